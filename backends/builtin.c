@@ -1,0 +1,5 @@
+#include "api/objects.h"
+#include "ref/ref.h"
+#include "sim/sim.h"
+
+const backend_entry_point_t builtin_backends[] = {ref_backend, sim_backend, NULL};

@@ -1,0 +1,43 @@
+/* The CPU reference: IEEE arithmetic in program order, with the same bits at every level. */
+#include "ref/ref.h"
+
+#include "lower/lower.h"
+#include "ref/model/model.h"
+#include "ref/tune/tune.h"
+
+static lockstep_status_t lower(const lockstep_source_t *source, MlirOperation *out_module,
+                               lockstep_error_t *error) {
+  TRY(bufferize_source(source, out_module, error));
+  /* The module's own accesses are checked. Those of the loops made from linalg need not be. */
+  FOR_EACH_OP (op, op_body(*out_module))
+    if (op_is(op, "func.func")) check_accesses(op);
+  if (source->options->opt_level == 0) return LOCKSTEP_OK;
+  tune_module(*out_module);
+  lockstep_status_t status = verify_op(*out_module, error);
+  if (status != LOCKSTEP_OK) mlirOperationDestroy(*out_module);
+  return status;
+}
+
+static lockstep_status_t compile(const lockstep_source_t *source, const lockstep_device_t *device,
+                                 void **out_compiled, lockstep_error_t *error) {
+  MlirOperation module = NO_OP;
+  TRY(lower(source, &module, error));
+  lockstep_status_t status = model_compile(source, module, device, out_compiled, error);
+  mlirOperationDestroy(module);
+  return status;
+}
+
+const lockstep_backend_table_t *ref_backend(const lockstep_host_t *host) {
+  (void)host;
+  static const lockstep_backend_table_t table = {
+      .struct_size = sizeof table,
+      .abi_major = LOCKSTEP_ABI_MAJOR,
+      .name = "ref",
+      .description = "the CPU reference, through LLVM's ORC JIT",
+      .compile = compile,
+      .run = model_run,
+      .destroy = model_destroy,
+      .lower = lower,
+  };
+  return &table;
+}

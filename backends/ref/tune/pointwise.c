@@ -1,0 +1,144 @@
+/* Any nest, a vector of output elements at a time, each with its whole reduction in order.
+ *
+ * The parallel loop with the most contiguous accesses gives the columns, and the others the rows. A
+ * task is a rectangle of those. */
+#include "ref/tune/tune.h"
+
+#include "jit/jit.h"
+
+enum {
+  TASK_POINTS = 1 << 15, /* less work than this does not pay for waking a thread */
+  TRANSPOSE_TILE = 64,   /* a square of the input and the output stays in the first-level cache */
+  SWEEP_COLUMNS = 1024,  /* a sum over rows reads runs of at least this many elements... */
+  SWEEP_ROWS = 8,        /* ...from this many rows at once, which the prefetcher can follow */
+};
+
+typedef struct {
+  const nest_t *nest;
+  lanes_t lanes;
+  loop_set_t rows;
+  bool transposes, sweeps;
+  MlirValue first_term, end_term; /* the part of the outermost reduction loop to do */
+} plan_t;
+
+static int choose_column_loop(const nest_t *nest) {
+  int best = nest->parallel_rank - 1, best_score = 0;
+  for (int loop = 0; loop < nest->parallel_rank; loop++) {
+    int score = 0;
+    LIST_EACH (access, nest->accesses)
+      if (access_is_contiguous(access, loop))
+        score += access->written && !nest_reduces(nest) ? 4 : 1;
+    if (score >= best_score) best = loop, best_score = score;
+  }
+  return best;
+}
+
+static plan_t make_plan(const builder_t *b, const nest_t *nest) {
+  plan_t plan = {.nest = nest, .lanes = {choose_column_loop(nest), 1}};
+  plan.rows = parallel_loops(nest) & ~loop_bit(plan.lanes.loop);
+  bool gathers = false;
+  int64_t widest = 1, columns = INT64_MAX;
+  LIST_EACH (access, nest->accesses) {
+    widest = max_i64(widest, type_bytes(access_type(b, access)));
+    gathers |= access->memref.ptr && access_moves(access, plan.lanes.loop) &&
+               !access_is_contiguous(access, plan.lanes.loop);
+  }
+  plan.transposes = gathers && !nest_reduces(nest) && plan.rows;
+  plan.sweeps = !gathers && nest->rank == nest->parallel_rank + 1;
+  if (!can_vectorize(nest)) return plan;
+  /* A reduction waits for each add, so it keeps several vectors going. */
+  int vectors = gathers ? 1 : nest_reduces(nest) ? 4 : 2;
+  plan.lanes.count = (int)min_i64(vectors * jit_vector_bytes() / widest, gathers ? 8 : 64);
+  constant_int(nest->extents[plan.lanes.loop], &columns);
+  while (plan.lanes.count > 1 && plan.lanes.count > columns) plan.lanes.count /= 2;
+  return plan;
+}
+
+static void apply_body(builder_t *b, const nest_t *nest, const point_t *point, lanes_t lanes,
+                       MlirValue *results) {
+  const member_t *member = nest_anchor(nest);
+  map_t values = {0};
+  LIST_EACH (input, member->inputs)
+    bind_value(&values, input->inner, read_input(b, nest, input, point, lanes));
+  for (size_t i = 0; nest_reduces(nest) && i < member->outputs.count; i++)
+    bind_value(&values, member->outputs.items[i].initial.inner, results[i]);
+  evaluate_lanes(b, op_body(member->op), &values, lanes.count);
+  for (size_t i = 0; i < member->outputs.count; i++)
+    results[i] =
+        in_all_lanes(b, bound_value(&values, member->outputs.items[i].yielded), lanes.count);
+  map_free(&values);
+}
+
+static void emit_point(builder_t *b, const plan_t *plan, point_t point, lanes_t lanes) {
+  const nest_t *nest = plan->nest;
+  const output_t *outputs = nest_anchor(nest)->outputs.items;
+  int count = (int)nest_anchor(nest)->outputs.count;
+  MlirValue *results = NEW_ARRAY(MlirValue, count);
+  for (int i = 0; nest_reduces(nest) && i < count; i++)
+    results[i] =
+        in_all_lanes(b, read_input(b, nest, &outputs[i].initial, &point, lanes), lanes.count);
+  loop_t loops[NEST_MAX_RANK];
+  for (int loop = nest->parallel_rank; loop < nest->rank; loop++) {
+    loops[loop] =
+        begin_for(b, plan->sweeps ? plan->first_term : ix(b, 0),
+                  plan->sweeps ? plan->end_term : nest->extents[loop], ix(b, 1), results, count);
+    point.at[loop] = loops[loop].index;
+  }
+  apply_body(b, nest, &point, lanes, results);
+  for (int loop = nest->rank - 1; loop >= nest->parallel_rank; loop--) {
+    end_for(b, &loops[loop], results);
+    point.at[loop] = NO_VALUE;
+  }
+  for (int i = 0; i < count; i++)
+    write_lanes(b, &nest->accesses.items[outputs[i].access], &point, lanes, results[i]);
+  free(results);
+}
+
+static void emit_columns(builder_t *b, const plan_t *plan, point_t point, MlirValue from,
+                         MlirValue to, int count) {
+  loop_t column = begin_range(b, from, to, count);
+  point.at[plan->lanes.loop] = column.index;
+  emit_point(b, plan, point, (lanes_t){plan->lanes.loop, count});
+  keep_loop_as_is(column.op);
+  end_for(b, &column, NULL);
+}
+
+static void emit_row(builder_t *b, const plan_t *plan, point_t point, MlirValue from,
+                     MlirValue to) {
+  int count = plan->lanes.count;
+  MlirValue whole = ix_sub(b, to, ix_rem(b, to, ix(b, count)));
+  emit_columns(b, plan, point, from, whole, count);
+  if (!is_constant(ix_divisible(b, plan->nest->extents[plan->lanes.loop], count), 1))
+    emit_columns(b, plan, point, whole, to, 1);
+}
+
+void emit_pointwise(builder_t *b, const nest_t *nest) {
+  plan_t plan = make_plan(b, nest);
+  MlirValue one = ix(b, 1), lanes = ix(b, plan.lanes.count);
+  MlirValue columns = nest->extents[plan.lanes.loop], rows = nest_size(b, nest, plan.rows);
+  MlirValue terms = nest_size(b, nest, reduction_loops(nest));
+  MlirValue points = ix_ceil_div(b, ix(b, TASK_POINTS), ix_max(b, terms, one));
+  MlirValue width = plan.transposes ? ix(b, TRANSPOSE_TILE)
+                                    : ix_max(b, points, ix(b, plan.sweeps ? SWEEP_COLUMNS : 1));
+  width = ix_mul(b, ix_ceil_div(b, ix_max(b, ix_min(b, width, columns), one), lanes), lanes);
+  MlirValue height = plan.transposes ? ix(b, TRANSPOSE_TILE) : ix_ceil_div(b, points, width);
+  MlirValue across = ix_ceil_div(b, columns, width);
+
+  tasks_t tasks = begin_tasks(b, ix_mul(b, across, ix_ceil_div(b, rows, height)));
+  across = ix_max(b, across, one);
+  MlirValue left = ix_mul(b, ix_rem(b, tasks.index, across), width),
+            top = ix_mul(b, ix_div(b, tasks.index, across), height);
+  MlirValue right = ix_min(b, ix_add(b, left, width), columns);
+  loop_t row = begin_range(b, top, ix_min(b, ix_add(b, top, height), rows), 1), sweep = {0};
+  point_t point = {0};
+  nest_locate(b, nest, plan.rows, row.index, &point);
+  if (plan.sweeps) {
+    sweep = begin_range(b, ix(b, 0), terms, SWEEP_ROWS);
+    plan.first_term = sweep.index;
+    plan.end_term = ix_min(b, ix_plus(b, sweep.index, SWEEP_ROWS), terms);
+  }
+  emit_row(b, &plan, point, left, right);
+  if (plan.sweeps) end_for(b, &sweep, NULL);
+  end_for(b, &row, NULL);
+  end_tasks(b, &tasks);
+}

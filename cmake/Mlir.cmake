@@ -1,0 +1,23 @@
+# MLIR's own CMake package needs a C++ compiler, and its C API needs only these libraries.
+set(LOCKSTEP_LLVM_DIR /usr/lib/llvm-22 CACHE PATH "Where LLVM and MLIR 22 are installed")
+if(NOT EXISTS ${LOCKSTEP_LLVM_DIR}/include/mlir-c/IR.h)
+  message(FATAL_ERROR "MLIR 22 is not in ${LOCKSTEP_LLVM_DIR}. Run scripts/setup, or set LOCKSTEP_LLVM_DIR.")
+endif()
+set(LOCKSTEP_LLVM_VERSION 22.1)
+
+add_library(mlir_headers INTERFACE)
+target_include_directories(mlir_headers SYSTEM INTERFACE ${LOCKSTEP_LLVM_DIR}/include)
+
+add_library(mlir INTERFACE)
+target_link_libraries(mlir INTERFACE mlir_headers)
+foreach(part RegisterEverything Target TransformDialectTransforms Linalg IR)
+  target_link_libraries(mlir INTERFACE ${LOCKSTEP_LLVM_DIR}/lib/libMLIRCAPI${part}.a)
+endforeach()
+target_link_libraries(mlir INTERFACE ${LOCKSTEP_LLVM_DIR}/lib/libMLIR.so ${LOCKSTEP_LLVM_DIR}/lib/libLLVM.so
+                                     -l:libstdc++.so.6 m)
+
+# Exports the symbols that begin with lockstep_, and none of the C API's that are linked in.
+function(lockstep_export_only_api target)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+                                        LINKER:--no-undefined)
+endfunction()

@@ -1,0 +1,159 @@
+#include "api/objects.h"
+
+#include "jit/program.h"
+
+static bool is_defined_function(MlirOperation op) {
+  return op_is(op, "func.func") && op_body(op).ptr;
+}
+
+static bool is_called(MlirOperation module, MlirOperation function, bool counting_itself) {
+  bool called = false;
+  op_list_t calls = collect_ops(module, "func.call");
+  LIST_EACH (call, calls)
+    called |= same_string(op_string_attr(*call, "callee"), symbol_name(function)) &&
+              (counting_itself || !op_is_inside(*call, function));
+  LIST_FREE(&calls);
+  return called;
+}
+
+static lockstep_status_t choose_function(MlirOperation module, const char *name, MlirOperation *out,
+                                         lockstep_error_t *error) {
+  int roots = 0;
+  text_t choices = {0};
+  FOR_EACH_OP (op, op_body(module)) {
+    if (!is_defined_function(op)) continue;
+    text_printf(&choices, "%s%s", choices.size ? ", " : "", symbol_name(op));
+    if (name || same_string(op_string_attr(op, "sym_visibility"), "private") ||
+        is_called(module, op, false))
+      continue;
+    roots++;
+    *out = op;
+  }
+  if (roots != 1) *out = find_symbol(module, name ? name + (name[0] == '@') : "main");
+  const char *file = op_place(module).file ? op_place(module).file : "the module";
+  lockstep_status_t status = LOCKSTEP_NOT_FOUND;
+  if (out->ptr && is_defined_function(*out))
+    status = LOCKSTEP_OK;
+  else if (!choices.size)
+    error_set(error, "%s: there is no func.func with a body", file);
+  else if (name)
+    error_set(error, "%s: there is no function '%s'; the choices are: %s", file, name,
+              choices.data);
+  else
+    error_set(error, "%s: name the entry; the choices are: %s", file, choices.data);
+  text_free(&choices);
+  return status;
+}
+
+static bool has_encoding(MlirValue value) {
+  return mlirTypeIsARankedTensor(type_of(value)) &&
+         mlirRankedTensorTypeGetEncoding(type_of(value)).ptr;
+}
+
+/* Bufferization would drop a sparse encoding without a word. */
+static bool uses_encoding(MlirOperation op) {
+  bool uses = false;
+  for (int i = 0; i < operand_count(op); i++) uses |= has_encoding(op_operand(op, i));
+  return uses;
+}
+
+static bool is_unknown(MlirOperation op) {
+  return !mlirContextIsRegisteredOperation(mlirOperationGetContext(op), string_ref(op_name(op)));
+}
+
+static lockstep_status_t cut_down(lockstep_entry_t *entry, lockstep_error_t *error) {
+  builder_t b = builder_at_end(entry->source);
+  FOR_EACH_OP (op, op_body(entry->source))
+    if (*symbol_name(op)) op_set_attr(op, "sym_visibility", string_attr(&b, "private"));
+  MlirOperation function = find_symbol(entry->source, entry->name);
+  mlirOperationRemoveAttributeByName(function, string_ref("sym_visibility"));
+  TRY(run_passes(entry->source, "symbol-dce", error));
+
+  MlirOperation refused = find_op(entry->source, is_unknown);
+  if (refused.ptr)
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused, "'%s' is of a dialect that is not loaded",
+                   op_name(refused));
+  refused = find_op(entry->source, uses_encoding);
+  if (refused.ptr)
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
+                   "tensors with an encoding, such as a sparse one, are not supported");
+  if (!is_called(entry->source, function, true)) {
+    op_set_attr(function, DISTINCT_ARGUMENTS_ATTR, unit_attr(&b));
+    widen_odd_integers(function);
+  }
+  return LOCKSTEP_OK;
+}
+
+static bool has_open_sizes(const lockstep_entry_t *entry) {
+  for (size_t i = 0; i < entry->argument_count; i++) {
+    const lockstep_param_t *info = &entry->params[i].info;
+    if (info->rank == LOCKSTEP_UNRANKED ||
+        (info->kind == LOCKSTEP_SCALAR && info->dtype.code == kDLInt))
+      return true;
+    for (int d = 0; d < info->rank; d++)
+      if (info->shape[d] == LOCKSTEP_DYNAMIC) return true;
+  }
+  return false;
+}
+
+lockstep_status_t lockstep_module_find_entry(lockstep_module_t *module, const char *name,
+                                             const lockstep_entry_t **out_entry,
+                                             lockstep_error_t *error) {
+  REQUIRE(out_entry);
+  *out_entry = NULL;
+  REQUIRE(module);
+  MlirOperation function = NO_OP;
+  TRY(choose_function(module->op, name, &function, error));
+  LIST_EACH (known, module->entries)
+    if (same_string((*known)->name, symbol_name(function))) *out_entry = *known;
+  if (*out_entry) return LOCKSTEP_OK;
+
+  lockstep_entry_t *entry = NEW(lockstep_entry_t);
+  *entry = (lockstep_entry_t){
+      .module = module, .name = symbol_name(function), .source = mlirOperationClone(module->op)};
+  lockstep_status_t status = describe_function(function, &entry->params, &entry->argument_count,
+                                               &entry->result_count, error);
+  if (status == LOCKSTEP_OK) status = cut_down(entry, error);
+  if (status != LOCKSTEP_OK) {
+    entry_destroy(entry);
+    return status;
+  }
+  if (has_open_sizes(entry)) {
+    MlirOperation scratch = mlirOperationClone(entry->source);
+    infer_sizes(scratch, entry->name, entry->params);
+    mlirOperationDestroy(scratch);
+  }
+  LIST_PUSH(&module->entries, entry);
+  *out_entry = entry;
+  return LOCKSTEP_OK;
+}
+
+void entry_destroy(lockstep_entry_t *entry) {
+  program_destroy(entry->shape_function);
+  mlirOperationDestroy(entry->source);
+  free(entry->params);
+  free(entry);
+}
+
+lockstep_source_t entry_source(const lockstep_entry_t *entry, const lockstep_options_t *options) {
+  return (lockstep_source_t){sizeof(lockstep_source_t), entry->module->context, entry->source,
+                             entry->name, options};
+}
+
+const char *lockstep_entry_name(const lockstep_entry_t *entry) { return entry->name; }
+size_t lockstep_entry_argument_count(const lockstep_entry_t *entry) {
+  return entry->argument_count;
+}
+size_t lockstep_entry_result_count(const lockstep_entry_t *entry) { return entry->result_count; }
+
+const lockstep_param_t *lockstep_entry_argument(const lockstep_entry_t *entry, size_t index) {
+  return index < entry->argument_count ? &entry->params[index].info : NULL;
+}
+
+const lockstep_param_t *lockstep_entry_result(const lockstep_entry_t *entry, size_t index) {
+  return index < entry->result_count ? &entry->params[entry->argument_count + index].info : NULL;
+}
+
+bool lockstep_entry_launches_kernels(const lockstep_entry_t *entry) {
+  return contains_op(entry->source, "gpu.launch gpu.launch_func");
+}

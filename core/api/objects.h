@@ -1,0 +1,110 @@
+/* What the public handles are. Each holds a count on what it was made from. */
+#ifndef LOCKSTEP_API_OBJECTS_H
+#define LOCKSTEP_API_OBJECTS_H
+
+#include "api/params.h"
+
+#include <lockstep/plugin.h>
+#include <stdatomic.h>
+
+struct lockstep_context {
+  atomic_int references; /* a buffer may be destroyed on any thread */
+  MlirContext mlir;
+  LIST(lockstep_backend_t *) backends;
+  bool plugins_scanned;
+};
+lockstep_context_t *context_retain(lockstep_context_t *context);
+
+struct lockstep_module {
+  int references;
+  lockstep_context_t *context;
+  MlirOperation op;
+  LIST(lockstep_entry_t *) entries;
+};
+/* Takes `op`. */
+lockstep_module_t *module_wrap(lockstep_context_t *context, MlirOperation op);
+
+struct lockstep_entry {
+  lockstep_module_t *module;
+  const char *name;
+  MlirOperation source; /* the module, cut down to this function and what it needs */
+  size_t argument_count, result_count;
+  param_t *params;
+  lockstep_program_t *shape_function; /* compiled at its first use */
+};
+void entry_destroy(lockstep_entry_t *entry);
+lockstep_source_t entry_source(const lockstep_entry_t *entry, const lockstep_options_t *options);
+
+/* A compiled copy between two strided views on a device. */
+typedef struct {
+  int rank;
+  int64_t element_bytes;
+  void *compiled;
+} copier_t;
+
+struct lockstep_backend {
+  lockstep_context_t *context;
+  char *name;
+  lockstep_backend_table_t table;
+  lockstep_numerics_t numerics;
+  char *load_failure; /* of a plugin that is only listed */
+  bool opened;
+  lockstep_device_t device;
+  LIST(copier_t) copiers;
+};
+void backend_destroy(lockstep_backend_t *backend);
+void add_builtin_backends(lockstep_context_t *context);
+/* NULL for a backend that works on the host. */
+static inline const lockstep_device_t *backend_device(const lockstep_backend_t *backend) {
+  return backend && backend->table.open && backend->opened ? &backend->device : NULL;
+}
+lockstep_status_t backend_check_loaded(const lockstep_backend_t *backend, lockstep_error_t *error);
+
+/* The backends that are linked in; backends/builtin.c lists them, and NULL ends the list. */
+typedef const lockstep_backend_table_t *(*backend_entry_point_t)(const lockstep_host_t *host);
+extern const backend_entry_point_t builtin_backends[];
+
+/* How a call's memref arguments share memory. */
+typedef struct {
+  size_t *same_as; /* for each argument, the first that is the very same view */
+  bool overlapping;
+} aliasing_t;
+
+typedef struct {
+  aliasing_t aliasing;
+  void *compiled;
+} variant_t;
+
+struct lockstep_executable {
+  const lockstep_entry_t *entry;
+  lockstep_backend_t *backend;
+  lockstep_options_t options;
+  bool has_kernels;
+  void *compiled; /* for arguments that are all distinct */
+  LIST(variant_t) variants;
+};
+lockstep_status_t executable_variant(lockstep_executable_t *executable, const aliasing_t *aliasing,
+                                     void **out_compiled, lockstep_error_t *error);
+/* Takes in a caller's options, which may be NULL, or of another release's size. */
+lockstep_status_t read_options(const lockstep_options_t *given, lockstep_options_t *out,
+                               lockstep_error_t *error);
+/* Copies a struct that begins with its size over the defaults in `to`. */
+void read_sized(void *to, size_t size, const void *from);
+
+/* buffer.c. Takes `block`, which holds the dense `view`, and came from the device of `backend`, or
+ * from malloc if that is NULL. */
+DLManagedTensor *buffer_adopt(lockstep_backend_t *backend, const DLTensor *view, void *block);
+/* Like lockstep_buffer_create and _destroy, but in the order of `stream`. */
+lockstep_status_t buffer_create_on(lockstep_backend_t *backend, const DLTensor *like, void *stream,
+                                   DLManagedTensor **out_buffer, lockstep_error_t *error);
+void buffer_destroy_on(DLManagedTensor *buffer, void *stream);
+lockstep_status_t check_location(const lockstep_backend_t *backend, const DLTensor *view,
+                                 const char *role, size_t index, lockstep_error_t *error);
+
+#define REQUIRE(pointer)                                                                           \
+  do {                                                                                             \
+    if (!(pointer))                                                                                \
+      return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s: %s is NULL", __func__, #pointer);         \
+  } while (0)
+
+#endif

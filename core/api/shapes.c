@@ -1,0 +1,122 @@
+/* Result shapes without a call: the function, cut down to the arithmetic on sizes, and compiled. */
+#include "api/objects.h"
+
+#include "jit/program.h"
+#include "support/tensor.h"
+
+static bool reads_data(MlirOperation op) {
+  return !op_is_pure(op) &&
+         !op_is_any(op, "func.func func.return scf.if scf.yield tensor.dim tensor.rank "
+                        "tensor.empty tensor.cast memref.alloc memref.alloca");
+}
+
+static void keep_only_what_is_returned(MlirOperation function) {
+  op_list_t ops = {0};
+  FOR_EACH_OP (op, op_body(function)) LIST_PUSH(&ops, op);
+  for (size_t i = ops.count - 1; i-- > 0;) {
+    bool used = false;
+    for (int r = 0; r < result_count(ops.items[i]); r++)
+      used |= value_is_used(op_result(ops.items[i], r));
+    if (!used) mlirOperationDestroy(ops.items[i]);
+  }
+  LIST_FREE(&ops);
+}
+
+static lockstep_status_t reduce_to_sizes(MlirOperation module, const char *name,
+                                         lockstep_error_t *error) {
+  TRY(normalize(module, error));
+  TRY(run_passes(module, "inline,symbol-dce", error));
+  MlirOperation function = find_symbol(module, name),
+                terminator = mlirBlockGetTerminator(op_body(function));
+  if (!op_is(terminator, "func.return"))
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, terminator,
+                   "the results' shapes cannot be followed through branches");
+  builder_t b = builder_before(terminator);
+  value_list_t sizes = {0};
+  for (int i = 0; i < operand_count(terminator); i++)
+    for (int d = 0; d < rank_of(type_of(op_operand(terminator, i))); d++)
+      LIST_PUSH(&sizes, build_dim(&b, op_operand(terminator, i), d));
+  mlirOperationSetOperands(terminator, (intptr_t)sizes.count, sizes.items);
+  derive_function_type(function, argument_count(op_body(function)), VALUES_OF(sizes));
+  LIST_FREE(&sizes);
+  TRY(run_passes(module,
+                 "composite-fixed-point-pass{name=sizes pipeline=\"resolve-shaped-type-result-dims,"
+                 "scf-for-loop-canonicalization,canonicalize\"}",
+                 error));
+  keep_only_what_is_returned(function);
+  MlirOperation reader = find_op(function, reads_data);
+  if (reader.ptr)
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, reader,
+                   "a result's shape depends on '%s', and is known only after a call",
+                   op_name(reader));
+  return run_passes(module, "symbol-dce", error);
+}
+
+static lockstep_status_t compile_shape_function(lockstep_entry_t *entry, lockstep_error_t *error) {
+  MlirOperation module = mlirOperationClone(entry->source);
+  lockstep_status_t status = reduce_to_sizes(module, entry->name, error);
+  if (status == LOCKSTEP_OK)
+    status =
+        bufferize(module, &(lockstep_options_t){.struct_size = sizeof(lockstep_options_t)}, error);
+  if (status == LOCKSTEP_OK)
+    status = program_create(module, entry->name, &(program_settings_t){0}, &entry->shape_function,
+                            error);
+  mlirOperationDestroy(module);
+  return status;
+}
+
+typedef struct {
+  lockstep_invocation_t invocation;
+  lockstep_shape_t *shapes;
+} query_t;
+
+static lockstep_status_t take_size(const lockstep_invocation_t *invocation, size_t index,
+                                   const DLTensor *view, void **block, lockstep_error_t *error) {
+  (void)block;
+  (void)error;
+  lockstep_shape_t *shape = ((const query_t *)invocation)->shapes;
+  while (index >= (size_t)shape->rank) index -= (size_t)shape++->rank;
+  shape->sizes[index] = *(const int64_t *)view->data;
+  return LOCKSTEP_OK;
+}
+
+lockstep_status_t lockstep_entry_result_shapes(const lockstep_entry_t *entry,
+                                               const DLTensor *arguments, size_t argument_count,
+                                               lockstep_shape_t *out_shapes,
+                                               lockstep_error_t *error) {
+  REQUIRE(entry);
+  REQUIRE(out_shapes || !entry->result_count);
+  lockstep_error_t ignored;
+  if (!error) error = &ignored;
+  TRY(check_arguments(entry, arguments, argument_count, error));
+  bool dynamic = false;
+  for (size_t i = 0; i < entry->result_count; i++) {
+    const lockstep_param_t *result = lockstep_entry_result(entry, i);
+    if (result->rank == LOCKSTEP_UNRANKED)
+      return FAIL(error, LOCKSTEP_UNSUPPORTED,
+                  "result %zu is unranked, so its shape is known only after a call", i);
+    out_shapes[i].rank = result->rank;
+    for (int d = 0; d < result->rank; d++) {
+      out_shapes[i].sizes[d] = result->shape[d];
+      dynamic |= result->shape[d] == LOCKSTEP_DYNAMIC;
+    }
+  }
+  if (!dynamic) return LOCKSTEP_OK;
+  if (!entry->shape_function) TRY(compile_shape_function((lockstep_entry_t *)entry, error));
+
+  view_t *views = NEW_ARRAY(view_t, argument_count);
+  DLTensor *tensors = NEW_ARRAY(DLTensor, argument_count);
+  for (size_t i = 0; i < argument_count; i++) {
+    view_init(&views[i], &arguments[i]);
+    tensors[i] = views[i].tensor;
+  }
+  query_t query = {{.struct_size = sizeof query.invocation,
+                    .arguments = tensors,
+                    .argument_count = argument_count,
+                    .give_result = take_size},
+                   out_shapes};
+  lockstep_status_t status = program_run(entry->shape_function, &query.invocation, NULL, error);
+  free(views);
+  free(tensors);
+  return status;
+}

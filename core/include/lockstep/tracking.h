@@ -1,0 +1,35 @@
+/* Running a function in f64, with a bound on its rounding error beside each value. This is what a
+ * verdict measures two backends against; docs/numerics.md has the rules. */
+#ifndef LOCKSTEP_TRACKING_H
+#define LOCKSTEP_TRACKING_H
+
+#include <lockstep/lockstep.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Stands for one float, as a DLPack element of four 64-bit lanes; two stand for a complex number.
+ * Buffers of them are aligned to 16 bytes. */
+typedef struct {
+  double value;
+  /* How far from `value` a careful implementation at the declared precision may land. Infinite
+   * where nothing can be said, as near an overflow. */
+  double error;
+  double magnitude; /* of the terms that `value` is the sum of; for an input, its absolute value */
+  double terms;     /* how many; for an input 1, or 0 to promise that all inputs are integers */
+} lockstep_tracked_t;
+
+/* Makes a module whose entry, of the same name, is `entry` with every float tracked. Tensors become
+ * memrefs that it only reads. It has one more result: a tracked scalar whose value counts the
+ * comparisons and casts to integers that rounding could have turned the other way.
+ * `math_ulps` is the error to allow a math function. LOCKSTEP_UNSUPPORTED names an op that gives
+ * meaning to a float's storage or hides its arithmetic. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
+lockstep_module_create_tracked(const lockstep_entry_t *entry, double math_ulps,
+                               lockstep_module_t **out_module, lockstep_error_t *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

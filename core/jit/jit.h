@@ -1,0 +1,34 @@
+/* From the llvm dialect to machine code in this process, through ORC. */
+#ifndef LOCKSTEP_JIT_JIT_H
+#define LOCKSTEP_JIT_JIT_H
+
+#include "support/error.h"
+
+#include <llvm-c/Types.h>
+#include <mlir-c/IR.h>
+
+typedef void (*any_function_t)(void);
+typedef struct {
+  const char *name; /* NULL ends a table */
+  any_function_t address;
+} jit_symbol_t;
+#define JIT_SYMBOL(name, function) {name, (any_function_t)(function)}
+
+typedef struct jit jit_t;
+typedef void (*packed_function_t)(void **slots); /* see runtime_names.h */
+
+/* Symbols are looked for in the runtime, in `extra` (may be NULL), in the process, and in MLIR's
+ * runner utilities. */
+lockstep_status_t jit_compile(MlirOperation module, int opt_level, int entry_results,
+                              const jit_symbol_t *extra, jit_t **out_jit, lockstep_error_t *error);
+/* The packed twin of a function; NULL if there is none. */
+packed_function_t jit_find(jit_t *jit, const char *name);
+void jit_destroy(jit_t *jit);
+
+/* Of the CPU that code is made for: the host's, or the x86-64 level that LOCKSTEP_CPU names. */
+int jit_vector_bytes(void);
+
+/* packing.c: defines the functions that runtime_names.h describes. */
+void define_packed_calls(LLVMModuleRef module, int entry_results);
+
+#endif

@@ -1,0 +1,344 @@
+#include "jit/program.h"
+
+#include "api/params.h"
+#include "jit/runtime.h"
+#include "jit/runtime_names.h"
+#include "support/tensor.h"
+
+#include <inttypes.h>
+
+typedef struct {
+  const void *original;
+  void *copy;
+} global_t;
+
+struct lockstep_program {
+  jit_t *jit;
+  packed_function_t entry;
+  const char *file;
+  size_t argument_count, result_count;
+  param_t *params; /* the arguments, then the results */
+  launch_list_t launches;
+  const lockstep_device_t *device;
+  placement_t placement;
+  LIST(global_t) globals;
+};
+
+/* ---- Compiling ---- */
+
+static void rename_entry(MlirOperation module, MlirOperation function) {
+  builder_t b = builder_before(function);
+  mlirSymbolTableReplaceAllSymbolUses(string_ref(symbol_name(function)), string_ref(ENTRY_FUNCTION),
+                                      module);
+  op_set_attr(function, "sym_name", string_attr(&b, ENTRY_FUNCTION));
+  mlirOperationRemoveAttributeByName(function, string_ref("llvm.emit_c_interface"));
+}
+
+static lockstep_status_t lower_host(lockstep_program_t *program, MlirOperation module,
+                                    const program_settings_t *settings, lockstep_error_t *error) {
+  TRY(lower_launches(module, &program->launches, error));
+  if (program->device)
+    program->placement = host_touches_buffers(module) ? IN_UNIFIED_MEMORY : IN_DEVICE_MEMORY;
+  if (settings->take_kernels)
+    TRY(settings->take_kernels(settings->self, module, &program->launches, error));
+  FOR_EACH_OP (op, op_body(module))
+    if (op_is(op, "gpu.module")) mlirOperationDestroy(op);
+  erase_memory_spaces(module);
+  TRY(lower_allocations(module, program->device, error));
+  return lower_to_llvm(module, error);
+}
+
+lockstep_status_t program_create(MlirOperation module, const char *entry,
+                                 const program_settings_t *settings,
+                                 lockstep_program_t **out_program, lockstep_error_t *error) {
+  MlirOperation function = find_symbol(module, entry);
+  lockstep_program_t *program = NEW(lockstep_program_t);
+  program->device = settings->device;
+  program->file = op_place(function).file;
+  lockstep_status_t status = describe_function(function, &program->params, &program->argument_count,
+                                               &program->result_count, error);
+  if (status == LOCKSTEP_OK) {
+    rename_entry(module, function);
+    status = lower_host(program, module, settings, error);
+  }
+  if (status == LOCKSTEP_OK)
+    status = jit_compile(module, settings->opt_level, (int)program->result_count, settings->symbols,
+                         &program->jit, error);
+  if (status == LOCKSTEP_OK)
+    program->entry = jit_find(program->jit, ENTRY_FUNCTION);
+  else
+    program_destroy(program);
+  *out_program = status == LOCKSTEP_OK ? program : NULL;
+  return status;
+}
+
+lockstep_status_t program_compile(const lockstep_source_t *source, MlirOperation module,
+                                  const lockstep_device_t *device, lockstep_program_t **out_program,
+                                  lockstep_error_t *error) {
+  /* Code that only launches kernels gains nothing from the vectorisers. */
+  int opt_level = device ? (int)min_i64(source->options->opt_level, 1) : source->options->opt_level;
+  return program_create(module, source->entry,
+                        &(program_settings_t){.device = device, .opt_level = opt_level},
+                        out_program, error);
+}
+
+packed_function_t program_find(lockstep_program_t *program, const char *name) {
+  return jit_find(program->jit, name);
+}
+
+const lockstep_launch_t *program_launch(const lockstep_program_t *program, size_t index) {
+  return index < program->launches.count ? &program->launches.items[index] : NULL;
+}
+
+void program_destroy(lockstep_program_t *program) {
+  if (!program) return;
+  LIST_EACH (global, program->globals)
+    program->device->release(program->device->self, global->copy,
+                             program->placement == IN_UNIFIED_MEMORY, LOCKSTEP_ALL_STREAMS);
+  LIST_FREE(&program->globals);
+  LIST_FREE(&program->launches);
+  jit_destroy(program->jit);
+  free(program->params);
+  free(program);
+}
+
+/* ---- While it runs ---- */
+
+lockstep_status_t program_upload_global(lockstep_program_t *program, const void *address,
+                                        size_t bytes, void *stream, void **out_copy,
+                                        lockstep_error_t *error) {
+  LIST_EACH (global, program->globals)
+    if (global->original == address) {
+      *out_copy = global->copy;
+      return LOCKSTEP_OK;
+    }
+  const lockstep_device_t *device = program->device;
+  bool unified = program->placement == IN_UNIFIED_MEMORY;
+  TRY(device->allocate(device->self, bytes + !bytes, unified, stream, out_copy, error));
+  lockstep_status_t status =
+      bytes ? device->copy(device->self, *out_copy, address, bytes, stream, error) : LOCKSTEP_OK;
+  /* A later call may be on another stream. */
+  if (status == LOCKSTEP_OK) status = device->synchronize(device->self, stream, error);
+  if (status == LOCKSTEP_OK)
+    LIST_PUSH(&program->globals, (global_t){address, *out_copy});
+  else
+    device->release(device->self, *out_copy, unified, stream);
+  return status;
+}
+
+lockstep_status_t program_check_launch(const lockstep_program_t *program,
+                                       const lockstep_launch_t *launch,
+                                       const lockstep_limits_t *limits, lockstep_error_t *error) {
+  const int64_t *grid = launch->grid, *block = launch->block, *cluster = launch->cluster;
+  const struct {
+    const char *what;
+    int64_t value, least, most;
+  } sizes[] = {
+      {"the grid's x size", grid[0], 0, limits->grid[0]},
+      {"the grid's y size", grid[1], 0, limits->grid[1]},
+      {"the grid's z size", grid[2], 0, limits->grid[2]},
+      {"the block's x size", block[0], 1, limits->block[0]},
+      {"the block's y size", block[1], 1, limits->block[1]},
+      {"the block's z size", block[2], 1, limits->block[2]},
+      {"the number of threads in a block",
+       (int64_t)((uint64_t)block[0] * (uint64_t)block[1] * (uint64_t)block[2]), 1, limits->threads},
+      {"the number of blocks in a cluster",
+       (int64_t)((uint64_t)cluster[0] * (uint64_t)cluster[1] * (uint64_t)cluster[2]), 1,
+       limits->cluster_blocks},
+      {"the size of static shared memory in bytes", launch->static_shared_bytes, 0,
+       limits->static_shared_bytes},
+      {"the size of dynamic shared memory in bytes", launch->dynamic_shared_bytes, 0,
+       limits->shared_bytes - launch->static_shared_bytes},
+  };
+  lockstep_status_t status = LOCKSTEP_OK;
+  for (size_t i = 0; status == LOCKSTEP_OK && i < COUNT_OF(sizes); i++)
+    if (sizes[i].value < sizes[i].least || sizes[i].value > sizes[i].most)
+      status = FAIL(error, LOCKSTEP_UNSUPPORTED, "%s is %" PRId64 ", and the limit is %" PRId64,
+                    sizes[i].what, sizes[i].value,
+                    sizes[i].value < sizes[i].least ? sizes[i].least : sizes[i].most);
+  for (int d = 0; status == LOCKSTEP_OK && d < 3; d++)
+    if (cluster[d] < 1 || grid[d] % cluster[d])
+      status = FAIL(error, LOCKSTEP_UNSUPPORTED,
+                    "the grid's %c size, %" PRId64 ", is no multiple of the cluster's, %" PRId64,
+                    'x' + d, grid[d], cluster[d]);
+  if (status != LOCKSTEP_OK) {
+    error_prefix(error, "%s:%d: cannot launch: ", program->file ? program->file : "", launch->line);
+    error->line = launch->line;
+  }
+  return status;
+}
+
+/* ---- Calling ---- */
+
+/* MLIR's ranked memref descriptor, and the pair that stands for an unranked one. */
+typedef struct {
+  void *allocated, *aligned;
+  int64_t offset, sizes_then_strides[2 * LOCKSTEP_MAX_RANK];
+} descriptor_t;
+typedef struct {
+  int64_t rank;
+  descriptor_t *descriptor;
+} unranked_t;
+
+typedef struct {
+  union {
+    descriptor_t ranked; /* a scalar result lands here too */
+    unranked_t unranked;
+  };
+  descriptor_t behind_unranked;
+  char *unified; /* an argument's stand-in, from the start of its span */
+} cell_t;
+
+typedef struct {
+  call_t call;
+  cell_t *cells;
+  void **slots;
+} activation_t;
+
+static void **pack_argument(const param_t *param, const DLTensor *view, char *data, cell_t *cell,
+                            void **slot) {
+  if (param->info.kind == LOCKSTEP_SCALAR) {
+    *slot++ = data;
+    return slot;
+  }
+  bool ranked = param->info.rank != LOCKSTEP_UNRANKED;
+  descriptor_t *descriptor = ranked ? &cell->ranked : &cell->behind_unranked;
+  descriptor->offset = param->offset == LOCKSTEP_ANY_STRIDE ? 0 : param->offset;
+  descriptor->aligned =
+      (void *)((uintptr_t)data - (uintptr_t)(descriptor->offset * dtype_bytes(view->dtype)));
+  descriptor->allocated = descriptor->aligned;
+  for (int d = 0; d < view->ndim; d++) {
+    bool fixed = ranked && param->strides[d] != LOCKSTEP_ANY_STRIDE;
+    descriptor->sizes_then_strides[d] = view->shape[d];
+    descriptor->sizes_then_strides[view->ndim + d] = fixed ? param->strides[d] : view->strides[d];
+  }
+  if (!ranked) cell->unranked = (unranked_t){view->ndim, descriptor};
+  for (int field = 0; field < (ranked ? 3 + 2 * view->ndim : 2); field++)
+    *slot++ = (int64_t *)cell + field;
+  return slot;
+}
+
+static void transfer(const call_t *call, void *to, const void *from, size_t bytes) {
+  const lockstep_device_t *device = call->invocation->device;
+  lockstep_error_t error;
+  lockstep_status_t status =
+      bytes ? device->copy(device->self, to, from, bytes, call->invocation->stream, &error)
+            : LOCKSTEP_OK;
+  if (status == LOCKSTEP_OK)
+    status = device->synchronize(device->self, call->invocation->stream, &error);
+  if (status != LOCKSTEP_OK) runtime_fail(status, &error);
+}
+
+static bool needs_unified_copy(const activation_t *activation, size_t i) {
+  return activation->call.placement == IN_UNIFIED_MEMORY &&
+         activation->call.program->params[i].info.kind != LOCKSTEP_SCALAR;
+}
+
+/* The hull of all arguments whose spans meet this one's, so that views of one buffer stay so. */
+static span_t shared_span(const activation_t *activation, size_t index) {
+  const lockstep_invocation_t *invocation = activation->call.invocation;
+  span_t hull = tensor_span(&invocation->arguments[index]);
+  for (size_t i = 0; i < invocation->argument_count; i++) {
+    span_t other = tensor_span(&invocation->arguments[i]);
+    if (!needs_unified_copy(activation, i) || other.begin >= hull.end || other.end <= hull.begin ||
+        (other.begin >= hull.begin && other.end <= hull.end))
+      continue;
+    hull = (span_t){other.begin < hull.begin ? other.begin : hull.begin,
+                    other.end > hull.end ? other.end : hull.end};
+    i = (size_t)-1; /* the wider hull may meet an earlier one */
+  }
+  return hull;
+}
+
+static char *stage_in_unified(activation_t *activation, size_t index) {
+  span_t hull = shared_span(activation, index);
+  cell_t *cell = &activation->cells[index];
+  for (size_t i = 0; i < index && hull.begin != hull.end; i++)
+    if (activation->cells[i].unified && shared_span(activation, i).begin == hull.begin &&
+        shared_span(activation, i).end == hull.end)
+      cell->unified = activation->cells[i].unified;
+  if (!cell->unified) {
+    size_t bytes = (size_t)(hull.end - hull.begin), skew = (uintptr_t)hull.begin % 256;
+    cell->unified = (char *)runtime_allocate(bytes + skew, IN_UNIFIED_MEMORY) + skew;
+    transfer(&activation->call, cell->unified, hull.begin, bytes);
+  }
+  return cell->unified + ((char *)activation->call.invocation->arguments[index].data - hull.begin);
+}
+
+static void activate(void *user) {
+  activation_t *activation = user;
+  const lockstep_program_t *program = activation->call.program;
+  const DLTensor *arguments = activation->call.invocation->arguments;
+  void **slot = activation->slots;
+  for (size_t i = 0; i < program->argument_count; i++) {
+    char *data =
+        needs_unified_copy(activation, i) ? stage_in_unified(activation, i) : arguments[i].data;
+    slot = pack_argument(&program->params[i], &arguments[i], data, &activation->cells[i], slot);
+  }
+  for (size_t i = 0; i < program->result_count; i++)
+    *slot++ = &activation->cells[program->argument_count + i];
+  program->entry(activation->slots);
+  for (size_t i = 0; i < program->argument_count; i++) {
+    if (!needs_unified_copy(activation, i) || !program->params[i].info.written) continue;
+    span_t hull = shared_span(activation, i);
+    transfer(&activation->call, hull.begin, activation->cells[i].unified,
+             (size_t)(hull.end - hull.begin));
+  }
+}
+
+static lockstep_status_t give_result(call_t *call, size_t index, cell_t *cell,
+                                     lockstep_error_t *error) {
+  const lockstep_invocation_t *invocation = call->invocation;
+  const lockstep_param_t *param =
+      &call->program->params[call->program->argument_count + index].info;
+  DLTensor view = {.data = cell, .device = HOST_DEVICE, .dtype = param->dtype};
+  if (param->kind == LOCKSTEP_SCALAR)
+    return invocation->give_result(invocation, index, &view, NULL, error);
+
+  bool ranked = param->rank != LOCKSTEP_UNRANKED;
+  descriptor_t *descriptor = ranked ? &cell->ranked : cell->unranked.descriptor;
+  if (!ranked && cell->unranked.rank > LOCKSTEP_MAX_RANK)
+    return FAIL(error, LOCKSTEP_UNSUPPORTED, "result %zu has a rank above %d", index,
+                LOCKSTEP_MAX_RANK);
+  view.ndim = ranked ? param->rank : (int)cell->unranked.rank;
+  view.data = (void *)((uintptr_t)descriptor->aligned +
+                       (uintptr_t)(descriptor->offset * dtype_bytes(view.dtype)));
+  view.shape = descriptor->sizes_then_strides;
+  view.strides = view.shape + view.ndim;
+  if (invocation->device) view.device = invocation->device->device;
+  block_t *block = call_find_block(call, view.data);
+  void *address =
+      block && block->placement == call->placement && block->placement != IN_UNIFIED_MEMORY
+          ? block->address
+          : NULL;
+  bool offered = address;
+  lockstep_status_t status = invocation->give_result(invocation, index, &view, &address, error);
+  if (offered && !address) call_forget_block(call, block);
+  return status;
+}
+
+lockstep_status_t program_run(lockstep_program_t *program, const lockstep_invocation_t *invocation,
+                              const lockstep_launcher_t *launcher, lockstep_error_t *error) {
+  if (program->launches.count && !launcher)
+    return FAIL(error, LOCKSTEP_UNSUPPORTED,
+                "the module launches kernels, which this backend cannot run");
+  size_t count = program->argument_count + program->result_count, slots = program->result_count;
+  for (size_t i = 0; i < program->argument_count; i++)
+    slots += 3 + 2 * (size_t)invocation->arguments[i].ndim;
+  activation_t activation = {.call = {.program = program,
+                                      .invocation = invocation,
+                                      .launcher = launcher,
+                                      .placement = program->placement,
+                                      .error = error},
+                             .cells = NEW_ARRAY(cell_t, count),
+                             .slots = NEW_ARRAY(void *, slots)};
+  call_begin(&activation.call);
+  lockstep_status_t status = call_run(&activation.call, activate, &activation);
+  for (size_t i = 0; status == LOCKSTEP_OK && i < program->result_count; i++)
+    status =
+        give_result(&activation.call, i, &activation.cells[program->argument_count + i], error);
+  call_end(&activation.call);
+  free(activation.cells);
+  free((void *)activation.slots);
+  return status;
+}

@@ -1,0 +1,40 @@
+/* A module's host code, compiled: it takes DLPack views, and reaches kernels through a launcher. */
+#ifndef LOCKSTEP_JIT_PROGRAM_H
+#define LOCKSTEP_JIT_PROGRAM_H
+
+#include "jit/jit.h"
+#include "lower/lower.h"
+
+typedef struct {
+  const lockstep_device_t *device; /* NULL: everything is on the host */
+  int opt_level;
+  /* Lets a backend turn kernels into host functions, once the launches are calls. May be NULL. */
+  lockstep_status_t (*take_kernels)(void *self, MlirOperation module, const launch_list_t *launches,
+                                    lockstep_error_t *error);
+  void *self;
+  const jit_symbol_t *symbols;
+} program_settings_t;
+
+lockstep_status_t program_create(MlirOperation module, const char *entry,
+                                 const program_settings_t *settings,
+                                 lockstep_program_t **out_program, lockstep_error_t *error);
+packed_function_t program_find(lockstep_program_t *program, const char *name);
+
+/* The host services; see plugin.h. */
+lockstep_status_t program_compile(const lockstep_source_t *source, MlirOperation module,
+                                  const lockstep_device_t *device, lockstep_program_t **out_program,
+                                  lockstep_error_t *error);
+const lockstep_launch_t *program_launch(const lockstep_program_t *program, size_t index);
+lockstep_status_t program_run(lockstep_program_t *program, const lockstep_invocation_t *invocation,
+                              const lockstep_launcher_t *launcher, lockstep_error_t *error);
+void program_destroy(lockstep_program_t *program);
+
+/* For the runtime. */
+lockstep_status_t program_upload_global(lockstep_program_t *program, const void *address,
+                                        size_t bytes, void *stream, void **out_copy,
+                                        lockstep_error_t *error);
+lockstep_status_t program_check_launch(const lockstep_program_t *program,
+                                       const lockstep_launch_t *launch,
+                                       const lockstep_limits_t *limits, lockstep_error_t *error);
+
+#endif

@@ -1,0 +1,350 @@
+#include "jit/runtime.h"
+
+#include "jit/pool.h"
+#include "jit/program.h"
+#include "jit/runtime_names.h"
+#include "support/floats.h"
+#include "support/tensor.h"
+#include "tracking/arithmetic.h"
+
+#include <immintrin.h>
+#include <inttypes.h>
+#include <setjmp.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+typedef struct {
+  call_t *call;
+  int64_t task;
+  jmp_buf escape;
+} frame_t;
+static _Thread_local frame_t *frame;
+
+/* ---- Failing ---- */
+
+_Noreturn void runtime_fail(lockstep_status_t status, const lockstep_error_t *error) {
+  call_t *call = frame->call;
+  pthread_mutex_lock(&call->lock);
+  if (frame->task < call->failed_task) {
+    call->failed_task = frame->task;
+    call->status = status;
+    *call->error = *error;
+  }
+  pthread_mutex_unlock(&call->lock);
+  longjmp(frame->escape, 1);
+}
+
+_Noreturn void runtime_fault(lockstep_fault_kind_t kind, int line, const char *format, ...) {
+  lockstep_error_t error = {.fault = kind, .line = line};
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(error.message, sizeof error.message, format, arguments);
+  va_end(arguments);
+  runtime_fail(kind == LOCKSTEP_FAULT_NONE ? LOCKSTEP_INVALID_ARGUMENT : LOCKSTEP_KERNEL_FAULT,
+               &error);
+}
+
+#define OR_FAIL(function, ...)                                                                     \
+  do {                                                                                             \
+    lockstep_error_t error_;                                                                       \
+    lockstep_status_t status_ = function(__VA_ARGS__, &error_);                                    \
+    if (status_ != LOCKSTEP_OK) runtime_fail(status_, &error_);                                    \
+  } while (0)
+
+static void failed_check(int64_t kind, int64_t line, const char *message, int64_t a, int64_t b) {
+  char text[sizeof((lockstep_error_t *)NULL)->message];
+  size_t size = 0;
+  for (; *message && size + 24 < sizeof text; message++) {
+    if (starts_with(message, "{a}") || starts_with(message, "{b}")) {
+      size += (size_t)snprintf(text + size, 24, "%" PRId64, message[1] == 'a' ? a : b);
+      message += 2;
+    } else {
+      text[size++] = *message;
+    }
+  }
+  runtime_fault((lockstep_fault_kind_t)kind, (int)line, "%.*s", (int)size, text);
+}
+
+static void run_protected(call_t *call, int64_t task, void (*body)(void *), void *argument) {
+  enum { IEEE_DEFAULTS = 0x1F80 }; /* the application may have asked to flush subnormals */
+  frame_t inner = {.call = call, .task = task}, *const outer = frame;
+  const unsigned control = _mm_getcsr();
+  _mm_setcsr(IEEE_DEFAULTS);
+  frame = &inner;
+  if (!setjmp(inner.escape)) body(argument);
+  frame = outer;
+  _mm_setcsr(control);
+}
+
+void call_begin(call_t *call) {
+  pthread_mutex_init(&call->lock, NULL);
+  call->failed_task = INT64_MAX;
+}
+
+lockstep_status_t call_run(call_t *call, void (*body)(void *), void *argument) {
+  run_protected(call, 0, body, argument);
+  return call->status;
+}
+
+/* ---- Memory ---- */
+
+void *allocate_host_buffer(size_t bytes) {
+  enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
+  bool large = bytes >= (size_t)2 * HUGE_PAGE;
+  void *address = NULL;
+  if (bytes > (size_t)1 << 46 ||
+      posix_memalign(&address, large ? HUGE_PAGE : ALIGNMENT, bytes ? bytes : 1))
+    return NULL;
+  /* Touching a fresh buffer page by page takes longer than most kernels. */
+  if (large) madvise(address, bytes, MADV_HUGEPAGE);
+  return address;
+}
+
+static void release(const call_t *call, const block_t *block) {
+  const lockstep_device_t *device = call->invocation->device;
+  if (block->placement == IN_HOST_MEMORY)
+    free(block->address);
+  else
+    device->release(device->self, block->address, block->placement == IN_UNIFIED_MEMORY,
+                    call->invocation->stream);
+}
+
+void call_end(call_t *call) {
+  LIST_EACH (block, call->blocks) release(call, block);
+  LIST_FREE(&call->blocks);
+  pthread_mutex_destroy(&call->lock);
+}
+
+block_t *call_find_block(call_t *call, const void *address) {
+  for (size_t i = call->blocks.count; i-- > 0;) {
+    block_t *block = &call->blocks.items[i];
+    if ((uintptr_t)address - (uintptr_t)block->address < block->bytes) return block;
+  }
+  return NULL;
+}
+
+void call_forget_block(call_t *call, block_t *block) {
+  *block = call->blocks.items[--call->blocks.count];
+}
+
+void *runtime_allocate(size_t bytes, placement_t placement) {
+  call_t *call = frame->call;
+  const lockstep_device_t *device = call->invocation->device;
+  void *address = NULL;
+  bytes += !bytes;
+  if (placement == IN_HOST_MEMORY)
+    address = allocate_host_buffer(bytes);
+  else if (bytes <= INT64_MAX)
+    OR_FAIL(device->allocate, device->self, bytes, placement == IN_UNIFIED_MEMORY,
+            call->invocation->stream, &address);
+  if (!address) {
+    lockstep_error_t error;
+    if (bytes > INT64_MAX)
+      error_set(&error, "the module asked for a buffer whose size is negative or overflows");
+    else
+      error_set(&error, "out of memory: the module asked for %zu bytes", bytes);
+    runtime_fail(LOCKSTEP_OUT_OF_MEMORY, &error);
+  }
+  pthread_mutex_lock(&call->lock);
+  LIST_PUSH(&call->blocks,
+            (block_t){address, bytes, placement, ++call->serial, pthread_self(), false});
+  pthread_mutex_unlock(&call->lock);
+  return address;
+}
+
+static void *allocate_buffer(int64_t bytes, int64_t result) {
+  const call_t *call = frame->call;
+  if (result >= 0 && call->placement != IN_UNIFIED_MEMORY) {
+    const DLTensor *offer = &call->invocation->offers[result];
+    if (offer->data && tensor_bytes(offer) == (size_t)bytes) return offer->data;
+  }
+  return runtime_allocate((size_t)bytes, call->placement);
+}
+
+static void *allocate_on_host(size_t bytes) { return runtime_allocate(bytes, IN_HOST_MEMORY); }
+
+/* Memory that is not the call's, such as an argument, stays with its owner. */
+static void free_buffer(void *address) {
+  call_t *call = frame->call;
+  pthread_mutex_lock(&call->lock);
+  block_t *block = call_find_block(call, address);
+  if (block) {
+    release(call, block);
+    call_forget_block(call, block);
+  }
+  pthread_mutex_unlock(&call->lock);
+}
+
+static int64_t mark(void) {
+  pthread_mutex_lock(&frame->call->lock);
+  int64_t serial = frame->call->serial;
+  pthread_mutex_unlock(&frame->call->lock);
+  return serial;
+}
+
+static void keep(void *address) {
+  pthread_mutex_lock(&frame->call->lock);
+  block_t *block = call_find_block(frame->call, address);
+  if (block) block->kept = true;
+  pthread_mutex_unlock(&frame->call->lock);
+}
+
+static void sweep(int64_t since) {
+  call_t *call = frame->call;
+  pthread_mutex_lock(&call->lock);
+  for (size_t i = call->blocks.count; i-- > 0;) {
+    block_t *block = &call->blocks.items[i];
+    if (block->serial <= since || !pthread_equal(block->owner, pthread_self())) continue;
+    bool kept = block->kept;
+    block->kept = false;
+    if (kept) continue;
+    release(call, block);
+    call_forget_block(call, block);
+  }
+  pthread_mutex_unlock(&call->lock);
+}
+
+/* ---- The device ---- */
+
+static void synchronize(const call_t *call) {
+  const lockstep_device_t *device = call->invocation->device;
+  OR_FAIL(device->synchronize, device->self, call->invocation->stream);
+}
+
+static void *device_global(const void *address, size_t bytes) {
+  void *copy = NULL;
+  OR_FAIL(program_upload_global, frame->call->program, address, bytes,
+          frame->call->invocation->stream, &copy);
+  return copy;
+}
+
+static void copy(void *to, const void *from, size_t bytes, int64_t host_reads) {
+  call_t *call = frame->call;
+  const lockstep_device_t *device = call->invocation->device;
+  call->read_back |= host_reads != 0;
+  if (!bytes) return;
+  if (call->placement != IN_DEVICE_MEMORY) {
+    memmove(to, from, bytes);
+    return;
+  }
+  if (host_reads) memset(to, 0, bytes); /* what a plan reads, whose device copies nothing */
+  OR_FAIL(device->copy, device->self, to, from, bytes, call->invocation->stream);
+  if (host_reads) synchronize(call);
+}
+
+static void launch(void **slots) {
+  const call_t *call = frame->call;
+  int64_t header[LAUNCH_HEADER_SLOTS];
+  for (int i = 0; i < LAUNCH_HEADER_SLOTS; i++) header[i] = *(int64_t *)slots[i];
+  lockstep_launch_t sized = *program_launch(call->program, (size_t)header[0]);
+  memcpy(sized.grid, &header[1], sizeof sized.grid);
+  memcpy(sized.block, &header[4], sizeof sized.block);
+  memcpy(sized.cluster, &header[7], sizeof sized.cluster);
+  sized.dynamic_shared_bytes = header[10];
+  sized.follows_readback = call->read_back;
+  if (!sized.grid[0] || !sized.grid[1] || !sized.grid[2]) return;
+  OR_FAIL(program_check_launch, call->program, &sized, call->launcher->limits);
+  OR_FAIL(call->launcher->launch, call->launcher->self, (size_t)header[0], &sized,
+          slots + LAUNCH_HEADER_SLOTS, call->invocation);
+  if (call->placement == IN_UNIFIED_MEMORY) synchronize(call);
+}
+
+/* ---- Threads ---- */
+
+typedef struct {
+  call_t *call;
+  int64_t count, batch;
+  atomic_int_fast64_t next;
+  void (*task)(void *, int64_t), (*finish)(void *), *argument;
+} job_t;
+
+static void take_tasks(void *user) {
+  job_t *job = user;
+  for (int64_t first; (first = atomic_fetch_add(&job->next, job->batch)) < job->count;)
+    for (int64_t i = first; i < min_i64(first + job->batch, job->count); i++) {
+      if (i > job->call->failed_task) return;
+      frame->task = i;
+      job->task(job->argument, i);
+    }
+}
+
+static void work(void *user) {
+  job_t *job = user;
+  run_protected(job->call, 0, take_tasks, job);
+  if (job->finish) job->finish(job->argument);
+}
+
+void runtime_parallel(int64_t count, int threads, void (*task)(void *, int64_t),
+                      void (*finish)(void *), void *argument) {
+  enum { BATCHES_PER_THREAD = 32 };
+  threads = (int)max_i64(1, min_i64(threads, count));
+  job_t job = {frame->call, count,   max_i64(1, count / threads / BATCHES_PER_THREAD), 0, task,
+               finish,      argument};
+  pool_run(threads, work, &job);
+  if (frame->call->status != LOCKSTEP_OK) longjmp(frame->escape, 1);
+}
+
+typedef struct {
+  void **slots;
+  size_t count;
+  packed_function_t body;
+} parallel_loop_t;
+
+static void run_iteration(void *user, int64_t index) {
+  const parallel_loop_t *loop = user;
+  void *slots[loop->count];
+  memcpy((void *)slots, (void *)loop->slots, sizeof slots);
+  slots[0] = &index;
+  loop->body(slots);
+}
+
+static void parallel_loop(void **slots, packed_function_t body) {
+  parallel_loop_t loop = {slots, 1, body};
+  while (slots[loop.count]) loop.count++;
+  int64_t count = *(int64_t *)slots[0];
+  if (count == 1)
+    run_iteration(&loop, 0);
+  else
+    runtime_parallel(count, pool_threads(), run_iteration, NULL, &loop);
+}
+
+static int64_t thread_count(void) { return pool_threads(); }
+
+int64_t runtime_count_ties(int64_t more) { return atomic_fetch_add(&frame->call->ties, more); }
+
+/* ---- What LLVM's own code calls ---- */
+
+/* A bf16 is returned in the low half of a float's register. MLIR's own version rounds twice. */
+static float bf16_in_register(double value) {
+  uint32_t bits = bf16_from_double(value);
+  float result = 0;
+  memcpy(&result, &bits, sizeof result);
+  return result;
+}
+
+static float bf16_from_float(float value) {
+  uint32_t bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  bits = (value != value ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+const jit_symbol_t runtime_symbols[] = {
+    JIT_SYMBOL(RUNTIME_FAULT, failed_check),
+    JIT_SYMBOL(RUNTIME_ALLOCATE, allocate_buffer),
+    JIT_SYMBOL(RUNTIME_THREADS, thread_count),
+    JIT_SYMBOL(RUNTIME_MARK, mark),
+    JIT_SYMBOL(RUNTIME_KEEP, keep),
+    JIT_SYMBOL(RUNTIME_SWEEP, sweep),
+    JIT_SYMBOL(RUNTIME_GLOBAL, device_global),
+    JIT_SYMBOL(RUNTIME_COPY, copy),
+    JIT_SYMBOL(RUNTIME_LAUNCH, launch),
+    JIT_SYMBOL(RUNTIME_PARALLEL, parallel_loop),
+    JIT_SYMBOL("lockstep.tracked_apply", tracked_apply),
+    JIT_SYMBOL("malloc", allocate_on_host),
+    JIT_SYMBOL("free", free_buffer),
+    JIT_SYMBOL("__truncsfbf2", bf16_from_float),
+    JIT_SYMBOL("__truncdfbf2", bf16_in_register),
+    {NULL, NULL},
+};

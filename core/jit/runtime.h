@@ -1,0 +1,65 @@
+/* What generated host code runs on: its memory, its threads, its launches and its way out. */
+#ifndef LOCKSTEP_JIT_RUNTIME_H
+#define LOCKSTEP_JIT_RUNTIME_H
+
+#include "jit/jit.h"
+#include "support/memory.h"
+
+#include <lockstep/plugin.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef enum { IN_HOST_MEMORY, IN_DEVICE_MEMORY, IN_UNIFIED_MEMORY } placement_t;
+
+typedef struct {
+  char *address;
+  size_t bytes;
+  placement_t placement;
+  int64_t serial;
+  pthread_t owner;
+  bool kept;
+} block_t;
+
+/* One call of a program. Its threads share it. */
+typedef struct {
+  lockstep_program_t *program;
+  const lockstep_invocation_t *invocation;
+  const lockstep_launcher_t *launcher;
+  placement_t placement; /* of the module's buffers */
+  bool read_back;        /* the host has seen data from the device */
+
+  pthread_mutex_t lock;
+  LIST(block_t) blocks;
+  int64_t serial;
+  lockstep_status_t status;
+  lockstep_error_t *error;
+  atomic_int_fast64_t failed_task; /* of the failure in `error`: the lowest one is reported */
+  atomic_int_fast64_t ties;
+} call_t;
+
+void call_begin(call_t *call);
+/* Runs `body` on this thread, with a way out for a failure, which it returns. */
+lockstep_status_t call_run(call_t *call, void (*body)(void *), void *argument);
+void call_end(call_t *call); /* frees the blocks that are left */
+block_t *call_find_block(call_t *call, const void *address);
+void call_forget_block(call_t *call, block_t *block);
+
+/* NULL if there is no room. Release it with free. */
+void *allocate_host_buffer(size_t bytes);
+
+extern const jit_symbol_t runtime_symbols[];
+
+/* ---- Only under call_run ---- */
+
+void *runtime_allocate(size_t bytes, placement_t placement);
+_Noreturn void runtime_fail(lockstep_status_t status, const lockstep_error_t *error);
+/* `message` begins with its place. Kind NONE is a mistake in the call, not in the module. */
+_Noreturn void runtime_fault(lockstep_fault_kind_t kind, int line, const char *format, ...)
+    PRINTF_LIKE(3);
+/* Runs task(argument, i) for each i below `count`. Each thread calls `finish` (may be NULL) after
+ * its last task, also one that failed. */
+void runtime_parallel(int64_t count, int threads, void (*task)(void *, int64_t),
+                      void (*finish)(void *), void *argument);
+int64_t runtime_count_ties(int64_t more);
+
+#endif

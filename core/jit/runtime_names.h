@@ -1,0 +1,31 @@
+/* What generated code calls. Every argument and result is an index unless it says otherwise. */
+#ifndef LOCKSTEP_JIT_RUNTIME_NAMES_H
+#define LOCKSTEP_JIT_RUNTIME_NAMES_H
+
+#define RUNTIME_FAULT "lockstep.fault" /* (kind, line, message, a, b); does not return */
+#define RUNTIME_ALLOCATE                                                                           \
+  "lockstep.allocate"                      /* (bytes, the result that it is for or -1) -> address */
+#define RUNTIME_THREADS "lockstep.threads" /* () -> how many a parallel loop gets */
+#define RUNTIME_MARK "lockstep.mark"       /* () -> a mark, which later allocations come after */
+#define RUNTIME_KEEP "lockstep.keep"       /* (address): the next sweep spares its block */
+#define RUNTIME_SWEEP "lockstep.sweep"     /* (mark): frees what this thread allocated since */
+#define RUNTIME_GLOBAL "lockstep.global"   /* (address, bytes) -> its copy on the device */
+#define RUNTIME_COPY "lockstep.copy"       /* (to, from, bytes, whether the host reads it next) */
+
+/* The JIT defines a function with one of these prefixes, whatever its arguments: it spreads them
+ * into an array of pointers, and passes that to the runtime. lockstep.launch.N(N, grid x 3, block x
+ * 3, cluster x 3, shared bytes, the kernel's arguments...) lockstep.parallel.N(count, arguments...)
+ * calls lockstep.task.N(i, arguments...) for each i */
+#define LAUNCH_PREFIX "lockstep.launch."
+#define PARALLEL_PREFIX "lockstep.parallel."
+#define LAUNCH_HEADER_SLOTS 11
+#define RUNTIME_LAUNCH "lockstep.run_launch"
+#define RUNTIME_PARALLEL "lockstep.run_parallel"
+
+/* And it gives each of these a twin that takes such an array, followed by slots for the results. */
+#define ENTRY_FUNCTION "lockstep.entry"
+#define TASK_PREFIX "lockstep.task."
+#define KERNEL_PREFIX "lockstep.kernel." /* the kernel of launch site N, on the GPU model */
+#define PACKED_SUFFIX ".packed"
+
+#endif

@@ -1,0 +1,153 @@
+/* From tensors to memrefs. Level 0 takes the shortest way there. The tuned levels first fuse, and
+ * give each op a buffer of its own, so that a backend can see where a value is made and where it is
+ * used. */
+#include "lower/lower.h"
+
+#include "nest/nest.h"
+
+static const char bufferize_pipeline[] =
+    "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
+    "function-boundary-type-conversion=identity-layout-map},"
+    "convert-bufferization-to-memref,expand-realloc{emit-deallocs=false}";
+
+static const char fusion_pipeline[] =
+    "linalg-generalize-named-ops,resolve-ranked-shaped-type-result-dims,canonicalize,"
+    "linalg-fold-unit-extent-dims,linalg-fuse-elementwise-ops,"
+    "resolve-ranked-shaped-type-result-dims,canonicalize";
+
+static void protect_tensor_arguments(MlirOperation function) {
+  builder_t b = builder_before(function);
+  int count = argument_count(op_body(function));
+  MlirAttribute *attrs = NEW_ARRAY(MlirAttribute, count);
+  for (int i = 0; i < count; i++) {
+    bool tensor = mlirTypeIsATensor(type_of(block_argument(op_body(function), i)));
+    attrs[i] = parse_attr(&b, "{%s}", tensor ? "bufferization.writable = false" : "");
+  }
+  if (count) op_set_attr(function, "arg_attrs", mlirArrayAttrGet(b.context, count, attrs));
+  free(attrs);
+}
+
+static MlirValue build_empty_like(builder_t *b, MlirValue tensor) {
+  value_list_t sizes = {0};
+  for (int d = 0; d < rank_of(type_of(tensor)); d++)
+    if (mlirShapedTypeIsDynamicDim(type_of(tensor), d)) LIST_PUSH(&sizes, build_dim(b, tensor, d));
+  MlirValue empty = build_value(b, "tensor.empty", VALUES_OF(sizes), type_of(tensor), NO_ATTRS);
+  LIST_FREE(&sizes);
+  return empty;
+}
+
+static bool is_generator(MlirOperation op) {
+  if (!op_is(op, "linalg.generic") || result_count(op) != 1 ||
+      contains_op(op, "memref.load memref.store tensor.extract func.call vector.print"))
+    return false;
+  int output = operand_count(op) - 1;
+  return op_is(defining_op(op_operand(op, output)), "tensor.empty") &&
+         mlirAffineMapIsPermutation(operand_map(op, output));
+}
+
+static bool is_fill(MlirOperation op) {
+  for (int i = 0; i + 1 < operand_count(op); i++)
+    if (is_buffer(type_of(op_operand(op, i)))) return false;
+  return true;
+}
+
+/* Gives each output an empty tensor of its own, with whatever initialises it right before the op.
+ */
+static void localize_outputs(MlirOperation generic) {
+  builder_t b = builder_before(generic);
+  for (int i = op_segment(generic, 1).first; i < operand_count(generic); i++) {
+    MlirValue output = op_operand(generic, i);
+    MlirOperation source = defining_op(output);
+    if (op_is(source, "tensor.empty")) {
+      mlirOperationSetOperand(generic, i, build_empty_like(&b, output));
+    } else if (is_generator(source) &&
+               (is_fill(source) ||
+                (has_one_use(output) && defining_block(output).ptr == b.block.ptr))) {
+      map_t values = {0};
+      MlirValue destination = op_operand(source, operand_count(source) - 1);
+      MlirValue empty = build_empty_like(&b, destination);
+      MlirOperation copy = clone_op(&b, source, &values);
+      mlirOperationSetOperand(copy, operand_count(copy) - 1, empty);
+      mlirOperationSetOperand(generic, i, op_result(copy, 0));
+      map_free(&values);
+    }
+  }
+}
+
+void convert_copy_to_generic(MlirOperation copy) {
+  MlirValue from = op_operand(copy, 0), to = op_operand(copy, 1);
+  if (!mlirTypeIsAMemRef(type_of(from)) || !mlirTypeIsAMemRef(type_of(to))) return;
+  builder_t b = builder_before(copy);
+  MlirOperation generic = begin_generic(&b, rank_of(type_of(to)), VALUES(from), VALUES(to), false);
+  end_generic(&b, generic, VALUES(block_argument(op_body(generic), 0)));
+  mlirOperationDestroy(copy);
+}
+
+static void for_each_named(MlirOperation module, const char *name, void (*visit)(MlirOperation)) {
+  op_list_t ops = collect_ops(module, name);
+  LIST_EACH (op, ops) visit(*op);
+  LIST_FREE(&ops);
+}
+
+static bool has_tensor(MlirOperation op) {
+  for (int i = 0; i < result_count(op); i++)
+    if (mlirTypeIsATensor(type_of(op_result(op, i)))) return true;
+  return false;
+}
+
+static bool is_unbufferizable(MlirOperation op) {
+  return op_is_any(op, "linalg.pack linalg.unpack tensor.gather tensor.scatter") ||
+         (has_tensor(op) &&
+          !op_in_dialects(op,
+                          "arith bufferization builtin func linalg ml_program scf tensor vector"));
+}
+
+lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *options,
+                            lockstep_error_t *error) {
+  bool tuned = options->opt_level > 0;
+  TRY(normalize(module, error));
+  MlirOperation leftover = find_op(module, is_unbufferizable);
+  if (leftover.ptr)
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, leftover, "'%s' has no lowering",
+                   op_name(leftover));
+  TRY(settle_float_flags(module, options->fuse_fma, error));
+  check_linalg_shapes(module);
+  FOR_EACH_OP (op, op_body(module))
+    if (op_is(op, "func.func") && !op_has_attr(op, "sym_visibility")) protect_tensor_arguments(op);
+
+  if (tuned) {
+    if (contains_op(module, "func.call"))
+      TRY(run_passes(module, "inline{default-pipeline=canonicalize},symbol-dce", error));
+    if (contains_dialect(module, "linalg")) TRY(run_passes(module, fusion_pipeline, error));
+    for_each_named(module, "linalg.generic", localize_outputs);
+    TRY(run_passes(module, "resolve-ranked-shaped-type-result-dims,canonicalize", error));
+  }
+  TRY(run_passes(module, bufferize_pipeline, error));
+  /* Bufferization leaves copies of a buffer to itself, which these remove. */
+  if (tuned) TRY(run_passes(module, "canonicalize,cse,canonicalize", error));
+  check_views(module);
+  for_each_named(module, "memref.copy", convert_copy_to_generic);
+  return run_passes(
+      module, tuned ? "linalg-generalize-named-ops,lower-affine,canonicalize,cse" : "lower-affine",
+      error);
+}
+
+lockstep_status_t lower_to_buffers(MlirOperation module, const lockstep_options_t *options,
+                                   lockstep_error_t *error) {
+  TRY(bufferize(module, options, error));
+  define_poison_results(module);
+  TRY(expand_reductions(module, error));
+  split_shuffles(module);
+  expand_derived_ids(module);
+  return LOCKSTEP_OK;
+}
+
+lockstep_status_t bufferize_source(const lockstep_source_t *source, MlirOperation *out_module,
+                                   lockstep_error_t *error) {
+  MlirOperation module = mlirOperationClone(source->module);
+  lockstep_status_t status = lower_to_buffers(module, source->options, error);
+  if (status == LOCKSTEP_OK) status = outline_kernels(module, error);
+  if (status != LOCKSTEP_OK) mlirOperationDestroy(module);
+  *out_module = status == LOCKSTEP_OK ? module : NO_OP;
+  return status;
+}

@@ -1,0 +1,156 @@
+/* The host's side of the gpu dialect. All work goes to one stream, so async tokens carry nothing.
+ */
+#include "lower/lower.h"
+
+#include "ir/gpu.h"
+#include "jit/runtime_names.h"
+
+/* A kernel gets a global's address as an argument, since the host is what copies it to the device.
+ */
+static void hoist_globals(MlirOperation launch) {
+  op_list_t ops = collect_ops(launch, "memref.get_global");
+  LIST_EACH (op, ops)
+    if (!in_workgroup_memory(type_of(op_result(*op, 0)))) mlirOperationMoveBefore(*op, launch);
+  LIST_FREE(&ops);
+}
+
+lockstep_status_t outline_kernels(MlirOperation module, lockstep_error_t *error) {
+  op_list_t launches = collect_ops(module, "gpu.launch");
+  bool any = launches.count;
+  LIST_EACH (launch, launches) hoist_globals(*launch);
+  LIST_FREE(&launches);
+  return any ? run_passes(module, "gpu-launch-sink-index-computations,gpu-kernel-outlining", error)
+             : LOCKSTEP_OK;
+}
+
+static int64_t static_shared_bytes(MlirOperation kernel) {
+  int64_t bytes = 0;
+  segment_t buffers = workgroup_arguments(kernel);
+  for (int i = 0; i < buffers.count; i++)
+    bytes += type_bytes(type_of(block_argument(op_body(kernel), buffers.first + i)));
+  map_t seen = {0};
+  op_list_t globals = collect_ops(kernel, "memref.get_global");
+  LIST_EACH (op, globals) {
+    const char *name = op_string_attr(*op, "name");
+    if (in_workgroup_memory(type_of(op_result(*op, 0))) && !map_get(&seen, name))
+      bytes += type_bytes(type_of(op_result(*op, 0)));
+    map_put(&seen, name, name);
+  }
+  LIST_FREE(&globals);
+  map_free(&seen);
+  return bytes;
+}
+
+static lockstep_status_t lower_launch(builder_t *b, MlirOperation op, launch_list_t *launches,
+                                      lockstep_error_t *error) {
+  enum { GRID = 1, CLUSTER = 7, SHARED = 10, ARGUMENTS = 11 }; /* operand groups */
+  MlirOperation kernel = find_kernel(b->table, op);
+  if (!op_is(kernel, "gpu.func"))
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, op, "only a gpu.func can be launched");
+  value_list_t operands = {0};
+  LIST_PUSH(&operands, ix(b, (int64_t)launches->count));
+  for (int group = GRID; group <= SHARED; group++) {
+    segment_t size = op_segment(op, group);
+    LIST_PUSH(&operands, size.count ? build_cast(b, "arith.index_cast", op_operand(op, size.first),
+                                                 index_type(b))
+                                    : ix(b, group >= CLUSTER && group < SHARED));
+  }
+  segment_t arguments = op_segment(op, ARGUMENTS);
+  for (int i = 0; i < arguments.count; i++)
+    LIST_PUSH(&operands, op_operand(op, arguments.first + i));
+  text_t callee = {0};
+  text_printf(&callee, LAUNCH_PREFIX "%zu", launches->count);
+  build_call(b, callee.data, VALUES_OF(operands), NO_TYPES);
+  text_free(&callee);
+  LIST_FREE(&operands);
+
+  const char *strategy = op_string_attr(kernel, STRATEGY_ATTR);
+  LIST_PUSH(launches, (lockstep_launch_t){.module = symbol_name(op_parent(kernel)),
+                                          .kernel = symbol_name(kernel),
+                                          .strategy = *strategy ? strategy : "hand-written",
+                                          .line = op_place(op).line,
+                                          .static_shared_bytes = static_shared_bytes(kernel)});
+  return LOCKSTEP_OK;
+}
+
+static bool is_one_piece(MlirType type) {
+  return mlirTypeIsAMemRef(type) &&
+         (has_identity_layout(type) ||
+          (mlirShapedTypeHasStaticShape(type) && element_count(type) == 1));
+}
+
+static void lower_copy(builder_t *b, MlirValue to, MlirValue from) {
+  if (!is_one_piece(type_of(to)) || !is_one_piece(type_of(from))) {
+    convert_copy_to_generic(build_op(b, "memref.copy", VALUES(from, to), NO_TYPES, NO_ATTRS));
+    return;
+  }
+  MlirValue bytes = ix(b, type_bytes(element_type(type_of(to))));
+  for (int d = 0; d < rank_of(type_of(to)); d++) {
+    MlirValue size = build_dim(b, to, d), other = build_dim(b, from, d);
+    build_check(b, build_cmpi(b, "eq", size, other), LOCKSTEP_FAULT_NONE,
+                "'gpu.memcpy' got size {a}, but needs {b}", other, size);
+    bytes = ix_mul(b, bytes, size);
+  }
+  MlirOperation owner = defining_op(memory_root(to));
+  build_call(b, RUNTIME_COPY,
+             VALUES(build_address(b, to, NO_VALUES), build_address(b, from, NO_VALUES), bytes,
+                    ix(b, owner.ptr && op_has_attr(owner, HOST_BUFFER_ATTR))),
+             NO_TYPES);
+}
+
+static void lower_memory_op(builder_t *b, MlirOperation op) {
+  int last = operand_count(op) - 1; /* tokens come first */
+  if (op_is(op, "gpu.alloc")) {
+    value_list_t operands = op_operands(op);
+    segment_t sizes = op_segment(op, 1), symbols = op_segment(op, 2);
+    values_t rest = {sizes.count + symbols.count ? operands.items + sizes.first : NULL,
+                     (size_t)(sizes.count + symbols.count)};
+    mlirValueReplaceAllUsesOfWith(op_result(op, 0),
+                                  build_value(b, "memref.alloc", rest, type_of(op_result(op, 0)),
+                                              ATTRS(SEGMENTS(b, sizes.count, symbols.count))));
+    LIST_FREE(&operands);
+  } else if (op_is(op, "gpu.dealloc")) {
+    build_op(b, "memref.dealloc", VALUES(op_operand(op, last)), NO_TYPES, NO_ATTRS);
+  } else if (op_is(op, "gpu.memcpy")) {
+    lower_copy(b, op_operand(op, last - 1), op_operand(op, last));
+  } else if (op_is(op, "gpu.memset")) {
+    MlirValue target = op_operand(op, last - 1);
+    MlirOperation fill =
+        begin_generic(b, rank_of(type_of(target)), NO_VALUES, VALUES(target), false);
+    end_generic(b, fill, VALUES(op_operand(op, last)));
+  }
+}
+
+static bool is_token(MlirType type) {
+  return !mlirTypeIsAShaped(type) && !bit_width(type) &&
+         same_string(type_string(type), "!gpu.async.token");
+}
+
+static MlirType without_token(MlirType type) {
+  return is_token(type) ? mlirIndexTypeGet(mlirTypeGetContext(type)) : type;
+}
+
+lockstep_status_t lower_launches(MlirOperation module, launch_list_t *launches,
+                                 lockstep_error_t *error) {
+  lockstep_status_t status = LOCKSTEP_OK;
+  bool tokens = false;
+  op_list_t ops = collect_ops(module, "gpu.launch_func gpu.alloc gpu.dealloc gpu.memcpy gpu.memset "
+                                      "gpu.wait gpu.host_register gpu.host_unregister");
+  LIST_EACH (op, ops) {
+    builder_t b = builder_before(*op);
+    if (op_is(*op, "gpu.launch_func"))
+      status = lower_launch(&b, *op, launches, error);
+    else
+      lower_memory_op(&b, *op);
+    if (status != LOCKSTEP_OK) break;
+    MlirValue last = result_count(*op) ? op_result(*op, result_count(*op) - 1) : NO_VALUE;
+    if (last.ptr && is_token(type_of(last))) {
+      mlirValueReplaceAllUsesOfWith(last, ix(&b, 0));
+      tokens = true;
+    }
+    mlirOperationDestroy(*op);
+  }
+  LIST_FREE(&ops);
+  if (tokens) retype(module, without_token);
+  return status;
+}

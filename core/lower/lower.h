@@ -1,0 +1,70 @@
+/* The lowering that backends share. Each function works in place on a module that the caller owns.
+ *
+ *   source --lower_to_buffers--> memrefs, linalg, loops, outlined kernels
+ *          --(a backend's own code generation)-->
+ *          --lower_launches, lower_memory, lower_to_llvm--> the host's JIT */
+#ifndef LOCKSTEP_LOWER_LOWER_H
+#define LOCKSTEP_LOWER_LOWER_H
+
+#include "ir/effects.h"
+#include "ir/memref.h"
+#include "ir/passes.h"
+#include "ir/rewrite.h"
+
+#include <lockstep/plugin.h>
+
+/* normalize.c: leaves no tosa, affine or softmax op, and no arith op on tensors. */
+lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error);
+
+/* bufferize.c */
+lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *options,
+                            lockstep_error_t *error);
+/* That, with poison defined and collectives expanded. */
+lockstep_status_t lower_to_buffers(MlirOperation module, const lockstep_options_t *options,
+                                   lockstep_error_t *error);
+/* The host service: lower_to_buffers and outline_kernels, on a copy. */
+lockstep_status_t bufferize_source(const lockstep_source_t *source, MlirOperation *out_module,
+                                   lockstep_error_t *error);
+void convert_copy_to_generic(MlirOperation copy);
+
+/* numerics.c */
+lockstep_status_t settle_float_flags(MlirOperation module, bool fuse_fma, lockstep_error_t *error);
+void define_poison_results(MlirOperation module);
+void expand_math_for_host(MlirOperation module);
+
+/* checks.c: each check is a call of CHECK_FUNCTION, until lower_checks. */
+void check_linalg_shapes(MlirOperation module);
+void check_views(MlirOperation module);
+void check_accesses(MlirOperation root);
+/* With LOCKSTEP_FAULT_NONE, the failure is the caller's mistake. The message may hold {a} and {b}.
+ */
+void build_check(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, const char *message,
+                 MlirValue a, MlirValue b_value);
+void lower_checks(MlirOperation module);
+
+/* collectives.c */
+lockstep_status_t expand_reductions(MlirOperation module, lockstep_error_t *error);
+void split_shuffles(MlirOperation module);
+void expand_derived_ids(MlirOperation module);
+
+/* launches.c */
+typedef LIST(lockstep_launch_t) launch_list_t; /* its strings live as long as the context */
+lockstep_status_t outline_kernels(MlirOperation module, lockstep_error_t *error);
+/* Turns the host's gpu ops into calls of the runtime, and lists the launch sites. */
+lockstep_status_t lower_launches(MlirOperation module, launch_list_t *launches,
+                                 lockstep_error_t *error);
+
+/* allocations.c */
+bool host_touches_buffers(MlirOperation module);
+/* Frees each buffer after its last use, and has the runtime allocate them. */
+lockstep_status_t lower_allocations(MlirOperation module, bool on_device, lockstep_error_t *error);
+/* On a func.func that stands for a kernel, or that a kernel calls. */
+#define DEVICE_CODE_ATTR "lockstep.device_code"
+
+/* to_llvm.c */
+void erase_memory_spaces(MlirOperation module);
+lockstep_status_t lower_to_llvm(MlirOperation module, lockstep_error_t *error);
+
+extern const char scripts_mlir[]; /* core/mlir/scripts.mlir */
+
+#endif

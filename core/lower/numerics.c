@@ -1,0 +1,109 @@
+/* Gives every op one result, whatever the optimiser and the processor would make of it. */
+#include "lower/lower.h"
+
+#include <math.h>
+
+static void set_flags(MlirOperation module, const char *contracted) {
+  builder_t b = builder_at_end(module);
+  mlirContextGetOrLoadDialect(b.context, string_ref("arith"));
+  MlirAttribute none = parse_attr(&b, "#arith.fastmath<none>");
+  MlirAttribute contract = parse_attr(&b, "#arith.fastmath<contract>");
+  MlirAttribute wraps = parse_attr(&b, "#arith.overflow<none>");
+  op_list_t ops = collect_ops(module, NULL);
+  LIST_EACH (op, ops) {
+    if (op_in_dialects(*op, "llvm nvvm")) continue;
+    if (op_has_attr(*op, "fastmath"))
+      op_set_attr(*op, "fastmath", op_is_any(*op, contracted) ? contract : none);
+    if (op_has_attr(*op, "overflowFlags")) op_set_attr(*op, "overflowFlags", wraps);
+  }
+  LIST_FREE(&ops);
+}
+
+lockstep_status_t settle_float_flags(MlirOperation module, bool fuse_fma, lockstep_error_t *error) {
+  set_flags(module, "");
+  if (!fuse_fma) return LOCKSTEP_OK;
+  /* A multiply and an add on tensors meet only once their ops are fused. */
+  TRY(run_passes(module, "linalg-generalize-named-ops,linalg-fuse-elementwise-ops", error));
+  set_flags(module, "arith.addf arith.mulf");
+  TRY(run_passes(module, "math-uplift-to-fma", error));
+  set_flags(module, "");
+  return LOCKSTEP_OK;
+}
+
+/* A shift by the width or more moves every bit out. */
+static MlirValue define_shift(builder_t *b, MlirOperation op) {
+  MlirValue value = op_operand(op, 0), amount = op_operand(op, 1);
+  MlirType type = type_of(value);
+  int64_t bits = bit_width(element_type(type)), known = 0;
+  if (constant_int(amount, &known) && known >= 0 && known < bits) return NO_VALUE;
+  MlirValue last = build_int(b, type, bits - 1);
+  MlirValue shifted =
+      build_binary(b, op_name(op), value, build_binary(b, "arith.minui", amount, last));
+  if (op_is(op, "arith.shrsi")) return shifted;
+  return build_select(b, build_cmpi(b, "ule", amount, last), shifted, build_zero(b, type));
+}
+
+/* A float that does not fit saturates, and NaN gives 0. */
+static MlirValue define_conversion(builder_t *b, MlirOperation op) {
+  MlirValue x = op_operand(op, 0);
+  MlirType to = type_of(op_result(op, 0));
+  int bits = bit_width(element_type(to));
+  if (bits > 64 || bits == 1) return NO_VALUE;
+  if (bit_width(element_type(type_of(x))) < 32)
+    x = build_cast(b, "arith.extf", x, with_element_type(to, mlirF32TypeGet(b->context)));
+  bool is_signed = op_is(op, "arith.fptosi");
+  double limit = ldexp(1, bits - is_signed);
+  int64_t highest = is_signed ? INT64_MAX >> (64 - bits) : -1;
+  MlirValue above = build_cmpf(b, "oge", x, build_float(b, type_of(x), limit));
+  MlirValue below = build_cmpf(b, "ole", x, build_float(b, type_of(x), is_signed ? -limit : 0));
+  MlirValue result = build_select(b, build_cmpf(b, "uno", x, x), build_zero(b, to),
+                                  build_cast(b, op_name(op), x, to));
+  result = build_select(b, above, build_int(b, to, highest), result);
+  return build_select(b, below, build_int(b, to, is_signed ? -highest - 1 : 0), result);
+}
+
+static MlirValue define_poison(builder_t *b, MlirOperation op) {
+  return op_is_any(op, "arith.fptosi arith.fptoui") ? define_conversion(b, op)
+                                                    : define_shift(b, op);
+}
+
+/* These are poison in MLIR. Scalar, vector and GPU instructions differ there; this is the GPU's
+ * way. */
+void define_poison_results(MlirOperation module) {
+  rewrite_values(module, "arith.shli arith.shrui arith.shrsi arith.fptosi arith.fptoui",
+                 define_poison);
+}
+
+static MlirValue expand_math(builder_t *b, MlirOperation op) {
+  MlirValue x = op_operand(op, 0);
+  if (op_is(op, "math.rsqrt"))
+    return build_binary(b, "arith.divf", build_float(b, type_of(x), 1),
+                        build_unary(b, "math.sqrt", x));
+  /* maxnumf may give either zero for -0 and +0, and scalar and vector code choose differently. */
+  MlirValue y = op_operand(op, 1);
+  MlirValue strict =
+      build_binary(b, op_is(op, "arith.maxnumf") ? "arith.maximumf" : "arith.minimumf", x, y);
+  MlirValue unless_y = build_select(b, build_cmpf(b, "uno", y, y), x, strict);
+  return build_select(b, build_cmpf(b, "uno", x, x), y, unless_y);
+}
+
+/* These are exact, so they may be instructions. The libm pass would make each lane a call. */
+static MlirValue use_intrinsic(builder_t *b, MlirOperation op) {
+  MlirType type = type_of(op_result(op, 0));
+  if (mlirTypeIsAVector(type) && rank_of(type) != 1) return NO_VALUE;
+  text_t name = {0};
+  text_printf(&name, "llvm.intr.%s",
+              op_is(op, "math.absf") ? "fabs" : op_name(op) + strlen("math."));
+  value_list_t operands = op_operands(op);
+  MlirValue result = build_value(b, name.data, VALUES_OF(operands), type, NO_ATTRS);
+  LIST_FREE(&operands);
+  text_free(&name);
+  return result;
+}
+
+void expand_math_for_host(MlirOperation module) {
+  rewrite_values(module, "math.rsqrt arith.maxnumf arith.minnumf", expand_math);
+  rewrite_values(module,
+                 "math.sqrt math.absf math.fma math.floor math.ceil math.trunc math.roundeven",
+                 use_intrinsic);
+}

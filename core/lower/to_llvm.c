@@ -1,0 +1,42 @@
+/* The last steps of host code, all upstream's. */
+#include "lower/lower.h"
+
+void erase_memory_spaces(MlirOperation module) {
+  retype(module, in_default_space);
+  op_list_t casts = collect_ops(module, "memref.memory_space_cast");
+  LIST_EACH (cast, casts) replace_op(*cast, VALUES(op_operand(*cast, 0)));
+  LIST_FREE(&casts);
+}
+
+/* Most modules need few of these, and starting a pass costs more than looking for its ops. */
+static const struct {
+  const char *dialect, *pipeline;
+} preparations[] = {
+    {"linalg", "convert-linalg-to-loops"},
+    {"complex", "convert-complex-to-standard"},
+    {"vector", "func.func(lower-vector-mask,lower-vector-multi-reduction),convert-vector-to-scf{"
+               "full-unroll}"},
+    {"math", "convert-math-to-funcs,math-expand-ops{ops=clampf}"},
+};
+
+lockstep_status_t lower_to_llvm(MlirOperation module, lockstep_error_t *error) {
+  lower_checks(module);
+  if (contains_op(module, "vector.scan"))
+    TRY(run_transform(module, scripts_mlir, "unfold_vector_arithmetic", error));
+  for (size_t i = 0; i < COUNT_OF(preparations); i++)
+    if (contains_dialect(module, preparations[i].dialect))
+      TRY(run_passes(module, preparations[i].pipeline, error));
+  expand_math_for_host(module);
+  /* Through LLVM's intrinsics, log1p and expm1 would lose their accuracy near 0. */
+  if (contains_dialect(module, "math")) TRY(run_passes(module, "convert-math-to-libm", error));
+  text_t pipeline = {0};
+  text_printf(&pipeline, "%s%s%s",
+              "memref-expand,expand-strided-metadata,lower-affine,convert-scf-to-cf,",
+              contains_dialect(module, "vector")
+                  ? "convert-vector-to-llvm{force-32bit-vector-indices=false},"
+                  : "",
+              "convert-to-llvm,reconcile-unrealized-casts");
+  lockstep_status_t status = run_passes(module, pipeline.data, error);
+  text_free(&pipeline);
+  return status == LOCKSTEP_OK ? require_dialects(module, "llvm", "the CPU", error) : status;
+}

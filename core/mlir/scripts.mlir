@@ -1,0 +1,21 @@
+// Upstream rewrites that only the transform dialect offers.
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @decompose_softmax(%root: !transform.any_op {transform.readonly}) {
+    %ops = transform.structured.match ops{["linalg.softmax"]} in %root : (!transform.any_op) -> !transform.any_op
+    %parts = transform.structured.decompose_interface %ops : (!transform.any_op) -> !transform.any_op
+    transform.yield
+  }
+
+  // Leaves only elementwise arithmetic, vector.fma and one-dimensional vector.reduction.
+  transform.named_sequence @unfold_vector_arithmetic(%root: !transform.any_op {transform.readonly}) {
+    %functions = transform.structured.match ops{["func.func", "gpu.func"]} in %root : (!transform.any_op) -> !transform.any_op
+    transform.apply_patterns to %functions {
+      transform.apply_patterns.vector.lower_masked_transfers
+      transform.apply_patterns.vector.lower_contraction lowering_strategy = "dot"
+      transform.apply_patterns.vector.lower_outerproduct
+      transform.apply_patterns.vector.lower_multi_reduction lowering_strategy = "innerparallel"
+      transform.apply_patterns.vector.lower_scan
+    } : !transform.any_op
+    transform.yield
+  }
+}

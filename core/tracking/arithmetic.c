@@ -1,0 +1,246 @@
+#include "tracking/arithmetic.h"
+
+#include "jit/runtime.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+#include <math.h>
+
+typedef lockstep_tracked_t tracked_t;
+typedef struct {
+  double unit;     /* the largest relative error of one rounding */
+  double smallest; /* subnormal */
+  double largest;
+} format_t;
+
+static double power_of_two(int64_t exponent) {
+  uint64_t bits =
+      exponent < -1022 ? UINT64_C(1) << (exponent + 1074) : (uint64_t)(exponent + 1023) << 52;
+  double value = 0;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static bool is_exact(tracked_t x) { return x.terms == 0; }
+static tracked_t single(double value, double error) {
+  return (tracked_t){value, error, fabs(value), 1};
+}
+static tracked_t exact(double value, double magnitude) {
+  return (tracked_t){value, 0, magnitude, 0};
+}
+static bool fits_exactly(double magnitude, const format_t *format) {
+  return magnitude * format->unit <= 1;
+}
+
+/* A value that is sure to overflow is infinite on every backend. One that may is unknown. */
+static tracked_t within_range(tracked_t x, const format_t *format) {
+  if (x.magnitude + x.error <= format->largest) return x;
+  if (!isfinite(x.value)) return single(x.value, isinf(x.error) ? INFINITY : 0);
+  if (fabs(x.value) - x.error > format->largest * (1 + format->unit))
+    return single(copysign(INFINITY, x.value), 0);
+  return single(x.value, INFINITY);
+}
+
+static tracked_t rounded(double value, double inherited, double roundings, const format_t *format) {
+  double error = isfinite(value) && roundings > 0
+                     ? roundings * (format->unit * (fabs(value) + inherited) + format->smallest)
+                     : 0;
+  return within_range(single(value, inherited + error), format);
+}
+
+/* A sum in any order is off by at most terms - 1 roundings of its magnitude. Those of a long sum
+ * cancel like a random walk, and twice the root is over six standard deviations of that. */
+static double sum_error(tracked_t x) {
+  if (x.terms <= 1) return 0;
+  return x.magnitude * (x.terms <= 5 ? x.terms - 1 : 2 * sqrt(x.terms));
+}
+
+static tracked_t add(tracked_t x, tracked_t y, const format_t *format) {
+  tracked_t sum = {x.value + y.value, x.error + y.error, x.magnitude + y.magnitude,
+                   (x.terms ? x.terms : 1) + (y.terms ? y.terms : 1)};
+  if (is_exact(x) && is_exact(y) && fits_exactly(sum.magnitude, format))
+    return exact(sum.value, sum.magnitude);
+  if (isfinite(sum.value)) {
+    double growth = sum_error(sum) - sum_error(x) - sum_error(y);
+    sum.error += growth > 0 ? format->unit * growth : 0;
+  }
+  return within_range(sum, format);
+}
+
+static tracked_t multiply(tracked_t x, tracked_t y, const format_t *format) {
+  double product = x.value * y.value;
+  if (is_exact(x) && is_exact(y) && fits_exactly(x.magnitude * y.magnitude, format))
+    return exact(product, x.magnitude * y.magnitude);
+  if (isinf(x.error) || isinf(y.error)) return single(product, INFINITY);
+  bool sign_in_doubt =
+      (x.error > 0 && x.error >= fabs(x.value)) || (y.error > 0 && y.error >= fabs(y.value));
+  if (!isfinite(product)) return single(product, sign_in_doubt ? INFINITY : 0);
+  return rounded(product, fabs(x.value) * y.error + fabs(y.value) * x.error + x.error * y.error, 1,
+                 format);
+}
+
+static double divide(double x, double y) { return x / y; }
+static double rsqrt_of(double x) { return 1 / sqrt(x); }
+static double maximum(double x, double y) { return isnan(x) || isnan(y) ? NAN : fmax(x, y); }
+static double minimum(double x, double y) { return isnan(x) || isnan(y) ? NAN : fmin(x, y); }
+static double identity(double x) { return x; }
+static double negate(double x) { return -x; }
+
+typedef enum {
+  LIFT,
+  TIE,
+  EITHER,
+  COUNT,
+  OBSERVE,
+  TIES,
+  ADD,
+  SUBTRACT,
+  MULTIPLY,
+  FMA,
+  CONVERT,
+  CHOICE,      /* the result is an operand, but for its sign */
+  EXACT,       /* no rounding of its own */
+  ROUNDED,     /* one rounding */
+  APPROXIMATE, /* a math library's */
+} kind_t;
+
+typedef struct {
+  const char *names;
+  kind_t kind;
+  double (*unary)(double), (*binary)(double, double);
+} rule_t;
+
+#define LIBM(name) {"math." #name, APPROXIMATE, name, NULL}
+static const rule_t rules[] = {
+    {"lift", LIFT, NULL, NULL},
+    {"tie", TIE, NULL, NULL},
+    {"either", EITHER, NULL, NULL},
+    {"count", COUNT, NULL, NULL},
+    {"observe", OBSERVE, NULL, NULL},
+    {"ties", TIES, NULL, NULL},
+    {"arith.addf", ADD, NULL, NULL},
+    {"arith.subf", SUBTRACT, NULL, NULL},
+    {"arith.mulf", MULTIPLY, NULL, NULL},
+    {"math.fma vector.fma", FMA, NULL, NULL},
+    {"arith.truncf", CONVERT, NULL, NULL},
+    {"arith.extf", CHOICE, identity, NULL},
+    {"arith.negf", CHOICE, negate, NULL},
+    {"math.absf", CHOICE, fabs, NULL},
+    {"arith.maximumf", CHOICE, NULL, maximum},
+    {"arith.minimumf", CHOICE, NULL, minimum},
+    {"arith.maxnumf", CHOICE, NULL, fmax},
+    {"arith.minnumf", CHOICE, NULL, fmin},
+    {"math.copysign", EXACT, NULL, copysign},
+    {"arith.remf", EXACT, NULL, fmod},
+    {"math.floor", EXACT, floor, NULL},
+    {"math.ceil", EXACT, ceil, NULL},
+    {"math.trunc", EXACT, trunc, NULL},
+    {"math.round", EXACT, round, NULL},
+    {"math.roundeven", EXACT, nearbyint, NULL},
+    {"arith.divf", ROUNDED, NULL, divide},
+    {"math.sqrt", ROUNDED, sqrt, NULL},
+    {"math.rsqrt", APPROXIMATE, rsqrt_of, NULL},
+    {"math.powf math.fpowi", APPROXIMATE, NULL, pow},
+    {"math.atan2", APPROXIMATE, NULL, atan2},
+    LIBM(exp),
+    LIBM(exp2),
+    LIBM(expm1),
+    LIBM(log),
+    LIBM(log2),
+    LIBM(log10),
+    LIBM(log1p),
+    LIBM(cbrt),
+    LIBM(sin),
+    LIBM(cos),
+    LIBM(tan),
+    LIBM(asin),
+    LIBM(acos),
+    LIBM(atan),
+    LIBM(sinh),
+    LIBM(cosh),
+    LIBM(tanh),
+    LIBM(asinh),
+    LIBM(acosh),
+    LIBM(atanh),
+    LIBM(erf),
+    LIBM(erfc),
+};
+
+int tracked_rule(const char *name) {
+  for (size_t i = 0; i < COUNT_OF(rules); i++)
+    if (is_one_of(name, rules[i].names)) return (int)i;
+  return -1;
+}
+
+static double evaluate(const rule_t *rule, double x, double y) {
+  return rule->unary ? rule->unary(x) : rule->binary(x, y);
+}
+
+/* How far the function moves as its operands move within their errors, judged at the corners. */
+static double spread(const rule_t *rule, tracked_t x, tracked_t y, double center) {
+  if (x.error == 0 && y.error == 0) return 0;
+  if (isinf(x.error) || isinf(y.error)) return INFINITY;
+  if (rule->binary == divide && y.error > 0 && y.error >= fabs(y.value)) return INFINITY;
+  if ((rule->unary == sin || rule->unary == cos) && x.error > 0.5) return 2;
+  double widest = 0;
+  for (int corner = 0; corner < (y.error > 0 ? 4 : 2); corner++) {
+    double moved = evaluate(rule, x.value + (corner & 1 ? x.error : -x.error),
+                            y.value + (corner & 2 ? y.error : -y.error));
+    if (moved == center || (isnan(moved) && isnan(center))) continue;
+    widest = fmax(widest, isnan(moved - center) ? INFINITY : fabs(moved - center));
+  }
+  return widest;
+}
+
+static tracked_t apply_function(const rule_t *rule, tracked_t x, tracked_t y,
+                                const format_t *format, double math_ulps) {
+  if (rule->unary) y = exact(0, 0);
+  double value = evaluate(rule, x.value, y.value);
+  if (rule->kind == CHOICE && is_exact(x) && (is_exact(y) || isinf(y.value)))
+    return isfinite(value) ? exact(value, fmax(x.magnitude, isinf(y.value) ? 0 : y.magnitude))
+                           : single(value, 0);
+  if (rule->kind == CHOICE && rule->unary) return single(value, x.error);
+  double roundings = rule->kind == APPROXIMATE ? 2 * math_ulps : rule->kind == ROUNDED;
+  return rounded(value, spread(rule, x, y, value), roundings, format);
+}
+
+static bool is_tie(tracked_t x, tracked_t y) {
+  double slack = x.error + y.error;
+  return slack > 0 && (isinf(slack) || fabs(x.value - y.value) <= slack);
+}
+
+static tracked_t apply(const rule_t *rule, const tracked_t *values, const format_t *format,
+                       double math_ulps) {
+  tracked_t x = values[0], y = values[1];
+  switch (rule->kind) {
+  case LIFT:
+    return isfinite(x.value) && x.value == floor(x.value) ? exact(x.value, fabs(x.value))
+                                                          : single(x.value, 0);
+  case TIE: return single(is_tie(x, y), 0);
+  case EITHER:
+    if (values[2].value == 0) return x;
+    return single(x.value, isfinite(x.value - y.value)
+                               ? fmax(x.error, fabs(x.value - y.value) + y.error)
+                               : INFINITY);
+  case COUNT:
+  case OBSERVE:
+    if ((rule->kind == COUNT ? x.value : x.error) != 0) runtime_count_ties(1);
+    return x;
+  case TIES: return single((double)runtime_count_ties(0), 0);
+  case SUBTRACT: y.value = -y.value; return add(x, y, format);
+  case ADD: return add(x, y, format);
+  case MULTIPLY: return multiply(x, y, format);
+  case FMA: return add(multiply(x, y, format), values[2], format);
+  case CONVERT:
+    return is_exact(x) && fits_exactly(x.magnitude, format) ? x
+                                                            : rounded(x.value, x.error, 1, format);
+  default: return apply_function(rule, x, y, format, math_ulps);
+  }
+}
+
+void tracked_apply(lockstep_tracked_t *values, int64_t rule, int64_t precision,
+                   int64_t max_exponent, double math_ulps) {
+  format_t format = {power_of_two(-precision), power_of_two(2 - max_exponent - precision),
+                     power_of_two(max_exponent) * (2 - power_of_two(1 - precision))};
+  values[0] = apply(&rules[rule], values, &format, math_ulps);
+}

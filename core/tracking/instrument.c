@@ -1,0 +1,337 @@
+/* Ops that only move data work on any type, so retyping is all that they need. Each of the others
+ * becomes, lane by lane, a call of the rule for it in arithmetic.c. */
+#include "tracking/instrument.h"
+
+#include "tracking/arithmetic.h"
+
+#include <stdio.h>
+
+extern const char track_mlir[];
+
+enum { TRACKED_BITS = 8 * sizeof(lockstep_tracked_t), MAX_OPERANDS = 3 };
+
+/* An op that computes on floats, and the element types that it had. */
+typedef struct {
+  MlirOperation op;
+  MlirType operand, result;
+} site_t;
+
+static bool holds_float(MlirType type) {
+  while (mlirTypeIsAShaped(type)) type = element_type(type);
+  return mlirTypeIsAFloat(type) || mlirTypeIsAComplex(type);
+}
+
+static bool touches_float(MlirOperation op) {
+  bool touches = false;
+  for (int i = 0; i < operand_count(op); i++) touches |= holds_float(type_of(op_operand(op, i)));
+  for (int i = 0; i < result_count(op); i++) touches |= holds_float(type_of(op_result(op, i)));
+  return touches;
+}
+
+static MlirType tracked_type(MlirType type) {
+  if (mlirTypeIsAShaped(type)) return with_element_type(type, tracked_type(element_type(type)));
+  if (!holds_float(type)) return type;
+  return mlirIntegerTypeGet(mlirTypeGetContext(type),
+                            TRACKED_BITS * (mlirTypeIsAComplex(type) ? 2 : 1));
+}
+
+static MlirValue track(builder_t *b, const char *rule, MlirType format, values_t operands) {
+  int bits = bit_width(format), exponent_bits = bits == 64 ? 11 : mlirTypeIsAF16(format) ? 5 : 8;
+  MlirType i64 = int_type(b, 64), tracked = int_type(b, TRACKED_BITS);
+  MlirValue arguments[] = {NO_VALUE,
+                           NO_VALUE,
+                           NO_VALUE,
+                           build_int(b, i64, tracked_rule(rule)),
+                           build_int(b, i64, bits - exponent_bits),
+                           build_int(b, i64, (1 << (exponent_bits - 1)) - 1)};
+  for (size_t i = 0; i < MAX_OPERANDS; i++)
+    arguments[i] = i < operands.count ? operands.items[i] : build_zero(b, tracked);
+  return op_result(
+      build_call(b, TRACK_FUNCTION, (values_t){arguments, COUNT_OF(arguments)}, TYPES(tracked)), 0);
+}
+
+static MlirType f64(const builder_t *b) { return mlirF64TypeGet(b->context); }
+
+static MlirValue value_of(builder_t *b, MlirValue tracked) {
+  return build_bitcast(b, build_resize(b, tracked, int_type(b, 64)), f64(b));
+}
+
+static MlirValue join_parts(builder_t *b, MlirValue real, MlirValue imaginary) {
+  MlirType pair = int_type(b, 2 * TRACKED_BITS);
+  MlirValue high = build_binary(b, "arith.shli", build_resize(b, imaginary, pair),
+                                build_int(b, pair, TRACKED_BITS));
+  return build_binary(b, "arith.ori", build_resize(b, real, pair), high);
+}
+
+static MlirValue lift(builder_t *b, MlirValue plain) {
+  MlirType type = type_of(plain);
+  if (mlirTypeIsAComplex(type)) {
+    MlirValue real =
+        lift(b, build_cast(b, "complex.re", plain, mlirComplexTypeGetElementType(type)));
+    return join_parts(
+        b, real, lift(b, build_cast(b, "complex.im", plain, mlirComplexTypeGetElementType(type))));
+  }
+  MlirValue bits = build_bitcast(b, build_cast(b, "arith.extf", plain, f64(b)), int_type(b, 64));
+  return track(b, "lift", f64(b), VALUES(build_resize(b, bits, int_type(b, TRACKED_BITS))));
+}
+
+static MlirValue lift_integer(builder_t *b, const char *cast, MlirValue integer) {
+  return lift(b, build_cast(b, cast, integer, f64(b)));
+}
+
+static bool only_selects_floats(MlirValue condition) {
+  FOR_EACH_USE (use, condition) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    if (!op_is(user, "arith.select") ||
+        bit_width(element_type(type_of(op_result(user, 0)))) != TRACKED_BITS)
+      return false;
+  }
+  return true;
+}
+
+static MlirValue track_lane(builder_t *b, const site_t *site, values_t operands) {
+  MlirOperation op = site->op;
+  MlirValue x = operands.items[0], y = operands.items[operands.count > 1];
+  MlirType result = element_type(type_of(op_result(op, 0)));
+  if (op_is_any(op, "arith.sitofp arith.uitofp"))
+    return track(b, "arith.truncf", site->result, VALUES(lift_integer(b, op_name(op), x)));
+  if (op_is(op, "math.fpowi"))
+    return track(b, op_name(op), site->result, VALUES(x, lift_integer(b, "arith.sitofp", y)));
+  if (op_is(op, "complex.create")) return join_parts(b, x, y);
+  if (op_is(op, "complex.im"))
+    x = build_binary(b, "arith.shrui", x, build_int(b, type_of(x), TRACKED_BITS));
+  if (op_is_any(op, "complex.re complex.im")) return build_resize(b, x, result);
+  if (op_is(op, "arith.bitcast")) {
+    if (mlirTypeIsAFloat(site->operand))
+      x = build_cast(b, "arith.truncf", value_of(b, track(b, "observe", f64(b), VALUES(x))),
+                     site->operand);
+    x = build_bitcast(b, x, site->result);
+    return mlirTypeIsAFloat(site->result) ? lift(b, x) : x;
+  }
+  if (tracked_rule(op_name(op)) >= 0) return track(b, op_name(op), site->result, operands);
+
+  /* What is left takes floats to an integer or a truth value. */
+  if (op_is_any(op, "arith.fptosi arith.fptoui"))
+    x = track(b, "observe", f64(b), VALUES(track(b, "math.trunc", f64(b), VALUES(x))));
+  if (!op_is(op, "arith.cmpf"))
+    return op_result(rebuild_op(b, op, VALUES(value_of(b, x)), TYPES(result)), 0);
+  if (!only_selects_floats(op_result(op, 0)))
+    track(b, "count", f64(b), VALUES(track(b, "tie", f64(b), VALUES(x, y))));
+  return op_result(rebuild_op(b, op, VALUES(value_of(b, x), value_of(b, y)), TYPES(result)), 0);
+}
+
+/* Where the comparison is a tie, either arm may be the result. */
+static MlirValue track_select_lane(builder_t *b, values_t operands) {
+  MlirValue condition = operands.items[0], x = operands.items[1], y = operands.items[2];
+  MlirValue tie = track(b, "tie", f64(b), VALUES(operands.items[3], operands.items[4]));
+  MlirValue chosen = build_select(b, condition, x, y);
+  return track(b, "either", f64(b), VALUES(chosen, build_select(b, condition, y, x), tie));
+}
+
+static MlirValue track_lanes(builder_t *b, const site_t *site) {
+  MlirOperation op = site->op;
+  value_list_t operands = op_operands(op), results = {0}, lanes[MAX_OPERANDS + 2] = {0};
+  bool selects = op_is(op, "arith.select");
+  for (int i = 0; selects && i < 2; i++)
+    LIST_PUSH(&operands, op_operand(defining_op(op_operand(op, 0)), i));
+  for (size_t i = 0; i < operands.count; i++) lanes[i] = build_scalars(b, operands.items[i]);
+  MlirType type = type_of(op_result(op, 0));
+  for (size_t lane = 0; lane < (size_t)element_count(type); lane++) {
+    for (size_t i = 0; i < operands.count; i++)
+      operands.items[i] = lanes[i].items[lane % lanes[i].count];
+    LIST_PUSH(&results, selects ? track_select_lane(b, VALUES_OF(operands))
+                                : track_lane(b, site, VALUES_OF(operands)));
+  }
+  MlirValue result = build_from_scalars(b, VALUES_OF(results), type);
+  for (size_t i = 0; i < operands.count; i++) LIST_FREE(&lanes[i]);
+  LIST_FREE(&operands);
+  LIST_FREE(&results);
+  return result;
+}
+
+static MlirValue track_constant(builder_t *b, const site_t *site) {
+  MlirType type = type_of(op_result(site->op, 0));
+  MlirOperation plain =
+      rebuild_op(b, site->op, NO_VALUES, TYPES(with_element_type(type, site->result)));
+  value_list_t lanes = build_scalars(b, op_result(plain, 0));
+  LIST_EACH (lane, lanes) *lane = lift(b, *lane);
+  MlirValue result = build_from_scalars(b, VALUES_OF(lanes), type);
+  LIST_FREE(&lanes);
+  return result;
+}
+
+static MlirValue track_global(const site_t *site) {
+  builder_t b = builder_at_start(enclosing_op(site->op, "func.func"));
+  MlirType type = type_of(op_result(site->op, 0)),
+           plain_type = with_element_type(type, site->result);
+  op_set_attr(find_symbol(b.table, op_string_attr(site->op, "name")), "type",
+              mlirTypeAttrGet(plain_type));
+  MlirValue plain = op_result(rebuild_op(&b, site->op, NO_VALUES, TYPES(plain_type)), 0);
+  MlirValue copy = build_value(&b, "memref.alloc", NO_VALUES, type, ATTRS(SEGMENTS(&b, 0, 0)));
+  MlirOperation generic = begin_generic(&b, rank_of(type), VALUES(plain), VALUES(copy), false);
+  end_generic(&b, generic, VALUES(lift(&b, block_argument(op_body(generic), 0))));
+  return copy;
+}
+
+static MlirValue combine(builder_t *b, const char *kind, MlirType format, MlirValue x,
+                         MlirValue y) {
+  char name[32];
+  snprintf(name, sizeof name, "arith.%s%s", kind, is_one_of(kind, "add mul") ? "f" : "");
+  return track(b, name, format, VALUES(x, y));
+}
+
+static MlirValue track_reduction(builder_t *b, const site_t *site) {
+  value_list_t lanes = build_scalars(b, op_operand(site->op, 0));
+  if (operand_count(site->op) > 1) LIST_PUSH(&lanes, op_operand(site->op, 1));
+  MlirValue total = lanes.items[0];
+  for (size_t i = 1; i < lanes.count; i++)
+    total = combine(b, op_enum_attr(site->op, "kind"), site->result, total, lanes.items[i]);
+  LIST_FREE(&lanes);
+  return total;
+}
+
+static MlirValue track_atomic(builder_t *b, const site_t *site) {
+  value_list_t operands = op_operands(site->op);
+  values_t indices = {operands.items + 2, operands.count - 2};
+  MlirValue old = build_load(b, operands.items[1], indices), next = operands.items[0];
+  const char *kind = atomic_kind(site->op);
+  if (!same_string(kind, "assign")) next = combine(b, kind, site->result, old, next);
+  build_store(b, next, operands.items[1], indices);
+  LIST_FREE(&operands);
+  return old;
+}
+
+static void track_site(const site_t *site) {
+  MlirOperation op = site->op;
+  builder_t b = builder_before(op);
+  MlirValue result = op_is_any(op, "arith.constant complex.constant") ? track_constant(&b, site)
+                     : op_is(op, "memref.get_global")                 ? track_global(site)
+                     : op_is(op, "vector.reduction")                  ? track_reduction(&b, site)
+                     : op_is(op, "memref.atomic_rmw")                 ? track_atomic(&b, site)
+                                                                      : track_lanes(&b, site);
+  replace_op(op, VALUES(result));
+}
+
+static MlirOperation global_of(MlirOperation op) {
+  return find_symbol(enclosing_op(op, "builtin.module gpu.module"), op_string_attr(op, "name"));
+}
+
+static bool computes_on_floats(MlirOperation op) {
+  if (!touches_float(op)) return false;
+  if (op_is(op, "arith.select"))
+    return op_is(defining_op(op_operand(op, 0)), "arith.cmpf") &&
+           mlirTypeIsAFloat(element_type(type_of(op_result(op, 0)))) &&
+           !is_memref(type_of(op_result(op, 0)));
+  if (op_is(op, "memref.get_global")) {
+    MlirAttribute initial = op_attr(global_of(op), "initial_value");
+    return initial.ptr && !mlirAttributeIsAUnit(initial);
+  }
+  return op_in_dialects(op, "arith math complex") ||
+         op_is_any(op, "vector.fma vector.reduction memref.atomic_rmw");
+}
+
+static bool is_plain_format(MlirType type) {
+  return !mlirTypeIsAFloat(type) || bit_width(type) == 16 || mlirTypeIsAF32(type) ||
+         mlirTypeIsAF64(type);
+}
+
+static bool is_untrackable(MlirOperation op) {
+  if (starts_with(op_name(op), "gpu.subgroup_mma")) return true;
+  if (!touches_float(op)) return false;
+  for (int i = 0; i < result_count(op); i++)
+    if (!is_plain_format(element_type(type_of(op_result(op, i))))) return true;
+  if (op_is(op, "func.call"))
+    return !op_body(find_symbol(enclosing_op(op, "builtin.module gpu.module"),
+                                op_string_attr(op, "callee")))
+                .ptr;
+  if (!computes_on_floats(op))
+    return !op_in_dialects(op, "arith func scf cf memref linalg vector gpu ub") ||
+           op_is_any(
+               op, "memref.view memref.generic_atomic_rmw memref.extract_aligned_pointer_as_index "
+                   "vector.bitcast vector.contract vector.multi_reduction vector.type_cast");
+  if (op_is(op, "memref.get_global"))
+    return !op_has_attr(global_of(op), "constant") || enclosing_op(op, "gpu.module").ptr;
+  return op_is(op_parent(op), "vector.mask") ||
+         !(tracked_rule(op_name(op)) >= 0 || starts_with(op_name(op), "math.is") ||
+           op_is_any(
+               op, "arith.constant arith.select arith.cmpf arith.bitcast arith.sitofp arith.uitofp "
+                   "arith.fptosi arith.fptoui complex.constant complex.create complex.re "
+                   "complex.im vector.reduction memref.atomic_rmw"));
+}
+
+static void add_tie_count(MlirOperation entry) {
+  op_list_t returns = collect_ops(entry, "func.return");
+  LIST_EACH (op, returns) {
+    builder_t b = builder_before(*op);
+    value_list_t values = op_operands(*op);
+    LIST_PUSH(&values, track(&b, "ties", f64(&b), NO_VALUES));
+    mlirOperationSetOperands(*op, (intptr_t)values.count, values.items);
+    derive_function_type(entry, argument_count(op_body(entry)), VALUES_OF(values));
+    LIST_FREE(&values);
+  }
+  LIST_FREE(&returns);
+}
+
+static void add_library(MlirOperation table, double math_ulps) {
+  char ulps[32];
+  uint64_t bits = 0;
+  memcpy(&bits, &math_ulps, sizeof bits);
+  snprintf(ulps, sizeof ulps, "0x%016llX", (unsigned long long)bits);
+  text_t text = {0};
+  text_expand(&text, track_mlir, &(binding_t){"MATH_ULPS", ulps}, 1);
+  builder_t b = builder_at_end(table);
+  MlirOperation library =
+      mlirOperationCreateParse(b.context, string_ref(text.data), string_ref("track.mlir"));
+  FOR_EACH_OP (op, op_body(library)) move_op(&b, op);
+  mlirOperationDestroy(library);
+  text_free(&text);
+}
+
+static lockstep_status_t unfold(MlirOperation module, lockstep_error_t *error) {
+  TRY(bufferize(module, &(lockstep_options_t){.struct_size = sizeof(lockstep_options_t)}, error));
+  op_list_t prints = collect_ops(module, "vector.print gpu.printf");
+  LIST_EACH (op, prints) mlirOperationDestroy(*op);
+  LIST_FREE(&prints);
+  if (contains_dialect(module, "vector"))
+    TRY(run_transform(module, scripts_mlir, "unfold_vector_arithmetic", error));
+  TRY(run_passes(module,
+                 "linalg-generalize-named-ops,convert-complex-to-standard,math-expand-ops{ops="
+                 "clampf},symbol-dce",
+                 error));
+  /* Shuffles stay whole, since their pieces would be bit casts. */
+  TRY(expand_reductions(module, error));
+  MlirOperation refused = find_op(module, is_untrackable);
+  return refused.ptr ? FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
+                               "rounding errors cannot be followed through '%s'", op_name(refused))
+                     : LOCKSTEP_OK;
+}
+
+lockstep_status_t track_rounding(MlirOperation module, const char *entry, double math_ulps,
+                                 lockstep_error_t *error) {
+  TRY(unfold(module, error));
+  LIST(site_t) sites = {0};
+  op_list_t ops = collect_ops(module, NULL), kernels = collect_ops(module, "gpu.module");
+  LIST_EACH (op, ops) {
+    if (!computes_on_floats(*op)) continue;
+    MlirType result = element_type(type_of(op_result(*op, 0)));
+    LIST_PUSH(&sites,
+              (site_t){*op, operand_count(*op) ? element_type(type_of(op_operand(*op, 0))) : result,
+                       result});
+  }
+  retype(module, tracked_type);
+  add_library(module, math_ulps);
+  LIST_EACH (table, kernels) add_library(*table, math_ulps);
+  /* Selects go first: they look at the comparison that they take. */
+  for (int selects = 1; selects >= 0; selects--)
+    LIST_EACH (site, sites) {
+      if (!site->op.ptr || op_is(site->op, "arith.select") != selects) continue;
+      track_site(site);
+      site->op = NO_OP;
+    }
+  add_tie_count(find_symbol(module, entry));
+  op_set_attr(module, TRACKED_MODULE_ATTR, mlirUnitAttrGet(mlirOperationGetContext(module)));
+  LIST_FREE(&sites);
+  LIST_FREE(&ops);
+  LIST_FREE(&kernels);
+  return verify_op(module, error);
+}

@@ -1,0 +1,69 @@
+/* From a module on memrefs to host code and sm_90 kernels. None of it needs a driver.
+ *
+ *   raise.c    loops whose iterations are independent become linalg.generic ops
+ *   fuse.c     neighbouring generics become nests, and each nest a kernel, by its structure:
+ *              elementwise.c, transpose.c, reduction.c, contraction.c or tiles.c
+ *   serial.c   what still touches memory runs in one GPU thread
+ *   ptx.c      the kernels become PTX; `sim` takes them before this step */
+#ifndef LOCKSTEP_CUDA_CODEGEN_H
+#define LOCKSTEP_CUDA_CODEGEN_H
+
+#include "ir/effects.h"
+#include "ir/gpu.h"
+#include "ir/passes.h"
+#include "nest/body.h"
+
+/* `module` is as the host's `bufferize` leaves it. */
+lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t *source,
+                                   lockstep_error_t *error);
+
+/* ptx.c. Appends the PTX of one gpu.module, which it leaves as it is. */
+lockstep_status_t generate_ptx(MlirOperation kernels, int opt_level, text_t *ptx,
+                               lockstep_error_t *error);
+void append_ptx_name(text_t *text, const char *symbol);
+/* libdevice.c. False if it is nowhere. */
+bool find_libdevice(text_t *path);
+
+/* raise.c and dependence.c */
+bool can_raise(MlirOperation loop);
+void raise_loop(MlirOperation loop);
+bool iterations_are_independent(MlirOperation scf_for);
+
+/* place.c: whether an op has to be run by the host, or holds one that does. Parallel work counts.
+ */
+bool needs_host(MlirOperation op);
+void fuse_and_emit(MlirBlock block, bool fuses);
+void emit_serial_kernels(MlirOperation function);
+
+/* ---- kernel.c ---- */
+
+enum {
+  BLOCK_THREADS = 256,
+  VECTOR_BYTES = 16,
+  MULTIPROCESSORS =
+      132, /* of an H100. Launches are sized for it alone, so the bits are the same on any card. */
+};
+
+typedef struct {
+  builder_t outside;
+  MlirOperation function;
+  int threads;
+  MlirValue blocks, shared_bytes; /* host values; the second is 0 until it is set */
+  MlirValue block, thread;        /* inside the kernel */
+} launch_t;
+/* Grids have one dimension, which is the only one that can be large. */
+launch_t begin_kernel(builder_t *b, const char *strategy, MlirValue blocks, int threads);
+void end_kernel(builder_t *b, const launch_t *launch);
+MlirOperation generated_module(MlirOperation module);
+
+/* ---- The strategies ---- */
+
+void emit_elementwise(builder_t *b, const nest_t *nest);
+bool emit_transpose(builder_t *b, const nest_t *nest); /* false if the nest is none */
+bool emit_tiles(builder_t *b, const nest_t *nest);     /* likewise */
+void emit_reduction(builder_t *b, const nest_t *nest);
+void emit_contraction(builder_t *b, const nest_t *nest, const contraction_t *contraction);
+/* How many times a reducing nest goes over its reduction loops. */
+int count_passes(const nest_t *nest);
+
+#endif

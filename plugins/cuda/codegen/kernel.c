@@ -1,0 +1,64 @@
+#include "codegen/codegen.h"
+
+#define GENERATED_MODULE "lockstep_kernels"
+
+MlirOperation generated_module(MlirOperation module) {
+  MlirOperation kernels = find_symbol(module, GENERATED_MODULE);
+  if (kernels.ptr) return kernels;
+  builder_t b = builder_at_end(module);
+  MlirBlock body = create_block(&b, NO_TYPES);
+  op_set_attr(module, "gpu.container_module", unit_attr(&b));
+  return build_with_regions(&b, "gpu.module", NO_VALUES, NO_TYPES,
+                            ATTRS({"sym_name", string_attr(&b, GENERATED_MODULE)}), &body, 1);
+}
+
+launch_t begin_kernel(builder_t *b, const char *strategy, MlirValue blocks, int threads) {
+  launch_t launch = {.outside = *b, .threads = threads, .blocks = blocks, .shared_bytes = ix(b, 0)};
+  MlirOperation kernels = generated_module(b->table);
+  text_t stem = {0};
+  append_ptx_name(&stem, strategy);
+  text_printf(&stem, "_");
+  builder_t top = builder_at_end(kernels);
+  top.location = b->location;
+  MlirBlock body = create_block(b, NO_TYPES);
+  launch.function = build_with_regions(
+      &top, "gpu.func", NO_VALUES, NO_TYPES,
+      ATTRS({"sym_name", string_attr(b, fresh_symbol(kernels, stem.data))},
+            {"gpu.kernel", unit_attr(b)}, {STRATEGY_ATTR, string_attr(b, strategy)},
+            {"known_block_size", mlirDenseI32ArrayGet(b->context, 3, (int32_t[]){threads, 1, 1})}),
+      &body, 1);
+  set_function_type(launch.function, NO_TYPES, NO_TYPES);
+  text_free(&stem);
+  *b = builder_at_end(launch.function);
+  launch.block = build_gpu_id(b, "gpu.block_id", 'x');
+  launch.thread = build_gpu_id(b, "gpu.thread_id", 'x');
+  return launch;
+}
+
+/* The host computes sizes and conditions. Arithmetic on data is the kernel's, even on scalars. */
+static bool is_sunk_into_kernels(MlirOperation op) {
+  if (!op_is_pure(op) || !result_count(op)) return false;
+  MlirType type = type_of(op_result(op, 0));
+  return !is_memref(type) && (!mlirTypeIsAIndex(type) || op_is(op, "arith.constant")) &&
+         !op_is(op, "arith.cmpi");
+}
+
+void end_kernel(builder_t *b, const launch_t *launch) {
+  build_op(b, "gpu.return", NO_VALUES, NO_TYPES, NO_ATTRS);
+  erase_dead_ops(launch->function);
+  value_list_t arguments = isolate_body(launch->function, 0, is_sunk_into_kernels), operands = {0};
+  derive_function_type(launch->function, (int)arguments.count, NO_VALUES);
+
+  *b = launch->outside;
+  MlirValue one = ix(b, 1);
+  push_values(&operands, VALUES(launch->blocks, one, one, ix(b, launch->threads), one, one,
+                                build_resize(b, launch->shared_bytes, int_type(b, 32))));
+  push_values(&operands, VALUES_OF(arguments));
+  MlirAttribute name = symbol_attr(b, symbol_name(launch->function));
+  build_op(
+      b, "gpu.launch_func", VALUES_OF(operands), NO_TYPES,
+      ATTRS({"kernel", mlirSymbolRefAttrGet(b->context, string_ref(GENERATED_MODULE), 1, &name)},
+            SEGMENTS(b, 0, 1, 1, 1, 1, 1, 1, 0, 0, 0, 1, (int32_t)arguments.count, 0)));
+  LIST_FREE(&arguments);
+  LIST_FREE(&operands);
+}

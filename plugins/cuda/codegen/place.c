@@ -1,0 +1,140 @@
+/* Decides what runs where, and drives the steps that codegen.h lists. */
+#include "codegen/codegen.h"
+
+static MlirOperation callee_of(MlirOperation call) {
+  return find_symbol(enclosing_op(call, "builtin.module"), op_string_attr(call, "callee"));
+}
+
+/* An external function from floats to a float is taken to be libm's, which libdevice has too. */
+static bool is_math_call(MlirOperation call) {
+  bool floats = operand_count(call) && result_count(call) == 1 &&
+                mlirTypeIsAFloat(type_of(op_result(call, 0)));
+  for (int i = 0; floats && i < operand_count(call); i++)
+    floats = mlirTypeIsAFloat(type_of(op_operand(call, i)));
+  return floats;
+}
+
+/* On a function that is not inlined, such as a recursive one, and that the host has to run. */
+#define HOST_FUNCTION_ATTR "lockstep.host_function"
+
+static bool is_host_only(MlirOperation op) {
+  if (op_is(op, "func.call") && !op_is_check(op)) {
+    MlirOperation callee = callee_of(op);
+    return op_body(callee).ptr ? op_has_attr(callee, HOST_FUNCTION_ATTR) || returns_memref(op)
+                               : !is_math_call(op);
+  }
+  if (op_is(op, "memref.alloca")) return !type_bytes(type_of(op_result(op, 0)));
+  return (region_count(op) && returns_memref(op)) || op_in_dialects(op, "async llvm ml_program") ||
+         op_is_any(op, "memref.alloc memref.dealloc memref.reshape memref.copy vector.print "
+                       "gpu.launch_func gpu.memcpy");
+}
+
+static bool is_for_host(MlirOperation op) {
+  return is_host_only(op) || op_is(op, "linalg.generic") || can_raise(op);
+}
+
+bool needs_host(MlirOperation op) { return find_op(op, is_for_host).ptr; }
+
+/* A generic that no nest can hold may still have parallel outer loops, which raising finds. */
+static void lower_odd_generics(MlirBlock block) {
+  FOR_EACH_OP (op, block) {
+    nest_t nest;
+    if (!op_is(op, "linalg.generic")) continue;
+    if (nest_analyze(&op, 1, &nest))
+      nest_free(&nest);
+    else
+      lower_generic_to_loops(op);
+  }
+}
+
+static void emit_parallel_kernels(MlirOperation parent, bool fuses) {
+  for (int r = 0; r < region_count(parent); r++)
+    FOR_EACH_BLOCK (block, mlirOperationGetRegion(parent, r)) {
+      lower_odd_generics(block);
+      FOR_EACH_OP (op, block) {
+        if (can_raise(op))
+          raise_loop(op);
+        else if (!op_is(op, "linalg.generic"))
+          emit_parallel_kernels(op, fuses);
+      }
+      fuse_and_emit(block, fuses);
+    }
+}
+
+static void mark_host_functions(MlirOperation module, const char *entry) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    FOR_EACH_OP (op, op_body(module)) {
+      if (!op_is(op, "func.func") || !op_body(op).ptr || op_has_attr(op, HOST_FUNCTION_ATTR))
+        continue;
+      if (!same_string(symbol_name(op), entry) && !needs_host(op)) continue;
+      op_set_attr(op, HOST_FUNCTION_ATTR, mlirUnitAttrGet(mlirOperationGetContext(op)));
+      changed = true;
+    }
+  }
+}
+
+/* The host copies a global to the device, and passes it to the kernels. */
+static void hoist_globals(MlirOperation function) {
+  op_list_t ops = collect_ops(function, "memref.get_global");
+  LIST_EACH (op, ops)
+    if (op_parent(*op).ptr != function.ptr)
+      mlirOperationMoveBefore(*op, mlirBlockGetFirstOperation(op_body(function)));
+  LIST_FREE(&ops);
+}
+
+static void import_symbols(MlirOperation kernels, MlirOperation user) {
+  op_list_t ops = collect_ops(user, "func.call memref.get_global");
+  LIST_EACH (op, ops) {
+    const char *name = op_string_attr(*op, op_is(*op, "func.call") ? "callee" : "name");
+    if (find_symbol(kernels, name).ptr) continue;
+    MlirOperation copy = mlirOperationClone(find_symbol(op_parent(kernels), name));
+    builder_t b = builder_at_end(kernels);
+    insert_op(&b, copy);
+    import_symbols(kernels, copy);
+  }
+  LIST_FREE(&ops);
+}
+
+/* Raising let in only small static buffers, and none that outlives its iteration. */
+static void make_buffers_private(MlirOperation kernels) {
+  op_list_t ops = collect_ops(kernels, "memref.alloc memref.alloca memref.dealloc");
+  LIST_EACH (op, ops) {
+    builder_t b = builder_before(*op);
+    if (op_is(*op, "memref.dealloc"))
+      mlirOperationDestroy(*op);
+    else if (!operand_count(*op))
+      replace_op(*op, VALUES(build_entry_alloca(&b, type_of(op_result(*op, 0)))));
+  }
+  LIST_FREE(&ops);
+}
+
+lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t *source,
+                                   lockstep_error_t *error) {
+  /* A module with launches of its own keeps its split between the host and the device. */
+  if (contains_op(module, "gpu.launch_func")) return LOCKSTEP_OK;
+  if (contains_op(module, "cf.br cf.cond_br cf.switch"))
+    TRY(run_passes(module, "lift-cf-to-scf", error));
+  if (contains_op(module, "scf.forall"))
+    TRY(run_passes(module, "scf-forall-to-parallel,lower-affine", error));
+  TRY(run_passes(module,
+                 source->options->opt_level
+                     ? "canonicalize,cse"
+                     : "inline,symbol-dce,linalg-generalize-named-ops,canonicalize,cse",
+                 error));
+
+  mark_host_functions(module, source->entry);
+  MlirOperation kernels = generated_module(module);
+  FOR_EACH_OP (function, op_body(module)) {
+    if (!op_has_attr(function, HOST_FUNCTION_ATTR)) continue;
+    hoist_globals(function);
+    emit_parallel_kernels(function, source->options->opt_level > 0);
+    erase_dead_ops(function);
+    emit_serial_kernels(function);
+  }
+  import_symbols(kernels, kernels);
+  make_buffers_private(kernels);
+  TRY(verify_op(module, error));
+  return run_passes(module, "convert-linalg-to-loops,lower-affine,canonicalize,cse,symbol-dce",
+                    error);
+}

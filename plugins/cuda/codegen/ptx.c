@@ -1,0 +1,225 @@
+/* From a gpu.module to PTX. It drives LLVM itself, since upstream's gpu-module-to-binary leaves a
+ * missing libdevice unreported and gives no chance to mend shared memory. */
+#include "codegen/codegen.h"
+
+#include "ir/llvm.h"
+
+#include <ctype.h>
+#include <llvm-c/BitReader.h>
+#include <llvm-c/Linker.h>
+#include <llvm-c/Target.h>
+#include <pthread.h>
+
+extern const char unroll_vectors_mlir[];
+
+void append_ptx_name(text_t *text, const char *symbol) {
+  for (; *symbol; symbol++)
+    text_printf(text, "%c", isalnum((unsigned char)*symbol) ? *symbol : '_');
+}
+
+/* ---- In MLIR ---- */
+
+static void convert_checks(MlirOperation kernels) {
+  op_list_t calls = collect_ops(kernels, "func.call");
+  LIST_EACH (call, calls) {
+    if (!op_is_check(*call)) continue;
+    builder_t b = builder_before(*call);
+    build_op(&b, "cf.assert", VALUES(op_operand(*call, 0)), NO_TYPES,
+             ATTRS({"msg", string_attr(&b, "a size or an index is out of range")}));
+    mlirOperationDestroy(*call);
+  }
+  LIST_FREE(&calls);
+}
+
+static bool needs_unrolling(MlirOperation op) {
+  if (!op_in_dialects(op, "vector") || op_is_any(op, "vector.extract vector.insert")) return false;
+  bool flat =
+      op_is_any(op, "vector.load vector.store vector.broadcast vector.from_elements vector.fma");
+  for (int i = 0; i < result_count(op); i++) flat &= rank_of(type_of(op_result(op, i))) <= 1;
+  return !flat;
+}
+
+/* `module` holds just `kernels`. */
+static lockstep_status_t lower_to_nvvm(MlirOperation module, MlirOperation kernels,
+                                       lockstep_error_t *error) {
+  convert_checks(kernels);
+  TRY(run_passes(module,
+                 "convert-linalg-to-loops,convert-complex-to-standard,math-expand-ops{ops=clampf}",
+                 error));
+  if (find_op(kernels, needs_unrolling).ptr)
+    TRY(run_transform(kernels, unroll_vectors_mlir, "unroll_vectors", error));
+  TRY(run_passes(
+      module,
+      "memref-expand,expand-strided-metadata,lower-affine,canonicalize,convert-scf-to-cf,"
+      "gpu.module(convert-gpu-to-nvvm,canonicalize,cse,reconcile-unrealized-casts)",
+      error));
+  return require_dialects(kernels, "llvm nvvm", "the GPU", error);
+}
+
+/* ---- In LLVM IR ---- */
+
+/* Upstream sends these to libdevice too. As instructions they are exact, and need no library. */
+static void use_instructions(LLVMModuleRef module) {
+  static const char *const names[][2] = {{"sqrt", "llvm.sqrt"},      {"fma", "llvm.fma"},
+                                         {"fabs", "llvm.fabs"},      {"floor", "llvm.floor"},
+                                         {"ceil", "llvm.ceil"},      {"trunc", "llvm.trunc"},
+                                         {"rint", "llvm.roundeven"}, {"fmax", "llvm.maxnum"},
+                                         {"fmin", "llvm.minnum"},    {"copysign", "llvm.copysign"}};
+  for (size_t i = 0; i < 2 * COUNT_OF(names); i++) {
+    text_t name = {0};
+    text_printf(&name, "__nv_%s%s", names[i / 2][0], i % 2 ? "f" : "");
+    LLVMValueRef function = LLVMGetNamedFunction(module, name.data);
+    if (function) replace_with_intrinsic(function, names[i / 2][1]);
+    text_free(&name);
+  }
+}
+
+static void mend_shared_memory(LLVMModuleRef module) {
+  enum { SHARED_SPACE = 3 };
+  for (LLVMValueRef global = LLVMGetFirstGlobal(module); global;
+       global = LLVMGetNextGlobal(global)) {
+    if (LLVMGetPointerAddressSpace(LLVMTypeOf(global)) != SHARED_SPACE) continue;
+    /* Upstream aligns a buffer only for its element, which is too little for a vector. */
+    if (LLVMGetAlignment(global) < VECTOR_BYTES) LLVMSetAlignment(global, VECTOR_BYTES);
+    /* And it makes dynamic shared memory one static byte, which overlaps the rest. */
+    if (!starts_with(llvm_name(global), "__dynamic_shmem__")) continue;
+    LLVMSetInitializer(global, NULL);
+    LLVMSetLinkage(global, LLVMExternalLinkage);
+  }
+}
+
+static bool is_missing(LLVMValueRef function) {
+  return LLVMIsDeclaration(function) && LLVMGetFirstUse(function) &&
+         !LLVMGetIntrinsicID(function) &&
+         !is_one_of(llvm_name(function), "vprintf __assertfail malloc free __nvvm_reflect");
+}
+
+static LLVMValueRef first_missing(LLVMModuleRef module) {
+  LLVMValueRef function = LLVMGetFirstFunction(module);
+  while (function && !is_missing(function)) function = LLVMGetNextFunction(function);
+  return function;
+}
+
+/* A module's own declaration of erff, say, means libdevice's. */
+static void adopt_libm_names(LLVMModuleRef module, LLVMModuleRef library) {
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+       function = LLVMGetNextFunction(function)) {
+    text_t name = {0};
+    text_printf(&name, "__nv_%s", llvm_name(function));
+    LLVMValueRef theirs = is_missing(function) ? LLVMGetNamedFunction(library, name.data) : NULL;
+    if (theirs && LLVMGlobalGetValueType(theirs) == LLVMGlobalGetValueType(function)) {
+      LLVMValueRef declared = LLVMGetNamedFunction(module, name.data);
+      if (declared)
+        LLVMReplaceAllUsesWith(function, declared);
+      else
+        LLVMSetValueName2(function, name.data, name.size);
+    }
+    text_free(&name);
+  }
+}
+
+static void ignore_diagnostic(LLVMDiagnosticInfoRef info, void *unused) {
+  (void)info, (void)unused;
+}
+
+static lockstep_status_t link_file(LLVMModuleRef module, const char *path,
+                                   lockstep_error_t *error) {
+  LLVMMemoryBufferRef bitcode = NULL;
+  LLVMModuleRef library = NULL;
+  char *message = NULL;
+  bool failed = LLVMCreateMemoryBufferWithContentsOfFile(path, &bitcode, &message);
+  LLVMDisposeMessage(message);
+  if (failed || LLVMGetBitcodeModuleInContext2(LLVMGetModuleContext(module), bitcode, &library))
+    return FAIL(error, LOCKSTEP_UNAVAILABLE, "%s cannot be read as libdevice", path);
+  LLVMSetTarget(library, LLVMGetTarget(module));
+  LLVMSetDataLayout(library, LLVMGetDataLayoutStr(module));
+  /* With this linkage, only the functions that are called are even read. */
+  for (LLVMValueRef function = LLVMGetFirstFunction(library); function;
+       function = LLVMGetNextFunction(function))
+    if (!LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
+      LLVMSetLinkage(function, LLVMLinkOnceODRLinkage);
+  adopt_libm_names(module, library);
+  return LLVMLinkModules2(module, library)
+             ? FAIL(error, LOCKSTEP_COMPILE_FAILED, "%s cannot be linked", path)
+             : LOCKSTEP_OK;
+}
+
+static lockstep_status_t link_libdevice(LLVMModuleRef module, MlirOperation kernels,
+                                        lockstep_error_t *error) {
+  if (!first_missing(module)) return LOCKSTEP_OK;
+  text_t path = {0};
+  if (!find_libdevice(&path))
+    return FAIL(error, LOCKSTEP_UNAVAILABLE,
+                "a kernel calls %s, which needs NVIDIA's libdevice.10.bc, and that was not found. "
+                "Get it with "
+                "`pip install nvidia-nvvm`, or install the CUDA toolkit and set CUDA_HOME, or set "
+                "LOCKSTEP_LIBDEVICE to the file",
+                llvm_name(first_missing(module)));
+  lockstep_status_t status = link_file(module, path.data, error);
+  text_free(&path);
+  if (status != LOCKSTEP_OK || !first_missing(module)) return status;
+  const char *name = llvm_name(first_missing(module));
+  MlirOperation declaration = find_symbol(kernels, name);
+  return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, declaration.ptr ? declaration : kernels,
+                 "a kernel calls the external function '%s', which the GPU lacks", name);
+}
+
+static void export_only_kernels(LLVMModuleRef module) {
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+       function = LLVMGetNextFunction(function)) {
+    if (LLVMIsDeclaration(function)) continue;
+    if (LLVMGetFunctionCallConv(function) != LLVMPTXKernelCallConv)
+      LLVMSetLinkage(function, LLVMInternalLinkage);
+    text_t name = {0};
+    append_ptx_name(&name, llvm_name(function));
+    LLVMSetValueName2(function, name.data, name.size);
+    text_free(&name);
+  }
+}
+
+static void initialize_target(void) {
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
+}
+
+lockstep_status_t generate_ptx(MlirOperation kernels, int opt_level, text_t *ptx,
+                               lockstep_error_t *error) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, initialize_target);
+  MlirOperation module =
+      mlirModuleGetOperation(mlirModuleCreateEmpty(mlirOperationGetLocation(kernels)));
+  builder_t b = builder_at_end(module);
+  kernels = mlirOperationClone(kernels);
+  insert_op(&b, kernels);
+  LLVMContextRef context = LLVMContextCreate();
+  LLVMContextSetDiagnosticHandler(context, ignore_diagnostic, NULL); /* the default one exits */
+  LLVMTargetMachineRef machine = NULL;
+  LLVMModuleRef translated = NULL;
+  LLVMMemoryBufferRef assembly = NULL;
+
+  /* PTX 8.0 is what a driver for CUDA 12.0 takes. */
+  lockstep_status_t status = create_target_machine("nvptx64-nvidia-cuda", "sm_90", "+ptx80",
+                                                   LLVMCodeGenLevelAggressive, &machine, error);
+  if (status == LOCKSTEP_OK) status = lower_to_nvvm(module, kernels, error);
+  if (status == LOCKSTEP_OK)
+    status = translate_module(kernels, context, machine, &translated, error);
+  if (status != LOCKSTEP_OK) goto done;
+  use_instructions(translated);
+  mend_shared_memory(translated);
+  status = link_libdevice(translated, kernels, error);
+  if (status != LOCKSTEP_OK) goto done;
+  export_only_kernels(translated);
+  status = generate_code(translated, machine, opt_level ? "default<O3>" : "default<O1>",
+                         LLVMAssemblyFile, &assembly, error);
+  if (status == LOCKSTEP_OK)
+    text_append(ptx, LLVMGetBufferStart(assembly), LLVMGetBufferSize(assembly));
+done:
+  if (assembly) LLVMDisposeMemoryBuffer(assembly);
+  if (translated) LLVMDisposeModule(translated);
+  if (machine) LLVMDisposeTargetMachine(machine);
+  LLVMContextDispose(context);
+  mlirOperationDestroy(module);
+  return status;
+}

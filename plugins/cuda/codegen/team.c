@@ -1,0 +1,75 @@
+#include "codegen/team.h"
+
+teams_t make_teams(builder_t *b, int threads, bool strided, MlirValue size) {
+  return (teams_t){threads, strided, size, ix_div(b, ix(b, threads), size)};
+}
+
+MlirValue build_power_of_two(builder_t *b, MlirValue n, int64_t most) {
+  MlirValue power = ix(b, 1);
+  for (int64_t below = 1; below < most; below *= 2)
+    power = build_select(b, ix_less(b, ix(b, below), n), ix(b, 2 * below), power);
+  return power;
+}
+
+MlirValue team_index(builder_t *b, const teams_t *teams, MlirValue thread) {
+  if (is_constant(teams->count, 1)) return ix(b, 0);
+  return teams->strided ? ix_rem(b, thread, teams->count) : ix_div(b, thread, teams->size);
+}
+
+MlirValue rank_in_team(builder_t *b, const teams_t *teams, MlirValue thread) {
+  if (is_constant(teams->size, 1)) return ix(b, 0);
+  return teams->strided ? ix_div(b, thread, teams->count) : ix_rem(b, thread, teams->size);
+}
+
+static void combine_in_warps(builder_t *b, const teams_t *teams, const char *const *combiners,
+                             MlirValue *values, int count) {
+  for (int64_t offset = 1; offset < WARP_SIZE; offset *= 2) {
+    MlirValue same_team = teams->strided ? build_cmpi(b, "sge", ix(b, offset), teams->count)
+                                         : ix_less(b, ix(b, offset), teams->size);
+    for (int i = 0; !is_constant(same_team, 0) && i < count; i++) {
+      MlirValue other =
+          build_shuffle(b, "xor", values[i], build_i32(b, offset), build_i32(b, WARP_SIZE), NULL);
+      values[i] =
+          build_select(b, same_team, build_binary(b, combiners[i], values[i], other), values[i]);
+    }
+  }
+}
+
+void combine_in_teams(builder_t *b, const teams_t *teams, MlirValue thread,
+                      const char *const *combiners, MlirValue *values, int count) {
+  if (is_constant(teams->size, 1)) return;
+  combine_in_warps(b, teams, combiners, values, count);
+  /* Neighbours need a slot for each warp. Strided teams share warps, and need one for each thread.
+   */
+  MlirValue warp = ix(b, WARP_SIZE);
+  MlirValue step = teams->strided ? ix_max(b, teams->count, warp) : ix(b, 1);
+  MlirValue parts =
+      teams->strided ? ix_div(b, ix(b, teams->threads), step) : ix_ceil_div(b, teams->size, warp);
+  if (is_constant(parts, 1) || !count) return;
+  MlirValue slot = teams->strided ? thread : ix_div(b, thread, warp);
+  MlirValue first =
+      teams->strided ? ix_rem(b, slot, step) : ix_sub(b, slot, ix_rem(b, slot, parts));
+  MlirValue *shared = NEW_ARRAY(MlirValue, count);
+  for (int i = 0; i < count; i++)
+    shared[i] = add_workgroup_buffer(b, type_of(values[i]),
+                                     teams->strided ? teams->threads : teams->threads / WARP_SIZE);
+
+  branch_t spans_warps = begin_if(b, ix_less(b, ix(b, 1), parts));
+  branch_t writes =
+      begin_if(b, teams->strided ? build_bool(b, true) : ix_divisible(b, thread, WARP_SIZE));
+  for (int i = 0; i < count; i++) build_store(b, values[i], shared[i], VALUES(slot));
+  end_if(b, &writes, NULL, 0);
+  build_barrier(b);
+  MlirValue *totals = NEW_ARRAY(MlirValue, count);
+  for (int i = 0; i < count; i++) totals[i] = build_load(b, shared[i], VALUES(first));
+  loop_t part = begin_for(b, ix(b, 1), parts, ix(b, 1), totals, count);
+  for (int i = 0; i < count; i++)
+    totals[i] = build_binary(
+        b, combiners[i], totals[i],
+        build_load(b, shared[i], VALUES(ix_add(b, first, ix_mul(b, part.index, step)))));
+  end_for(b, &part, totals);
+  begin_else(b, &spans_warps, (values_t){totals, (size_t)count});
+  end_if(b, &spans_warps, values, count);
+  free(totals);
+  free(shared);
+}

@@ -1,0 +1,122 @@
+/* Elementwise nests that read along one loop and write along another. A block reads a square of
+ * such inputs in their order, and takes it out of shared memory in the output's. */
+#include "codegen/sample.h"
+
+enum { LEAST_EXTENT = 8, SHARED_BUDGET = 40 << 10 };
+
+typedef struct {
+  const nest_t *nest;
+  int loops[2]; /* contiguous in the inputs, and in the output */
+  int64_t tile;
+} plan_t;
+enum { READ, WRITE };
+
+static bool is_transposed(const builder_t *b, const plan_t *plan, const access_t *access) {
+  return !access->written && access_moves_whole(b, access, plan->loops[READ]) &&
+         access_moves(access, plan->loops[WRITE]) &&
+         !access_is_contiguous(access, plan->loops[WRITE]);
+}
+
+/* The thread's `step`th piece of the tile, with neighbouring threads along `side`. `within` gets
+ * its place in the tile. */
+static sample_t piece(builder_t *b, const plan_t *plan, const launch_t *launch,
+                      const point_t *corner, lanes_t lanes, int side, int64_t step,
+                      MlirValue *within) {
+  int64_t across = plan->tile / lanes.count;
+  within[side] = ix_times(b, ix_rem(b, launch->thread, ix(b, across)), lanes.count);
+  within[!side] =
+      ix_plus(b, ix_div(b, launch->thread, ix(b, across)), step * (BLOCK_THREADS / across));
+  sample_t sample = {
+      .nest = plan->nest, .point = *corner, .lanes = lanes, .valid = build_bool(b, true)};
+  for (int i = 0; i < 2; i++) {
+    MlirValue *at = &sample.point.at[plan->loops[i]], extent = plan->nest->extents[plan->loops[i]];
+    *at = ix_add(b, *at, within[i]);
+    if (!is_constant(ix_divisible(b, extent, plan->tile), 1))
+      sample.valid = build_and(b, sample.valid, ix_less(b, *at, extent));
+  }
+  return sample;
+}
+
+/* The padding puts a column's elements in different banks. */
+static MlirValue cell(builder_t *b, const plan_t *plan, const MlirValue *within, int side,
+                      int lane) {
+  MlirValue first = ix_add(b, ix_times(b, within[WRITE], plan->tile + 1), within[READ]);
+  return ix_plus(b, first, side == READ ? lane : lane * (plan->tile + 1));
+}
+
+static lanes_t lanes_for(const builder_t *b, const plan_t *plan, int side, bool wide) {
+  lanes_t lanes = widest_lanes(b, plan->nest, plan->loops[side]);
+  lanes.count = wide ? (int)min_i64(lanes.count, plan->tile * plan->tile / BLOCK_THREADS) : 1;
+  return lanes;
+}
+
+static void emit_variant(builder_t *b, const void *user, bool wide) {
+  const plan_t *plan = user;
+  const nest_t *nest = plan->nest;
+  loop_set_t others =
+      parallel_loops(nest) & ~loop_bit(plan->loops[READ]) & ~loop_bit(plan->loops[WRITE]);
+  MlirValue tiles[2];
+  for (int side = 0; side < 2; side++)
+    tiles[side] = ix_ceil_div(b, nest->extents[plan->loops[side]], ix(b, plan->tile));
+  launch_t launch = begin_kernel(
+      b, "transpose", ix_mul(b, nest_size(b, nest, others), ix_mul(b, tiles[READ], tiles[WRITE])),
+      BLOCK_THREADS);
+  point_t corner = {0};
+  MlirValue rest = launch.block, within[2], *shared = NEW_ARRAY(MlirValue, nest->accesses.count);
+  for (int side = WRITE; side >= READ; side--) {
+    corner.at[plan->loops[side]] = ix_times(b, ix_rem(b, rest, tiles[side]), plan->tile);
+    rest = ix_div(b, rest, tiles[side]);
+  }
+  nest_locate(b, nest, others, rest, &corner);
+  for (size_t i = 0; i < nest->accesses.count; i++)
+    if (is_transposed(b, plan, &nest->accesses.items[i]))
+      shared[i] = add_workgroup_buffer(b, access_type(b, &nest->accesses.items[i]),
+                                       plan->tile * (plan->tile + 1));
+
+  for (int side = READ; side <= WRITE; side++) {
+    lanes_t lanes = lanes_for(b, plan, side, wide);
+    for (int64_t step = 0; step < plan->tile * plan->tile / BLOCK_THREADS / lanes.count; step++) {
+      sample_t sample = piece(b, plan, &launch, &corner, lanes, side, step, within);
+      for (size_t i = 0; i < nest->accesses.count; i++)
+        for (int lane = 0; shared[i].ptr && lane < lanes.count; lane++) {
+          const access_t *access = &nest->accesses.items[i];
+          MlirValue index = cell(b, plan, within, side, lane);
+          if (side == READ)
+            build_store(b, sample_load(b, &sample, access, lane), shared[i], VALUES(index));
+          else
+            sample_set_load(&sample, access, lane, build_load(b, shared[i], VALUES(index)));
+        }
+      if (side == WRITE) sample_store_all(b, &sample, false, build_bool(b, true));
+      sample_free(&sample);
+    }
+    if (side == READ) build_barrier(b);
+  }
+  free(shared);
+  end_kernel(b, &launch);
+}
+
+static bool is_short(const nest_t *nest, int loop, int64_t least) {
+  int64_t extent = 0;
+  return constant_int(nest->extents[loop], &extent) && extent < least;
+}
+
+bool emit_transpose(builder_t *b, const nest_t *nest) {
+  plan_t plan = {nest, {nest->rank - 1, nest->rank - 1}, 64};
+  int64_t bytes = 0;
+  while (!bytes && plan.loops[READ]-- > 0)
+    LIST_EACH (access, nest->accesses)
+      if (is_transposed(b, &plan, access)) bytes += type_bytes(access_type(b, access));
+  if (!bytes || is_short(nest, plan.loops[READ], LEAST_EXTENT) ||
+      is_short(nest, plan.loops[WRITE], LEAST_EXTENT))
+    return false;
+  MlirValue fit = build_bool(b, true);
+  for (int side = 0; side < 2; side++)
+    fit = build_and(b, fit, lanes_fit(b, nest, lanes_for(b, &plan, side, true)));
+  /* Without vectors, the large tile would be 16 copies of the body. */
+  if (bytes * plan.tile * (plan.tile + 1) > SHARED_BUDGET || !is_constant(fit, 1) ||
+      is_short(nest, plan.loops[READ], plan.tile) || is_short(nest, plan.loops[WRITE], plan.tile))
+    plan.tile /= 2;
+  if (bytes * plan.tile * (plan.tile + 1) > SHARED_BUDGET) return false;
+  emit_variants(b, fit, emit_variant, &plan);
+  return true;
+}

@@ -1,0 +1,143 @@
+/* The `cuda` backend's table: it joins the code generator, the core's host JIT and the driver. */
+#include "codegen/codegen.h"
+#include "driver/driver.h"
+
+static const lockstep_host_t *host;
+
+typedef struct {
+  const char *name;
+  CUmodule handle;
+} loaded_module_t;
+
+typedef struct {
+  gpu_t *gpu;
+  lockstep_program_t *program;
+  LIST(loaded_module_t) modules;
+  LIST(gpu_kernel_t) kernels; /* one for each launch site */
+} compiled_t;
+
+static lockstep_status_t lower(const lockstep_source_t *source, MlirOperation *out_module,
+                               lockstep_error_t *error) {
+  TRY(host->bufferize(source, out_module, error));
+  lockstep_status_t status = generate_kernels(*out_module, source, error);
+  if (status != LOCKSTEP_OK) mlirOperationDestroy(*out_module);
+  return status;
+}
+
+static lockstep_status_t emit(const lockstep_source_t *source, const char *format,
+                              lockstep_writer_t write, void *user, lockstep_error_t *error) {
+  if (!same_string(format, "ptx"))
+    return FAIL(error, LOCKSTEP_UNSUPPORTED, "the formats are 'ir' and 'ptx', not '%s'", format);
+  MlirOperation module = NO_OP;
+  TRY(lower(source, &module, error));
+  lockstep_status_t status = LOCKSTEP_OK;
+  FOR_EACH_OP (op, op_body(module)) {
+    text_t ptx = {0};
+    if (status == LOCKSTEP_OK && op_is(op, "gpu.module"))
+      status = generate_ptx(op, source->options->opt_level, &ptx, error);
+    if (ptx.size) write(user, ptx.data, ptx.size);
+    text_free(&ptx);
+  }
+  mlirOperationDestroy(module);
+  return status;
+}
+
+static lockstep_status_t load_module(compiled_t *compiled, MlirOperation kernels, int opt_level,
+                                     lockstep_error_t *error) {
+  text_t ptx = {0};
+  loaded_module_t loaded = {symbol_name(kernels), NULL};
+  lockstep_status_t status = generate_ptx(kernels, opt_level, &ptx, error);
+  if (status == LOCKSTEP_OK)
+    status = gpu_load_module(compiled->gpu, ptx.data, &loaded.handle, error);
+  if (loaded.handle) LIST_PUSH(&compiled->modules, loaded);
+  text_free(&ptx);
+  return status;
+}
+
+static lockstep_status_t find_kernel_of(compiled_t *compiled, const lockstep_launch_t *launch,
+                                        lockstep_error_t *error) {
+  text_t name = {0};
+  append_ptx_name(&name, launch->kernel);
+  gpu_kernel_t kernel = {0};
+  lockstep_status_t status = LOCKSTEP_OK;
+  LIST_EACH (module, compiled->modules)
+    if (same_string(module->name, launch->module))
+      status = gpu_find_kernel(compiled->gpu, module->handle, name.data, &kernel, error);
+  LIST_PUSH(&compiled->kernels, kernel);
+  text_free(&name);
+  return status;
+}
+
+static lockstep_status_t build(compiled_t *compiled, const lockstep_source_t *source,
+                               MlirOperation module, const lockstep_device_t *device,
+                               lockstep_error_t *error) {
+  FOR_EACH_OP (op, op_body(module))
+    if (op_is(op, "gpu.module")) TRY(load_module(compiled, op, source->options->opt_level, error));
+  TRY(host->program_compile(source, module, device, &compiled->program, error));
+  for (const lockstep_launch_t *launch;
+       (launch = host->program_launch(compiled->program, compiled->kernels.count));)
+    TRY(find_kernel_of(compiled, launch, error));
+  return LOCKSTEP_OK;
+}
+
+static void destroy(void *self) {
+  compiled_t *compiled = self;
+  LIST_EACH (module, compiled->modules) gpu_unload_module(compiled->gpu, module->handle);
+  host->program_destroy(compiled->program);
+  LIST_FREE(&compiled->modules);
+  LIST_FREE(&compiled->kernels);
+  free(compiled);
+}
+
+static lockstep_status_t compile(const lockstep_source_t *source, const lockstep_device_t *device,
+                                 void **out_compiled, lockstep_error_t *error) {
+  MlirOperation module = NO_OP;
+  TRY(lower(source, &module, error));
+  compiled_t *compiled = NEW(compiled_t);
+  compiled->gpu = device->self;
+  lockstep_status_t status = build(compiled, source, module, device, error);
+  mlirOperationDestroy(module);
+  if (status == LOCKSTEP_OK)
+    *out_compiled = compiled;
+  else
+    destroy(compiled);
+  return status;
+}
+
+static lockstep_status_t launch_kernel(void *self, size_t index, const lockstep_launch_t *launch,
+                                       void **parameters, const lockstep_invocation_t *invocation,
+                                       lockstep_error_t *error) {
+  compiled_t *compiled = self;
+  return gpu_launch(compiled->gpu, &compiled->kernels.items[index], launch, parameters,
+                    invocation->stream, error);
+}
+
+static lockstep_status_t run(void *self, const lockstep_invocation_t *invocation,
+                             lockstep_error_t *error) {
+  compiled_t *compiled = self;
+  lockstep_launcher_t launcher = {sizeof launcher, compiled, &compiled->gpu->limits, launch_kernel};
+  return host->program_run(compiled->program, invocation, &launcher, error);
+}
+
+const lockstep_backend_table_t *lockstep_plugin_backend(const lockstep_host_t *services) {
+  /* Most of libdevice is within 2 ulps; powf, tanf and erfcf are the worst, at 4 or 5. */
+  static const lockstep_numerics_t numerics = {.struct_size = sizeof numerics,
+                                               .reorders_reductions = true,
+                                               .fuses_contractions = true,
+                                               .math_ulps = 5};
+  static const lockstep_backend_table_t table = {
+      .struct_size = sizeof table,
+      .abi_major = LOCKSTEP_ABI_MAJOR,
+      .name = "cuda",
+      .description = "fused sm_90 kernels, through the CUDA Driver API",
+      .numerics = &numerics,
+      .compile = compile,
+      .run = run,
+      .destroy = destroy,
+      .open = gpu_open,
+      .lower = lower,
+      .emit = emit,
+  };
+  host = services;
+  return &table;
+}

@@ -1,0 +1,129 @@
+#include "ir/effects.h"
+
+#include "ir/memref.h"
+
+bool op_is_view(MlirOperation op) {
+  return op_is_any(op, "memref.subview memref.cast memref.reinterpret_cast memref.view "
+                       "memref.collapse_shape memref.expand_shape memref.transpose memref.reshape "
+                       "memref.extract_strided_metadata memref.memory_space_cast "
+                       "memref.assume_alignment vector.type_cast");
+}
+
+bool op_reads_only_metadata(MlirOperation op) { return op_is_any(op, "memref.dim memref.rank"); }
+
+static bool calls(MlirOperation op, const char *callee) {
+  return op_is(op, "func.call") && same_string(op_string_attr(op, "callee"), callee);
+}
+
+bool op_is_check(MlirOperation op) { return op_is(op, "cf.assert") || calls(op, CHECK_FUNCTION); }
+
+bool op_is_terminator(MlirOperation op) {
+  return mlirBlockGetTerminator(mlirOperationGetBlock(op)).ptr == op.ptr;
+}
+
+bool returns_memref(MlirOperation op) {
+  for (int i = 0; i < result_count(op); i++)
+    if (is_memref(type_of(op_result(op, i)))) return true;
+  return false;
+}
+
+static bool takes_memref(MlirOperation op) {
+  for (int i = 0; i < operand_count(op); i++)
+    if (is_memref(type_of(op_operand(op, i)))) return true;
+  return false;
+}
+
+bool op_is_pure(MlirOperation op) {
+  if (!op.ptr || region_count(op)) return false;
+  if (op_in_dialects(op, "arith math complex index ub")) return true;
+  if (op_in_dialects(op, "vector") && result_count(op) && !takes_memref(op)) return true;
+  return (op_is_view(op) && !op_is(op, "memref.reshape")) || op_reads_only_metadata(op) ||
+         op_is_any(op, "memref.get_global memref.extract_aligned_pointer_as_index linalg.index "
+                       "affine.apply affine.min affine.max builtin.unrealized_conversion_cast");
+}
+
+bool op_may_divide_by_zero(MlirOperation op) {
+  if (!op_is_any(op, "arith.divsi arith.divui arith.remsi arith.remui arith.ceildivsi "
+                     "arith.ceildivui arith.floordivsi index.divs index.divu index.rems index.remu "
+                     "index.ceildivs index.ceildivu index.floordivs"))
+    return false;
+  int64_t divisor = 0;
+  return !constant_int(op_operand(op, 1), &divisor) || divisor == 0 || divisor == -1;
+}
+
+MlirValue memory_root(MlirValue memref) {
+  while (op_is_view(defining_op(memref))) memref = op_operand(defining_op(memref), 0);
+  return memref;
+}
+
+static bool is_allocation(MlirValue root) {
+  return op_is_any(defining_op(root), "memref.alloc memref.alloca gpu.alloc");
+}
+
+/* Whether no other root of this kind can be the same memory. */
+static bool is_identified(MlirValue root) {
+  if (mlirValueIsAOpResult(root))
+    return is_allocation(root) || op_is(defining_op(root), "memref.get_global");
+  MlirOperation owner = mlirBlockGetParentOperation(defining_block(root));
+  return op_has_attr(owner, DISTINCT_ARGUMENTS_ATTR) &&
+         op_body(owner).ptr == defining_block(root).ptr;
+}
+
+static bool is_allocated_after(MlirValue root, MlirValue other) {
+  if (!is_allocation(root)) return false;
+  MlirOperation beside = ancestor_in_block(defining_op(root), defining_block(other));
+  return beside.ptr && (mlirValueIsABlockArgument(other) ||
+                        mlirOperationIsBeforeInBlock(defining_op(other), beside));
+}
+
+bool may_alias(MlirValue a, MlirValue b) {
+  a = memory_root(a);
+  b = memory_root(b);
+  if (same_value(a, b)) return true;
+  if (op_is(defining_op(a), "memref.get_global") && op_is(defining_op(b), "memref.get_global"))
+    return same_string(op_string_attr(defining_op(a), "name"),
+                       op_string_attr(defining_op(b), "name"));
+  return !(is_identified(a) && is_identified(b)) && !is_allocated_after(a, b) &&
+         !is_allocated_after(b, a);
+}
+
+static bool only_reads_operand(MlirOperation op, int operand) {
+  memory_access_t access;
+  if (match_access(op, &access)) return !access.writes;
+  if (op_in_dialects(op, "linalg") && op_has_attr(op, "operandSegmentSizes"))
+    return operand < op_segment(op, 0).count;
+  if (op_is_any(op, "memref.copy linalg.transpose linalg.broadcast linalg.softmax"))
+    return operand == 0;
+  return op_is_any(op, "affine.load affine.vector_load vector.gather vector.expandload "
+                       "memref.prefetch memref.dim memref.rank");
+}
+
+bool may_be_written(MlirValue memref) {
+  FOR_EACH_USE (use, memref) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    if (op_is_view(user) ? may_be_written(op_result(user, 0))
+                         : !only_reads_operand(user, (int)mlirOpOperandGetOperandNumber(use)))
+      return true;
+  }
+  return false;
+}
+
+bool collect_effects(MlirOperation root, effect_list_t *effects) {
+  bool known = true;
+  op_list_t ops = collect_ops(root, NULL);
+  LIST_EACH (op, ops) {
+    if (op_is_pure(*op) || op_is_check(*op) || op_in_dialects(*op, "scf") ||
+        calls(*op, TRACK_FUNCTION))
+      continue;
+    known &= op_in_dialects(*op, "memref linalg vector") && !op_is(*op, "vector.print");
+    for (int i = 0; i < operand_count(*op); i++) {
+      MlirValue memref = op_operand(*op, i);
+      if (!is_memref(type_of(memref))) continue;
+      MlirValue origin = memory_root(memref);
+      if (is_allocation(origin) && defined_inside(origin, root)) continue;
+      LIST_PUSH(effects, (effect_t){*op, memref, !only_reads_operand(*op, i)});
+    }
+  }
+  LIST_FREE(&ops);
+  return known;
+}

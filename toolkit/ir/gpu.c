@@ -1,0 +1,99 @@
+#include "ir/gpu.h"
+
+const lockstep_limits_t hopper_limits = {.grid = {INT32_MAX, 65535, 65535},
+                                         .block = {1024, 1024, 64},
+                                         .threads = 1024,
+                                         .shared_bytes = 227 << 10,
+                                         .static_shared_bytes = 48 << 10,
+                                         .cluster_blocks = 8};
+
+MlirValue build_gpu_id(builder_t *b, const char *name, char axis) {
+  return build_value(b, name, NO_VALUES, index_type(b),
+                     ATTRS({"dimension", parse_attr(b, "#gpu<dim %c>", axis)}));
+}
+
+MlirValue build_thread_rank(builder_t *b) {
+  MlirValue rank = build_gpu_id(b, "gpu.thread_id", 'z');
+  for (char axis = 'y'; axis >= 'x'; axis--)
+    rank = ix_add(b, ix_mul(b, rank, build_gpu_id(b, "gpu.block_dim", axis)),
+                  build_gpu_id(b, "gpu.thread_id", axis));
+  return rank;
+}
+
+MlirValue build_block_size(builder_t *b) {
+  MlirValue size = ix(b, 1);
+  for (char axis = 'x'; axis <= 'z'; axis++)
+    size = ix_mul(b, size, build_gpu_id(b, "gpu.block_dim", axis));
+  return size;
+}
+
+void build_barrier(builder_t *b) { build_op(b, "gpu.barrier", NO_VALUES, NO_TYPES, NO_ATTRS); }
+
+MlirValue build_whole_shuffle(builder_t *b, const char *mode, MlirValue value, MlirValue offset,
+                              MlirValue width, MlirValue *out_valid) {
+  MlirOperation shuffle = build_op(b, "gpu.shuffle", VALUES(value, offset, width),
+                                   TYPES(type_of(value), int_type(b, 1)),
+                                   ATTRS({"mode", parse_attr(b, "#gpu<shuffle_mode %s>", mode)}));
+  if (out_valid) *out_valid = op_result(shuffle, 1);
+  return op_result(shuffle, 0);
+}
+
+static MlirValue shuffle_scalar(builder_t *b, const char *mode, MlirValue value, MlirValue offset,
+                                MlirValue width, MlirValue *out_valid) {
+  int bits = bit_width(type_of(value));
+  MlirType word = int_type(b, 32), wide = int_type(b, (int)round_up(bits, 32));
+  MlirValue sent = build_resize(b, build_bitcast(b, value, int_type(b, bits)), wide),
+            received = NO_VALUE;
+  for (int low = 0; low < bits; low += 32) {
+    MlirValue piece = low ? build_binary(b, "arith.shrui", sent, build_int(b, wide, low)) : sent;
+    piece = build_whole_shuffle(b, mode, build_resize(b, piece, word), offset, width, out_valid);
+    piece = build_resize(b, piece, wide);
+    received = low ? build_binary(b, "arith.ori", received,
+                                  build_binary(b, "arith.shli", piece, build_int(b, wide, low)))
+                   : piece;
+  }
+  return build_bitcast(b, build_resize(b, received, int_type(b, bits)), type_of(value));
+}
+
+MlirValue build_shuffle(builder_t *b, const char *mode, MlirValue value, MlirValue offset,
+                        MlirValue width, MlirValue *out_valid) {
+  MlirType type = type_of(value);
+  bool complex = mlirTypeIsAComplex(type);
+  value_list_t parts = {0};
+  if (complex) {
+    LIST_PUSH(&parts, build_cast(b, "complex.re", value, mlirComplexTypeGetElementType(type)));
+    LIST_PUSH(&parts, build_cast(b, "complex.im", value, mlirComplexTypeGetElementType(type)));
+  } else {
+    parts = build_scalars(b, value);
+  }
+  LIST_EACH (part, parts) *part = shuffle_scalar(b, mode, *part, offset, width, out_valid);
+  value = complex ? build_value(b, "complex.create", VALUES_OF(parts), type, NO_ATTRS)
+                  : build_from_scalars(b, VALUES_OF(parts), type);
+  LIST_FREE(&parts);
+  return value;
+}
+
+segment_t workgroup_arguments(MlirOperation kernel) {
+  int count = (int)op_int_attr(kernel, "workgroup_attributions", 0), first = 0;
+  if (op_is(kernel, "gpu.func"))
+    first = (int)mlirFunctionTypeGetNumInputs(function_type(kernel));
+  else
+    first = op_segment(kernel, 7).count ? 18 : 12; /* ids and sizes, with or without clusters */
+  return (segment_t){first, count};
+}
+
+MlirValue add_workgroup_buffer(const builder_t *b, MlirType element, int64_t count) {
+  MlirOperation kernel = mlirBlockGetParentOperation(b->block);
+  if (!op_is_any(kernel, "gpu.func gpu.launch"))
+    kernel = enclosing_op(kernel, "gpu.func gpu.launch");
+  segment_t buffers = workgroup_arguments(kernel);
+  op_set_attr(kernel, "workgroup_attributions", int_attr(b, 64, buffers.count + 1));
+  MlirType type = mlirMemRefTypeContiguousGet(element, 1, &count, parse_attr(b, WORKGROUP_SPACE));
+  return mlirBlockInsertArgument(op_body(kernel), buffers.first + buffers.count, type, b->location);
+}
+
+MlirOperation find_kernel(MlirOperation module, MlirOperation launch) {
+  MlirOperation kernels = find_symbol(module, op_string_attr(launch, "kernel"));
+  if (!op_is(kernels, "gpu.module")) return NO_OP;
+  return find_symbol(kernels, mlirSymbolRefAttrGetLeafReference(op_attr(launch, "kernel")).data);
+}

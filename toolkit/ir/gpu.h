@@ -1,0 +1,35 @@
+/* Building and reading gpu ops. */
+#ifndef LOCKSTEP_IR_GPU_H
+#define LOCKSTEP_IR_GPU_H
+
+#include "ir/memref.h"
+
+#include <lockstep/plugin.h>
+
+#define WARP_SIZE 32
+extern const lockstep_limits_t hopper_limits; /* sm_90's */
+
+/* On a gpu.func that a backend generated: what `plan` calls it. */
+#define STRATEGY_ATTR "lockstep.strategy"
+/* On a host buffer that a backend uses to read device data back. */
+#define HOST_BUFFER_ATTR "lockstep.host"
+
+/* `name` is an op such as gpu.thread_id, and `axis` is 'x', 'y' or 'z'. */
+MlirValue build_gpu_id(builder_t *b, const char *name, char axis);
+MlirValue build_thread_rank(builder_t *b); /* in the block, with x fastest */
+MlirValue build_block_size(builder_t *b);
+void build_barrier(builder_t *b);
+MlirValue build_whole_shuffle(builder_t *b, const char *mode, MlirValue value, MlirValue offset,
+                              MlirValue width, MlirValue *out_valid);
+/* Any integer, float, complex number or vector, sent in 32-bit pieces. `offset` and `width` are
+ * i32, and `out_valid` may be NULL. */
+MlirValue build_shuffle(builder_t *b, const char *mode, MlirValue value, MlirValue offset,
+                        MlirValue width, MlirValue *out_valid);
+
+/* Adds a buffer to the gpu.func or gpu.launch that the builder is in. */
+MlirValue add_workgroup_buffer(const builder_t *b, MlirType element, int64_t count);
+/* Where the workgroup buffers are among the arguments of a kernel's body. Private ones follow. */
+segment_t workgroup_arguments(MlirOperation kernel);
+MlirOperation find_kernel(MlirOperation module, MlirOperation launch);
+
+#endif

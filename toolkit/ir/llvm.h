@@ -1,0 +1,29 @@
+/* The steps in LLVM IR that the CPU and a GPU have in common. */
+#ifndef LOCKSTEP_IR_LLVM_H
+#define LOCKSTEP_IR_LLVM_H
+
+#include "ir/passes.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/Error.h>
+#include <llvm-c/TargetMachine.h>
+
+/* Consumes `failure`, which may be NULL. */
+lockstep_status_t llvm_status(LLVMErrorRef failure, lockstep_error_t *error);
+lockstep_status_t create_target_machine(const char *triple, const char *cpu, const char *features,
+                                        LLVMCodeGenOptLevel level, LLVMTargetMachineRef *out,
+                                        lockstep_error_t *error);
+/* `module` is all in the llvm dialect and its kin. */
+lockstep_status_t translate_module(MlirOperation module, LLVMContextRef context,
+                                   LLVMTargetMachineRef machine, LLVMModuleRef *out,
+                                   lockstep_error_t *error);
+/* Optimises with an `opt` pipeline, then generates code. */
+lockstep_status_t generate_code(LLVMModuleRef module, LLVMTargetMachineRef machine,
+                                const char *pipeline, LLVMCodeGenFileType type,
+                                LLVMMemoryBufferRef *out, lockstep_error_t *error);
+
+const char *llvm_name(LLVMValueRef value);
+/* Sends the calls of `function` to the intrinsic of that name and the same type. */
+void replace_with_intrinsic(LLVMValueRef function, const char *intrinsic);
+
+#endif

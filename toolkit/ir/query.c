@@ -1,0 +1,245 @@
+#include "ir/query.h"
+
+#include <mlir-c/AffineMap.h>
+
+void append_to_text(MlirStringRef piece, void *text) {
+  text_append(text, piece.data, piece.length);
+}
+
+/* A context stores its strings with a NUL after them. */
+static const char *intern(MlirContext context, const char *data, size_t size) {
+  return size ? mlirIdentifierStr(mlirIdentifierGet(context, mlirStringRefCreate(data, size))).data
+              : "";
+}
+
+const char *op_name(MlirOperation op) {
+  return op.ptr ? mlirIdentifierStr(mlirOperationGetName(op)).data : "";
+}
+
+bool op_in_dialects(MlirOperation op, const char *dialects) {
+  char dialect[32] = "";
+  size_t length = strcspn(op_name(op), ".");
+  if (length < sizeof dialect) memcpy(dialect, op_name(op), length);
+  return is_one_of(dialect, dialects);
+}
+
+value_list_t op_operands(MlirOperation op) {
+  value_list_t operands = {0};
+  for (int i = 0; i < operand_count(op); i++) LIST_PUSH(&operands, op_operand(op, i));
+  return operands;
+}
+
+segment_t op_segment(MlirOperation op, int group) {
+  MlirAttribute sizes = op_attr(op, "operandSegmentSizes");
+  segment_t segment = {0, mlirDenseI32ArrayGetElement(sizes, group)};
+  for (int i = 0; i < group; i++) segment.first += mlirDenseI32ArrayGetElement(sizes, i);
+  return segment;
+}
+
+int64_t op_int_attr(MlirOperation op, const char *name, int64_t fallback) {
+  MlirAttribute attr = op_attr(op, name);
+  if (!attr.ptr || !mlirAttributeIsAInteger(attr)) return fallback;
+  return mlirAttributeIsABool(attr) ? mlirBoolAttrGetValue(attr) : mlirIntegerAttrGetValueInt(attr);
+}
+
+const char *op_string_attr(MlirOperation op, const char *name) {
+  MlirAttribute attr = op_attr(op, name);
+  MlirStringRef string = {NULL, 0};
+  if (attr.ptr && mlirAttributeIsAString(attr)) string = mlirStringAttrGetValue(attr);
+  if (attr.ptr && mlirAttributeIsASymbolRef(attr)) string = mlirSymbolRefAttrGetRootReference(attr);
+  return string.length ? string.data : "";
+}
+
+const char *op_enum_attr(MlirOperation op, const char *name) {
+  MlirAttribute attr = op_attr(op, name);
+  if (!attr.ptr) return "";
+  text_t text = {0};
+  mlirAttributePrint(attr, append_to_text, &text);
+  const char *printed = text_string(&text), *end = printed + strcspn(printed, ">"), *word = end;
+  while (word > printed && !strchr("< ", word[-1])) word--;
+  const char *interned = intern(mlirOperationGetContext(op), word, (size_t)(end - word));
+  text_free(&text);
+  return interned;
+}
+
+MlirOperation find_symbol(MlirOperation table, const char *name) {
+  FOR_EACH_OP (op, op_body(table))
+    if (same_string(symbol_name(op), name)) return op;
+  return NO_OP;
+}
+
+typedef struct {
+  const char *names, *dialects;
+  bool (*matches)(MlirOperation);
+  MlirOperation root;
+  op_list_t found;
+} search_t;
+
+static MlirWalkResult collect(MlirOperation op, void *user) {
+  search_t *search = user;
+  if (op.ptr != search->root.ptr && (!search->names || op_is_any(op, search->names)))
+    LIST_PUSH(&search->found, op);
+  return MlirWalkResultAdvance;
+}
+
+op_list_t collect_ops(MlirOperation root, const char *names) {
+  search_t search = {.names = names, .root = root};
+  mlirOperationWalk(root, collect, &search, MlirWalkPostOrder);
+  return search.found;
+}
+
+static MlirWalkResult stop_at_match(MlirOperation op, void *user) {
+  search_t *search = user;
+  bool matches = search->matches ? search->matches(op)
+                 : search->names ? op_is_any(op, search->names)
+                                 : op_in_dialects(op, search->dialects);
+  if (matches) search->root = op;
+  return matches ? MlirWalkResultInterrupt : MlirWalkResultAdvance;
+}
+
+static MlirOperation first_match(MlirOperation root, search_t search) {
+  mlirOperationWalk(root, stop_at_match, &search, MlirWalkPreOrder);
+  return search.root;
+}
+
+MlirOperation find_op(MlirOperation root, bool (*matches)(MlirOperation)) {
+  return first_match(root, (search_t){.matches = matches});
+}
+
+bool contains_op(MlirOperation root, const char *names) {
+  return first_match(root, (search_t){.names = names}).ptr;
+}
+
+bool contains_dialect(MlirOperation root, const char *dialects) {
+  return first_match(root, (search_t){.dialects = dialects}).ptr;
+}
+
+MlirOperation enclosing_op(MlirOperation op, const char *names) {
+  do op = op_parent(op);
+  while (op.ptr && !op_is_any(op, names));
+  return op;
+}
+
+bool op_is_inside(MlirOperation op, MlirOperation ancestor) {
+  while (op.ptr && op.ptr != ancestor.ptr) op = op_parent(op);
+  return op.ptr;
+}
+
+MlirOperation ancestor_in_block(MlirOperation op, MlirBlock block) {
+  while (op.ptr && mlirOperationGetBlock(op).ptr != block.ptr) op = op_parent(op);
+  return op;
+}
+
+MlirBlock defining_block(MlirValue value) {
+  return mlirValueIsAOpResult(value) ? mlirOperationGetBlock(mlirOpResultGetOwner(value))
+                                     : mlirBlockArgumentGetOwner(value);
+}
+
+bool has_one_use(MlirValue value) {
+  MlirOpOperand use = mlirValueGetFirstUse(value);
+  return use.ptr && !mlirOpOperandGetNextUse(use).ptr;
+}
+
+bool defined_inside(MlirValue value, MlirOperation op) {
+  MlirBlock block = defining_block(value);
+  return block.ptr && op_is_inside(mlirBlockGetParentOperation(block), op);
+}
+
+bool constant_int(MlirValue value, int64_t *out) {
+  MlirOperation op = defining_op(value);
+  if (!op_is_any(op, "arith.constant index.constant")) return false;
+  if (!mlirAttributeIsAInteger(op_attr(op, "value")) || bit_width(type_of(value)) > 64)
+    return false;
+  *out = op_int_attr(op, "value", 0);
+  return true;
+}
+
+bool is_constant(MlirValue value, int64_t expected) {
+  int64_t actual = 0;
+  return constant_int(value, &actual) && actual == expected;
+}
+
+int64_t element_count(MlirType type) {
+  int64_t count = 1;
+  for (int d = 0; d < rank_of(type); d++) count *= mlirShapedTypeGetDimSize(type, d);
+  return count;
+}
+
+int bit_width(MlirType scalar) {
+  if (mlirTypeIsAIndex(scalar)) return 64;
+  if (mlirTypeIsAInteger(scalar)) return (int)mlirIntegerTypeGetWidth(scalar);
+  return mlirTypeIsAFloat(scalar) ? (int)mlirFloatTypeGetWidth(scalar) : 0;
+}
+
+int64_t type_bytes(MlirType type) {
+  if (mlirTypeIsAComplex(type)) return 2 * type_bytes(mlirComplexTypeGetElementType(type));
+  if (mlirTypeIsAVector(type)) {
+    int rank = rank_of(type);
+    int64_t row = rank ? mlirShapedTypeGetDimSize(type, rank - 1) : 1;
+    int64_t row_bytes = power_of_two_above(ceil_div(row * bit_width(element_type(type)), 8));
+    return element_count(type) / row * row_bytes;
+  }
+  if (mlirTypeIsAShaped(type))
+    return mlirShapedTypeHasStaticShape(type) ? element_count(type) * type_bytes(element_type(type))
+                                              : 0;
+  return bit_width(type) ? power_of_two_above(ceil_div(bit_width(type), 8)) : 0;
+}
+
+bool has_identity_layout(MlirType memref) {
+  return !mlirAttributeIsAStridedLayout(mlirMemRefTypeGetLayout(memref)) &&
+         mlirAffineMapIsIdentity(mlirMemRefTypeGetAffineMap(memref));
+}
+
+MlirType with_element_type(MlirType shaped, MlirType element) {
+  if (!mlirTypeIsAShaped(shaped)) return element;
+  if (mlirTypeIsAUnrankedTensor(shaped)) return mlirUnrankedTensorTypeGet(element);
+  if (mlirTypeIsAUnrankedMemRef(shaped))
+    return mlirUnrankedMemRefTypeGet(element, mlirUnrankedMemrefGetMemorySpace(shaped));
+  int rank = rank_of(shaped);
+  int64_t *shape = NEW_ARRAY(int64_t, rank);
+  for (int d = 0; d < rank; d++) shape[d] = mlirShapedTypeGetDimSize(shaped, d);
+  MlirType type = mlirTypeIsAVector(shaped) ? mlirVectorTypeGet(rank, shape, element)
+                  : mlirTypeIsAMemRef(shaped)
+                      ? mlirMemRefTypeGet(element, rank, shape, mlirMemRefTypeGetLayout(shaped),
+                                          mlirMemRefTypeGetMemorySpace(shaped))
+                      : mlirRankedTensorTypeGet(rank, shape, element, mlirAttributeGetNull());
+  free(shape);
+  return type;
+}
+
+const char *type_string(MlirType type) {
+  text_t text = {0};
+  mlirTypePrint(type, append_to_text, &text);
+  const char *interned = intern(mlirTypeGetContext(type), text.data, text.size);
+  text_free(&text);
+  return interned;
+}
+
+place_t place_of(MlirLocation location) {
+  place_t place = {0};
+  if (mlirLocationIsAFileLineColRange(location)) {
+    MlirStringRef file = mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(location));
+    place =
+        (place_t){file.length ? file.data : "", mlirLocationFileLineColRangeGetStartLine(location),
+                  mlirLocationFileLineColRangeGetStartColumn(location)};
+  } else if (mlirLocationIsACallSite(location)) {
+    place = place_of(mlirLocationCallSiteGetCallee(location));
+    if (!place.file) place = place_of(mlirLocationCallSiteGetCaller(location));
+  } else if (mlirLocationIsAName(location)) {
+    place = place_of(mlirLocationNameGetChildLoc(location));
+  } else if (mlirLocationIsAFused(location)) {
+    unsigned count = mlirLocationFusedGetNumLocations(location);
+    MlirLocation *parts = NEW_ARRAY(MlirLocation, count);
+    mlirLocationFusedGetLocations(location, parts);
+    for (unsigned i = 0; i < count && !place.file; i++) place = place_of(parts[i]);
+    free(parts);
+  }
+  return place;
+}
+
+void text_append_place(text_t *text, place_t place) {
+  if (place.file && place.line)
+    text_printf(text, "%s:%d:%d: ", place.file, place.line, place.column);
+  else if (place.file)
+    text_printf(text, "%s: ", place.file);
+}

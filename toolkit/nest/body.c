@@ -1,0 +1,157 @@
+#include "nest/body.h"
+
+#include "ir/effects.h"
+
+#include <math.h>
+
+bool body_is_speculatable(MlirBlock body) {
+  FOR_EACH_OP (op, body)
+    if (!op_is_terminator(op) && (!op_is_pure(op) || op_may_divide_by_zero(op))) return false;
+  return true;
+}
+
+bool is_ready(MlirOperation op, MlirBlock body, const map_t *values) {
+  if (op_is_terminator(op) || op_is(op, "linalg.index")) return false;
+  if (result_count(op) && map_get(values, op_result(op, 0).ptr)) return false;
+  bool ready = true;
+  value_list_t used = used_values(op);
+  LIST_EACH (value, used)
+    ready &= defining_block(*value).ptr != body.ptr || map_get(values, value->ptr);
+  LIST_FREE(&used);
+  return ready;
+}
+
+void evaluate_body(builder_t *b, MlirBlock body, map_t *values) {
+  FOR_EACH_OP (op, body)
+    if (is_ready(op, body, values)) clone_op(b, op, values);
+}
+
+static const char *combiner_of(MlirOperation op, unsigned operand) {
+  if (op_is_any(op,
+                "arith.addf arith.mulf arith.maximumf arith.minimumf arith.maxnumf arith.minnumf "
+                "arith.addi arith.muli arith.andi arith.ori arith.xori arith.maxsi arith.minsi "
+                "arith.maxui arith.minui complex.add"))
+    return op_name(op);
+  if ((op_is(op, "arith.subf") && operand == 0) || (op_is(op, "math.fma") && operand == 2))
+    return "arith.addf";
+  return op_is(op, "arith.subi") && operand == 0 ? "arith.addi" : NULL;
+}
+
+const char *find_combiner(MlirValue accumulator, int position) {
+  const char *combiner = NULL;
+  MlirBlock body = defining_block(accumulator);
+  for (MlirValue value = accumulator; has_one_use(value);) {
+    MlirOpOperand use = mlirValueGetFirstUse(value);
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    unsigned operand = mlirOpOperandGetOperandNumber(use);
+    if (mlirOperationGetBlock(user).ptr != body.ptr) break;
+    if (op_is_terminator(user)) return (int)operand == position ? combiner : NULL;
+    const char *next = combiner_of(user, operand);
+    if (!next || (combiner && !same_string(combiner, next))) break;
+    combiner = next;
+    value = op_result(user, 0);
+  }
+  return NULL;
+}
+
+MlirValue build_identity(builder_t *b, const char *combiner, MlirType type) {
+  static const struct {
+    const char *combiners;
+    double value;
+  } floats[] = {{"arith.addf", -0.0}, /* +0 would turn a sum of -0 into +0 */
+                {"arith.mulf", 1},
+                {"arith.maximumf", -INFINITY},
+                {"arith.minimumf", INFINITY},
+                {"arith.maxnumf arith.minnumf", NAN}};
+  for (size_t i = 0; i < COUNT_OF(floats); i++)
+    if (is_one_of(combiner, floats[i].combiners)) return build_float(b, type, floats[i].value);
+  if (mlirTypeIsAComplex(type)) {
+    MlirValue part = build_float(b, mlirComplexTypeGetElementType(type), -0.0);
+    return build_value(b, "complex.create", VALUES(part, part), type, NO_ATTRS);
+  }
+  if (is_one_of(combiner, "arith.maxsi arith.minsi")) {
+    MlirValue lowest = build_binary(b, "arith.shli", build_int(b, type, 1),
+                                    build_int(b, type, bit_width(element_type(type)) - 1));
+    return same_string(combiner, "arith.maxsi")
+               ? lowest
+               : build_binary(b, "arith.xori", lowest, build_int(b, type, -1));
+  }
+  if (is_one_of(combiner, "arith.andi arith.minui")) return build_int(b, type, -1);
+  return build_int(b, type, same_string(combiner, "arith.muli"));
+}
+
+static bool depends_on(MlirValue value, MlirValue source, map_t *visited) {
+  MlirOperation op = defining_op(value);
+  if (same_value(value, source)) return true;
+  if (!op.ptr || defining_block(value).ptr != defining_block(source).ptr ||
+      map_get(visited, op.ptr))
+    return false;
+  map_put(visited, op.ptr, op.ptr);
+  bool depends = false;
+  value_list_t used = used_values(op);
+  LIST_EACH (operand, used) depends = depends || depends_on(*operand, source, visited);
+  LIST_FREE(&used);
+  return depends;
+}
+
+bool side_uses(const contraction_t *contraction, int side, const input_t *input) {
+  map_t visited = {0};
+  bool uses = depends_on(contraction->sides[side], input->inner, &visited);
+  map_free(&visited);
+  return uses;
+}
+
+/* The op whose first two operands are the factors. */
+static MlirOperation find_product(const output_t *output) {
+  MlirOperation sum = defining_op(output->yielded);
+  if (!output->combiner || !op_is_any(sum, "math.fma arith.addf arith.addi") ||
+      mlirOpOperandGetOwner(mlirValueGetFirstUse(output->initial.inner)).ptr != sum.ptr)
+    return NO_OP;
+  if (op_is(sum, "math.fma")) return sum;
+  MlirOperation term =
+      defining_op(op_operand(sum, same_value(op_operand(sum, 0), output->initial.inner)));
+  return op_is_any(term, "arith.mulf arith.muli") ? term : NO_OP;
+}
+
+static bool only_computes_values(MlirBlock body) {
+  FOR_EACH_OP (op, body)
+    if (!op_is_pure(op) && !op_is_terminator(op) && !op_is_check(op) && !op_is(op, "memref.load"))
+      return false;
+  return true;
+}
+
+bool match_contraction(const nest_t *nest, contraction_t *contraction) {
+  const member_t *anchor = nest_anchor(nest);
+  if (anchor->role != MEMBER_REDUCTION || anchor->outputs.count != 1) return false;
+  MlirOperation product = find_product(&anchor->outputs.items[0]);
+  if (!product.ptr || !is_lane_type(type_of(op_result(product, 0))) ||
+      !only_computes_values(op_body(anchor->op)))
+    return false;
+  *contraction = (contraction_t){.sides = {op_operand(product, 0), op_operand(product, 1)},
+                                 .fused = op_is(product, "math.fma"),
+                                 .type = type_of(op_result(product, 0))};
+  loop_set_t moves[2] = {0, 0};
+  for (int side = 0; side < 2; side++)
+    LIST_EACH (input, anchor->inputs) {
+      if (input->uniform.ptr || !side_uses(contraction, side, input)) continue;
+      if (input->member >= 0) return false;
+      for (int loop = 0; loop < nest->parallel_rank; loop++)
+        if (access_moves(&nest->accesses.items[input->access], loop)) moves[side] |= loop_bit(loop);
+    }
+  loop_set_t own[2] = {moves[0] & ~moves[1], moves[1] & ~moves[0]};
+  int fast = own[0] > own[1] ? 0 : 1;
+  contraction->sides[0] = op_operand(product, !fast);
+  contraction->sides[1] = op_operand(product, fast);
+  contraction->loops[0] = own[!fast];
+  contraction->loops[1] = own[fast];
+  contraction->batch = parallel_loops(nest) & ~own[0] & ~own[1];
+  return own[0] && own[1];
+}
+
+MlirValue build_multiply_add(builder_t *b, MlirValue x, MlirValue y, MlirValue accumulator,
+                             bool fused) {
+  if (!mlirTypeIsAFloat(element_type(type_of(x))))
+    return build_binary(b, "arith.addi", accumulator, build_binary(b, "arith.muli", x, y));
+  if (fused) return build_value(b, "math.fma", VALUES(x, y, accumulator), type_of(x), NO_ATTRS);
+  return build_binary(b, "arith.addf", accumulator, build_binary(b, "arith.mulf", x, y));
+}

@@ -1,0 +1,22 @@
+#include "support/memory.h"
+
+#include <string.h>
+
+void *allocate_array(size_t count, size_t size) {
+  void *block = calloc(count ? count : 1, size);
+  if (!block) abort();
+  return block;
+}
+
+char *copy_string(const char *string) {
+  size_t size = strlen(string) + 1;
+  return memcpy(allocate_array(size, 1), string, size);
+}
+
+void *list_reserve(void *items, size_t count, size_t *capacity, size_t size) {
+  if (items && count < *capacity) return items;
+  *capacity = count < 4 ? 8 : 2 * count;
+  void *grown = realloc(items, *capacity * size);
+  if (!grown) abort();
+  return grown;
+}

@@ -1,0 +1,84 @@
+#include "support/text.h"
+
+#include "support/memory.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static char *reserve(text_t *text, size_t more) {
+  text->data = list_reserve(text->data, text->size + more, &text->capacity, 1);
+  return text->data + text->size;
+}
+
+void text_append(text_t *text, const char *data, size_t size) {
+  char *end = reserve(text, size);
+  if (size) memcpy(end, data, size);
+  end[size] = '\0';
+  text->size += size;
+}
+
+void text_vprintf(text_t *text, const char *format, va_list arguments) {
+  va_list again;
+  va_copy(again, arguments);
+  int size = vsnprintf(NULL, 0, format, arguments);
+  if (size >= 0) {
+    vsnprintf(reserve(text, (size_t)size), (size_t)size + 1, format, again);
+    text->size += (size_t)size;
+  }
+  va_end(again);
+}
+
+void text_printf(text_t *text, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  text_vprintf(text, format, arguments);
+  va_end(arguments);
+}
+
+void text_free(text_t *text) {
+  free(text->data);
+  *text = (text_t){0};
+}
+
+bool text_read_file(text_t *text, const char *path) {
+  FILE *file = fopen(path, "rb");
+  if (!file) return false;
+  char chunk[1 << 16];
+  size_t size = sizeof chunk;
+  while (size == sizeof chunk) {
+    size = fread(chunk, 1, sizeof chunk, file);
+    text_append(text, chunk, size);
+  }
+  int reason = ferror(file) ? errno : 0;
+  fclose(file);
+  errno = reason;
+  return reason == 0;
+}
+
+bool text_expand(text_t *text, const char *template, const binding_t *bindings, size_t count) {
+  for (const char *hole; (hole = strstr(template, "${"));) {
+    text_append(text, template, (size_t)(hole - template));
+    const char *key = hole + 2;
+    size_t length = strcspn(key, "}"), i = 0;
+    while (i < count && (strlen(bindings[i].key) != length || !starts_with(key, bindings[i].key)))
+      i++;
+    if (i == count || !key[length]) return false;
+    text_printf(text, "%s", bindings[i].value);
+    template = key + length + 1;
+  }
+  text_printf(text, "%s", template);
+  return true;
+}
+
+bool ends_with(const char *string, const char *suffix) {
+  size_t length = strlen(string), tail = strlen(suffix);
+  return length >= tail && same_string(string + length - tail, suffix);
+}
+
+bool is_one_of(const char *word, const char *words) {
+  size_t length = strlen(word);
+  if (!length) return false;
+  for (const char *at = words; (at = strstr(at, word)); at++)
+    if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length])) return true;
+  return false;
+}
