@@ -1,0 +1,12 @@
+lockstep_share(bench ${CMAKE_CURRENT_SOURCE_DIR}/kernels)
+add_library(bench_support STATIC support.c)
+target_link_libraries(bench_support PUBLIC lockstep_check Threads::Threads ${CMAKE_DL_LIBS})
+
+add_custom_target(benchmarks)
+foreach(name cpu gpu startup)
+  add_executable(bench_${name} ${name}.c)
+  target_link_libraries(bench_${name} PRIVATE bench_support)
+  add_dependencies(bench_${name} lockstep_command share_bench)
+  add_dependencies(benchmarks bench_${name})
+endforeach()
+target_compile_definitions(bench_startup PRIVATE LLVM_BIN="${LOCKSTEP_LLVM_DIR}/bin")

@@ -12,3 +12,14 @@ function(lockstep_embed target)
     target_sources(${target} PRIVATE ${source})
   endforeach()
 endfunction()
+
+# Copies a folder to share/ in the build folder, where executables find it beside themselves.
+function(lockstep_share name folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*)
+  set(copy ${PROJECT_BINARY_DIR}/share/${name})
+  add_custom_command(OUTPUT ${copy}.stamp DEPENDS ${files}
+                     COMMAND ${CMAKE_COMMAND} -E rm -rf ${copy}
+                     COMMAND ${CMAKE_COMMAND} -E copy_directory ${folder} ${copy}
+                     COMMAND ${CMAKE_COMMAND} -E touch ${copy}.stamp)
+  add_custom_target(share_${name} ALL DEPENDS ${copy}.stamp)
+endfunction()

@@ -203,7 +203,11 @@ static void **pack_argument(const param_t *param, const DLTensor *view, char *da
   }
   bool ranked = param->info.rank != LOCKSTEP_UNRANKED;
   descriptor_t *descriptor = ranked ? &cell->ranked : &cell->behind_unranked;
-  descriptor->offset = param->offset == LOCKSTEP_ANY_STRIDE ? 0 : param->offset;
+  /* With a negative stride, the first element is not the lowest, where the base has to be. */
+  descriptor->offset =
+      param->offset != LOCKSTEP_ANY_STRIDE
+          ? param->offset
+          : ((char *)view->data - tensor_span(view).begin) / dtype_bytes(view->dtype);
   descriptor->aligned =
       (void *)((uintptr_t)data - (uintptr_t)(descriptor->offset * dtype_bytes(view->dtype)));
   descriptor->allocated = descriptor->aligned;

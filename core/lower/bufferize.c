@@ -95,8 +95,16 @@ static bool has_tensor(MlirOperation op) {
   return false;
 }
 
+static bool needs_bufferizing(MlirOperation op) {
+  bool needs = has_tensor(op) || op_in_dialects(op, "bufferization") || op_is(op, "memref.realloc");
+  for (intptr_t i = 0;
+       op_is(op, "func.func") && i < mlirFunctionTypeGetNumInputs(function_type(op)); i++)
+    needs |= mlirTypeIsATensor(mlirFunctionTypeGetInput(function_type(op), i));
+  return needs;
+}
+
 static bool is_unbufferizable(MlirOperation op) {
-  return op_is_any(op, "linalg.pack linalg.unpack tensor.gather tensor.scatter") ||
+  return op_is_any(op, "tensor.gather tensor.scatter") ||
          (has_tensor(op) &&
           !op_in_dialects(op,
                           "arith bufferization builtin func linalg ml_program scf tensor vector"));
@@ -121,8 +129,12 @@ lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *opti
     if (contains_dialect(module, "linalg")) TRY(run_passes(module, fusion_pipeline, error));
     for_each_named(module, "linalg.generic", localize_outputs);
     TRY(run_passes(module, "resolve-ranked-shaped-type-result-dims,canonicalize", error));
+    /* But a value that goes into a slice of another is made there. */
+    if (contains_op(module, "tensor.insert_slice tensor.parallel_insert_slice "
+                            "bufferization.materialize_in_destination"))
+      TRY(run_passes(module, "eliminate-empty-tensors", error));
   }
-  TRY(run_passes(module, bufferize_pipeline, error));
+  if (find_op(module, needs_bufferizing).ptr) TRY(run_passes(module, bufferize_pipeline, error));
   /* Bufferization leaves copies of a buffer to itself, which these remove. */
   if (tuned) TRY(run_passes(module, "canonicalize,cse,canonicalize", error));
   check_views(module);
@@ -135,6 +147,8 @@ lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *opti
 lockstep_status_t lower_to_buffers(MlirOperation module, const lockstep_options_t *options,
                                    lockstep_error_t *error) {
   TRY(bufferize(module, options, error));
+  if (contains_op(module, "math.ipowi math.fpowi math.clampf"))
+    TRY(run_passes(module, "convert-math-to-funcs,math-expand-ops{ops=clampf}", error));
   define_poison_results(module);
   TRY(expand_reductions(module, error));
   split_shuffles(module);

@@ -36,10 +36,46 @@ static lockstep_status_t decompose_softmax(MlirOperation module, lockstep_error_
   return any ? run_transform(module, scripts_mlir, "decompose_softmax", error) : LOCKSTEP_OK;
 }
 
+static bool is_empty(MlirValue tensor) {
+  return mlirShapedTypeHasStaticShape(type_of(tensor)) && element_count(type_of(tensor)) == 0;
+}
+
+/* Upstream bufferizes both into slices, and takes an empty slice at the very end to be out of
+ * bounds. */
+static MlirValue drop_empty_operands(builder_t *b, MlirOperation op) {
+  MlirType type = type_of(op_result(op, 0));
+  if (!mlirShapedTypeHasStaticShape(type)) return NO_VALUE;
+  if (is_empty(op_result(op, 0))) return build_value(b, "tensor.empty", NO_VALUES, type, NO_ATTRS);
+  if (op_is(op, "tensor.pad") && is_empty(op_operand(op, 0))) {
+    MlirOperation generate = build_with_regions(b, "tensor.generate", NO_VALUES, TYPES(type),
+                                                NO_ATTRS, &(MlirBlock){NULL}, 1);
+    mlirRegionTakeBody(mlirOperationGetRegion(generate, 0), mlirOperationGetRegion(op, 0));
+    return op_result(generate, 0);
+  }
+  value_list_t kept = {0};
+  for (int i = 0; op_is(op, "tensor.concat") && i < operand_count(op); i++)
+    if (!is_empty(op_operand(op, i))) LIST_PUSH(&kept, op_operand(op, i));
+  if (kept.count) mlirOperationSetOperands(op, (intptr_t)kept.count, kept.items);
+  LIST_FREE(&kept);
+  return NO_VALUE;
+}
+
+/* Upstream folds x - x to a constant even where its shape is dynamic. A cast hides the second x. */
+static MlirValue hide_repeated_operand(builder_t *b, MlirOperation op) {
+  MlirValue x = op_operand(op, 0);
+  if (same_value(x, op_operand(op, 1)) && mlirTypeIsATensor(type_of(x)))
+    mlirOperationSetOperand(op, 1, build_value(b, "tensor.cast", VALUES(x), type_of(x), NO_ATTRS));
+  return NO_VALUE;
+}
+
 lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
+  rewrite_values(module, "tensor.pad tensor.concat", drop_empty_operands);
   if (contains_dialect(module, "tosa")) TRY(run_passes(module, tosa_pipeline, error));
   TRY(decompose_softmax(module, error));
+  if (contains_op(module, "linalg.pack linalg.unpack"))
+    TRY(run_transform(module, scripts_mlir, "lower_packing", error));
   if (contains_dialect(module, "affine"))
     TRY(run_passes(module, "affine-expand-index-ops,lower-affine", error));
+  rewrite_values(module, "arith.subi arith.xori arith.cmpi", hide_repeated_operand);
   return run_passes(module, "convert-elementwise-to-linalg", error);
 }

@@ -87,23 +87,38 @@ static MlirValue expand_math(builder_t *b, MlirOperation op) {
   return build_select(b, build_cmpf(b, "uno", x, x), y, unless_y);
 }
 
-/* These are exact, so they may be instructions. The libm pass would make each lane a call. */
-static MlirValue use_intrinsic(builder_t *b, MlirOperation op) {
-  MlirType type = type_of(op_result(op, 0));
-  if (mlirTypeIsAVector(type) && rank_of(type) != 1) return NO_VALUE;
+static MlirValue call_libm(builder_t *b, MlirOperation op) {
+  MlirType type = type_of(op_result(op, 0)), element = element_type(type);
+  MlirType wide = mlirTypeIsAF64(element) ? element : mlirF32TypeGet(b->context);
+  if (bit_width(element) > 64) return NO_VALUE;
   text_t name = {0};
-  text_printf(&name, "llvm.intr.%s",
-              op_is(op, "math.absf") ? "fabs" : op_name(op) + strlen("math."));
-  value_list_t operands = op_operands(op);
-  MlirValue result = build_value(b, name.data, VALUES_OF(operands), type, NO_ATTRS);
-  LIST_FREE(&operands);
+  text_printf(&name, "%s%s", op_is(op, "math.powf") ? "pow" : op_name(op) + strlen("math."),
+              mlirTypeIsAF64(wide) ? "" : "f");
+  size_t count = (size_t)operand_count(op);
+  value_list_t lanes[2] = {0};
+  for (size_t i = 0; i < count; i++)
+    lanes[i] = build_scalars(
+        b, build_cast(b, "arith.extf", op_operand(op, (int)i), with_element_type(type, wide)));
+  for (size_t lane = 0; lane < lanes[0].count; lane++) {
+    MlirValue operands[] = {lanes[0].items[lane], lanes[count - 1].items[lane]};
+    lanes[0].items[lane] =
+        op_result(build_call(b, name.data, (values_t){operands, count}, TYPES(wide)), 0);
+  }
+  MlirValue result = build_from_scalars(b, VALUES_OF(lanes[0]), with_element_type(type, wide));
+  for (size_t i = 0; i < count; i++) LIST_FREE(&lanes[i]);
   text_free(&name);
-  return result;
+  return build_cast(b, "arith.truncf", result, type);
 }
 
+/* The exact functions become instructions later, and the rest are libm's. Upstream's pass for that
+ * takes all or none, and through LLVM's intrinsics log1p and expm1 would lose their accuracy near
+ * 0. */
 void expand_math_for_host(MlirOperation module) {
   rewrite_values(module, "math.rsqrt arith.maxnumf arith.minnumf", expand_math);
-  rewrite_values(module,
-                 "math.sqrt math.absf math.fma math.floor math.ceil math.trunc math.roundeven",
-                 use_intrinsic);
+  rewrite_values(
+      module,
+      "math.acos math.acosh math.asin math.asinh math.atan math.atan2 math.atanh math.cbrt "
+      "math.cos math.cosh math.erf math.erfc math.exp math.exp2 math.expm1 math.log "
+      "math.log10 math.log1p math.log2 math.powf math.sin math.sinh math.tan math.tanh",
+      call_libm);
 }

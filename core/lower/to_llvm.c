@@ -16,7 +16,6 @@ static const struct {
     {"complex", "convert-complex-to-standard"},
     {"vector", "func.func(lower-vector-mask,lower-vector-multi-reduction),convert-vector-to-scf{"
                "full-unroll}"},
-    {"math", "convert-math-to-funcs,math-expand-ops{ops=clampf}"},
 };
 
 lockstep_status_t lower_to_llvm(MlirOperation module, lockstep_error_t *error) {
@@ -27,8 +26,6 @@ lockstep_status_t lower_to_llvm(MlirOperation module, lockstep_error_t *error) {
     if (contains_dialect(module, preparations[i].dialect))
       TRY(run_passes(module, preparations[i].pipeline, error));
   expand_math_for_host(module);
-  /* Through LLVM's intrinsics, log1p and expm1 would lose their accuracy near 0. */
-  if (contains_dialect(module, "math")) TRY(run_passes(module, "convert-math-to-libm", error));
   text_t pipeline = {0};
   text_printf(&pipeline, "%s%s%s",
               "memref-expand,expand-strided-metadata,lower-affine,convert-scf-to-cf,",

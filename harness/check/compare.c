@@ -1,5 +1,6 @@
 #include "check/compare.h"
 
+#include <float.h>
 #include <lockstep/tracking.h>
 #include <math.h>
 
@@ -48,6 +49,12 @@ static double share_of_bound(double reference, double candidate,
   return isfinite(candidate) && bound > 0 ? fabs(candidate - tracked->value) / bound : INFINITY;
 }
 
+/* Whether the true value is 0, as far as f64 can tell. Then it is no weakness that 0 would pass. */
+static bool cancels_to_zero(const lockstep_tracked_t *tracked, DLDataType dtype) {
+  double error_in_f64 = tracked->error * (DBL_EPSILON / unit_roundoff(dtype));
+  return isfinite(tracked->error) && fabs(tracked->value) <= error_in_f64;
+}
+
 comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate,
                             const DLTensor *tracked) {
   const lockstep_tracked_t *numbers =
@@ -61,7 +68,7 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
     if (numbers) {
       double expected = get_float(reference, i);
       share = share_of_bound(expected, get_float(candidate, i), &numbers[i]);
-      any_nonzero |= expected != 0;
+      any_nonzero |= !cancels_to_zero(&numbers[i], reference->dtype);
       zeros_fail |= share_of_bound(expected, 0, &numbers[i]) > 1 && isfinite(expected);
     } else if (!same_number(reference, candidate, i)) {
       share = INFINITY;

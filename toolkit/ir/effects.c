@@ -1,6 +1,7 @@
 #include "ir/effects.h"
 
 #include "ir/memref.h"
+#include "support/map.h"
 
 bool op_is_view(MlirOperation op) {
   return op_is_any(op, "memref.subview memref.cast memref.reinterpret_cast memref.view "
@@ -108,13 +109,36 @@ bool may_be_written(MlirValue memref) {
   return false;
 }
 
+/* Whether the op calls a function that only computes on its arguments. `visited` ends recursion. */
+static bool calls_pure_function(MlirOperation op, map_t *visited) {
+  if (!op_is(op, "func.call")) return false;
+  MlirOperation callee =
+      find_symbol(enclosing_op(op, "builtin.module gpu.module"), op_string_attr(op, "callee"));
+  if (calls(op, TRACK_FUNCTION) || map_get(visited, callee.ptr)) return true;
+  if (!callee.ptr || !op_body(callee).ptr) return false;
+  map_put(visited, callee.ptr, callee.ptr);
+  bool pure = true;
+  op_list_t ops = collect_ops(callee, NULL);
+  LIST_EACH (inner, ops)
+    pure = pure && (op_is_pure(*inner) || op_is_check(*inner) || op_in_dialects(*inner, "scf cf") ||
+                    op_is(*inner, "func.return") || calls_pure_function(*inner, visited));
+  LIST_FREE(&ops);
+  return pure;
+}
+
+static bool has_no_effects(MlirOperation op) {
+  map_t visited = {0};
+  bool none = op_is_pure(op) || op_is_check(op) || op_in_dialects(op, "scf") ||
+              calls_pure_function(op, &visited);
+  map_free(&visited);
+  return none;
+}
+
 bool collect_effects(MlirOperation root, effect_list_t *effects) {
   bool known = true;
   op_list_t ops = collect_ops(root, NULL);
   LIST_EACH (op, ops) {
-    if (op_is_pure(*op) || op_is_check(*op) || op_in_dialects(*op, "scf") ||
-        calls(*op, TRACK_FUNCTION))
-      continue;
+    if (has_no_effects(*op)) continue;
     known &= op_in_dialects(*op, "memref linalg vector") && !op_is(*op, "vector.print");
     for (int i = 0; i < operand_count(*op); i++) {
       MlirValue memref = op_operand(*op, i);

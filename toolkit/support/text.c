@@ -3,7 +3,9 @@
 #include "support/memory.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static char *reserve(text_t *text, size_t more) {
   text->data = list_reserve(text->data, text->size + more, &text->capacity, 1);
@@ -53,6 +55,12 @@ bool text_read_file(text_t *text, const char *path) {
   fclose(file);
   errno = reason;
   return reason == 0;
+}
+
+void text_append_build_path(text_t *text, const char *relative) {
+  char self[PATH_MAX] = "";
+  char *slash = readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? strrchr(self, '/') : NULL;
+  text_printf(text, "%.*s/../%s", slash ? (int)(slash - self) : 1, slash ? self : ".", relative);
 }
 
 bool text_expand(text_t *text, const char *template, const binding_t *bindings, size_t count) {

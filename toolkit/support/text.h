@@ -24,6 +24,10 @@ static inline const char *text_string(const text_t *text) { return text->data ? 
 /* Appends all that the file holds. On failure, errno says why. */
 bool text_read_file(text_t *text, const char *path);
 
+/* Appends the absolute path of a file, given relative to the folder above the running executable's.
+ */
+void text_append_build_path(text_t *text, const char *relative);
+
 typedef struct {
   const char *key, *value;
 } binding_t;

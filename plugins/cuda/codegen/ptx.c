@@ -29,6 +29,8 @@ static void convert_checks(MlirOperation kernels) {
     mlirOperationDestroy(*call);
   }
   LIST_FREE(&calls);
+  if (find_symbol(kernels, CHECK_FUNCTION).ptr)
+    mlirOperationDestroy(find_symbol(kernels, CHECK_FUNCTION));
 }
 
 static bool needs_unrolling(MlirOperation op) {
@@ -43,15 +45,14 @@ static bool needs_unrolling(MlirOperation op) {
 static lockstep_status_t lower_to_nvvm(MlirOperation module, MlirOperation kernels,
                                        lockstep_error_t *error) {
   convert_checks(kernels);
-  TRY(run_passes(module,
-                 "convert-linalg-to-loops,convert-complex-to-standard,math-expand-ops{ops=clampf}",
-                 error));
+  TRY(run_passes(module, "convert-linalg-to-loops,convert-complex-to-standard", error));
   if (find_op(kernels, needs_unrolling).ptr)
     TRY(run_transform(kernels, unroll_vectors_mlir, "unroll_vectors", error));
   TRY(run_passes(
       module,
       "memref-expand,expand-strided-metadata,lower-affine,canonicalize,convert-scf-to-cf,"
-      "gpu.module(convert-gpu-to-nvvm,canonicalize,cse,reconcile-unrealized-casts)",
+      "gpu.module(convert-gpu-to-nvvm,convert-vector-to-llvm,convert-to-llvm,"
+      "canonicalize,cse,reconcile-unrealized-casts)",
       error));
   return require_dialects(kernels, "llvm nvvm", "the GPU", error);
 }
@@ -100,12 +101,18 @@ static LLVMValueRef first_missing(LLVMModuleRef module) {
   return function;
 }
 
+/* The conversion to NVVM sends the calls of a declared function to a C wrapper. */
+static const char *declared_name(LLVMValueRef function) {
+  static const char wrapper[] = "_mlir_ciface_";
+  return llvm_name(function) + (starts_with(llvm_name(function), wrapper) ? strlen(wrapper) : 0);
+}
+
 /* A module's own declaration of erff, say, means libdevice's. */
 static void adopt_libm_names(LLVMModuleRef module, LLVMModuleRef library) {
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function)) {
     text_t name = {0};
-    text_printf(&name, "__nv_%s", llvm_name(function));
+    text_printf(&name, "__nv_%s", declared_name(function));
     LLVMValueRef theirs = is_missing(function) ? LLVMGetNamedFunction(library, name.data) : NULL;
     if (theirs && LLVMGlobalGetValueType(theirs) == LLVMGlobalGetValueType(function)) {
       LLVMValueRef declared = LLVMGetNamedFunction(module, name.data);
@@ -158,7 +165,7 @@ static lockstep_status_t link_libdevice(LLVMModuleRef module, MlirOperation kern
   lockstep_status_t status = link_file(module, path.data, error);
   text_free(&path);
   if (status != LOCKSTEP_OK || !first_missing(module)) return status;
-  const char *name = llvm_name(first_missing(module));
+  const char *name = declared_name(first_missing(module));
   MlirOperation declaration = find_symbol(kernels, name);
   return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, declaration.ptr ? declaration : kernels,
                  "a kernel calls the external function '%s', which the GPU lacks", name);

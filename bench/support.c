@@ -1,0 +1,92 @@
+#include "support.h"
+
+#include "support/clock.h"
+
+#include <stdio.h>
+
+lockstep_error_t last_error;
+
+void require(lockstep_status_t status) {
+  if (status == LOCKSTEP_OK) return;
+  fprintf(stderr, "error: %s\n", last_error.message);
+  exit(1);
+}
+
+workload_t workload_create(lockstep_context_t *context, lockstep_backend_t *backend,
+                           const char *name) {
+  text_t path = {0};
+  text_append_build_path(&path, "share/bench/");
+  text_printf(&path, "%s.mlir", name);
+  lockstep_module_t *module = NULL;
+  wishes_t wishes = {0};
+  workload_t workload = {0};
+  require(lockstep_module_load(context, path.data, &module, &last_error));
+  require(lockstep_module_find_entry(module, NULL, &wishes.entry, &last_error));
+  require(lockstep_compile(wishes.entry, backend, NULL, &workload.executable, &last_error));
+
+  arrays_t inputs = {0};
+  wishes.given = arrays_create(lockstep_entry_argument_count(wishes.entry));
+  require(make_inputs(&wishes, &(draw_t){0}, true, &inputs, &last_error));
+  workload.arguments = arrays_create(inputs.count);
+  for (size_t i = 0; i < inputs.count; i++) {
+    require(copy_array(backend, &inputs.items[i]->dl_tensor, &workload.arguments.items[i],
+                       &last_error));
+    workload.bytes += (double)tensor_bytes(&inputs.items[i]->dl_tensor);
+  }
+  workload.outputs = arrays_create(lockstep_entry_result_count(wishes.entry));
+  for (size_t i = 0; i < workload.outputs.count; i++) {
+    const lockstep_param_t *result = lockstep_entry_result(wishes.entry, i);
+    require(lockstep_buffer_create(backend, result->dtype, result->rank, result->shape,
+                                   &workload.outputs.items[i], &last_error));
+    workload.bytes += (double)tensor_bytes(&workload.outputs.items[i]->dl_tensor);
+  }
+  workload.argument_views = arrays_views(&workload.arguments);
+  workload.output_views = arrays_views(&workload.outputs);
+  arrays_free(&inputs);
+  arrays_free(&wishes.given);
+  lockstep_module_destroy(module);
+  text_free(&path);
+  return workload;
+}
+
+void workload_call(void *user) {
+  const workload_t *workload = user;
+  lockstep_call_t call = {.struct_size = sizeof call,
+                          .arguments = workload->argument_views,
+                          .argument_count = workload->arguments.count,
+                          .outputs = workload->output_views,
+                          .result_count = workload->outputs.count};
+  require(lockstep_call(workload->executable, &call, &last_error));
+}
+
+void workload_destroy(workload_t *workload) {
+  lockstep_executable_destroy(workload->executable);
+  arrays_free(&workload->arguments);
+  arrays_free(&workload->outputs);
+  free(workload->argument_views);
+  free(workload->output_views);
+}
+
+void race(contestant_t ours, contestant_t theirs, int rounds, double *out_seconds) {
+  const contestant_t contestants[] = {ours, theirs};
+  double *seconds = NEW_ARRAY(double, 2 * rounds);
+  for (int round = 0; round < rounds; round++)
+    for (int i = 0; i < 2; i++) {
+      contestants[i].run(contestants[i].argument); /* warms caches, and wakes its threads */
+      double start = clock_seconds();
+      contestants[i].run(contestants[i].argument);
+      seconds[i * rounds + round] = clock_seconds() - start;
+    }
+  out_seconds[0] = median_of(seconds, (size_t)rounds);
+  out_seconds[1] = median_of(seconds + rounds, (size_t)rounds);
+  free(seconds);
+}
+
+void print_heading(const char *title, const char *peer) {
+  printf("\n%-28s %12s %24s %7s\n", title, "lockstep", peer, "ratio");
+}
+
+void print_row(const char *name, double ours, double theirs, const char *unit, double ratio) {
+  printf("%-20s %-7s %12.1f %24.1f %7.2f\n", name, unit, ours, theirs, ratio);
+  fflush(stdout);
+}

@@ -1,0 +1,305 @@
+#include "fake_cuda.h"
+
+#include "driver/cuda_api.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+#include <stdio.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+EXPORTED fake_cuda_t fake_cuda;
+
+enum { OPT_IN_SHARED_BYTES = 227 << 10, STATIC_SHARED_BYTES = 48 << 10 };
+
+typedef enum { BLOCK, POOLED_BLOCK, MODULE, FUNCTION, EVENT, POOL } kind_t;
+typedef struct {
+  kind_t kind;
+  char *memory; /* its address is the handle */
+  size_t bytes;
+  void *owner;
+  int dynamic_shared_limit;
+} object_t;
+static LIST(object_t) objects;
+
+static CUresult broken(const char *rule) {
+  if (!fake_cuda.broken_rule) fake_cuda.broken_rule = rule;
+  return CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult begin(const char *function, bool needs_context) {
+  if (needs_context && fake_cuda.context_depth < 1) return broken("a call needs a current context");
+  if (++fake_cuda.calls != fake_cuda.fail_at &&
+      !(fake_cuda.fail_in && same_string(function, fake_cuda.fail_in)))
+    return CUDA_SUCCESS;
+  fake_cuda.failed = function;
+  return fake_cuda.failure;
+}
+#define BEGIN(needs_context)                                                                       \
+  do {                                                                                             \
+    CUresult begun = begin(__func__, needs_context);                                               \
+    if (begun != CUDA_SUCCESS) return begun;                                                       \
+  } while (0)
+
+static void *create(kind_t kind, size_t bytes, void *owner) {
+  LIST_PUSH(&objects, (object_t){kind, aligned_alloc(256, (bytes / 256 + 1) * 256), bytes, owner,
+                                 STATIC_SHARED_BYTES});
+  fake_cuda.live++;
+  return memset(objects.items[objects.count - 1].memory, 0, bytes);
+}
+
+static object_t *find(const void *address) {
+  LIST_EACH (object, objects)
+    if ((uintptr_t)address - (uintptr_t)object->memory < object->bytes) return object;
+  return NULL;
+}
+
+/* A release that is made to fail still releases, as nobody could try it again. */
+static CUresult destroy(const char *function, kind_t kind, void *handle) {
+  object_t *object = find(handle);
+  if (!object || object->kind != kind || object->memory != handle)
+    return broken("only a live handle of the right kind is released");
+  for (size_t i = objects.count; i-- > 0;) {
+    if (objects.items[i].memory != handle &&
+        !(objects.items[i].kind == FUNCTION && objects.items[i].owner == handle))
+      continue;
+    free(objects.items[i].memory);
+    objects.items[i] = objects.items[--objects.count];
+    fake_cuda.live--;
+  }
+  return begin(function, true);
+}
+
+static void use_stream(CUstream stream) {
+  fake_cuda.streams[fake_cuda.streams[0] && fake_cuda.streams[0] != stream] =
+      stream ? (void *)stream : &fake_cuda;
+}
+
+static CUresult Init(unsigned flags) {
+  return flags ? broken("cuInit takes no flags") : begin(__func__, false);
+}
+
+static CUresult GetErrorName(CUresult result, const char **name) {
+  *name = result == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_INJECTED";
+  return CUDA_SUCCESS;
+}
+
+static CUresult GetErrorString(CUresult result, const char **meaning) {
+  return GetErrorName(result, meaning);
+}
+
+static CUresult DeviceGet(CUdevice *device, int ordinal) {
+  *device = ordinal;
+  return begin(__func__, false);
+}
+
+static CUresult DeviceGetName(char *name, int size, CUdevice device) {
+  snprintf(name, (size_t)size, "test double %d", device);
+  return begin(__func__, false);
+}
+
+static CUresult DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+  (void)device;
+  *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? fake_cuda.major
+           : attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+               ? OPT_IN_SHARED_BYTES
+           : attribute == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED ? !fake_cuda.lacks_pools
+                                                                     : 0;
+  return begin(__func__, false);
+}
+
+static CUresult DevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  (void)device;
+  BEGIN(false);
+  *context = (CUcontext)&objects;
+  fake_cuda.live++;
+  return CUDA_SUCCESS;
+}
+
+static CUresult DevicePrimaryCtxRelease(CUdevice device) {
+  (void)device;
+  fake_cuda.live--;
+  return begin(__func__, false);
+}
+
+static CUresult CtxGetCurrent(CUcontext *context) {
+  *context = fake_cuda.context_depth ? (CUcontext)&objects : NULL;
+  return begin(__func__, false);
+}
+
+static CUresult CtxGetDevice(CUdevice *device) {
+  *device = 3;
+  return begin(__func__, true);
+}
+
+static CUresult CtxPushCurrent(CUcontext context) {
+  if (context != (CUcontext)&objects) return broken("only a retained context is pushed");
+  BEGIN(false);
+  fake_cuda.context_depth++;
+  return CUDA_SUCCESS;
+}
+
+static CUresult CtxPopCurrent(CUcontext *context) {
+  *context = (CUcontext)&objects;
+  return fake_cuda.context_depth-- > 0 ? begin(__func__, false) : broken("each pop has its push");
+}
+
+static CUresult CtxSynchronize(void) { return begin(__func__, true); }
+
+static CUresult StreamSynchronize(CUstream stream) {
+  use_stream(stream);
+  fake_cuda.synchronizations++;
+  return begin(__func__, true);
+}
+
+static CUresult MemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
+  if (fake_cuda.lacks_pools || properties->location_type != CU_MEM_LOCATION_TYPE_DEVICE)
+    return broken("a pool is on a device that has them");
+  BEGIN(true);
+  *pool = create(POOL, 1, NULL);
+  return CUDA_SUCCESS;
+}
+
+static CUresult MemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value) {
+  (void)attribute;
+  return find(pool) && value ? begin(__func__, true) : broken("an attribute is set on a live pool");
+}
+
+static CUresult MemPoolDestroy(CUmemoryPool pool) { return destroy(__func__, POOL, pool); }
+
+static CUresult allocate(const char *function, kind_t kind, CUdeviceptr *address, size_t bytes) {
+  if (!bytes) return broken("no allocation is empty");
+  CUresult result = begin(function, true);
+  if (result == CUDA_SUCCESS) *address = (uintptr_t)create(kind, bytes, NULL);
+  return result;
+}
+
+static CUresult MemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
+                                      CUstream stream) {
+  use_stream(stream);
+  return find(pool) ? allocate(__func__, POOLED_BLOCK, address, bytes)
+                    : broken("memory comes from a live pool");
+}
+
+static CUresult MemFreeAsync(CUdeviceptr address, CUstream stream) {
+  use_stream(stream);
+  return destroy(__func__, POOLED_BLOCK, (void *)address);
+}
+
+static CUresult MemAlloc(CUdeviceptr *address, size_t bytes) {
+  return allocate(__func__, BLOCK, address, bytes);
+}
+
+static CUresult MemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags) {
+  return flags == CU_MEM_ATTACH_GLOBAL ? allocate(__func__, BLOCK, address, bytes)
+                                       : broken("managed memory is attached globally");
+}
+
+static CUresult MemFree(CUdeviceptr address) { return destroy(__func__, BLOCK, (void *)address); }
+
+static CUresult MemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  const object_t *ends[] = {find((void *)to), find((void *)from)};
+  if (!ends[0] && !ends[1]) return broken("a copy has an end on the device");
+  if ((ends[0] && find((char *)to + bytes - 1) != ends[0]) ||
+      (ends[1] && find((char *)from + bytes - 1) != ends[1]))
+    return broken("a copy stays inside its blocks");
+  BEGIN(true);
+  use_stream(stream);
+  fake_cuda.copies++;
+  memmove((void *)to, (void *)from, bytes);
+  return CUDA_SUCCESS;
+}
+
+static CUresult ModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count,
+                                 CUjit_option *options, void **values) {
+  if (!strstr(ptx, ".version 8.0") || !strstr(ptx, ".target sm_90"))
+    return broken("PTX is of version 8.0, for sm_90");
+  CUresult result = begin(__func__, true);
+  if (result == CUDA_SUCCESS)
+    *module = memcpy(create(MODULE, strlen(ptx) + 1, NULL), ptx, strlen(ptx) + 1);
+  else if (count == 2 && options[0] == CU_JIT_ERROR_LOG_BUFFER)
+    snprintf(values[0], (size_t)values[1], "the assembler's own words");
+  return result;
+}
+
+static CUresult ModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+  char declaration[256];
+  snprintf(declaration, sizeof declaration, ".entry %s(", name);
+  if (!find(module) || !strstr((const char *)module, declaration))
+    return broken("a function is in its module");
+  BEGIN(true);
+  *function = create(FUNCTION, 1, module);
+  return CUDA_SUCCESS;
+}
+
+static CUresult ModuleUnload(CUmodule module) { return destroy(__func__, MODULE, module); }
+
+static CUresult FuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+  *value = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? fake_cuda.register_threads : 1024;
+  return find(function) ? begin(__func__, true) : broken("an attribute is of a live function");
+}
+
+static CUresult FuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  if (!find(function) || attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
+      value + 1024 > OPT_IN_SHARED_BYTES)
+    return broken("static and dynamic shared memory fit together");
+  find(function)->dynamic_shared_limit = value;
+  return begin(__func__, true);
+}
+
+static CUresult LaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
+                               void **extra) {
+  const unsigned *grid = config->grid, *block = config->block;
+  if (!find(function) || !parameters || extra)
+    return broken("a live function is launched with parameters");
+  if (!grid[0] || !grid[1] || !grid[2] || grid[0] > INT32_MAX || grid[1] > 65535 || grid[2] > 65535)
+    return broken("a grid is within the limits");
+  if (!block[0] || block[2] > 64 ||
+      block[0] * block[1] * block[2] > (unsigned)fake_cuda.register_threads)
+    return broken("a block is within the limits");
+  if (config->shared_bytes > (unsigned)find(function)->dynamic_shared_limit)
+    return broken("shared memory above 48 KiB is asked for");
+  BEGIN(true);
+  use_stream(config->stream);
+  fake_cuda.launches++;
+  memcpy(fake_cuda.grid, grid, sizeof fake_cuda.grid);
+  memcpy(fake_cuda.block, block, sizeof fake_cuda.block);
+  fake_cuda.shared_bytes = config->shared_bytes;
+  return CUDA_SUCCESS;
+}
+
+static CUresult EventCreate(CUevent *event, unsigned flags) {
+  (void)flags;
+  BEGIN(true);
+  *event = create(EVENT, 1, NULL);
+  return CUDA_SUCCESS;
+}
+
+static CUresult EventRecord(CUevent event, CUstream stream) {
+  use_stream(stream);
+  return find(event) ? begin(__func__, true) : broken("a live event is recorded");
+}
+
+static CUresult EventSynchronize(CUevent event) {
+  return find(event) ? begin(__func__, true) : broken("a live event is awaited");
+}
+
+static CUresult EventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+  *milliseconds = 250;
+  return start != end ? begin(__func__, true) : broken("a time lies between two events");
+}
+
+static CUresult EventDestroy(CUevent event) { return destroy(__func__, EVENT, event); }
+
+EXPORTED CUresult cuGetProcAddress_v2(const char *name, void **out, int version, uint64_t flags,
+                                      CUdriverProcAddressQueryResult *found) {
+  (void)flags, (void)found;
+#define FILL_SLOT(function, ...) .function = (function),
+  static const cuda_api_t api = {CUDA_FUNCTIONS(FILL_SLOT)};
+  *out = NULL;
+  if (version != CUDA_API_VERSION) return broken("one version is asked for");
+#define MATCH_NAME(function, ...)                                                                  \
+  if (same_string(name, "cu" #function)) *out = (void *)api.function;
+  CUDA_FUNCTIONS(MATCH_NAME)
+  if (fake_cuda.missing && same_string(name, fake_cuda.missing)) *out = NULL;
+  return CUDA_SUCCESS;
+}

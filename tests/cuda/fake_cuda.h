@@ -1,0 +1,29 @@
+/* A test double of libcuda. It keeps books, holds each call to the driver's rules, and fails on
+ * request. Its memory is the host's, and it runs no kernel. */
+#ifndef LOCKSTEP_TESTS_FAKE_CUDA_H
+#define LOCKSTEP_TESTS_FAKE_CUDA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+  /* What a test sets. */
+  int fail_at;          /* the call that fails, counted from 1; 0 for none */
+  const char *fail_in;  /* or each call of this function */
+  unsigned failure;     /* with this error */
+  const char *missing;  /* a function that the driver lacks */
+  int major;            /* of the compute capability */
+  int register_threads; /* the most in a block that a kernel's registers allow */
+  bool lacks_pools;
+
+  /* What it reads. */
+  int calls, launches, synchronizations, copies;
+  const char *failed; /* the function that was made to fail */
+  int live;           /* blocks, modules, events, pools and retained contexts */
+  int context_depth;
+  const char *broken_rule; /* the first */
+  unsigned grid[3], block[3], shared_bytes;
+  void *streams[2]; /* the first that any work went to, and the last other one */
+} fake_cuda_t;
+
+#endif

@@ -1,0 +1,34 @@
+/* The kernels in tests/kernels, on a GPU backend. Each line of the form
+ *   // CHECK: OPTIONS => STRATEGY...
+ * must agree with ref under those options, and make those launches. */
+#include "support/testing.h"
+
+static const char *strategies_of(const char *path, const char *options) {
+  process_t plan = run_lockstep("plan '%s' --backend %s --json %s", path,
+                                lockstep_backend_name(backend), options);
+  assert_exit(plan, 0);
+  const json_t *launches = json_object_get(json_of(plan), "launches");
+  const char *strategies = "=>";
+  for (size_t i = 0; i < json_array_size(launches); i++)
+    strategies =
+        format("%s %s", strategies, json_string_at(json_array_get(launches, i), "strategy"));
+  return strategies;
+}
+
+static void agrees_and_launches_as_stated(void **state) {
+  const char *path = *state, *line = NULL;
+  assert_non_null(directive(path, "CHECK", 0));
+  for (size_t i = 0; (line = directive(path, "CHECK", i)); i++) {
+    const char *arrow = strstr(line, "=>"), *options = format("%.*s", (int)(arrow - line), line);
+    assert_exit(
+        run_lockstep("check '%s' --backend %s %s", path, lockstep_backend_name(backend), options),
+        0);
+    if (!same_string(arrow, "=> ...")) assert_string_equal(strategies_of(path, options), arrow);
+  }
+}
+
+int main(int argc, char **argv) {
+  test_list_t tests = {0};
+  add_file_tests(&tests, "share/kernels/*.mlir", agrees_and_launches_as_stated);
+  return run_file_tests(argc, argv, &tests);
+}

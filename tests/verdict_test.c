@@ -1,0 +1,93 @@
+/* Planted bugs must be found, and rounding must not be taken for one. */
+#include "support/testing.h"
+
+static void judges_the_pair(void **state) {
+  const char *folder = *state;
+  bool same = strstr(folder, "/same-");
+  for (int seed = 0; seed < 2; seed++) {
+    process_t check =
+        run_lockstep("check '%s/impl.mlir' --against '%s/spec.mlir' --backend %s --seed %d --json",
+                     folder, folder, seed ? "ref" : "sim", seed);
+    assert_exit(check, !same);
+    assert_string_equal(json_string_at(json_of(check), "verdict"), same ? "agree" : "disagree");
+  }
+}
+
+static void finds_a_planted_bug(void **state UNUSED) {
+  static const char *const bugs[][3] = {
+      {"layernorm", "257.0", "256.0"},
+      {"layernorm", "1.0e-05", "1.0e-06"},
+      {"argmax-rows", "arith.cmpi slt", "arith.cmpi sgt"},
+      {"attention-single-head", "0.2 : f32", "0.2001 : f32"},
+      {"pool-max-nhwc", "0xFF800000", "0.0"},
+      {"matmul-i8-to-i32", "linalg.matmul ins",
+       "linalg.matmul {cast = #linalg.type_fn<cast_unsigned>} ins"},
+      {"inplace-axpy-returned", "arith.constant 1009 : index", "arith.constant 1008 : index"},
+      {"vector-padded-contract", "arith.constant 29 : index", "arith.constant 24 : index"},
+      {"complex-multiply-conjugate", "complex.conj", "complex.neg"},
+      {"stencil-gauss-seidel", "1 to 40", "1 to 39"},
+      {"global-fir-taps", "0.03125", "0.03126"},
+  };
+  for (size_t i = 0; i < COUNT_OF(bugs); i++) {
+    const char *spec = build_path(format("share/cases/kernels/%s/kernel.mlir", bugs[i][0]));
+    const char *text = read_text(spec), *at = strstr(text, bugs[i][1]);
+    assert_non_null(at);
+    const char *mutant = write_file("mutant.mlir", format("%.*s%s%s", (int)(at - text), text,
+                                                          bugs[i][2], at + strlen(bugs[i][1])));
+    process_t check = run_lockstep("check '%s' --against '%s' --backend sim", mutant, spec);
+    assert_exit(check, 1);
+    assert_contains(check.out, "disagree");
+  }
+}
+
+static void a_comparison_that_cannot_fail_is_inconclusive(void **state UNUSED) {
+  const char *nothing = write_file("nothing.mlir", "func.func @f(%x: tensor<4xf32>) { return }");
+  const char *nan = write_file(
+      "nan.mlir", "func.func @f(%x: f32) -> f32 {\n  %nan = arith.constant 0x7FC00000 : f32\n"
+                  "  %y = arith.addf %x, %nan : f32\n  return %y : f32\n}");
+  assert_exit(run_lockstep("check '%s' --backend sim", nothing), 4);
+  assert_exit(run_lockstep("check '%s' --backend sim", nan), 4);
+}
+
+static void a_near_tie_is_no_disagreement(void **state UNUSED) {
+  const char *body = "func.func @f(%%a: f32, %%b: f32, %%c: f32) -> i1 {\n  %%s = arith.addf %s : "
+                     "f32\n  %%t = arith.addf %%s, %s : f32\n"
+                     "  %%one = arith.constant 1.0 : f32\n  %%above = arith.cmpf ogt, %%t, %%one : "
+                     "f32\n  return %%above : i1\n}";
+  const char *files =
+      format("'%s' --against '%s'", write_file("a.mlir", format(body, "%a, %b", "%c")),
+             write_file("b.mlir", format(body, "%b, %c", "%a")));
+  process_t tie = run_lockstep("check %s --backend ref --input 1 --input 4e-8 --input 4e-8", files);
+  assert_exit(tie, 4);
+  assert_contains(tie.out, "near tie");
+  assert_exit(run_lockstep("check %s --backend ref --input 1 --input 0.5 --input 4e-8", files), 0);
+}
+
+static void a_kernel_is_held_to_a_plain_spec(void **state UNUSED) {
+  const char *kernel = build_path("share/cases/gpu/gpu-row-sum/kernel.mlir");
+  const char *spec = "func.func @spec(%%x: memref<?x?xf32>, %%y: memref<?xf32>) {\n  %%start = "
+                     "arith.constant %s : f32\n"
+                     "  linalg.fill ins(%%start : f32) outs(%%y : memref<?xf32>)\n"
+                     "  linalg.reduce { arith.addf } ins(%%x : memref<?x?xf32>) outs(%%y : "
+                     "memref<?xf32>) dimensions = [1]\n  return\n}";
+  const char *right = write_file("right.mlir", format(spec, "0.0")),
+             *wrong = write_file("wrong.mlir", format(spec, "0.001"));
+  assert_true(json_is_false(json_object_get(
+      json_of(run_lockstep("check '%s' --backend sim --json", kernel)), "independent")));
+  process_t check = run_lockstep("check '%s' --against '%s' --backend sim --json", kernel, right);
+  assert_exit(check, 0);
+  assert_true(json_is_true(json_object_get(json_of(check), "independent")));
+  assert_exit(run_lockstep("check '%s' --against '%s' --backend sim", kernel, wrong), 1);
+  /* And the other way round, the bounds are followed through a kernel. */
+  assert_exit(run_lockstep("check '%s' --against '%s' --backend sim", right, kernel), 0);
+}
+
+int main(int argc, char **argv) {
+  test_list_t tests = {0};
+  add_file_tests(&tests, "share/cases/pairs/*", judges_the_pair);
+  const struct CMUnitTest others[] = {
+      TEST(finds_a_planted_bug), TEST(a_comparison_that_cannot_fail_is_inconclusive),
+      TEST(a_near_tie_is_no_disagreement), TEST(a_kernel_is_held_to_a_plain_spec)};
+  for (size_t i = 0; i < COUNT_OF(others); i++) LIST_PUSH(&tests, others[i]);
+  return run_file_tests(argc, argv, &tests);
+}
