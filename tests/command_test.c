@@ -158,7 +158,7 @@ static void works_from_a_copy_of_the_build(void **state UNUSED) {
                        "'%s/bin/lockstep' check --backend sim '%s'",
                        copy, build_path("bin"), build_path("lib"), copy, copy, softmax()));
   assert_exit(check, 0);
-  assert_contains(check.err, format("%s/bin/../lib/lockstep/cuda.so", copy));
+  assert_contains(check.err, format("%s/lib/lockstep/../lockstep/cuda.so", copy));
 }
 
 RUN_TESTS(TEST(explains_itself), TEST(bad_usage_exits_with_2), TEST(says_why_it_does_not_use_cuda),

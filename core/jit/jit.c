@@ -39,7 +39,7 @@ static void initialize_llvm(void) {
   LLVMInitializeNativeAsmParser();
 }
 
-static lockstep_status_t create_machine(int opt_level, LLVMTargetMachineRef *out,
+static lockstep_status_t create_machine(effort_t effort, LLVMTargetMachineRef *out,
                                         lockstep_error_t *error) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, initialize_llvm);
@@ -49,9 +49,9 @@ static lockstep_status_t create_machine(int opt_level, LLVMTargetMachineRef *out
   text_t features = {0};
   /* These conversions to bf16 flush subnormals. */
   if (level < 0) text_printf(&features, "%s,-avx512bf16,-avxneconvert", host);
-  lockstep_status_t status =
-      create_target_machine(triple, level < 0 ? cpu : levels[level].name, text_string(&features),
-                            opt_level ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelNone, out, error);
+  lockstep_status_t status = create_target_machine(
+      triple, level < 0 ? cpu : levels[level].name, text_string(&features),
+      effort != OPTIMIZE_NOTHING ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelNone, out, error);
   text_free(&features);
   LLVMDisposeMessage(triple);
   LLVMDisposeMessage(cpu);
@@ -131,16 +131,19 @@ static void keep_problem(void *user, LLVMErrorRef failure) {
   LLVMDisposeErrorMessage(message);
 }
 
-lockstep_status_t jit_compile(MlirOperation module, int opt_level, int entry_results,
+lockstep_status_t jit_compile(MlirOperation module, effort_t effort, int entry_results,
                               const jit_symbol_t *extra, jit_t **out_jit, lockstep_error_t *error) {
-  static const char *const pipelines[] = {"default<O0>", "default<O1>", "default<O2>",
-                                          "default<O2>"};
+  static const char *const pipelines[] = {
+      "default<O0>",
+      "cgscc(inline),function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+      "loop-mssa(loop-rotate,licm),instsimplify,adce,simplifycfg),globaldce",
+      "default<O1>", "default<O2>"};
   jit_t *jit = NEW(jit_t);
   LLVMContextRef context = LLVMContextCreate();
   LLVMTargetMachineRef machine = NULL;
   LLVMModuleRef translated = NULL;
   LLVMMemoryBufferRef object = NULL;
-  lockstep_status_t status = create_machine(opt_level, &machine, error);
+  lockstep_status_t status = create_machine(effort, &machine, error);
   if (status == LOCKSTEP_OK)
     status = translate_module(module, context, machine, &translated, error);
   if (status == LOCKSTEP_OK) status = llvm_status(LLVMOrcCreateLLJIT(&jit->orc, NULL), error);
@@ -152,8 +155,7 @@ lockstep_status_t jit_compile(MlirOperation module, int opt_level, int entry_res
   pin_results(translated);
   status = define_symbols(jit, module, translated, extra, error);
   if (status == LOCKSTEP_OK)
-    status =
-        generate_code(translated, machine, pipelines[opt_level], LLVMObjectFile, &object, error);
+    status = generate_code(translated, machine, pipelines[effort], LLVMObjectFile, &object, error);
   if (status == LOCKSTEP_OK)
     status = llvm_status(
         LLVMOrcLLJITAddObjectFile(jit->orc, LLVMOrcLLJITGetMainJITDylib(jit->orc), object), error);

@@ -17,9 +17,16 @@ typedef struct {
 typedef struct jit jit_t;
 typedef void (*packed_function_t)(void **slots); /* see runtime_names.h */
 
+typedef enum {
+  OPTIMIZE_NOTHING,
+  OPTIMIZE_SCALARS, /* for code whose loops are as they should be: a quarter of the time */
+  OPTIMIZE_SOME,
+  OPTIMIZE_ALL,
+} effort_t;
+
 /* Symbols are looked for in the runtime, in `extra` (may be NULL), in the process, and in MLIR's
  * runner utilities. */
-lockstep_status_t jit_compile(MlirOperation module, int opt_level, int entry_results,
+lockstep_status_t jit_compile(MlirOperation module, effort_t effort, int entry_results,
                               const jit_symbol_t *extra, jit_t **out_jit, lockstep_error_t *error);
 /* The packed twin of a function; NULL if there is none. */
 packed_function_t jit_find(jit_t *jit, const char *name);

@@ -34,8 +34,24 @@ static void rename_entry(MlirOperation module, MlirOperation function) {
   mlirOperationRemoveAttributeByName(function, string_ref("llvm.emit_c_interface"));
 }
 
+static bool is_untuned_loop(MlirOperation op) {
+  if (op_in_dialects(op, "linalg") || op_is_any(op, "scf.while scf.parallel scf.forall cf.br"))
+    return true;
+  if (!op_is(op, "scf.for") || op_has_attr(op, "loop_annotation")) return false;
+  FOR_EACH_OP (inner, op_body(op))
+    if (contains_op(inner, "scf.for")) return false;
+  return true;
+}
+
+static effort_t choose_effort(MlirOperation module, int opt_level) {
+  if (opt_level == 0) return OPTIMIZE_NOTHING;
+  if (!find_op(module, is_untuned_loop).ptr) return OPTIMIZE_SCALARS;
+  return opt_level == 1 ? OPTIMIZE_SOME : OPTIMIZE_ALL;
+}
+
 static lockstep_status_t lower_host(lockstep_program_t *program, MlirOperation module,
-                                    const program_settings_t *settings, lockstep_error_t *error) {
+                                    const program_settings_t *settings, effort_t *out_effort,
+                                    lockstep_error_t *error) {
   TRY(lower_launches(module, &program->launches, error));
   if (program->device)
     program->placement = host_touches_buffers(module) ? IN_UNIFIED_MEMORY : IN_DEVICE_MEMORY;
@@ -43,6 +59,7 @@ static lockstep_status_t lower_host(lockstep_program_t *program, MlirOperation m
     TRY(settings->take_kernels(settings->self, module, &program->launches, error));
   FOR_EACH_OP (op, op_body(module))
     if (op_is(op, "gpu.module")) mlirOperationDestroy(op);
+  *out_effort = choose_effort(module, settings->opt_level);
   erase_memory_spaces(module);
   TRY(lower_allocations(module, program->device, error));
   return lower_to_llvm(module, error);
@@ -53,16 +70,17 @@ lockstep_status_t program_create(MlirOperation module, const char *entry,
                                  lockstep_program_t **out_program, lockstep_error_t *error) {
   MlirOperation function = find_symbol(module, entry);
   lockstep_program_t *program = NEW(lockstep_program_t);
+  effort_t effort = OPTIMIZE_NOTHING;
   program->device = settings->device;
   program->file = op_place(function).file;
   lockstep_status_t status = describe_function(function, &program->params, &program->argument_count,
                                                &program->result_count, error);
   if (status == LOCKSTEP_OK) {
     rename_entry(module, function);
-    status = lower_host(program, module, settings, error);
+    status = lower_host(program, module, settings, &effort, error);
   }
   if (status == LOCKSTEP_OK)
-    status = jit_compile(module, settings->opt_level, (int)program->result_count, settings->symbols,
+    status = jit_compile(module, effort, (int)program->result_count, settings->symbols,
                          &program->jit, error);
   if (status == LOCKSTEP_OK)
     program->entry = jit_find(program->jit, ENTRY_FUNCTION);
@@ -75,11 +93,10 @@ lockstep_status_t program_create(MlirOperation module, const char *entry,
 lockstep_status_t program_compile(const lockstep_source_t *source, MlirOperation module,
                                   const lockstep_device_t *device, lockstep_program_t **out_program,
                                   lockstep_error_t *error) {
-  /* Code that only launches kernels gains nothing from the vectorisers. */
-  int opt_level = device ? (int)min_i64(source->options->opt_level, 1) : source->options->opt_level;
-  return program_create(module, source->entry,
-                        &(program_settings_t){.device = device, .opt_level = opt_level},
-                        out_program, error);
+  return program_create(
+      module, source->entry,
+      &(program_settings_t){.device = device, .opt_level = source->options->opt_level}, out_program,
+      error);
 }
 
 packed_function_t program_find(lockstep_program_t *program, const char *name) {

@@ -95,6 +95,8 @@ static bool has_tensor(MlirOperation op) {
   return false;
 }
 
+static bool is_real_call(MlirOperation op) { return op_is(op, "func.call") && !op_is_check(op); }
+
 static bool needs_bufferizing(MlirOperation op) {
   bool needs = has_tensor(op) || op_in_dialects(op, "bufferization") || op_is(op, "memref.realloc");
   for (intptr_t i = 0;
@@ -124,7 +126,7 @@ lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *opti
     if (op_is(op, "func.func") && !op_has_attr(op, "sym_visibility")) protect_tensor_arguments(op);
 
   if (tuned) {
-    if (contains_op(module, "func.call"))
+    if (find_op(module, is_real_call).ptr)
       TRY(run_passes(module, "inline{default-pipeline=canonicalize},symbol-dce", error));
     if (contains_dialect(module, "linalg")) TRY(run_passes(module, fusion_pipeline, error));
     for_each_named(module, "linalg.generic", localize_outputs);

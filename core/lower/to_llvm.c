@@ -8,23 +8,20 @@ void erase_memory_spaces(MlirOperation module) {
   LIST_FREE(&casts);
 }
 
-/* Most modules need few of these, and starting a pass costs more than looking for its ops. */
-static const struct {
-  const char *dialect, *pipeline;
-} preparations[] = {
-    {"linalg", "convert-linalg-to-loops"},
-    {"complex", "convert-complex-to-standard"},
-    {"vector", "func.func(lower-vector-mask,lower-vector-multi-reduction),convert-vector-to-scf{"
-               "full-unroll}"},
-};
-
 lockstep_status_t lower_to_llvm(MlirOperation module, lockstep_error_t *error) {
   lower_checks(module);
   if (contains_op(module, "vector.scan"))
     TRY(run_transform(module, scripts_mlir, "unfold_vector_arithmetic", error));
-  for (size_t i = 0; i < COUNT_OF(preparations); i++)
-    if (contains_dialect(module, preparations[i].dialect))
-      TRY(run_passes(module, preparations[i].pipeline, error));
+  /* Most modules need few of these, and starting a pass costs more than looking for its ops. */
+  if (contains_dialect(module, "linalg")) TRY(run_passes(module, "convert-linalg-to-loops", error));
+  if (contains_dialect(module, "complex"))
+    TRY(run_passes(module, "convert-complex-to-standard", error));
+  if (contains_op(module, "vector.mask vector.multi_reduction vector.transfer_read "
+                          "vector.transfer_write vector.print"))
+    TRY(run_passes(module,
+                   "func.func(lower-vector-mask,lower-vector-multi-reduction),convert-vector-to-"
+                   "scf{full-unroll}",
+                   error));
   expand_math_for_host(module);
   text_t pipeline = {0};
   text_printf(&pipeline, "%s%s%s",

@@ -189,8 +189,9 @@ static void judge_output(checker_t *c, trial_t *trial, size_t output) {
 static lockstep_status_t take_fault(checker_t *c, const lockstep_backend_t *backend,
                                     lockstep_status_t status, const lockstep_error_t *error) {
   if (status != LOCKSTEP_KERNEL_FAULT) return status;
-  LIST_PUSH(&c->report->faults, (fault_t){error->fault, error->line, lockstep_backend_name(backend),
-                                          copy_string(error->message)});
+  LIST_PUSH(&c->report->faults,
+            (fault_t){lockstep_fault_name(error->fault), error->line,
+                      lockstep_backend_name(backend), copy_string(error->message)});
   c->report->verdict = VERDICT_FAULT;
   return LOCKSTEP_OK;
 }

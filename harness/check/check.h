@@ -17,7 +17,7 @@ typedef struct {
 typedef enum { VERDICT_AGREE, VERDICT_DISAGREE, VERDICT_FAULT, VERDICT_INCONCLUSIVE } verdict_t;
 
 typedef struct {
-  lockstep_fault_kind_t kind;
+  const char *kind;
   int line;
   const char *backend;
   char *message;

@@ -8,7 +8,7 @@ static json_t *numerics_as_json(const lockstep_numerics_t *numerics) {
                    numerics->math_ulps);
 }
 
-static lockstep_status_t list_backends(job_t *job, lockstep_error_t *error) {
+lockstep_status_t list_backends(job_t *job, lockstep_error_t *error) {
   json_t *list = json_array();
   lockstep_backend_t *backend = NULL;
   for (size_t i = 0; (backend = lockstep_backend_at(job->context, i)); i++) {
@@ -30,12 +30,3 @@ static lockstep_status_t list_backends(job_t *job, lockstep_error_t *error) {
     json_decref(list);
   return LOCKSTEP_OK;
 }
-
-const subcommand_t backends_subcommand = {
-    "backends",
-    "list what is available, and why the rest is not",
-    "timeout json",
-    "  lockstep backends\n"
-    "  LOCKSTEP_PLUGIN_PATH=my/plugins lockstep backends --json\n",
-    NULL,
-    list_backends};

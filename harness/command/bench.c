@@ -61,7 +61,7 @@ static void print_times(const job_t *job, double *seconds, size_t count, double 
            1e3 * seconds[count - 1], 1e3 * compile_seconds);
 }
 
-static lockstep_status_t bench_file(job_t *job, lockstep_error_t *error) {
+lockstep_status_t bench_file(job_t *job, lockstep_error_t *error) {
   TRY(lockstep_backend_open(job->backend, NULL, error));
   lockstep_executable_t *executable = NULL;
   double start = clock_seconds();
@@ -87,12 +87,3 @@ static lockstep_status_t bench_file(job_t *job, lockstep_error_t *error) {
   lockstep_executable_destroy(executable);
   return status;
 }
-
-const subcommand_t bench_subcommand = {
-    "bench",
-    "time it",
-    "backend entry input shape assume seed opt-level fuse-fma timeout json",
-    "  lockstep bench matmul.mlir --shape 1024x1024 --shape 1024x1024\n"
-    "  LOCKSTEP_THREADS=1 lockstep bench softmax.mlir --backend ref --json\n",
-    "ref",
-    bench_file};

@@ -81,7 +81,7 @@ static void print_as_text(const job_t *job, const report_t *report, const char *
     printf("  note: sim is a model; no GPU was used\n");
 }
 
-static lockstep_status_t check_file(job_t *job, lockstep_error_t *error) {
+lockstep_status_t check_file(job_t *job, lockstep_error_t *error) {
   check_t check = {.wishes = job->wishes,
                    .candidate_entry = job->entry,
                    .candidate = job->backend,
@@ -100,14 +100,3 @@ static lockstep_status_t check_file(job_t *job, lockstep_error_t *error) {
   report_free(&report);
   return LOCKSTEP_OK;
 }
-
-const subcommand_t check_subcommand = {
-    "check",
-    "compare a backend with the CPU reference",
-    "against backend entry input shape assume seed opt-level fuse-fma timeout json",
-    "  lockstep check softmax.mlir\n"
-    "  lockstep check matmul.mlir --shape MxK --shape KxN --assume 'K % 8 == 0'\n"
-    "  lockstep check kernel.mlir --against spec.mlir --input x.npy --json\n"
-    "  lockstep check softmax.mlir --backend ref    # tuned CPU code against level 0\n",
-    "sim",
-    check_file};

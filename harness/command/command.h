@@ -1,5 +1,6 @@
-/* The lockstep command. main.c reads the options, worker.c runs one job in a process of its own,
- * and each subcommand has a file. */
+/* The lockstep command is two programs. The front (main.c) reads the options and watches the worker
+ * (worker.c), which does the job, so that a crash, a hang or a GPU fault becomes a report. Only the
+ * worker loads MLIR or CUDA. Each subcommand has a file. */
 #ifndef LOCKSTEP_COMMAND_H
 #define LOCKSTEP_COMMAND_H
 
@@ -22,10 +23,7 @@ typedef struct {
   const char *options; /* that it takes, separated by spaces */
   const char *examples;
   const char *fallback; /* the backend where cuda cannot be used; NULL if it takes no file */
-  lockstep_status_t (*run)(job_t *job, lockstep_error_t *error);
 } subcommand_t;
-extern const subcommand_t check_subcommand, run_subcommand, plan_subcommand, bench_subcommand,
-    backends_subcommand;
 
 typedef struct {
   const subcommand_t *subcommand;
@@ -51,13 +49,26 @@ struct job {
   exit_status_t status; /* if the subcommand returns LOCKSTEP_OK */
 };
 
+lockstep_status_t check_file(job_t *job, lockstep_error_t *error);
+lockstep_status_t run_file(job_t *job, lockstep_error_t *error);
+lockstep_status_t plan_file(job_t *job, lockstep_error_t *error);
+lockstep_status_t bench_file(job_t *job, lockstep_error_t *error);
+lockstep_status_t list_backends(job_t *job, lockstep_error_t *error);
+
 /* job.c */
 exit_status_t run_job(const options_t *options);
 lockstep_status_t compile_job(const job_t *job, lockstep_executable_t **out,
                               lockstep_error_t *error);
 
+/* Memory that the two share, through the file whose descriptor this variable holds. */
+#define PROGRESS_VARIABLE "LOCKSTEP_PROGRESS_FILE"
+typedef struct {
+  _Atomic double step_started;
+  bool running, independent, finished;
+  char backend[64], candidate[64];
+} progress_t;
+
 /* worker.c */
-exit_status_t run_in_worker(const options_t *options);
 /* In the worker: what to blame if it dies now. It also starts the timeout afresh. */
 void worker_progress(bool running, const char *backend);
 void worker_compares(const char *candidate, bool independent);

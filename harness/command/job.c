@@ -59,13 +59,22 @@ lockstep_status_t compile_job(const job_t *job, lockstep_executable_t **out,
   return LOCKSTEP_OK;
 }
 
+static lockstep_status_t perform(job_t *job, lockstep_error_t *error) {
+  const char *name = job->options->subcommand->name;
+  if (same_string(name, "check")) return check_file(job, error);
+  if (same_string(name, "run")) return run_file(job, error);
+  if (same_string(name, "plan")) return plan_file(job, error);
+  return same_string(name, "bench") ? bench_file(job, error) : list_backends(job, error);
+}
+
 exit_status_t run_job(const options_t *options) {
   job_t job = {.options = options, .wishes = options->wishes};
   lockstep_error_t error;
   lockstep_status_t status = prepare(&job, &error);
-  if (status == LOCKSTEP_OK) status = options->subcommand->run(&job, &error);
+  if (status == LOCKSTEP_OK) status = perform(&job, &error);
   if (status == LOCKSTEP_KERNEL_FAULT) {
-    fault_t fault = {error.fault, error.line, lockstep_backend_name(job.backend), error.message};
+    fault_t fault = {lockstep_fault_name(error.fault), error.line,
+                     lockstep_backend_name(job.backend), error.message};
     job.status = report_fault(options, &fault, fault.backend, true);
   } else if (status != LOCKSTEP_OK) {
     bool unavailable = status == LOCKSTEP_UNAVAILABLE || status == LOCKSTEP_BAD_PLUGIN ||

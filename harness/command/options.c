@@ -3,8 +3,34 @@
 #include <errno.h>
 #include <math.h>
 
-static const subcommand_t *const subcommands[] = {
-    &check_subcommand, &run_subcommand, &plan_subcommand, &bench_subcommand, &backends_subcommand};
+static const subcommand_t subcommands[] = {
+    {"check", "compare a backend with the CPU reference",
+     "against backend entry input shape assume seed opt-level fuse-fma timeout json",
+     "  lockstep check softmax.mlir\n"
+     "  lockstep check matmul.mlir --shape MxK --shape KxN --assume 'K % 8 == 0'\n"
+     "  lockstep check kernel.mlir --against spec.mlir --input x.npy --json\n"
+     "  lockstep check softmax.mlir --backend ref    # tuned CPU code against level 0\n",
+     "sim"},
+    {"run", "run once; print the results, or save them",
+     "out backend entry input shape assume seed opt-level fuse-fma timeout json",
+     "  lockstep run add.mlir --input a.npy --input b.npy --out results\n"
+     "  lockstep run scale.mlir --input x.npy --input 0.5\n"
+     "  lockstep run softmax.mlir --shape 2x5 --backend sim\n",
+     "ref"},
+    {"plan", "show the kernels and launches for these shapes; runs nothing",
+     "emit backend entry input shape assume seed opt-level fuse-fma timeout json",
+     "  lockstep plan softmax.mlir --shape 8192x8192\n"
+     "  lockstep plan softmax.mlir --emit ptx > softmax.ptx\n",
+     "sim"},
+    {"bench", "time it", "backend entry input shape assume seed opt-level fuse-fma timeout json",
+     "  lockstep bench matmul.mlir --shape 1024x1024 --shape 1024x1024\n"
+     "  LOCKSTEP_THREADS=1 lockstep bench softmax.mlir --backend ref --json\n",
+     "ref"},
+    {"backends", "list what is available, and why the rest is not", "timeout json",
+     "  lockstep backends\n"
+     "  LOCKSTEP_PLUGIN_PATH=my/plugins lockstep backends --json\n",
+     NULL},
+};
 
 static const struct {
   const char *name, *value, *meaning;
@@ -29,7 +55,7 @@ static void print_overview(FILE *stream) {
   fprintf(stream, "Does this MLIR kernel compute on the GPU what it computes on the CPU?\n\nusage: "
                   "lockstep COMMAND [FILE] [OPTIONS]\n\n");
   for (size_t i = 0; i < COUNT_OF(subcommands); i++)
-    fprintf(stream, "  %-10s%s\n", subcommands[i]->name, subcommands[i]->summary);
+    fprintf(stream, "  %-10s%s\n", subcommands[i].name, subcommands[i].summary);
   fprintf(stream, "\nexamples:\n"
                   "  lockstep check softmax.mlir\n"
                   "  lockstep run add.mlir --input a.npy --input b.npy --out results\n"
@@ -135,12 +161,12 @@ bool parse_options(int argc, char **argv, options_t *options, exit_status_t *out
   }
   const char *name = argc > 2 && same_string(argv[1], "help") ? argv[2] : argc > 1 ? argv[1] : "";
   for (size_t i = 0; i < COUNT_OF(subcommands); i++)
-    if (same_string(name, subcommands[i]->name)) options->subcommand = subcommands[i];
+    if (same_string(name, subcommands[i].name)) options->subcommand = &subcommands[i];
 
   lockstep_error_t error;
   *out_status = EXIT_DONE;
   if (same_string(name, "--version")) {
-    printf("lockstep %s\n", lockstep_version());
+    printf("lockstep %s\n", LOCKSTEP_VERSION);
   } else if (help && options->subcommand) {
     print_help(options->subcommand);
   } else if (help || argc < 2) {

@@ -35,14 +35,12 @@ json_t *json_integers(const int64_t *values, int count) {
 }
 
 json_t *json_fault(const fault_t *fault) {
-  return json_pack("{s:s, s:i, s:o, s:o}", "kind", lockstep_fault_name(fault->kind), "line",
-                   fault->line, "backend", json_text(fault->backend), "message",
-                   json_text(fault->message));
+  return json_pack("{s:s, s:i, s:o, s:o}", "kind", fault->kind, "line", fault->line, "backend",
+                   json_text(fault->backend), "message", json_text(fault->message));
 }
 
 void print_fault(FILE *stream, const fault_t *fault) {
-  fprintf(stream, "%s on %s: %s\n", lockstep_fault_name(fault->kind), fault->backend,
-          fault->message);
+  fprintf(stream, "%s on %s: %s\n", fault->kind, fault->backend, fault->message);
 }
 
 void print_note(const char *format, ...) {
@@ -56,7 +54,7 @@ void print_note(const char *format, ...) {
 
 exit_status_t report_fault(const options_t *options, const fault_t *fault, const char *candidate,
                            bool independent) {
-  bool checks = options->subcommand == &check_subcommand;
+  bool checks = same_string(options->subcommand->name, "check");
   if (options->json && checks)
     print_json(json_pack("{s:s, s:s, s:o, s:b, s:[o]}", "verdict", "fault", "reference", "ref",
                          "candidate", json_text(candidate), "independent", independent, "faults",

@@ -74,7 +74,7 @@ static void append_code(void *text, const char *code, size_t size) {
   text_append(text, code, size);
 }
 
-static lockstep_status_t plan_file(job_t *job, lockstep_error_t *error) {
+lockstep_status_t plan_file(job_t *job, lockstep_error_t *error) {
   const options_t *options = job->options;
   worker_progress(false, lockstep_backend_name(job->backend));
   text_t code = {0};
@@ -108,12 +108,3 @@ static lockstep_status_t plan_file(job_t *job, lockstep_error_t *error) {
   text_free(&code);
   return status;
 }
-
-const subcommand_t plan_subcommand = {
-    "plan",
-    "show the kernels and launches for these shapes; runs nothing",
-    "emit backend entry input shape assume seed opt-level fuse-fma timeout json",
-    "  lockstep plan softmax.mlir --shape 8192x8192\n"
-    "  lockstep plan softmax.mlir --emit ptx > softmax.ptx\n",
-    "sim",
-    plan_file};

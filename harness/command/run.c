@@ -110,7 +110,7 @@ static lockstep_status_t show_all(const job_t *job, const arrays_t *inputs,
   return status;
 }
 
-static lockstep_status_t run_file(job_t *job, lockstep_error_t *error) {
+lockstep_status_t run_file(job_t *job, lockstep_error_t *error) {
   lockstep_executable_t *executable = NULL;
   TRY(compile_job(job, &executable, error));
   arrays_t inputs = {0};
@@ -125,13 +125,3 @@ static lockstep_status_t run_file(job_t *job, lockstep_error_t *error) {
   lockstep_executable_destroy(executable);
   return status;
 }
-
-const subcommand_t run_subcommand = {
-    "run",
-    "run once; print the results, or save them",
-    "out backend entry input shape assume seed opt-level fuse-fma timeout json",
-    "  lockstep run add.mlir --input a.npy --input b.npy --out results\n"
-    "  lockstep run scale.mlir --input x.npy --input 0.5\n"
-    "  lockstep run softmax.mlir --shape 2x5 --backend sim\n",
-    "ref",
-    run_file};

@@ -178,6 +178,7 @@ static void multiply_tile(builder_t *b, const matmul_t *m, const MlirValue *corn
   end_if(b, &branch, sums, rows);
 
   loop_t term = begin_for(b, ix(b, 0), m->terms, ix(b, 1), sums, rows);
+  keep_loop_as_is(term.op); /* unrolled, the sums spill */
   MlirValue left = packed_index(b, m, ROWS, offset[ROWS], term.index);
   MlirValue right = build_vector_load(
       b, m->packed[COLUMNS], packed_index(b, m, COLUMNS, offset[COLUMNS], term.index), columns, 0);

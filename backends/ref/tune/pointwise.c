@@ -83,6 +83,7 @@ static void emit_point(builder_t *b, const plan_t *plan, point_t point, lanes_t 
         begin_for(b, plan->sweeps ? plan->first_term : ix(b, 0),
                   plan->sweeps ? plan->end_term : nest->extents[loop], ix(b, 1), results, count);
     point.at[loop] = loops[loop].index;
+    if (plan->lanes.count > 1) keep_loop_as_is(loops[loop].op);
   }
   apply_body(b, nest, &point, lanes, results);
   for (int loop = nest->rank - 1; loop >= nest->parallel_rank; loop--) {
@@ -99,7 +100,7 @@ static void emit_columns(builder_t *b, const plan_t *plan, point_t point, MlirVa
   loop_t column = begin_range(b, from, to, count);
   point.at[plan->lanes.loop] = column.index;
   emit_point(b, plan, point, (lanes_t){plan->lanes.loop, count});
-  keep_loop_as_is(column.op);
+  if (plan->lanes.count > 1) keep_loop_as_is(column.op); /* or else LLVM may find a way */
   end_for(b, &column, NULL);
 }
 
