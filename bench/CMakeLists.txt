@@ -3,7 +3,7 @@ add_library(bench_support STATIC support.c)
 target_link_libraries(bench_support PUBLIC lockstep_check Threads::Threads ${CMAKE_DL_LIBS})
 
 add_custom_target(benchmarks)
-foreach(name cpu gpu startup)
+foreach(name cpu gpu model startup)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} PRIVATE bench_support)
   add_dependencies(bench_${name} lockstep_command share_bench)

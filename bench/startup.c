@@ -9,7 +9,7 @@
 enum { ROUNDS = 21 };
 
 static const char upstream[] = "'" LLVM_BIN "/mlir-opt' \"$1/share/bench/small_add.mlir\" "
-                                            "--one-shot-bufferize=bufferize-function-boundaries "
+                               "--one-shot-bufferize=bufferize-function-boundaries "
                                "--convert-linalg-to-loops --convert-scf-to-cf --convert-to-llvm "
                                "--reconcile-unrealized-casts | "
                                "'" LLVM_BIN "/mlir-runner' -O2 >/dev/null";

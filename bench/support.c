@@ -14,6 +14,12 @@ void require(lockstep_status_t status) {
 
 workload_t workload_create(lockstep_context_t *context, lockstep_backend_t *backend,
                            const char *name) {
+  return workload_create_with(context, backend, name, NULL, NULL);
+}
+
+workload_t workload_create_with(lockstep_context_t *context, lockstep_backend_t *backend,
+                                const char *name, const char *const *shapes,
+                                const lockstep_options_t *options) {
   text_t path = {0};
   text_append_build_path(&path, "share/bench/");
   text_printf(&path, "%s.mlir", name);
@@ -22,7 +28,8 @@ workload_t workload_create(lockstep_context_t *context, lockstep_backend_t *back
   workload_t workload = {0};
   require(lockstep_module_load(context, path.data, &module, &last_error));
   require(lockstep_module_find_entry(module, NULL, &wishes.entry, &last_error));
-  require(lockstep_compile(wishes.entry, backend, NULL, &workload.executable, &last_error));
+  require(lockstep_compile(wishes.entry, backend, options, &workload.executable, &last_error));
+  for (int i = 0; shapes && i < 3 && shapes[i]; i++) LIST_PUSH(&wishes.shapes, shapes[i]);
 
   arrays_t inputs = {0};
   wishes.given = arrays_create(lockstep_entry_argument_count(wishes.entry));
@@ -34,13 +41,18 @@ workload_t workload_create(lockstep_context_t *context, lockstep_backend_t *back
     workload.bytes += (double)tensor_bytes(&inputs.items[i]->dl_tensor);
   }
   workload.outputs = arrays_create(lockstep_entry_result_count(wishes.entry));
+  workload.argument_views = arrays_views(&workload.arguments);
+  lockstep_shape_t *results = NEW_ARRAY(lockstep_shape_t, workload.outputs.count);
+  require(lockstep_entry_result_shapes(wishes.entry, workload.argument_views, inputs.count, results,
+                                       &last_error));
   for (size_t i = 0; i < workload.outputs.count; i++) {
     const lockstep_param_t *result = lockstep_entry_result(wishes.entry, i);
-    require(lockstep_buffer_create(backend, result->dtype, result->rank, result->shape,
+    require(lockstep_buffer_create(backend, result->dtype, result->rank, results[i].sizes,
                                    &workload.outputs.items[i], &last_error));
     workload.bytes += (double)tensor_bytes(&workload.outputs.items[i]->dl_tensor);
   }
-  workload.argument_views = arrays_views(&workload.arguments);
+  free(results);
+  LIST_FREE(&wishes.shapes);
   workload.output_views = arrays_views(&workload.outputs);
   arrays_free(&inputs);
   arrays_free(&wishes.given);

@@ -13,6 +13,10 @@ typedef struct {
 } workload_t;
 workload_t workload_create(lockstep_context_t *context, lockstep_backend_t *backend,
                            const char *name);
+/* `shapes` has up to three, as --shape spells them. */
+workload_t workload_create_with(lockstep_context_t *context, lockstep_backend_t *backend,
+                                const char *name, const char *const *shapes,
+                                const lockstep_options_t *options);
 void workload_call(void *workload);
 void workload_destroy(workload_t *workload);
 

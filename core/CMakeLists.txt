@@ -9,3 +9,6 @@ target_link_libraries(lockstep PRIVATE lockstep_ir Threads::Threads ${CMAKE_DL_L
 # Its worker threads outlive every handle.
 target_link_options(lockstep PRIVATE LINKER:-z,nodelete)
 lockstep_export_only_api(lockstep)
+# Its loops are written for the vectoriser.
+set_source_files_properties(${PROJECT_SOURCE_DIR}/backends/ref/model/machine/tensor_core.c
+                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")

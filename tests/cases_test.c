@@ -67,6 +67,7 @@ int main(int argc, char **argv) {
   test_list_t tests = {0};
   add_file_tests(&tests, "share/cases/kernels/*", gives_the_expected_values);
   add_file_tests(&tests, "share/cases/gpu/*", gives_the_expected_values);
+  add_file_tests(&tests, "share/cases/hopper/*", gives_the_expected_values);
   if (argc > 1 && !same_string(argv[1], "ref"))
     add_file_tests(&tests, "share/cases/kernels/*", runs_in_parallel);
   return run_file_tests(argc, argv, &tests);

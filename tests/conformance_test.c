@@ -244,7 +244,8 @@ static void fuse_fma_rounds_once(void **state UNUSED) {
                "  %square = arith.mulf %x, %x fastmath<fast> : !t\n"
                "  %y = arith.addf %square, %c fastmath<fast> : !t\n  return %y : !t\n}");
   for (int i = 0; i < 4; i++) {
-    lockstep_options_t options = {sizeof options, i / 2 * 3, i % 2};
+    lockstep_options_t options = {
+        .struct_size = sizeof options, .opt_level = i / 2 * 3, .fuse_fma = i % 2};
     lockstep_executable_t *executable = NULL;
     DLTensor result;
     assert_ok(lockstep_compile(entry, backend, &options, &executable, &error));

@@ -23,8 +23,8 @@ static const DLTensor *result_under(const wishes_t *wishes, const char *cpu, con
   setenv("LOCKSTEP_THREADS", threads, true);
   outcome_t *outcome = at_test_end(NEW(outcome_t), destroy_outcome);
   arrays_t inputs;
-  assert_ok(call_on_draw(wishes, compile_with(wishes->entry, backend, level), NULL, &(draw_t){0},
-                         &inputs, outcome, &error));
+  assert_ok(call_on_draw(wishes, compile_with(wishes->entry, backend, level), &(listener_t){0},
+                         true, &(draw_t){0}, &inputs, outcome, &error));
   arrays_free(&inputs);
   unsetenv("LOCKSTEP_CPU");
   unsetenv("LOCKSTEP_THREADS");

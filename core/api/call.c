@@ -282,7 +282,10 @@ lockstep_status_t lockstep_call(lockstep_executable_t *executable, const lockste
                                              .device = backend_device(frame.backend),
                                              .stream = call.stream,
                                              .thread_order = call.thread_order,
-                                             .give_result = give_result};
+                                             .give_result = give_result,
+                                             .visit_fault = call.visit_fault,
+                                             .print = call.print,
+                                             .user = call.user};
   lockstep_status_t status = perform(&frame, error);
   for (size_t i = 0; i < count; i++) buffer_destroy_on(frame.slots[i].buffer, call.stream);
   free(frame.slots);

@@ -16,6 +16,15 @@ static bool is_called(MlirOperation module, MlirOperation function, bool countin
   return called;
 }
 
+static bool names_bare_kernel(MlirOperation module, const char *name, bool has_functions) {
+  op_list_t kernels = collect_ops(module, "gpu.func");
+  bool names = false;
+  LIST_EACH (kernel, kernels)
+    names |= name ? same_string(symbol_name(*kernel), name) : !has_functions;
+  LIST_FREE(&kernels);
+  return names;
+}
+
 static lockstep_status_t choose_function(MlirOperation module, const char *name, MlirOperation *out,
                                          lockstep_error_t *error) {
   int roots = 0;
@@ -34,6 +43,11 @@ static lockstep_status_t choose_function(MlirOperation module, const char *name,
   lockstep_status_t status = LOCKSTEP_NOT_FOUND;
   if (out->ptr && is_defined_function(*out))
     status = LOCKSTEP_OK;
+  else if (names_bare_kernel(module, choices.size ? name : NULL, choices.size))
+    error_set(error,
+              "%s: a gpu.func with no host code needs a grid and a block (--grid and --block, or "
+              "lockstep_module_find_kernel)",
+              file);
   else if (!choices.size)
     error_set(error, "%s: there is no func.func with a body", file);
   else if (name)
@@ -96,23 +110,12 @@ static bool has_open_sizes(const lockstep_entry_t *entry) {
   return false;
 }
 
-lockstep_status_t lockstep_module_find_entry(lockstep_module_t *module, const char *name,
-                                             const lockstep_entry_t **out_entry,
-                                             lockstep_error_t *error) {
-  REQUIRE(out_entry);
-  *out_entry = NULL;
-  REQUIRE(module);
-  MlirOperation function = NO_OP;
-  TRY(choose_function(module->op, name, &function, error));
-  LIST_EACH (known, module->entries)
-    if (same_string((*known)->name, symbol_name(function))) *out_entry = *known;
-  if (*out_entry) return LOCKSTEP_OK;
-
+lockstep_status_t entry_create(lockstep_module_t *module, MlirOperation source, const char *name,
+                               lockstep_entry_t **out_entry, lockstep_error_t *error) {
   lockstep_entry_t *entry = NEW(lockstep_entry_t);
-  *entry = (lockstep_entry_t){
-      .module = module, .name = symbol_name(function), .source = mlirOperationClone(module->op)};
-  lockstep_status_t status = describe_function(function, &entry->params, &entry->argument_count,
-                                               &entry->result_count, error);
+  *entry = (lockstep_entry_t){.module = module, .name = name, .source = source};
+  lockstep_status_t status = describe_function(find_symbol(source, name), &entry->params,
+                                               &entry->argument_count, &entry->result_count, error);
   if (status == LOCKSTEP_OK) status = cut_down(entry, error);
   if (status != LOCKSTEP_OK) {
     entry_destroy(entry);
@@ -127,6 +130,24 @@ lockstep_status_t lockstep_module_find_entry(lockstep_module_t *module, const ch
   *out_entry = entry;
   return LOCKSTEP_OK;
 }
+
+lockstep_status_t lockstep_module_find_entry(lockstep_module_t *module, const char *name,
+                                             const lockstep_entry_t **out_entry,
+                                             lockstep_error_t *error) {
+  REQUIRE(out_entry);
+  *out_entry = NULL;
+  REQUIRE(module);
+  MlirOperation function = NO_OP;
+  TRY(choose_function(module->op, name, &function, error));
+  LIST_EACH (known, module->entries)
+    if (!(*known)->wraps_kernel && same_string((*known)->name, symbol_name(function)))
+      *out_entry = *known;
+  return *out_entry ? LOCKSTEP_OK
+                    : entry_create(module, mlirOperationClone(module->op), symbol_name(function),
+                                   (lockstep_entry_t **)out_entry, error);
+}
+
+lockstep_module_t *lockstep_entry_module(const lockstep_entry_t *entry) { return entry->module; }
 
 void entry_destroy(lockstep_entry_t *entry) {
   program_destroy(entry->shape_function);

@@ -82,7 +82,20 @@ lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void
   name_locations(op, name);
   flatten(op);
   *out_module = module_wrap(context, op);
+  (*out_module)->name = copy_string(name);
+  if (size && !memchr(source, '\0', size))
+    text_append(&(*out_module)->text, (const char *)source + skipped, size);
   return LOCKSTEP_OK;
+}
+
+const char *lockstep_module_line(const lockstep_module_t *module, const char *file, int32_t line,
+                                 size_t *out_size) {
+  const char *at = module->name && file && line > 0 && same_string(file, module->name)
+                       ? module->text.data
+                       : NULL;
+  while (at && --line && (at = strchr(at, '\n'))) at++;
+  *out_size = at ? strcspn(at, "\r\n") : 0;
+  return at;
 }
 
 lockstep_status_t lockstep_module_load(lockstep_context_t *context, const char *path,
@@ -120,5 +133,7 @@ void lockstep_module_destroy(lockstep_module_t *module) {
   LIST_FREE(&module->entries);
   mlirOperationDestroy(module->op);
   lockstep_context_destroy(module->context);
+  free(module->name);
+  text_free(&module->text);
   free(module);
 }

@@ -20,6 +20,8 @@ struct lockstep_module {
   lockstep_context_t *context;
   MlirOperation op;
   LIST(lockstep_entry_t *) entries;
+  char *name;
+  text_t text; /* empty for bytecode */
 };
 /* Takes `op`. */
 lockstep_module_t *module_wrap(lockstep_context_t *context, MlirOperation op);
@@ -30,8 +32,12 @@ struct lockstep_entry {
   MlirOperation source; /* the module, cut down to this function and what it needs */
   size_t argument_count, result_count;
   param_t *params;
+  bool wraps_kernel;
   lockstep_program_t *shape_function; /* compiled at its first use */
 };
+/* Takes `source`, a copy of the module that holds the function. */
+lockstep_status_t entry_create(lockstep_module_t *module, MlirOperation source, const char *name,
+                               lockstep_entry_t **out_entry, lockstep_error_t *error);
 void entry_destroy(lockstep_entry_t *entry);
 lockstep_source_t entry_source(const lockstep_entry_t *entry, const lockstep_options_t *options);
 

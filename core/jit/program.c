@@ -22,6 +22,7 @@ struct lockstep_program {
   const lockstep_device_t *device;
   placement_t placement;
   LIST(global_t) globals;
+  bool marks_fresh_memory;
 };
 
 /* ---- Compiling ---- */
@@ -72,6 +73,7 @@ lockstep_status_t program_create(MlirOperation module, const char *entry,
   lockstep_program_t *program = NEW(lockstep_program_t);
   effort_t effort = OPTIMIZE_NOTHING;
   program->device = settings->device;
+  program->marks_fresh_memory = settings->marks_fresh_memory;
   program->file = op_place(function).file;
   lockstep_status_t status = describe_function(function, &program->params, &program->argument_count,
                                                &program->result_count, error);
@@ -120,6 +122,10 @@ void program_destroy(lockstep_program_t *program) {
 }
 
 /* ---- While it runs ---- */
+
+const char *program_file(const lockstep_program_t *program) {
+  return program->file ? program->file : "";
+}
 
 lockstep_status_t program_upload_global(lockstep_program_t *program, const void *address,
                                         size_t bytes, void *stream, void **out_copy,
@@ -179,7 +185,7 @@ lockstep_status_t program_check_launch(const lockstep_program_t *program,
                     "the grid's %c size, %" PRId64 ", is no multiple of the cluster's, %" PRId64,
                     'x' + d, grid[d], cluster[d]);
   if (status != LOCKSTEP_OK) {
-    error_prefix(error, "%s:%d: cannot launch: ", program->file ? program->file : "", launch->line);
+    error_prefix(error, "%s:%d: cannot launch: ", program_file(program), launch->line);
     error->line = launch->line;
   }
   return status;
@@ -350,6 +356,7 @@ lockstep_status_t program_run(lockstep_program_t *program, const lockstep_invoca
                                       .invocation = invocation,
                                       .launcher = launcher,
                                       .placement = program->placement,
+                                      .marks_fresh_memory = program->marks_fresh_memory,
                                       .error = error},
                              .cells = NEW_ARRAY(cell_t, count),
                              .slots = NEW_ARRAY(void *, slots)};

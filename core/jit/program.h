@@ -13,6 +13,7 @@ typedef struct {
                                     lockstep_error_t *error);
   void *self;
   const jit_symbol_t *symbols;
+  bool marks_fresh_memory; /* see block_t */
 } program_settings_t;
 
 lockstep_status_t program_create(MlirOperation module, const char *entry,
@@ -30,6 +31,7 @@ lockstep_status_t program_run(lockstep_program_t *program, const lockstep_invoca
 void program_destroy(lockstep_program_t *program);
 
 /* For the runtime. */
+const char *program_file(const lockstep_program_t *program);
 lockstep_status_t program_upload_global(lockstep_program_t *program, const void *address,
                                         size_t bytes, void *stream, void **out_copy,
                                         lockstep_error_t *error);

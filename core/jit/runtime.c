@@ -1,4 +1,5 @@
 #include "jit/runtime.h"
+#include "ir/gpu.h"
 
 #include "jit/pool.h"
 #include "jit/program.h"
@@ -110,7 +111,10 @@ static void release(const call_t *call, const block_t *block) {
 }
 
 void call_end(call_t *call) {
-  LIST_EACH (block, call->blocks) release(call, block);
+  LIST_EACH (block, call->blocks) {
+    release(call, block);
+    free(block->written);
+  }
   LIST_FREE(&call->blocks);
   pthread_mutex_destroy(&call->lock);
 }
@@ -124,7 +128,12 @@ block_t *call_find_block(call_t *call, const void *address) {
 }
 
 void call_forget_block(call_t *call, block_t *block) {
+  free(block->written);
   *block = call->blocks.items[--call->blocks.count];
+}
+
+const block_t *runtime_find_block(const void *address) {
+  return call_find_block(frame->call, address);
 }
 
 void *runtime_allocate(size_t bytes, placement_t placement) {
@@ -147,18 +156,30 @@ void *runtime_allocate(size_t bytes, placement_t placement) {
   }
   pthread_mutex_lock(&call->lock);
   LIST_PUSH(&call->blocks,
-            (block_t){address, bytes, placement, ++call->serial, pthread_self(), false});
+            (block_t){address, bytes, placement, ++call->serial, pthread_self(), false, NULL});
   pthread_mutex_unlock(&call->lock);
   return address;
 }
 
+static void mark_fresh(char *address, size_t bytes) {
+  const uint64_t pattern = FRESH_PATTERN;
+  for (size_t at = 0; at + sizeof pattern <= bytes; at += sizeof pattern)
+    memcpy(address + at, &pattern, sizeof pattern);
+  memcpy(address + bytes - bytes % sizeof pattern, &pattern, bytes % sizeof pattern);
+  pthread_mutex_lock(&frame->call->lock);
+  call_find_block(frame->call, address)->written = calloc(bytes / 8 + 2, 1);
+  pthread_mutex_unlock(&frame->call->lock);
+}
+
 static void *allocate_buffer(int64_t bytes, int64_t result) {
   const call_t *call = frame->call;
-  if (result >= 0 && call->placement != IN_UNIFIED_MEMORY) {
+  if (result >= 0 && call->placement != IN_UNIFIED_MEMORY && !call->marks_fresh_memory) {
     const DLTensor *offer = &call->invocation->offers[result];
     if (offer->data && tensor_bytes(offer) == (size_t)bytes) return offer->data;
   }
-  return runtime_allocate((size_t)bytes, call->placement);
+  void *address = runtime_allocate((size_t)bytes, call->placement);
+  if (call->marks_fresh_memory) mark_fresh(address, (size_t)bytes);
+  return address;
 }
 
 static void *allocate_on_host(size_t bytes) { return runtime_allocate(bytes, IN_HOST_MEMORY); }
@@ -230,6 +251,15 @@ static void copy(void *to, const void *from, size_t bytes, int64_t host_reads) {
   if (host_reads) memset(to, 0, bytes); /* what a plan reads, whose device copies nothing */
   OR_FAIL(device->copy, device->self, to, from, bytes, call->invocation->stream);
   if (host_reads) synchronize(call);
+}
+
+static const lockstep_tensor_map_t *create_tensor_map(const lockstep_tensor_map_t *map,
+                                                      int64_t line) {
+  const char *problem = tensor_map_problem(map);
+  if (problem)
+    runtime_fault(LOCKSTEP_FAULT_NONE, (int)line, "%s:%d: cannot make a tensor map: %s",
+                  program_file(frame->call->program), (int)line, problem);
+  return memcpy(runtime_allocate(sizeof *map, IN_HOST_MEMORY), map, sizeof *map);
 }
 
 static void launch(void **slots) {
@@ -340,6 +370,7 @@ const jit_symbol_t runtime_symbols[] = {
     JIT_SYMBOL(RUNTIME_GLOBAL, device_global),
     JIT_SYMBOL(RUNTIME_COPY, copy),
     JIT_SYMBOL(RUNTIME_LAUNCH, launch),
+    JIT_SYMBOL(RUNTIME_TENSOR_MAP, create_tensor_map),
     JIT_SYMBOL(RUNTIME_PARALLEL, parallel_loop),
     JIT_SYMBOL("lockstep.tracked_apply", tracked_apply),
     JIT_SYMBOL("malloc", allocate_on_host),

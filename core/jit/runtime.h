@@ -18,7 +18,11 @@ typedef struct {
   int64_t serial;
   pthread_t owner;
   bool kept;
+  /* Where fresh memory is marked, the module's buffers start out full of FRESH_PATTERN, and with a
+   * clear bit here for each byte. */
+  uint8_t *written;
 } block_t;
+#define FRESH_PATTERN UINT64_C(0xFFF5D3A7FFB9E1CB)
 
 /* One call of a program. Its threads share it. */
 typedef struct {
@@ -26,7 +30,8 @@ typedef struct {
   const lockstep_invocation_t *invocation;
   const lockstep_launcher_t *launcher;
   placement_t placement; /* of the module's buffers */
-  bool read_back;        /* the host has seen data from the device */
+  bool marks_fresh_memory;
+  bool read_back; /* the host has seen data from the device */
 
   pthread_mutex_t lock;
   LIST(block_t) blocks;
@@ -52,6 +57,7 @@ extern const jit_symbol_t runtime_symbols[];
 /* ---- Only under call_run ---- */
 
 void *runtime_allocate(size_t bytes, placement_t placement);
+const block_t *runtime_find_block(const void *address); /* while no other thread allocates */
 _Noreturn void runtime_fail(lockstep_status_t status, const lockstep_error_t *error);
 /* `message` begins with its place. Kind NONE is a mistake in the call, not in the module. */
 _Noreturn void runtime_fault(lockstep_fault_kind_t kind, int line, const char *format, ...)

@@ -12,6 +12,9 @@
 #define RUNTIME_GLOBAL "lockstep.global"   /* (address, bytes) -> its copy on the device */
 #define RUNTIME_COPY "lockstep.copy"       /* (to, from, bytes, whether the host reads it next) */
 
+#define RUNTIME_TENSOR_MAP                                                                         \
+  "lockstep.tensor_map" /* (a lockstep_tensor_map_t, line, its data) -> a lasting copy */
+
 /* The JIT defines a function with one of these prefixes, whatever its arguments: it spreads them
  * into an array of pointers, and passes that to the runtime. lockstep.launch.N(N, grid x 3, block x
  * 3, cluster x 3, shared bytes, the kernel's arguments...) lockstep.parallel.N(count, arguments...)

@@ -35,7 +35,9 @@ static bool find_last_use(MlirValue value, MlirOperation *last) {
   FOR_EACH_USE (use, value) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     MlirOperation outer = ancestor_in_block(user, mlirOperationGetBlock(*last));
-    bool address = op_is(user, "memref.extract_aligned_pointer_as_index");
+    bool address = op_is(user, "memref.extract_aligned_pointer_as_index") ||
+                   same_string(op_string_attr(user, "callee"), RUNTIME_TENSOR_MAP);
+    if (op_is(user, "memref.store") && is_host_buffer(op_operand(user, 1))) continue;
     if (!outer.ptr || op_is_terminator(user) || op_is(user, "memref.dealloc")) return false;
     if (mlirOperationIsBeforeInBlock(*last, outer)) *last = outer;
     if (op_is_view(user) || address ||
@@ -68,6 +70,7 @@ static bool may_leave_blocks(MlirOperation op) {
 
 static bool hides_address(MlirOperation op) {
   if (op_is(op, "memref.store")) return is_memref(type_of(op_operand(op, 0)));
+  if (op_is(op, "func.call")) return same_string(op_string_attr(op, "callee"), RUNTIME_TENSOR_MAP);
   return op_in_dialects(op, "llvm nvgpu async");
 }
 

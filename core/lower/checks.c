@@ -200,8 +200,15 @@ void check_accesses(MlirOperation root) {
     memory_access_t access;
     if (op_is(op_parent(*op), "vector.mask")) continue;
     if (match_access(*op, &access)) check_access(*op, &access);
-    if (op_may_divide_by_zero(*op)) check_division(*op);
   }
+  LIST_FREE(&ops);
+  check_divisions(root);
+}
+
+void check_divisions(MlirOperation root) {
+  op_list_t ops = collect_ops(root, NULL);
+  LIST_EACH (op, ops)
+    if (op_may_divide_by_zero(*op) && !op_is(op_parent(*op), "vector.mask")) check_division(*op);
   LIST_FREE(&ops);
 }
 

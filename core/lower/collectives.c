@@ -92,6 +92,25 @@ static MlirValue shuffle_up_by_index(builder_t *b, MlirOperation op, MlirValue *
   return build_shuffle(b, "idx", op_operand(op, 0), source, op_operand(op, 2), NULL);
 }
 
+static void convert_to_shuffle(MlirOperation op) {
+  builder_t b = builder_before(op);
+  MlirType i32 = int_type(&b, 32);
+  MlirValue rank = build_thread_rank(&b), lane = ix_rem(&b, rank, ix(&b, WARP_SIZE)),
+            source = ix(&b, 0);
+  MlirValue present =
+      ix_min(&b, ix_sub(&b, build_block_size(&b), ix_sub(&b, rank, lane)), ix(&b, WARP_SIZE));
+  MlirValue width = ix(&b, op_int_attr(op, "width", WARP_SIZE)), within = ix_rem(&b, lane, width);
+  if (op_is(op, "gpu.rotate"))
+    source = ix_add(&b, ix_sub(&b, lane, within),
+                    ix_rem(&b, ix_plus(&b, within, op_int_attr(op, "offset", 0)), width));
+  else if (operand_count(op) > 1)
+    source = op_operand(op, 1);
+  MlirValue value = build_shuffle(&b, "idx", op_operand(op, 0), build_resize(&b, source, i32),
+                                  build_resize(&b, present, i32), NULL);
+  replace_op(op,
+             (values_t){(MlirValue[]){value, ix_less(&b, lane, width)}, (size_t)result_count(op)});
+}
+
 void split_shuffles(MlirOperation module) {
   op_list_t ops = collect_ops(module, "gpu.shuffle");
   LIST_EACH (op, ops) {
@@ -104,6 +123,9 @@ void split_shuffles(MlirOperation module) {
                                           op_operand(*op, 2), &valid);
     replace_op(*op, VALUES(value, valid));
   }
+  LIST_FREE(&ops);
+  ops = collect_ops(module, "gpu.rotate gpu.subgroup_broadcast");
+  LIST_EACH (op, ops) convert_to_shuffle(*op);
   LIST_FREE(&ops);
 }
 

@@ -37,6 +37,12 @@ static int64_t static_shared_bytes(MlirOperation kernel) {
     map_put(&seen, name, name);
   }
   LIST_FREE(&globals);
+  op_list_t groups = collect_ops(kernel, "nvgpu.mbarrier.create");
+  LIST_EACH (op, groups) {
+    const char *count = strstr(type_string(type_of(op_result(*op, 0))), "num_barriers = ");
+    bytes += (int64_t)sizeof(uint64_t) * (count ? strtol(strchr(count, '=') + 1, NULL, 10) : 1);
+  }
+  LIST_FREE(&groups);
   map_free(&seen);
   return bytes;
 }
@@ -132,10 +138,12 @@ static MlirType without_token(MlirType type) {
 
 lockstep_status_t lower_launches(MlirOperation module, launch_list_t *launches,
                                  lockstep_error_t *error) {
+  TRY(lower_tensor_maps(module, error));
   lockstep_status_t status = LOCKSTEP_OK;
   bool tokens = false;
-  op_list_t ops = collect_ops(module, "gpu.launch_func gpu.alloc gpu.dealloc gpu.memcpy gpu.memset "
-                                      "gpu.wait gpu.host_register gpu.host_unregister");
+  op_list_t ops =
+      collect_ops(module, "gpu.launch_func gpu.alloc gpu.dealloc gpu.memcpy gpu.memset "
+                          "gpu.wait gpu.host_register gpu.host_unregister gpu.set_default_device");
   LIST_EACH (op, ops) {
     builder_t b = builder_before(*op);
     if (op_is(*op, "gpu.launch_func"))

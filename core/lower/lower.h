@@ -36,6 +36,7 @@ void expand_math_for_host(MlirOperation module);
 void check_linalg_shapes(MlirOperation module);
 void check_views(MlirOperation module);
 void check_accesses(MlirOperation root);
+void check_divisions(MlirOperation root);
 /* With LOCKSTEP_FAULT_NONE, the failure is the caller's mistake. The message may hold {a} and {b}.
  */
 void build_check(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, const char *message,
@@ -53,6 +54,9 @@ lockstep_status_t outline_kernels(MlirOperation module, lockstep_error_t *error)
 /* Turns the host's gpu ops into calls of the runtime, and lists the launch sites. */
 lockstep_status_t lower_launches(MlirOperation module, launch_list_t *launches,
                                  lockstep_error_t *error);
+
+/* tensor_maps.c */
+lockstep_status_t lower_tensor_maps(MlirOperation module, lockstep_error_t *error);
 
 /* allocations.c */
 bool host_touches_buffers(MlirOperation module);

@@ -11,6 +11,8 @@ typedef struct {
   const check_t *check;
   report_t *report;
   lockstep_executable_t *reference, *candidate;
+  lockstep_executable_t
+      *inspector; /* the candidate's kernels on the model, if neither of those is */
   bool needs_same_bits;
   bool *proven; /* for each output: some trial could have failed */
 
@@ -186,12 +188,11 @@ static void judge_output(checker_t *c, trial_t *trial, size_t output) {
   }
 }
 
-static lockstep_status_t take_fault(checker_t *c, const lockstep_backend_t *backend,
-                                    lockstep_status_t status, const lockstep_error_t *error) {
+static lockstep_status_t take_faults(checker_t *c, listener_t *listener, lockstep_status_t status,
+                                     const lockstep_error_t *error) {
   if (status != LOCKSTEP_KERNEL_FAULT) return status;
-  LIST_PUSH(&c->report->faults,
-            (fault_t){lockstep_fault_name(error->fault), error->line,
-                      lockstep_backend_name(backend), copy_string(error->message)});
+  note_error(listener, error);
+  c->report->faults = listener->faults;
   c->report->verdict = VERDICT_FAULT;
   return LOCKSTEP_OK;
 }
@@ -199,22 +200,34 @@ static lockstep_status_t take_fault(checker_t *c, const lockstep_backend_t *back
 static lockstep_status_t run_trial(checker_t *c, trial_t *trial, lockstep_error_t *error) {
   const check_t *check = c->check;
   announce(c, true, check->reference);
-  lockstep_status_t status = call_on_draw(&check->wishes, c->reference, NULL, &trial->draw,
-                                          &trial->inputs, &trial->reference, error);
-  if (status != LOCKSTEP_OK) return take_fault(c, check->reference, status, error);
+  listener_t listener = {.entry = check->wishes.entry, .backend = check->reference};
+  lockstep_status_t status = call_on_draw(&check->wishes, c->reference, &listener, true,
+                                          &trial->draw, &trial->inputs, &trial->reference, error);
+  if (status != LOCKSTEP_OK) return take_faults(c, &listener, status, error);
   if (trial->draw.narrowing)
     add_note(c->report, "the reference faulted on the first integers that were drawn, so they come "
                         "from a narrower range");
+  if (trial->draw.round_sizes && !trial->draw.equal_sizes)
+    add_note(c->report, "the function refused ragged sizes, so they are multiples of 8; --shape "
+                        "and --assume can give others");
   if (trial->draw.equal_sizes)
     add_note(c->report, "the function refused sizes that differ, so its dynamic ones are all "
                         "equal; --shape can give others");
 
-  announce(c, true, check->candidate);
-  lockstep_call_t settings = LOCKSTEP_CALL_INIT;
+  listener.entry = check->candidate_entry;
+  lockstep_call_t settings = listening_call(&listener, true);
   settings.thread_order = trial->thread_order;
+  if (c->inspector) {
+    status = call_on_copies(check->candidate_entry, c->inspector, &trial->inputs, &settings,
+                            &trial->candidate, error);
+    outcome_free(&trial->candidate);
+    if (status != LOCKSTEP_OK) return take_faults(c, &listener, status, error);
+  }
+  announce(c, true, check->candidate);
+  listener.backend = check->candidate;
   status = call_on_copies(check->candidate_entry, c->candidate, &trial->inputs, &settings,
                           &trial->candidate, error);
-  if (status != LOCKSTEP_OK) return take_fault(c, check->candidate, status, error);
+  if (status != LOCKSTEP_OK) return take_faults(c, &listener, status, error);
   for (size_t output = 0; output < output_count(check->wishes.entry); output++)
     if (is_output(c, output)) judge_output(c, trial, output);
   return LOCKSTEP_OK;
@@ -290,13 +303,18 @@ static lockstep_status_t compile_both(checker_t *c, lockstep_error_t *error) {
   c->needs_same_bits = one_function && !has_kernels && !numerics->reorders_reductions &&
                        !numerics->fuses_contractions && !numerics->uses_tensor_cores &&
                        !numerics->rescales_attention && numerics->math_ulps == 0;
-  lockstep_options_t options = check->options;
+  lockstep_options_t watched = check->options;
+  watched.find_faults = true;
+  lockstep_options_t options = watched;
   if (one_function && check->candidate == check->reference) options.opt_level = 0;
   announce(c, false, check->reference);
   TRY(lockstep_compile(check->wishes.entry, check->reference, &options, &c->reference, error));
+  if (!one_function && has_kernels && !models_own_kernels(check) &&
+      lockstep_compile(check->candidate_entry, check->reference, &watched, &c->inspector, error) !=
+          LOCKSTEP_OK)
+    add_note(c->report, "the kernels were not searched for faults: %s", error->message);
   announce(c, false, check->candidate);
-  return lockstep_compile(check->candidate_entry, check->candidate, &check->options, &c->candidate,
-                          error);
+  return lockstep_compile(check->candidate_entry, check->candidate, &watched, &c->candidate, error);
 }
 
 lockstep_status_t run_check(const check_t *check, report_t *report, lockstep_error_t *error) {
@@ -321,6 +339,7 @@ lockstep_status_t run_check(const check_t *check, report_t *report, lockstep_err
   if (status == LOCKSTEP_OK && !is_settled(report)) require_proof(&c);
   lockstep_executable_destroy(c.reference);
   lockstep_executable_destroy(c.candidate);
+  lockstep_executable_destroy(c.inspector);
   lockstep_executable_destroy(c.tracked);
   lockstep_module_destroy(c.tracked_module);
   free(c.proven);
@@ -329,7 +348,7 @@ lockstep_status_t run_check(const check_t *check, report_t *report, lockstep_err
 }
 
 void report_free(report_t *report) {
-  LIST_EACH (fault, report->faults) free(fault->message);
+  faults_free(&report->faults);
   LIST_EACH (note, report->notes) free(*note);
   LIST_EACH (mismatch, report->mismatches) {
     free(mismatch->output);
@@ -337,7 +356,7 @@ void report_free(report_t *report) {
     free(mismatch->reference);
     free(mismatch->candidate);
   }
-  LIST_FREE(&report->faults);
+
   LIST_FREE(&report->notes);
   LIST_FREE(&report->mismatches);
 }

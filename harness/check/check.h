@@ -3,6 +3,7 @@
 #define LOCKSTEP_CHECK_CHECK_H
 
 #include "check/compare.h"
+#include "check/faults.h"
 #include "check/inputs.h"
 
 typedef struct {
@@ -15,13 +16,6 @@ typedef struct {
 } check_t;
 
 typedef enum { VERDICT_AGREE, VERDICT_DISAGREE, VERDICT_FAULT, VERDICT_INCONCLUSIVE } verdict_t;
-
-typedef struct {
-  const char *kind;
-  int line;
-  const char *backend;
-  char *message;
-} fault_t;
 
 typedef struct {
   char *output, *position;     /* "result 0", "[3, 17]" */
@@ -38,7 +32,7 @@ typedef struct {
   int64_t elements;
   bool bit_identical;
   double worst_share; /* of its bound that any element took */
-  LIST(fault_t) faults;
+  faults_t faults;
   LIST(mismatch_t) mismatches;
   LIST(char *) notes;
 } report_t;

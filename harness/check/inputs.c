@@ -22,6 +22,8 @@ static bool draw_again(const wishes_t *wishes, draw_t *draw, lockstep_status_t s
   for (size_t i = 0; i < wishes->given.count; i++)
     makes_integers |= !wishes->given.items[i] &&
                       dtype_is_integer(lockstep_entry_argument(wishes->entry, i)->dtype);
+  if (status == LOCKSTEP_INVALID_ARGUMENT && !draw->round_sizes && makes_any(wishes))
+    return draw->round_sizes = true;
   if (status == LOCKSTEP_INVALID_ARGUMENT && !draw->equal_sizes && makes_any(wishes))
     return draw->equal_sizes = true;
   bool may_be_integers = status == LOCKSTEP_KERNEL_FAULT || status == LOCKSTEP_OUT_OF_MEMORY ||
@@ -119,17 +121,24 @@ lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool w
 }
 
 lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *executable,
-                               const lockstep_call_t *settings, draw_t *draw, arrays_t *inputs,
+                               listener_t *listener, bool quiet, draw_t *draw, arrays_t *inputs,
                                outcome_t *outcome, lockstep_error_t *error) {
-  lockstep_error_t later;
+  lockstep_error_t later, *latest = error;
+  listener_t others = *listener;
   lockstep_status_t first = LOCKSTEP_OK, status = LOCKSTEP_OK;
   do {
-    TRY(make_inputs(wishes, draw, true, inputs, first == LOCKSTEP_OK ? error : &later));
-    status = call_on_copies(wishes->entry, executable, inputs, settings, outcome,
-                            first == LOCKSTEP_OK ? error : &later);
+    latest = first == LOCKSTEP_OK ? error : &later;
+    TRY(make_inputs(wishes, draw, true, inputs, latest));
+    lockstep_call_t settings = listening_call(first == LOCKSTEP_OK ? listener : &others, quiet);
+    status = call_on_copies(wishes->entry, executable, inputs, &settings, outcome, latest);
+    faults_free(&others.faults);
+    if (status == LOCKSTEP_OK) faults_free(&listener->faults);
     if (status == LOCKSTEP_OK) return status;
     if (first == LOCKSTEP_OK) first = status;
     arrays_free(inputs);
-  } while (draw_again(wishes, draw, status));
+    /* Other integers might hide any other fault, but cannot excuse it. */
+  } while ((status != LOCKSTEP_KERNEL_FAULT || latest->fault == LOCKSTEP_FAULT_OUT_OF_BOUNDS ||
+            latest->fault == LOCKSTEP_FAULT_ASSERT) &&
+           draw_again(wishes, draw, status));
   return first;
 }

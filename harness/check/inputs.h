@@ -3,6 +3,7 @@
 #define LOCKSTEP_CHECK_INPUTS_H
 
 #include "check/arrays.h"
+#include "check/faults.h"
 
 /* What the user has settled. */
 typedef struct {
@@ -27,6 +28,7 @@ const char *values_name(values_t values);
 
 typedef struct {
   values_t values;
+  bool round_sizes; /* for a function that refuses ragged ones, as a tensor map does */
   int narrowing;    /* integers may be indices or divisors; each step makes them safer as such */
   bool equal_sizes; /* for a function whose sizes are tied in a way that its signature does not show
                      */
@@ -43,7 +45,7 @@ lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool w
 /* Makes inputs and calls the entry on them. If it fails and they may be the cause, changes `draw`
  * and tries again; if that never helps, the error is the first one. */
 lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *executable,
-                               const lockstep_call_t *settings, draw_t *draw, arrays_t *inputs,
+                               listener_t *listener, bool quiet, draw_t *draw, arrays_t *inputs,
                                outcome_t *outcome, lockstep_error_t *error);
 
 #endif

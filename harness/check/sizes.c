@@ -138,9 +138,9 @@ static void pick_sizes(solver_t *solver, const draw_t *draw, random_t *random) {
   LIST_EACH (variable, solver->variables) {
     if (variable->fixed) continue;
     bool shared = draw->equal_sizes && !variable->name;
-    variable->size =
-        shared ? 12 - !(draw->values % 2)
-               : sizes[draw->values % 2][min_i64(max_i64(variable->rank, 1), 3) - 1][next++ % 5];
+    variable->size = shared ? 12 - !(draw->values % 2)
+                            : sizes[draw->round_sizes || draw->values % 2]
+                                   [min_i64(max_i64(variable->rank, 1), 3) - 1][next++ % 5];
   }
 }
 

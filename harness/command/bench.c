@@ -71,8 +71,8 @@ lockstep_status_t bench_file(job_t *job, lockstep_error_t *error) {
   outcome_t first = {0};
   size_t count = 0;
   /* The first call warms up, and shows the results' shapes. */
-  lockstep_status_t status =
-      call_on_draw(&job->wishes, executable, NULL, &(draw_t){0}, &inputs, &first, error);
+  lockstep_status_t status = call_on_draw(&job->wishes, executable, &job->listener, true,
+                                          &(draw_t){0}, &inputs, &first, error);
   if (status == LOCKSTEP_OK)
     status = place(job, &inputs, lockstep_entry_argument, &arguments, error);
   if (status == LOCKSTEP_OK)

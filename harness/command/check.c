@@ -16,8 +16,7 @@ static json_t *json_finite(double value) {
 }
 
 static void print_as_json(const report_t *report, const char *candidate) {
-  json_t *faults = json_array(), *mismatches = json_array(), *notes = json_array();
-  LIST_EACH (fault, report->faults) json_array_append_new(faults, json_fault(fault));
+  json_t *faults = json_faults(&report->faults), *mismatches = json_array(), *notes = json_array();
   LIST_EACH (note, report->notes) json_array_append_new(notes, json_text(*note));
   LIST_EACH (m, report->mismatches)
     json_array_append_new(mismatches, json_pack("{s:s, s:s, s:I, s:I, s:s?, s:s, s:s, s:o, s:o}",
@@ -66,10 +65,7 @@ static void print_as_text(const job_t *job, const report_t *report, const char *
     else
       printf("the worst takes %.2g%% of its rounding bound\n", 100 * report->worst_share);
   }
-  LIST_EACH (fault, report->faults) {
-    printf("  ");
-    print_fault(stdout, fault);
-  }
+  print_faults(stdout, "  ", &report->faults);
   LIST_EACH (mismatch, report->mismatches)
     print_mismatch(mismatch, options->against ? "spec" : reference, candidate);
   LIST_EACH (note, report->notes) printf("  note: %s\n", *note);

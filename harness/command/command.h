@@ -31,6 +31,7 @@ typedef struct {
   LIST(const char *) inputs;
   wishes_t wishes; /* as far as the options give them */
   lockstep_options_t compile;
+  lockstep_geometry_t geometry; /* its struct_size is 0 unless an option gave any of it */
   double timeout;
   bool json;
 } options_t;
@@ -46,6 +47,7 @@ struct job {
   lockstep_module_t *module, *spec;
   const lockstep_entry_t *entry;
   wishes_t wishes;
+  listener_t listener;
   exit_status_t status; /* if the subcommand returns LOCKSTEP_OK */
 };
 
@@ -78,12 +80,12 @@ void reserve_stdout_for_json(void);  /* what kernels print goes to standard erro
 void print_json(json_t *object);     /* and releases it */
 json_t *json_text(const char *text); /* of any bytes */
 json_t *json_integers(const int64_t *values, int count);
-json_t *json_fault(const fault_t *fault);
-void print_fault(FILE *stream, const fault_t *fault);
+json_t *json_faults(const faults_t *faults);
+void print_faults(FILE *stream, const char *indent, const faults_t *faults);
 void print_note(const char *format, ...) PRINTF_LIKE(1);
 /* A fault outside `check`, or one that took the worker down. */
-exit_status_t report_fault(const options_t *options, const fault_t *fault, const char *candidate,
-                           bool independent);
+exit_status_t report_faults(const options_t *options, const faults_t *faults, const char *candidate,
+                            bool independent);
 exit_status_t report_error(bool json, exit_status_t status, const char *format, ...) PRINTF_LIKE(3);
 
 /* npy.c */

@@ -26,6 +26,10 @@ static lockstep_status_t load_spec(job_t *job, lockstep_error_t *error) {
   if (job->options->entry && lockstep_module_find_entry(job->spec, job->options->entry,
                                                         &job->wishes.entry, error) == LOCKSTEP_OK)
     return LOCKSTEP_OK;
+  if (job->options->geometry.struct_size &&
+      lockstep_module_find_entry(job->spec, NULL, &job->wishes.entry, error) == LOCKSTEP_NOT_FOUND)
+    return lockstep_module_find_kernel(job->spec, NULL, &job->options->geometry, &job->wishes.entry,
+                                       error);
   return lockstep_module_find_entry(job->spec, NULL, &job->wishes.entry, error);
 }
 
@@ -34,7 +38,10 @@ static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
   TRY(lockstep_context_create(&job->context, error));
   if (!options->file) return LOCKSTEP_OK;
   TRY(load(job, options->file, &job->module, error));
-  TRY(lockstep_module_find_entry(job->module, options->entry, &job->entry, error));
+  TRY(options->geometry.struct_size
+          ? lockstep_module_find_kernel(job->module, options->entry, &options->geometry,
+                                        &job->entry, error)
+          : lockstep_module_find_entry(job->module, options->entry, &job->entry, error));
   job->wishes.entry = job->entry;
   if (options->against) TRY(load_spec(job, error));
 
@@ -48,7 +55,9 @@ static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
     if (!same_string(options->inputs.items[i], "_"))
       TRY(read_given(options->inputs.items[i], i, lockstep_entry_argument(job->wishes.entry, i),
                      &job->wishes.given.items[i], error));
-  return choose_backend(job, error);
+  TRY(choose_backend(job, error));
+  job->listener = (listener_t){.entry = job->entry, .backend = job->backend};
+  return LOCKSTEP_OK;
 }
 
 lockstep_status_t compile_job(const job_t *job, lockstep_executable_t **out,
@@ -73,9 +82,10 @@ exit_status_t run_job(const options_t *options) {
   lockstep_status_t status = prepare(&job, &error);
   if (status == LOCKSTEP_OK) status = perform(&job, &error);
   if (status == LOCKSTEP_KERNEL_FAULT) {
-    fault_t fault = {lockstep_fault_name(error.fault), error.line,
-                     lockstep_backend_name(job.backend), error.message};
-    job.status = report_fault(options, &fault, fault.backend, true);
+    note_error(&job.listener, &error);
+    job.status =
+        report_faults(options, &job.listener.faults, lockstep_backend_name(job.backend), true);
+    faults_free(&job.listener.faults);
   } else if (status != LOCKSTEP_OK) {
     bool unavailable = status == LOCKSTEP_UNAVAILABLE || status == LOCKSTEP_BAD_PLUGIN ||
                        status == LOCKSTEP_DEVICE_ERROR;

@@ -40,10 +40,12 @@ static exit_status_t report_death(const options_t *options, bool in_time, int st
     text_printf(&message, " crashed: %s", strsignal(WTERMSIG(status)));
   else
     text_printf(&message, " ended the process with status %d", WEXITSTATUS(status));
-  fault_t fault = {in_time ? "crash" : "timeout", 0, progress->backend, message.data};
-  exit_status_t result =
-      progress->running ? report_fault(options, &fault, progress->candidate, progress->independent)
-                        : report_error(options->json, EXIT_BAD_INPUT, "%s", message.data);
+  fault_t fault = {in_time ? "crash" : "timeout", progress->backend, .count = 1,
+                   .message = message.data};
+  exit_status_t result = progress->running
+                             ? report_faults(options, &(faults_t){&fault, 1, 1},
+                                             progress->candidate, progress->independent)
+                             : report_error(options->json, EXIT_BAD_INPUT, "%s", message.data);
   text_free(&message);
   return result;
 }

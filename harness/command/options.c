@@ -3,26 +3,26 @@
 #include <errno.h>
 #include <math.h>
 
+#define GEOMETRY "grid block cluster shared-bytes"
+#define FOR_A_FILE "backend entry input shape assume seed opt-level fuse-fma timeout json " GEOMETRY
+
 static const subcommand_t subcommands[] = {
-    {"check", "compare a backend with the CPU reference",
-     "against backend entry input shape assume seed opt-level fuse-fma timeout json",
+    {"check", "compare a backend with the CPU reference", "against " FOR_A_FILE,
      "  lockstep check softmax.mlir\n"
      "  lockstep check matmul.mlir --shape MxK --shape KxN --assume 'K % 8 == 0'\n"
      "  lockstep check kernel.mlir --against spec.mlir --input x.npy --json\n"
      "  lockstep check softmax.mlir --backend ref    # tuned CPU code against level 0\n",
      "sim"},
-    {"run", "run once; print the results, or save them",
-     "out backend entry input shape assume seed opt-level fuse-fma timeout json",
+    {"run", "run once; print the results, or save them", "out " FOR_A_FILE,
      "  lockstep run add.mlir --input a.npy --input b.npy --out results\n"
      "  lockstep run scale.mlir --input x.npy --input 0.5\n"
      "  lockstep run softmax.mlir --shape 2x5 --backend sim\n",
      "ref"},
-    {"plan", "show the kernels and launches for these shapes; runs nothing",
-     "emit backend entry input shape assume seed opt-level fuse-fma timeout json",
+    {"plan", "show the kernels and launches for these shapes; runs nothing", "emit " FOR_A_FILE,
      "  lockstep plan softmax.mlir --shape 8192x8192\n"
      "  lockstep plan softmax.mlir --emit ptx > softmax.ptx\n",
      "sim"},
-    {"bench", "time it", "backend entry input shape assume seed opt-level fuse-fma timeout json",
+    {"bench", "time it", FOR_A_FILE,
      "  lockstep bench matmul.mlir --shape 1024x1024 --shape 1024x1024\n"
      "  LOCKSTEP_THREADS=1 lockstep bench softmax.mlir --backend ref --json\n",
      "ref"},
@@ -44,6 +44,11 @@ static const struct {
     {"shape", "6x128",
      "one for each shaped argument; _ skips one; a name, as in MxK, is a size to pick"},
     {"assume", "TEST", "a condition on named sizes, such as 'K % 8 == 0'"},
+    {"grid", "XxYxZ",
+     "with --block: launch a gpu.func that has no host code; 4x2 and 4,2 are the same"},
+    {"block", "XxYxZ", "the threads of each block"},
+    {"cluster", "XxYxZ", "the blocks of each cluster"},
+    {"shared-bytes", "N", "dynamic shared memory"},
     {"seed", "N", "for the inputs that are generated; default 0"},
     {"opt-level", "0..3", "default 3"},
     {"fuse-fma", NULL, "round a multiply and the add that takes it once"},
@@ -84,6 +89,26 @@ static bool parse_count(const char *text, uint64_t most, uint64_t *out) {
   return *text >= '0' && *text <= '9' && !*end && !errno && *out <= most;
 }
 
+static bool parse_triple(const char *text, int64_t *sizes) {
+  for (int d = 0; d < 3; d++) {
+    char *end = NULL;
+    sizes[d] = *text >= '0' && *text <= '9' ? strtoll(text, &end, 10) : 0;
+    if (sizes[d] < 1 || (*end && !strchr("x,", *end))) return false;
+    if (!*end) return true;
+    text = end + 1;
+  }
+  return false;
+}
+
+static bool set_geometry(lockstep_geometry_t *geometry, const char *name, const char *value) {
+  geometry->struct_size = sizeof *geometry;
+  if (same_string(name, "shared-bytes"))
+    return parse_count(value, INT32_MAX, (uint64_t *)&geometry->shared_bytes);
+  return parse_triple(value, name[0] == 'g'   ? geometry->grid
+                             : name[0] == 'b' ? geometry->block
+                                              : geometry->cluster);
+}
+
 /* False if the value is not one that the option takes. */
 static bool set_option(options_t *options, const char *name, const char *value) {
   const struct {
@@ -95,6 +120,7 @@ static bool set_option(options_t *options, const char *name, const char *value) 
                  {"entry", &options->entry}};
   for (size_t i = 0; i < COUNT_OF(strings); i++)
     if (same_string(name, strings[i].name)) return *(*strings[i].field = value);
+  if (is_one_of(name, GEOMETRY)) return set_geometry(&options->geometry, name, value);
   if (same_string(name, "input")) LIST_PUSH(&options->inputs, value);
   if (same_string(name, "shape")) LIST_PUSH(&options->wishes.shapes, value);
   if (same_string(name, "assume")) LIST_PUSH(&options->wishes.assumptions, value);

@@ -118,7 +118,8 @@ lockstep_status_t run_file(job_t *job, lockstep_error_t *error) {
   lockstep_status_t status =
       job->options->out ? make_folder(job->options->out, error) : LOCKSTEP_OK;
   if (status == LOCKSTEP_OK)
-    status = call_on_draw(&job->wishes, executable, NULL, &(draw_t){0}, &inputs, &outcome, error);
+    status = call_on_draw(&job->wishes, executable, &job->listener, false, &(draw_t){0}, &inputs,
+                          &outcome, error);
   if (status == LOCKSTEP_OK) status = show_all(job, &inputs, &outcome, error);
   arrays_free(&inputs);
   outcome_free(&outcome);

@@ -5,14 +5,16 @@
 static const lockstep_host_t *host;
 
 typedef struct {
-  const char *name;
+  const char *module, *name;
   CUmodule handle;
-} loaded_module_t;
+  gpu_kernel_t kernel; /* as far as its signature tells */
+} function_t;
 
 typedef struct {
   gpu_t *gpu;
   lockstep_program_t *program;
-  LIST(loaded_module_t) modules;
+  LIST(CUmodule) modules;
+  LIST(function_t) functions;
   LIST(gpu_kernel_t) kernels; /* one for each launch site */
 } compiled_t;
 
@@ -42,14 +44,29 @@ static lockstep_status_t emit(const lockstep_source_t *source, const char *forma
   return status;
 }
 
+static void find_tensor_maps(MlirOperation function, gpu_kernel_t *kernel) {
+  for (int i = 0, position = 0; i < workgroup_arguments(function).first; i++) {
+    MlirType type = type_of(block_argument(op_body(function), i));
+    if (is_tensor_map(type) && kernel->map_count < MOST_TENSOR_MAPS)
+      kernel->maps[kernel->map_count++] = position;
+    position += parameter_count(type);
+  }
+}
+
 static lockstep_status_t load_module(compiled_t *compiled, MlirOperation kernels, int opt_level,
                                      lockstep_error_t *error) {
   text_t ptx = {0};
-  loaded_module_t loaded = {symbol_name(kernels), NULL};
+  CUmodule handle = NULL;
   lockstep_status_t status = generate_ptx(kernels, opt_level, &ptx, error);
-  if (status == LOCKSTEP_OK)
-    status = gpu_load_module(compiled->gpu, ptx.data, &loaded.handle, error);
-  if (loaded.handle) LIST_PUSH(&compiled->modules, loaded);
+  if (status == LOCKSTEP_OK) status = gpu_load_module(compiled->gpu, ptx.data, &handle, error);
+  if (handle) LIST_PUSH(&compiled->modules, handle);
+  FOR_EACH_OP (op, op_body(kernels)) {
+    if (!op_is(op, "gpu.func")) continue;
+    function_t function = {
+        .module = symbol_name(kernels), .name = symbol_name(op), .handle = handle};
+    find_tensor_maps(op, &function.kernel);
+    LIST_PUSH(&compiled->functions, function);
+  }
   text_free(&ptx);
   return status;
 }
@@ -60,9 +77,12 @@ static lockstep_status_t find_kernel_of(compiled_t *compiled, const lockstep_lau
   append_ptx_name(&name, launch->kernel);
   gpu_kernel_t kernel = {0};
   lockstep_status_t status = LOCKSTEP_OK;
-  LIST_EACH (module, compiled->modules)
-    if (same_string(module->name, launch->module))
-      status = gpu_find_kernel(compiled->gpu, module->handle, name.data, &kernel, error);
+  LIST_EACH (known, compiled->functions) {
+    if (!same_string(known->module, launch->module) || !same_string(known->name, launch->kernel))
+      continue;
+    kernel = known->kernel;
+    status = gpu_find_kernel(compiled->gpu, known->handle, name.data, &kernel, error);
+  }
   LIST_PUSH(&compiled->kernels, kernel);
   text_free(&name);
   return status;
@@ -82,7 +102,8 @@ static lockstep_status_t build(compiled_t *compiled, const lockstep_source_t *so
 
 static void destroy(void *self) {
   compiled_t *compiled = self;
-  LIST_EACH (module, compiled->modules) gpu_unload_module(compiled->gpu, module->handle);
+  LIST_EACH (module, compiled->modules) gpu_unload_module(compiled->gpu, *module);
+  LIST_FREE(&compiled->functions);
   host->program_destroy(compiled->program);
   LIST_FREE(&compiled->modules);
   LIST_FREE(&compiled->kernels);

@@ -176,7 +176,7 @@ static lockstep_status_t whole_life(const DLTensor *x, int *calls) {
                              .results = results,
                              .result_count = 2,
                              .seconds = &seconds};
-  lockstep_options_t options = {sizeof options, 0, false};
+  lockstep_options_t options = {.struct_size = sizeof options, .opt_level = 0, .fuse_fma = false};
   assert_ok(lockstep_context_create(&own, &error));
   assert_ok(lockstep_module_create(own, sum_source, strlen(sum_source), NULL, &module, &error));
   assert_ok(lockstep_module_find_entry(module, NULL, &entry, &error));
@@ -211,7 +211,23 @@ static void every_failure_is_reported_and_leaks_nothing(void **state UNUSED) {
   reset();
 }
 
-RUN_TESTS(DRIVER_TEST(says_why_it_is_unavailable), DRIVER_TEST(uses_the_applications_device),
+static void tensor_maps_travel_in_the_parameters(void **state UNUSED) {
+  lockstep_executable_t *executable =
+      compile(read_text(build_path("share/cases/hopper/hopper-gemm-cluster/kernel.mlir")));
+  DLTensor arguments[] = {on_device(array_of(F16, "3x8", NULL)),
+                          on_device(array_of(F16, "8x24", NULL)),
+                          on_device(array_of(F32, "3x24", NULL))};
+  fake->copies = 0;
+  assert_ok(call(executable, arguments, 3, NULL, 0));
+  assert_string_equal(fake->tensor_map, "type 7, 2 sizes 24.., stride 96, box 32.., modes 0 3 2 0");
+  assert_true(fake->launches == 1 && fake->copies == 0 && fake->cluster_blocks == 2);
+  arguments[0] = on_device(array_of(F16, "3x9", NULL));
+  assert_status(call(executable, arguments, 3, NULL, 0), LOCKSTEP_INVALID_ARGUMENT,
+                "strides must be multiples of 16 bytes");
+}
+
+RUN_TESTS(DRIVER_TEST(tensor_maps_travel_in_the_parameters),
+          DRIVER_TEST(says_why_it_is_unavailable), DRIVER_TEST(uses_the_applications_device),
           DRIVER_TEST(a_call_on_device_buffers_only_launches),
           DRIVER_TEST(an_empty_call_launches_nothing), DRIVER_TEST(works_without_pools),
           DRIVER_TEST(keeps_to_the_launch_limits), DRIVER_TEST(reports_the_drivers_errors),

@@ -246,6 +246,23 @@ static CUresult FuncSetAttribute(CUfunction function, CUfunction_attribute attri
   return begin(__func__, true);
 }
 
+static CUresult TensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, uint32_t rank,
+                                     void *data, const uint64_t *sizes, const uint64_t *strides,
+                                     const uint32_t *box, const uint32_t *steps,
+                                     CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                     CUtensorMapL2promotion promotion,
+                                     CUtensorMapFloatOOBfill fill) {
+  if ((uintptr_t)map % 64 || !find(data) || rank < 1 || rank > 5 || steps[rank - 1] != 1 ||
+      (rank > 1 && strides[0] % 16))
+    return broken("a tensor map is aligned, and describes device memory");
+  BEGIN(true);
+  snprintf(fake_cuda.tensor_map, sizeof fake_cuda.tensor_map,
+           "type %u, %u sizes %d.., stride %d, box %u.., modes %u %u %u %u", type, rank,
+           (int)sizes[0], (int)strides[0], box[0], interleave, swizzle, promotion, fill);
+
+  return CUDA_SUCCESS;
+}
+
 static CUresult LaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
                                void **extra) {
   const unsigned *grid = config->grid, *block = config->block;
@@ -261,6 +278,8 @@ static CUresult LaunchKernelEx(const CUlaunchConfig *config, CUfunction function
   BEGIN(true);
   use_stream(config->stream);
   fake_cuda.launches++;
+
+  fake_cuda.cluster_blocks = config->attribute_count ? config->attributes->cluster[0] : 0;
   memcpy(fake_cuda.grid, grid, sizeof fake_cuda.grid);
   memcpy(fake_cuda.block, block, sizeof fake_cuda.block);
   fake_cuda.shared_bytes = config->shared_bytes;

@@ -22,7 +22,9 @@ typedef struct {
   int live;           /* blocks, modules, events, pools and retained contexts */
   int context_depth;
   const char *broken_rule; /* the first */
-  unsigned grid[3], block[3], shared_bytes;
+  unsigned grid[3], block[3], shared_bytes, cluster_blocks;
+  char tensor_map[128]; /* the last, in words */
+
   void *streams[2]; /* the first that any work went to, and the last other one */
 } fake_cuda_t;
 

@@ -84,6 +84,14 @@ static void a_missing_libdevice_says_how_to_get_it(void **state UNUSED) {
   assert_contains(found.err, "my [cuda]/nvvm/libdevice/libdevice.10.bc cannot be read");
 }
 
-RUN_TESTS(TEST(bulk_data_moves_16_bytes_at_a_time), TEST(reductions_use_shuffles_and_no_atomics),
-          TEST(several_passes_read_the_row_once), TEST(arithmetic_is_as_written),
-          TEST(shared_memory_is_declared_right), TEST(a_missing_libdevice_says_how_to_get_it))
+static void tensor_maps_are_used_in_place(void **state UNUSED) {
+  const char *ptx = ptx_of(build_path("share/cases/hopper/hopper-gemm/kernel.mlir"));
+  assert_contains(ptx, ".target sm_90a");
+  assert_true(count(ptx, ".param .align 64 .b8") == 3 && count(ptx, "cvta.param") == 3 &&
+              !count(ptx, ".local"));
+}
+
+RUN_TESTS(TEST(tensor_maps_are_used_in_place), TEST(bulk_data_moves_16_bytes_at_a_time),
+          TEST(reductions_use_shuffles_and_no_atomics), TEST(several_passes_read_the_row_once),
+          TEST(arithmetic_is_as_written), TEST(shared_memory_is_declared_right),
+          TEST(a_missing_libdevice_says_how_to_get_it))

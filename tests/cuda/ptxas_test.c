@@ -16,7 +16,8 @@ static const char *assemble(const char *path, const char *options) {
 
 static void assembles(void **state) {
   const char *line = directive(*state, "CHECK", 0);
-  if (!line) assemble(*state, "");
+  if (!line)
+    assemble(*state, directive(*state, "OPTIONS", 0) ? directive(*state, "OPTIONS", 0) : "");
   for (size_t i = 1; line; line = directive(*state, "CHECK", i++))
     assemble(*state, format("%.*s", (int)(strstr(line, "=>") - line), line));
 }
@@ -37,6 +38,7 @@ int main(int argc, char **argv) {
   }
   test_list_t tests = {0};
   add_file_tests(&tests, "share/cases/*/*/kernel.mlir", assembles);
+  add_file_tests(&tests, "share/faults/*.mlir", assembles);
   add_file_tests(&tests, "share/kernels/*.mlir", assembles);
   add_file_tests(&tests, "share/examples/*.mlir", assembles);
   add_file_tests(&tests, "share/bench/*.mlir", assembles_without_spills);

@@ -3,11 +3,13 @@
 #include <stdio.h>
 
 static builder_t builder_in(MlirBlock block, MlirOperation before, MlirOperation source) {
-  MlirOperation table = mlirBlockGetParentOperation(block);
+  static const char functions[] = "func.func gpu.func gpu.launch";
+  MlirOperation table = mlirBlockGetParentOperation(block), function = table;
+  if (function.ptr && !op_is_any(function, functions)) function = enclosing_op(function, functions);
   if (table.ptr && !op_is_any(table, "builtin.module gpu.module"))
     table = enclosing_op(table, "builtin.module gpu.module");
-  return (builder_t){mlirOperationGetContext(source), table, block, before,
-                     mlirOperationGetLocation(source)};
+  return (builder_t){mlirOperationGetContext(source),  table,   block, before,
+                     mlirOperationGetLocation(source), function};
 }
 
 builder_t builder_before(MlirOperation op) { return builder_in(mlirOperationGetBlock(op), op, op); }

@@ -11,6 +11,8 @@ typedef struct {
   MlirBlock block;
   MlirOperation before; /* null: at the block's end */
   MlirLocation location;
+  MlirOperation
+      function; /* the nearest one or gpu.launch; known also inside a branch under construction */
 } builder_t;
 
 builder_t builder_before(MlirOperation op);

@@ -1,5 +1,6 @@
 #include "ir/effects.h"
 
+#include "ir/gpu.h"
 #include "ir/memref.h"
 #include "support/map.h"
 
@@ -88,6 +89,13 @@ bool may_alias(MlirValue a, MlirValue b) {
          !is_allocated_after(b, a);
 }
 
+static bool kernel_only_reads(MlirOperation launch, int operand) {
+  MlirOperation kernel = find_kernel(enclosing_op(launch, "builtin.module"), launch);
+  int position = operand - op_segment(launch, 11).first;
+  return op_is(kernel, "gpu.func") && position >= 0 &&
+         !may_be_written(block_argument(op_body(kernel), position));
+}
+
 static bool only_reads_operand(MlirOperation op, int operand) {
   memory_access_t access;
   if (match_access(op, &access)) return !access.writes;
@@ -95,15 +103,23 @@ static bool only_reads_operand(MlirOperation op, int operand) {
     return operand < op_segment(op, 0).count;
   if (op_is_any(op, "memref.copy linalg.transpose linalg.broadcast linalg.softmax"))
     return operand == 0;
-  return op_is_any(op, "affine.load affine.vector_load vector.gather vector.expandload "
-                       "memref.prefetch memref.dim memref.rank");
+  if (op_is(op, "nvgpu.device_async_copy")) return operand == op_segment(op, 2).first;
+  if (op_is(op, "nvgpu.tma.async.load")) return operand == op_segment(op, 2).first;
+  if (op_is(op, "gpu.memcpy")) return operand == operand_count(op) - 1;
+  if (op_is(op, "gpu.launch_func")) return kernel_only_reads(op, operand);
+  return op_is_any(
+      op, "affine.load affine.vector_load vector.gather vector.expandload "
+          "memref.prefetch memref.dim memref.rank gpu.subgroup_mma_load_matrix nvgpu.ldmatrix "
+          "nvgpu.tma.prefetch.descriptor nvgpu.tma.fence.descriptor gpu.host_register "
+          "gpu.host_unregister");
 }
 
 bool may_be_written(MlirValue memref) {
   FOR_EACH_USE (use, memref) {
     MlirOperation user = mlirOpOperandGetOwner(use);
-    if (op_is_view(user) ? may_be_written(op_result(user, 0))
-                         : !only_reads_operand(user, (int)mlirOpOperandGetOperandNumber(use)))
+    if (op_is_view(user) || op_is(user, "nvgpu.tma.create.descriptor")
+            ? may_be_written(op_result(user, 0))
+            : !only_reads_operand(user, (int)mlirOpOperandGetOperandNumber(use)))
       return true;
   }
   return false;

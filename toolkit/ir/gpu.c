@@ -83,9 +83,7 @@ segment_t workgroup_arguments(MlirOperation kernel) {
 }
 
 MlirValue add_workgroup_buffer(const builder_t *b, MlirType element, int64_t count) {
-  MlirOperation kernel = mlirBlockGetParentOperation(b->block);
-  if (!op_is_any(kernel, "gpu.func gpu.launch"))
-    kernel = enclosing_op(kernel, "gpu.func gpu.launch");
+  MlirOperation kernel = b->function;
   segment_t buffers = workgroup_arguments(kernel);
   op_set_attr(kernel, "workgroup_attributions", int_attr(b, 64, buffers.count + 1));
   MlirType type = mlirMemRefTypeContiguousGet(element, 1, &count, parse_attr(b, WORKGROUP_SPACE));

@@ -32,4 +32,18 @@ MlirValue add_workgroup_buffer(const builder_t *b, MlirType element, int64_t cou
 segment_t workgroup_arguments(MlirOperation kernel);
 MlirOperation find_kernel(MlirOperation module, MlirOperation launch);
 
+/* ---- Hopper's own (nvgpu.c) ---- */
+
+#define DYNAMIC_SHARED_ALIGNMENT 128
+bool uses_nvidia_ops(MlirOperation kernels);
+/* Of a static buffer in shared memory. With NVIDIA's ops it may be a swizzled tile. */
+int64_t shared_alignment(int64_t bytes, int64_t declared, bool with_nvidia_ops);
+bool is_tensor_map(MlirType type);
+/* Why the hardware cannot take it, or NULL. */
+const char *tensor_map_problem(const lockstep_tensor_map_t *map);
+/* Leaves a gpu.module with nvvm ops for its nvgpu ones, and a pointer for each tensor map. */
+lockstep_status_t lower_nvgpu(MlirOperation kernels, lockstep_error_t *error);
+/* How many of a launch's parameters an argument of this type is spread over. */
+int parameter_count(MlirType type);
+
 #endif

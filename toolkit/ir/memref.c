@@ -44,10 +44,7 @@ MlirValue build_alloc(builder_t *b, MlirType element, values_t sizes) {
 }
 
 MlirValue build_entry_alloca(const builder_t *b, MlirType type) {
-  const char *scopes = "func.func gpu.func gpu.launch";
-  MlirOperation function = mlirBlockGetParentOperation(b->block);
-  if (!op_is_any(function, scopes)) function = enclosing_op(function, scopes);
-  builder_t entry = builder_at_start(function);
+  builder_t entry = builder_at_start(b->function);
   return build_value(&entry, "memref.alloca", NO_VALUES, type,
                      ATTRS(SEGMENTS(b, 0, 0), {"alignment", int_attr(b, 64, 16)}));
 }

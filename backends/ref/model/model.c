@@ -1,9 +1,10 @@
 #include "ref/model/model.h"
+#include "jit/runtime.h"
 
 #include "jit/pool.h"
 #include "jit/program.h"
 #include "jit/runtime_names.h"
-#include "ref/model/machine.h"
+#include "ref/model/faults/faults.h"
 #include "tracking/instrument.h"
 
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
   LIST(machine_t *) idle; /* kept, since making stacks takes longer than most launches */
 } model_t;
 
+/* One call. A failure leaves through the runtime, so what a launch holds is freed from here. */
 typedef struct {
   model_t *model;
   grid_t grid;
@@ -21,7 +23,7 @@ typedef struct {
 
 static _Thread_local machine_t *borrowed;
 
-static void run_block(void *user, int64_t position) {
+static void run_cluster(void *user, int64_t position) {
   job_t *job = user;
   if (!borrowed) {
     pthread_mutex_lock(&job->model->lock);
@@ -29,7 +31,8 @@ static void run_block(void *user, int64_t position) {
                                       : machine_create();
     pthread_mutex_unlock(&job->model->lock);
   }
-  machine_run_block(borrowed, &job->grid, position);
+  machine_run(borrowed, &job->grid, position,
+              job->grid.kernel->polls ? job->grid.clusters : position + 1);
 }
 
 static void return_machine(void *user) {
@@ -42,18 +45,31 @@ static void return_machine(void *user) {
   borrowed = NULL;
 }
 
-/* A fault leaves through the runtime, not through the status. */
 static lockstep_status_t launch_grid(void *self, size_t index, const lockstep_launch_t *launch,
                                      void **parameters, const lockstep_invocation_t *invocation,
                                      lockstep_error_t *error) {
-  (void)error;
-  model_t *model = self;
-  const kernel_t *kernel = &model->table.kernels.items[index];
-  job_t job = {model,
-               {kernel, launch, model->table.sites.items, parameters, invocation->thread_order}};
-  runtime_parallel(launch->grid[0] * launch->grid[1] * launch->grid[2],
-                   kernel->orders_blocks ? 1 : pool_threads(), run_block, return_machine, &job);
-  return LOCKSTEP_OK;
+  job_t *job = self;
+  const kernel_table_t *table = &job->model->table;
+  grid_t *grid = &job->grid;
+  *grid = (grid_t){.kernel = &table->kernels.items[table->kernel_of.items[index]],
+                   .launch = launch,
+                   .invocation = invocation,
+                   .sites = table->sites.items,
+                   .site_count = table->sites.count,
+                   .parameters = parameters,
+                   .cluster_blocks =
+                       (int)(launch->cluster[0] * launch->cluster[1] * launch->cluster[2]),
+                   .block_threads = (int)(launch->block[0] * launch->block[1] * launch->block[2]),
+                   .findings = grid->findings};
+  grid->clusters = launch->grid[0] * launch->grid[1] * launch->grid[2] / grid->cluster_blocks;
+  int threads = grid->kernel->orders_blocks ? 1 : (int)min_i64(pool_threads(), grid->clusters);
+  if (table->finds_faults) grid->watch = watch_create(grid, threads > 1);
+  runtime_parallel(grid->kernel->polls ? 1 : grid->clusters, threads, run_cluster, return_machine,
+                   job);
+  watch_destroy(grid->watch);
+  grid->watch = NULL;
+  return findings_any(grid->findings) ? FAIL(error, LOCKSTEP_KERNEL_FAULT, "a kernel has a fault")
+                                      : LOCKSTEP_OK;
 }
 
 static lockstep_status_t take_kernels(void *self, MlirOperation module,
@@ -70,8 +86,10 @@ lockstep_status_t model_compile(const lockstep_source_t *source, MlirOperation m
   model->limits = hopper_limits;
   if (op_has_attr(module, TRACKED_MODULE_ATTR))
     model->limits.shared_bytes = model->limits.static_shared_bytes = INT32_MAX;
-  program_settings_t settings = {device, source->options->opt_level, take_kernels, model,
-                                 machine_symbols};
+  model->table.finds_faults =
+      source->options->find_faults && contains_op(module, "gpu.launch_func");
+  program_settings_t settings = {device,          source->options->opt_level, take_kernels, model,
+                                 machine_symbols, model->table.finds_faults};
   lockstep_status_t status =
       program_create(module, source->entry, &settings, &model->program, error);
   if (status != LOCKSTEP_OK) {
@@ -80,7 +98,7 @@ lockstep_status_t model_compile(const lockstep_source_t *source, MlirOperation m
   }
   for (size_t i = 0; i < model->table.kernels.count; i++) {
     text_t name = {0};
-    text_printf(&name, KERNEL_PREFIX "%zu", model->table.function_of.items[i]);
+    text_printf(&name, KERNEL_PREFIX "%zu", i);
     model->table.kernels.items[i].body = program_find(model->program, name.data);
     text_free(&name);
   }
@@ -91,8 +109,16 @@ lockstep_status_t model_compile(const lockstep_source_t *source, MlirOperation m
 lockstep_status_t model_run(void *self, const lockstep_invocation_t *invocation,
                             lockstep_error_t *error) {
   model_t *model = self;
-  lockstep_launcher_t launcher = {sizeof launcher, model, &model->limits, launch_grid};
-  return program_run(model->program, invocation, &launcher, error);
+  job_t job = {model, {.findings = findings_create(model->table.finds_faults)}};
+  lockstep_launcher_t launcher = {sizeof launcher, &job, &model->limits, launch_grid};
+  lockstep_status_t status = program_run(model->program, invocation, &launcher, error);
+  /* The call's buffers are gone, and with them what they noted. */
+  for (size_t i = 0; job.grid.watch && i < job.grid.watch->regions.count; i++)
+    job.grid.watch->regions.items[i].written = NULL;
+  watch_destroy(job.grid.watch);
+  if (findings_deliver(job.grid.findings, invocation, error)) status = LOCKSTEP_KERNEL_FAULT;
+  findings_destroy(job.grid.findings);
+  return status;
 }
 
 void model_destroy(void *self) {
@@ -100,9 +126,7 @@ void model_destroy(void *self) {
   program_destroy(model->program);
   LIST_EACH (machine, model->idle) machine_destroy(*machine);
   LIST_FREE(&model->idle);
-  LIST_FREE(&model->table.kernels);
-  LIST_FREE(&model->table.function_of);
-  LIST_FREE(&model->table.sites);
+  kernel_table_free(&model->table);
   pthread_mutex_destroy(&model->lock);
   free(model);
 }

@@ -59,6 +59,26 @@ typedef struct {
   char message[2048];          /* begins with "file:line:column: " where there is a place */
 } lockstep_error_t;
 
+/* One thread's part in a fault. */
+typedef struct {
+  const char *file; /* NULL where the op has no place */
+  int32_t line, column;
+  const char *op;
+  int64_t block[3], thread[3]; /* the thread is -1 for a bulk copy, which is its block's */
+} lockstep_party_t;
+
+/* A fault that the GPU model found. Valid during the callback that receives it; later releases may
+ * add fields. */
+typedef struct {
+  lockstep_fault_kind_t kind;
+  int64_t count; /* how often it happened at these places; the rest describes one time */
+  const char *message;
+  const char *buffer, *index; /* "" unless memory is involved */
+  int32_t party_count;        /* 2 for a race */
+  lockstep_party_t parties[2];
+} lockstep_fault_t;
+typedef void (*lockstep_fault_visitor_t)(void *user, const lockstep_fault_t *fault);
+
 LOCKSTEP_API const char *lockstep_version(void);
 /* "race", "out-of-bounds" and so on. Static. */
 LOCKSTEP_API const char *lockstep_fault_name(lockstep_fault_kind_t kind);
@@ -84,6 +104,10 @@ LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_module_load(lockstep_context_t *context, const char *path, lockstep_module_t **out_module,
                      lockstep_error_t *error);
 LOCKSTEP_API void lockstep_module_destroy(lockstep_module_t *module);
+/* The text of a line, counted from 1, without its end and not NUL-terminated. The module owns it.
+ * NULL unless `file` is the module's own name, and it came from text that has this line. */
+LOCKSTEP_API const char *lockstep_module_line(const lockstep_module_t *module, const char *file,
+                                              int32_t line, size_t *out_size);
 
 /* ---- Entries --------------------------------------------------------------------------------- */
 
@@ -123,6 +147,20 @@ typedef struct {
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_module_find_entry(lockstep_module_t *module, const char *name,
                            const lockstep_entry_t **out_entry, lockstep_error_t *error);
+typedef struct {
+  uint32_t struct_size;
+  int64_t grid[3], block[3], cluster[3]; /* 0 stands for 1 */
+  int64_t shared_bytes;                  /* dynamic ones */
+} lockstep_geometry_t;
+#define LOCKSTEP_GEOMETRY_INIT {.struct_size = sizeof(lockstep_geometry_t)}
+
+/* An entry that launches one gpu.func, and takes its arguments. With a NULL `name`, the only one.
+ */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_module_find_kernel(
+    lockstep_module_t *module, const char *name, const lockstep_geometry_t *geometry,
+    const lockstep_entry_t **out_entry, lockstep_error_t *error);
+
+LOCKSTEP_API lockstep_module_t *lockstep_entry_module(const lockstep_entry_t *entry);
 LOCKSTEP_API const char *lockstep_entry_name(const lockstep_entry_t *entry);
 LOCKSTEP_API size_t lockstep_entry_argument_count(const lockstep_entry_t *entry);
 LOCKSTEP_API size_t lockstep_entry_result_count(const lockstep_entry_t *entry);
@@ -208,6 +246,7 @@ typedef struct {
   uint32_t struct_size;
   int32_t opt_level; /* 0: each op as written; 1 to 3: fused, tiled and threaded */
   bool fuse_fma;     /* round a multiply and the add that takes it once, not twice */
+  bool find_faults;  /* the GPU model watches every access, for races and uninitialised reads */
 } lockstep_options_t;
 #define LOCKSTEP_OPTIONS_INIT {.struct_size = sizeof(lockstep_options_t), .opt_level = 3}
 
@@ -237,6 +276,12 @@ typedef struct {
   /* The order in which the GPU model runs threads and blocks: 0 ascending, 1 descending, and any
    * other value seeds a shuffle. */
   uint32_t thread_order;
+  /* Both may be NULL. The first hears of each distinct fault that the GPU model found, before the
+   * call returns LOCKSTEP_KERNEL_FAULT. The second takes what kernels print on the model, in place
+   * of standard output. */
+  lockstep_fault_visitor_t visit_fault;
+  lockstep_writer_t print;
+  void *user;
 } lockstep_call_t;
 #define LOCKSTEP_CALL_INIT {.struct_size = sizeof(lockstep_call_t)}
 

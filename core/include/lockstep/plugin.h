@@ -72,7 +72,20 @@ struct lockstep_invocation {
    * with, pass it in `*block`: the core sets that to NULL if it takes it. `block` may be NULL. */
   lockstep_status_t (*give_result)(const lockstep_invocation_t *invocation, size_t index,
                                    const DLTensor *view, void **block, lockstep_error_t *error);
+  /* As in lockstep_call_t. */
+  lockstep_fault_visitor_t visit_fault;
+  lockstep_writer_t print;
+  void *user;
 };
+
+/* What nvgpu.tma.create.descriptor makes, once the core has held it against the hardware's rules.
+ * For such an argument, a launch's parameter points to a pointer to this. */
+typedef struct {
+  void *data;
+  int64_t type_code, element_bytes, rank;
+  int64_t swizzle, interleave, l2_promotion, fills_with_nan; /* as nvgpu and CUDA number them */
+  int64_t sizes[5], strides[5], box[5]; /* the fastest dimension first; strides are in bytes */
+} lockstep_tensor_map_t;
 
 /* How host code reaches its kernels. `index` counts the module's gpu.launch_func ops, and
  * `parameters` points to the kernel's arguments, each memref spread over 3 + 2 * rank of them. */

@@ -41,19 +41,42 @@ static bool needs_unrolling(MlirOperation op) {
   return !flat;
 }
 
+/* LLVM ends the process at an instruction that it cannot select. */
+static bool needs_later_gpu(MlirOperation op) {
+  static const char *const prefixes[] = {
+      "nvvm.tcgen05",         "nvvm.clusterlaunchcontrol", "nvvm.st.bulk",
+      "nvvm.mma.block_scale", "nvvm.mma.sp.block_scale",   "nvvm.convert.f32x4"};
+  for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+    if (starts_with(op_name(op), prefixes[i])) return true;
+  return op_is(op, "nvvm.redux.sync") && mlirTypeIsAFloat(type_of(op_result(op, 0)));
+}
+
+static bool needs_later_ptx(MlirOperation op) {
+  return op_is_any(op, "nvvm.fence.proxy.acquire nvvm.fence.proxy.release nvvm.fence.sync_restrict "
+                       "nvvm.fence.proxy.sync_restrict "
+                       "nvgpu.tma.fence.descriptor nvvm.cp.async.bulk.shared.cluster.global") ||
+         op_int_attr(op, "isCTAOnly", 0) ||
+         (op_in_dialects(op, "nvvm") && op_int_attr(op, "relaxed", 0));
+}
+
 /* `module` holds just `kernels`. */
 static lockstep_status_t lower_to_nvvm(MlirOperation module, MlirOperation kernels,
                                        lockstep_error_t *error) {
+  MlirOperation refused = find_op(kernels, needs_later_gpu);
+  if (refused.ptr)
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused, "sm_90 lacks '%s'", op_name(refused));
   convert_checks(kernels);
   TRY(run_passes(module, "convert-linalg-to-loops,convert-complex-to-standard", error));
   if (find_op(kernels, needs_unrolling).ptr)
     TRY(run_transform(kernels, unroll_vectors_mlir, "unroll_vectors", error));
-  TRY(run_passes(
-      module,
-      "memref-expand,expand-strided-metadata,lower-affine,canonicalize,convert-scf-to-cf,"
-      "gpu.module(convert-gpu-to-nvvm,convert-vector-to-llvm,convert-to-llvm,"
-      "canonicalize,cse,reconcile-unrealized-casts)",
-      error));
+
+  TRY(lower_nvgpu(kernels, error));
+  TRY(run_passes(module,
+                 "memref-expand,expand-strided-metadata,lower-affine,canonicalize,convert-scf-to-"
+                 "cf,convert-nvvm-to-llvm,"
+                 "gpu.module(convert-gpu-to-nvvm,convert-vector-to-llvm,convert-to-llvm,"
+                 "canonicalize,cse,reconcile-unrealized-casts)",
+                 error));
   return require_dialects(kernels, "llvm nvvm", "the GPU", error);
 }
 
@@ -75,15 +98,19 @@ static void use_instructions(LLVMModuleRef module) {
   }
 }
 
-static void mend_shared_memory(LLVMModuleRef module) {
+static void mend_shared_memory(LLVMModuleRef module, bool with_nvidia_ops) {
   enum { SHARED_SPACE = 3 };
   for (LLVMValueRef global = LLVMGetFirstGlobal(module); global;
        global = LLVMGetNextGlobal(global)) {
     if (LLVMGetPointerAddressSpace(LLVMTypeOf(global)) != SHARED_SPACE) continue;
     /* Upstream aligns a buffer only for its element, which is too little for a vector. */
-    if (LLVMGetAlignment(global) < VECTOR_BYTES) LLVMSetAlignment(global, VECTOR_BYTES);
+    uint64_t bytes =
+        LLVMABISizeOfType(LLVMGetModuleDataLayout(module), LLVMGlobalGetValueType(global));
+    LLVMSetAlignment(global, (unsigned)shared_alignment((int64_t)bytes, LLVMGetAlignment(global),
+                                                        with_nvidia_ops));
     /* And it makes dynamic shared memory one static byte, which overlaps the rest. */
     if (!starts_with(llvm_name(global), "__dynamic_shmem__")) continue;
+    LLVMSetAlignment(global, DYNAMIC_SHARED_ALIGNMENT);
     LLVMSetInitializer(global, NULL);
     LLVMSetLinkage(global, LLVMExternalLinkage);
   }
@@ -136,8 +163,10 @@ static lockstep_status_t link_file(LLVMModuleRef module, const char *path,
   char *message = NULL;
   bool failed = LLVMCreateMemoryBufferWithContentsOfFile(path, &bitcode, &message);
   LLVMDisposeMessage(message);
-  if (failed || LLVMGetBitcodeModuleInContext2(LLVMGetModuleContext(module), bitcode, &library))
+  if (failed || LLVMGetBitcodeModuleInContext2(LLVMGetModuleContext(module), bitcode, &library)) {
+    LLVMDisposeMemoryBuffer(bitcode);
     return FAIL(error, LOCKSTEP_UNAVAILABLE, "%s cannot be read as libdevice", path);
+  }
   LLVMSetTarget(library, LLVMGetTarget(module));
   LLVMSetDataLayout(library, LLVMGetDataLayoutStr(module));
   /* With this linkage, only the functions that are called are even read. */
@@ -171,12 +200,36 @@ static lockstep_status_t link_libdevice(LLVMModuleRef module, MlirOperation kern
                  "a kernel calls the external function '%s', which the GPU lacks", name);
 }
 
+static unsigned attribute_kind(const char *name) {
+  return LLVMGetEnumAttributeKindForName(name, strlen(name));
+}
+
+/* A tensor map travels in the kernel's parameters, so a launch copies nothing to the device. As a
+ * grid constant it is used in place. */
+static void pass_maps_by_value(LLVMModuleRef module, MlirOperation kernel) {
+  static const char in_place[] = "nvvm.grid_constant";
+  LLVMContextRef context = LLVMGetModuleContext(module);
+  LLVMAttributeRef attributes[] = {
+      LLVMCreateTypeAttribute(context, attribute_kind("byval"),
+                              LLVMArrayType2(LLVMInt8TypeInContext(context), 128)),
+      LLVMCreateEnumAttribute(context, attribute_kind("align"), 64),
+      LLVMCreateStringAttribute(context, in_place, sizeof in_place - 1, "", 0)};
+  for (int i = 0, position = 1; i < workgroup_arguments(kernel).first; i++) {
+    MlirType type = type_of(block_argument(op_body(kernel), i));
+    for (size_t a = 0; is_tensor_map(type) && a < COUNT_OF(attributes); a++)
+      LLVMAddAttributeAtIndex(LLVMGetNamedFunction(module, symbol_name(kernel)), (unsigned)position,
+                              attributes[a]);
+    position += parameter_count(type);
+  }
+}
+
 static void export_only_kernels(LLVMModuleRef module) {
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function)) {
     if (LLVMIsDeclaration(function)) continue;
     if (LLVMGetFunctionCallConv(function) != LLVMPTXKernelCallConv)
       LLVMSetLinkage(function, LLVMInternalLinkage);
+
     text_t name = {0};
     append_ptx_name(&name, llvm_name(function));
     LLVMSetValueName2(function, name.data, name.size);
@@ -198,7 +251,8 @@ lockstep_status_t generate_ptx(MlirOperation kernels, int opt_level, text_t *ptx
   MlirOperation module =
       mlirModuleGetOperation(mlirModuleCreateEmpty(mlirOperationGetLocation(kernels)));
   builder_t b = builder_at_end(module);
-  kernels = mlirOperationClone(kernels);
+  MlirOperation original = kernels;
+  kernels = mlirOperationClone(original);
   insert_op(&b, kernels);
   LLVMContextRef context = LLVMContextCreate();
   LLVMContextSetDiagnosticHandler(context, ignore_diagnostic, NULL); /* the default one exits */
@@ -206,15 +260,20 @@ lockstep_status_t generate_ptx(MlirOperation kernels, int opt_level, text_t *ptx
   LLVMModuleRef translated = NULL;
   LLVMMemoryBufferRef assembly = NULL;
 
-  /* PTX 8.0 is what a driver for CUDA 12.0 takes. */
-  lockstep_status_t status = create_target_machine("nvptx64-nvidia-cuda", "sm_90", "+ptx80",
-                                                   LLVMCodeGenLevelAggressive, &machine, error);
+  /* PTX 8.0 is what a driver for CUDA 12.0 takes. Code for sm_90a runs on no later GPU. */
+  bool with_nvidia_ops = uses_nvidia_ops(kernels);
+  lockstep_status_t status =
+      create_target_machine("nvptx64-nvidia-cuda", with_nvidia_ops ? "sm_90a" : "sm_90",
+                            find_op(kernels, needs_later_ptx).ptr ? "+ptx86" : "+ptx80",
+                            LLVMCodeGenLevelAggressive, &machine, error);
   if (status == LOCKSTEP_OK) status = lower_to_nvvm(module, kernels, error);
   if (status == LOCKSTEP_OK)
     status = translate_module(kernels, context, machine, &translated, error);
   if (status != LOCKSTEP_OK) goto done;
+  FOR_EACH_OP (op, op_body(original))
+    if (op_is(op, "gpu.func") && op_has_attr(op, "gpu.kernel")) pass_maps_by_value(translated, op);
   use_instructions(translated);
-  mend_shared_memory(translated);
+  mend_shared_memory(translated, with_nvidia_ops);
   status = link_libdevice(translated, kernels, error);
   if (status != LOCKSTEP_OK) goto done;
   export_only_kernels(translated);

@@ -36,6 +36,16 @@
   X(CU_JIT_ERROR_LOG_BUFFER, 5)                                                                    \
   X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                                         \
   X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                      \
+  X(CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                                              \
+  X(CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                                                             \
+  X(CU_TENSOR_MAP_DATA_TYPE_UINT32, 2)                                                             \
+  X(CU_TENSOR_MAP_DATA_TYPE_INT32, 3)                                                              \
+  X(CU_TENSOR_MAP_DATA_TYPE_UINT64, 4)                                                             \
+  X(CU_TENSOR_MAP_DATA_TYPE_INT64, 5)                                                              \
+  X(CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 6)                                                            \
+  X(CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 7)                                                            \
+  X(CU_TENSOR_MAP_DATA_TYPE_FLOAT64, 8)                                                            \
+  X(CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 9)                                                           \
   X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                              \
   X(CU_MEM_ATTACH_GLOBAL, 1)                                                                       \
   X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                                                                \
@@ -62,12 +72,19 @@ typedef struct {
   unsigned attribute_count;
 } cuda_launch_config_t;
 
+typedef struct {
+  _Alignas(128) uint64_t opaque[16];
+} cuda_tensor_map_t;
+
 #ifndef CUDA_VERSION
 #define CUDA_DEFINE_CONSTANT(name, value) name = (value),
 enum { CUDA_CONSTANTS(CUDA_DEFINE_CONSTANT) };
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_option,
     CUmemPool_attribute;
 typedef unsigned CUdriverProcAddressQueryResult;
+typedef unsigned CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle,
+    CUtensorMapL2promotion, CUtensorMapFloatOOBfill;
+typedef cuda_tensor_map_t CUtensorMap;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
@@ -114,6 +131,9 @@ typedef CUresult (*cuda_get_proc_address_t)(const char *, void **, int, uint64_t
   X(FuncGetAttribute, 2020, int *, CUfunction_attribute, CUfunction)                               \
   X(FuncSetAttribute, 9000, CUfunction, CUfunction_attribute, int)                                 \
   X(LaunchKernelEx, 11060, const CUlaunchConfig *, CUfunction, void **, void **)                   \
+  X(TensorMapEncodeTiled, 12000, CUtensorMap *, CUtensorMapDataType, uint32_t, void *,             \
+    const uint64_t *, const uint64_t *, const uint32_t *, const uint32_t *, CUtensorMapInterleave, \
+    CUtensorMapSwizzle, CUtensorMapL2promotion, CUtensorMapFloatOOBfill)                           \
   X(EventCreate, 2000, CUevent *, unsigned)                                                        \
   X(EventRecord, 2000, CUevent, CUstream)                                                          \
   X(EventSynchronize, 2000, CUevent)                                                               \

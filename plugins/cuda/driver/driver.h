@@ -39,9 +39,11 @@ void gpu_defer(gpu_t *gpu, lockstep_status_t status, const lockstep_error_t *err
 bool gpu_enter_to_free(gpu_t *gpu);
 
 /* kernels.c */
+enum { MOST_TENSOR_MAPS = 32 }; /* as many as fit in a kernel's parameters */
 typedef struct {
   CUfunction function;
   int most_threads;
+  int map_count, maps[MOST_TENSOR_MAPS]; /* the parameters that are tensor maps */
 } gpu_kernel_t;
 lockstep_status_t gpu_load_module(gpu_t *gpu, const char *ptx, CUmodule *out_module,
                                   lockstep_error_t *error);

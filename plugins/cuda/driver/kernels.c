@@ -1,5 +1,6 @@
 /* Loading PTX, and launching what it holds. */
 #include "driver/driver.h"
+#include "support/memory.h"
 
 #include <inttypes.h>
 
@@ -42,6 +43,41 @@ void gpu_unload_module(gpu_t *gpu, CUmodule module) {
   gpu_defer(gpu, gpu_leave(gpu, CU(gpu, &error, ModuleUnload, module), &error), &error);
 }
 
+static CUtensorMapDataType element_type_of(const lockstep_tensor_map_t *map) {
+  int64_t bytes = map->element_bytes;
+  if (map->type_code == kDLBfloat) return CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+  if (map->type_code == kDLFloat)
+    return bytes == 2   ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16
+           : bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32
+                        : CU_TENSOR_MAP_DATA_TYPE_FLOAT64;
+  if (bytes < 4) return bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
+  if (map->type_code == kDLInt)
+    return bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_INT32 : CU_TENSOR_MAP_DATA_TYPE_INT64;
+  return bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT64;
+}
+
+static lockstep_status_t encode_map(gpu_t *gpu, const lockstep_tensor_map_t *map, CUtensorMap *out,
+                                    lockstep_error_t *error) {
+  uint32_t box[COUNT_OF(map->box)], steps[COUNT_OF(map->box)];
+  for (int d = 0; d < map->rank; d++) box[d] = (uint32_t)map->box[d], steps[d] = 1;
+  return CU(gpu, error, TensorMapEncodeTiled, out, element_type_of(map), (uint32_t)map->rank,
+            map->data, (const uint64_t *)map->sizes, (const uint64_t *)map->strides + 1, box, steps,
+            (unsigned)map->interleave, (unsigned)map->swizzle, (unsigned)map->l2_promotion,
+            (unsigned)map->fills_with_nan);
+}
+
+static lockstep_status_t launch_with_maps(gpu_t *gpu, const gpu_kernel_t *kernel,
+                                          const cuda_launch_config_t *config, void **parameters,
+                                          lockstep_error_t *error) {
+  CUtensorMap encoded[MOST_TENSOR_MAPS];
+  for (int i = 0; i < kernel->map_count; i++) {
+    void **parameter = &parameters[kernel->maps[i]];
+    TRY(encode_map(gpu, *(lockstep_tensor_map_t **)*parameter, &encoded[i], error));
+    *parameter = &encoded[i];
+  }
+  return CU(gpu, error, LaunchKernelEx, config, kernel->function, parameters, NULL);
+}
+
 /* The core has held the sizes against the limits, so they fit in 32 bits. */
 lockstep_status_t gpu_launch(gpu_t *gpu, const gpu_kernel_t *kernel,
                              const lockstep_launch_t *launch, void **parameters, void *stream,
@@ -63,6 +99,5 @@ lockstep_status_t gpu_launch(gpu_t *gpu, const gpu_kernel_t *kernel,
     if (launch->cluster[d] > 1) config.attribute_count = 1;
   }
   TRY(gpu_enter(gpu, error));
-  return gpu_leave(gpu, CU(gpu, error, LaunchKernelEx, &config, kernel->function, parameters, NULL),
-                   error);
+  return gpu_leave(gpu, launch_with_maps(gpu, kernel, &config, parameters, error), error);
 }

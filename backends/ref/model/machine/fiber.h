@@ -15,8 +15,8 @@ typedef struct {
   char *memory;
   size_t count, bytes_each;
 } stacks_t;
-/* Makes room for at least this, each stack with a guard page. False if there is none. */
-bool stacks_reserve(stacks_t *stacks, size_t count, size_t bytes_each);
+/* Makes room for at least this; false if there is none. A guard page costs two mappings. */
+bool stacks_reserve(stacks_t *stacks, size_t count, size_t bytes_each, bool guarded);
 void stacks_free(stacks_t *stacks);
 
 /* `start` begins with fiber_started, and never returns. */

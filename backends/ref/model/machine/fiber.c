@@ -1,4 +1,4 @@
-#include "ref/model/fiber.h"
+#include "ref/model/machine/fiber.h"
 
 #include <stdint.h>
 #include <sys/mman.h>
@@ -24,12 +24,23 @@ __asm__(".text\n"
         "  pop %rax\n"
         "  jmp *%rax\n");
 
+/* A fiber never returns from its last frames, so the sanitizer still takes them to be there. */
+static void forget_frames(const char *stack_end) {
+#ifdef __SANITIZE_ADDRESS__
+  __asan_unpoison_memory_region(stack_end - 4 * PAGE, 4 * PAGE);
+#else
+  (void)stack_end;
+#endif
+}
+
 void stacks_free(stacks_t *stacks) {
+  for (size_t i = 1; i <= stacks->count; i++)
+    forget_frames(stacks->memory + i * stacks->bytes_each);
   if (stacks->memory) munmap(stacks->memory, stacks->count * stacks->bytes_each);
   *stacks = (stacks_t){0};
 }
 
-bool stacks_reserve(stacks_t *stacks, size_t count, size_t bytes_each) {
+bool stacks_reserve(stacks_t *stacks, size_t count, size_t bytes_each, bool guarded) {
   bytes_each = (bytes_each / PAGE + 3) * PAGE;
   if (count <= stacks->count && bytes_each <= stacks->bytes_each) return true;
   stacks_t grown = {NULL, count > stacks->count ? count : stacks->count,
@@ -39,7 +50,7 @@ bool stacks_reserve(stacks_t *stacks, size_t count, size_t bytes_each) {
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (grown.memory == MAP_FAILED) return false;
   /* With very many cores, the kernel's limit on mappings leaves some stacks without a guard. */
-  for (size_t i = 0; i < grown.count; i++)
+  for (size_t i = 0; guarded && i < grown.count; i++)
     mprotect(grown.memory + i * grown.bytes_each, PAGE, PROT_NONE);
   *stacks = grown;
   return true;
@@ -49,11 +60,7 @@ void fiber_init(fiber_t *fiber, const stacks_t *stacks, size_t index, void (*sta
   char *bottom = stacks->memory + index * stacks->bytes_each + PAGE;
   /* Staggered, or the tops of all stacks would share one set of the cache. */
   char *top = bottom + stacks->bytes_each - PAGE - index % (PAGE / CACHE_LINE) * CACHE_LINE;
-#ifdef __SANITIZE_ADDRESS__
-  if (fiber->stack == bottom && (char *)fiber->stack_pointer > bottom + PAGE)
-    __asan_unpoison_memory_region((char *)fiber->stack_pointer - PAGE,
-                                  (size_t)(top - (char *)fiber->stack_pointer) + PAGE);
-#endif
+  forget_frames(bottom - PAGE + stacks->bytes_each);
   uintptr_t *frame = (uintptr_t *)top - 2; /* aligned as after a call */
   frame[0] = (uintptr_t)start;
   frame[1] = 0;

@@ -1,0 +1,70 @@
+/* What the GPU and its model have in common for the nvgpu dialect. */
+#include "ir/gpu.h"
+#include "ir/memref.h"
+#include "ir/passes.h"
+#include "ir/rewrite.h"
+
+bool uses_nvidia_ops(MlirOperation kernels) { return contains_dialect(kernels, "nvgpu nvvm"); }
+
+int64_t shared_alignment(int64_t bytes, int64_t declared, bool with_nvidia_ops) {
+  int64_t natural = bytes ? min_i64(bytes & -bytes, 1024) : 0;
+  return max_i64(max_i64(declared, 16), with_nvidia_ops ? natural : 0);
+}
+
+bool is_tensor_map(MlirType type) {
+  return !mlirTypeIsAShaped(type) && !bit_width(type) &&
+         starts_with(type_string(type), "!nvgpu.tensormap.descriptor");
+}
+
+int parameter_count(MlirType type) {
+  return mlirTypeIsAMemRef(type) ? 3 + 2 * rank_of(type) : is_memref(type) ? 2 : 1;
+}
+
+const char *tensor_map_problem(const lockstep_tensor_map_t *map) {
+  int64_t row_bytes = map->box[0] * map->element_bytes, box_bytes = map->element_bytes;
+  if ((uintptr_t)map->data % 16) return "the tensor must start at a multiple of 16 bytes";
+  if (map->strides[0] != map->element_bytes && map->sizes[0] > 1)
+    return "the tensor's last dimension must be contiguous";
+  for (int d = 0; d < map->rank; d++) {
+    if (map->sizes[d] < 1 || map->sizes[d] > INT64_C(1) << 32)
+      return "each of the tensor's sizes must be from 1 to 2^32";
+    if (d && (map->strides[d] % 16 || map->strides[d] < 0 || map->strides[d] >> 40))
+      return "the tensor's strides must be multiples of 16 bytes";
+    if (map->box[d] < 1 || map->box[d] > 256)
+      return "each of the box's sizes must be from 1 to 256";
+    box_bytes *= map->box[d];
+  }
+  if (!map->interleave && row_bytes % 16) return "the box's rows must be a multiple of 16 bytes";
+  if (!map->interleave && map->swizzle && row_bytes > 16 << map->swizzle)
+    return "the box's rows must be no longer than the swizzle";
+  if (map->fills_with_nan && map->type_code != kDLFloat && map->type_code != kDLBfloat)
+    return "only floats can be filled with NaN";
+  return box_bytes > hopper_limits.shared_bytes ? "the box must fit in shared memory" : NULL;
+}
+
+/* Upstream's pass does not convert signatures. */
+static MlirType map_as_pointer(MlirType type) {
+  return is_tensor_map(type) ? mlirTypeParseGet(mlirTypeGetContext(type), string_ref("!llvm.ptr"))
+                             : type;
+}
+
+static MlirValue skip_idle_cast(builder_t *b, MlirOperation cast) {
+  (void)b;
+  bool idle = operand_count(cast) == 1 && result_count(cast) == 1 &&
+              mlirTypeEqual(type_of(op_operand(cast, 0)), type_of(op_result(cast, 0)));
+  return idle ? op_operand(cast, 0) : NO_VALUE;
+}
+
+lockstep_status_t lower_nvgpu(MlirOperation kernels, lockstep_error_t *error) {
+  mlirContextGetOrLoadDialect(mlirOperationGetContext(kernels), string_ref("llvm"));
+  if (contains_dialect(kernels, "nvgpu")) {
+    /* The pass fails on a loop that carries a subgroup matrix. */
+    bool has_matrices =
+        contains_op(kernels, "gpu.subgroup_mma_compute gpu.subgroup_mma_load_matrix");
+    if (has_matrices) TRY(run_passes(kernels, "convert-scf-to-cf", error));
+    TRY(run_passes(kernels, "convert-nvgpu-to-nvvm,reconcile-unrealized-casts", error));
+  }
+  retype(kernels, map_as_pointer);
+  rewrite_values(kernels, "builtin.unrealized_conversion_cast", skip_idle_cast);
+  return LOCKSTEP_OK;
+}
