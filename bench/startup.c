@@ -1,4 +1,5 @@
-/* A whole `lockstep run`, with nothing cached, beside `mlir-opt | mlir-runner` on a small add. */
+/* A whole `lockstep run`, with nothing cached and with everything, beside `mlir-opt | mlir-runner`
+ * on a small add. */
 #include "support.h"
 
 #include <spawn.h>
@@ -34,16 +35,19 @@ int main(void) {
   }
   static const char *const names[] = {"small_add", "small_add_dynamic"};
   print_heading("a whole process", "mlir-opt | mlir-runner");
-  for (size_t i = 0; i < COUNT_OF(names); i++) {
-    text_t ours = {0};
+  for (size_t i = 0; i < 2 * COUNT_OF(names); i++) {
+    text_t ours = {0}, title = {0};
     text_printf(&ours,
-                "\"$1/bin/lockstep\" run --backend ref \"$1/share/bench/%s.mlir\" >/dev/null",
-                names[i]);
+                "LOCKSTEP_CACHE_DIR=%s \"$1/bin/lockstep\" run --backend ref "
+                "\"$1/share/bench/%s.mlir\" >/dev/null",
+                i % 2 ? "\"$1/bench-cache\"" : "", names[i / 2]);
+    text_printf(&title, "%s%s", names[i / 2], i % 2 ? ", cached" : "");
     double seconds[2];
     race((contestant_t){run_script, ours.data}, (contestant_t){run_script, (void *)upstream},
          ROUNDS, seconds);
-    print_row(names[i], 1e3 * seconds[0], 1e3 * seconds[1], "ms", seconds[1] / seconds[0]);
+    print_row(title.data, 1e3 * seconds[0], 1e3 * seconds[1], "ms", seconds[1] / seconds[0]);
     text_free(&ours);
+    text_free(&title);
   }
   return 0;
 }

@@ -1,6 +1,7 @@
 /* The CPU reference: IEEE arithmetic in program order, with the same bits at every level. */
 #include "ref/ref.h"
 
+#include "jit/program.h"
 #include "lower/lower.h"
 #include "ref/model/model.h"
 #include "ref/tune/tune.h"
@@ -20,9 +21,17 @@ static lockstep_status_t lower(const lockstep_source_t *source, MlirOperation *o
 
 static lockstep_status_t compile(const lockstep_source_t *source, const lockstep_device_t *device,
                                  void **out_compiled, lockstep_error_t *error) {
+  bool is_plain = !contains_dialect(source->module, "gpu");
+  lockstep_key_t key = is_plain ? program_key(source, "ref") : (lockstep_key_t){0};
+  lockstep_program_t *program = is_plain ? program_recall(key, source) : NULL;
+  if (program) {
+    *out_compiled = model_wrap(program);
+    return LOCKSTEP_OK;
+  }
   MlirOperation module = NO_OP;
   TRY(lower(source, &module, error));
   lockstep_status_t status = model_compile(source, module, device, out_compiled, error);
+  if (status == LOCKSTEP_OK && is_plain) program_remember(key, model_program(*out_compiled));
   mlirOperationDestroy(module);
   return status;
 }

@@ -90,6 +90,8 @@ const lockstep_backend_table_t *sim_backend(const lockstep_host_t *host) {
   static const lockstep_numerics_t numerics = {.struct_size = sizeof numerics,
                                                .reorders_reductions = true,
                                                .fuses_contractions = true,
+                                               .uses_tensor_cores = true,
+                                               .rescales_attention = true,
                                                .math_ulps = 2};
   static const lockstep_backend_table_t table = {
       .struct_size = sizeof table,

@@ -1,5 +1,6 @@
 /* The registry of backends, and the loader of plugins. */
 #include "api/objects.h"
+#include "cache/cache.h"
 
 #include "jit/program.h"
 #include "support/tensor.h"
@@ -27,6 +28,9 @@ static const lockstep_host_t host = {
     .program_run = program_run,
     .program_destroy = program_destroy,
     .find_backend = find_table,
+    .cache_key = cache_key,
+    .cache_load = cache_load,
+    .cache_store = cache_store,
 };
 
 void read_sized(void *to, size_t size, const void *from) {

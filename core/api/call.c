@@ -107,6 +107,8 @@ static lockstep_status_t prepare_argument(frame_t *frame, size_t index, lockstep
   if (param->info.written && repeats_elements(given))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                 "argument %zu is written, so it cannot have a stride of 0", index);
+  /* Nothing reads an empty view, but code may still count on its address being aligned. */
+  if (tensor_count(given) == 0) frame->views[index].data = (void *)256;
   if (tensor_count(given) == 0 || (!slot->must_copy && fits(frame, param, given)))
     return LOCKSTEP_OK;
   if (!slot->must_copy && overlaps_other_memref(frame, index))

@@ -112,14 +112,18 @@ lockstep_status_t lockstep_module_load(lockstep_context_t *context, const char *
   return status;
 }
 
-lockstep_status_t lockstep_module_create_tracked(const lockstep_entry_t *entry, double math_ulps,
+lockstep_status_t lockstep_module_create_tracked(const lockstep_entry_t *entry,
+                                                 const lockstep_allowances_t *given,
                                                  lockstep_module_t **out_module,
                                                  lockstep_error_t *error) {
   REQUIRE(out_module);
   *out_module = NULL;
   REQUIRE(entry);
+  REQUIRE(given);
+  lockstep_allowances_t allowances = {0};
+  read_sized(&allowances, sizeof allowances, given);
   MlirOperation op = mlirOperationClone(entry->source);
-  lockstep_status_t status = track_rounding(op, entry->name, math_ulps, error);
+  lockstep_status_t status = track_rounding(op, entry->name, &allowances, error);
   if (status == LOCKSTEP_OK)
     *out_module = module_wrap(entry->module->context, op);
   else

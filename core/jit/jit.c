@@ -1,5 +1,8 @@
 #include "jit/jit.h"
 
+#include "cache/cache.h"
+#include <llvm-c/Object.h>
+
 #include "ir/llvm.h"
 #include "jit/runtime.h"
 #include "jit/runtime_names.h"
@@ -12,6 +15,7 @@
 struct jit {
   LLVMOrcLLJITRef orc;
   text_t problem; /* what ORC would otherwise print */
+  lockstep_key_t key;
 };
 
 typedef LIST(LLVMOrcCSymbolMapPair) symbol_list_t;
@@ -39,10 +43,16 @@ static void initialize_llvm(void) {
   LLVMInitializeNativeAsmParser();
 }
 
+void jit_describe_target(text_t *text) {
+  char *cpu = LLVMGetHostCPUName(), *features = LLVMGetHostCPUFeatures();
+  text_printf(text, "%s %s %d\n", cpu, features, chosen_level());
+  LLVMDisposeMessage(cpu);
+  LLVMDisposeMessage(features);
+}
+
 static lockstep_status_t create_machine(effort_t effort, LLVMTargetMachineRef *out,
                                         lockstep_error_t *error) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, initialize_llvm);
+
   char *triple = LLVMGetDefaultTargetTriple(), *cpu = LLVMGetHostCPUName(),
        *host = LLVMGetHostCPUFeatures();
   int level = chosen_level();
@@ -74,9 +84,9 @@ static void pin_results(LLVMModuleRef module) {
   }
 }
 
-static bool in_table(const jit_symbol_t *table, const char *name) {
+static void *in_table(const jit_symbol_t *table, const char *name) {
   while (table && table->name && !same_string(table->name, name)) table++;
-  return table && table->name;
+  return table ? (void *)table->address : NULL;
 }
 
 static void *find_in_libraries(const char *name) {
@@ -97,30 +107,39 @@ static void add_symbol(jit_t *jit, symbol_list_t *symbols, const char *name, uin
                                              {address, {LLVMJITSymbolGenericFlagsExported, 0}}});
 }
 
-static lockstep_status_t define_symbols(jit_t *jit, MlirOperation source, LLVMModuleRef module,
-                                        const jit_symbol_t *extra, lockstep_error_t *error) {
+/* `source` may be null. */
+static lockstep_status_t define_symbols(jit_t *jit, MlirOperation source,
+                                        LLVMMemoryBufferRef object, const jit_symbol_t *extra,
+                                        lockstep_error_t *error) {
+  char *message = NULL;
+  LLVMBinaryRef binary = LLVMCreateBinary(object, NULL, &message);
+  LLVMDisposeMessage(message);
+  if (!binary) return FAIL(error, LOCKSTEP_COMPILE_FAILED, "the object file cannot be read");
   lockstep_status_t status = LOCKSTEP_OK;
   symbol_list_t symbols = {0};
-  for (const jit_symbol_t *symbol = runtime_symbols; symbol->name; symbol++)
-    add_symbol(jit, &symbols, symbol->name, (uintptr_t)symbol->address);
-  for (const jit_symbol_t *symbol = extra; symbol && symbol->name; symbol++)
-    add_symbol(jit, &symbols, symbol->name, (uintptr_t)symbol->address);
-  for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
-       function = LLVMGetNextFunction(function)) {
-    const char *name = llvm_name(function);
-    if (!LLVMIsDeclaration(function) || !LLVMGetFirstUse(function) ||
-        LLVMGetIntrinsicID(function) || in_table(runtime_symbols, name) || in_table(extra, name))
-      continue;
-    void *address = find_in_libraries(name);
-    MlirOperation declaration = find_symbol(source, name);
+  LLVMSymbolIteratorRef symbol = LLVMObjectFileCopySymbolIterator(binary);
+  LLVMSectionIteratorRef section = LLVMObjectFileCopySectionIterator(binary);
+  for (; !LLVMObjectFileIsSymbolIteratorAtEnd(binary, symbol); LLVMMoveToNextSymbol(symbol)) {
+    const char *name = LLVMGetSymbolName(symbol);
+    LLVMMoveToContainingSection(section, symbol);
+    if (!*name || !LLVMObjectFileIsSectionIteratorAtEnd(binary, section)) continue;
+    void *address = in_table(runtime_symbols, name) ? in_table(runtime_symbols, name)
+                    : in_table(extra, name)         ? in_table(extra, name)
+                                                    : find_in_libraries(name);
+    MlirOperation declaration = !address && source.ptr ? find_symbol(source, name) : NO_OP;
     if (address)
       add_symbol(jit, &symbols, name, (uintptr_t)address);
-    else
-      status = FAIL_AT(error, LOCKSTEP_UNSUPPORTED, declaration.ptr ? declaration : source,
+    else if (declaration.ptr)
+      status = FAIL_AT(error, LOCKSTEP_UNSUPPORTED, declaration,
                        "the external function '%s' is not defined anywhere", name);
   }
-  LLVMErrorRef failure = LLVMOrcJITDylibDefine(
-      LLVMOrcLLJITGetMainJITDylib(jit->orc), LLVMOrcAbsoluteSymbols(symbols.items, symbols.count));
+  LLVMDisposeSectionIterator(section);
+  LLVMDisposeSymbolIterator(symbol);
+  LLVMDisposeBinary(binary);
+  LLVMErrorRef failure =
+      !symbols.count ? NULL
+                     : LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(jit->orc),
+                                             LLVMOrcAbsoluteSymbols(symbols.items, symbols.count));
   LIST_FREE(&symbols);
   return failure ? llvm_status(failure, error) : status;
 }
@@ -131,44 +150,86 @@ static void keep_problem(void *user, LLVMErrorRef failure) {
   LLVMDisposeErrorMessage(message);
 }
 
-lockstep_status_t jit_compile(MlirOperation module, effort_t effort, int entry_results,
-                              const jit_symbol_t *extra, jit_t **out_jit, lockstep_error_t *error) {
-  static const char *const pipelines[] = {
-      "default<O0>",
+static lockstep_status_t make_object(MlirOperation module, effort_t effort, int entry_results,
+                                     text_t *object, lockstep_error_t *error) {
+  static const char scalars[] =
       "cgscc(inline),function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-      "loop-mssa(loop-rotate,licm),instsimplify,adce,simplifycfg),globaldce",
-      "default<O1>", "default<O2>"};
-  jit_t *jit = NEW(jit_t);
+      "loop-mssa(loop-rotate,licm),instsimplify,adce,simplifycfg),globaldce";
+  static const char *const pipelines[] = {"default<O0>", scalars, "default<O1>", "default<O2>"};
   LLVMContextRef context = LLVMContextCreate();
   LLVMTargetMachineRef machine = NULL;
   LLVMModuleRef translated = NULL;
-  LLVMMemoryBufferRef object = NULL;
+  LLVMMemoryBufferRef code = NULL;
   lockstep_status_t status = create_machine(effort, &machine, error);
   if (status == LOCKSTEP_OK)
     status = translate_module(module, context, machine, &translated, error);
-  if (status == LOCKSTEP_OK) status = llvm_status(LLVMOrcCreateLLJIT(&jit->orc, NULL), error);
-  if (status != LOCKSTEP_OK) goto done;
-
-  LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc), keep_problem,
-                                          &jit->problem);
-  define_packed_calls(translated, entry_results);
-  pin_results(translated);
-  status = define_symbols(jit, module, translated, extra, error);
-  if (status == LOCKSTEP_OK)
-    status = generate_code(translated, machine, pipelines[effort], LLVMObjectFile, &object, error);
-  if (status == LOCKSTEP_OK)
-    status = llvm_status(
-        LLVMOrcLLJITAddObjectFile(jit->orc, LLVMOrcLLJITGetMainJITDylib(jit->orc), object), error);
-  if (status == LOCKSTEP_OK && !jit_find(jit, ENTRY_FUNCTION))
-    status = FAIL(error, LOCKSTEP_COMPILE_FAILED, "linking failed: %s", text_string(&jit->problem));
-done:
+  if (status == LOCKSTEP_OK) {
+    define_packed_calls(translated, entry_results);
+    pin_results(translated);
+    status = generate_code(translated, machine, pipelines[effort], LLVMObjectFile, &code, error);
+  }
+  if (status == LOCKSTEP_OK) text_append(object, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
+  if (code) LLVMDisposeMemoryBuffer(code);
   if (translated) LLVMDisposeModule(translated);
   if (machine) LLVMDisposeTargetMachine(machine);
   LLVMContextDispose(context);
+  return status;
+}
+
+static lockstep_status_t link_object(jit_t *jit, MlirOperation source, const text_t *object,
+                                     const jit_symbol_t *extra, lockstep_error_t *error) {
+  TRY(llvm_status(LLVMOrcCreateLLJIT(&jit->orc, NULL), error));
+  LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc), keep_problem,
+                                          &jit->problem);
+  LLVMMemoryBufferRef buffer =
+      LLVMCreateMemoryBufferWithMemoryRangeCopy(object->data, object->size, "lockstep");
+  lockstep_status_t status = define_symbols(jit, source, buffer, extra, error);
+  if (status != LOCKSTEP_OK) LLVMDisposeMemoryBuffer(buffer);
+  TRY(status);
+  TRY(llvm_status(
+      LLVMOrcLLJITAddObjectFile(jit->orc, LLVMOrcLLJITGetMainJITDylib(jit->orc), buffer), error));
+  return jit_find(jit, ENTRY_FUNCTION) ? LOCKSTEP_OK
+                                       : FAIL(error, LOCKSTEP_COMPILE_FAILED, "linking failed: %s",
+                                              text_string(&jit->problem));
+}
+
+/* Without a module, only from the cache. */
+static lockstep_status_t create(lockstep_key_t key, MlirOperation module, effort_t effort,
+                                int entry_results, const jit_symbol_t *extra, jit_t **out_jit,
+                                lockstep_error_t *error) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, initialize_llvm);
+  jit_t *jit = NEW(jit_t);
+  jit->key = key;
+  text_t object = {0};
+  lockstep_status_t status = LOCKSTEP_OK;
+  if (!cache_load(key, text_write, &object)) {
+    status = module.ptr ? make_object(module, effort, entry_results, &object, error)
+                        : LOCKSTEP_NOT_FOUND;
+    if (status == LOCKSTEP_OK) cache_store(key, object.data, object.size);
+  }
+  if (status == LOCKSTEP_OK) status = link_object(jit, module, &object, extra, error);
+  text_free(&object);
   if (status != LOCKSTEP_OK) jit_destroy(jit);
   *out_jit = status == LOCKSTEP_OK ? jit : NULL;
   return status;
 }
+
+lockstep_status_t jit_compile(MlirOperation module, effort_t effort, int entry_results,
+                              const jit_symbol_t *extra, jit_t **out_jit, lockstep_error_t *error) {
+  text_t settings = {0};
+  jit_describe_target(&settings);
+  text_printf(&settings, "an object at effort %d with %d results", (int)effort, entry_results);
+  lockstep_key_t key = cache_key(module, settings.data);
+  text_free(&settings);
+  return create(key, module, effort, entry_results, extra, out_jit, error);
+}
+
+bool jit_recall(lockstep_key_t key, jit_t **out_jit) {
+  return create(key, NO_OP, OPTIMIZE_NOTHING, 0, NULL, out_jit, NULL) == LOCKSTEP_OK;
+}
+
+lockstep_key_t jit_key(const jit_t *jit) { return jit->key; }
 
 packed_function_t jit_find(jit_t *jit, const char *name) {
   text_t packed = {0};

@@ -5,6 +5,7 @@
 #include "support/error.h"
 
 #include <llvm-c/Types.h>
+#include <lockstep/plugin.h>
 #include <mlir-c/IR.h>
 
 typedef void (*any_function_t)(void);
@@ -28,6 +29,11 @@ typedef enum {
  * runner utilities. */
 lockstep_status_t jit_compile(MlirOperation module, effort_t effort, int entry_results,
                               const jit_symbol_t *extra, jit_t **out_jit, lockstep_error_t *error);
+/* The same from the cache, under the key that another's jit_key gave. False if it is not there. */
+bool jit_recall(lockstep_key_t key, jit_t **out_jit);
+lockstep_key_t jit_key(const jit_t *jit);
+/* The CPU that code is made for, for a key. */
+void jit_describe_target(text_t *text);
 /* The packed twin of a function; NULL if there is none. */
 packed_function_t jit_find(jit_t *jit, const char *name);
 void jit_destroy(jit_t *jit);

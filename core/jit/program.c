@@ -1,5 +1,7 @@
 #include "jit/program.h"
 
+#include "cache/cache.h"
+
 #include "api/params.h"
 #include "jit/runtime.h"
 #include "jit/runtime_names.h"
@@ -119,6 +121,52 @@ void program_destroy(lockstep_program_t *program) {
   jit_destroy(program->jit);
   free(program->params);
   free(program);
+}
+
+/* ---- In the cache: the key of its object, two counts, and the parameters ---- */
+
+typedef struct {
+  lockstep_key_t object;
+  size_t argument_count, result_count;
+} memory_t;
+
+lockstep_key_t program_key(const lockstep_source_t *source, const char *backend) {
+  text_t settings = {0};
+  jit_describe_target(&settings);
+  text_printf(&settings, "@%s on %s ", source->entry, backend);
+  text_append_options(&settings, source->options);
+  lockstep_key_t key = cache_key(source->module, settings.data);
+  text_free(&settings);
+  return key;
+}
+
+void program_remember(lockstep_key_t key, const lockstep_program_t *program) {
+  text_t bytes = {0};
+  memory_t memory = {jit_key(program->jit), program->argument_count, program->result_count};
+  text_append(&bytes, (const char *)&memory, sizeof memory);
+  text_append(&bytes, (const char *)program->params,
+              (memory.argument_count + memory.result_count) * sizeof(param_t));
+  cache_store(key, bytes.data, bytes.size);
+  text_free(&bytes);
+}
+
+lockstep_program_t *program_recall(lockstep_key_t key, const lockstep_source_t *source) {
+  text_t bytes = {0};
+  lockstep_program_t found = {.file = op_place(find_symbol(source->module, source->entry)).file},
+                     *program = NULL;
+  const memory_t *memory =
+      cache_load(key, text_write, &bytes) ? (const memory_t *)bytes.data : NULL;
+  if (memory && jit_recall(memory->object, &found.jit)) {
+    size_t count = memory->argument_count + memory->result_count;
+    found.entry = jit_find(found.jit, ENTRY_FUNCTION);
+    found.argument_count = memory->argument_count;
+    found.result_count = memory->result_count;
+    found.params = memcpy(NEW_ARRAY(param_t, count), memory + 1, count * sizeof(param_t));
+    for (size_t i = 0; i < count; i++) found.params[i].info.type = "";
+    program = memcpy(NEW(lockstep_program_t), &found, sizeof found);
+  }
+  text_free(&bytes);
+  return program;
 }
 
 /* ---- While it runs ---- */

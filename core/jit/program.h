@@ -19,6 +19,11 @@ typedef struct {
 lockstep_status_t program_create(MlirOperation module, const char *entry,
                                  const program_settings_t *settings,
                                  lockstep_program_t **out_program, lockstep_error_t *error);
+/* A program on the host with no launches can be found by its source, which skips all lowering. */
+lockstep_key_t program_key(const lockstep_source_t *source, const char *backend);
+void program_remember(lockstep_key_t key, const lockstep_program_t *program);
+lockstep_program_t *program_recall(lockstep_key_t key,
+                                   const lockstep_source_t *source); /* or NULL */
 packed_function_t program_find(lockstep_program_t *program, const char *name);
 
 /* The host services; see plugin.h. */

@@ -40,7 +40,7 @@ static bool find_last_use(MlirValue value, MlirOperation *last) {
     if (op_is(user, "memref.store") && is_host_buffer(op_operand(user, 1))) continue;
     if (!outer.ptr || op_is_terminator(user) || op_is(user, "memref.dealloc")) return false;
     if (mlirOperationIsBeforeInBlock(*last, outer)) *last = outer;
-    if (op_is_view(user) || address ||
+    if (op_is_view(user) || address || op_is(user, "arith.select") ||
         (!is_memref(type_of(value)) && op_is_pure(user) && result_count(user))) {
       if (!find_last_use(op_result(user, 0), last)) return false;
     } else if (returns_memref(user) ||

@@ -89,6 +89,10 @@ static void for_each_named(MlirOperation module, const char *name, void (*visit)
   LIST_FREE(&ops);
 }
 
+static void drop_idle_check(MlirOperation call) {
+  if (op_is_check(call) && is_constant(op_operand(call, 0), 1)) mlirOperationDestroy(call);
+}
+
 static bool has_tensor(MlirOperation op) {
   for (int i = 0; i < result_count(op); i++)
     if (mlirTypeIsATensor(type_of(op_result(op, i)))) return true;
@@ -139,6 +143,7 @@ lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *opti
   if (find_op(module, needs_bufferizing).ptr) TRY(run_passes(module, bufferize_pipeline, error));
   /* Bufferization leaves copies of a buffer to itself, which these remove. */
   if (tuned) TRY(run_passes(module, "canonicalize,cse,canonicalize", error));
+  for_each_named(module, "func.call", drop_idle_check);
   check_views(module);
   for_each_named(module, "memref.copy", convert_copy_to_generic);
   return run_passes(

@@ -79,6 +79,23 @@ static tracked_t multiply(tracked_t x, tracked_t y, const format_t *format) {
                  format);
 }
 
+/* A tensor core cuts 16 terms to half a unit of its running sum each, and that sum to two units. */
+static const double units_cut_per_term = (16 * 0.5 + 2) / 16;
+
+static tracked_t add_dot(tracked_t x, tracked_t sums, bool is_cut, const format_t *format) {
+  double magnitude = sums.error, inherited = sums.magnitude - magnitude, count = sums.terms;
+  if (count == 0) return x;
+  if (inherited == 0 && fits_exactly(magnitude, format))
+    return add(x, exact(sums.value, magnitude), format);
+  tracked_t dot = {sums.value, 0, magnitude, count};
+  dot.error =
+      fabs(inherited) + format->unit * (sums.magnitude + sum_error(dot)) + count * format->smallest;
+  if (is_cut)
+    dot.error += format->unit * units_cut_per_term * (count + 32) * (magnitude / 2 + x.magnitude);
+  if (isnan(dot.error)) dot.error = INFINITY;
+  return add(x, dot, format);
+}
+
 static double divide(double x, double y) { return x / y; }
 static double rsqrt_of(double x) { return 1 / sqrt(x); }
 static double maximum(double x, double y) { return isnan(x) || isnan(y) ? NAN : fmax(x, y); }
@@ -93,6 +110,10 @@ typedef enum {
   COUNT,
   OBSERVE,
   TIES,
+  LOSE,
+  CUT,
+  DOT,
+  CUT_DOT,
   ADD,
   SUBTRACT,
   MULTIPLY,
@@ -118,6 +139,10 @@ static const rule_t rules[] = {
     {"count", COUNT, NULL, NULL},
     {"observe", OBSERVE, NULL, NULL},
     {"ties", TIES, NULL, NULL},
+    {"lose", LOSE, NULL, NULL},
+    {"cut", CUT, NULL, NULL},
+    {"dot", DOT, NULL, NULL},
+    {"cut_dot", CUT_DOT, NULL, NULL},
     {"arith.addf", ADD, NULL, NULL},
     {"arith.subf", SUBTRACT, NULL, NULL},
     {"arith.mulf", MULTIPLY, NULL, NULL},
@@ -227,6 +252,17 @@ static tracked_t apply(const rule_t *rule, const tracked_t *values, const format
     if ((rule->kind == COUNT ? x.value : x.error) != 0) runtime_count_ties(1);
     return x;
   case TIES: return single((double)runtime_count_ties(0), 0);
+  case LOSE:
+    return is_exact(x) && x.magnitude * y.value < 1
+               ? x
+               : single(x.value, x.error + fabs(x.value) * y.value + y.error);
+  case CUT:
+    x.error += is_exact(x)
+                   ? 0
+                   : format->unit * units_cut_per_term * x.magnitude * (x.terms <= 17 ? 16 : 1);
+    return x;
+  case DOT:
+  case CUT_DOT: return add_dot(x, y, rule->kind == CUT_DOT, format);
   case SUBTRACT: y.value = -y.value; return add(x, y, format);
   case ADD: return add(x, y, format);
   case MULTIPLY: return multiply(x, y, format);

@@ -10,7 +10,11 @@
  *   either(x, y, tie)   x, with the error to cover y too if `tie` is set
  *   count(tie)          notes a tie whose effect cannot be followed
  *   observe(x)          notes one if x has any error
- *   ties()              how many were noted */
+ *   ties()              how many were noted
+ *   lose(x, y)          x, less a share y.value of it and y.error more
+ *   cut(x)              a sum that has just taken a term on a tensor core
+ *   dot(x, y)           x plus a sum of products, of which y holds the value, the magnitude, the
+ *   cut_dot(x, y)       magnitude with the factors' errors, and the count */
 int tracked_rule(const char *name);
 
 /* `values` holds three operands; the result replaces the first. The format is the result's. */

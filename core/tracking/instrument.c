@@ -2,13 +2,15 @@
  * becomes, lane by lane, a call of the rule for it in arithmetic.c. */
 #include "tracking/instrument.h"
 
+#include "lower/lower.h"
+
 #include "tracking/arithmetic.h"
 
 #include <stdio.h>
 
 extern const char track_mlir[];
 
-enum { TRACKED_BITS = 8 * sizeof(lockstep_tracked_t), MAX_OPERANDS = 3 };
+enum { MAX_OPERANDS = 3 };
 
 /* An op that computes on floats, and the element types that it had. */
 typedef struct {
@@ -35,7 +37,7 @@ static MlirType tracked_type(MlirType type) {
                             TRACKED_BITS * (mlirTypeIsAComplex(type) ? 2 : 1));
 }
 
-static MlirValue track(builder_t *b, const char *rule, MlirType format, values_t operands) {
+MlirValue build_tracked(builder_t *b, const char *rule, MlirType format, values_t operands) {
   int bits = bit_width(format), exponent_bits = bits == 64 ? 11 : mlirTypeIsAF16(format) ? 5 : 8;
   MlirType i64 = int_type(b, 64), tracked = int_type(b, TRACKED_BITS);
   MlirValue arguments[] = {NO_VALUE,
@@ -52,8 +54,27 @@ static MlirValue track(builder_t *b, const char *rule, MlirType format, values_t
 
 static MlirType f64(const builder_t *b) { return mlirF64TypeGet(b->context); }
 
-static MlirValue value_of(builder_t *b, MlirValue tracked) {
+MlirValue build_tracked_field(builder_t *b, MlirValue tracked, int field) {
+  if (field)
+    tracked = build_binary(b, "arith.shrui", tracked,
+                           build_int(b, type_of(tracked), (int64_t)64 * field));
   return build_bitcast(b, build_resize(b, tracked, int_type(b, 64)), f64(b));
+}
+
+MlirValue build_tracked_fields(builder_t *b, values_t fields) {
+  MlirType type = int_type(b, TRACKED_BITS);
+  MlirValue tracked = build_zero(b, type);
+  for (size_t i = 0; i < fields.count; i++) {
+    MlirValue bits = build_resize(b, build_bitcast(b, fields.items[i], int_type(b, 64)), type);
+    tracked =
+        build_binary(b, "arith.ori", tracked,
+                     build_binary(b, "arith.shli", bits, build_int(b, type, 64 * (int64_t)i)));
+  }
+  return tracked;
+}
+
+static MlirValue value_of(builder_t *b, MlirValue tracked) {
+  return build_tracked_field(b, tracked, 0);
 }
 
 static MlirValue join_parts(builder_t *b, MlirValue real, MlirValue imaginary) {
@@ -71,8 +92,9 @@ static MlirValue lift(builder_t *b, MlirValue plain) {
     return join_parts(
         b, real, lift(b, build_cast(b, "complex.im", plain, mlirComplexTypeGetElementType(type))));
   }
-  MlirValue bits = build_bitcast(b, build_cast(b, "arith.extf", plain, f64(b)), int_type(b, 64));
-  return track(b, "lift", f64(b), VALUES(build_resize(b, bits, int_type(b, TRACKED_BITS))));
+  return build_tracked(
+      b, "lift", f64(b),
+      VALUES(build_tracked_fields(b, VALUES(build_cast(b, "arith.extf", plain, f64(b))))));
 }
 
 static MlirValue lift_integer(builder_t *b, const char *cast, MlirValue integer) {
@@ -94,38 +116,40 @@ static MlirValue track_lane(builder_t *b, const site_t *site, values_t operands)
   MlirValue x = operands.items[0], y = operands.items[operands.count > 1];
   MlirType result = element_type(type_of(op_result(op, 0)));
   if (op_is_any(op, "arith.sitofp arith.uitofp"))
-    return track(b, "arith.truncf", site->result, VALUES(lift_integer(b, op_name(op), x)));
+    return build_tracked(b, "arith.truncf", site->result, VALUES(lift_integer(b, op_name(op), x)));
   if (op_is(op, "math.fpowi"))
-    return track(b, op_name(op), site->result, VALUES(x, lift_integer(b, "arith.sitofp", y)));
+    return build_tracked(b, op_name(op), site->result,
+                         VALUES(x, lift_integer(b, "arith.sitofp", y)));
   if (op_is(op, "complex.create")) return join_parts(b, x, y);
   if (op_is(op, "complex.im"))
     x = build_binary(b, "arith.shrui", x, build_int(b, type_of(x), TRACKED_BITS));
   if (op_is_any(op, "complex.re complex.im")) return build_resize(b, x, result);
   if (op_is(op, "arith.bitcast")) {
     if (mlirTypeIsAFloat(site->operand))
-      x = build_cast(b, "arith.truncf", value_of(b, track(b, "observe", f64(b), VALUES(x))),
+      x = build_cast(b, "arith.truncf", value_of(b, build_tracked(b, "observe", f64(b), VALUES(x))),
                      site->operand);
     x = build_bitcast(b, x, site->result);
     return mlirTypeIsAFloat(site->result) ? lift(b, x) : x;
   }
-  if (tracked_rule(op_name(op)) >= 0) return track(b, op_name(op), site->result, operands);
+  if (tracked_rule(op_name(op)) >= 0) return build_tracked(b, op_name(op), site->result, operands);
 
   /* What is left takes floats to an integer or a truth value. */
   if (op_is_any(op, "arith.fptosi arith.fptoui"))
-    x = track(b, "observe", f64(b), VALUES(track(b, "math.trunc", f64(b), VALUES(x))));
+    x = build_tracked(b, "observe", f64(b),
+                      VALUES(build_tracked(b, "math.trunc", f64(b), VALUES(x))));
   if (!op_is(op, "arith.cmpf"))
     return op_result(rebuild_op(b, op, VALUES(value_of(b, x)), TYPES(result)), 0);
   if (!only_selects_floats(op_result(op, 0)))
-    track(b, "count", f64(b), VALUES(track(b, "tie", f64(b), VALUES(x, y))));
+    build_tracked(b, "count", f64(b), VALUES(build_tracked(b, "tie", f64(b), VALUES(x, y))));
   return op_result(rebuild_op(b, op, VALUES(value_of(b, x), value_of(b, y)), TYPES(result)), 0);
 }
 
 /* Where the comparison is a tie, either arm may be the result. */
 static MlirValue track_select_lane(builder_t *b, values_t operands) {
   MlirValue condition = operands.items[0], x = operands.items[1], y = operands.items[2];
-  MlirValue tie = track(b, "tie", f64(b), VALUES(operands.items[3], operands.items[4]));
+  MlirValue tie = build_tracked(b, "tie", f64(b), VALUES(operands.items[3], operands.items[4]));
   MlirValue chosen = build_select(b, condition, x, y);
-  return track(b, "either", f64(b), VALUES(chosen, build_select(b, condition, y, x), tie));
+  return build_tracked(b, "either", f64(b), VALUES(chosen, build_select(b, condition, y, x), tie));
 }
 
 static MlirValue track_lanes(builder_t *b, const site_t *site) {
@@ -177,7 +201,7 @@ static MlirValue combine(builder_t *b, const char *kind, MlirType format, MlirVa
                          MlirValue y) {
   char name[32];
   snprintf(name, sizeof name, "arith.%s%s", kind, is_one_of(kind, "add mul") ? "f" : "");
-  return track(b, name, format, VALUES(x, y));
+  return build_tracked(b, name, format, VALUES(x, y));
 }
 
 static MlirValue track_reduction(builder_t *b, const site_t *site) {
@@ -264,7 +288,7 @@ static void add_tie_count(MlirOperation entry) {
   LIST_EACH (op, returns) {
     builder_t b = builder_before(*op);
     value_list_t values = op_operands(*op);
-    LIST_PUSH(&values, track(&b, "ties", f64(&b), NO_VALUES));
+    LIST_PUSH(&values, build_tracked(&b, "ties", f64(&b), NO_VALUES));
     mlirOperationSetOperands(*op, (intptr_t)values.count, values.items);
     derive_function_type(entry, argument_count(op_body(entry)), VALUES_OF(values));
     LIST_FREE(&values);
@@ -306,21 +330,28 @@ static lockstep_status_t unfold(MlirOperation module, lockstep_error_t *error) {
                      : LOCKSTEP_OK;
 }
 
-lockstep_status_t track_rounding(MlirOperation module, const char *entry, double math_ulps,
-                                 lockstep_error_t *error) {
+lockstep_status_t track_rounding(MlirOperation module, const char *entry,
+                                 const lockstep_allowances_t *allowances, lockstep_error_t *error) {
   TRY(unfold(module, error));
+  dot_list_t dots = find_dots(module, allowances);
+  map_t plain = {0};
+  LIST_EACH (dot, dots)
+    if (dot_is_plain(dot)) map_put(&plain, dot->generic.ptr, dot);
   LIST(site_t) sites = {0};
   op_list_t ops = collect_ops(module, NULL), kernels = collect_ops(module, "gpu.module");
   LIST_EACH (op, ops) {
-    if (!computes_on_floats(*op)) continue;
+    if (!computes_on_floats(*op) || map_get(&plain, op_parent(*op).ptr)) continue;
     MlirType result = element_type(type_of(op_result(*op, 0)));
     LIST_PUSH(&sites,
               (site_t){*op, operand_count(*op) ? element_type(type_of(op_operand(*op, 0))) : result,
                        result});
   }
   retype(module, tracked_type);
-  add_library(module, math_ulps);
-  LIST_EACH (table, kernels) add_library(*table, math_ulps);
+  add_library(module, allowances->math_ulps);
+  LIST_EACH (table, kernels) add_library(*table, allowances->math_ulps);
+  LIST_EACH (dot, dots) track_dot(dot);
+  LIST_FREE(&dots);
+  map_free(&plain);
   /* Selects go first: they look at the comparison that they take. */
   for (int selects = 1; selects >= 0; selects--)
     LIST_EACH (site, sites) {

@@ -2,13 +2,40 @@
 #ifndef LOCKSTEP_TRACKING_INSTRUMENT_H
 #define LOCKSTEP_TRACKING_INSTRUMENT_H
 
-#include "lower/lower.h"
+#include "ir/build.h"
+
+#include <lockstep/tracking.h>
 
 /* On a tracked module: its buffers are eight times too large for the GPU's limits, and its atomics
  * are plain accesses. */
 #define TRACKED_MODULE_ATTR "lockstep.tracked"
 
-lockstep_status_t track_rounding(MlirOperation module, const char *entry, double math_ulps,
-                                 lockstep_error_t *error);
+lockstep_status_t track_rounding(MlirOperation module, const char *entry,
+                                 const lockstep_allowances_t *allowances, lockstep_error_t *error);
+
+/* ---- Between instrument.c and contractions.c ---- */
+
+enum { TRACKED_BITS = 8 * sizeof(lockstep_tracked_t) };
+/* Applies a rule of arithmetic.h, for a result in this format. */
+MlirValue build_tracked(builder_t *b, const char *rule, MlirType format, values_t operands);
+/* Up to four f64 fields as one tracked value, and back. */
+MlirValue build_tracked_fields(builder_t *b, values_t fields);
+MlirValue build_tracked_field(builder_t *b, MlirValue tracked, int field);
+
+/* A linalg op that sums products. */
+typedef struct {
+  MlirOperation generic, sum, product;
+  MlirType format;
+  int inputs[2];            /* the operands that are its factors, or -1 if they are computed */
+  double lost[2], floor[2]; /* what a backend may take from each factor, relative and absolute */
+  bool is_cut;
+} dot_t;
+typedef LIST(dot_t) dot_list_t;
+
+/* Before the module is retyped. The body of a plain one is to be left alone. */
+dot_list_t find_dots(MlirOperation module, const lockstep_allowances_t *allowances);
+bool dot_is_plain(const dot_t *dot);
+/* After it is retyped, and before any other op is tracked. */
+void track_dot(const dot_t *dot);
 
 #endif

@@ -81,9 +81,14 @@ static char *output_name(const lockstep_entry_t *entry, size_t output) {
 
 static lockstep_status_t compile_tracked(checker_t *c, lockstep_error_t *error) {
   const check_t *check = c->check;
-  double ulps = fmax(lockstep_backend_numerics(check->candidate)->math_ulps, least_math_ulps);
+  const lockstep_numerics_t *numerics = lockstep_backend_numerics(check->candidate);
+  bool is_rewritten = check->wishes.entry != check->candidate_entry;
+  lockstep_allowances_t allowances = {sizeof allowances, fmax(numerics->math_ulps, least_math_ulps),
+                                      numerics->uses_tensor_cores || is_rewritten,
+                                      check->options.allow_tf32,
+                                      numerics->rescales_attention || is_rewritten};
   announce(c, false, check->reference);
-  TRY(lockstep_module_create_tracked(check->wishes.entry, ulps, &c->tracked_module, error));
+  TRY(lockstep_module_create_tracked(check->wishes.entry, &allowances, &c->tracked_module, error));
   TRY(lockstep_module_find_entry(c->tracked_module, lockstep_entry_name(check->wishes.entry),
                                  &c->tracked_entry, error));
   lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;

@@ -4,7 +4,8 @@
 #include <math.h>
 
 #define GEOMETRY "grid block cluster shared-bytes"
-#define FOR_A_FILE "backend entry input shape assume seed opt-level fuse-fma timeout json " GEOMETRY
+#define FOR_A_FILE                                                                                 \
+  "backend entry input shape assume seed opt-level fuse-fma allow-tf32 timeout json " GEOMETRY
 
 static const subcommand_t subcommands[] = {
     {"check", "compare a backend with the CPU reference", "against " FOR_A_FILE,
@@ -52,6 +53,8 @@ static const struct {
     {"seed", "N", "for the inputs that are generated; default 0"},
     {"opt-level", "0..3", "default 3"},
     {"fuse-fma", NULL, "round a multiply and the add that takes it once"},
+    {"allow-tf32", NULL,
+     "let f32 contractions use the tensor cores, which keep 11 bits of an operand"},
     {"timeout", "SECONDS", "for each compilation and each run; default 60, and 0 is none"},
     {"json", NULL, "print one JSON object, and nothing else"},
 };
@@ -125,6 +128,7 @@ static bool set_option(options_t *options, const char *name, const char *value) 
   if (same_string(name, "shape")) LIST_PUSH(&options->wishes.shapes, value);
   if (same_string(name, "assume")) LIST_PUSH(&options->wishes.assumptions, value);
   if (same_string(name, "fuse-fma")) options->compile.fuse_fma = true;
+  if (same_string(name, "allow-tf32")) options->compile.allow_tf32 = true;
   if (same_string(name, "seed")) return parse_count(value, UINT64_MAX, &options->wishes.seed);
   if (same_string(name, "opt-level")) {
     uint64_t level = 0;

@@ -58,20 +58,16 @@ static void print_plan(const job_t *job, const arrays_t *inputs, const launches_
          launches->count, launches->count == 1 ? "" : "es");
   text_free(&types);
   if (launches->count)
-    printf("  %4s  %-18s%12s%10s%14s\n", "line", "strategy", "grid", "block", "shared bytes");
+    printf("  %4s  %-24s%12s%10s%14s\n", "line", "strategy", "grid", "block", "shared bytes");
   bool guessed = false;
   LIST_EACH (launch, *launches) {
-    printf("  %4d  %-18s", launch->line, launch->strategy);
+    printf("  %4d  %-24s", launch->line, launch->strategy);
     print_sizes(launch->grid, 12);
     print_sizes(launch->block, 10);
     printf("%14" PRId64 "%s\n", shared_bytes(launch), launch->follows_readback ? " *" : "");
     guessed |= launch->follows_readback;
   }
   if (guessed) printf("  * after the host has read device data, which this plan took to be 0\n");
-}
-
-static void append_code(void *text, const char *code, size_t size) {
-  text_append(text, code, size);
 }
 
 lockstep_status_t plan_file(job_t *job, lockstep_error_t *error) {
@@ -82,7 +78,7 @@ lockstep_status_t plan_file(job_t *job, lockstep_error_t *error) {
   launches_t launches = {0};
   lockstep_status_t status = make_inputs(&job->wishes, &(draw_t){0}, false, &inputs, error);
   if (status == LOCKSTEP_OK && options->emit)
-    status = lockstep_emit(job->entry, job->backend, &options->compile, options->emit, append_code,
+    status = lockstep_emit(job->entry, job->backend, &options->compile, options->emit, text_write,
                            &code, error);
   DLTensor *views = arrays_views(&inputs);
   if (status == LOCKSTEP_OK && (options->json || !options->emit))

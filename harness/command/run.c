@@ -50,13 +50,7 @@ static json_t *json_values(const DLTensor *array) {
 }
 
 static lockstep_status_t make_folder(const char *path, lockstep_error_t *error) {
-  char *partial = copy_string(path);
-  for (char *slash = partial; (slash = strchr(slash + 1, '/')); *slash = '/') {
-    *slash = '\0';
-    mkdir(partial, 0777);
-  }
-  free(partial);
-  return mkdir(path, 0777) == 0 || errno == EEXIST
+  return make_folders(path, 0777)
              ? LOCKSTEP_OK
              : FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s: %s", path, strerror(errno));
 }

@@ -53,12 +53,42 @@ static void find_tensor_maps(MlirOperation function, gpu_kernel_t *kernel) {
   }
 }
 
+/* The driver gives out a cubin only through its linker, which compiles relocatable code: that drops
+ * setmaxnreg and serialises wgmma. Such kernels are kept as PTX, for the driver's own cache. */
+static lockstep_status_t make_image(gpu_t *gpu, MlirOperation kernels, int opt_level, text_t *image,
+                                    lockstep_error_t *error) {
+  if (uses_nvidia_ops(kernels)) return generate_ptx(kernels, opt_level, image, error);
+  text_t ptx = {0};
+  lockstep_status_t status = generate_ptx(kernels, opt_level, &ptx, error);
+  if (status == LOCKSTEP_OK) status = gpu_assemble(gpu, &ptx, image, error);
+  text_free(&ptx);
+  return status;
+}
+
+static lockstep_status_t find_image(gpu_t *gpu, MlirOperation kernels, int opt_level, text_t *image,
+                                    lockstep_error_t *error) {
+  text_t settings = {0}, libdevice = {0};
+  text_printf(&settings, "a cubin for sm_%d%d from driver %d at level %d\n", gpu->major, gpu->minor,
+              gpu->driver_version, opt_level);
+  text_append_library_stamp(&settings, &host);
+  if (find_libdevice(&libdevice)) text_append_file_stamp(&settings, libdevice.data);
+  lockstep_key_t key = host->cache_key(kernels, settings.data);
+  lockstep_status_t status = LOCKSTEP_OK;
+  if (!host->cache_load(key, text_write, image)) {
+    status = make_image(gpu, kernels, opt_level, image, error);
+    if (status == LOCKSTEP_OK) host->cache_store(key, image->data, image->size);
+  }
+  text_free(&settings);
+  text_free(&libdevice);
+  return status;
+}
+
 static lockstep_status_t load_module(compiled_t *compiled, MlirOperation kernels, int opt_level,
                                      lockstep_error_t *error) {
-  text_t ptx = {0};
+  text_t image = {0};
   CUmodule handle = NULL;
-  lockstep_status_t status = generate_ptx(kernels, opt_level, &ptx, error);
-  if (status == LOCKSTEP_OK) status = gpu_load_module(compiled->gpu, ptx.data, &handle, error);
+  lockstep_status_t status = find_image(compiled->gpu, kernels, opt_level, &image, error);
+  if (status == LOCKSTEP_OK) status = gpu_load_module(compiled->gpu, image.data, &handle, error);
   if (handle) LIST_PUSH(&compiled->modules, handle);
   FOR_EACH_OP (op, op_body(kernels)) {
     if (!op_is(op, "gpu.func")) continue;
@@ -67,7 +97,7 @@ static lockstep_status_t load_module(compiled_t *compiled, MlirOperation kernels
     find_tensor_maps(op, &function.kernel);
     LIST_PUSH(&compiled->functions, function);
   }
-  text_free(&ptx);
+  text_free(&image);
   return status;
 }
 
@@ -145,6 +175,8 @@ const lockstep_backend_table_t *lockstep_plugin_backend(const lockstep_host_t *s
   static const lockstep_numerics_t numerics = {.struct_size = sizeof numerics,
                                                .reorders_reductions = true,
                                                .fuses_contractions = true,
+                                               .uses_tensor_cores = true,
+                                               .rescales_attention = true,
                                                .math_ulps = 5};
   static const lockstep_backend_table_t table = {
       .struct_size = sizeof table,

@@ -11,6 +11,8 @@ static const char *assemble(const char *path, const char *options) {
   if (!*read_text(ptx)) return ""; /* it needs no kernel */
   process_t ptxas = run_shell(format(WITH_TOOLKIT "ptxas -arch=sm_90a -v '%s' -o /dev/null", ptx));
   assert_exit(ptxas, 0);
+  if (strstr(ptxas.err, "Performance Loss"))
+    fail_msg("%s", ptxas.err); /* as when wgmma is serialised */
   return ptxas.err;
 }
 

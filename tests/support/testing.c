@@ -39,6 +39,7 @@ int tear_down(void **state UNUSED) {
 }
 
 int run_group(int argc, char **argv, const struct CMUnitTest *tests, size_t count) {
+  setenv("LOCKSTEP_CACHE_DIR", "", true); /* each test compiles what it tests */
   if (argc > 1) backend_name = argv[1];
   if (argc > 2) cmocka_set_test_filter(argv[2]);
   bool available = set_up(NULL) == 0 && lockstep_backend_open(backend, NULL, &error) == LOCKSTEP_OK;

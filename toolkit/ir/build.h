@@ -146,9 +146,7 @@ static inline MlirValue ix_less(builder_t *b, MlirValue x, MlirValue y) {
 static inline MlirValue ix_equals(builder_t *b, MlirValue x, int64_t y) {
   return build_cmpi(b, "eq", x, ix(b, y));
 }
-static inline MlirValue ix_divisible(builder_t *b, MlirValue x, int64_t y) {
-  return ix_equals(b, ix_rem(b, x, ix(b, y)), 0);
-}
+MlirValue ix_divisible(builder_t *b, MlirValue x, int64_t y);
 
 /* ---- Control flow. Between a begin and its end, the builder writes into the body. ---- */
 

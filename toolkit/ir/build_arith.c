@@ -182,3 +182,15 @@ MlirValue ix_max(builder_t *b, MlirValue x, MlirValue y) {
   if (both_constant(x, y, &left, &right)) return left > right ? x : y;
   return build_binary(b, "arith.maxsi", x, y);
 }
+
+static bool has_factor(MlirValue x, int64_t factor) {
+  int64_t known = 0;
+  MlirOperation op = defining_op(x);
+  if (constant_int(x, &known)) return known % factor == 0;
+  return op_is(op, "arith.muli") &&
+         (has_factor(op_operand(op, 0), factor) || has_factor(op_operand(op, 1), factor));
+}
+
+MlirValue ix_divisible(builder_t *b, MlirValue x, int64_t y) {
+  return has_factor(x, y) ? build_bool(b, true) : ix_equals(b, ix_rem(b, x, ix(b, y)), 0);
+}

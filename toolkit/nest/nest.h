@@ -118,6 +118,8 @@ static inline MlirValue access_lane(builder_t *b, const access_t *access, MlirVa
                                     lanes_t lanes, int lane) {
   return ix_add(b, first, ix_times(b, access->strides[lanes.loop], lane));
 }
+/* Its stride if it walks the loops, taken in row-major order, as one; else null. */
+MlirValue access_stride_over(const nest_t *nest, const access_t *access, loop_set_t loops);
 /* Whether it walks the loops, taken in row-major order, one element at a time. */
 bool access_is_dense(const nest_t *nest, const access_t *access, loop_set_t loops);
 MlirValue access_index(builder_t *b, const access_t *access, const point_t *point);

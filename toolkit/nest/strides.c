@@ -181,15 +181,18 @@ bool is_lane_type(MlirType type) {
          (!mlirTypeIsAInteger(type) || mlirIntegerTypeIsSignless(type));
 }
 
+MlirValue access_stride_over(const nest_t *nest, const access_t *access, loop_set_t loops) {
+  MlirValue stride = access->strides[last_loop(loops)];
+  for (int inner = last_loop(loops); (loops &= ~loop_bit(inner)); inner = last_loop(loops))
+    if (!is_product_of(access->strides[last_loop(loops)], access->strides[inner],
+                       nest->extents[inner]))
+      return NO_VALUE;
+  return stride;
+}
+
 bool access_is_dense(const nest_t *nest, const access_t *access, loop_set_t loops) {
-  int inner = last_loop(loops);
-  bool dense = access_is_contiguous(access, inner);
-  for (loops &= ~loop_bit(inner); dense && loops; loops &= ~loop_bit(inner)) {
-    dense = is_product_of(access->strides[last_loop(loops)], access->strides[inner],
-                          nest->extents[inner]);
-    inner = last_loop(loops);
-  }
-  return dense;
+  return access_is_contiguous(access, last_loop(loops)) &&
+         access_stride_over(nest, access, loops).ptr;
 }
 
 MlirValue access_index(builder_t *b, const access_t *access, const point_t *point) {

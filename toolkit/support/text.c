@@ -2,9 +2,11 @@
 
 #include "support/memory.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static char *reserve(text_t *text, size_t more) {
@@ -55,6 +57,30 @@ bool text_read_file(text_t *text, const char *path) {
   fclose(file);
   errno = reason;
   return reason == 0;
+}
+
+void text_write(void *text, const char *data, size_t size) { text_append(text, data, size); }
+
+void text_append_file_stamp(text_t *text, const char *path) {
+  struct stat status = {0};
+  (void)stat(path, &status);
+  text_printf(text, "%lld bytes at %lld.%ld\n", (long long)status.st_size,
+              (long long)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+void text_append_library_stamp(text_t *text, const void *address) {
+  Dl_info library;
+  text_append_file_stamp(text, dladdr(address, &library) ? library.dli_fname : "");
+}
+
+bool make_folders(const char *path, unsigned mode) {
+  char *partial = copy_string(path);
+  for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+    *slash = '\0';
+    mkdir(partial, mode);
+  }
+  free(partial);
+  return mkdir(path, mode) == 0 || errno == EEXIST;
 }
 
 void text_append_build_path(text_t *text, const char *relative) {

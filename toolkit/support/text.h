@@ -24,6 +24,13 @@ static inline const char *text_string(const text_t *text) { return text->data ? 
 /* Appends all that the file holds. On failure, errno says why. */
 bool text_read_file(text_t *text, const char *path);
 
+/* A lockstep_writer_t for a text_t. */
+void text_write(void *text, const char *data, size_t size);
+/* What changes when a file does, and the same for the library that holds an address. */
+void text_append_file_stamp(text_t *text, const char *path);
+void text_append_library_stamp(text_t *text, const void *address);
+/* With those above it. On failure, errno says why. */
+bool make_folders(const char *path, unsigned mode);
 /* Appends the absolute path of a file, given relative to the folder above the running executable's.
  */
 void text_append_build_path(text_t *text, const char *relative);

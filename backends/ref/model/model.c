@@ -78,12 +78,22 @@ static lockstep_status_t take_kernels(void *self, MlirOperation module,
                          error);
 }
 
+void *model_wrap(lockstep_program_t *program) {
+  model_t *model = NEW(model_t);
+  pthread_mutex_init(&model->lock, NULL);
+  model->program = program;
+  model->limits = hopper_limits;
+  return model;
+}
+
+const lockstep_program_t *model_program(const void *model) {
+  return ((const model_t *)model)->program;
+}
+
 lockstep_status_t model_compile(const lockstep_source_t *source, MlirOperation module,
                                 const lockstep_device_t *device, void **out_model,
                                 lockstep_error_t *error) {
-  model_t *model = NEW(model_t);
-  pthread_mutex_init(&model->lock, NULL);
-  model->limits = hopper_limits;
+  model_t *model = model_wrap(NULL);
   if (op_has_attr(module, TRACKED_MODULE_ATTR))
     model->limits.shared_bytes = model->limits.static_shared_bytes = INT32_MAX;
   model->table.finds_faults =

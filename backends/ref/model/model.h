@@ -11,6 +11,9 @@
 lockstep_status_t model_compile(const lockstep_source_t *source, MlirOperation module,
                                 const lockstep_device_t *device, void **out_model,
                                 lockstep_error_t *error);
+/* For a module without kernels, which is only a program. Takes it. */
+void *model_wrap(lockstep_program_t *program);
+const lockstep_program_t *model_program(const void *model);
 lockstep_status_t model_run(void *model, const lockstep_invocation_t *invocation,
                             lockstep_error_t *error);
 void model_destroy(void *model);

@@ -246,6 +246,7 @@ typedef struct {
   uint32_t struct_size;
   int32_t opt_level; /* 0: each op as written; 1 to 3: fused, tiled and threaded */
   bool fuse_fma;     /* round a multiply and the add that takes it once, not twice */
+  bool allow_tf32;   /* f32 contractions may cut their operands to 11 bits, for the tensor cores */
   bool find_faults;  /* the GPU model watches every access, for races and uninitialised reads */
 } lockstep_options_t;
 #define LOCKSTEP_OPTIONS_INIT {.struct_size = sizeof(lockstep_options_t), .opt_level = 3}

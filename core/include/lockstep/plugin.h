@@ -125,6 +125,10 @@ typedef struct {
                             lockstep_writer_t write, void *user, lockstep_error_t *error);
 } lockstep_backend_table_t;
 
+typedef struct {
+  uint64_t words[2];
+} lockstep_key_t;
+
 /* The core's services. The table is static. */
 typedef struct {
   uint32_t struct_size, abi_major;
@@ -148,6 +152,11 @@ typedef struct {
   lockstep_status_t (*find_backend)(lockstep_context_t *context, const char *name,
                                     const lockstep_backend_table_t **out_table,
                                     lockstep_error_t *error);
+  /* The compile cache. A key covers the op, `settings`, and the builds of the core, MLIR and LLVM.
+   * `settings` must name all else that affects the code, the plugin's own build included. */
+  lockstep_key_t (*cache_key)(MlirOperation op, const char *settings);
+  bool (*cache_load)(lockstep_key_t key, lockstep_writer_t write, void *user);
+  void (*cache_store)(lockstep_key_t key, const void *data, size_t size);
 } lockstep_host_t;
 
 /* A plugin's only export. Returns a static table, and opens no device. */

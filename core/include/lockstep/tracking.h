@@ -20,14 +20,23 @@ typedef struct {
   double terms;     /* how many; for an input 1, or 0 to promise that all inputs are integers */
 } lockstep_tracked_t;
 
+/* What the bound allows for, beside rounding, FMA and any order of a sum. */
+typedef struct {
+  uint32_t struct_size;
+  double math_ulps;  /* the error of a math function */
+  bool tensor_cores; /* sums of 16-bit products are cut toward zero */
+  bool tf32;         /* so are those of f32 ones, and their operands too */
+  bool attention;    /* weights are rounded to the type of the values that they multiply */
+} lockstep_allowances_t;
+
 /* Makes a module whose entry, of the same name, is `entry` with every float tracked. Tensors become
  * memrefs that it only reads. It has one more result: a tracked scalar whose value counts the
  * comparisons and casts to integers that rounding could have turned the other way.
- * `math_ulps` is the error to allow a math function. LOCKSTEP_UNSUPPORTED names an op that gives
+ *  LOCKSTEP_UNSUPPORTED names an op that gives
  * meaning to a float's storage or hides its arithmetic. */
-LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
-lockstep_module_create_tracked(const lockstep_entry_t *entry, double math_ulps,
-                               lockstep_module_t **out_module, lockstep_error_t *error);
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_module_create_tracked(
+    const lockstep_entry_t *entry, const lockstep_allowances_t *allowances,
+    lockstep_module_t **out_module, lockstep_error_t *error);
 
 #ifdef __cplusplus
 }

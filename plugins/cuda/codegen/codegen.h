@@ -2,7 +2,7 @@
  *
  *   raise.c    loops whose iterations are independent become linalg.generic ops
  *   fuse.c     neighbouring generics become nests, and each nest a kernel, by its structure:
- *              elementwise.c, transpose.c, reduction.c, contraction.c or tiles.c
+ *              elementwise.c, transpose.c, reduction.c, contraction.c, tiles.c or hopper/
  *   serial.c   what still touches memory runs in one GPU thread
  *   ptx.c      the kernels become PTX; `sim` takes them before this step */
 #ifndef LOCKSTEP_CUDA_CODEGEN_H
@@ -32,7 +32,7 @@ bool iterations_are_independent(MlirOperation scf_for);
 /* place.c: whether an op has to be run by the host, or holds one that does. Parallel work counts.
  */
 bool needs_host(MlirOperation op);
-void fuse_and_emit(MlirBlock block, bool fuses);
+void fuse_and_emit(MlirBlock block, const lockstep_options_t *options);
 void emit_serial_kernels(MlirOperation function);
 
 /* ---- kernel.c ---- */
@@ -47,7 +47,7 @@ enum {
 typedef struct {
   builder_t outside;
   MlirOperation function;
-  int threads;
+  int threads, cluster;           /* the second is 1 until it is set */
   MlirValue blocks, shared_bytes; /* host values; the second is 0 until it is set */
   MlirValue block, thread;        /* inside the kernel */
 } launch_t;
@@ -63,6 +63,13 @@ bool emit_transpose(builder_t *b, const nest_t *nest); /* false if the nest is n
 bool emit_tiles(builder_t *b, const nest_t *nest);     /* likewise */
 void emit_reduction(builder_t *b, const nest_t *nest);
 void emit_contraction(builder_t *b, const nest_t *nest, const contraction_t *contraction);
+/* hopper/. Both are false if the nest is not for them. Attention may take in any of the `ops`
+ * before the nest's, which end at `end`, and leaves them in place. */
+bool emit_tensor_cores(builder_t *b, const nest_t *nest, const contraction_t *contraction,
+                       bool allows_tf32);
+bool emit_attention(builder_t *b, const nest_t *nest, const contraction_t *contraction,
+                    const MlirOperation *ops, size_t end);
+
 /* How many times a reducing nest goes over its reduction loops. */
 int count_passes(const nest_t *nest);
 

@@ -27,12 +27,6 @@ typedef struct {
 /* The padding keeps runs aligned, and spreads a transposing store over the banks. */
 static int64_t pitch(const side_t *side) { return side->tile + CHUNK; }
 
-static lanes_t static_lanes(builder_t *b, const nest_t *nest, int loop, int64_t most) {
-  lanes_t lanes = widest_lanes(b, nest, loop);
-  lanes.count = (int)min_i64(lanes.count, most);
-  return is_constant(lanes_fit(b, nest, lanes), 1) ? lanes : (lanes_t){loop, 1};
-}
-
 static void plan_sides(builder_t *b, matmul_t *m, MlirValue batches) {
   const nest_t *nest = m->nest;
   int64_t known[2] = {INT32_MAX, INT32_MAX}, blocks = 0;

@@ -56,8 +56,14 @@ static bool make_good_kernel(const MlirOperation *ops, size_t count) {
   return good;
 }
 
+static void emit_product(builder_t *b, const nest_t *nest, const contraction_t *contraction,
+                         const lockstep_options_t *options) {
+  if (!options->opt_level || !emit_tensor_cores(b, nest, contraction, options->allow_tf32))
+    emit_contraction(b, nest, contraction);
+}
+
 /* The kernel stands where the last op did, so that all that the ops use is defined. */
-static void emit_nest(const MlirOperation *ops, size_t count) {
+static void emit_nest(const MlirOperation *ops, size_t count, const lockstep_options_t *options) {
   nest_t nest;
   nest_analyze(ops, count, &nest);
   builder_t b = builder_before(ops[count - 1]);
@@ -65,7 +71,7 @@ static void emit_nest(const MlirOperation *ops, size_t count) {
   nest_prepare(&b, &nest);
   contraction_t contraction;
   if (match_contraction(&nest, &contraction))
-    emit_contraction(&b, &nest, &contraction);
+    emit_product(&b, &nest, &contraction, options);
   else if (nest_reduces(&nest))
     emit_reduction(&b, &nest);
   else if (!emit_tiles(&b, &nest) && !emit_transpose(&b, &nest))
@@ -74,28 +80,102 @@ static void emit_nest(const MlirOperation *ops, size_t count) {
   for (size_t i = 0; i < count; i++) mlirOperationDestroy(ops[i]);
 }
 
-static void emit_run(op_list_t *run, bool fuses) {
-  for (size_t first = 0, count = 1; first < run->count; first += count) {
-    count = 1;
-    for (size_t more = 1; fuses && more <= LOOKAHEAD && first + count + more <= run->count &&
-                          count + more <= MOST_MEMBERS;
-         more++)
-      if (make_good_kernel(run->items + first, count + more)) {
-        count += more;
-        more = 0;
-      }
-    emit_nest(run->items + first, count);
+/* How many of the ops, from the first `count` on, make the largest good kernel. */
+static size_t grow_nest(const MlirOperation *ops, size_t available, size_t count) {
+  for (size_t more = 1;
+       more <= LOOKAHEAD && count + more <= available && count + more <= MOST_MEMBERS; more++)
+    if (make_good_kernel(ops, count + more)) {
+      count += more;
+      more = 0;
+    }
+  return count;
+}
+
+static bool is_used_after(MlirValue memref, MlirOperation generic) {
+  FOR_EACH_USE (use, memref) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    if (op_reads_only_metadata(user) || user.ptr == generic.ptr) continue;
+    if (op_is_view(user)
+            ? is_used_after(op_result(user, 0), generic)
+            : !op_is(user, "linalg.generic") ||
+                  mlirOperationGetBlock(user).ptr != mlirOperationGetBlock(generic).ptr ||
+                  mlirOperationIsBeforeInBlock(generic, user))
+      return true;
   }
+  return false;
+}
+
+/* Whether nothing can read what the op writes. */
+static bool is_unread(MlirOperation generic) {
+  for (int i = op_segment(generic, 1).first; i < operand_count(generic); i++) {
+    MlirValue buffer = memory_root(op_operand(generic, i));
+    if (!op_is(defining_op(buffer), "memref.alloc") ||
+        defining_block(buffer).ptr != mlirOperationGetBlock(generic).ptr ||
+        is_used_after(buffer, generic))
+      return false;
+  }
+  return body_is_speculatable(op_body(generic));
+}
+
+/* Returns the end of the nest around the contraction at `anchor` if that was attention, and else 0.
+ * `first` gets its start. */
+static size_t try_attention(const op_list_t *run, size_t anchor, size_t *first) {
+  if (!is_contraction(run->items[anchor])) return 0;
+  *first = anchor - make_good_kernel(run->items + anchor - 1, 2);
+  size_t end = *first + grow_nest(run->items + *first, run->count - *first, anchor + 1 - *first);
+  nest_t nest;
+  nest_analyze(run->items + *first, end - *first, &nest);
+  builder_t b = builder_before(run->items[end - 1]);
+  b.location = mlirOperationGetLocation(run->items[anchor]);
+
+  nest_prepare(&b, &nest);
+  contraction_t contraction;
+  bool emitted = match_contraction(&nest, &contraction) &&
+                 emit_attention(&b, &nest, &contraction, run->items, end);
+  nest_free(&nest);
+
+  return emitted ? end : 0;
+}
+
+static void emit_nests(const MlirOperation *ops, size_t total, const lockstep_options_t *options) {
+  for (size_t first = 0, count = 1; first < total; first += count) {
+    count = options->opt_level ? grow_nest(ops + first, total - first, 1) : 1;
+    emit_nest(ops + first, count, options);
+  }
+}
+
+static bool has_exp(MlirOperation op) { return contains_op(op, "math.exp"); }
+
+static void emit_run(op_list_t *run, const lockstep_options_t *options) {
+  op_list_t rest = *run;
+  bool follows_exp = false;
+  for (size_t anchor = 1, first = 0; options->opt_level && anchor < rest.count; anchor++) {
+    follows_exp |= has_exp(rest.items[anchor]);
+    size_t end = follows_exp ? try_attention(&rest, anchor, &first) : 0, kept = first;
+    if (!end) continue;
+    for (size_t i = end; i-- > 0;) {
+      if (i >= first || is_unread(rest.items[i]))
+        mlirOperationDestroy(rest.items[i]);
+      else
+        rest.items[--kept] = rest.items[i];
+    }
+    emit_nests(rest.items + kept, first - kept, options);
+    rest.items += end;
+    rest.count -= end;
+    anchor = 0;
+    follows_exp = false;
+  }
+  emit_nests(rest.items, rest.count, options);
   LIST_FREE(run);
 }
 
-void fuse_and_emit(MlirBlock block, bool fuses) {
+void fuse_and_emit(MlirBlock block, const lockstep_options_t *options) {
   op_list_t run = {0};
   FOR_EACH_OP (op, block) {
     if (op_is(op, "linalg.generic"))
       LIST_PUSH(&run, op);
     else if (!op_is_pure(op) && !op_is_check(op) && !op_is_any(op, "memref.alloc memref.alloca"))
-      emit_run(&run, fuses);
+      emit_run(&run, options);
   }
-  emit_run(&run, fuses);
+  emit_run(&run, options);
 }

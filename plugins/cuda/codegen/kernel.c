@@ -13,7 +13,8 @@ MlirOperation generated_module(MlirOperation module) {
 }
 
 launch_t begin_kernel(builder_t *b, const char *strategy, MlirValue blocks, int threads) {
-  launch_t launch = {.outside = *b, .threads = threads, .blocks = blocks, .shared_bytes = ix(b, 0)};
+  launch_t launch = {
+      .outside = *b, .threads = threads, .cluster = 1, .blocks = blocks, .shared_bytes = ix(b, 0)};
   MlirOperation kernels = generated_module(b->table);
   text_t stem = {0};
   append_ptx_name(&stem, strategy);
@@ -51,14 +52,17 @@ void end_kernel(builder_t *b, const launch_t *launch) {
 
   *b = launch->outside;
   MlirValue one = ix(b, 1);
-  push_values(&operands, VALUES(launch->blocks, one, one, ix(b, launch->threads), one, one,
-                                build_resize(b, launch->shared_bytes, int_type(b, 32))));
+  push_values(&operands, VALUES(launch->blocks, one, one, ix(b, launch->threads), one, one));
+  int32_t clustered = launch->cluster > 1;
+  if (clustered) push_values(&operands, VALUES(ix(b, launch->cluster), one, one));
+  LIST_PUSH(&operands, build_resize(b, launch->shared_bytes, int_type(b, 32)));
   push_values(&operands, VALUES_OF(arguments));
   MlirAttribute name = symbol_attr(b, symbol_name(launch->function));
   build_op(
       b, "gpu.launch_func", VALUES_OF(operands), NO_TYPES,
       ATTRS({"kernel", mlirSymbolRefAttrGet(b->context, string_ref(GENERATED_MODULE), 1, &name)},
-            SEGMENTS(b, 0, 1, 1, 1, 1, 1, 1, 0, 0, 0, 1, (int32_t)arguments.count, 0)));
+            SEGMENTS(b, 0, 1, 1, 1, 1, 1, 1, clustered, clustered, clustered, 1,
+                     (int32_t)arguments.count, 0)));
   LIST_FREE(&arguments);
   LIST_FREE(&operands);
 }

@@ -26,7 +26,7 @@ static bool is_host_only(MlirOperation op) {
   if (op_is(op, "memref.alloca")) return !type_bytes(type_of(op_result(op, 0)));
   return (region_count(op) && returns_memref(op)) || op_in_dialects(op, "async llvm ml_program") ||
          op_is_any(op, "memref.alloc memref.dealloc memref.reshape memref.copy vector.print "
-                       "gpu.launch_func gpu.memcpy");
+                       "gpu.launch_func gpu.memcpy nvgpu.tma.create.descriptor");
 }
 
 static bool is_for_host(MlirOperation op) {
@@ -47,7 +47,7 @@ static void lower_odd_generics(MlirBlock block) {
   }
 }
 
-static void emit_parallel_kernels(MlirOperation parent, bool fuses) {
+static void emit_parallel_kernels(MlirOperation parent, const lockstep_options_t *options) {
   for (int r = 0; r < region_count(parent); r++)
     FOR_EACH_BLOCK (block, mlirOperationGetRegion(parent, r)) {
       lower_odd_generics(block);
@@ -55,9 +55,9 @@ static void emit_parallel_kernels(MlirOperation parent, bool fuses) {
         if (can_raise(op))
           raise_loop(op);
         else if (!op_is(op, "linalg.generic"))
-          emit_parallel_kernels(op, fuses);
+          emit_parallel_kernels(op, options);
       }
-      fuse_and_emit(block, fuses);
+      fuse_and_emit(block, options);
     }
 }
 
@@ -128,7 +128,7 @@ lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t
   FOR_EACH_OP (function, op_body(module)) {
     if (!op_has_attr(function, HOST_FUNCTION_ATTR)) continue;
     hoist_globals(function);
-    emit_parallel_kernels(function, source->options->opt_level > 0);
+    emit_parallel_kernels(function, source->options);
     erase_dead_ops(function);
     emit_serial_kernels(function);
   }

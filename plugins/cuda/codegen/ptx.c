@@ -33,6 +33,17 @@ static void convert_checks(MlirOperation kernels) {
     mlirOperationDestroy(find_symbol(kernels, CHECK_FUNCTION));
 }
 
+/* Only generated code has this flag. libdevice's exp2f spends three instructions on subnormals. */
+static MlirValue use_fast_exp2(builder_t *b, MlirOperation op) {
+  if (!same_string(op_enum_attr(op, "fastmath"), "afn") ||
+      !mlirTypeIsAF32(type_of(op_result(op, 0))))
+    return NO_VALUE;
+  return build_value(b, "llvm.call_intrinsic", VALUES(op_operand(op, 0)), type_of(op_result(op, 0)),
+                     ATTRS({"intrin", string_attr(b, "llvm.nvvm.ex2.approx.ftz.f32")},
+                           SEGMENTS(b, 1, 0),
+                           {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)}));
+}
+
 static bool needs_unrolling(MlirOperation op) {
   if (!op_in_dialects(op, "vector") || op_is_any(op, "vector.extract vector.insert")) return false;
   bool flat =
@@ -66,6 +77,7 @@ static lockstep_status_t lower_to_nvvm(MlirOperation module, MlirOperation kerne
   if (refused.ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused, "sm_90 lacks '%s'", op_name(refused));
   convert_checks(kernels);
+  rewrite_values(kernels, "math.exp2", use_fast_exp2);
   TRY(run_passes(module, "convert-linalg-to-loops,convert-complex-to-standard", error));
   if (find_op(kernels, needs_unrolling).ptr)
     TRY(run_transform(kernels, unroll_vectors_mlir, "unroll_vectors", error));
@@ -223,6 +235,15 @@ static void pass_maps_by_value(LLVMModuleRef module, MlirOperation kernel) {
   }
 }
 
+/* ptxas ignores setmaxnreg unless it can tell how many registers the block starts with. */
+static void fix_register_count(LLVMModuleRef module, MlirOperation kernel) {
+  static const char key[] = "nvvm.minctasm";
+  if (op_has_attr(kernel, STRATEGY_ATTR) && contains_op(kernel, "nvvm.setmaxregister"))
+    LLVMAddAttributeAtIndex(
+        LLVMGetNamedFunction(module, symbol_name(kernel)), LLVMAttributeFunctionIndex,
+        LLVMCreateStringAttribute(LLVMGetModuleContext(module), key, sizeof key - 1, "1", 1));
+}
+
 static void export_only_kernels(LLVMModuleRef module) {
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function)) {
@@ -270,8 +291,11 @@ lockstep_status_t generate_ptx(MlirOperation kernels, int opt_level, text_t *ptx
   if (status == LOCKSTEP_OK)
     status = translate_module(kernels, context, machine, &translated, error);
   if (status != LOCKSTEP_OK) goto done;
-  FOR_EACH_OP (op, op_body(original))
-    if (op_is(op, "gpu.func") && op_has_attr(op, "gpu.kernel")) pass_maps_by_value(translated, op);
+  FOR_EACH_OP (op, op_body(original)) {
+    if (!op_is(op, "gpu.func") || !op_has_attr(op, "gpu.kernel")) continue;
+    pass_maps_by_value(translated, op);
+    fix_register_count(translated, op);
+  }
   use_instructions(translated);
   mend_shared_memory(translated, with_nvidia_ops);
   status = link_libdevice(translated, kernels, error);

@@ -187,7 +187,7 @@ lanes_t widest_lanes(const builder_t *b, const nest_t *nest, int loop) {
 }
 
 /* The core aligns every buffer that it allocates, and each dense argument. */
-static bool base_is_aligned(MlirValue memref) {
+static bool is_known_aligned(MlirValue memref) {
   for (; op_is_view(defining_op(memref)); memref = op_operand(defining_op(memref), 0))
     if (op_is(defining_op(memref), "memref.view")) return false;
   if (mlirValueIsAOpResult(memref))
@@ -195,6 +195,12 @@ static bool base_is_aligned(MlirValue memref) {
   return op_has_attr(mlirBlockGetParentOperation(defining_block(memref)),
                      DISTINCT_ARGUMENTS_ATTR) &&
          (!mlirTypeIsAMemRef(type_of(memref)) || has_identity_layout(type_of(memref)));
+}
+
+MlirValue base_is_aligned(builder_t *b, const access_t *access, int64_t bytes) {
+  return is_known_aligned(access->memref)
+             ? build_bool(b, true)
+             : ix_divisible(b, build_base_address(b, access->flat), bytes);
 }
 
 MlirValue lanes_are_aligned(builder_t *b, const nest_t *nest, lanes_t lanes) {
@@ -205,10 +211,7 @@ MlirValue lanes_are_aligned(builder_t *b, const nest_t *nest, lanes_t lanes) {
     for (int loop = 0; loop < nest->rank; loop++)
       if (loop != lanes.loop)
         aligned = build_and(b, aligned, ix_divisible(b, access->strides[loop], lanes.count));
-    if (!base_is_aligned(access->memref))
-      aligned = build_and(
-          b, aligned,
-          ix_divisible(b, build_base_address(b, access->flat), lane_bytes(b, access, lanes)));
+    aligned = build_and(b, aligned, base_is_aligned(b, access, lane_bytes(b, access, lanes)));
   }
   return aligned;
 }
@@ -216,6 +219,12 @@ MlirValue lanes_are_aligned(builder_t *b, const nest_t *nest, lanes_t lanes) {
 MlirValue lanes_fit(builder_t *b, const nest_t *nest, lanes_t lanes) {
   return build_and(b, lanes_are_aligned(b, nest, lanes),
                    ix_divisible(b, nest->extents[lanes.loop], lanes.count));
+}
+
+lanes_t static_lanes(builder_t *b, const nest_t *nest, int loop, int64_t most) {
+  lanes_t lanes = widest_lanes(b, nest, loop);
+  lanes.count = (int)min_i64(lanes.count, most);
+  return is_constant(lanes_fit(b, nest, lanes), 1) ? lanes : (lanes_t){loop, 1};
 }
 
 void emit_variants(builder_t *b, MlirValue condition,

@@ -46,6 +46,9 @@ lanes_t widest_lanes(const builder_t *b, const nest_t *nest, int loop);
 MlirValue lanes_are_aligned(builder_t *b, const nest_t *nest, lanes_t lanes);
 /* That, and no lanes are left over. */
 MlirValue lanes_fit(builder_t *b, const nest_t *nest, lanes_t lanes);
+/* Up to `most` lanes if they are known to fit, and else one. */
+lanes_t static_lanes(builder_t *b, const nest_t *nest, int loop, int64_t most);
+MlirValue base_is_aligned(builder_t *b, const access_t *access, int64_t bytes);
 /* Emits the code for `wide` true where `condition` holds, and for false elsewhere. */
 void emit_variants(builder_t *b, MlirValue condition,
                    void (*emit)(builder_t *, const void *, bool wide), const void *plan);

@@ -15,6 +15,7 @@ typedef struct {
   CUmemoryPool pool; /* NULL where the device has none */
   CUevent timer[2];
   lockstep_limits_t limits;
+  int driver_version, major, minor;
   /* The first failure that nobody could be told of, or that has ruined the context. */
   lockstep_status_t deferred;
   bool lost;
@@ -45,7 +46,11 @@ typedef struct {
   int most_threads;
   int map_count, maps[MOST_TENSOR_MAPS]; /* the parameters that are tensor maps */
 } gpu_kernel_t;
-lockstep_status_t gpu_load_module(gpu_t *gpu, const char *ptx, CUmodule *out_module,
+/* Appends the cubin. */
+lockstep_status_t gpu_assemble(gpu_t *gpu, const text_t *ptx, text_t *cubin,
+                               lockstep_error_t *error);
+/* `image` is a cubin, or PTX with a NUL after it. */
+lockstep_status_t gpu_load_module(gpu_t *gpu, const char *image, CUmodule *out_module,
                                   lockstep_error_t *error);
 lockstep_status_t gpu_find_kernel(gpu_t *gpu, CUmodule module, const char *name,
                                   gpu_kernel_t *out_kernel, lockstep_error_t *error);

@@ -4,13 +4,43 @@
 
 #include <inttypes.h>
 
-lockstep_status_t gpu_load_module(gpu_t *gpu, const char *ptx, CUmodule *out_module,
+static lockstep_status_t link(gpu_t *gpu, CUlinkState state, const text_t *ptx, text_t *cubin,
+                              lockstep_error_t *error) {
+  void *image = NULL;
+  size_t size = 0;
+  TRY(CU(gpu, error, LinkAddData, state, CU_JIT_INPUT_PTX, ptx->data, ptx->size + 1, "kernels", 0,
+         NULL, NULL));
+  TRY(CU(gpu, error, LinkComplete, state, &image, &size));
+  text_append(cubin, image, size);
+  return LOCKSTEP_OK;
+}
+
+lockstep_status_t gpu_assemble(gpu_t *gpu, const text_t *ptx, text_t *cubin,
+                               lockstep_error_t *error) {
+  char log[1024] = "";
+  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  void *values[] = {log, (void *)(sizeof log - 1)};
+  CUlinkState state = NULL;
+  TRY(gpu_enter(gpu, error));
+  lockstep_status_t status = CU(gpu, error, LinkCreate, 2, options, values, &state);
+  if (status != LOCKSTEP_OK) return gpu_leave(gpu, status, error);
+  status = link(gpu, state, ptx, cubin, error);
+  CUresult destroyed = gpu->cu.LinkDestroy(state);
+  if (status == LOCKSTEP_OK)
+    status = driver_status(gpu, destroyed, "cuLinkDestroy", error);
+  else if (*log)
+    error_prefix(error, "%s\n", log);
+  return gpu_leave(gpu, status, error);
+}
+
+lockstep_status_t gpu_load_module(gpu_t *gpu, const char *image, CUmodule *out_module,
                                   lockstep_error_t *error) {
   char log[1024] = "";
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   void *values[] = {log, (void *)(sizeof log - 1)};
   TRY(gpu_enter(gpu, error));
-  lockstep_status_t status = CU(gpu, error, ModuleLoadDataEx, out_module, ptx, 2, options, values);
+  lockstep_status_t status =
+      CU(gpu, error, ModuleLoadDataEx, out_module, image, 2, options, values);
   if (status != LOCKSTEP_OK && *log) error_prefix(error, "%s\n", log);
   return gpu_leave(gpu, status, error);
 }

@@ -1,0 +1,192 @@
+/* Sums of products, which are where backends differ most, and where nearly all the work is. A plain
+ * one becomes three products of f64 matrices that take ref's tuned path: of the values, of their
+ * magnitudes, and of the magnitudes with their errors. */
+#include "ir/memref.h"
+#include "ir/rewrite.h"
+#include "nest/nest.h"
+#include "tracking/instrument.h"
+
+#include <math.h>
+
+static MlirValue unwidened(MlirValue value) {
+  return op_is(defining_op(value), "arith.extf") ? op_operand(defining_op(value), 0) : value;
+}
+
+static bool reduces(MlirOperation generic) {
+  MlirAffineMap output = operand_map(generic, operand_count(generic) - 1);
+  return op_segment(generic, 1).count == 1 &&
+         mlirAffineMapGetNumResults(output) < mlirAffineMapGetNumDims(output);
+}
+
+static MlirValue split_fma(builder_t *b, MlirOperation fma) {
+  return build_binary(b, "arith.addf", op_operand(fma, 2),
+                      build_binary(b, "arith.mulf", op_operand(fma, 0), op_operand(fma, 1)));
+}
+
+static bool match_dot(MlirOperation generic, dot_t *dot) {
+  if (!operand_count(generic) || !reduces(generic)) return false;
+  rewrite_values(generic, "math.fma", split_fma);
+  MlirBlock body = op_body(generic);
+  MlirValue accumulator = block_argument(body, argument_count(body) - 1);
+  *dot = (dot_t){.generic = generic,
+                 .sum = defining_op(op_operand(mlirBlockGetTerminator(body), 0)),
+                 .format = type_of(accumulator)};
+  if (!op_is(dot->sum, "arith.addf") || !mlirTypeIsAFloat(dot->format) ||
+      !has_one_use(accumulator) ||
+      mlirOpOperandGetOwner(mlirValueGetFirstUse(accumulator)).ptr != dot->sum.ptr)
+    return false;
+  dot->product =
+      defining_op(op_operand(dot->sum, same_value(op_operand(dot->sum, 0), accumulator)));
+  if (!op_is(dot->product, "arith.mulf") || !defined_inside(op_result(dot->product, 0), generic))
+    return false;
+  for (int side = 0; side < 2; side++) {
+    MlirValue factor = unwidened(op_operand(dot->product, side));
+    bool is_input = mlirValueIsABlockArgument(factor) && defining_block(factor).ptr == body.ptr;
+    dot->inputs[side] = is_input ? (int)mlirBlockArgumentGetArgNumber(factor) : -1;
+  }
+  return true;
+}
+
+static void allow_for_backends(dot_t *dot, const lockstep_allowances_t *allowances,
+                               bool has_softmax) {
+  MlirType types[] = {type_of(unwidened(op_operand(dot->product, 0))),
+                      type_of(unwidened(op_operand(dot->product, 1)))};
+  for (int side = 0; side < 2; side++) {
+    MlirType other = types[!side];
+    if (allowances->attention && has_softmax && bit_width(other) == 16 &&
+        bit_width(types[side]) > 16) {
+      dot->lost[side] = mlirTypeIsAF16(other) ? 0x1p-11 : 0x1p-8;
+      dot->floor[side] = mlirTypeIsAF16(other) ? 0x1p-25 : 0;
+    } else if (allowances->tf32 && mlirTypeIsAF32(types[side]) && mlirTypeIsAF32(other)) {
+      dot->lost[side] = 0x1p-10;
+    }
+  }
+  bool is_narrow =
+      (bit_width(types[0]) == 16 && bit_width(types[1]) == 16) || dot->lost[0] + dot->lost[1] > 0;
+  dot->is_cut =
+      is_narrow && mlirTypeIsAF32(dot->format) && (allowances->tensor_cores || allowances->tf32);
+}
+
+dot_list_t find_dots(MlirOperation module, const lockstep_allowances_t *allowances) {
+  dot_list_t dots = {0};
+  bool has_softmax = contains_op(module, "math.exp");
+  op_list_t generics = collect_ops(module, "linalg.generic");
+  LIST_EACH (generic, generics) {
+    dot_t dot;
+    if (!match_dot(*generic, &dot)) continue;
+    allow_for_backends(&dot, allowances, has_softmax);
+    bool only_multiplies = bit_width(dot.format) < 64 &&
+                           !enclosing_op(*generic, "gpu.module gpu.launch linalg.generic").ptr;
+    FOR_EACH_OP (op, op_body(*generic))
+      only_multiplies &= op.ptr == dot.sum.ptr || op.ptr == dot.product.ptr ||
+                         op_is_any(op, "arith.extf linalg.yield");
+    if (!only_multiplies) dot.inputs[0] = -1;
+    LIST_PUSH(&dots, dot);
+  }
+  LIST_FREE(&generics);
+  return dots;
+}
+
+bool dot_is_plain(const dot_t *dot) { return dot->inputs[0] >= 0 && dot->inputs[1] >= 0; }
+
+static MlirValue f64(builder_t *b, double value) {
+  return build_float(b, mlirF64TypeGet(b->context), value);
+}
+
+enum { VALUES_SUM, MAGNITUDES_SUM, UPPER_SUM, SUMS };
+
+/* An inexact factor always shows in the upper sum. A small integer loses nothing. */
+static MlirValue build_factor(builder_t *b, const dot_t *dot, int side, MlirValue tracked,
+                              int sum) {
+  MlirValue value = build_tracked_field(b, tracked, 0),
+            magnitude = build_unary(b, "math.absf", value);
+  if (sum != UPPER_SUM) return sum == VALUES_SUM ? value : magnitude;
+  MlirValue is_exact = build_cmpf(b, "oeq", build_tracked_field(b, tracked, 3), f64(b, 0));
+  if (dot->lost[side] > 0)
+    is_exact = build_and(b, is_exact, build_cmpf(b, "olt", magnitude, f64(b, 1 / dot->lost[side])));
+  MlirValue upper =
+      build_binary(b, "arith.mulf", magnitude, f64(b, 1 + fmax(dot->lost[side], 0x1p-40)));
+  upper = build_binary(
+      b, "arith.addf", upper,
+      build_binary(b, "arith.addf", build_tracked_field(b, tracked, 1), f64(b, dot->floor[side])));
+  return build_select(b, is_exact, magnitude, upper);
+}
+
+static MlirValue build_sum(builder_t *b, const dot_t *dot, int sum) {
+  int output = operand_count(dot->generic) - 1;
+  value_list_t sizes = build_sizes(b, op_operand(dot->generic, output));
+  MlirValue buffer = build_alloc(b, mlirF64TypeGet(b->context), VALUES_OF(sizes));
+  MlirOperation fill = begin_generic(b, (int)sizes.count, NO_VALUES, VALUES(buffer), false);
+  end_generic(b, fill, VALUES(f64(b, 0)));
+  LIST_FREE(&sizes);
+  map_t values = {0};
+  MlirOperation generic = clone_op(b, dot->generic, &values);
+  map_free(&values);
+  mlirOperationSetOperand(generic, output, buffer);
+  MlirBlock body = op_body(generic);
+  op_list_t old = collect_ops(generic, NULL);
+  while (old.count) mlirOperationDestroy(old.items[--old.count]);
+  LIST_FREE(&old);
+  mlirValueSetType(block_argument(body, output), mlirF64TypeGet(b->context));
+  builder_t inside = builder_at_end(generic);
+  MlirValue factors[2];
+  for (int side = 0; side < 2; side++)
+    factors[side] = build_factor(&inside, dot, side, block_argument(body, dot->inputs[side]), sum);
+  MlirValue product = build_binary(&inside, "arith.mulf", factors[0], factors[1]);
+  build_op(&inside, "linalg.yield",
+           VALUES(build_binary(&inside, "arith.addf", block_argument(body, output), product)),
+           NO_TYPES, NO_ATTRS);
+  return buffer;
+}
+
+static MlirValue count_terms(builder_t *b, MlirOperation generic) {
+  MlirAffineMap output = operand_map(generic, operand_count(generic) - 1);
+  MlirValue *extents = NEW_ARRAY(MlirValue, mlirAffineMapGetNumDims(output)), count = ix(b, 1);
+  build_loop_extents(b, generic, extents);
+  for (intptr_t loop = 0; loop < mlirAffineMapGetNumDims(output); loop++) {
+    bool is_parallel = false;
+    for (intptr_t r = 0; r < mlirAffineMapGetNumResults(output); r++)
+      is_parallel |= mlirAffineExprIsFunctionOfDim(mlirAffineMapGetResult(output, r), loop);
+    if (!is_parallel) count = ix_mul(b, count, extents[loop]);
+  }
+  free(extents);
+  return build_cast(b, "arith.uitofp", build_resize(b, count, int_type(b, 64)),
+                    mlirF64TypeGet(b->context));
+}
+
+static void track_plain_dot(const dot_t *dot) {
+  builder_t b = builder_before(dot->generic);
+  MlirValue sums[SUMS], output = op_operand(dot->generic, operand_count(dot->generic) - 1),
+                        fields[SUMS + 1];
+  for (int sum = 0; sum < SUMS; sum++) sums[sum] = build_sum(&b, dot, sum);
+  fields[SUMS] = count_terms(&b, dot->generic);
+  MlirOperation finish =
+      begin_generic(&b, rank_of(type_of(output)), (values_t){sums, SUMS}, VALUES(output), false);
+  for (int sum = 0; sum < SUMS; sum++) fields[sum] = block_argument(op_body(finish), sum);
+  MlirValue total = build_tracked(&b, dot->is_cut ? "cut_dot" : "dot", dot->format,
+                                  VALUES(block_argument(op_body(finish), SUMS),
+                                         build_tracked_fields(&b, (values_t){fields, SUMS + 1})));
+  end_generic(&b, finish, VALUES(total));
+  mlirOperationDestroy(dot->generic);
+}
+
+void track_dot(const dot_t *dot) {
+  if (dot_is_plain(dot)) {
+    track_plain_dot(dot);
+    return;
+  }
+  builder_t b = builder_before(dot->product);
+  for (int side = 0; side < 2; side++)
+    if (dot->lost[side] > 0)
+      mlirOperationSetOperand(
+          dot->product, side,
+          build_tracked(&b, "lose", dot->format,
+                        VALUES(op_operand(dot->product, side),
+                               build_tracked_fields(&b, VALUES(f64(&b, dot->lost[side]),
+                                                               f64(&b, dot->floor[side]))))));
+  MlirOperation yield = mlirBlockGetTerminator(op_body(dot->generic));
+  b = builder_before(yield);
+  if (dot->is_cut)
+    mlirOperationSetOperand(yield, 0,
+                            build_tracked(&b, "cut", dot->format, VALUES(op_operand(yield, 0))));
+}

@@ -1,0 +1,404 @@
+/* Attention as one kernel. A block takes 128 queries and goes through the keys 128 at a time, with
+ * a running maximum and sum for each query. Scores live in registers, and weights pass through
+ * shared memory only because that is where wgmma reads them. */
+#include "codegen/hopper/softmax.h"
+
+#include <math.h>
+
+enum {
+  KEYS = 128,
+  KEY_PANELS = KEYS / PANEL,
+  CONSUMERS = 2,
+  QUERIES = CONSUMERS * PANEL,
+  STAGES = 2,
+  LARGEST_HEAD = 128,
+  SCORES = KEYS / 2
+};
+
+typedef struct {
+  const softmax_t *softmax;
+  operand_t query, key, value;
+  epilogue_t epilogue;
+  MlirValue extents[NEST_MAX_RANK];
+  int key_depth, value_depth; /* in panels */
+  int64_t keys_at, values_at, weights_at, staging_at;
+  /* Inside the kernel. */
+  shared_t shared;
+  ring_t query_ring, key_ring, value_ring;
+  MlirValue batch, first_query, steps;
+} attention_t;
+
+/* A thread has two rows. */
+typedef struct {
+  MlirValue output, top[2], total[2]; /* `total` is this thread's part of the row's */
+} state_t;
+enum { STATE_VALUES = sizeof(state_t) / sizeof(MlirValue) };
+
+static int64_t stage_bytes(int depth) { return (int64_t)depth * KEY_PANELS * PANEL_BYTES; }
+
+/* A group of panels that one wgmma reads has those of one step along k side by side. */
+static void load_stage(builder_t *b, const attention_t *a, const operand_t *operand,
+                       const ring_t *ring, MlirValue turn, int64_t at, const int *panels,
+                       const MlirValue *first) {
+  int64_t bytes = (int64_t)panels[0] * panels[1] * PANEL_BYTES;
+  MlirValue slot = await_empty(b, ring, turn);
+  expect_bytes(b, ring, slot, bytes);
+  for (int64_t term = 0; term < panels[1]; term++)
+    for (int64_t position = 0; position < panels[0]; position++) {
+      MlirValue offset =
+          ix_plus(b, ix_times(b, slot, bytes), at + (term * panels[0] + position) * PANEL_BYTES);
+      load_panel(b, operand, &a->shared,
+                 (panel_t){a->batch, ix_plus(b, first[0], position * PANEL),
+                           ix_plus(b, first[1], term * PANEL), offset},
+                 ring, slot, false);
+    }
+}
+
+static void produce(builder_t *b, const attention_t *a) {
+  MlirValue zero = ix(b, 0);
+  branch_t any = begin_if(b, ix_less(b, zero, a->steps));
+  load_stage(b, a, &a->query, &a->query_ring, zero, 0, (int[]){CONSUMERS, a->key_depth},
+             (MlirValue[]){a->first_query, zero});
+  end_if(b, &any, NULL, 0);
+  loop_t step = begin_range(b, zero, a->steps, 1);
+  MlirValue key = ix_times(b, step.index, KEYS);
+  load_stage(b, a, &a->key, &a->key_ring, step.index, a->keys_at, (int[]){KEY_PANELS, a->key_depth},
+             (MlirValue[]){key, zero});
+  load_stage(b, a, &a->value, &a->value_ring, step.index, a->values_at,
+             (int[]){a->value_depth, KEY_PANELS}, (MlirValue[]){zero, key});
+  keep_loop_as_is(step.op);
+  end_for(b, &step, NULL);
+}
+
+/* ---- The softmax ---- */
+
+static void locate(builder_t *b, const attention_t *a, int group, MlirValue position,
+                   MlirValue *coordinates) {
+  for (size_t i = a->softmax->loops[group].count; i-- > 0;) {
+    int loop = a->softmax->loops[group].items[i];
+    MlirValue extent = ix_max(b, a->extents[loop], ix(b, 1));
+    coordinates[loop] = i ? ix_rem(b, position, extent) : position;
+    if (i) position = ix_div(b, position, extent);
+  }
+}
+
+static MlirValue f32(builder_t *b, double value) {
+  return build_float(b, mlirF32TypeGet(b->context), value);
+}
+
+/* Past the edges, coordinates stay at the last ones, so that a mask in memory is read in bounds. */
+static void build_scores(builder_t *b, const attention_t *a, MlirValue row, MlirValue column,
+                         MlirValue *scores, bool is_inside) {
+  MlirValue coordinates[2][NEST_MAX_RANK];
+  for (int half = 0; half < 2; half++) {
+    locate(b, a, BATCH_LOOPS, a->batch, coordinates[half]);
+    locate(b, a, QUERY_LOOPS,
+           ix_min(b, ix_plus(b, row, (int64_t)8 * half), ix_plus(b, a->query.size, -1)),
+           coordinates[half]);
+  }
+  for (int i = 0; i < SCORES; i++) {
+    MlirValue key = ix_plus(b, column, i / 4 * 8 + i % 2), *at = coordinates[i / 2 % 2];
+    bool may_be_past = !is_inside && !is_constant(ix_divisible(b, a->key.size, KEYS), 1);
+    at[a->softmax->key_loop] = may_be_past ? ix_min(b, key, ix_plus(b, a->key.size, -1)) : key;
+    scores[i] = build_score(b, a->softmax, at, scores[i], is_inside);
+    if (may_be_past)
+      scores[i] = build_select(b, ix_less(b, key, a->key.size), scores[i], f32(b, -INFINITY));
+  }
+}
+
+static void score_step(builder_t *b, const attention_t *a, MlirValue top_row, MlirValue row,
+                       MlirValue first_key, MlirValue column, MlirValue *scores) {
+  MlirValue end = ix_plus(b, first_key, KEYS), inside = build_bool(b, true), edge[SCORES];
+  if (!is_constant(ix_divisible(b, a->key.size, KEYS), 1))
+    inside = build_cmpi(b, "sle", end, a->key.size);
+  if (a->softmax->mask >= 0)
+    inside =
+        build_and(b, inside, build_cmpi(b, "sle", end, ix_plus(b, top_row, a->softmax->reach + 1)));
+  memcpy(edge, scores, sizeof edge);
+  branch_t branch = begin_if(b, inside);
+  build_scores(b, a, row, column, scores, true);
+  begin_else(b, &branch, (values_t){scores, SCORES});
+  if (!is_constant(inside, 1)) build_scores(b, a, row, column, edge, false);
+  end_if(b, &branch, edge, SCORES);
+  memcpy(scores, edge, sizeof edge);
+}
+
+/* The four lanes that share a row. */
+static MlirValue across_row(builder_t *b, const char *combiner, MlirValue value) {
+  for (int offset = 1; offset <= 2; offset++)
+    value = build_binary(
+        b, combiner, value,
+        build_shuffle(b, "xor", value, build_i32(b, offset), build_i32(b, WARP_SIZE), NULL));
+  return value;
+}
+
+static MlirValue fast_exp2(builder_t *b, MlirValue x) {
+  return build_value(b, "math.exp2", VALUES(x), type_of(x),
+                     ATTRS({"fastmath", parse_attr(b, "#arith.fastmath<afn>")}));
+}
+
+/* Turns scores into weights, and scales the state to the new maximum. */
+static void weigh(builder_t *b, MlirValue *scores, state_t *state) {
+  MlirValue log2_e = f32(b, M_LOG2E), scale[2], shift[2];
+  for (int half = 0; half < 2; half++) {
+    MlirValue top = scores[(ptrdiff_t)2 * half];
+    for (int i = 0; i < SCORES; i++)
+      if (i / 2 % 2 == half) top = build_binary(b, "arith.maxnumf", top, scores[i]);
+    top = build_binary(b, "arith.maxnumf", state->top[half], across_row(b, "arith.maxnumf", top));
+    /* While all keys so far are masked, there is no maximum to take out. */
+    shift[half] = build_select(b, build_cmpf(b, "oeq", top, f32(b, -INFINITY)), f32(b, 0), top);
+    scale[half] = fast_exp2(
+        b, build_binary(b, "arith.mulf",
+                        build_binary(b, "arith.subf", state->top[half], shift[half]), log2_e));
+    state->top[half] = top;
+    state->total[half] = build_binary(b, "arith.mulf", state->total[half], scale[half]);
+  }
+  for (int i = 0; i < SCORES; i++) {
+    int half = i / 2 % 2;
+    scores[i] =
+        fast_exp2(b, build_binary(b, "arith.mulf",
+                                  build_binary(b, "arith.subf", scores[i], shift[half]), log2_e));
+    state->total[half] = build_binary(b, "arith.addf", state->total[half], scores[i]);
+  }
+  value_list_t output = accumulator_values(b, state->output);
+  for (size_t i = 0; i < output.count; i++)
+    output.items[i] = build_binary(b, "arith.mulf", output.items[i], scale[i / 2 % 2]);
+  state->output = build_accumulator(b, VALUES_OF(output));
+  LIST_FREE(&output);
+}
+
+/* Four 8x8 tiles at a time: both halves of the warp's rows, for 16 keys. */
+static void store_weights(builder_t *b, const attention_t *a, MlirValue address, MlirValue thread,
+                          const MlirValue *weights) {
+  MlirValue lane = ix_rem(b, thread, ix(b, WARP_SIZE)), sixteen = ix(b, 16);
+  MlirValue row =
+      ix_add(b, ix_times(b, ix_div(b, thread, ix(b, WARP_SIZE)), 16), ix_rem(b, lane, sixteen));
+  for (int64_t group = 0; group < KEYS / 16; group++) {
+    MlirValue offset =
+                  ix_plus(b, swizzled(b, row, ix_plus(b, ix_div(b, lane, sixteen), group % 4 * 2)),
+                          group / 4 * PANEL_BYTES),
+              operands[5];
+    operands[0] =
+        build_cast(b, "llvm.inttoptr", build_resize(b, ix_add(b, address, offset), int_type(b, 32)),
+                   parse_type(b, "!llvm.ptr<3>"));
+    for (int64_t tile = 0; tile < 4; tile++) {
+      MlirValue pair =
+          build_cast(b, "arith.truncf", build_vector(b, weights + 8 * group + 2 * tile, 2),
+                     vector_type(2, a->value.format.type));
+      operands[1 + tile] = build_cast(b, "llvm.bitcast", pair, int_type(b, 32));
+    }
+    build_op(b, "nvvm.stmatrix", (values_t){operands, 5}, NO_TYPES,
+             ATTRS({"layout", parse_attr(b, "#nvvm.mma_layout<row>")},
+                   {"shape", parse_attr(b, "#nvvm.ld_st_matrix_shape<m = 8, n = 8>")},
+                   {"eltType", parse_attr(b, "#nvvm.ld_st_matrix_elt_type<b16>")}));
+  }
+}
+
+/* ---- The consumers ---- */
+
+static MlirValue multiply_stage(builder_t *b, MlirValue sums, const tile_format_t *formats,
+                                const MlirValue *starts, const int *panels, int depth,
+                                bool overwrites) {
+  begin_products(b);
+  for (int64_t step = 0; step < depth; step++) {
+    MlirValue at[] = {ix_plus(b, starts[ROWS], step * panels[ROWS] * PANEL_BYTES),
+                      ix_plus(b, starts[COLUMNS], step * panels[COLUMNS] * PANEL_BYTES)};
+    sums = multiply_panels(b, sums, formats, at, PANEL_BYTES, overwrites && !step);
+  }
+  commit_products(b);
+  await_products(b, 0);
+  return sums;
+}
+
+static void free_stage(builder_t *b, const ring_t *ring, MlirValue turn, MlirValue thread) {
+  branch_t frees = begin_if(b, ix_equals(b, thread, 0));
+  arrive_empty(b, ring, turn, NO_VALUE);
+  end_if(b, &frees, NULL, 0);
+}
+
+static void take_step(builder_t *b, const attention_t *a, MlirValue group, MlirValue thread,
+                      MlirValue step, state_t *state) {
+  MlirValue base = a->shared.address, lane = ix_rem(b, thread, ix(b, WARP_SIZE)), four = ix(b, 4);
+  MlirValue keys =
+      ix_add(b, ix_plus(b, base, a->keys_at),
+             ix_times(b, await_full(b, &a->key_ring, step), stage_bytes(a->key_depth)));
+  MlirValue products =
+      build_value(b, "llvm.mlir.undef", NO_VALUES,
+                  type_of(zero_accumulator(b, mlirF32TypeGet(b->context), KEYS)), NO_ATTRS);
+  products = multiply_stage(b, products, (tile_format_t[]){a->query.format, a->key.format},
+                            (MlirValue[]){ix_add(b, base, ix_times(b, group, PANEL_BYTES)), keys},
+                            (int[]){CONSUMERS, KEY_PANELS}, a->key_depth, true);
+  free_stage(b, &a->key_ring, step, thread);
+
+  value_list_t scores = accumulator_values(b, products);
+  MlirValue top_row = ix_add(b, a->first_query, ix_times(b, group, PANEL)),
+            first_key = ix_times(b, step, KEYS);
+  MlirValue row = ix_add(
+      b, top_row,
+      ix_add(b, ix_times(b, ix_div(b, thread, ix(b, WARP_SIZE)), 16), ix_div(b, lane, four)));
+  score_step(b, a, top_row, row, first_key,
+             ix_add(b, first_key, ix_times(b, ix_rem(b, lane, four), 2)), scores.items);
+  weigh(b, scores.items, state);
+  MlirValue weights =
+      ix_add(b, ix_plus(b, base, a->weights_at), ix_times(b, group, stage_bytes(1)));
+  store_weights(b, a, weights, thread, scores.items);
+  LIST_FREE(&scores);
+  build_proxy_fence(b);
+  build_op(b, "nvvm.barrier",
+           VALUES(build_resize(b, ix_plus(b, group, 1), int_type(b, 32)), build_i32(b, WARPGROUP)),
+           NO_TYPES, ATTRS(SEGMENTS(b, 1, 1, 0)));
+
+  MlirValue values =
+      ix_add(b, ix_plus(b, base, a->values_at),
+             ix_times(b, await_full(b, &a->value_ring, step), stage_bytes(a->value_depth)));
+  tile_format_t formats[] = {{a->value.format.type, a->value.format.ptx_type, true},
+                             a->value.format};
+  state->output = multiply_stage(b, state->output, formats, (MlirValue[]){weights, values},
+                                 (int[]){1, a->value_depth}, KEY_PANELS, false);
+  free_stage(b, &a->value_ring, step, thread);
+}
+
+static void consume(builder_t *b, const attention_t *a, MlirValue group, MlirValue thread) {
+  union {
+    state_t state;
+    MlirValue values[STATE_VALUES];
+  } carried = {{zero_accumulator(b, mlirF32TypeGet(b->context), a->value_depth * PANEL),
+                {f32(b, -INFINITY), f32(b, -INFINITY)},
+                {f32(b, 0), f32(b, 0)}}};
+  branch_t any = begin_if(b, ix_less(b, ix(b, 0), a->steps));
+  await_full(b, &a->query_ring, ix(b, 0));
+  end_if(b, &any, NULL, 0);
+  loop_t step = begin_for(b, ix(b, 0), a->steps, ix(b, 1), carried.values, STATE_VALUES);
+  take_step(b, a, group, thread, step.index, &carried.state);
+  keep_loop_as_is(step.op);
+  end_for(b, &step, carried.values);
+  MlirValue inverse[2];
+  for (int half = 0; half < 2; half++)
+    inverse[half] = build_binary(b, "arith.divf", f32(b, 1),
+                                 across_row(b, "arith.addf", carried.state.total[half]));
+  value_list_t output = accumulator_values(b, carried.state.output);
+  for (size_t i = 0; i < output.count; i++)
+    output.items[i] = build_binary(b, "arith.mulf", output.items[i], inverse[i / 2 % 2]);
+  tile_t tile = {a->batch,
+                 ix(b, 0),
+                 {ix_add(b, a->first_query, ix_times(b, group, PANEL)), ix(b, 0)},
+                 ix_plus(b, ix_times(b, group, STAGING_BYTES), a->staging_at),
+                 thread};
+  store_tile(b, &a->epilogue, &a->shared, tile, VALUES_OF(output));
+  LIST_FREE(&output);
+}
+
+static void emit_kernel(builder_t *b, attention_t *a, MlirValue batches) {
+  a->keys_at = stage_bytes(a->key_depth);
+  a->values_at = a->keys_at + STAGES * stage_bytes(a->key_depth);
+  a->weights_at = a->values_at + STAGES * stage_bytes(a->value_depth);
+  a->staging_at = a->weights_at + CONSUMERS * stage_bytes(1);
+  MlirValue tiles = ix_ceil_div(b, a->query.size, ix(b, QUERIES)),
+            blocks = ix_mul(b, batches, tiles);
+  tiles = ix_max(b, tiles, ix(b, 1));
+  launch_t launch = begin_kernel(b, "attention", blocks, WARPGROUP * (1 + CONSUMERS));
+  launch.shared_bytes =
+      ix(&launch.outside, SHARED_PADDING + a->staging_at + (int64_t)CONSUMERS * STAGING_BYTES);
+  a->shared = open_shared(b);
+  a->batch = ix_div(b, launch.block, tiles);
+  /* Under a causal mask the last queries take longest, so they go first. */
+  a->first_query =
+      ix_times(b, ix_sub(b, ix_plus(b, tiles, -1), ix_rem(b, launch.block, tiles)), QUERIES);
+  MlirValue keys =
+      a->softmax->mask < 0
+          ? a->key.size
+          : ix_min(b, a->key.size, ix_plus(b, a->first_query, QUERIES + a->softmax->reach));
+  a->steps = ix_ceil_div(b, keys, ix(b, KEYS));
+  MlirValue is_first = ix_equals(b, launch.thread, 0),
+            group = ix_div(b, launch.thread, ix(b, WARPGROUP));
+  a->query_ring = create_ring(b, 1, is_first, 1, CONSUMERS);
+  a->key_ring = create_ring(b, STAGES, is_first, 1, CONSUMERS);
+  a->value_ring = create_ring(b, STAGES, is_first, 1, CONSUMERS);
+  publish_rings(b, false);
+  branch_t role = begin_if(b, ix_equals(b, group, 0));
+  claim_registers(b, false);
+  branch_t first = begin_if(b, is_first);
+  produce(b, a);
+  end_if(b, &first, NULL, 0);
+  begin_else(b, &role, NO_VALUES);
+  claim_registers(b, true);
+  consume(b, a, ix_plus(b, group, -1), ix_rem(b, launch.thread, ix(b, WARPGROUP)));
+  end_if(b, &role, NULL, 0);
+  end_kernel(b, &launch);
+}
+
+/* ---- Matching ---- */
+
+/* In panels; 0 unless it is static and small enough. */
+static int depth_of(builder_t *b, const nest_t *nest, loop_set_t loops) {
+  int64_t size = 0;
+  return constant_int(nest_size(b, nest, loops), &size) && size <= LARGEST_HEAD
+             ? (int)ceil_div(size, PANEL)
+             : 0;
+}
+
+static bool is_half_operand(const nest_t *nest, const contraction_t *contraction, int side,
+                            operand_t *operand) {
+  return match_operand(nest, contraction, side, false, operand) &&
+         bit_width(operand->format.type) == 16 && !operand->is_gathered;
+}
+
+/* Whether the values vary along the same loops as the keys do, beside their own. */
+static bool values_follow_keys(const nest_t *nest, const contraction_t *contraction,
+                               const softmax_t *softmax) {
+  const member_t *anchor = nest_anchor(nest);
+  bool follows = true;
+  for (int group = 0; group < 2; group++)
+    LIST_EACH (loop, softmax->loops[group]) {
+      bool moves = false;
+      LIST_EACH (input, anchor->inputs) {
+        if (input->uniform.ptr || !side_uses(contraction, COLUMNS, input)) continue;
+        MlirAffineMap map = nest->accesses.items[input->access].map;
+        for (intptr_t r = 0; r < mlirAffineMapGetNumResults(map); r++)
+          moves |=
+              mlirAffineExprIsFunctionOfDim(mlirAffineMapGetResult(map, r), anchor->loop_of[*loop]);
+      }
+      follows &= moves == (group == BATCH_LOOPS);
+    }
+  return follows;
+}
+
+static bool emit_matched(builder_t *b, attention_t *a, const nest_t *nest,
+                         const contraction_t *outer, nest_t *scores) {
+  contraction_t inner;
+  nest_prepare(b, scores);
+  if (!match_contraction(scores, &inner) || !is_half_operand(scores, &inner, ROWS, &a->query) ||
+      !is_half_operand(scores, &inner, COLUMNS, &a->key) ||
+      !mlirTypeEqual(a->query.format.type, a->key.format.type) ||
+      !values_follow_keys(nest, outer, a->softmax) ||
+      !(inner.loops[COLUMNS] & loop_bit(scores->parallel_rank - 1)) ||
+      __builtin_popcount(inner.loops[COLUMNS]) != 1)
+    return false;
+  a->key_depth = depth_of(b, scores, reduction_loops(scores));
+  a->value_depth = depth_of(b, nest, outer->loops[COLUMNS]);
+  if (!a->key_depth || !a->value_depth) return false;
+  prepare_operand(b, &a->query);
+  prepare_operand(b, &a->key);
+  prepare_operand(b, &a->value);
+  a->epilogue = plan_epilogue(b, nest, outer);
+  build_loop_extents(b, nest_anchor(nest)->op, a->extents);
+  emit_kernel(b, a, nest_size(b, nest, outer->batch));
+  return true;
+}
+
+bool emit_attention(builder_t *b, const nest_t *nest, const contraction_t *contraction,
+                    const MlirOperation *ops, size_t end) {
+  size_t anchor = 0;
+  while (ops[anchor].ptr != nest_anchor(nest)->op.ptr) anchor++;
+  softmax_t softmax;
+  attention_t a = {.softmax = &softmax};
+  if (!is_half_operand(nest, contraction, COLUMNS, &a.value) ||
+      !match_softmax(ops, anchor, end, contraction->sides[ROWS], &softmax))
+    return false;
+  nest_t scores;
+  bool emitted = nest_analyze(&softmax.nodes.items[softmax.product].op, 1, &scores) &&
+                 emit_matched(b, &a, nest, contraction, &scores);
+  nest_free(&scores);
+  softmax_free(&softmax);
+  return emitted;
+}

@@ -1,0 +1,275 @@
+/* Persistent blocks, each of which works through tiles of the output. While the consumers store one
+ * tile, the producer already fills the ring for the next. */
+#include "codegen/hopper/hopper.h"
+
+enum {
+  RING_BYTES = 192 << 10,
+  MOST_STAGES = 8,
+  BAND = 8,            /* rows of tiles that go together, so that neighbours share operands in L2 */
+  ENOUGH_TILES = 100,  /* to keep the GPU busy */
+  STEPS_PER_SPLIT = 8, /* fewer do not pay for the second kernel */
+};
+
+typedef struct {
+  int panels[2];
+  int cluster;    /* blocks below each other, which share the columns' operand by multicast */
+  bool may_split; /* along k */
+} shape_t;
+
+typedef struct {
+  operand_t operands[2];
+  epilogue_t epilogue;
+  MlirValue batches, steps;
+  shape_t shape;
+  MlirValue tiles[2], items, workers, steps_per_split; /* a cluster's tiles count as one */
+  int64_t stage_bytes;
+  /* Inside the kernel. */
+  shared_t shared;
+  ring_t ring;
+  MlirValue worker, rank;
+} matmul_t;
+
+typedef struct {
+  MlirValue batch, split, first[2], first_step, steps;
+} item_t;
+
+static bool gathers(const matmul_t *m) {
+  return m->operands[ROWS].is_gathered || m->operands[COLUMNS].is_gathered;
+}
+
+static MlirType sum_type(const builder_t *b, const matmul_t *m) {
+  return mlirTypeIsAFloat(m->operands[ROWS].format.type) ? mlirF32TypeGet(b->context)
+                                                         : int_type(b, 32);
+}
+
+static MlirValue count_tiles(builder_t *b, const matmul_t *m, shape_t shape, MlirValue *tiles) {
+  for (int side = 0; side < 2; side++)
+    tiles[side] = ix_ceil_div(
+        b, m->operands[side].size,
+        ix(b, (int64_t)PANEL * shape.panels[side] * (side == ROWS ? shape.cluster : 1)));
+  return ix_mul(b, m->batches, ix_mul(b, tiles[ROWS], tiles[COLUMNS]));
+}
+
+static item_t find_item(builder_t *b, const matmul_t *m, MlirValue number) {
+  MlirValue splits = m->epilogue.splits, per_batch = ix_mul(b, m->tiles[ROWS], m->tiles[COLUMNS]),
+            per_band = ix_times(b, m->tiles[COLUMNS], BAND);
+  item_t item = {.split = ix_rem(b, number, splits)};
+  number = ix_div(b, number, splits);
+  item.batch = is_constant(m->batches, 1) ? ix(b, 0) : ix_div(b, number, per_batch);
+  number = ix_sub(b, number, ix_mul(b, item.batch, per_batch));
+  MlirValue top = ix_times(b, ix_div(b, number, per_band), BAND),
+            within = ix_rem(b, number, per_band);
+  MlirValue height = ix_min(b, ix_sub(b, m->tiles[ROWS], top), ix(b, BAND)),
+            row = ix_add(b, top, ix_rem(b, within, height));
+  item.first[ROWS] = ix_times(b, ix_add(b, ix_times(b, row, m->shape.cluster), m->rank),
+                              (int64_t)PANEL * m->shape.panels[ROWS]);
+  item.first[COLUMNS] =
+      ix_times(b, ix_div(b, within, height), (int64_t)PANEL * m->shape.panels[COLUMNS]);
+  item.first_step = ix_mul(b, item.split, m->steps_per_split);
+  item.steps =
+      ix_max(b, ix_min(b, ix_sub(b, m->steps, item.first_step), m->steps_per_split), ix(b, 0));
+  return item;
+}
+
+static MlirValue side_offset(builder_t *b, const matmul_t *m, MlirValue slot, int side) {
+  return ix_plus(b, ix_times(b, slot, m->stage_bytes),
+                 side == ROWS ? 0 : (int64_t)m->shape.panels[ROWS] * PANEL_BYTES);
+}
+
+/* ---- The producer ---- */
+
+static panel_t first_panel(builder_t *b, const matmul_t *m, const item_t *item, MlirValue step,
+                           MlirValue slot, int side) {
+  return (panel_t){
+      item->batch, item->first[side],
+      ix_times(b, ix_add(b, item->first_step, step), terms_per_panel(&m->operands[side].format)),
+      side_offset(b, m, slot, side)};
+}
+
+static void request_stage(builder_t *b, const matmul_t *m, const item_t *item, MlirValue step,
+                          MlirValue slot) {
+  int64_t bytes = 0;
+  for (int side = 0; side < 2; side++)
+    bytes += m->operands[side].is_gathered ? 0 : m->shape.panels[side] * PANEL_BYTES;
+  expect_bytes(b, &m->ring, slot, bytes);
+  for (int side = 0; side < 2; side++) {
+    int sharers = side == COLUMNS ? m->shape.cluster : 1;
+    for (int p = 0; !m->operands[side].is_gathered && p < m->shape.panels[side]; p += sharers) {
+      MlirValue own = sharers > 1 ? ix_plus(b, m->rank, p) : ix(b, p);
+      panel_t panel = first_panel(b, m, item, step, slot, side);
+      panel.position = ix_add(b, panel.position, ix_times(b, own, PANEL));
+      panel.offset = ix_add(b, panel.offset, ix_times(b, own, PANEL_BYTES));
+      load_panel(b, &m->operands[side], &m->shared, panel, &m->ring, slot, sharers > 1);
+    }
+  }
+}
+
+static void produce(builder_t *b, const matmul_t *m, MlirValue thread) {
+  MlirValue turn = ix(b, 0), is_first = ix_equals(b, thread, 0);
+  branch_t takes_part = begin_if(b, gathers(m) ? build_bool(b, true) : is_first);
+  loop_t number = begin_for(b, m->worker, m->items, m->workers, &turn, 1);
+  item_t item = find_item(b, m, number.index);
+  loop_t step = begin_range(b, ix(b, 0), item.steps, 1);
+  MlirValue slot = await_empty(b, &m->ring, ix_add(b, turn, step.index));
+  branch_t requests = begin_if(b, gathers(m) ? is_first : build_bool(b, true));
+  request_stage(b, m, &item, step.index, slot);
+  end_if(b, &requests, NULL, 0);
+  for (int side = 0; side < 2; side++)
+    if (m->operands[side].is_gathered)
+      gather_panels(b, &m->operands[side], &m->shared,
+                    first_panel(b, m, &item, step.index, slot, side), m->shape.panels[side],
+                    thread);
+  if (gathers(m)) {
+    build_proxy_fence(b);
+    arrive_full(b, &m->ring, slot);
+  }
+  keep_loop_as_is(step.op);
+  end_for(b, &step, NULL);
+  turn = ix_add(b, turn, item.steps);
+  keep_loop_as_is(number.op);
+  end_for(b, &number, &turn);
+  end_if(b, &takes_part, NULL, 0);
+}
+
+/* ---- The consumers ---- */
+
+/* One thread for each block of the cluster frees the stage before `turn`, if there was one. */
+static void free_stage(builder_t *b, const matmul_t *m, MlirValue thread, MlirValue turn,
+                       MlirValue steps_done) {
+  branch_t frees = begin_if(b, build_and(b, ix_less(b, ix(b, 0), steps_done),
+                                         ix_less(b, thread, ix(b, m->shape.cluster))));
+  arrive_empty(b, &m->ring, ix_plus(b, ix_add(b, turn, steps_done), -1),
+               m->shape.cluster > 1 ? thread : NO_VALUE);
+  end_if(b, &frees, NULL, 0);
+}
+
+static void consume(builder_t *b, const matmul_t *m, MlirValue group, MlirValue thread) {
+  tile_format_t formats[] = {m->operands[ROWS].format, m->operands[COLUMNS].format};
+  MlirValue turn = ix(b, 0);
+  loop_t number = begin_for(b, m->worker, m->items, m->workers, &turn, 1);
+  item_t item = find_item(b, m, number.index);
+  MlirValue sums = zero_accumulator(b, sum_type(b, m), PANEL * m->shape.panels[COLUMNS]);
+  loop_t step = begin_for(b, ix(b, 0), item.steps, ix(b, 1), &sums, 1);
+  MlirValue slot = await_full(b, &m->ring, ix_add(b, turn, step.index)), addresses[2];
+  for (int side = 0; side < 2; side++)
+    addresses[side] = ix_add(b, m->shared.address, side_offset(b, m, slot, side));
+  addresses[ROWS] = ix_add(b, addresses[ROWS], ix_times(b, group, PANEL_BYTES));
+  begin_products(b);
+  sums = multiply_panels(b, sums, formats, addresses, PANEL_BYTES, false);
+  commit_products(b);
+  await_products(b, 1);
+  free_stage(b, m, thread, turn, step.index);
+  keep_loop_as_is(step.op);
+  end_for(b, &step, &sums);
+  await_products(b, 0);
+  free_stage(b, m, thread, turn, item.steps);
+  value_list_t values = accumulator_values(b, sums);
+  MlirValue staging =
+      ix_plus(b, ix_times(b, group, STAGING_BYTES), m->ring.stages * m->stage_bytes);
+  store_tile(b, &m->epilogue, &m->shared,
+             (tile_t){item.batch,
+                      item.split,
+                      {ix_add(b, item.first[ROWS], ix_times(b, group, PANEL)), item.first[COLUMNS]},
+                      staging,
+                      thread},
+             VALUES_OF(values));
+  LIST_FREE(&values);
+  turn = ix_add(b, turn, item.steps);
+  keep_loop_as_is(number.op);
+  end_for(b, &number, &turn);
+}
+
+/* ---- Choosing and launching ---- */
+
+static void plan_work(builder_t *b, matmul_t *m) {
+  MlirValue one = ix(b, 1), tiles = count_tiles(b, m, m->shape, m->tiles), splits = one;
+  if (m->shape.may_split) {
+    splits = ix_min(b, ix_div(b, ix(b, MULTIPROCESSORS), ix_max(b, tiles, one)),
+                    ix_div(b, m->steps, ix(b, STEPS_PER_SPLIT)));
+    splits = build_select(b, ix_less(b, splits, ix(b, 3)), one, splits);
+  }
+  m->epilogue.splits = splits;
+  if (!is_constant(splits, 1)) {
+    MlirValue count =
+        ix_mul(b, splits, nest_size(b, m->epilogue.nest, parallel_loops(m->epilogue.nest)));
+    m->epilogue.parts = build_alloc(
+        b, sum_type(b, m), VALUES(build_select(b, ix_equals(b, splits, 1), ix(b, 0), count)));
+  }
+  m->steps_per_split = ix_ceil_div(b, m->steps, splits);
+  m->items = ix_mul(b, tiles, splits);
+  m->workers = ix_min(b, m->items, ix(b, MULTIPROCESSORS / m->shape.cluster));
+  m->stage_bytes = (int64_t)(m->shape.panels[ROWS] + m->shape.panels[COLUMNS]) * PANEL_BYTES;
+}
+
+static void emit_shape(builder_t *b, matmul_t m, shape_t shape) {
+  m.shape = shape;
+  plan_work(b, &m);
+  if (is_constant(m.items, 0)) return;
+  int stages = (int)min_i64(RING_BYTES / m.stage_bytes, MOST_STAGES),
+      consumers = shape.panels[ROWS];
+  launch_t launch =
+      begin_kernel(b, gathers(&m) ? "tensor-core-convolution" : "tensor-core",
+                   ix_times(b, m.workers, shape.cluster), WARPGROUP * (1 + consumers));
+  launch.cluster = shape.cluster;
+  launch.shared_bytes = ix(&launch.outside, SHARED_PADDING + stages * m.stage_bytes +
+                                                (int64_t)consumers * STAGING_BYTES);
+  m.shared = open_shared(b);
+  m.worker = ix_div(b, launch.block, ix(b, shape.cluster));
+  m.rank = ix_rem(b, launch.block, ix(b, shape.cluster));
+  m.ring = create_ring(b, stages, ix_equals(b, launch.thread, 0), 1 + (gathers(&m) ? WARPGROUP : 0),
+                       consumers * shape.cluster);
+  publish_rings(b, shape.cluster > 1);
+  MlirValue group = ix_div(b, launch.thread, ix(b, WARPGROUP)),
+            thread = ix_rem(b, launch.thread, ix(b, WARPGROUP));
+  branch_t role = begin_if(b, ix_equals(b, group, 0));
+  bool trades_registers = shape.panels[COLUMNS] == 4;
+  if (trades_registers) claim_registers(b, false);
+  produce(b, &m, thread);
+  begin_else(b, &role, NO_VALUES);
+  if (trades_registers) claim_registers(b, true);
+  consume(b, &m, ix_plus(b, group, -1), thread);
+  end_if(b, &role, NULL, 0);
+  /* Neither block may leave while its peer can still arrive on its barriers. */
+  if (shape.cluster > 1) build_cluster_barrier(b);
+  end_kernel(b, &launch);
+  if (m.epilogue.parts.ptr) emit_split_finish(b, &m.epilogue);
+}
+
+static MlirValue has_tiles(builder_t *b, const matmul_t *m, shape_t shape, int64_t least) {
+  MlirValue tiles[2];
+  return ix_less(b, ix(b, least - 1), count_tiles(b, m, shape, tiles));
+}
+
+/* The largest tile that still fills the GPU. Where that is known only at run time, there are two
+ * kernels to choose from. */
+static void emit_best_shape(builder_t *b, const matmul_t *m) {
+  int64_t columns = INT32_MAX;
+  constant_int(m->operands[COLUMNS].size, &columns);
+  int widest = (int)min_i64(power_of_two_above(ceil_div(columns, PANEL)), gathers(m) ? 2 : 4);
+  shape_t large = {{2, widest}, 1, false}, small = {{1, (int)min_i64(widest, 2)}, 1, true};
+  MlirValue is_tall = ix_less(b, ix(b, PANEL), m->operands[ROWS].size),
+            is_large = build_and(b, is_tall, has_tiles(b, m, large, ENOUGH_TILES));
+  MlirValue takes_laps = build_and(b, has_tiles(b, m, large, MULTIPROCESSORS + 1),
+                                   ix_less(b, ix(b, (int64_t)6 * PANEL), m->operands[ROWS].size));
+  if (widest == 4 && is_constant(takes_laps, 1)) large.cluster = 2;
+  if (is_constant(has_tiles(b, m, small, ENOUGH_TILES), 0)) small.panels[COLUMNS] = 1;
+  branch_t size = begin_if(b, is_large);
+  if (!is_constant(is_large, 0)) emit_shape(b, *m, large);
+  begin_else(b, &size, NO_VALUES);
+  if (!is_constant(is_large, 1)) emit_shape(b, *m, small);
+  end_if(b, &size, NULL, 0);
+}
+
+bool emit_tensor_cores(builder_t *b, const nest_t *nest, const contraction_t *contraction,
+                       bool allows_tf32) {
+  matmul_t m = {0};
+  for (int side = 0; side < 2; side++)
+    if (!match_operand(nest, contraction, side, allows_tf32, &m.operands[side])) return false;
+  if (!mlirTypeEqual(m.operands[ROWS].format.type, m.operands[COLUMNS].format.type)) return false;
+  for (int side = 0; side < 2; side++) prepare_operand(b, &m.operands[side]);
+  m.epilogue = plan_epilogue(b, nest, contraction);
+  m.batches = nest_size(b, nest, contraction->batch);
+  m.steps = ix_ceil_div(b, m.epilogue.terms, ix(b, terms_per_panel(&m.operands[ROWS].format)));
+  emit_best_shape(b, &m);
+  return true;
+}

@@ -1,0 +1,215 @@
+#include "codegen/hopper/hopper.h"
+
+#include <mlir-c/Dialect/LLVM.h>
+
+static void build_bare(builder_t *b, const char *name) {
+  build_op(b, name, NO_VALUES, NO_TYPES, NO_ATTRS);
+}
+
+static MlirValue ix_and(builder_t *b, MlirValue x, int64_t mask) {
+  return build_binary(b, "arith.andi", x, ix(b, mask));
+}
+
+/* ---- Shared memory ---- */
+
+shared_t open_shared(builder_t *b) {
+  static const char *const dialects[] = {"llvm", "nvgpu", "nvvm"};
+  for (size_t i = 0; i < COUNT_OF(dialects); i++)
+    mlirContextGetOrLoadDialect(b->context, string_ref(dialects[i]));
+  shared_t shared = {.bytes =
+                         build_value(b, "gpu.dynamic_shared_memory", NO_VALUES,
+                                     parse_type(b, "memref<?xi8, " WORKGROUP_SPACE ">"), NO_ATTRS)};
+  MlirValue start = build_base_address(b, shared.bytes);
+  shared.padding = ix_and(b, ix_sub(b, ix(b, 0), start), SHARED_PADDING - 1);
+  shared.address = ix_add(b, start, shared.padding);
+  return shared;
+}
+
+MlirValue shared_view(builder_t *b, const shared_t *shared, MlirValue offset, MlirType type) {
+  return build_value(b, "memref.view", VALUES(shared->bytes, ix_add(b, shared->padding, offset)),
+                     type, NO_ATTRS);
+}
+
+MlirValue shared_array(builder_t *b, const shared_t *shared, MlirValue offset, MlirType element,
+                       int64_t count) {
+  return shared_view(
+      b, shared, offset,
+      mlirMemRefTypeContiguousGet(element, 1, &count, parse_attr(b, WORKGROUP_SPACE)));
+}
+
+MlirValue swizzled(builder_t *b, MlirValue row, MlirValue chunk) {
+  return ix_add(b, ix_times(b, row, ROW_BYTES),
+                ix_times(b, build_binary(b, "arith.xori", chunk, ix_and(b, row, 7)), VECTOR_BYTES));
+}
+
+/* ---- Rings ---- */
+
+ring_t create_ring(builder_t *b, int stages, MlirValue is_first_thread, int fillers, int users) {
+  MlirType type = parse_type(
+      b, "!nvgpu.mbarrier.group<memorySpace = " WORKGROUP_SPACE ", num_barriers = %d>", stages);
+  ring_t ring = {.stages = stages};
+  ring.full = build_value(b, "nvgpu.mbarrier.create", NO_VALUES, type, NO_ATTRS);
+  ring.empty = build_value(b, "nvgpu.mbarrier.create", NO_VALUES, type, NO_ATTRS);
+  branch_t first = begin_if(b, is_first_thread);
+  loop_t slot = begin_range(b, ix(b, 0), ix(b, stages), 1);
+  build_op(b, "nvgpu.mbarrier.init", VALUES(ring.full, ix(b, fillers), slot.index), NO_TYPES,
+           NO_ATTRS);
+  build_op(b, "nvgpu.mbarrier.init", VALUES(ring.empty, ix(b, users), slot.index), NO_TYPES,
+           NO_ATTRS);
+  end_for(b, &slot, NULL);
+  build_bare(b, "nvvm.fence.mbarrier.init");
+  end_if(b, &first, NULL, 0);
+  return ring;
+}
+
+void build_cluster_barrier(builder_t *b) {
+  build_bare(b, "nvvm.cluster.arrive");
+  build_bare(b, "nvvm.cluster.wait");
+}
+
+void publish_rings(builder_t *b, bool to_cluster) {
+  (to_cluster ? build_cluster_barrier : build_barrier)(b);
+}
+
+static MlirValue await_phase(builder_t *b, const ring_t *ring, MlirValue group, MlirValue turn,
+                             int64_t laps_back) {
+  enum { TICKS = 10000000 }; /* between tries */
+  MlirValue stages = ix(b, ring->stages), slot = ix_rem(b, turn, stages);
+  MlirValue parity =
+      build_resize(b, ix_plus(b, ix_div(b, turn, stages), laps_back), int_type(b, 1));
+  build_op(b, "nvgpu.mbarrier.try_wait.parity", VALUES(group, parity, ix(b, TICKS), slot), NO_TYPES,
+           NO_ATTRS);
+  return slot;
+}
+
+MlirValue await_empty(builder_t *b, const ring_t *ring, MlirValue turn) {
+  return await_phase(b, ring, ring->empty, turn, 1);
+}
+MlirValue await_full(builder_t *b, const ring_t *ring, MlirValue turn) {
+  return await_phase(b, ring, ring->full, turn, 0);
+}
+
+void expect_bytes(builder_t *b, const ring_t *ring, MlirValue slot, int64_t bytes) {
+  build_op(b, "nvgpu.mbarrier.arrive.expect_tx", VALUES(ring->full, ix(b, bytes), slot), NO_TYPES,
+           NO_ATTRS);
+}
+
+static void arrive(builder_t *b, MlirValue group, MlirValue slot) {
+  build_value(b, "nvgpu.mbarrier.arrive", VALUES(group, slot),
+              parse_type(b, "!nvgpu.mbarrier.token"), NO_ATTRS);
+}
+
+void arrive_full(builder_t *b, const ring_t *ring, MlirValue slot) { arrive(b, ring->full, slot); }
+
+void arrive_empty(builder_t *b, const ring_t *ring, MlirValue turn, MlirValue peer) {
+  MlirValue slot = ix_rem(b, turn, ix(b, ring->stages));
+  if (!peer.ptr) {
+    arrive(b, ring->empty, slot);
+    return;
+  }
+  MlirValue address =
+      build_value(b, "nvgpu.mbarrier.get", VALUES(ring->empty, slot), int_type(b, 32), NO_ATTRS);
+  MlirValue local = build_cast(b, "llvm.inttoptr", address, parse_type(b, "!llvm.ptr<3>"));
+  MlirValue remote =
+      build_value(b, "nvvm.mapa", VALUES(local, build_resize(b, peer, int_type(b, 32))),
+                  parse_type(b, "!llvm.ptr<7>"), NO_ATTRS);
+  build_op(b, "nvvm.mbarrier.arrive", VALUES(remote), NO_TYPES, NO_ATTRS);
+}
+
+void build_proxy_fence(builder_t *b) {
+  build_op(b, "nvvm.fence.proxy", NO_VALUES, NO_TYPES,
+           ATTRS({"kind", parse_attr(b, "#nvvm.proxy_kind<async.shared>")},
+                 {"space", parse_attr(b, "#nvvm.shared_space<cta>")}));
+}
+
+void claim_registers(builder_t *b, bool is_consumer) {
+  build_op(
+      b, "nvvm.setmaxregister", NO_VALUES, NO_TYPES,
+      ATTRS({"regCount", int_attr(b, 32, is_consumer ? 232 : 40)},
+            {"action", parse_attr(b, "#nvvm<action %s>", is_consumer ? "increase" : "decrease")}));
+}
+
+void build_warp_sync(builder_t *b) {
+  build_op(b, "nvvm.bar.warp.sync", VALUES(build_i32(b, -1)), NO_TYPES, NO_ATTRS);
+}
+
+/* ---- wgmma. Register 4j + 2h + e is row 16 * warp + lane / 4 + 8h, column 8j + 2 * (lane % 4) +
+ * e. ---- */
+
+static attr_t field(const builder_t *b, int64_t position) {
+  return (attr_t){"position", mlirDenseI64ArrayGet(b->context, 1, &position)};
+}
+
+MlirValue zero_accumulator(builder_t *b, MlirType element, int columns) {
+  type_list_t fields = {0};
+  for (int i = 0; i < columns / 2; i++) LIST_PUSH(&fields, element);
+  MlirType type = mlirLLVMStructTypeLiteralGet(b->context, columns / 2, fields.items, false);
+  LIST_FREE(&fields);
+  return build_value(b, "llvm.mlir.zero", NO_VALUES, type, NO_ATTRS);
+}
+
+value_list_t accumulator_values(builder_t *b, MlirValue accumulator) {
+  MlirType type = type_of(accumulator);
+  value_list_t values = {0};
+  for (intptr_t i = 0; i < mlirLLVMStructTypeGetNumElementTypes(type); i++)
+    LIST_PUSH(&values, build_value(b, "llvm.extractvalue", VALUES(accumulator),
+                                   mlirLLVMStructTypeGetElementType(type, i), ATTRS(field(b, i))));
+  return values;
+}
+
+MlirValue build_accumulator(builder_t *b, values_t values) {
+  MlirValue accumulator = zero_accumulator(b, type_of(values.items[0]), 2 * (int)values.count);
+  for (size_t i = 0; i < values.count; i++)
+    accumulator = build_value(b, "llvm.insertvalue", VALUES(accumulator, values.items[i]),
+                              type_of(accumulator), ATTRS(field(b, (int64_t)i)));
+  return accumulator;
+}
+
+static MlirValue build_descriptor(builder_t *b, const tile_format_t *format, MlirValue address,
+                                  int64_t panel_stride) {
+  enum { UNIT = 16, SWIZZLE_128 = 1, EIGHT_ROWS = 8 * ROW_BYTES, ADDRESS_BITS = 18 };
+  int64_t form = (int64_t)SWIZZLE_128 << 62 | (int64_t)(EIGHT_ROWS / UNIT) << 32 |
+                 (format->along_terms ? 1 : panel_stride / UNIT) << 16;
+  MlirValue start = ix_div(b, ix_and(b, address, (1 << ADDRESS_BITS) - 1), ix(b, UNIT));
+  return build_resize(b, ix_plus(b, start, form), int_type(b, 64));
+}
+
+MlirValue multiply_panels(builder_t *b, MlirValue accumulator, const tile_format_t *formats,
+                          const MlirValue *addresses, int64_t panel_stride, bool overwrites) {
+  MlirType type = type_of(accumulator);
+  int terms = STEP_BYTES / (int)type_bytes(formats[ROWS].type),
+      columns = 2 * (int)mlirLLVMStructTypeGetNumElementTypes(type);
+  MlirAttribute one = parse_attr(b, "#nvvm.wgmma_scale_in<one>");
+  MlirValue first[2], at[2];
+  for (int side = 0; side < 2; side++)
+    first[side] = build_descriptor(b, &formats[side], addresses[side], panel_stride);
+  for (int64_t step = 0; step < ROW_BYTES / STEP_BYTES; step++) {
+    for (int side = 0; side < 2; side++)
+      at[side] = build_binary(
+          b, "arith.addi", first[side],
+          build_int(b, int_type(b, 64),
+                    step * (formats[side].along_terms ? STEP_BYTES : terms * ROW_BYTES) / 16));
+    accumulator = build_value(
+        b, "nvvm.wgmma.mma_async", VALUES(accumulator, at[ROWS], at[COLUMNS]), type,
+        ATTRS({"shape", parse_attr(b, "#nvvm.shape<m = 64, n = %d, k = %d>", columns, terms)},
+              {"typeA", parse_attr(b, "#nvvm.wgmma_type<%s>", formats[ROWS].ptx_type)},
+              {"typeB", parse_attr(b, "#nvvm.wgmma_type<%s>", formats[COLUMNS].ptx_type)},
+              {"typeD", parse_attr(b, "#nvvm.wgmma_type<%s>",
+                                   mlirTypeIsAFloat(formats[ROWS].type) ? "f32" : "s32")},
+              {"scaleD",
+               parse_attr(b, "#nvvm.wgmma_scale_out<%s>", overwrites && !step ? "zero" : "one")},
+              {"scaleA", one}, {"scaleB", one},
+              {"layoutA",
+               parse_attr(b, "#nvvm.mma_layout<%s>", formats[ROWS].along_terms ? "row" : "col")},
+              {"layoutB", parse_attr(b, "#nvvm.mma_layout<%s>",
+                                     formats[COLUMNS].along_terms ? "col" : "row")}));
+  }
+  return accumulator;
+}
+
+void begin_products(builder_t *b) { build_bare(b, "nvvm.wgmma.fence.aligned"); }
+void commit_products(builder_t *b) { build_bare(b, "nvvm.wgmma.commit.group.sync.aligned"); }
+void await_products(builder_t *b, int pending) {
+  build_op(b, "nvvm.wgmma.wait.group.sync.aligned", NO_VALUES, NO_TYPES,
+           ATTRS({"group", int_attr(b, 64, pending)}));
+}

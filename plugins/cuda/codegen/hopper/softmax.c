@@ -1,0 +1,415 @@
+#include "codegen/hopper/softmax.h"
+
+#include <math.h>
+
+enum { NONE = -1, MOST_VISITS = 4096 };
+
+typedef struct {
+  softmax_t *softmax;
+  const MlirOperation *ops;
+  size_t end;
+  int visits;
+} reader_t;
+
+/* A generic's body, and the number of each of its loops. */
+typedef struct {
+  size_t position;
+  int loops[NEST_MAX_RANK];
+} scope_t;
+
+static node_t blank(int kind) {
+  node_t node;
+  memset(&node, NONE, sizeof node);
+  node.kind = kind;
+  node.value = NO_VALUE;
+  node.op = NO_OP;
+  return node;
+}
+
+static bool same_node(const node_t *a, const node_t *b) {
+  bool same_op = a->op.ptr == b->op.ptr ||
+                 (a->kind == COMPUTE && b->kind == COMPUTE && op_is(a->op, op_name(b->op)) &&
+                  mlirTypeEqual(type_of(op_result(a->op, 0)), type_of(op_result(b->op, 0))) &&
+                  op_attr(a->op, "predicate").ptr == op_attr(b->op, "predicate").ptr &&
+                  op_attr(a->op, "value").ptr == op_attr(b->op, "value").ptr);
+  return a->kind == b->kind && same_op && same_value(a->value, b->value) &&
+         memcmp(a->operands, b->operands, sizeof a->operands) == 0 &&
+         memcmp(a->loops, b->loops, sizeof a->loops) == 0;
+}
+
+static int intern(softmax_t *softmax, node_t node) {
+  LIST_EACH (known, softmax->nodes)
+    if (same_node(known, &node)) return (int)(known - softmax->nodes.items);
+  LIST_PUSH(&softmax->nodes, node);
+  return (int)softmax->nodes.count - 1;
+}
+
+/* ---- Reading ---- */
+
+/* Dimensions of size 1 come and go between ops, and count for nothing here. */
+static int real_rank(MlirValue memref) {
+  int rank = 0;
+  for (int d = 0; d < rank_of(type_of(memref)); d++)
+    rank += mlirShapedTypeGetDimSize(type_of(memref), d) != 1;
+  return rank;
+}
+
+static MlirValue squeezed(MlirValue memref) {
+  for (MlirOperation view;
+       op_is_any(view = defining_op(memref), "memref.collapse_shape memref.expand_shape") &&
+       real_rank(op_operand(view, 0)) == real_rank(memref);)
+    memref = op_operand(view, 0);
+  return memref;
+}
+
+static int written_operand(MlirOperation generic, MlirValue memref, bool or_alias) {
+  for (int i = op_segment(generic, 1).first; i < operand_count(generic); i++)
+    if (or_alias ? may_alias(op_operand(generic, i), memref)
+                 : same_value(squeezed(op_operand(generic, i)), memref))
+      return i;
+  return NONE;
+}
+
+/* Whether the fused kernel finds in it what the op at `position` did. */
+static bool stays_as_it_is(const reader_t *r, MlirValue memref, size_t position) {
+  for (size_t i = position; i < r->end; i++)
+    if (written_operand(r->ops[i], memref, true) != NONE ||
+        op_has_attr(r->ops[i], INDEPENDENT_ATTR))
+      return false;
+  return true;
+}
+
+/* The loop of each real dimension. False for any other expression. */
+static bool read_map(MlirOperation generic, int operand, int *dims) {
+  MlirAffineMap map = operand_map(generic, operand);
+  if (mlirAffineMapGetNumDims(map) >= NEST_MAX_RANK ||
+      mlirAffineMapGetNumResults(map) > NEST_MAX_RANK)
+    return false;
+  for (intptr_t d = 0; d < mlirAffineMapGetNumResults(map); d++) {
+    if (mlirShapedTypeGetDimSize(type_of(op_operand(generic, operand)), d) == 1) continue;
+    if (!mlirAffineExprIsADim(mlirAffineMapGetResult(map, d))) return false;
+    *dims++ = (int)mlirAffineDimExprGetPosition(mlirAffineMapGetResult(map, d));
+  }
+  return true;
+}
+
+static loop_set_t operand_loops(MlirOperation generic, int operand, const int *numbers) {
+  int dims[NEST_MAX_RANK];
+  loop_set_t loops = 0;
+  if (!read_map(generic, operand, dims)) return UINT32_MAX;
+  for (int d = 0; d < real_rank(op_operand(generic, operand)); d++)
+    if (!numbers || numbers[dims[d]] != NONE)
+      loops |= loop_bit(numbers ? numbers[dims[d]] : dims[d]);
+  return loops;
+}
+
+static loop_set_t reduced_loops(MlirOperation generic, int output) {
+  loop_set_t loops = 0;
+  for (int i = 0; i < operand_count(generic); i++) loops |= operand_loops(generic, i, NULL);
+  return loops & ~operand_loops(generic, output, NULL);
+}
+
+static int read_value(reader_t *r, const scope_t *scope, MlirValue value);
+
+static int read_written(reader_t *r, size_t position, const node_t *load) {
+  MlirOperation writer = r->ops[position];
+  int output = written_operand(writer, load->value, false), dims[NEST_MAX_RANK];
+  if (output == NONE || !read_map(writer, output, dims) || op_has_attr(writer, INDEPENDENT_ATTR))
+    return NONE;
+  node_t reduce = blank(REDUCE);
+  for (int d = 0; d < real_rank(load->value); d++) {
+    if (load->loops[d] == NONE || reduce.loops[dims[d]] != NONE) return NONE;
+    reduce.loops[dims[d]] = load->loops[d];
+  }
+  reduce.op = writer;
+  int reductions = __builtin_popcount(reduced_loops(writer, output));
+  if (reductions)
+    return reductions == 1 && op_segment(writer, 1).count == 1 ? intern(r->softmax, reduce) : NONE;
+  scope_t scope = {.position = position};
+  memcpy(scope.loops, reduce.loops, sizeof scope.loops);
+  return read_value(
+      r, &scope,
+      op_operand(mlirBlockGetTerminator(op_body(writer)), output - op_segment(writer, 1).first));
+}
+
+static int read_operand(reader_t *r, const scope_t *scope, int operand) {
+  MlirOperation generic = r->ops[scope->position];
+  node_t node = blank(is_memref(type_of(op_operand(generic, operand))) ? LOAD : OUTSIDE);
+  node.value = squeezed(op_operand(generic, operand));
+  if (!read_map(generic, operand, node.loops)) return NONE;
+  for (int d = 0; d < NEST_MAX_RANK; d++)
+    if (node.loops[d] != NONE && (node.loops[d] = scope->loops[node.loops[d]]) == NONE) return NONE;
+  for (size_t i = scope->position; node.kind == LOAD && i-- > 0;)
+    if (written_operand(r->ops[i], node.value, true) != NONE ||
+        op_has_attr(r->ops[i], INDEPENDENT_ATTR))
+      return read_written(r, i, &node);
+  return node.kind == OUTSIDE || stays_as_it_is(r, node.value, scope->position)
+             ? intern(r->softmax, node)
+             : NONE;
+}
+
+static int read_value(reader_t *r, const scope_t *scope, MlirValue value) {
+  MlirOperation op = defining_op(value);
+  node_t node = blank(COMPUTE);
+  if (++r->visits > MOST_VISITS) return NONE;
+  if (!defined_inside(value, r->ops[scope->position])) {
+    node.kind = OUTSIDE;
+    node.value = value;
+  } else if (!op.ptr) {
+    return read_operand(r, scope, (int)mlirBlockArgumentGetArgNumber(value));
+  } else if (op_is(op, "linalg.index")) {
+    node.kind = INDEX;
+    int loop = (int)op_int_attr(op, "dim", 0);
+    loop_set_t real = 0;
+    for (int i = 0; i < operand_count(op_parent(op)); i++)
+      real |= operand_loops(op_parent(op), i, NULL);
+    node.loops[0] = real & loop_bit(loop) ? scope->loops[loop] : NONE;
+    if (node.loops[0] == NONE) return NONE;
+  } else {
+    if (!op_in_dialects(op, "arith math") || op_may_divide_by_zero(op) || result_count(op) != 1)
+      return NONE;
+    node.op = op;
+    for (int i = 0; i < operand_count(op); i++)
+      if ((node.operands[i] = read_value(r, scope, op_operand(op, i))) == NONE) return NONE;
+  }
+  return intern(r->softmax, node);
+}
+
+/* ---- Matching. Each takes NONE, and gives it. ---- */
+
+static bool is_op(const softmax_t *s, int node, const char *names) {
+  return node != NONE && s->nodes.items[node].kind == COMPUTE &&
+         op_is_any(s->nodes.items[node].op, names);
+}
+
+static int uncast(const softmax_t *s, int node) {
+  while (is_op(s, node, "arith.extf arith.truncf")) node = s->nodes.items[node].operands[0];
+  return node;
+}
+
+static int operand_of(const softmax_t *s, int node, const char *names, int operand) {
+  node = uncast(s, node);
+  return is_op(s, node, names) ? s->nodes.items[node].operands[operand] : NONE;
+}
+
+/* NaN if it is not one. */
+static double constant_of(const softmax_t *s, int node) {
+  node = uncast(s, node);
+  MlirOperation op = node == NONE || s->nodes.items[node].kind != OUTSIDE
+                         ? NO_OP
+                         : defining_op(s->nodes.items[node].value);
+  return op_is(op, "arith.constant") && mlirAttributeIsAFloat(op_attr(op, "value"))
+             ? mlirFloatAttrGetValueDouble(op_attr(op, "value"))
+             : NAN;
+}
+
+static scope_t scope_of(const reader_t *r, const node_t *reduce, int reduced) {
+  scope_t scope = {0};
+  while (r->ops[scope.position].ptr != reduce->op.ptr) scope.position++;
+  for (int loop = 0; loop < NEST_MAX_RANK; loop++)
+    scope.loops[loop] = reduce->loops[loop] == NONE ? reduced : reduce->loops[loop];
+  return scope;
+}
+
+/* What a reduction over the keys combines with one of these ops. */
+static int reduced_term(reader_t *r, int node, const char *combiners, int *out_initial) {
+  node = uncast(r->softmax, node);
+  if (node == NONE || r->softmax->nodes.items[node].kind != REDUCE) return NONE;
+  scope_t scope = scope_of(r, &r->softmax->nodes.items[node], r->softmax->key_loop);
+  MlirOperation generic = r->ops[scope.position],
+                combine = defining_op(op_operand(mlirBlockGetTerminator(op_body(generic)), 0));
+  MlirValue accumulator = block_argument(op_body(generic), operand_count(generic) - 1);
+  if (!op_is_any(combine, combiners) || !has_one_use(accumulator) ||
+      mlirOpOperandGetOwner(mlirValueGetFirstUse(accumulator)).ptr != combine.ptr)
+    return NONE;
+  *out_initial = read_operand(r, &scope, operand_count(generic) - 1);
+  return read_value(r, &scope,
+                    op_operand(combine, same_value(op_operand(combine, 0), accumulator)));
+}
+
+/* Finds the one reduction that the score may hold. False if it has others. */
+static bool find_product(softmax_t *s, int node) {
+  const node_t *n = &s->nodes.items[node];
+  if (n->kind == REDUCE && s->product == NONE) s->product = node;
+  for (int i = 0; i < 3; i++)
+    if (n->operands[i] != NONE && !find_product(s, n->operands[i])) return false;
+  return n->kind != REDUCE || s->product == node;
+}
+
+/* Adds sign * node to {the query's factor, the key's, a constant}. */
+static bool add_linear(const softmax_t *s, int node, int64_t sign, int64_t *sum) {
+  const node_t *n = &s->nodes.items[node];
+  int64_t constant = 0;
+  if (is_op(s, node, "arith.index_cast"))
+    return bit_width(type_of(op_result(n->op, 0))) >= 32 &&
+           add_linear(s, n->operands[0], sign, sum);
+  if (is_op(s, node, "arith.addi"))
+    return add_linear(s, n->operands[0], sign, sum) && add_linear(s, n->operands[1], sign, sum);
+  if (n->kind == INDEX) {
+    sum[n->loops[0] == s->key_loop] += sign;
+    return n->loops[0] == s->key_loop || n->loops[0] == s->loops[QUERY_LOOPS].items[0];
+  }
+  if (n->kind != OUTSIDE || !constant_int(n->value, &constant) || constant < 0 ||
+      constant > 1 << 30)
+    return false;
+  sum[2] += sign * constant;
+  return true;
+}
+
+static void read_mask(softmax_t *s, int condition, bool keeps) {
+  int64_t sum[3] = {0};
+  if (!is_op(s, condition, "arith.cmpi") || s->loops[QUERY_LOOPS].count != 1) return;
+  const node_t *n = &s->nodes.items[condition];
+  int64_t order = op_int_attr(n->op, "predicate", 0) - 2; /* lt, le, gt, ge, twice */
+  if (order < 0 || !add_linear(s, n->operands[0], 1, sum) ||
+      !add_linear(s, n->operands[1], -1, sum))
+    return;
+  order = keeps ? order % 4 : 3 - order % 4;
+  int64_t sign = order < 2 ? 1 : -1;
+  s->reach = -sign * sum[2] - (order % 2 == 0);
+  if (sum[1] != sign || sum[0] != -sign || s->reach < 0) return;
+  s->mask = condition;
+  s->mask_keeps = keeps;
+}
+
+static void find_causal_mask(softmax_t *s, int node) {
+  node = uncast(s, node);
+  const int *operands = s->nodes.items[node].operands;
+  for (int arm = 1; arm <= 2 && is_op(s, node, "arith.select"); arm++)
+    if (constant_of(s, operands[arm]) == -INFINITY) read_mask(s, operands[0], arm == 2);
+  if (is_op(s, node, "arith.addf")) find_causal_mask(s, operands[1]);
+  if (is_op(s, node, "arith.addf") ||
+      (is_op(s, node, "arith.mulf arith.divf") && constant_of(s, operands[1]) > 0))
+    find_causal_mask(s, operands[0]);
+}
+
+/* The two contractions must count queries, and batches, in one order. The first has the keys last.
+ */
+static bool match_loops(reader_t *r, MlirOperation anchor) {
+  softmax_t *s = r->softmax;
+  const node_t product = s->nodes.items[s->product];
+  int ours[NEST_MAX_RANK], theirs[NEST_MAX_RANK], output = operand_count(product.op) - 1,
+                                                  rank = real_rank(op_operand(product.op, output));
+  if (!read_map(anchor, operand_count(anchor) - 1, ours) || !read_map(product.op, output, theirs) ||
+      real_rank(op_operand(anchor, operand_count(anchor) - 1)) != rank)
+    return false;
+  scope_t scope = scope_of(r, &product, NONE);
+  loop_set_t of_keys = 0;
+  for (int i = 0; i < output; i++) {
+    if (is_memref(type_of(op_operand(product.op, i))) &&
+        !stays_as_it_is(r, op_operand(product.op, i), scope.position))
+      return false;
+    loop_set_t loops = operand_loops(product.op, i, product.loops);
+    if (loops & loop_bit(s->key_loop)) of_keys |= loops;
+  }
+  for (int d = 0; d < rank; d++) {
+    if ((product.loops[theirs[d]] == s->key_loop) != (d == rank - 1)) return false;
+    int loop = product.loops[theirs[d]];
+    if (d < rank - 1)
+      LIST_PUSH(&s->loops[of_keys & loop_bit(loop) ? BATCH_LOOPS : QUERY_LOOPS], loop);
+  }
+  size_t next[2] = {0, 0};
+  for (int d = 0; d < rank - 1; d++) {
+    int group = of_keys & loop_bit(ours[d]) ? BATCH_LOOPS : QUERY_LOOPS;
+    if (next[group] == s->loops[group].count || s->loops[group].items[next[group]++] != ours[d])
+      return false;
+  }
+  s->offset = read_operand(r, &scope, output);
+  if (s->offset == NONE || !find_product(s, s->offset)) return false;
+  if (constant_of(s, s->offset) == 0) s->offset = NONE;
+  return true;
+}
+
+static int reduction_loop(MlirOperation generic) {
+  loop_set_t reduced = reduced_loops(generic, operand_count(generic) - 1);
+  return __builtin_popcount(reduced) == 1 ? last_loop(reduced) : NONE;
+}
+
+static bool match(reader_t *r, size_t anchor, MlirValue weights) {
+  softmax_t *s = r->softmax;
+  scope_t scope = {.position = anchor};
+  for (int loop = 0; loop < NEST_MAX_RANK; loop++) scope.loops[loop] = loop;
+  int weight = s->key_loop == NONE ? NONE : read_value(r, &scope, weights);
+  int power = operand_of(s, weight, "arith.divf", 0),
+      total = operand_of(s, weight, "arith.divf", 1), initial = NONE;
+  for (int side = 0; side < 2; side++) {
+    int factor = operand_of(s, weight, "arith.mulf", side);
+    if (constant_of(s, operand_of(s, factor, "arith.divf", 0)) != 1) continue;
+    total = operand_of(s, factor, "arith.divf", 1);
+    power = operand_of(s, weight, "arith.mulf", !side);
+  }
+  if (power == NONE ||
+      uncast(s, reduced_term(r, total, "arith.addf", &initial)) != uncast(s, power) ||
+      constant_of(s, initial) != 0)
+    return false;
+  int difference = operand_of(s, power, "math.exp", 0);
+  s->score = operand_of(s, difference, "arith.subf", 0);
+  int largest = reduced_term(r, operand_of(s, difference, "arith.subf", 1),
+                             "arith.maximumf arith.maxnumf", &initial);
+  /* Which maximum is taken out makes no difference, unless it is so large that all powers vanish.
+   */
+  if (s->score == NONE || uncast(s, largest) != uncast(s, s->score) || initial == NONE ||
+      s->nodes.items[uncast(s, initial)].kind != OUTSIDE || constant_of(s, initial) > -6e4)
+    return false;
+  if (!find_product(s, s->score) || s->product == NONE || !match_loops(r, r->ops[anchor]))
+    return false;
+  find_causal_mask(s, s->score);
+  return true;
+}
+
+bool match_softmax(const MlirOperation *ops, size_t anchor, size_t end, MlirValue weights,
+                   softmax_t *softmax) {
+  *softmax = (softmax_t){.product = NONE, .mask = NONE, .key_loop = reduction_loop(ops[anchor])};
+  if (match(&(reader_t){softmax, ops, end, 0}, anchor, weights)) return true;
+  softmax_free(softmax);
+  return false;
+}
+
+void softmax_free(softmax_t *softmax) {
+  LIST_FREE(&softmax->nodes);
+  LIST_FREE(&softmax->loops[QUERY_LOOPS]);
+  LIST_FREE(&softmax->loops[BATCH_LOOPS]);
+}
+
+/* ---- Evaluating ---- */
+
+static MlirValue evaluate(builder_t *b, const softmax_t *s, int node, const MlirValue *coordinates,
+                          MlirValue product, MlirValue *known) {
+  const node_t *n = &s->nodes.items[node];
+  if (known[node].ptr) return known[node];
+  if (n->kind == OUTSIDE) return n->value;
+  if (n->kind == INDEX) return coordinates[n->loops[0]];
+  MlirValue operands[NEST_MAX_RANK];
+  if (n->kind == LOAD) {
+    for (int d = 0, real = 0; d < rank_of(type_of(n->value)); d++)
+      operands[d] = mlirShapedTypeGetDimSize(type_of(n->value), d) == 1
+                        ? ix(b, 0)
+                        : coordinates[n->loops[real++]];
+    return known[node] =
+               build_load(b, n->value, (values_t){operands, (size_t)rank_of(type_of(n->value))});
+  }
+  if (n->kind == REDUCE) {
+    if (s->offset != NONE)
+      product = build_binary(b, "arith.addf", product,
+                             build_cast(b, "arith.extf",
+                                        evaluate(b, s, s->offset, coordinates, product, known),
+                                        type_of(product)));
+    return known[node] =
+               build_cast(b, "arith.truncf", product,
+                          element_type(type_of(op_operand(n->op, operand_count(n->op) - 1))));
+  }
+  for (int i = 0; i < operand_count(n->op); i++)
+    operands[i] = evaluate(b, s, n->operands[i], coordinates, product, known);
+  return known[node] = op_result(
+             rebuild_op(b, n->op, (values_t){operands, (size_t)operand_count(n->op)}, NO_TYPES), 0);
+}
+
+MlirValue build_score(builder_t *b, const softmax_t *softmax, const MlirValue *coordinates,
+                      MlirValue product, bool is_kept) {
+  MlirValue *known = NEW_ARRAY(MlirValue, softmax->nodes.count);
+  if (is_kept && softmax->mask != NONE) known[softmax->mask] = build_bool(b, softmax->mask_keeps);
+  MlirValue score = evaluate(b, softmax, softmax->score, coordinates, product, known);
+  free(known);
+  return build_cast(b, bit_width(type_of(score)) > 32 ? "arith.truncf" : "arith.extf", score,
+                    type_of(product));
+}

@@ -1,0 +1,115 @@
+/* A seeded sweep of ragged shapes through the tensor-core kernels. Each must be the kernel that is
+ * launched, have no fault, and agree with ref. */
+#include "check/random.h"
+#include "support/testing.h"
+
+static random_t random_state = {2026};
+
+static int between(int low, int high) { return (int)random_between(&random_state, low, high); }
+
+static void assert_agrees_by(const char *strategy, const char *source, const char *options) {
+  const char *words = format("'%s' --backend %s %s", write_file("kernel.mlir", source),
+                             lockstep_backend_name(backend), options);
+  process_t plan = run_lockstep("plan %s", words), check = run_lockstep("check %s", words);
+  if (!strstr(plan.out, format("  %s  ", strategy)) || check.status)
+    fail_msg("%s\n%s\n%s%s%s%s", source, options, plan.out, plan.err, check.out, check.err);
+}
+
+/* With an initial C. `a` and `b` are "ik" or "ki", and "kj" or "jk". */
+static void assert_product(const char *type, const char *sum, const char *a, const char *b,
+                           const int *sizes, bool is_dynamic, const char *strategy) {
+  const char *maps[3], *shapes[3], *types[3],
+      *letters[] = {a, b, "ij"}, *options = same_string(type, "f32") ? "--allow-tf32" : "";
+  for (int o = 0; o < 3; o++) {
+    shapes[o] =
+        format("%dx%dx%d", sizes[3], sizes[letters[o][0] - 'i'], sizes[letters[o][1] - 'i']);
+    types[o] = format("tensor<%sx%s>", is_dynamic ? "?x?x?" : shapes[o], o < 2 ? type : sum);
+    maps[o] = format("affine_map<(b, i, j, k) -> (b, %c, %c)>", letters[o][0], letters[o][1]);
+    options = format("%s --shape %s", options, shapes[o]);
+  }
+  assert_agrees_by(
+      strategy,
+      format("!a = %s !b = %s !c = %s\nfunc.func @f(%%a: !a, %%b: !b, %%c: !c) -> !c {\n"
+             "  %%d = linalg.contract indexing_maps = [%s, %s, %s] ins(%%a, %%b : !a, !b) outs(%%c "
+             ": !c) -> !c\n  return %%d : !c }",
+             types[0], types[1], types[2], maps[0], maps[1], maps[2]),
+      options);
+}
+
+static void products_of_each_type_and_layout(void **state UNUSED) {
+  static const char *const types[][2] = {
+      {"f16", "f32"}, {"bf16", "f32"}, {"i8", "i32"}, {"f32", "f32"}, {"f16", "f16"}};
+  for (int i = 0; i < 12; i++) {
+    int grain = i % 3 ? 16 : 1; /* TMA reads these in place, and needs the others packed */
+    int sizes[] = {between(2, 150 / grain) * grain, between(2, 150 / grain) * grain,
+                   between(2, 200 / grain) * grain, between(1, 3)};
+    assert_product(types[i % 5][0], types[i % 5][1], i & 1 ? "ki" : "ik", i & 2 ? "jk" : "kj",
+                   sizes, i % 7 == 0, "tensor-core");
+  }
+}
+
+static void skinny_and_empty_products(void **state UNUSED) {
+  assert_product("f16", "f32", "ik", "kj", (int[]){16, 70, 16384, 1}, false, "split-k-finish");
+  assert_product("i8", "i32", "ik", "jk", (int[]){3, 9, 3333, 2}, true, "split-k-finish");
+  assert_product("f16", "f32", "ik", "kj", (int[]){5, 9, 0, 2}, true, "tensor-core");
+  assert_product("bf16", "f32", "ik", "kj", (int[]){70, 40, 24, 150}, true, "tensor-core");
+}
+
+static void convolutions(void **state UNUSED) {
+  for (int i = 0; i < 4; i++) {
+    int size = between(6, 14), stride = 1 + i % 2, channels = i < 2 ? between(1, 9) : 16,
+        filters = between(2, 80), out = (size - 3) / stride + 1;
+    const char *type = i == 3 ? "i8" : "f16", *sum = i == 3 ? "i32" : "f32";
+    const char *types =
+        i == 1
+            ? format(
+                  "!x = tensor<2x%dx%dx%dx%s> !w = tensor<%dx%dx3x3x%s> !y = tensor<2x%dx%dx%dx%s>",
+                  channels, size, size, type, filters, channels, type, filters, out, out, sum)
+            : format(
+                  "!x = tensor<2x%dx%dx%dx%s> !w = tensor<3x3x%dx%dx%s> !y = tensor<2x%dx%dx%dx%s>",
+                  size, size, channels, type, channels, filters, type, out, out, filters, sum);
+    assert_agrees_by("tensor-core-convolution",
+                     format("%s\nfunc.func @f(%%x: !x, %%w: !w, %%y: !y) -> !y {\n  %%z = "
+                            "linalg.conv_2d_%s {strides = dense<%d> : tensor<2xi64>} "
+                            "ins(%%x, %%w : !x, !w) outs(%%y : !y) -> !y\n  return %%z : !y }",
+                            types, i == 1 ? "nchw_fchw" : "nhwc_hwcf", stride),
+                     "");
+  }
+}
+
+/* Written out op by op, with a bias in memory, and weights that the module never rounds. */
+static void attention_by_other_spellings(void **state UNUSED) {
+  for (int i = 0; i < 2; i++)
+    assert_agrees_by(
+        "attention",
+        format(
+            "!q = tensor<%1$dx%3$dx%4$s> !k = tensor<%2$dx%3$dx%4$s> !s = tensor<%1$dx%2$dxf32> !r "
+            "= tensor<%1$dxf32> !o = tensor<%1$dx%3$dxf32>\n"
+            "func.func @f(%%q: !q, %%k: !k, %%v: !k, %%bias: !s) -> !o {\n"
+            "  %%zero = arith.constant 0.0 : f32 %%low = arith.constant 0xFF800000 : f32 %%eighth "
+            "= arith.constant dense<0.125> : !s\n"
+            "  %%s = tensor.empty() : !s %%r = tensor.empty() : !r %%o = tensor.empty() : !o\n"
+            "  %%s0 = linalg.fill ins(%%zero : f32) outs(%%s : !s) -> !s\n"
+            "  %%dots = linalg.matmul indexing_maps = [affine_map<(i, j, k) -> (i, k)>, "
+            "affine_map<(i, j, k) -> (j, k)>, affine_map<(i, j, k) -> (i, j)>] ins(%%q, %%k : !q, "
+            "!k) outs(%%s0 : !s) -> !s\n"
+            "  %%scaled = arith.mulf %%dots, %%eighth : !s %%x = arith.addf %%scaled, %%bias : !s\n"
+            "  %%r0 = linalg.fill ins(%%low : f32) outs(%%r : !r) -> !r %%r1 = linalg.fill "
+            "ins(%%zero : f32) outs(%%r : !r) -> !r\n"
+            "  %%top = linalg.reduce { arith.maximumf } ins(%%x : !s) outs(%%r0 : !r) dimensions = "
+            "[1]\n"
+            "  %%tops = linalg.broadcast ins(%%top : !r) outs(%%s : !s) dimensions = [1] %%d = "
+            "arith.subf %%x, %%tops : !s %%e = math.exp %%d : !s\n"
+            "  %%sum = linalg.reduce { arith.addf } ins(%%e : !s) outs(%%r1 : !r) dimensions = "
+            "[1]\n"
+            "  %%sums = linalg.broadcast ins(%%sum : !r) outs(%%s : !s) dimensions = [1] %%p = "
+            "arith.divf %%e, %%sums : !s\n"
+            "  %%o0 = linalg.fill ins(%%zero : f32) outs(%%o : !o) -> !o %%y = linalg.matmul "
+            "ins(%%p, %%v : !s, !k) outs(%%o0 : !o) -> !o\n"
+            "  return %%y : !o }",
+            between(2, 150), between(2, 300), i ? 64 : 80, i ? "bf16" : "f16"),
+        "");
+}
+
+RUN_TESTS(TEST(products_of_each_type_and_layout), TEST(skinny_and_empty_products),
+          TEST(convolutions), TEST(attention_by_other_spellings))
