@@ -1,6 +1,6 @@
 lockstep_share(bench ${CMAKE_CURRENT_SOURCE_DIR}/kernels)
 add_library(bench_support STATIC support.c)
-target_link_libraries(bench_support PUBLIC lockstep_check Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(bench_support PUBLIC lockstep_calls Threads::Threads ${CMAKE_DL_LIBS})
 
 add_custom_target(benchmarks)
 foreach(name cpu gpu model startup)

@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_BENCH_SUPPORT_H
 #define LOCKSTEP_BENCH_SUPPORT_H
 
-#include "check/inputs.h"
+#include "calls/inputs.h"
 
 /* A kernel from bench/kernels, compiled, with its arguments and outputs in the backend's memory. */
 typedef struct {

@@ -10,7 +10,7 @@ target_include_directories(mlir_headers SYSTEM INTERFACE ${LOCKSTEP_LLVM_DIR}/in
 
 add_library(mlir INTERFACE)
 target_link_libraries(mlir INTERFACE mlir_headers)
-foreach(part RegisterEverything Target TransformDialectTransforms Linalg LLVM IR)
+foreach(part RegisterEverything Target TransformDialectTransforms Linalg LLVM Func GPU IRDL IR)
   target_link_libraries(mlir INTERFACE ${LOCKSTEP_LLVM_DIR}/lib/libMLIRCAPI${part}.a)
 endforeach()
 target_link_libraries(mlir INTERFACE ${LOCKSTEP_LLVM_DIR}/lib/libMLIR.so ${LOCKSTEP_LLVM_DIR}/lib/libLLVM.so

@@ -1,23 +1,37 @@
-# The harness sees only the public API.
-file(GLOB check_sources CONFIGURE_DEPENDS check/*.c)
-add_library(lockstep_check STATIC ${check_sources})
-target_include_directories(lockstep_check PUBLIC .)
-target_link_libraries(lockstep_check PUBLIC lockstep lockstep_support)
-
+# The harness sees only the public API. output/ needs not even that, so the front can do without MLIR.
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson)
-add_library(command_common STATIC command/options.c command/output.c)
-target_include_directories(command_common PUBLIC .)
-target_compile_definitions(command_common PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(command_common PUBLIC lockstep_support PkgConfig::jansson)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET GLOBAL zlib)
+file(GLOB output_sources CONFIGURE_DEPENDS output/*.c)
+add_library(lockstep_output STATIC ${output_sources})
+target_include_directories(lockstep_output PUBLIC .)
+target_link_libraries(lockstep_output PUBLIC lockstep_support PkgConfig::jansson)
 
-file(GLOB worker_sources CONFIGURE_DEPENDS command/*.c)
-list(FILTER worker_sources EXCLUDE REGEX "/(main|options|output)\\.c$")
+# The library has its own copy of calls/, since it exports nothing but the API.
+file(GLOB calls_sources CONFIGURE_DEPENDS calls/*.c)
+add_library(calls_objects OBJECT ${calls_sources})
+target_link_libraries(calls_objects PUBLIC lockstep_output PkgConfig::zlib)
+add_library(lockstep_calls STATIC $<TARGET_OBJECTS:calls_objects>)
+target_link_libraries(lockstep_calls PUBLIC lockstep lockstep_output PkgConfig::zlib)
+
+file(GLOB check_sources CONFIGURE_DEPENDS check/*.c)
+target_sources(lockstep PRIVATE ${check_sources})
+target_link_libraries(lockstep PRIVATE calls_objects)
+
+file(GLOB common_sources CONFIGURE_DEPENDS command/*.c)
+add_library(command_common STATIC ${common_sources})
+target_compile_definitions(command_common PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(command_common PUBLIC lockstep_output)
+
+file(GLOB worker_sources CONFIGURE_DEPENDS command/worker/*.c)
 add_executable(lockstep_worker ${worker_sources})
 set_target_properties(lockstep_worker PROPERTIES OUTPUT_NAME worker
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lockstep)
-target_link_libraries(lockstep_worker PRIVATE command_common lockstep_check)
+target_link_libraries(lockstep_worker PRIVATE command_common lockstep_calls)
+lockstep_embed(lockstep_worker command/worker/ceilings.mlir)
 
-add_executable(lockstep_command command/main.c)
+file(GLOB front_sources CONFIGURE_DEPENDS command/front/*.c)
+add_executable(lockstep_command ${front_sources})
 set_target_properties(lockstep_command PROPERTIES OUTPUT_NAME lockstep)
 target_link_libraries(lockstep_command PRIVATE command_common)
+lockstep_embed(lockstep_command command/front/report.css)
 add_dependencies(lockstep_command lockstep_worker lockstep_cuda)

@@ -4,9 +4,9 @@ lockstep_share(cases ${CMAKE_CURRENT_SOURCE_DIR}/cases)
 lockstep_share(faults ${CMAKE_CURRENT_SOURCE_DIR}/faults)
 lockstep_share(kernels ${CMAKE_CURRENT_SOURCE_DIR}/kernels)
 
-add_library(test_support STATIC support/testing.c support/process.c ${PROJECT_SOURCE_DIR}/harness/command/npy.c)
+add_library(test_support STATIC support/testing.c support/process.c)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC lockstep_check PkgConfig::cmocka PkgConfig::jansson ${CMAKE_DL_LIBS})
+target_link_libraries(test_support PUBLIC lockstep_calls PkgConfig::cmocka PkgConfig::jansson ${CMAKE_DL_LIBS})
 
 # lockstep_test(SOURCE [BACKEND...]): with backends, a test for each, which gets the name as its argument.
 # A test that exits with 77, such as one that needs a GPU, is reported as skipped.

@@ -1,5 +1,4 @@
 /* The acceptance cases, through the command; tests/cases/README.md has their format. */
-#include "command/command.h"
 #include "support/testing.h"
 
 #include <math.h>

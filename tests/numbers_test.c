@@ -1,6 +1,5 @@
 /* The small formats and languages that the project reads and writes itself. */
-#include "check/assume.h"
-#include "command/command.h"
+#include "calls/assume.h"
 #include "support/floats.h"
 #include "support/testing.h"
 

@@ -1,6 +1,6 @@
 /* A seeded sweep of ragged shapes through the tensor-core kernels. Each must be the kernel that is
  * launched, have no fault, and agree with ref. */
-#include "check/random.h"
+#include "calls/random.h"
 #include "support/testing.h"
 
 static random_t random_state = {2026};

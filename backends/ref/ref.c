@@ -21,7 +21,7 @@ static lockstep_status_t lower(const lockstep_source_t *source, MlirOperation *o
 
 static lockstep_status_t compile(const lockstep_source_t *source, const lockstep_device_t *device,
                                  void **out_compiled, lockstep_error_t *error) {
-  bool is_plain = !contains_dialect(source->module, "gpu");
+  bool is_plain = program_can_be_recalled(source);
   lockstep_key_t key = is_plain ? program_key(source, "ref") : (lockstep_key_t){0};
   lockstep_program_t *program = is_plain ? program_recall(key, source) : NULL;
   if (program) {

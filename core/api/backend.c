@@ -31,13 +31,8 @@ static const lockstep_host_t host = {
     .cache_key = cache_key,
     .cache_load = cache_load,
     .cache_store = cache_store,
+    .register_pass = lockstep_register_pass,
 };
-
-void read_sized(void *to, size_t size, const void *from) {
-  uint32_t theirs = *(const uint32_t *)from, ours = (uint32_t)size;
-  memcpy(to, from, theirs < size ? theirs : size);
-  memcpy(to, &ours, sizeof ours);
-}
 
 static lockstep_backend_t *registered(const lockstep_context_t *context, const char *name) {
   lockstep_backend_t *found = NULL;
@@ -83,6 +78,7 @@ static lockstep_status_t adopt(lockstep_context_t *context, const lockstep_backe
     if (backend->table.numerics)
       read_sized(&backend->numerics, sizeof backend->numerics, backend->table.numerics);
     backend->table.numerics = &backend->numerics;
+    if (backend->table.extend) backend->table.extend(context->mlir);
   }
   *out_backend = backend;
   return LOCKSTEP_OK;

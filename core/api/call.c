@@ -27,11 +27,6 @@ typedef struct {
 
 static bool is_shaped(const param_t *param) { return param->info.kind != LOCKSTEP_SCALAR; }
 
-static bool same_view(const DLTensor *a, const DLTensor *b) {
-  return a->data == b->data && same_shape(a, b) &&
-         memcmp(a->strides, b->strides, (size_t)a->ndim * sizeof *a->strides) == 0;
-}
-
 static bool repeats_elements(const DLTensor *view) {
   for (int d = 0; d < view->ndim; d++)
     if (view->shape[d] > 1 && view->strides[d] == 0) return tensor_count(view);
@@ -248,6 +243,21 @@ static lockstep_status_t perform(frame_t *frame, lockstep_error_t *error) {
   return finish(frame, error);
 }
 
+static lockstep_status_t call_and_visit(lockstep_executable_t *executable, lockstep_call_t call,
+                                        lockstep_error_t *error) {
+  call.result_count = executable->entry->result_count;
+  call.results = NEW_ARRAY(DLManagedTensor *, call.result_count);
+  lockstep_status_t status = lockstep_call(executable, &call, error);
+  if (status == LOCKSTEP_OK)
+    status = lockstep_backend_synchronize(executable->backend, call.stream, error);
+  for (size_t i = 0; i < call.result_count; i++) {
+    if (status == LOCKSTEP_OK) call.visit_result(call.user, i, &call.results[i]->dl_tensor);
+    lockstep_buffer_destroy(call.results[i]);
+  }
+  free((void *)call.results);
+  return status;
+}
+
 lockstep_status_t lockstep_call(lockstep_executable_t *executable, const lockstep_call_t *given,
                                 lockstep_error_t *error) {
   REQUIRE(executable);
@@ -258,6 +268,8 @@ lockstep_status_t lockstep_call(lockstep_executable_t *executable, const lockste
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "start the call from LOCKSTEP_CALL_INIT");
   lockstep_call_t call = LOCKSTEP_CALL_INIT;
   read_sized(&call, sizeof call, given);
+  if (call.visit_result && !call.results && !call.outputs)
+    return call_and_visit(executable, call, error);
   const lockstep_entry_t *entry = executable->entry;
   for (size_t i = 0; call.results && i < call.result_count; i++) call.results[i] = NULL;
   TRY(check_arguments(entry, call.arguments, call.argument_count, error));
@@ -267,6 +279,9 @@ lockstep_status_t lockstep_call(lockstep_executable_t *executable, const lockste
                 entry->result_count, entry->result_count == 1 ? "" : "s", call.result_count);
   if (call.result_count && !call.results == !call.outputs)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "a call needs either `results` or `outputs`");
+
+  if (executable->verifier && !call.unverified)
+    return verifier_call(executable->verifier, executable, &call, error);
 
   size_t count = call.argument_count + call.result_count;
   frame_t frame = {.call = &call,
@@ -287,7 +302,8 @@ lockstep_status_t lockstep_call(lockstep_executable_t *executable, const lockste
                                              .give_result = give_result,
                                              .visit_fault = call.visit_fault,
                                              .print = call.print,
-                                             .user = call.user};
+                                             .user = call.user,
+                                             .visit_printed = call.visit_printed};
   lockstep_status_t status = perform(&frame, error);
   for (size_t i = 0; i < count; i++) buffer_destroy_on(frame.slots[i].buffer, call.stream);
   free(frame.slots);

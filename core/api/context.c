@@ -2,6 +2,7 @@
 
 #include <mlir-c/RegisterEverything.h>
 #include <pthread.h>
+#include <unistd.h>
 
 const char *lockstep_version(void) { return LOCKSTEP_VERSION; }
 
@@ -26,6 +27,9 @@ lockstep_status_t lockstep_context_create(lockstep_context_t **out_context,
   pthread_once(&once, mlirRegisterAllPasses);
   lockstep_context_t *context = *out_context = NEW(lockstep_context_t);
   context->references = 1;
+  context->quota =
+      (lockstep_quota_t){sizeof context->quota, 256, LOCKSTEP_MAX_RANK, LOCKSTEP_FILE_BYTES,
+                         sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)};
   MlirDialectRegistry registry = mlirDialectRegistryCreate();
   mlirRegisterAllDialects(registry);
   context->mlir = mlirContextCreateWithRegistry(registry, false);
@@ -38,6 +42,19 @@ lockstep_status_t lockstep_context_create(lockstep_context_t **out_context,
   return LOCKSTEP_OK;
 }
 
+void lockstep_context_set_quota(lockstep_context_t *context, const lockstep_quota_t *given) {
+  lockstep_quota_t quota = LOCKSTEP_QUOTA_INIT;
+  read_sized(&quota, sizeof quota, given);
+  if (quota.nesting > 0) context->quota.nesting = quota.nesting;
+  if (quota.rank > 0) context->quota.rank = quota.rank;
+  if (quota.file_bytes > 0) context->quota.file_bytes = quota.file_bytes;
+  if (quota.buffer_bytes > 0) context->quota.buffer_bytes = quota.buffer_bytes;
+}
+
+const lockstep_quota_t *lockstep_context_quota(const lockstep_context_t *context) {
+  return &context->quota;
+}
+
 lockstep_context_t *context_retain(lockstep_context_t *context) {
   context->references++;
   return context;
@@ -47,6 +64,9 @@ void lockstep_context_destroy(lockstep_context_t *context) {
   if (!context || --context->references) return;
   LIST_EACH (backend, context->backends) backend_destroy(*backend);
   LIST_FREE(&context->backends);
+  LIST_EACH (callback, context->callbacks) free(callback->name);
+  LIST_FREE(&context->callbacks);
+  LIST_FREE(&context->libraries);
   mlirContextDestroy(context->mlir);
   free(context);
 }

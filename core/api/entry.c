@@ -1,14 +1,19 @@
 #include "api/objects.h"
 
+#include "api/source.h"
+#include "derive/llvm_entries.h"
 #include "jit/program.h"
 
+#include <lockstep/derive.h>
+
 static bool is_defined_function(MlirOperation op) {
-  return op_is(op, "func.func") && op_body(op).ptr;
+  return op_is_any(op, "func.func llvm.func") && op_body(op).ptr &&
+         !starts_with(symbol_name(op), "_mlir_ciface_");
 }
 
 static bool is_called(MlirOperation module, MlirOperation function, bool counting_itself) {
   bool called = false;
-  op_list_t calls = collect_ops(module, "func.call");
+  op_list_t calls = collect_ops(module, "func.call llvm.call");
   LIST_EACH (call, calls)
     called |= same_string(op_string_attr(*call, "callee"), symbol_name(function)) &&
               (counting_itself || !op_is_inside(*call, function));
@@ -75,6 +80,51 @@ static bool is_unknown(MlirOperation op) {
   return !mlirContextIsRegisteredOperation(mlirOperationGetContext(op), string_ref(op_name(op)));
 }
 
+static bool lacks_its_data(MlirOperation op) {
+  for (intptr_t i = 0; i < mlirOperationGetNumAttributes(op); i++) {
+    MlirAttribute attr = mlirOperationGetAttribute(op, i).attribute;
+    if (mlirAttributeIsADenseResourceElements(attr) &&
+        (int64_t)resource_bytes(attr).size != type_bytes(element_type(mlirAttributeGetType(attr))) *
+                                                  element_count(mlirAttributeGetType(attr)))
+      return true;
+  }
+  return false;
+}
+
+static lockstep_status_t check_ranks(MlirOperation module, int most, lockstep_error_t *error) {
+  lockstep_status_t status = LOCKSTEP_OK;
+  op_list_t ops = collect_ops(module, NULL);
+  LIST_EACH (op, ops)
+    for (int i = 0; status == LOCKSTEP_OK && i < result_count(*op); i++) {
+      MlirType type = type_of(op_result(*op, i));
+      if (mlirTypeIsAShaped(type) && mlirShapedTypeHasRank(type) && rank_of(type) > most)
+        status = FAIL_AT(error, LOCKSTEP_UNSUPPORTED, *op,
+                         "this value has rank %d, and the limit is %d (--max-rank raises it)",
+                         rank_of(type), most);
+    }
+  LIST_FREE(&ops);
+  return status;
+}
+
+static lockstep_status_t refuse_unsupported(const lockstep_entry_t *entry,
+                                            lockstep_error_t *error) {
+  MlirOperation refused = find_op(entry->source, is_unknown);
+  if (refused.ptr) {
+    error_set_at(error, refused, "'%s' is not an op of any dialect that is loaded",
+                 op_name(refused));
+    add_syntax_hint(entry->module->text.data, error);
+    return LOCKSTEP_UNSUPPORTED;
+  }
+  if ((refused = find_op(entry->source, uses_encoding)).ptr)
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
+                   "tensors with an encoding, such as a sparse one, are not supported");
+  if ((refused = find_op(entry->source, lacks_its_data)).ptr)
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
+                   "this dense_resource was elided, or the file has not as much data for it as its "
+                   "type needs; export the module with its weights");
+  return check_ranks(entry->source, entry->module->context->quota.rank, error);
+}
+
 static lockstep_status_t cut_down(lockstep_entry_t *entry, lockstep_error_t *error) {
   builder_t b = builder_at_end(entry->source);
   FOR_EACH_OP (op, op_body(entry->source))
@@ -83,14 +133,7 @@ static lockstep_status_t cut_down(lockstep_entry_t *entry, lockstep_error_t *err
   mlirOperationRemoveAttributeByName(function, string_ref("sym_visibility"));
   TRY(run_passes(entry->source, "symbol-dce", error));
 
-  MlirOperation refused = find_op(entry->source, is_unknown);
-  if (refused.ptr)
-    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused, "'%s' is of a dialect that is not loaded",
-                   op_name(refused));
-  refused = find_op(entry->source, uses_encoding);
-  if (refused.ptr)
-    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
-                   "tensors with an encoding, such as a sparse one, are not supported");
+  TRY(refuse_unsupported(entry, error));
   if (!is_called(entry->source, function, true)) {
     op_set_attr(function, DISTINCT_ARGUMENTS_ATTR, unit_attr(&b));
     widen_odd_integers(function);
@@ -114,8 +157,18 @@ lockstep_status_t entry_create(lockstep_module_t *module, MlirOperation source, 
                                lockstep_entry_t **out_entry, lockstep_error_t *error) {
   lockstep_entry_t *entry = NEW(lockstep_entry_t);
   *entry = (lockstep_entry_t){.module = module, .name = name, .source = source};
-  lockstep_status_t status = describe_function(find_symbol(source, name), &entry->params,
-                                               &entry->argument_count, &entry->result_count, error);
+  MlirOperation found = find_symbol(source, name),
+                function = op_is(found, "llvm.func") ? wrap_llvm_function(found) : found;
+  lockstep_status_t status =
+      function.ptr
+          ? describe_function(function, &entry->params, &entry->argument_count,
+                              &entry->result_count, error)
+          : FAIL_AT(error, LOCKSTEP_UNSUPPORTED, found,
+                    "@%s takes or returns pointers, and what they point to is not known; give the "
+                    "module as it was before its functions were lowered, with --pipeline",
+                    name);
+  for (size_t i = 0; status == LOCKSTEP_OK && i < entry->argument_count; i++)
+    entry->params[i].info.uses = find_uses(block_argument(op_body(function), (int)i));
   if (status == LOCKSTEP_OK) status = cut_down(entry, error);
   if (status != LOCKSTEP_OK) {
     entry_destroy(entry);
@@ -147,10 +200,36 @@ lockstep_status_t lockstep_module_find_entry(lockstep_module_t *module, const ch
                                    (lockstep_entry_t **)out_entry, error);
 }
 
+/* Without what cut_down added. */
+static void restore_entry(MlirOperation module, const char *name) {
+  mlirOperationRemoveAttributeByName(find_symbol(module, name),
+                                     string_ref(DISTINCT_ARGUMENTS_ATTR));
+}
+
+lockstep_status_t entry_derive(const lockstep_entry_t *entry, MlirOperation changed,
+                               const lockstep_entry_t **out_entry, lockstep_error_t *error) {
+  *out_entry = NULL;
+  restore_entry(changed, entry->name);
+  lockstep_module_t *module = module_derive(entry->module, changed);
+  lockstep_status_t status = verify_op(changed, error);
+  if (status == LOCKSTEP_OK)
+    status = lockstep_module_find_entry(module, entry->name, out_entry, error);
+  if (status != LOCKSTEP_OK) lockstep_module_destroy(module);
+  return status;
+}
+
+void lockstep_entry_print(const lockstep_entry_t *entry, lockstep_writer_t write, void *user) {
+  MlirOperation copy = mlirOperationClone(entry->source);
+  restore_entry(copy, entry->name);
+  print_op(copy, write, user);
+  mlirOperationDestroy(copy);
+}
+
 lockstep_module_t *lockstep_entry_module(const lockstep_entry_t *entry) { return entry->module; }
 
 void entry_destroy(lockstep_entry_t *entry) {
   program_destroy(entry->shape_function);
+  if (entry->inlined.ptr) mlirOperationDestroy(entry->inlined);
   mlirOperationDestroy(entry->source);
   free(entry->params);
   free(entry);

@@ -3,7 +3,7 @@
  * needed. */
 #include "api/objects.h"
 
-#include "ir/effects.h"
+#include "lower/lower.h"
 
 lockstep_status_t read_options(const lockstep_options_t *given, lockstep_options_t *out,
                                lockstep_error_t *error) {
@@ -21,6 +21,7 @@ static lockstep_status_t compile(const lockstep_executable_t *executable, MlirOp
                                  void **out, lockstep_error_t *error) {
   lockstep_source_t source = entry_source(executable->entry, &executable->options);
   source.module = module;
+  TRY(dump_stage(&executable->options, "1-source", module, error));
   lockstep_error_t ignored;
   return executable->backend->table.compile(&source, backend_device(executable->backend), out,
                                             error ? error : &ignored);
@@ -42,6 +43,12 @@ lockstep_status_t lockstep_compile(const lockstep_entry_t *entry, lockstep_backe
   TRY(read_options(options, &made.options, error));
   TRY(lockstep_backend_open(backend, NULL, error));
   TRY(compile(&made, entry->source, &made.compiled, error));
+  /* A variant may be compiled later. */
+  if (made.options.schedule) made.options.schedule = copy_string(made.options.schedule);
+  made.options.dump_folder = NULL;
+  const char *asked = getenv("LOCKSTEP_VERIFY");
+  if (made.options.verify || (asked && *asked && !same_string(asked, "0")))
+    made.verifier = verifier_create(entry, backend, &made.options);
   entry->module->references++;
   *out_executable = NEW(lockstep_executable_t);
   **out_executable = made;
@@ -87,6 +94,8 @@ void lockstep_executable_destroy(lockstep_executable_t *executable) {
     free(variant->aliasing.same_as);
   }
   LIST_FREE(&executable->variants);
+  verifier_destroy(executable->verifier);
+  free((char *)executable->options.schedule);
   executable->backend->table.destroy(executable->compiled);
   lockstep_module_destroy(executable->entry->module);
   free(executable);

@@ -1,16 +1,12 @@
 #include "api/objects.h"
 
+#include "api/source.h"
 #include "ir/rewrite.h"
 #include "tracking/instrument.h"
 
 #include <errno.h>
+#include <lockstep/derive.h>
 #include <lockstep/tracking.h>
-
-lockstep_module_t *module_wrap(lockstep_context_t *context, MlirOperation op) {
-  lockstep_module_t *module = NEW(lockstep_module_t);
-  *module = (lockstep_module_t){.references = 1, .context = context_retain(context), .op = op};
-  return module;
-}
 
 /* Passes look for functions at the top only. Transform scripts beside the code are left out. */
 static void flatten(MlirOperation module) {
@@ -38,6 +34,36 @@ static void flatten(MlirOperation module) {
   }
 }
 
+/* Takes `op`. */
+static lockstep_module_t *module_wrap(lockstep_context_t *context, MlirOperation op,
+                                      const char *name) {
+  lockstep_module_t *module = NEW(lockstep_module_t);
+  *module = (lockstep_module_t){
+      .references = 1, .context = context_retain(context), .op = op, .name = copy_string(name)};
+  FOR_EACH_OP (inner, op_body(op))
+    if (!module->as_written.ptr && op_in_dialects(inner, "builtin transform pdl"))
+      module->as_written = mlirOperationClone(op);
+  flatten(op);
+  return module;
+}
+
+lockstep_module_t *module_derive(const lockstep_module_t *from, MlirOperation op) {
+  lockstep_module_t *module = module_wrap(from->context, op, from->name);
+  module->origin = from->origin ? from->origin : (lockstep_module_t *)from;
+  module->origin->references++;
+  return module;
+}
+
+lockstep_context_t *lockstep_module_context(const lockstep_module_t *module) {
+  return module->context;
+}
+
+const char *lockstep_module_name(const lockstep_module_t *module) { return module->name; }
+
+void lockstep_module_print(const lockstep_module_t *module, lockstep_writer_t write, void *user) {
+  print_op(module_as_written(module), write, user);
+}
+
 /* The parser names text from memory "-", which says nothing in a message. */
 static void name_locations(MlirOperation module, const char *name) {
   MlirContext context = mlirOperationGetContext(module);
@@ -53,6 +79,32 @@ static void name_locations(MlirOperation module, const char *name) {
   LIST_FREE(&ops);
 }
 
+static lockstep_status_t refuse_size(const lockstep_context_t *context, const char *name,
+                                     lockstep_error_t *error) {
+  return FAIL(error, LOCKSTEP_UNSUPPORTED,
+              "%s: it has more than %lld bytes (--max-file-bytes raises the limit)", name,
+              (long long)context->quota.file_bytes);
+}
+
+static lockstep_status_t parse(lockstep_context_t *context, const char *name, const text_t *source,
+                               MlirOperation *out, lockstep_error_t *error) {
+  /* The resources in bytecode need their alignment. */
+  enum { PAGE = 4096 };
+  bool needs_copy = is_bytecode(source->data, source->size);
+  char *aligned = needs_copy ? aligned_alloc(PAGE, (source->size / PAGE + 1) * PAGE) : NULL;
+  if (needs_copy && !aligned) return FAIL(error, LOCKSTEP_OUT_OF_MEMORY, "%s: out of memory", name);
+  if (aligned) memcpy(aligned, source->data, source->size + 1);
+  diagnostics_t diagnostics;
+  diagnostics_begin(&diagnostics, context->mlir);
+  diagnostics.file = name;
+  MlirModule parsed = mlirModuleCreateParse(
+      context->mlir, mlirStringRefCreate(aligned ? aligned : source->data, source->size));
+  free(aligned);
+  if (parsed.ptr) *out = mlirModuleGetOperation(parsed);
+  return diagnostics_end(&diagnostics, parsed.ptr ? LOCKSTEP_OK : LOCKSTEP_INVALID_IR,
+                         "this is not MLIR", error);
+}
+
 lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void *source,
                                          size_t size, const char *name,
                                          lockstep_module_t **out_module, lockstep_error_t *error) {
@@ -61,39 +113,28 @@ lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void
   REQUIRE(context);
   REQUIRE(source || !size);
   if (!name) name = "<memory>";
-  static const char byte_order_mark[] = "\xEF\xBB\xBF";
-  size_t skipped = size >= 3 && memcmp(source, byte_order_mark, 3) == 0 ? 3 : 0;
-  /* Text needs a NUL after it, and the resources in bytecode need their alignment. */
-  enum { PAGE = 4096 };
-  char *copy = aligned_alloc(PAGE, (size / PAGE + 1) * PAGE);
-  if (!copy) return FAIL(error, LOCKSTEP_OUT_OF_MEMORY, "%s: out of memory", name);
-  size -= skipped;
-  if (size) memcpy(copy, (const char *)source + skipped, size);
-  copy[size] = '\0';
-
-  diagnostics_t diagnostics;
-  diagnostics_begin(&diagnostics, context->mlir);
-  diagnostics.file = name;
-  MlirModule parsed = mlirModuleCreateParse(context->mlir, mlirStringRefCreate(copy, size));
-  free(copy);
-  TRY(diagnostics_end(&diagnostics, parsed.ptr ? LOCKSTEP_OK : LOCKSTEP_INVALID_IR,
-                      "this is not MLIR", error));
-  MlirOperation op = mlirModuleGetOperation(parsed);
+  if (size > (size_t)context->quota.file_bytes) return refuse_size(context, name, error);
+  text_t text = {0};
+  MlirOperation op = NO_OP;
+  lockstep_status_t status = prepare_source(name, source, size, &context->quota, &text, error);
+  if (status == LOCKSTEP_OK) status = parse(context, name, &text, &op, error);
+  if (is_bytecode(source, size)) text_free(&text);
+  if (status == LOCKSTEP_INVALID_IR) add_syntax_hint(text.data, error);
+  if (status != LOCKSTEP_OK) {
+    text_free(&text);
+    return status;
+  }
   name_locations(op, name);
-  flatten(op);
-  *out_module = module_wrap(context, op);
-  (*out_module)->name = copy_string(name);
-  if (size && !memchr(source, '\0', size))
-    text_append(&(*out_module)->text, (const char *)source + skipped, size);
+  *out_module = module_wrap(context, op, name);
+  (*out_module)->text = text;
   return LOCKSTEP_OK;
 }
 
 const char *lockstep_module_line(const lockstep_module_t *module, const char *file, int32_t line,
                                  size_t *out_size) {
-  const char *at = module->name && file && line > 0 && same_string(file, module->name)
-                       ? module->text.data
-                       : NULL;
-  while (at && --line && (at = strchr(at, '\n'))) at++;
+  if (module->origin) module = module->origin;
+  const char *at =
+      file && same_string(file, module->name) ? find_line(module->text.data, line) : NULL;
   *out_size = at ? strcspn(at, "\r\n") : 0;
   return at;
 }
@@ -102,12 +143,14 @@ lockstep_status_t lockstep_module_load(lockstep_context_t *context, const char *
                                        lockstep_module_t **out_module, lockstep_error_t *error) {
   REQUIRE(out_module);
   *out_module = NULL;
+  REQUIRE(context);
   REQUIRE(path);
   text_t source = {0};
   lockstep_status_t status =
-      text_read_file(&source, path)
+      text_read_file_within(&source, path, (size_t)context->quota.file_bytes)
           ? lockstep_module_create(context, source.data, source.size, path, out_module, error)
-          : FAIL(error, LOCKSTEP_NOT_FOUND, "%s: %s", path, strerror(errno));
+      : errno == EFBIG ? refuse_size(context, path, error)
+                       : FAIL(error, LOCKSTEP_NOT_FOUND, "%s: %s", path, strerror(errno));
   text_free(&source);
   return status;
 }
@@ -125,7 +168,7 @@ lockstep_status_t lockstep_module_create_tracked(const lockstep_entry_t *entry,
   MlirOperation op = mlirOperationClone(entry->source);
   lockstep_status_t status = track_rounding(op, entry->name, &allowances, error);
   if (status == LOCKSTEP_OK)
-    *out_module = module_wrap(entry->module->context, op);
+    *out_module = module_derive(entry->module, op);
   else
     mlirOperationDestroy(op);
   return status;
@@ -136,6 +179,8 @@ void lockstep_module_destroy(lockstep_module_t *module) {
   LIST_EACH (entry, module->entries) entry_destroy(*entry);
   LIST_FREE(&module->entries);
   mlirOperationDestroy(module->op);
+  if (module->as_written.ptr) mlirOperationDestroy(module->as_written);
+  lockstep_module_destroy(module->origin);
   lockstep_context_destroy(module->context);
   free(module->name);
   text_free(&module->text);

@@ -3,28 +3,48 @@
 #define LOCKSTEP_API_OBJECTS_H
 
 #include "api/params.h"
+#include "api/verifier.h"
 
+#include <lockstep/extend.h>
 #include <lockstep/plugin.h>
 #include <stdatomic.h>
+
+typedef struct {
+  char *name;
+  lockstep_callback_t function;
+  void *user;
+} callback_t;
 
 struct lockstep_context {
   atomic_int references; /* a buffer may be destroyed on any thread */
   MlirContext mlir;
   LIST(lockstep_backend_t *) backends;
   bool plugins_scanned;
+  lockstep_quota_t quota;
+  LIST(callback_t) callbacks;
+  LIST(void *) libraries;
 };
+/* extend.c. Each gives NULL if there is none. */
+const callback_t *find_callback(const lockstep_context_t *context, const char *name);
+void *find_user_symbol(const lockstep_context_t *context, const char *name);
+lockstep_pass_t find_user_pass(const char *name);
 lockstep_context_t *context_retain(lockstep_context_t *context);
 
 struct lockstep_module {
   int references;
   lockstep_context_t *context;
-  MlirOperation op;
+  MlirOperation op;         /* flat, and without transform scripts */
+  MlirOperation as_written; /* null if that is the same */
   LIST(lockstep_entry_t *) entries;
   char *name;
-  text_t text; /* empty for bytecode */
+  text_t text;               /* empty for bytecode */
+  lockstep_module_t *origin; /* of a derived module: the one that has the text */
 };
 /* Takes `op`. */
-lockstep_module_t *module_wrap(lockstep_context_t *context, MlirOperation op);
+lockstep_module_t *module_derive(const lockstep_module_t *from, MlirOperation op);
+static inline MlirOperation module_as_written(const lockstep_module_t *module) {
+  return module->as_written.ptr ? module->as_written : module->op;
+}
 
 struct lockstep_entry {
   lockstep_module_t *module;
@@ -33,11 +53,16 @@ struct lockstep_entry {
   size_t argument_count, result_count;
   param_t *params;
   bool wraps_kernel;
-  lockstep_program_t *shape_function; /* compiled at its first use */
+  /* Both are made at their first use. */
+  lockstep_program_t *shape_function;
+  MlirOperation inlined;
 };
 /* Takes `source`, a copy of the module that holds the function. */
 lockstep_status_t entry_create(lockstep_module_t *module, MlirOperation source, const char *name,
                                lockstep_entry_t **out_entry, lockstep_error_t *error);
+/* Takes `changed`, a copy of the entry's source, and makes a module and its entry of that. */
+lockstep_status_t entry_derive(const lockstep_entry_t *entry, MlirOperation changed,
+                               const lockstep_entry_t **out_entry, lockstep_error_t *error);
 void entry_destroy(lockstep_entry_t *entry);
 lockstep_source_t entry_source(const lockstep_entry_t *entry, const lockstep_options_t *options);
 
@@ -88,14 +113,16 @@ struct lockstep_executable {
   bool has_kernels;
   void *compiled; /* for arguments that are all distinct */
   LIST(variant_t) variants;
+  lockstep_verifier_t *verifier; /* NULL unless its calls are cross-checked */
 };
 lockstep_status_t executable_variant(lockstep_executable_t *executable, const aliasing_t *aliasing,
                                      void **out_compiled, lockstep_error_t *error);
+/* The backend's `lower`, on a module that the caller destroys. */
+lockstep_status_t backend_lower(const lockstep_backend_t *backend, const lockstep_source_t *source,
+                                MlirOperation *out_module, lockstep_error_t *error);
 /* Takes in a caller's options, which may be NULL, or of another release's size. */
 lockstep_status_t read_options(const lockstep_options_t *given, lockstep_options_t *out,
                                lockstep_error_t *error);
-/* Copies a struct that begins with its size over the defaults in `to`. */
-void read_sized(void *to, size_t size, const void *from);
 
 /* buffer.c. Takes `block`, which holds the dense `view`, and came from the device of `backend`, or
  * from malloc if that is NULL. */

@@ -3,11 +3,12 @@
 #include "api/objects.h"
 #include "ir/effects.h"
 #include "ir/rewrite.h"
+#include "lower/lower.h"
 #include "support/tensor.h"
 
 #include <inttypes.h>
 
-static bool describe_element(MlirType type, lockstep_param_t *info) {
+bool describe_element(MlirType type, lockstep_param_t *info) {
   bool complex = mlirTypeIsAComplex(type);
   MlirType part = complex ? mlirComplexTypeGetElementType(type) : type;
   int bits = bit_width(part);
@@ -17,6 +18,10 @@ static bool describe_element(MlirType type, lockstep_param_t *info) {
   if (mlirTypeIsAF32(part) || mlirTypeIsAF64(part) || mlirTypeIsAF16(type)) return true;
   if (mlirTypeIsABF16(type)) {
     info->dtype.code = kDLBfloat;
+    return true;
+  }
+  if (is_f8(type)) {
+    info->dtype.code = kDLUInt;
     return true;
   }
   if (!mlirTypeIsAInteger(type) && !mlirTypeIsAIndex(type)) return false;
@@ -71,7 +76,8 @@ lockstep_status_t describe_function(MlirOperation function, param_t **out_params
                                 : mlirFunctionTypeGetResult(type, i - arguments),
                        &params[i]))
       return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, function,
-                     "%s %td of @%s has type %s, which a call cannot pass",
+                     "%s %td of @%s has type %s, which a call cannot pass: it takes scalars, and "
+                     "arrays of numbers up to rank 16",
                      argument ? "argument" : "result", argument ? i : i - arguments,
                      symbol_name(function), params[i].info.type);
     params[i].info.written = argument && params[i].info.kind == LOCKSTEP_MEMREF &&
@@ -120,6 +126,8 @@ void widen_odd_integers(MlirOperation function) {
 static bool fits_type(const lockstep_param_t *info, const DLTensor *view) {
   DLDataType dtype = view->dtype;
   if (dtype_is_integer(dtype) && dtype_is_integer(info->dtype)) dtype.code = info->dtype.code;
+  /* DLPack's codes after bool's are the 8-bit floats. */
+  if (dtype.code > LOCKSTEP_DL_BOOL && strstr(info->type, "f8E")) dtype.code = info->dtype.code;
   if (!same_dtype(dtype, info->dtype) ||
       (info->rank != LOCKSTEP_UNRANKED && info->rank != view->ndim))
     return false;

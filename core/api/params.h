@@ -21,6 +21,8 @@ typedef struct {
 lockstep_status_t describe_function(MlirOperation function, param_t **out_params,
                                     size_t *out_arguments, size_t *out_results,
                                     lockstep_error_t *error);
+/* Fills `dtype` and `bits`. False for a type that a call cannot pass. */
+bool describe_element(MlirType type, lockstep_param_t *info);
 /* Gives integers such as i4 the width that they have in a buffer, at the function's boundary. */
 void widen_odd_integers(MlirOperation function);
 
@@ -33,6 +35,9 @@ lockstep_status_t check_arguments(const lockstep_entry_t *entry, const DLTensor 
 /* Lays out a view that is not empty with the strides that the type fixes, and each free one past
  * all the others. Returns how many elements it spans. */
 int64_t choose_strides(const param_t *param, view_t *view);
+
+/* uses.c: lockstep_use_t's bits. */
+uint32_t find_uses(MlirValue argument);
 
 /* sizes.c: fills in the size classes and hints, from a module that it may change. */
 void infer_sizes(MlirOperation module, const char *entry, param_t *arguments);

@@ -99,11 +99,16 @@ static lockstep_status_t walk_plan(lockstep_program_t *program, const lockstep_d
   return planner->stopped ? LOCKSTEP_OK : status;
 }
 
-static lockstep_status_t lower(const lockstep_source_t *source, const lockstep_backend_t *backend,
-                               MlirOperation *out_module, lockstep_error_t *error) {
+lockstep_status_t backend_lower(const lockstep_backend_t *backend, const lockstep_source_t *source,
+                                MlirOperation *out_module, lockstep_error_t *error) {
   TRY(backend_check_loaded(backend, error));
-  if (backend->table.lower) return backend->table.lower(source, out_module, error);
-  return FAIL(error, LOCKSTEP_UNSUPPORTED, "'%s' does not show its lowered code", backend->name);
+  if (!backend->table.lower)
+    return FAIL(error, LOCKSTEP_UNSUPPORTED, "'%s' does not show its lowered code", backend->name);
+  TRY(dump_stage(source->options, "1-source", source->module, error));
+  TRY(backend->table.lower(source, out_module, error));
+  lockstep_status_t status = dump_stage(source->options, "3-lowered", *out_module, error);
+  if (status != LOCKSTEP_OK) mlirOperationDestroy(*out_module);
+  return status;
 }
 
 lockstep_status_t lockstep_plan(const lockstep_entry_t *entry, lockstep_backend_t *backend,
@@ -120,7 +125,7 @@ lockstep_status_t lockstep_plan(const lockstep_entry_t *entry, lockstep_backend_
   TRY(check_arguments(entry, arguments, argument_count, error));
   lockstep_source_t source = entry_source(entry, &options);
   MlirOperation module = NO_OP;
-  TRY(lower(&source, backend, &module, error));
+  TRY(backend_lower(backend, &source, &module, error));
 
   planner_t planner = {.visit = visit, .user = user};
   lockstep_device_t device = {sizeof device, NULL,         {kDLExtDev, 0},   reserve,
@@ -129,22 +134,14 @@ lockstep_status_t lockstep_plan(const lockstep_entry_t *entry, lockstep_backend_
   lockstep_program_t *program = NULL;
   lockstep_status_t status = LOCKSTEP_OK;
   if (contains_op(module, "gpu.launch_func"))
-    status = program_create(module, entry->name, &(program_settings_t){.device = &device}, &program,
-                            error);
+    status = program_create(
+        module, entry->name,
+        &(program_settings_t){.context = source.context, .device = &device, .only_plans = true},
+        &program, error);
   if (program) status = walk_plan(program, &device, &planner, entry, arguments, error);
   program_destroy(program);
   mlirOperationDestroy(module);
   return status;
-}
-
-typedef struct {
-  lockstep_writer_t write;
-  void *user;
-} sink_t;
-
-static void write_piece(MlirStringRef piece, void *user) {
-  const sink_t *sink = user;
-  sink->write(sink->user, piece.data, piece.length);
 }
 
 lockstep_status_t lockstep_emit(const lockstep_entry_t *entry, lockstep_backend_t *backend,
@@ -164,8 +161,8 @@ lockstep_status_t lockstep_emit(const lockstep_entry_t *entry, lockstep_backend_
                ? backend->table.emit(&source, format, write, user, error)
                : FAIL(error, LOCKSTEP_UNSUPPORTED, "'%s' cannot emit '%s'", backend->name, format);
   MlirOperation module = NO_OP;
-  TRY(lower(&source, backend, &module, error));
-  mlirOperationPrint(module, write_piece, &(sink_t){write, user});
+  TRY(backend_lower(backend, &source, &module, error));
+  print_op(module, write, user);
   mlirOperationDestroy(module);
   return LOCKSTEP_OK;
 }

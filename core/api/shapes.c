@@ -1,7 +1,8 @@
-/* Result shapes without a call: the function, cut down to the arithmetic on sizes, and compiled. */
+/* Sizes without a call: the function, cut down to the arithmetic on sizes, and compiled. */
 #include "api/objects.h"
 
 #include "jit/program.h"
+#include "nest/nest.h"
 #include "support/tensor.h"
 
 static bool reads_data(MlirOperation op) {
@@ -22,7 +23,38 @@ static void keep_only_what_is_returned(MlirOperation function) {
   LIST_FREE(&ops);
 }
 
-static lockstep_status_t reduce_to_sizes(MlirOperation module, const char *name,
+/* Builds the sizes that are asked for, before the function's terminator. */
+typedef void (*question_t)(builder_t *b, MlirOperation terminator, value_list_t *sizes);
+
+static void ask_result_sizes(builder_t *b, MlirOperation terminator, value_list_t *sizes) {
+  for (int i = 0; i < operand_count(terminator); i++)
+    for (int d = 0; d < rank_of(type_of(op_operand(terminator, i))); d++)
+      LIST_PUSH(sizes, build_dim(b, op_operand(terminator, i), d));
+}
+
+static bool sums_products(MlirOperation op) {
+  if (!op_in_dialects(op, "linalg") || !region_count(op) || operand_count(op) < 3 ||
+      !contains_op(op, "arith.mulf arith.muli math.fma"))
+    return false;
+  MlirAffineMap output = operand_map(op, operand_count(op) - 1);
+  return mlirAffineMapGetNumResults(output) < mlirAffineMapGetNumDims(output) &&
+         mlirAffineMapGetNumDims(output) <= NEST_MAX_RANK;
+}
+
+static void ask_flops(builder_t *b, MlirOperation terminator, value_list_t *sizes) {
+  MlirValue total = ix(b, 0), extents[NEST_MAX_RANK];
+  FOR_EACH_OP (op, mlirOperationGetBlock(terminator)) {
+    if (!sums_products(op)) continue;
+    build_loop_extents(b, op, extents);
+    MlirValue flops = ix(b, 2);
+    for (intptr_t loop = 0; loop < mlirAffineMapGetNumDims(operand_map(op, 0)); loop++)
+      if (extents[loop].ptr) flops = ix_mul(b, flops, extents[loop]);
+    total = ix_add(b, total, flops);
+  }
+  LIST_PUSH(sizes, total);
+}
+
+static lockstep_status_t reduce_to_sizes(MlirOperation module, const char *name, question_t ask,
                                          lockstep_error_t *error) {
   TRY(normalize(module, error));
   TRY(run_passes(module, "inline,symbol-dce", error));
@@ -33,9 +65,7 @@ static lockstep_status_t reduce_to_sizes(MlirOperation module, const char *name,
                    "the results' shapes cannot be followed through branches");
   builder_t b = builder_before(terminator);
   value_list_t sizes = {0};
-  for (int i = 0; i < operand_count(terminator); i++)
-    for (int d = 0; d < rank_of(type_of(op_operand(terminator, i))); d++)
-      LIST_PUSH(&sizes, build_dim(&b, op_operand(terminator, i), d));
+  ask(&b, terminator, &sizes);
   mlirOperationSetOperands(terminator, (intptr_t)sizes.count, sizes.items);
   derive_function_type(function, argument_count(op_body(function)), VALUES_OF(sizes));
   LIST_FREE(&sizes);
@@ -52,15 +82,15 @@ static lockstep_status_t reduce_to_sizes(MlirOperation module, const char *name,
   return run_passes(module, "symbol-dce", error);
 }
 
-static lockstep_status_t compile_shape_function(lockstep_entry_t *entry, lockstep_error_t *error) {
+static lockstep_status_t compile_question(const lockstep_entry_t *entry, question_t ask,
+                                          lockstep_program_t **out, lockstep_error_t *error) {
   MlirOperation module = mlirOperationClone(entry->source);
-  lockstep_status_t status = reduce_to_sizes(module, entry->name, error);
+  lockstep_status_t status = reduce_to_sizes(module, entry->name, ask, error);
   if (status == LOCKSTEP_OK)
     status =
         bufferize(module, &(lockstep_options_t){.struct_size = sizeof(lockstep_options_t)}, error);
   if (status == LOCKSTEP_OK)
-    status = program_create(module, entry->name, &(program_settings_t){0}, &entry->shape_function,
-                            error);
+    status = program_create(module, entry->name, &(program_settings_t){0}, out, error);
   mlirOperationDestroy(module);
   return status;
 }
@@ -78,6 +108,42 @@ static lockstep_status_t take_size(const lockstep_invocation_t *invocation, size
   while (index >= (size_t)shape->rank) index -= (size_t)shape++->rank;
   shape->sizes[index] = *(const int64_t *)view->data;
   return LOCKSTEP_OK;
+}
+
+static lockstep_status_t answer(lockstep_program_t *program, const DLTensor *arguments,
+                                size_t count, lockstep_shape_t *shapes, lockstep_error_t *error) {
+  view_t *views = NEW_ARRAY(view_t, count);
+  DLTensor *tensors = NEW_ARRAY(DLTensor, count);
+  for (size_t i = 0; i < count; i++) {
+    view_init(&views[i], &arguments[i]);
+    tensors[i] = views[i].tensor;
+  }
+  query_t query = {{.struct_size = sizeof query.invocation,
+                    .arguments = tensors,
+                    .argument_count = count,
+                    .give_result = take_size},
+                   shapes};
+  lockstep_status_t status = program_run(program, &query.invocation, NULL, error);
+  free(views);
+  free(tensors);
+  return status;
+}
+
+lockstep_status_t lockstep_entry_count_flops(const lockstep_entry_t *entry,
+                                             const DLTensor *arguments, size_t argument_count,
+                                             double *out_flops, lockstep_error_t *error) {
+  REQUIRE(entry);
+  REQUIRE(out_flops);
+  lockstep_error_t ignored;
+  if (!error) error = &ignored;
+  lockstep_program_t *program = NULL;
+  TRY(check_arguments(entry, arguments, argument_count, error));
+  TRY(compile_question(entry, ask_flops, &program, error));
+  lockstep_shape_t count = {.rank = 1};
+  lockstep_status_t status = answer(program, arguments, argument_count, &count, error);
+  program_destroy(program);
+  *out_flops = (double)count.sizes[0];
+  return status;
 }
 
 lockstep_status_t lockstep_entry_result_shapes(const lockstep_entry_t *entry,
@@ -102,21 +168,8 @@ lockstep_status_t lockstep_entry_result_shapes(const lockstep_entry_t *entry,
     }
   }
   if (!dynamic) return LOCKSTEP_OK;
-  if (!entry->shape_function) TRY(compile_shape_function((lockstep_entry_t *)entry, error));
-
-  view_t *views = NEW_ARRAY(view_t, argument_count);
-  DLTensor *tensors = NEW_ARRAY(DLTensor, argument_count);
-  for (size_t i = 0; i < argument_count; i++) {
-    view_init(&views[i], &arguments[i]);
-    tensors[i] = views[i].tensor;
-  }
-  query_t query = {{.struct_size = sizeof query.invocation,
-                    .arguments = tensors,
-                    .argument_count = argument_count,
-                    .give_result = take_size},
-                   out_shapes};
-  lockstep_status_t status = program_run(entry->shape_function, &query.invocation, NULL, error);
-  free(views);
-  free(tensors);
-  return status;
+  if (!entry->shape_function)
+    TRY(compile_question(entry, ask_result_sizes, &((lockstep_entry_t *)entry)->shape_function,
+                         error));
+  return answer(entry->shape_function, arguments, argument_count, out_shapes, error);
 }

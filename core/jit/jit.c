@@ -1,7 +1,7 @@
 #include "jit/jit.h"
 
+#include "api/objects.h"
 #include "cache/cache.h"
-#include <llvm-c/Object.h>
 
 #include "ir/llvm.h"
 #include "jit/runtime.h"
@@ -9,6 +9,7 @@
 
 #include <dlfcn.h>
 #include <llvm-c/LLJIT.h>
+#include <llvm-c/Object.h>
 #include <llvm-c/Target.h>
 #include <pthread.h>
 
@@ -84,8 +85,11 @@ static void pin_results(LLVMModuleRef module) {
   }
 }
 
+/* A name that ends in a dot stands for all that begin with it. */
 static void *in_table(const jit_symbol_t *table, const char *name) {
-  while (table && table->name && !same_string(table->name, name)) table++;
+  while (table && table->name &&
+         !(ends_with(table->name, ".") ? starts_with : same_string)(name, table->name))
+    table++;
   return table ? (void *)table->address : NULL;
 }
 
@@ -102,6 +106,14 @@ static void *find_in_libraries(const char *name) {
   return address;
 }
 
+static void *find_address(const jit_imports_t *imports, const char *name) {
+  void *address = in_table(runtime_symbols, name);
+  if (!address) address = in_table(imports->functions, name);
+  if (!address) address = in_table(imports->weights, name);
+  if (!address) address = find_user_symbol(imports->context, name);
+  return address ? address : find_in_libraries(name);
+}
+
 static void add_symbol(jit_t *jit, symbol_list_t *symbols, const char *name, uintptr_t address) {
   LIST_PUSH(symbols, (LLVMOrcCSymbolMapPair){LLVMOrcLLJITMangleAndIntern(jit->orc, name),
                                              {address, {LLVMJITSymbolGenericFlagsExported, 0}}});
@@ -109,7 +121,7 @@ static void add_symbol(jit_t *jit, symbol_list_t *symbols, const char *name, uin
 
 /* `source` may be null. */
 static lockstep_status_t define_symbols(jit_t *jit, MlirOperation source,
-                                        LLVMMemoryBufferRef object, const jit_symbol_t *extra,
+                                        LLVMMemoryBufferRef object, const jit_imports_t *imports,
                                         lockstep_error_t *error) {
   char *message = NULL;
   LLVMBinaryRef binary = LLVMCreateBinary(object, NULL, &message);
@@ -123,15 +135,15 @@ static lockstep_status_t define_symbols(jit_t *jit, MlirOperation source,
     const char *name = LLVMGetSymbolName(symbol);
     LLVMMoveToContainingSection(section, symbol);
     if (!*name || !LLVMObjectFileIsSectionIteratorAtEnd(binary, section)) continue;
-    void *address = in_table(runtime_symbols, name) ? in_table(runtime_symbols, name)
-                    : in_table(extra, name)         ? in_table(extra, name)
-                                                    : find_in_libraries(name);
+    void *address = find_address(imports, name);
     MlirOperation declaration = !address && source.ptr ? find_symbol(source, name) : NO_OP;
     if (address)
       add_symbol(jit, &symbols, name, (uintptr_t)address);
     else if (declaration.ptr)
-      status = FAIL_AT(error, LOCKSTEP_UNSUPPORTED, declaration,
-                       "the external function '%s' is not defined anywhere", name);
+      status = FAIL_AT(
+          error, LOCKSTEP_UNSUPPORTED, declaration,
+          "the external %s '%s' is not defined anywhere; --shared-libs names libraries to look in",
+          op_is(declaration, "llvm.func") ? "function" : "global", name);
   }
   LLVMDisposeSectionIterator(section);
   LLVMDisposeSymbolIterator(symbol);
@@ -177,13 +189,13 @@ static lockstep_status_t make_object(MlirOperation module, effort_t effort, int 
 }
 
 static lockstep_status_t link_object(jit_t *jit, MlirOperation source, const text_t *object,
-                                     const jit_symbol_t *extra, lockstep_error_t *error) {
+                                     const jit_imports_t *imports, lockstep_error_t *error) {
   TRY(llvm_status(LLVMOrcCreateLLJIT(&jit->orc, NULL), error));
   LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc), keep_problem,
                                           &jit->problem);
   LLVMMemoryBufferRef buffer =
       LLVMCreateMemoryBufferWithMemoryRangeCopy(object->data, object->size, "lockstep");
-  lockstep_status_t status = define_symbols(jit, source, buffer, extra, error);
+  lockstep_status_t status = define_symbols(jit, source, buffer, imports, error);
   if (status != LOCKSTEP_OK) LLVMDisposeMemoryBuffer(buffer);
   TRY(status);
   TRY(llvm_status(
@@ -195,7 +207,7 @@ static lockstep_status_t link_object(jit_t *jit, MlirOperation source, const tex
 
 /* Without a module, only from the cache. */
 static lockstep_status_t create(lockstep_key_t key, MlirOperation module, effort_t effort,
-                                int entry_results, const jit_symbol_t *extra, jit_t **out_jit,
+                                int entry_results, const jit_imports_t *imports, jit_t **out_jit,
                                 lockstep_error_t *error) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, initialize_llvm);
@@ -208,7 +220,7 @@ static lockstep_status_t create(lockstep_key_t key, MlirOperation module, effort
                         : LOCKSTEP_NOT_FOUND;
     if (status == LOCKSTEP_OK) cache_store(key, object.data, object.size);
   }
-  if (status == LOCKSTEP_OK) status = link_object(jit, module, &object, extra, error);
+  if (status == LOCKSTEP_OK) status = link_object(jit, module, &object, imports, error);
   text_free(&object);
   if (status != LOCKSTEP_OK) jit_destroy(jit);
   *out_jit = status == LOCKSTEP_OK ? jit : NULL;
@@ -216,17 +228,18 @@ static lockstep_status_t create(lockstep_key_t key, MlirOperation module, effort
 }
 
 lockstep_status_t jit_compile(MlirOperation module, effort_t effort, int entry_results,
-                              const jit_symbol_t *extra, jit_t **out_jit, lockstep_error_t *error) {
+                              const jit_imports_t *imports, jit_t **out_jit,
+                              lockstep_error_t *error) {
   text_t settings = {0};
   jit_describe_target(&settings);
   text_printf(&settings, "an object at effort %d with %d results", (int)effort, entry_results);
   lockstep_key_t key = cache_key(module, settings.data);
   text_free(&settings);
-  return create(key, module, effort, entry_results, extra, out_jit, error);
+  return create(key, module, effort, entry_results, imports, out_jit, error);
 }
 
-bool jit_recall(lockstep_key_t key, jit_t **out_jit) {
-  return create(key, NO_OP, OPTIMIZE_NOTHING, 0, NULL, out_jit, NULL) == LOCKSTEP_OK;
+bool jit_recall(lockstep_key_t key, const jit_imports_t *imports, jit_t **out_jit) {
+  return create(key, NO_OP, OPTIMIZE_NOTHING, 0, imports, out_jit, NULL) == LOCKSTEP_OK;
 }
 
 lockstep_key_t jit_key(const jit_t *jit) { return jit->key; }

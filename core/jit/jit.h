@@ -25,12 +25,17 @@ typedef enum {
   OPTIMIZE_ALL,
 } effort_t;
 
-/* Symbols are looked for in the runtime, in `extra` (may be NULL), in the process, and in MLIR's
+/* Symbols are looked for in the runtime, in these (each may be NULL), in the process, and in MLIR's
  * runner utilities. */
+typedef struct {
+  const jit_symbol_t *functions, *weights;
+  const lockstep_context_t *context; /* its libraries */
+} jit_imports_t;
 lockstep_status_t jit_compile(MlirOperation module, effort_t effort, int entry_results,
-                              const jit_symbol_t *extra, jit_t **out_jit, lockstep_error_t *error);
+                              const jit_imports_t *imports, jit_t **out_jit,
+                              lockstep_error_t *error);
 /* The same from the cache, under the key that another's jit_key gave. False if it is not there. */
-bool jit_recall(lockstep_key_t key, jit_t **out_jit);
+bool jit_recall(lockstep_key_t key, const jit_imports_t *imports, jit_t **out_jit);
 lockstep_key_t jit_key(const jit_t *jit);
 /* The CPU that code is made for, for a key. */
 void jit_describe_target(text_t *text);

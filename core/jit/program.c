@@ -1,8 +1,8 @@
 #include "jit/program.h"
 
+#include "api/objects.h"
 #include "cache/cache.h"
-
-#include "api/params.h"
+#include "ir/gpu.h"
 #include "jit/runtime.h"
 #include "jit/runtime_names.h"
 #include "support/tensor.h"
@@ -24,7 +24,9 @@ struct lockstep_program {
   const lockstep_device_t *device;
   placement_t placement;
   LIST(global_t) globals;
-  bool marks_fresh_memory;
+  weight_list_t weights;
+  const lockstep_context_t *context;
+  bool marks_fresh_memory, only_plans;
 };
 
 /* ---- Compiling ---- */
@@ -52,20 +54,46 @@ static effort_t choose_effort(MlirOperation module, int opt_level) {
   return opt_level == 1 ? OPTIMIZE_SOME : OPTIMIZE_ALL;
 }
 
+static void drop_extents(MlirOperation module) {
+  op_list_t calls = collect_ops(module, "func.call");
+  LIST_EACH (call, calls)
+    if (same_string(op_string_attr(*call, "callee"), EXTENT_FUNCTION)) mlirOperationDestroy(*call);
+  LIST_FREE(&calls);
+}
+
 static lockstep_status_t lower_host(lockstep_program_t *program, MlirOperation module,
                                     const program_settings_t *settings, effort_t *out_effort,
                                     lockstep_error_t *error) {
+  TRY(dump_stage(settings->options, "3-lowered", module, error));
+  if (!settings->only_plans) drop_extents(module);
   TRY(lower_launches(module, &program->launches, error));
   if (program->device)
     program->placement = host_touches_buffers(module) ? IN_UNIFIED_MEMORY : IN_DEVICE_MEMORY;
   if (settings->take_kernels)
     TRY(settings->take_kernels(settings->self, module, &program->launches, error));
   FOR_EACH_OP (op, op_body(module))
-    if (op_is(op, "gpu.module")) mlirOperationDestroy(op);
-  *out_effort = choose_effort(module, settings->opt_level);
+    if (op_is_any(op, "gpu.module gpu.binary")) mlirOperationDestroy(op);
+  *out_effort = choose_effort(module, settings->options ? settings->options->opt_level : 0);
   erase_memory_spaces(module);
+  TRY(extract_weights(module, &program->weights, error));
+  TRY(define_callbacks(module, settings->context, error));
   TRY(lower_allocations(module, program->device, error));
-  return lower_to_llvm(module, error);
+  TRY(lower_to_llvm(module, error));
+  return dump_stage(settings->options, "4-llvm", module, error);
+}
+
+static lockstep_status_t link_program(lockstep_program_t *program, MlirOperation module,
+                                      effort_t effort, const program_settings_t *settings,
+                                      lockstep_error_t *error) {
+  jit_symbol_t *weights = NEW_ARRAY(jit_symbol_t, program->weights.count + 1);
+  for (size_t i = 0; i < program->weights.count; i++)
+    weights[i] =
+        (jit_symbol_t)JIT_SYMBOL(program->weights.items[i].name, program->weights.items[i].data);
+  lockstep_status_t status = jit_compile(
+      module, effort, (int)program->result_count,
+      &(jit_imports_t){settings->symbols, weights, settings->context}, &program->jit, error);
+  free(weights);
+  return status;
 }
 
 lockstep_status_t program_create(MlirOperation module, const char *entry,
@@ -75,6 +103,8 @@ lockstep_status_t program_create(MlirOperation module, const char *entry,
   lockstep_program_t *program = NEW(lockstep_program_t);
   effort_t effort = OPTIMIZE_NOTHING;
   program->device = settings->device;
+  program->context = settings->context;
+  program->only_plans = settings->only_plans;
   program->marks_fresh_memory = settings->marks_fresh_memory;
   program->file = op_place(function).file;
   lockstep_status_t status = describe_function(function, &program->params, &program->argument_count,
@@ -83,9 +113,7 @@ lockstep_status_t program_create(MlirOperation module, const char *entry,
     rename_entry(module, function);
     status = lower_host(program, module, settings, &effort, error);
   }
-  if (status == LOCKSTEP_OK)
-    status = jit_compile(module, effort, (int)program->result_count, settings->symbols,
-                         &program->jit, error);
+  if (status == LOCKSTEP_OK) status = link_program(program, module, effort, settings, error);
   if (status == LOCKSTEP_OK)
     program->entry = jit_find(program->jit, ENTRY_FUNCTION);
   else
@@ -97,10 +125,11 @@ lockstep_status_t program_create(MlirOperation module, const char *entry,
 lockstep_status_t program_compile(const lockstep_source_t *source, MlirOperation module,
                                   const lockstep_device_t *device, lockstep_program_t **out_program,
                                   lockstep_error_t *error) {
-  return program_create(
-      module, source->entry,
-      &(program_settings_t){.device = device, .opt_level = source->options->opt_level}, out_program,
-      error);
+  return program_create(module, source->entry,
+                        &(program_settings_t){.context = source->context,
+                                              .options = source->options,
+                                              .device = device},
+                        out_program, error);
 }
 
 packed_function_t program_find(lockstep_program_t *program, const char *name) {
@@ -119,6 +148,11 @@ void program_destroy(lockstep_program_t *program) {
   LIST_FREE(&program->globals);
   LIST_FREE(&program->launches);
   jit_destroy(program->jit);
+  LIST_EACH (weight, program->weights) {
+    free(weight->name);
+    free(weight->data);
+  }
+  LIST_FREE(&program->weights);
   free(program->params);
   free(program);
 }
@@ -129,6 +163,11 @@ typedef struct {
   lockstep_key_t object;
   size_t argument_count, result_count;
 } memory_t;
+
+bool program_can_be_recalled(const lockstep_source_t *source) {
+  return !source->options->dump_folder && !source->context->callbacks.count &&
+         !contains_dialect(source->module, "gpu");
+}
 
 lockstep_key_t program_key(const lockstep_source_t *source, const char *backend) {
   text_t settings = {0};
@@ -141,6 +180,7 @@ lockstep_key_t program_key(const lockstep_source_t *source, const char *backend)
 }
 
 void program_remember(lockstep_key_t key, const lockstep_program_t *program) {
+  if (program->weights.count) return;
   text_t bytes = {0};
   memory_t memory = {jit_key(program->jit), program->argument_count, program->result_count};
   text_append(&bytes, (const char *)&memory, sizeof memory);
@@ -152,11 +192,13 @@ void program_remember(lockstep_key_t key, const lockstep_program_t *program) {
 
 lockstep_program_t *program_recall(lockstep_key_t key, const lockstep_source_t *source) {
   text_t bytes = {0};
-  lockstep_program_t found = {.file = op_place(find_symbol(source->module, source->entry)).file},
+  lockstep_program_t found = {.file = op_place(find_symbol(source->module, source->entry)).file,
+                              .context = source->context},
                      *program = NULL;
   const memory_t *memory =
       cache_load(key, text_write, &bytes) ? (const memory_t *)bytes.data : NULL;
-  if (memory && jit_recall(memory->object, &found.jit)) {
+  if (memory &&
+      jit_recall(memory->object, &(jit_imports_t){.context = source->context}, &found.jit)) {
     size_t count = memory->argument_count + memory->result_count;
     found.entry = jit_find(found.jit, ENTRY_FUNCTION);
     found.argument_count = memory->argument_count;
@@ -197,9 +239,8 @@ lockstep_status_t program_upload_global(lockstep_program_t *program, const void 
   return status;
 }
 
-lockstep_status_t program_check_launch(const lockstep_program_t *program,
-                                       const lockstep_launch_t *launch,
-                                       const lockstep_limits_t *limits, lockstep_error_t *error) {
+lockstep_status_t check_launch(const char *file, const lockstep_launch_t *launch,
+                               const lockstep_limits_t *limits, lockstep_error_t *error) {
   const int64_t *grid = launch->grid, *block = launch->block, *cluster = launch->cluster;
   const struct {
     const char *what;
@@ -233,8 +274,8 @@ lockstep_status_t program_check_launch(const lockstep_program_t *program,
                     "the grid's %c size, %" PRId64 ", is no multiple of the cluster's, %" PRId64,
                     'x' + d, grid[d], cluster[d]);
   if (status != LOCKSTEP_OK) {
-    error_prefix(error, "%s:%d: cannot launch: ", program_file(program), launch->line);
-    error->line = launch->line;
+    error_prefix(error, "%s:%d: cannot launch: ", file, launch->line);
+    if (error) error->line = launch->line;
   }
   return status;
 }
@@ -401,6 +442,10 @@ lockstep_status_t program_run(lockstep_program_t *program, const lockstep_invoca
   for (size_t i = 0; i < program->argument_count; i++)
     slots += 3 + 2 * (size_t)invocation->arguments[i].ndim;
   activation_t activation = {.call = {.program = program,
+                                      .context = program->context,
+                                      .room = program->context && !program->only_plans
+                                                  ? (size_t)program->context->quota.buffer_bytes
+                                                  : INT64_MAX,
                                       .invocation = invocation,
                                       .launcher = launcher,
                                       .placement = program->placement,

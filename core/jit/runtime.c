@@ -21,6 +21,8 @@ typedef struct {
 } frame_t;
 static _Thread_local frame_t *frame;
 
+call_t *runtime_call(void) { return frame->call; }
+
 /* ---- Failing ---- */
 
 _Noreturn void runtime_fail(lockstep_status_t status, const lockstep_error_t *error) {
@@ -128,6 +130,7 @@ block_t *call_find_block(call_t *call, const void *address) {
 }
 
 void call_forget_block(call_t *call, block_t *block) {
+  call->room += block->bytes;
   free(block->written);
   *block = call->blocks.items[--call->blocks.count];
 }
@@ -141,6 +144,15 @@ void *runtime_allocate(size_t bytes, placement_t placement) {
   const lockstep_device_t *device = call->invocation->device;
   void *address = NULL;
   bytes += !bytes;
+  if (bytes <= INT64_MAX && bytes > call->room) {
+    lockstep_error_t error;
+    error_set(
+        &error,
+        "out of memory: the module asked for %zu bytes, and the limit on a call's buffers leaves "
+        "%zu (--max-buffer-bytes raises it)",
+        bytes, (size_t)call->room);
+    runtime_fail(LOCKSTEP_OUT_OF_MEMORY, &error);
+  }
   if (placement == IN_HOST_MEMORY)
     address = allocate_host_buffer(bytes);
   else if (bytes <= INT64_MAX)
@@ -155,6 +167,7 @@ void *runtime_allocate(size_t bytes, placement_t placement) {
     runtime_fail(LOCKSTEP_OUT_OF_MEMORY, &error);
   }
   pthread_mutex_lock(&call->lock);
+  call->room -= bytes < call->room ? bytes : call->room;
   LIST_PUSH(&call->blocks,
             (block_t){address, bytes, placement, ++call->serial, pthread_self(), false, NULL});
   pthread_mutex_unlock(&call->lock);
@@ -262,6 +275,11 @@ static const lockstep_tensor_map_t *create_tensor_map(const lockstep_tensor_map_
   return memcpy(runtime_allocate(sizeof *map, IN_HOST_MEMORY), map, sizeof *map);
 }
 
+static void note_extent(int64_t position, int64_t extent) {
+  frame->call->extents[position] = extent;
+  frame->call->extent_count = (int32_t)position + 1;
+}
+
 static void launch(void **slots) {
   const call_t *call = frame->call;
   int64_t header[LAUNCH_HEADER_SLOTS];
@@ -273,7 +291,11 @@ static void launch(void **slots) {
   sized.dynamic_shared_bytes = header[10];
   sized.follows_readback = call->read_back;
   if (!sized.grid[0] || !sized.grid[1] || !sized.grid[2]) return;
-  OR_FAIL(program_check_launch, call->program, &sized, call->launcher->limits);
+  if (call->extent_count && has_extents(&sized)) {
+    sized.extent_count = call->extent_count;
+    memcpy(sized.extents, call->extents, sizeof sized.extents);
+  }
+  OR_FAIL(check_launch, program_file(call->program), &sized, call->launcher->limits);
   OR_FAIL(call->launcher->launch, call->launcher->self, (size_t)header[0], &sized,
           slots + LAUNCH_HEADER_SLOTS, call->invocation);
   if (call->placement == IN_UNIFIED_MEMORY) synchronize(call);
@@ -373,6 +395,12 @@ const jit_symbol_t runtime_symbols[] = {
     JIT_SYMBOL(RUNTIME_TENSOR_MAP, create_tensor_map),
     JIT_SYMBOL(RUNTIME_PARALLEL, parallel_loop),
     JIT_SYMBOL("lockstep.tracked_apply", tracked_apply),
+    JIT_SYMBOL(EXTENT_FUNCTION, note_extent),
+    JIT_SYMBOL(RUNTIME_CALLBACK, run_callback),
+    JIT_SYMBOL(RUNTIME_OBSERVE_INTEGER, observe_integer),
+    JIT_SYMBOL(RUNTIME_OBSERVE_FLOAT, observe_float),
+    JIT_SYMBOL(RUNTIME_OBSERVE_TRACKED, observe_tracked),
+    JIT_SYMBOL(OBSERVE_BUFFER_PREFIX, observe_buffer),
     JIT_SYMBOL("malloc", allocate_on_host),
     JIT_SYMBOL("free", free_buffer),
     JIT_SYMBOL("__truncsfbf2", bf16_from_float),

@@ -27,6 +27,7 @@ typedef struct {
 /* One call of a program. Its threads share it. */
 typedef struct {
   lockstep_program_t *program;
+  const lockstep_context_t *context; /* may be NULL */
   const lockstep_invocation_t *invocation;
   const lockstep_launcher_t *launcher;
   placement_t placement; /* of the module's buffers */
@@ -36,6 +37,9 @@ typedef struct {
   pthread_mutex_t lock;
   LIST(block_t) blocks;
   int64_t serial;
+  atomic_size_t room; /* how many more bytes its blocks may take */
+  int32_t extent_count;
+  int64_t extents[LOCKSTEP_MAX_RANK]; /* in a plan: of the next launch */
   lockstep_status_t status;
   lockstep_error_t *error;
   atomic_int_fast64_t failed_task; /* of the failure in `error`: the lowest one is reported */
@@ -67,5 +71,15 @@ _Noreturn void runtime_fault(lockstep_fault_kind_t kind, int line, const char *f
 void runtime_parallel(int64_t count, int threads, void (*task)(void *, int64_t),
                       void (*finish)(void *), void *argument);
 int64_t runtime_count_ties(int64_t more);
+call_t *runtime_call(void);
+
+/* callback.c and observe.c; runtime_names.h has the arguments. */
+void run_callback(size_t index, const int64_t *record, size_t argument_count, size_t count);
+DLTensor view_of_descriptor(int64_t dtype, int64_t rank, int64_t *descriptor);
+void observe_integer(int64_t site, int64_t dtype, int64_t value);
+void observe_float(int64_t site, int64_t dtype, double value);
+void observe_tracked(int64_t site, int64_t dtype, double value, double error, double magnitude,
+                     double terms);
+void observe_buffer(int64_t rank, int64_t *descriptor, int64_t site, int64_t dtype);
 
 #endif

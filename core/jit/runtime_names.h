@@ -12,8 +12,19 @@
 #define RUNTIME_GLOBAL "lockstep.global"   /* (address, bytes) -> its copy on the device */
 #define RUNTIME_COPY "lockstep.copy"       /* (to, from, bytes, whether the host reads it next) */
 
+/* (its index in the context, a record of dtype, rank and descriptor for each, arguments, all) */
+#define RUNTIME_CALLBACK "lockstep.callback"
+
 #define RUNTIME_TENSOR_MAP                                                                         \
   "lockstep.tensor_map" /* (a lockstep_tensor_map_t, line, its data) -> a lasting copy */
+
+/* What a program prints. A site is its index << 32 | its line, and a dtype is a DLDataType's bytes.
+ * These take (site, dtype, an i64 or an f64, or the four fields of a tracked number). */
+#define RUNTIME_OBSERVE_INTEGER "lockstep.observe.integer"
+#define RUNTIME_OBSERVE_FLOAT "lockstep.observe.float"
+#define RUNTIME_OBSERVE_TRACKED "lockstep.observe.tracked"
+/* And a number, since each has its own type: (an unranked memref, site, dtype). */
+#define OBSERVE_BUFFER_PREFIX "lockstep.observe.buffer."
 
 /* The JIT defines a function with one of these prefixes, whatever its arguments: it spreads them
  * into an array of pointers, and passes that to the runtime. lockstep.launch.N(N, grid x 3, block x

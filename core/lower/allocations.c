@@ -14,13 +14,16 @@ static bool is_host_buffer(MlirValue memref) {
 }
 
 static bool touches_buffer(MlirOperation op) {
+  if (op_is_any(op, "llvm.load llvm.store llvm.call")) return !enclosing_op(op, "gpu.module").ptr;
   if (op_is_pure(op) || op_in_dialects(op, "scf cf") ||
       op_is_any(op, "memref.dealloc func.return") || enclosing_op(op, "gpu.module").ptr)
     return false;
   if (op_is(op, "func.call")) {
     const char *callee = op_string_attr(op, "callee");
-    if (starts_with(callee, "lockstep.")) return false;
+    if (starts_with(callee, "lockstep.") && !starts_with(callee, OBSERVE_BUFFER_PREFIX))
+      return false;
     if (op_body(find_symbol(enclosing_op(op, "builtin.module"), callee)).ptr) return false;
+    if (returns_memref(op)) return true;
   }
   /* memref.reshape reads its second operand only. */
   for (int i = op_is(op, "memref.reshape"); i < operand_count(op); i++)

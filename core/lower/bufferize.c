@@ -5,26 +5,55 @@
 
 #include "nest/nest.h"
 
+#include <mlir-c/Dialect/Func.h>
+
 static const char bufferize_pipeline[] =
     "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
     "function-boundary-type-conversion=identity-layout-map},"
     "convert-bufferization-to-memref,expand-realloc{emit-deallocs=false}";
 
-static const char fusion_pipeline[] =
-    "linalg-generalize-named-ops,resolve-ranked-shaped-type-result-dims,canonicalize,"
-    "linalg-fold-unit-extent-dims,linalg-fuse-elementwise-ops,"
-    "resolve-ranked-shaped-type-result-dims,canonicalize";
+/* A schedule counts the axes as the user wrote them, also those of size 1. */
+static lockstep_status_t fuse_elementwise(MlirOperation module, const lockstep_options_t *options,
+                                          lockstep_error_t *error) {
+  TRY(run_passes(module,
+                 "linalg-generalize-named-ops,resolve-ranked-shaped-type-result-dims,canonicalize",
+                 error));
+  if (!options->schedule) TRY(run_passes(module, "linalg-fold-unit-extent-dims", error));
+  return run_passes(
+      module, "linalg-fuse-elementwise-ops,resolve-ranked-shaped-type-result-dims,canonicalize",
+      error);
+}
 
-static void protect_tensor_arguments(MlirOperation function) {
+lockstep_status_t dump_stage(const lockstep_options_t *options, const char *stage,
+                             MlirOperation module, lockstep_error_t *error) {
+  if (!options || !options->dump_folder) return LOCKSTEP_OK;
+  text_t name = {0}, text = {0};
+  text_printf(&name, "%s.mlir", stage);
+  print_op(module, text_write, &text);
+  lockstep_status_t status = write_text_file(options->dump_folder, name.data, &text, error);
+  text_free(&name);
+  text_free(&text);
+  return status;
+}
+
+static void mark_tensor_arguments(MlirOperation function, const char *name, const char *value) {
   builder_t b = builder_before(function);
-  int count = argument_count(op_body(function));
-  MlirAttribute *attrs = NEW_ARRAY(MlirAttribute, count);
-  for (int i = 0; i < count; i++) {
-    bool tensor = mlirTypeIsATensor(type_of(block_argument(op_body(function), i)));
-    attrs[i] = parse_attr(&b, "{%s}", tensor ? "bufferization.writable = false" : "");
-  }
-  if (count) op_set_attr(function, "arg_attrs", mlirArrayAttrGet(b.context, count, attrs));
-  free(attrs);
+  MlirType type = function_type(function);
+  for (intptr_t i = 0; i < mlirFunctionTypeGetNumInputs(type); i++)
+    if (mlirTypeIsATensor(mlirFunctionTypeGetInput(type, i)))
+      mlirFuncSetArgAttr(function, i, string_ref(name), parse_attr(&b, "%s", value));
+}
+
+void protect_tensor_arguments(MlirOperation function) {
+  if (op_body(function).ptr) mark_tensor_arguments(function, "bufferization.writable", "false");
+}
+
+/* A tensor is a value, so an external function has no business changing it. */
+static void mark_tensor_boundaries(MlirOperation function) {
+  if (!op_body(function).ptr)
+    mark_tensor_arguments(function, "bufferization.access", "\"read\"");
+  else if (!op_has_attr(function, "sym_visibility"))
+    protect_tensor_arguments(function);
 }
 
 static MlirValue build_empty_like(builder_t *b, MlirValue tensor) {
@@ -126,13 +155,12 @@ lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *opti
                    op_name(leftover));
   TRY(settle_float_flags(module, options->fuse_fma, error));
   check_linalg_shapes(module);
-  FOR_EACH_OP (op, op_body(module))
-    if (op_is(op, "func.func") && !op_has_attr(op, "sym_visibility")) protect_tensor_arguments(op);
+  for_each_named(module, "func.func", mark_tensor_boundaries);
 
   if (tuned) {
     if (find_op(module, is_real_call).ptr)
       TRY(run_passes(module, "inline{default-pipeline=canonicalize},symbol-dce", error));
-    if (contains_dialect(module, "linalg")) TRY(run_passes(module, fusion_pipeline, error));
+    if (contains_dialect(module, "linalg")) TRY(fuse_elementwise(module, options, error));
     for_each_named(module, "linalg.generic", localize_outputs);
     TRY(run_passes(module, "resolve-ranked-shaped-type-result-dims,canonicalize", error));
     /* But a value that goes into a slice of another is made there. */
@@ -143,6 +171,7 @@ lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *opti
   if (find_op(module, needs_bufferizing).ptr) TRY(run_passes(module, bufferize_pipeline, error));
   /* Bufferization leaves copies of a buffer to itself, which these remove. */
   if (tuned) TRY(run_passes(module, "canonicalize,cse,canonicalize", error));
+  TRY(expand_f8(module, error));
   for_each_named(module, "func.call", drop_idle_check);
   check_views(module);
   for_each_named(module, "memref.copy", convert_copy_to_generic);
@@ -156,6 +185,7 @@ lockstep_status_t lower_to_buffers(MlirOperation module, const lockstep_options_
   TRY(bufferize(module, options, error));
   if (contains_op(module, "math.ipowi math.fpowi math.clampf"))
     TRY(run_passes(module, "convert-math-to-funcs,math-expand-ops{ops=clampf}", error));
+  split_loops(module, options->loop_split_threshold);
   define_poison_results(module);
   TRY(expand_reductions(module, error));
   split_shuffles(module);
@@ -166,8 +196,10 @@ lockstep_status_t lower_to_buffers(MlirOperation module, const lockstep_options_
 lockstep_status_t bufferize_source(const lockstep_source_t *source, MlirOperation *out_module,
                                    lockstep_error_t *error) {
   MlirOperation module = mlirOperationClone(source->module);
+  mark_callbacks(module, source->context);
   lockstep_status_t status = lower_to_buffers(module, source->options, error);
   if (status == LOCKSTEP_OK) status = outline_kernels(module, error);
+  if (status == LOCKSTEP_OK) status = dump_stage(source->options, "2-bufferized", module, error);
   if (status != LOCKSTEP_OK) mlirOperationDestroy(module);
   *out_module = status == LOCKSTEP_OK ? module : NO_OP;
   return status;

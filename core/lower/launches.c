@@ -47,12 +47,30 @@ static int64_t static_shared_bytes(MlirOperation kernel) {
   return bytes;
 }
 
+static bool launches_binary(MlirOperation op) {
+  return op_is(find_symbol(enclosing_op(op, "builtin.module"), op_string_attr(op, "kernel")),
+               "gpu.binary");
+}
+
+lockstep_launch_t describe_launch(MlirOperation op) {
+  MlirOperation kernel = find_kernel(enclosing_op(op, "builtin.module"), op);
+  const char *strategy = kernel.ptr ? op_string_attr(kernel, STRATEGY_ATTR) : "prebuilt";
+  return (lockstep_launch_t){
+      .module = op_string_attr(op, "kernel"),
+      .kernel = mlirSymbolRefAttrGetLeafReference(op_attr(op, "kernel")).data,
+      .strategy = *strategy ? strategy : "hand-written",
+      .line = op_place(op).line,
+      .static_shared_bytes = op_is(kernel, "gpu.func") ? static_shared_bytes(kernel) : 0};
+}
+
 static lockstep_status_t lower_launch(builder_t *b, MlirOperation op, launch_list_t *launches,
                                       lockstep_error_t *error) {
   enum { GRID = 1, CLUSTER = 7, SHARED = 10, ARGUMENTS = 11 }; /* operand groups */
-  MlirOperation kernel = find_kernel(b->table, op);
-  if (!op_is(kernel, "gpu.func"))
-    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, op, "only a gpu.func can be launched");
+  if (!op_is(find_kernel(b->table, op), "gpu.func") && !launches_binary(op))
+    return FAIL_AT(
+        error, LOCKSTEP_UNSUPPORTED, op,
+        "only a gpu.func or a gpu.binary can be launched; leave a gpu.module's last step, "
+        "to the llvm dialect, to the backend");
   value_list_t operands = {0};
   LIST_PUSH(&operands, ix(b, (int64_t)launches->count));
   for (int group = GRID; group <= SHARED; group++) {
@@ -70,12 +88,7 @@ static lockstep_status_t lower_launch(builder_t *b, MlirOperation op, launch_lis
   text_free(&callee);
   LIST_FREE(&operands);
 
-  const char *strategy = op_string_attr(kernel, STRATEGY_ATTR);
-  LIST_PUSH(launches, (lockstep_launch_t){.module = symbol_name(op_parent(kernel)),
-                                          .kernel = symbol_name(kernel),
-                                          .strategy = *strategy ? strategy : "hand-written",
-                                          .line = op_place(op).line,
-                                          .static_shared_bytes = static_shared_bytes(kernel)});
+  LIST_PUSH(launches, describe_launch(op));
   return LOCKSTEP_OK;
 }
 

@@ -10,13 +10,42 @@
 #include "ir/memref.h"
 #include "ir/passes.h"
 #include "ir/rewrite.h"
+#include "support/files.h"
 
 #include <lockstep/plugin.h>
 
 /* normalize.c: leaves no tosa, affine or softmax op, and no arith op on tensors. */
 lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error);
 
+/* async.c: runs each task where it is started. */
+lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error);
+
+/* f8.c: 8-bit floats become their bits, and are computed with in f32. */
+bool is_f8(MlirType type);
+lockstep_status_t expand_f8(MlirOperation module, lockstep_error_t *error);
+
+/* split_loops.c: see loop_split_threshold. */
+void split_loops(MlirOperation module, int threshold);
+
+/* weights.c. Takes large constants out of the module, as symbols that the JIT links to. */
+typedef struct {
+  char *name;
+  void *data;
+} weight_t;
+typedef LIST(weight_t) weight_list_t;
+lockstep_status_t extract_weights(MlirOperation module, weight_list_t *weights,
+                                  lockstep_error_t *error);
+bytes_t resource_bytes(MlirAttribute dense_resource); /* none if it was elided */
+
+/* callbacks.c: gives a body to each external function that the context has a callback for. */
+void mark_callbacks(MlirOperation module, const lockstep_context_t *context);
+lockstep_status_t define_callbacks(MlirOperation module, const lockstep_context_t *context,
+                                   lockstep_error_t *error);
+
 /* bufferize.c */
+/* Writes the module to the options' dump folder, if there is one. */
+lockstep_status_t dump_stage(const lockstep_options_t *options, const char *stage,
+                             MlirOperation module, lockstep_error_t *error);
 lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *options,
                             lockstep_error_t *error);
 /* That, with poison defined and collectives expanded. */
@@ -26,6 +55,8 @@ lockstep_status_t lower_to_buffers(MlirOperation module, const lockstep_options_
 lockstep_status_t bufferize_source(const lockstep_source_t *source, MlirOperation *out_module,
                                    lockstep_error_t *error);
 void convert_copy_to_generic(MlirOperation copy);
+/* Tells bufferization not to write to them. */
+void protect_tensor_arguments(MlirOperation function);
 
 /* numerics.c */
 lockstep_status_t settle_float_flags(MlirOperation module, bool fuse_fma, lockstep_error_t *error);
@@ -51,6 +82,7 @@ void expand_derived_ids(MlirOperation module);
 /* launches.c */
 typedef LIST(lockstep_launch_t) launch_list_t; /* its strings live as long as the context */
 lockstep_status_t outline_kernels(MlirOperation module, lockstep_error_t *error);
+lockstep_launch_t describe_launch(MlirOperation launch_func); /* without its sizes */
 /* Turns the host's gpu ops into calls of the runtime, and lists the launch sites. */
 lockstep_status_t lower_launches(MlirOperation module, launch_list_t *launches,
                                  lockstep_error_t *error);

@@ -69,6 +69,7 @@ static MlirValue hide_repeated_operand(builder_t *b, MlirOperation op) {
 }
 
 lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
+  TRY(serialize_async(module, error));
   rewrite_values(module, "tensor.pad tensor.concat", drop_empty_operands);
   if (contains_dialect(module, "tosa")) TRY(run_passes(module, tosa_pipeline, error));
   TRY(decompose_softmax(module, error));

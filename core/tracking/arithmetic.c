@@ -11,6 +11,7 @@ typedef struct {
   double unit;     /* the largest relative error of one rounding */
   double smallest; /* subnormal */
   double largest;
+  bool may_avoid_overflow;
 } format_t;
 
 static double power_of_two(int64_t exponent) {
@@ -36,7 +37,7 @@ static bool fits_exactly(double magnitude, const format_t *format) {
 static tracked_t within_range(tracked_t x, const format_t *format) {
   if (x.magnitude + x.error <= format->largest) return x;
   if (!isfinite(x.value)) return single(x.value, isinf(x.error) ? INFINITY : 0);
-  if (fabs(x.value) - x.error > format->largest * (1 + format->unit))
+  if (!format->may_avoid_overflow && fabs(x.value) - x.error > format->largest * (1 + format->unit))
     return single(copysign(INFINITY, x.value), 0);
   return single(x.value, INFINITY);
 }
@@ -275,8 +276,8 @@ static tracked_t apply(const rule_t *rule, const tracked_t *values, const format
 }
 
 void tracked_apply(lockstep_tracked_t *values, int64_t rule, int64_t precision,
-                   int64_t max_exponent, double math_ulps) {
+                   int64_t max_exponent, double math_ulps, int64_t rewrites) {
   format_t format = {power_of_two(-precision), power_of_two(2 - max_exponent - precision),
-                     power_of_two(max_exponent) * (2 - power_of_two(1 - precision))};
+                     power_of_two(max_exponent) * (2 - power_of_two(1 - precision)), rewrites != 0};
   values[0] = apply(&rules[rule], values, &format, math_ulps);
 }

@@ -19,6 +19,6 @@ int tracked_rule(const char *name);
 
 /* `values` holds three operands; the result replaces the first. The format is the result's. */
 void tracked_apply(lockstep_tracked_t *values, int64_t rule, int64_t precision,
-                   int64_t max_exponent, double math_ulps);
+                   int64_t max_exponent, double math_ulps, int64_t rewrites);
 
 #endif

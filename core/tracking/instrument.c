@@ -2,6 +2,7 @@
  * becomes, lane by lane, a call of the rule for it in arithmetic.c. */
 #include "tracking/instrument.h"
 
+#include "jit/runtime_names.h"
 #include "lower/lower.h"
 
 #include "tracking/arithmetic.h"
@@ -259,7 +260,12 @@ static bool is_plain_format(MlirType type) {
          mlirTypeIsAF64(type);
 }
 
+static bool is_observation(MlirOperation op) {
+  return op_is(op, "func.call") && starts_with(op_string_attr(op, "callee"), "lockstep.observe.");
+}
+
 static bool is_untrackable(MlirOperation op) {
+  if (is_observation(op)) return false;
   if (starts_with(op_name(op), "gpu.subgroup_mma")) return true;
   if (!touches_float(op)) return false;
   for (int i = 0; i < result_count(op); i++)
@@ -296,13 +302,34 @@ static void add_tie_count(MlirOperation entry) {
   LIST_FREE(&returns);
 }
 
-static void add_library(MlirOperation table, double math_ulps) {
+/* What a program prints is now a tracked number, or a buffer of them. */
+static void track_observation(MlirOperation call) {
+  builder_t b = builder_before(call);
+  bool is_number = same_string(op_string_attr(call, "callee"), RUNTIME_OBSERVE_FLOAT);
+  MlirValue value = op_operand(call, is_number ? 2 : 0);
+  DLDataType tracked = {kDLInt, 64, (uint16_t)(bit_width(element_type(type_of(value))) / 64)};
+  int64_t bits = 0;
+  memcpy(&bits, &tracked, sizeof tracked);
+  MlirValue dtype = build_int(&b, int_type(&b, 64), bits);
+  if (!is_number) {
+    mlirOperationSetOperand(call, 2, dtype);
+    return;
+  }
+  MlirValue operands[6] = {op_operand(call, 0), dtype};
+  for (int i = 0; i < 4; i++) operands[2 + i] = build_tracked_field(&b, value, i);
+  build_call(&b, RUNTIME_OBSERVE_TRACKED, (values_t){operands, COUNT_OF(operands)}, NO_TYPES);
+  mlirOperationDestroy(call);
+}
+
+static void add_library(MlirOperation table, const lockstep_allowances_t *allowances) {
   char ulps[32];
   uint64_t bits = 0;
-  memcpy(&bits, &math_ulps, sizeof bits);
+  memcpy(&bits, &allowances->math_ulps, sizeof bits);
   snprintf(ulps, sizeof ulps, "0x%016llX", (unsigned long long)bits);
   text_t text = {0};
-  text_expand(&text, track_mlir, &(binding_t){"MATH_ULPS", ulps}, 1);
+  text_expand(&text, track_mlir,
+              (binding_t[]){{"MATH_ULPS", ulps}, {"REWRITES", allowances->rewrites ? "1" : "0"}},
+              2);
   builder_t b = builder_at_end(table);
   MlirOperation library =
       mlirOperationCreateParse(b.context, string_ref(text.data), string_ref("track.mlir"));
@@ -339,7 +366,9 @@ lockstep_status_t track_rounding(MlirOperation module, const char *entry,
     if (dot_is_plain(dot)) map_put(&plain, dot->generic.ptr, dot);
   LIST(site_t) sites = {0};
   op_list_t ops = collect_ops(module, NULL), kernels = collect_ops(module, "gpu.module");
+  op_list_t observations = {0};
   LIST_EACH (op, ops) {
+    if (is_observation(*op) && touches_float(*op)) LIST_PUSH(&observations, *op);
     if (!computes_on_floats(*op) || map_get(&plain, op_parent(*op).ptr)) continue;
     MlirType result = element_type(type_of(op_result(*op, 0)));
     LIST_PUSH(&sites,
@@ -347,8 +376,10 @@ lockstep_status_t track_rounding(MlirOperation module, const char *entry,
                        result});
   }
   retype(module, tracked_type);
-  add_library(module, allowances->math_ulps);
-  LIST_EACH (table, kernels) add_library(*table, allowances->math_ulps);
+  LIST_EACH (call, observations) track_observation(*call);
+  LIST_FREE(&observations);
+  add_library(module, allowances);
+  LIST_EACH (table, kernels) add_library(*table, allowances);
   LIST_EACH (dot, dots) track_dot(dot);
   LIST_FREE(&dots);
   map_free(&plain);

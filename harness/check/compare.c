@@ -3,24 +3,7 @@
 #include <float.h>
 #include <lockstep/tracking.h>
 #include <math.h>
-
-static bool same_float(double a, double b) {
-  return a == b ? signbit(a) == signbit(b) : isnan(a) && isnan(b);
-}
-
-static bool same_number(const DLTensor *a, const DLTensor *b, int64_t i) {
-  if (holds_floats(a->dtype)) return same_float(get_float(a, i), get_float(b, i));
-  size_t size = (size_t)dtype_bytes(a->dtype);
-  return memcmp((char *)a->data + (size_t)i * size, (char *)b->data + (size_t)i * size, size) == 0;
-}
-
-bool same_bits(const DLTensor *a, const DLTensor *b) {
-  if (!same_shape(a, b)) return false;
-  if (memcmp(a->data, b->data, tensor_bytes(a)) == 0) return true;
-  for (int64_t i = 0, count = number_count(a); i < count; i++)
-    if (!same_number(a, b, i)) return false;
-  return true;
-}
+#include <stdio.h>
 
 bool is_all_nan(const DLTensor *array) {
   for (int64_t i = 0, count = number_count(array); i < count; i++)
@@ -28,89 +11,145 @@ bool is_all_nan(const DLTensor *array) {
   return tensor_count(array);
 }
 
+/* Where a right answer lies. */
+typedef struct {
+  double center, bound;
+  double noise;     /* below this, f64 itself cannot tell `center` from another value */
+  bool zero_signed; /* if it is a zero, its sign counts */
+} interval_t;
+
 /* The candidate may be as far from the f64 value as the reference is, and the tracked error
  * further. The first term covers roundings that all lean one way, as in a long sum of one constant.
  */
-static double bound_of(double reference, const lockstep_tracked_t *tracked) {
-  if (isinf(tracked->error)) return INFINITY;
-  return isfinite(reference) && isfinite(tracked->value)
-             ? tracked->error + fabs(reference - tracked->value)
-             : 0;
+static interval_t interval_of(double reference, const rule_t *rule, int64_t i, double unit) {
+  if (rule->finite_only && !isfinite(reference)) return (interval_t){.bound = INFINITY};
+  if (rule->has_tolerance)
+    return (interval_t){.center = reference,
+                        .bound =
+                            isfinite(reference) ? rule->atol + rule->rtol * fabs(reference) : 0};
+  const lockstep_tracked_t *tracked = (const lockstep_tracked_t *)rule->tracked->data + i;
+  interval_t interval = {tracked->value, 0, tracked->error * (DBL_EPSILON / unit), false};
+  if (isinf(tracked->error) || (rule->finite_only && !isfinite(tracked->value)))
+    interval.bound = INFINITY;
+  else if (isfinite(reference) && isfinite(tracked->value))
+    interval.bound = tracked->error + fabs(reference - tracked->value);
+  if (isinf(interval.bound)) interval.noise = 0;
+  /* The sign of an exact zero that is a sum depends on the order of its terms. */
+  interval.zero_signed =
+      !rule->finite_only && interval.bound == 0 && tracked->magnitude == 0 && tracked->terms == 1;
+  return interval;
 }
 
 /* Above 1 is wrong. */
-static double share_of_bound(double reference, double candidate,
-                             const lockstep_tracked_t *tracked) {
-  double bound = bound_of(reference, tracked);
-  if (same_float(reference, candidate) || isinf(bound)) return 0;
-  /* The sign of an exact zero that is a sum depends on the order of its terms. */
-  if (reference == candidate)
-    return bound == 0 && tracked->magnitude == 0 && tracked->terms == 1 ? INFINITY : 0;
-  return isfinite(candidate) && bound > 0 ? fabs(candidate - tracked->value) / bound : INFINITY;
+static double share_of_bound(double reference, double candidate, const interval_t *interval) {
+  if (same_float(reference, candidate) || isinf(interval->bound)) return 0;
+  if (reference == candidate) return interval->zero_signed ? INFINITY : 0;
+  return isfinite(candidate) && interval->bound > 0
+             ? fabs(candidate - interval->center) / interval->bound
+             : INFINITY;
 }
 
-/* Whether the true value is 0, as far as f64 can tell. Then it is no weakness that 0 would pass. */
-static bool cancels_to_zero(const lockstep_tracked_t *tracked, DLDataType dtype) {
-  double error_in_f64 = tracked->error * (DBL_EPSILON / unit_roundoff(dtype));
-  return isfinite(tracked->error) && fabs(tracked->value) <= error_in_f64;
+/* Testing the test: which constants would pass everywhere, and whether the truth is one. */
+typedef struct {
+  double passes_from, passes_to, truth_from, truth_to;
+  double bounds, magnitudes;
+  int64_t judged, skipped;
+} strength_t;
+
+static void weigh(strength_t *s, double reference, const interval_t *interval) {
+  if (isinf(interval->bound) || !isfinite(reference)) {
+    s->skipped++;
+  } else {
+    s->judged++;
+    s->passes_from = fmax(s->passes_from, interval->center - interval->bound);
+    s->passes_to = fmin(s->passes_to, interval->center + interval->bound);
+    s->bounds += interval->bound;
+    s->magnitudes += fabs(interval->center);
+  }
+  if (!isfinite(interval->center) || !isfinite(reference)) return;
+  s->truth_from = fmax(s->truth_from, interval->center - interval->noise);
+  s->truth_to = fmin(s->truth_to, interval->center + interval->noise);
+}
+
+static bool is_weak(const strength_t *s) {
+  bool zeros_pass = s->passes_from <= 0 && s->passes_to >= 0,
+       truth_is_zero = s->truth_from <= 0 && s->truth_to >= 0;
+  return (s->skipped && !s->judged) || (zeros_pass && !truth_is_zero) ||
+         (s->passes_from <= s->passes_to && s->truth_from > s->truth_to);
+}
+
+static heat_map_t begin_map(int64_t rows, int64_t columns) {
+  heat_map_t map = {.row_step = max_i64(ceil_div(rows, MAP_ROWS), 1),
+                    .column_step = max_i64(ceil_div(columns, MAP_COLUMNS), 1)};
+  map.rows = (int)ceil_div(rows, map.row_step);
+  map.columns = (int)ceil_div(columns, map.column_step);
+  return map;
+}
+
+static void mark_wrong(heat_map_t *map, const bool *wrong, int64_t rows, int64_t columns) {
+  for (int r = 0; r < map->rows; r++)
+    for (int c = 0; c < map->columns; c++) {
+      int64_t count = 0, all = 0;
+      for (int64_t i = r * map->row_step; i < min_i64(rows, (r + 1) * map->row_step); i++)
+        for (int64_t j = c * map->column_step; j < min_i64(columns, (c + 1) * map->column_step);
+             j++, all++)
+          count += wrong[i * columns + j];
+      map->wrong[r][c] = (float)((double)count / (double)all);
+    }
 }
 
 comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate,
-                            const DLTensor *tracked) {
-  const lockstep_tracked_t *numbers =
-      tracked && holds_floats(reference->dtype) ? tracked->data : NULL;
-  comparison_t comparison = {.f64 = NAN, .share = -1};
+                            const rule_t *rule) {
   int parts = parts_of(reference->dtype);
-  int64_t last_wrong = -1;
-  bool any_nonzero = false, zeros_fail = !numbers;
-  for (int64_t i = 0, count = number_count(reference); i < count; i++) {
-    double share = 0;
-    if (numbers) {
+  int64_t elements = tensor_count(reference),
+          columns = reference->ndim && elements ? reference->shape[reference->ndim - 1] : 1;
+  bool bounded = rule->has_tolerance || (rule->tracked && holds_floats(reference->dtype));
+  comparison_t result = {.f64 = NAN, .share = -1, .map = begin_map(elements / columns, columns)};
+  strength_t strength = {-INFINITY, INFINITY, -INFINITY, INFINITY, 0, 0, 0, 0};
+  double unit = unit_roundoff(reference->dtype);
+  bool *wrong = NEW_ARRAY(bool, elements);
+  for (int64_t i = 0; i < elements * parts; i++) {
+    interval_t interval = {.center = NAN};
+    double share = same_number(reference, candidate, i) ? 0 : INFINITY;
+    if (bounded) {
       double expected = get_float(reference, i);
-      share = share_of_bound(expected, get_float(candidate, i), &numbers[i]);
-      any_nonzero |= !cancels_to_zero(&numbers[i], reference->dtype);
-      zeros_fail |= share_of_bound(expected, 0, &numbers[i]) > 1 && isfinite(expected);
-    } else if (!same_number(reference, candidate, i)) {
-      share = INFINITY;
+      interval = interval_of(expected, rule, i, unit);
+      share = share_of_bound(expected, get_float(candidate, i), &interval);
+      weigh(&strength, expected, &interval);
     }
-    if (share > 1 && last_wrong != i / parts) {
-      comparison.wrong++;
-      last_wrong = i / parts;
-    }
-    if (share <= comparison.share) continue;
-    comparison.share = share;
-    comparison.worst = i;
+    int64_t element = i / parts;
+    result.wrong += share > 1 && !wrong[element];
+    wrong[element] |= share > 1;
+    float *cell = &result.map.share[element / columns / result.map.row_step]
+                                   [element % columns / result.map.column_step];
+    *cell = fmaxf(*cell, (float)fmin(share, FLT_MAX));
+    if (share <= result.share) continue;
+    result.share = share;
+    result.worst = i;
+    result.f64 = rule->has_tolerance ? NAN : interval.center;
+    result.bound = interval.bound;
   }
-  comparison.is_weak = any_nonzero && !zeros_fail;
-  if (numbers && comparison.share >= 0) {
-    comparison.f64 = numbers[comparison.worst].value;
-    comparison.bound = bound_of(get_float(reference, comparison.worst), &numbers[comparison.worst]);
+  result.is_weak = bounded && is_weak(&strength);
+  result.tightness = strength.magnitudes > 0 ? strength.bounds / strength.magnitudes : 0;
+  if (result.wrong) {
+    text_t pattern = {0};
+    mark_wrong(&result.map, wrong, elements / columns, columns);
+    name_pattern(reference, candidate, wrong, &pattern);
+    snprintf(result.pattern, sizeof result.pattern, "%s", text_string(&pattern));
+    text_free(&pattern);
   }
-  return comparison;
+  free(wrong);
+  return result;
 }
 
-bool are_far_apart(const DLTensor *reference, const DLTensor *candidate) {
+bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool finite_only) {
   if (!holds_floats(reference->dtype)) return true;
   double largest = 0, furthest = 0;
   for (int64_t i = 0, count = number_count(reference); i < count; i++) {
     double a = get_float(reference, i), b = get_float(candidate, i);
     if (isfinite(a)) largest = fmax(largest, fabs(a));
-    if (!same_float(a, b)) furthest = fmax(furthest, isfinite(a - b) ? fabs(a - b) : INFINITY);
+    if (!same_float(a, b) && (isfinite(a) || !finite_only))
+      furthest = fmax(furthest, isfinite(a - b) ? fabs(a - b) : INFINITY);
   }
   return furthest > largest * sqrt(unit_roundoff(reference->dtype));
-}
-
-lockstep_status_t track_array(const DLTensor *array, bool integers, DLManagedTensor **out,
-                              lockstep_error_t *error) {
-  if (!holds_floats(array->dtype)) return copy_array(NULL, array, out, error);
-  DLDataType dtype = {
-      kDLInt, 64,
-      (uint16_t)(sizeof(lockstep_tracked_t) / sizeof(int64_t) * (size_t)parts_of(array->dtype))};
-  TRY(lockstep_buffer_create(NULL, dtype, array->ndim, array->shape, out, error));
-  lockstep_tracked_t *numbers = (*out)->dl_tensor.data;
-  for (int64_t i = 0, count = number_count(array); i < count; i++) {
-    double value = get_float(array, i);
-    numbers[i] = (lockstep_tracked_t){value, 0, fabs(value), !integers};
-  }
-  return LOCKSTEP_OK;
 }

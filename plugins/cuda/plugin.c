@@ -65,8 +65,8 @@ static lockstep_status_t make_image(gpu_t *gpu, MlirOperation kernels, int opt_l
   return status;
 }
 
-static lockstep_status_t find_image(gpu_t *gpu, MlirOperation kernels, int opt_level, text_t *image,
-                                    lockstep_error_t *error) {
+static lockstep_status_t recall_or_make_image(gpu_t *gpu, MlirOperation kernels, int opt_level,
+                                              text_t *image, lockstep_error_t *error) {
   text_t settings = {0}, libdevice = {0};
   text_printf(&settings, "a cubin for sm_%d%d from driver %d at level %d\n", gpu->major, gpu->minor,
               gpu->driver_version, opt_level);
@@ -87,7 +87,7 @@ static lockstep_status_t load_module(compiled_t *compiled, MlirOperation kernels
                                      lockstep_error_t *error) {
   text_t image = {0};
   CUmodule handle = NULL;
-  lockstep_status_t status = find_image(compiled->gpu, kernels, opt_level, &image, error);
+  lockstep_status_t status = recall_or_make_image(compiled->gpu, kernels, opt_level, &image, error);
   if (status == LOCKSTEP_OK) status = gpu_load_module(compiled->gpu, image.data, &handle, error);
   if (handle) LIST_PUSH(&compiled->modules, handle);
   FOR_EACH_OP (op, op_body(kernels)) {
@@ -101,6 +101,16 @@ static lockstep_status_t load_module(compiled_t *compiled, MlirOperation kernels
   return status;
 }
 
+/* Its kernels are known only by the launches that name them. */
+static lockstep_status_t load_binary(compiled_t *compiled, MlirOperation binary,
+                                     lockstep_error_t *error) {
+  CUmodule handle = NULL;
+  TRY(gpu_load_module(compiled->gpu, find_image(binary).data, &handle, error));
+  LIST_PUSH(&compiled->modules, handle);
+  LIST_PUSH(&compiled->functions, (function_t){.module = symbol_name(binary), .handle = handle});
+  return LOCKSTEP_OK;
+}
+
 static lockstep_status_t find_kernel_of(compiled_t *compiled, const lockstep_launch_t *launch,
                                         lockstep_error_t *error) {
   text_t name = {0};
@@ -108,10 +118,12 @@ static lockstep_status_t find_kernel_of(compiled_t *compiled, const lockstep_lau
   gpu_kernel_t kernel = {0};
   lockstep_status_t status = LOCKSTEP_OK;
   LIST_EACH (known, compiled->functions) {
-    if (!same_string(known->module, launch->module) || !same_string(known->name, launch->kernel))
+    if (!same_string(known->module, launch->module) ||
+        (known->name && !same_string(known->name, launch->kernel)))
       continue;
     kernel = known->kernel;
-    status = gpu_find_kernel(compiled->gpu, known->handle, name.data, &kernel, error);
+    status = gpu_find_kernel(compiled->gpu, known->handle, known->name ? name.data : launch->kernel,
+                             &kernel, error);
   }
   LIST_PUSH(&compiled->kernels, kernel);
   text_free(&name);
@@ -123,6 +135,8 @@ static lockstep_status_t build(compiled_t *compiled, const lockstep_source_t *so
                                lockstep_error_t *error) {
   FOR_EACH_OP (op, op_body(module))
     if (op_is(op, "gpu.module")) TRY(load_module(compiled, op, source->options->opt_level, error));
+  FOR_EACH_OP (op, op_body(module))
+    if (op_is(op, "gpu.binary")) TRY(load_binary(compiled, op, error));
   TRY(host->program_compile(source, module, device, &compiled->program, error));
   for (const lockstep_launch_t *launch;
        (launch = host->program_launch(compiled->program, compiled->kernels.count));)

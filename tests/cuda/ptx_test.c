@@ -60,7 +60,7 @@ static void arithmetic_is_as_written(void **state UNUSED) {
 static void shared_memory_is_declared_right(void **state UNUSED) {
   const char *ptx = ptx_of(build_path("share/cases/gpu/gpu-dynamic-shared/kernel.mlir"));
   assert_contains(ptx, ".extern .shared .align 128 .b8 __dynamic_shmem__");
-  assert_int_equal(count(ptx, ".shared .align 16"), 2);
+  assert_int_equal(count(ptx, ".shared .align 16"), 1);
 }
 
 static void a_missing_libdevice_says_how_to_get_it(void **state UNUSED) {

@@ -2,13 +2,14 @@
 #ifndef LOCKSTEP_TESTS_TESTING_H
 #define LOCKSTEP_TESTS_TESTING_H
 
-#include "check/check.h"
+#include "calls/inputs.h"
+#include "calls/npy.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
 
+#include "output/output.h"
 #include <cmocka.h>
-#include <jansson.h>
 
 enum { EXIT_SKIPPED = 77 };
 

@@ -11,6 +11,13 @@ extern const lockstep_limits_t hopper_limits; /* sm_90's */
 
 /* On a gpu.func that a backend generated: what `plan` calls it. */
 #define STRATEGY_ATTR "lockstep.strategy"
+/* The host calls this with (position, extent) for each loop that the next launches stand for. */
+#define EXTENT_FUNCTION "lockstep.extent"
+static inline bool has_extents(const lockstep_launch_t *launch) {
+  return !is_one_of(launch->strategy, "serial hand-written prebuilt");
+}
+/* On an external function that the user has a callback for. */
+#define CALLBACK_ATTR "lockstep.callback"
 /* On a host buffer that a backend uses to read device data back. */
 #define HOST_BUFFER_ATTR "lockstep.host"
 

@@ -106,3 +106,17 @@ lockstep_status_t require_dialects(MlirOperation root, const char *dialects, con
   return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, leftover, "'%s' has no lowering for %s",
                  op_name(leftover), target);
 }
+
+typedef struct {
+  lockstep_writer_t write;
+  void *user;
+} sink_t;
+
+static void write_piece(MlirStringRef piece, void *user) {
+  const sink_t *sink = user;
+  sink->write(sink->user, piece.data, piece.length);
+}
+
+void print_op(MlirOperation root, lockstep_writer_t write, void *user) {
+  mlirOperationPrint(root, write_piece, &(sink_t){write, user});
+}

@@ -32,6 +32,7 @@ lockstep_status_t run_passes(MlirOperation root, const char *pipeline, lockstep_
 /* Applies the sequence called `name` of a transform-dialect script. */
 lockstep_status_t run_transform(MlirOperation root, const char *script, const char *name,
                                 lockstep_error_t *error);
+void print_op(MlirOperation root, lockstep_writer_t write, void *user);
 lockstep_status_t verify_op(MlirOperation root, lockstep_error_t *error);
 /* Fails at the first op that is in none of `dialects`, other than `root`. */
 lockstep_status_t require_dialects(MlirOperation root, const char *dialects, const char *target,

@@ -67,6 +67,7 @@ typedef struct {
 /* `ops` stand in this order in one block, with nothing between them that touches memory. */
 bool nest_analyze(const MlirOperation *ops, size_t count, nest_t *nest);
 void nest_prepare(builder_t *b, nest_t *nest);
+void nest_prepare_unmerged(builder_t *b, nest_t *nest); /* each of the anchor's loops stays */
 void nest_free(nest_t *nest);
 
 static inline bool nest_reduces(const nest_t *nest) { return nest->rank > nest->parallel_rank; }

@@ -129,13 +129,16 @@ static bool walks_as_one(const nest_t *nest, int outer) {
   return outer + 1 != nest->parallel_rank;
 }
 
-void nest_prepare(builder_t *b, nest_t *nest) {
+void nest_prepare_unmerged(builder_t *b, nest_t *nest) {
   MlirValue extents[NEST_MAX_RANK];
   build_loop_extents(b, nest_anchor(nest)->op, extents);
   for (int loop = 0; loop < nest->rank; loop++)
     nest->extents[nest_anchor(nest)->loop_of[loop]] = extents[loop];
   LIST_EACH (access, nest->accesses) prepare_access(b, nest, access);
+}
 
+void nest_prepare(builder_t *b, nest_t *nest) {
+  nest_prepare_unmerged(b, nest);
   for (int loop = nest->rank - 1; loop >= 0; loop--) {
     bool only_reduction = loop == nest->parallel_rank && loop == nest->rank - 1;
     if (is_constant(nest->extents[loop], 1) && !only_reduction) remove_loop(nest, loop);

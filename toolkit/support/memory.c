@@ -20,3 +20,9 @@ void *list_reserve(void *items, size_t count, size_t *capacity, size_t size) {
   if (!grown) abort();
   return grown;
 }
+
+void read_sized(void *to, size_t size, const void *from) {
+  uint32_t theirs = *(const uint32_t *)from, ours = (uint32_t)size;
+  memcpy(to, from, theirs < size ? theirs : size);
+  memcpy(to, &ours, sizeof ours);
+}

@@ -15,6 +15,9 @@ void *allocate_array(size_t count, size_t size) __attribute__((returns_nonnull, 
 #define NEW(type) NEW_ARRAY(type, 1)
 char *copy_string(const char *string) __attribute__((returns_nonnull));
 
+/* Copies a struct that begins with its size over the defaults in `to`. */
+void read_sized(void *to, size_t size, const void *from);
+
 /* Zero-initialise a list to start it. */
 #define LIST(type)                                                                                 \
   struct {                                                                                         \

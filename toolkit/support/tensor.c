@@ -153,3 +153,8 @@ void text_append_tensor_type(text_t *text, const DLTensor *tensor) {
   for (int d = 0; d < tensor->ndim; d++) text_printf(text, "%" PRId64 "x", tensor->shape[d]);
   text_append_dtype(text, tensor->dtype);
 }
+
+bool same_view(const DLTensor *a, const DLTensor *b) {
+  return a->data == b->data && same_shape(a, b) &&
+         memcmp(a->strides, b->strides, (size_t)a->ndim * sizeof *a->strides) == 0;
+}

@@ -48,6 +48,7 @@ typedef struct {
   char *begin, *end;
 } span_t;
 span_t tensor_span(const DLTensor *tensor);
+bool same_view(const DLTensor *a, const DLTensor *b);
 bool tensors_overlap(const DLTensor *a, const DLTensor *b); /* exact, also for interleaved views */
 void tensor_copy_on_host(const DLTensor *to, const DLTensor *from);
 

@@ -45,15 +45,22 @@ void text_free(text_t *text) {
 }
 
 bool text_read_file(text_t *text, const char *path) {
-  FILE *file = fopen(path, "rb");
+  return text_read_file_within(text, path, SIZE_MAX);
+}
+
+bool text_read_file_within(text_t *text, const char *path, size_t most_bytes) {
+  FILE *file = fopen(path, "rbe");
   if (!file) return false;
+  struct stat status;
+  bool too_large = fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) &&
+                   (size_t)status.st_size > most_bytes;
   char chunk[1 << 16];
-  size_t size = sizeof chunk;
-  while (size == sizeof chunk) {
+  for (size_t size = sizeof chunk, total = 0; !too_large && size == sizeof chunk;) {
     size = fread(chunk, 1, sizeof chunk, file);
     text_append(text, chunk, size);
+    too_large = (total += size) > most_bytes;
   }
-  int reason = ferror(file) ? errno : 0;
+  int reason = too_large ? EFBIG : ferror(file) ? errno : 0;
   fclose(file);
   errno = reason;
   return reason == 0;

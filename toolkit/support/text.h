@@ -24,6 +24,8 @@ static inline const char *text_string(const text_t *text) { return text->data ? 
 /* Appends all that the file holds. On failure, errno says why. */
 bool text_read_file(text_t *text, const char *path);
 
+bool text_read_file_within(text_t *text, const char *path, size_t most_bytes); /* else EFBIG */
+
 /* A lockstep_writer_t for a text_t. */
 void text_write(void *text, const char *data, size_t size);
 /* What changes when a file does, and the same for the library that holds an address. */

@@ -93,13 +93,20 @@ const lockstep_program_t *model_program(const void *model) {
 lockstep_status_t model_compile(const lockstep_source_t *source, MlirOperation module,
                                 const lockstep_device_t *device, void **out_model,
                                 lockstep_error_t *error) {
+  FOR_EACH_OP (op, op_body(module))
+    if (op_is(op, "gpu.binary"))
+      return FAIL_AT(
+          error, LOCKSTEP_UNSUPPORTED, op,
+          "a gpu.binary is a GPU's own code, which the model cannot run; use --backend cuda, "
+          "and --against a spec to check it");
   model_t *model = model_wrap(NULL);
   if (op_has_attr(module, TRACKED_MODULE_ATTR))
     model->limits.shared_bytes = model->limits.static_shared_bytes = INT32_MAX;
   model->table.finds_faults =
       source->options->find_faults && contains_op(module, "gpu.launch_func");
-  program_settings_t settings = {device,          source->options->opt_level, take_kernels, model,
-                                 machine_symbols, model->table.finds_faults};
+  program_settings_t settings = {
+      source->context, source->options,           device, take_kernels, model,
+      machine_symbols, model->table.finds_faults, false};
   lockstep_status_t status =
       program_create(module, source->entry, &settings, &model->program, error);
   if (status != LOCKSTEP_OK) {

@@ -5,7 +5,8 @@
  * Every function that can fail returns a status and fills `error`, which may be NULL. On failure,
  * `out_` handles are NULL. The library never prints, exits or aborts on bad input. Handles keep
  * what they need alive, so they may be destroyed in any order, and every destroy accepts NULL.
- * A context and all that was made from it are for one thread at a time.
+ * A context and all that was made from it are for one thread at a time, except that a buffer may be
+ * destroyed on any thread. Different contexts may be used at once.
  *
  * Structs that begin with `struct_size` grow only at their end. Initialise them with their _INIT
  * macro, and a program keeps working with later releases. */
@@ -38,6 +39,7 @@ typedef enum {
   LOCKSTEP_OUT_OF_MEMORY = 8,
   LOCKSTEP_KERNEL_FAULT = 9, /* the module's code did something undefined; see `fault` */
   LOCKSTEP_DEVICE_ERROR = 10,
+  LOCKSTEP_DISAGREEMENT = 11, /* under `verify`; the message is the report */
 } lockstep_status_t;
 
 typedef enum {
@@ -56,7 +58,7 @@ typedef enum {
 typedef struct {
   lockstep_fault_kind_t fault; /* with LOCKSTEP_KERNEL_FAULT */
   int32_t line;                /* in the module's source; 0 where there is none */
-  char message[2048];          /* begins with "file:line:column: " where there is a place */
+  char message[4096];          /* begins with "file:line:column: " where there is a place */
 } lockstep_error_t;
 
 /* One thread's part in a fault. */
@@ -95,6 +97,22 @@ LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_context_create(lockstep_context_t **out_context, lockstep_error_t *error);
 LOCKSTEP_API void lockstep_context_destroy(lockstep_context_t *context);
 
+/* Past one of these, a module or a call is refused before anything is allocated for it. */
+typedef struct {
+  uint32_t struct_size;
+  int32_t nesting;      /* of brackets and regions in text; 256 */
+  int32_t rank;         /* of any value; 16. An argument's never exceeds LOCKSTEP_MAX_RANK. */
+  int64_t file_bytes;   /* LOCKSTEP_FILE_BYTES */
+  int64_t buffer_bytes; /* that a call has allocated at one time; the machine's memory */
+} lockstep_quota_t;
+#define LOCKSTEP_QUOTA_INIT {.struct_size = sizeof(lockstep_quota_t)}
+#define LOCKSTEP_FILE_BYTES (INT64_C(4) << 30)
+
+/* A field that is 0 stays as it was. */
+LOCKSTEP_API void lockstep_context_set_quota(lockstep_context_t *context,
+                                             const lockstep_quota_t *quota);
+LOCKSTEP_API const lockstep_quota_t *lockstep_context_quota(const lockstep_context_t *context);
+
 /* Parses and verifies `size` bytes of MLIR text or bytecode, which are borrowed for this call only.
  * `name` (may be NULL) stands for the file in messages. */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
@@ -104,6 +122,8 @@ LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_module_load(lockstep_context_t *context, const char *path, lockstep_module_t **out_module,
                      lockstep_error_t *error);
 LOCKSTEP_API void lockstep_module_destroy(lockstep_module_t *module);
+LOCKSTEP_API lockstep_context_t *lockstep_module_context(const lockstep_module_t *module);
+LOCKSTEP_API const char *lockstep_module_name(const lockstep_module_t *module);
 /* The text of a line, counted from 1, without its end and not NUL-terminated. The module owns it.
  * NULL unless `file` is the module's own name, and it came from text that has this line. */
 LOCKSTEP_API const char *lockstep_module_line(const lockstep_module_t *module, const char *file,
@@ -124,6 +144,14 @@ typedef enum {
   LOCKSTEP_MEMREF = 2,
 } lockstep_param_kind_t;
 
+/* What the values of an argument may be used for. */
+typedef enum {
+  LOCKSTEP_USED = 1, /* for anything */
+  LOCKSTEP_USED_AS_INDEX = 2,
+  LOCKSTEP_USED_AS_COUNT = 4, /* of a loop's rounds, or of a buffer's elements */
+  LOCKSTEP_USED_AS_SHIFT = 8,
+} lockstep_use_t;
+
 /* An argument or a result. The entry owns it, and later releases may add fields. */
 typedef struct {
   lockstep_param_kind_t kind;
@@ -140,6 +168,7 @@ typedef struct {
   int32_t likely_rank;
   int64_t likely_shape[LOCKSTEP_MAX_RANK];
   int32_t size_class[LOCKSTEP_MAX_RANK];
+  uint32_t uses; /* lockstep_use_t's bits */
 } lockstep_param_t;
 
 /* With a NULL `name`: the only public function that nothing calls, else `main`, else an error that
@@ -183,6 +212,12 @@ typedef struct {
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_entry_result_shapes(
     const lockstep_entry_t *entry, const DLTensor *arguments, size_t argument_count,
     lockstep_shape_t *out_shapes, lockstep_error_t *error);
+
+/* The multiplies and adds of the contractions and convolutions at the top of the function. Reads
+ * the arguments as lockstep_entry_result_shapes does. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
+lockstep_entry_count_flops(const lockstep_entry_t *entry, const DLTensor *arguments,
+                           size_t argument_count, double *out_flops, lockstep_error_t *error);
 
 /* ---- Backends -------------------------------------------------------------------------------- */
 
@@ -248,8 +283,18 @@ typedef struct {
   bool fuse_fma;     /* round a multiply and the add that takes it once, not twice */
   bool allow_tf32;   /* f32 contractions may cut their operands to 11 bits, for the tensor cores */
   bool find_faults;  /* the GPU model watches every access, for races and uninitialised reads */
+  /* The first call with each set of shapes is held against ref, on its real arguments, and waits
+   * for its results. LOCKSTEP_VERIFY=1 sets this for every executable. */
+  bool verify;
+  /* A loop is cut in two where an `if` on its induction variable flips, if a branch has at least
+   * this many ops; 0 is never. An attribute of this name on a function, loop or `if` overrides it.
+   */
+  int32_t loop_split_threshold;
+  const char *schedule;    /* how `cuda` maps loops to threads (docs/schedules.md); may be NULL */
+  const char *dump_folder; /* receives the IR after each stage; may be NULL */
 } lockstep_options_t;
-#define LOCKSTEP_OPTIONS_INIT {.struct_size = sizeof(lockstep_options_t), .opt_level = 3}
+#define LOCKSTEP_OPTIONS_INIT                                                                      \
+  {.struct_size = sizeof(lockstep_options_t), .opt_level = 3, .loop_split_threshold = 1}
 
 /* `options` may be NULL for the defaults. */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_compile(
@@ -257,12 +302,18 @@ LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_compile(
     lockstep_executable_t **out_executable, lockstep_error_t *error);
 LOCKSTEP_API void lockstep_executable_destroy(lockstep_executable_t *executable);
 
+/* `value` is where `results` would have it, and is valid during the callback. */
+typedef void (*lockstep_result_visitor_t)(void *user, size_t index, const DLTensor *value);
+/* `site` counts the prints in the module, and `value` is valid during the callback. */
+typedef void (*lockstep_print_visitor_t)(void *user, size_t site, int32_t line,
+                                         const DLTensor *value);
+
 typedef struct {
   uint32_t struct_size;
   /* Views with any strides, on the host or on the backend's device. */
   const DLTensor *arguments;
   size_t argument_count;
-  /* Where the results go: give one of the two, with an element for each result.
+  /* Where the results go: give one of the two, with an element for each result, or `visit_result`.
    * `results` receives new C-order buffers that the caller destroys. They share no memory with
    * each other or with an argument, and are on the device if an argument was.
    * `outputs` are the caller's own views, which are filled. */
@@ -283,6 +334,9 @@ typedef struct {
   lockstep_fault_visitor_t visit_fault;
   lockstep_writer_t print;
   void *user;
+  lockstep_print_visitor_t visit_printed; /* see lockstep_derive_observed; may be NULL */
+  lockstep_result_visitor_t visit_result; /* the call waits, and `result_count` is not read */
+  bool unverified;                        /* leave this call out of `verify` */
 } lockstep_call_t;
 #define LOCKSTEP_CALL_INIT {.struct_size = sizeof(lockstep_call_t)}
 
@@ -292,7 +346,8 @@ LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_call(lockstep_executab
 
 /* ---- Looking at the code --------------------------------------------------------------------- */
 
-/* Valid during the callback that receives it. Later releases may add fields. */
+/* Valid during the callback that receives it, and its strings for as long as the context. Later
+ * releases may add fields. */
 typedef struct {
   const char *module, *kernel;
   const char *strategy; /* "elementwise", "serial", "hand-written" and so on */
@@ -300,6 +355,9 @@ typedef struct {
   int64_t grid[3], block[3], cluster[3];
   int64_t static_shared_bytes, dynamic_shared_bytes;
   bool follows_readback; /* in a plan: it may depend on device data, which the plan took as 0 */
+                         /* In a plan: those of the loops that a generated kernel stands for. */
+  int32_t extent_count;
+  int64_t extents[LOCKSTEP_MAX_RANK];
 } lockstep_launch_t;
 
 /* Returns false to end the plan early. */

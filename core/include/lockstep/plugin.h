@@ -76,6 +76,7 @@ struct lockstep_invocation {
   lockstep_fault_visitor_t visit_fault;
   lockstep_writer_t print;
   void *user;
+  lockstep_print_visitor_t visit_printed;
 };
 
 /* What nvgpu.tma.create.descriptor makes, once the core has held it against the hardware's rules.
@@ -123,11 +124,19 @@ typedef struct {
   /* Writes the code in a format of the backend's own. Needs no device. */
   lockstep_status_t (*emit)(const lockstep_source_t *source, const char *format,
                             lockstep_writer_t write, void *user, lockstep_error_t *error);
+  /* Called once for each context that finds the plugin, to register dialects and passes. */
+  void (*extend)(MlirContext context);
 } lockstep_backend_table_t;
 
 typedef struct {
   uint64_t words[2];
 } lockstep_key_t;
+
+/* A pass in C, which MLIR's C API has no way to give a name. It gets each op that the pipeline
+ * nests it under, and what stands between its braces. */
+typedef lockstep_status_t (*lockstep_pass_t)(MlirOperation op, const char *options,
+                                             lockstep_error_t *error);
+LOCKSTEP_API void lockstep_register_pass(const char *name, lockstep_pass_t pass);
 
 /* The core's services. The table is static. */
 typedef struct {
@@ -157,6 +166,7 @@ typedef struct {
   lockstep_key_t (*cache_key)(MlirOperation op, const char *settings);
   bool (*cache_load)(lockstep_key_t key, lockstep_writer_t write, void *user);
   void (*cache_store)(lockstep_key_t key, const void *data, size_t size);
+  void (*register_pass)(const char *name, lockstep_pass_t pass);
 } lockstep_host_t;
 
 /* A plugin's only export. Returns a static table, and opens no device. */

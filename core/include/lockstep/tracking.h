@@ -27,6 +27,7 @@ typedef struct {
   bool tensor_cores; /* sums of 16-bit products are cut toward zero */
   bool tf32;         /* so are those of f32 ones, and their operands too */
   bool attention;    /* weights are rounded to the type of the values that they multiply */
+  bool rewrites;     /* what overflows here need not overflow there */
 } lockstep_allowances_t;
 
 /* Makes a module whose entry, of the same name, is `entry` with every float tracked. Tensors become

@@ -3,6 +3,7 @@
  *   raise.c    loops whose iterations are independent become linalg.generic ops
  *   fuse.c     neighbouring generics become nests, and each nest a kernel, by its structure:
  *              elementwise.c, transpose.c, reduction.c, contraction.c, tiles.c or hopper/
+ *   schedule/  one nest becomes a kernel as the user's schedule says
  *   serial.c   what still touches memory runs in one GPU thread
  *   ptx.c      the kernels become PTX; `sim` takes them before this step */
 #ifndef LOCKSTEP_CUDA_CODEGEN_H
@@ -21,6 +22,9 @@ lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t
 lockstep_status_t generate_ptx(MlirOperation kernels, int opt_level, text_t *ptx,
                                lockstep_error_t *error);
 void append_ptx_name(text_t *text, const char *symbol);
+/* binary.c. The image has a NUL after it; it is empty if there is none for NVIDIA's GPUs. */
+MlirStringRef find_image(MlirOperation binary);
+lockstep_status_t adapt_binary_launches(MlirOperation module, lockstep_error_t *error);
 /* libdevice.c. False if it is nowhere. */
 bool find_libdevice(text_t *path);
 
@@ -33,6 +37,10 @@ bool iterations_are_independent(MlirOperation scf_for);
  */
 bool needs_host(MlirOperation op);
 void fuse_and_emit(MlirBlock block, const lockstep_options_t *options);
+/* The ops that would become one kernel with this one. */
+op_list_t find_nest_around(MlirOperation generic);
+lockstep_status_t apply_schedule(MlirOperation function, const char *schedule,
+                                 lockstep_error_t *error);
 void emit_serial_kernels(MlirOperation function);
 
 /* ---- kernel.c ---- */
@@ -49,12 +57,15 @@ typedef struct {
   MlirOperation function;
   int threads, cluster;           /* the second is 1 until it is set */
   MlirValue blocks, shared_bytes; /* host values; the second is 0 until it is set */
-  MlirValue block, thread;        /* inside the kernel */
+  MlirValue sizes[6]; /* of the grid and the block, where they are not `blocks` and `threads` */
+  MlirValue block, thread; /* inside the kernel */
 } launch_t;
 /* Grids have one dimension, which is the only one that can be large. */
 launch_t begin_kernel(builder_t *b, const char *strategy, MlirValue blocks, int threads);
 void end_kernel(builder_t *b, const launch_t *launch);
 MlirOperation generated_module(MlirOperation module);
+/* Tells a plan which loops the next launches stand for. */
+void announce_extents(builder_t *b, const MlirValue *extents, int count);
 
 /* ---- The strategies ---- */
 

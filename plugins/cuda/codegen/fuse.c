@@ -69,6 +69,7 @@ static void emit_nest(const MlirOperation *ops, size_t count, const lockstep_opt
   builder_t b = builder_before(ops[count - 1]);
   b.location = mlirOperationGetLocation(nest_anchor(&nest)->op);
   nest_prepare(&b, &nest);
+  announce_extents(&b, nest.extents, nest.rank);
   contraction_t contraction;
   if (match_contraction(&nest, &contraction))
     emit_product(&b, &nest, &contraction, options);
@@ -129,6 +130,7 @@ static size_t try_attention(const op_list_t *run, size_t anchor, size_t *first) 
   b.location = mlirOperationGetLocation(run->items[anchor]);
 
   nest_prepare(&b, &nest);
+  announce_extents(&b, nest.extents, nest.rank);
   contraction_t contraction;
   bool emitted = match_contraction(&nest, &contraction) &&
                  emit_attention(&b, &nest, &contraction, run->items, end);
@@ -169,12 +171,40 @@ static void emit_run(op_list_t *run, const lockstep_options_t *options) {
   LIST_FREE(run);
 }
 
+static bool ends_run(MlirOperation op) {
+  return !op_is_pure(op) && !op_is_check(op) &&
+         !op_is_any(op, "linalg.generic memref.alloc memref.alloca") &&
+         !same_string(op_string_attr(op, "callee"), EXTENT_FUNCTION);
+}
+
+op_list_t find_nest_around(MlirOperation generic) {
+  op_list_t run = {0};
+  size_t position = SIZE_MAX, first = 0, count = 0;
+  FOR_EACH_OP (op, mlirOperationGetBlock(generic)) {
+    nest_t alone;
+    bool joins = op_is(op, "linalg.generic") && nest_analyze(&op, 1, &alone);
+    if (joins) nest_free(&alone);
+    if (op.ptr == generic.ptr) position = run.count;
+    if (joins) LIST_PUSH(&run, op);
+    if (joins || (!ends_run(op) && !op_is(op, "linalg.generic"))) continue;
+    if (position != SIZE_MAX) break;
+    run.count = 0;
+  }
+  while (first + count <= position) {
+    first += count;
+    count = grow_nest(run.items + first, run.count - first, 1);
+  }
+  memmove(run.items, run.items + first, count * sizeof *run.items);
+  run.count = count;
+  return run;
+}
+
 void fuse_and_emit(MlirBlock block, const lockstep_options_t *options) {
   op_list_t run = {0};
   FOR_EACH_OP (op, block) {
     if (op_is(op, "linalg.generic"))
       LIST_PUSH(&run, op);
-    else if (!op_is_pure(op) && !op_is_check(op) && !op_is_any(op, "memref.alloc memref.alloca"))
+    else if (ends_run(op))
       emit_run(&run, options);
   }
   emit_run(&run, options);

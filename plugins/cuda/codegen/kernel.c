@@ -12,6 +12,11 @@ MlirOperation generated_module(MlirOperation module) {
                             ATTRS({"sym_name", string_attr(&b, GENERATED_MODULE)}), &body, 1);
 }
 
+void announce_extents(builder_t *b, const MlirValue *extents, int count) {
+  for (int i = 0; i < count; i++)
+    build_call(b, EXTENT_FUNCTION, VALUES(ix(b, i), extents[i]), NO_TYPES);
+}
+
 launch_t begin_kernel(builder_t *b, const char *strategy, MlirValue blocks, int threads) {
   launch_t launch = {
       .outside = *b, .threads = threads, .cluster = 1, .blocks = blocks, .shared_bytes = ix(b, 0)};
@@ -52,7 +57,9 @@ void end_kernel(builder_t *b, const launch_t *launch) {
 
   *b = launch->outside;
   MlirValue one = ix(b, 1);
-  push_values(&operands, VALUES(launch->blocks, one, one, ix(b, launch->threads), one, one));
+  push_values(&operands, launch->sizes[0].ptr
+                             ? (values_t){launch->sizes, COUNT_OF(launch->sizes)}
+                             : VALUES(launch->blocks, one, one, ix(b, launch->threads), one, one));
   int32_t clustered = launch->cluster > 1;
   if (clustered) push_values(&operands, VALUES(ix(b, launch->cluster), one, one));
   LIST_PUSH(&operands, build_resize(b, launch->shared_bytes, int_type(b, 32)));

@@ -21,7 +21,7 @@ static bool is_host_only(MlirOperation op) {
   if (op_is(op, "func.call") && !op_is_check(op)) {
     MlirOperation callee = callee_of(op);
     return op_body(callee).ptr ? op_has_attr(callee, HOST_FUNCTION_ATTR) || returns_memref(op)
-                               : !is_math_call(op);
+                               : !is_math_call(op) || op_has_attr(callee, CALLBACK_ATTR);
   }
   if (op_is(op, "memref.alloca")) return !type_bytes(type_of(op_result(op, 0)));
   return (region_count(op) && returns_memref(op)) || op_in_dialects(op, "async llvm ml_program") ||
@@ -112,7 +112,11 @@ static void make_buffers_private(MlirOperation kernels) {
 lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t *source,
                                    lockstep_error_t *error) {
   /* A module with launches of its own keeps its split between the host and the device. */
-  if (contains_op(module, "gpu.launch_func")) return LOCKSTEP_OK;
+  if (contains_op(module, "gpu.launch_func"))
+    return source->options->schedule
+               ? FAIL_AT(error, LOCKSTEP_INVALID_ARGUMENT, module,
+                         "a module that launches its own kernels takes no schedule")
+               : adapt_binary_launches(module, error);
   if (contains_op(module, "cf.br cf.cond_br cf.switch"))
     TRY(run_passes(module, "lift-cf-to-scf", error));
   if (contains_op(module, "scf.forall"))
@@ -125,6 +129,10 @@ lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t
 
   mark_host_functions(module, source->entry);
   MlirOperation kernels = generated_module(module);
+  if (source->options->schedule) {
+    hoist_globals(find_symbol(module, source->entry));
+    TRY(apply_schedule(find_symbol(module, source->entry), source->options->schedule, error));
+  }
   FOR_EACH_OP (function, op_body(module)) {
     if (!op_has_attr(function, HOST_FUNCTION_ATTR)) continue;
     hoist_globals(function);

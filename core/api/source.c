@@ -1,0 +1,137 @@
+#include "api/source.h"
+
+#include "support/memory.h"
+
+#include <iconv.h>
+#include <stdio.h>
+
+bool is_bytecode(const char *source, size_t size) {
+  return size >= 4 && memcmp(source, "ML\xEFR", 4) == 0;
+}
+
+const char *find_line(const char *text, int line) {
+  if (line < 1) return NULL;
+  while (text && --line && (text = strchr(text, '\n'))) text++;
+  return text;
+}
+
+static int line_at(const char *text, const char *at) {
+  int line = 1;
+  for (; text < at; text++) line += *text == '\n';
+  return line;
+}
+
+/* As PowerShell writes what is redirected to a file. */
+static bool append_utf16(text_t *out, const char *source, size_t size) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if ((intptr_t)converter == -1) return false;
+  size_t room = 2 * size;
+  char *converted = NEW_ARRAY(char, room), *end = converted;
+  bool whole = iconv(converter, (char **)&source, &size, &end, &room) != (size_t)-1;
+  text_append(out, converted, (size_t)(end - converted));
+  free(converted);
+  iconv_close(converter);
+  return whole;
+}
+
+static const char *end_of_string(const char *at) {
+  for (at++; *(at += strcspn(at, "\"\\\n")) == '\\' && at[1];) at += 2;
+  return at + (*at == '"');
+}
+
+/* The parser recurses at each bracket. Returns the one that goes too deep, or NULL. */
+static const char *find_excess_nesting(const char *at, int most) {
+  for (int depth = 0; *(at += strcspn(at, "\"/([{<>}])"));) {
+    if (*at == '"') {
+      at = end_of_string(at);
+    } else if (*at == '/') {
+      at += at[1] == '/' ? strcspn(at, "\n") : 1;
+    } else if (strchr("([{<", *at) && at[1] != '=') {
+      if (++depth > most) return at;
+      at++;
+    } else {
+      depth -= depth && at[1] != '=' && (*at != '>' || at[-1] != '-');
+      at++;
+    }
+  }
+  return NULL;
+}
+
+lockstep_status_t prepare_source(const char *name, const char *source, size_t size,
+                                 const lockstep_quota_t *quota, text_t *out,
+                                 lockstep_error_t *error) {
+  bool is_utf16 =
+      size >= 2 && (memcmp(source, "\xFF\xFE", 2) == 0 || memcmp(source, "\xFE\xFF", 2) == 0);
+  size_t mark = size >= 3 && memcmp(source, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+  if (!is_utf16) text_append(out, size ? source + mark : "", size - mark);
+  if (is_bytecode(source, size)) return LOCKSTEP_OK;
+  if ((is_utf16 && !append_utf16(out, source, size)) || strlen(out->data) != out->size)
+    return FAIL(error, LOCKSTEP_INVALID_IR, "%s: this is binary data, and not MLIR's bytecode",
+                name);
+  for (char *banner = out->data; (banner = strstr(banner, "*** IR Dump ")); banner++)
+    if (banner == out->data || banner[-1] == '\n') banner[0] = banner[1] = '/';
+  const char *deepest = find_excess_nesting(out->data, quota->nesting);
+  if (!deepest) return LOCKSTEP_OK;
+  int line = line_at(out->data, deepest);
+  error_set(error, "%s:%d: brackets are nested more than %d deep (--max-nesting raises the limit)",
+            name, line, quota->nesting);
+  if (error) error->line = line;
+  return LOCKSTEP_UNSUPPORTED;
+}
+
+static const struct {
+  const char *written, *unless, *hint;
+} changes[] = {
+    {".expand_shape", "output_shape",
+     "expand_shape now needs its result's sizes, as in `[[0, 1]] output_shape [4, 8]`"},
+    {"tensor.pack", NULL, "tensor.pack is now linalg.pack"},
+    {"tensor.unpack", NULL, "tensor.unpack is now linalg.unpack"},
+    {"matmul_transpose_", NULL,
+     "linalg.matmul_transpose_a and _b, and their batched forms, are now linalg.matmul or "
+     "linalg.batch_matmul with `indexing_maps = [...]`"},
+    {"linalg.init_tensor", NULL, "linalg.init_tensor is now tensor.empty"},
+    {"linalg.elemwise_", NULL, "linalg.elemwise_unary and _binary are now linalg.elementwise"},
+    {"bufferization.to_memref", NULL, "bufferization.to_memref is now bufferization.to_buffer"},
+    {"bufferization.to_tensor", " to ", "bufferization.to_tensor now ends in `: MEMREF to TENSOR`"},
+    {"vector.splat", NULL, "vector.splat is now vector.broadcast"},
+    {"vector.extractelement", NULL, "vector.extractelement is now vector.extract"},
+    {"vector.insertelement", NULL, "vector.insertelement is now vector.insert"},
+    {"arith.maxf", NULL, "arith.maxf is now arith.maximumf"},
+    {"arith.minf", NULL, "arith.minf is now arith.minimumf"},
+    {"scf.foreach_thread", NULL, "scf.foreach_thread is now scf.forall"},
+    {"dimLevelType", NULL,
+     "a sparse encoding is now written as `map = (i, j) -> (i : dense, ...)`"},
+    {"lvlTypes", NULL, "a sparse encoding is now written as `map = (i, j) -> (i : dense, ...)`"},
+    {"!pdl.operation", NULL, "transform ops now take !transform.any_op, not !pdl.operation"},
+    {"transform.", NULL,
+     "the transform dialect changes often; a script beside the code is not needed to run it, and "
+     "may be deleted"},
+};
+
+/* The parser may notice only on the line after. */
+static const char *hint_for(const char *text, int line) {
+  const char *hint = NULL;
+  for (int back = 0; !hint && back < 2 && find_line(text, line - back); back++) {
+    const char *start = find_line(text, line - back);
+    text_t one = {0};
+    text_append(&one, start, strcspn(start, "\n"));
+    for (size_t i = 0; !hint && i < COUNT_OF(changes); i++)
+      if (strstr(one.data, changes[i].written) &&
+          !(changes[i].unless && strstr(one.data, changes[i].unless)))
+        hint = changes[i].hint;
+    text_free(&one);
+  }
+  return hint;
+}
+
+void add_syntax_hint(const char *text, lockstep_error_t *error) {
+  if (!error || !text) return;
+  size_t used = strlen(error->message);
+  const char *hint = hint_for(text, error->line);
+  if (strstr(error->message, "redefinition") && strstr(text, "// -----"))
+    snprintf(error->message + used, sizeof error->message - used,
+             "\nhint: the file has several parts; --split-input-file takes each by itself");
+  else if (hint)
+    snprintf(error->message + used, sizeof error->message - used,
+             "\nhint: this looks like the syntax of an MLIR before 22: %s", hint);
+}

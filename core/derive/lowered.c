@@ -1,0 +1,179 @@
+/* The user's own passes. They run one at a time, so that each function's last signature on memrefs
+ * is known when a pass turns it into an llvm.func; see llvm_entries.c. */
+#include "api/objects.h"
+#include "derive/llvm_entries.h"
+#include "lower/lower.h"
+
+#include <lockstep/derive.h>
+#include <mlir-c/Dialect/Transform/Interpreter.h>
+#include <mlir-c/Pass.h>
+
+typedef struct {
+  MlirOperation module;
+  lockstep_status_t status;
+  lockstep_error_t *error;
+} runner_t;
+
+static lockstep_status_t try_pass(MlirOperation module, const char *pipeline,
+                                  lockstep_error_t *error) {
+  MlirContext context = mlirOperationGetContext(module);
+  diagnostics_t diagnostics;
+  diagnostics_begin(&diagnostics, context);
+  MlirPassManager manager = mlirPassManagerCreateOnOperation(context, string_ref(op_name(module)));
+  mlirPassManagerEnableVerifier(manager, false);
+  lockstep_status_t status = LOCKSTEP_OK;
+  if (mlirLogicalResultIsFailure(
+          mlirOpPassManagerAddPipeline(mlirPassManagerGetAsOpPassManager(manager),
+                                       string_ref(pipeline), append_to_text, &diagnostics.message)))
+    status = LOCKSTEP_INVALID_ARGUMENT;
+  else if (mlirLogicalResultIsFailure(mlirPassManagerRunOnOp(manager, module)))
+    status = LOCKSTEP_COMPILE_FAILED;
+  else if (!mlirOperationVerify(module))
+    status = LOCKSTEP_INVALID_IR;
+  mlirPassManagerDestroy(manager);
+  return diagnostics_end(&diagnostics, status, "it gave no reason", error);
+}
+
+/* `pipeline` is the pass, under the ops that it is for: "func.func(name{options})". */
+static lockstep_status_t run_user_pass(MlirOperation op, lockstep_pass_t pass, const char *pipeline,
+                                       lockstep_error_t *error) {
+  size_t length = strcspn(pipeline, "({)");
+  text_t word = {0};
+  lockstep_status_t status = LOCKSTEP_OK;
+  if (pipeline[length] == '(') {
+    text_append(&word, pipeline, length);
+    FOR_EACH_OP (inner, op_body(op))
+      if (status == LOCKSTEP_OK && region_count(inner) &&
+          (op_is(inner, word.data) || same_string(word.data, "any")))
+        status = run_user_pass(inner, pass, pipeline + length + 1, error);
+  } else {
+    if (pipeline[length] == '{')
+      text_append(&word, pipeline + length + 1,
+                  (size_t)(strrchr(pipeline, '}') - pipeline) - length - 1);
+    error_set(error, "it gave no reason");
+    if (pass(op, text_string(&word), error) != LOCKSTEP_OK)
+      status = LOCKSTEP_COMPILE_FAILED;
+    else if (verify_op(op, error) != LOCKSTEP_OK)
+      status = LOCKSTEP_INVALID_IR;
+  }
+  text_free(&word);
+  return status;
+}
+
+/* mlir-opt nests a flat pass under the op that it is for, which only MLIR's complaint tells. */
+static bool append_missing_anchor(text_t *text, const char *complaint) {
+  static const char mark[] = "restricted to '";
+  const char *anchor = strstr(complaint, mark);
+  if (anchor)
+    text_append(text, anchor + strlen(mark), strcspn(anchor + strlen(mark), "'"));
+  else if (strstr(complaint, "unable to schedule pass") ||
+           strstr(complaint, "schedule a pass on an unsupported op"))
+    text_printf(text, "func.func");
+  return text->size;
+}
+
+static bool run_pass(void *user, const char *name, const char *pipeline) {
+  static const char top[] = "builtin.module(";
+  runner_t *runner = user;
+  text_t inner = {0}, nested = {0};
+  bool anchored = starts_with(pipeline, top);
+  text_append(&inner, pipeline + (anchored ? strlen(top) : 0),
+              strlen(pipeline) - (anchored ? strlen(top) + 1 : 0));
+  note_signatures(runner->module);
+  lockstep_pass_t own = find_user_pass(name);
+  runner->status = own ? run_user_pass(runner->module, own, inner.data, runner->error)
+                       : try_pass(runner->module, inner.data, runner->error);
+  if (runner->status != LOCKSTEP_OK && append_missing_anchor(&nested, runner->error->message)) {
+    text_printf(&nested, "(%s)", inner.data);
+    runner->status = try_pass(runner->module, nested.data, runner->error);
+  }
+  drop_unneeded_signatures(runner->module);
+  if (runner->status != LOCKSTEP_OK) {
+    const char *cause = strstr(runner->error->message, "error: ");
+    if (runner->status == LOCKSTEP_INVALID_ARGUMENT && cause)
+      memmove(runner->error->message, cause + strlen("error: "), strlen(cause + strlen("error:")));
+    if (runner->status == LOCKSTEP_INVALID_ARGUMENT)
+      runner->error->message[strcspn(runner->error->message, "\n")] = '\0';
+    error_prefix(runner->error, "the pass '%s' %s: ", name,
+                 runner->status == LOCKSTEP_INVALID_IR       ? "left invalid IR"
+                 : runner->status == LOCKSTEP_COMPILE_FAILED ? "failed"
+                                                             : "cannot be run");
+  }
+  text_free(&inner);
+  text_free(&nested);
+  return runner->status == LOCKSTEP_OK;
+}
+
+static bool is_main_sequence(MlirOperation op) {
+  return op_is(op, "transform.named_sequence") && same_string(symbol_name(op), "__transform_main");
+}
+
+static lockstep_status_t apply_script(MlirOperation module, const lockstep_module_t *script,
+                                      lockstep_error_t *error) {
+  MlirOperation sequence = find_op(module_as_written(script), is_main_sequence);
+  if (!sequence.ptr)
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
+                "%s: there is no transform.named_sequence @__transform_main", script->name);
+  note_signatures(module);
+  diagnostics_t diagnostics;
+  diagnostics_begin(&diagnostics, mlirOperationGetContext(module));
+  MlirTransformOptions options = mlirTransformOptionsCreate();
+  bool applied = mlirLogicalResultIsSuccess(mlirTransformApplyNamedSequence(
+                     module, sequence, op_parent(sequence), options)) &&
+                 mlirOperationVerify(module);
+  mlirTransformOptionsDestroy(options);
+  drop_unneeded_signatures(module);
+  return diagnostics_end(&diagnostics, applied ? LOCKSTEP_OK : LOCKSTEP_COMPILE_FAILED,
+                         "the transform script failed", error);
+}
+
+lockstep_status_t lockstep_derive_lowered(const lockstep_module_t *module,
+                                          const lockstep_lowering_t *given,
+                                          lockstep_module_t **out_module, lockstep_error_t *error) {
+  REQUIRE(out_module);
+  *out_module = NULL;
+  REQUIRE(module);
+  REQUIRE(given);
+  lockstep_error_t ignored;
+  lockstep_lowering_t lowering = {0};
+  read_sized(&lowering, sizeof lowering, given);
+  if (lowering.transform && lowering.transform->context != module->context)
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "the script belongs to another context");
+  runner_t runner = {mlirOperationClone(module_as_written(module)), LOCKSTEP_OK,
+                     error ? error : &ignored};
+  op_list_t functions = collect_ops(runner.module, "func.func");
+  LIST_EACH (function, functions)
+    if (!op_has_attr(*function, "sym_visibility")) protect_tensor_arguments(*function);
+  LIST_FREE(&functions);
+  if (lowering.transform) runner.status = apply_script(runner.module, lowering.transform, error);
+  if (runner.status == LOCKSTEP_OK && lowering.pipeline) {
+    lockstep_status_t status = lockstep_pipeline_visit(lowering.pipeline, run_pass, &runner, error);
+    if (status != LOCKSTEP_OK) runner.status = status;
+  }
+  if (runner.status == LOCKSTEP_OK)
+    *out_module = module_derive(module, runner.module);
+  else
+    mlirOperationDestroy(runner.module);
+  return runner.status;
+}
+
+lockstep_status_t lockstep_derive_lowered_entry(const lockstep_entry_t *entry,
+                                                const lockstep_lowering_t *lowering,
+                                                const lockstep_entry_t **out_entry,
+                                                lockstep_error_t *error) {
+  REQUIRE(out_entry);
+  *out_entry = NULL;
+  REQUIRE(entry);
+  /* A bare kernel's host function is in no module yet. */
+  const lockstep_entry_t *alone = NULL;
+  if (entry->wraps_kernel)
+    TRY(entry_derive(entry, mlirOperationClone(entry->source), &alone, error));
+  lockstep_module_t *module = NULL;
+  lockstep_status_t status =
+      lockstep_derive_lowered((alone ? alone : entry)->module, lowering, &module, error);
+  if (status == LOCKSTEP_OK)
+    status = lockstep_module_find_entry(module, entry->name, out_entry, error);
+  if (status != LOCKSTEP_OK) lockstep_module_destroy(module);
+  if (alone) lockstep_module_destroy(alone->module);
+  return status;
+}

@@ -1,0 +1,135 @@
+/* Turns each print of a value into a call of the runtime, which hands it to the caller. */
+#include "api/objects.h"
+#include "ir/rewrite.h"
+#include "jit/runtime_names.h"
+
+#include <lockstep/derive.h>
+
+typedef struct {
+  builder_t b;
+  MlirValue site, dtype;
+} site_t;
+
+static const char *callee_of(MlirOperation op) {
+  const char *name = op_string_attr(op, "callee");
+  MlirOperation callee = find_symbol(enclosing_op(op, "builtin.module"), name);
+  if (!callee.ptr || op_body(callee).ptr) return "";
+  return starts_with(name, "_mlir_ciface_") ? name + strlen("_mlir_ciface_") : name;
+}
+
+static site_t begin_site(MlirOperation op, int64_t index, MlirType element) {
+  site_t site = {builder_before(op), NO_VALUE, NO_VALUE};
+  lockstep_param_t param = {0};
+  describe_element(element, &param);
+  int64_t dtype = 0;
+  memcpy(&dtype, &param.dtype, sizeof param.dtype);
+  site.site = build_int(&site.b, int_type(&site.b, 64), index << 32 | op_place(op).line);
+  site.dtype = build_int(&site.b, int_type(&site.b, 64), dtype);
+  return site;
+}
+
+static void observe_numbers(MlirOperation op, int64_t index) {
+  MlirType element = element_type(type_of(op_operand(op, 0)));
+  builder_t b = builder_before(op);
+  bool is_float = mlirTypeIsAFloat(element);
+  MlirType wide = is_float ? mlirF64TypeGet(b.context) : int_type(&b, 64);
+  site_t site = begin_site(op, index, is_float && bit_width(element) >= 16 ? element : wide);
+  value_list_t numbers = build_scalars(&b, op_operand(op, 0));
+  LIST_EACH (number, numbers) {
+    MlirValue x = *number;
+    if (mlirTypeIsAInteger(element) && !mlirIntegerTypeIsSignless(element))
+      x = build_cast(&b, "builtin.unrealized_conversion_cast", x, int_type(&b, bit_width(element)));
+    x = is_float ? build_cast(&b, "arith.extf", x, wide)
+        : mlirTypeIsAIndex(element) || bit_width(element) == 1 || bit_width(element) > 64
+            ? build_resize(&b, x, wide)
+            : build_cast(&b, "arith.extsi", x, wide);
+    build_call(&b, is_float ? RUNTIME_OBSERVE_FLOAT : RUNTIME_OBSERVE_INTEGER,
+               VALUES(site.site, site.dtype, x), NO_TYPES);
+  }
+  LIST_FREE(&numbers);
+}
+
+/* In the llvm dialect, only the function's name tells the type. */
+static MlirType element_in_name(const builder_t *b, const char *name) {
+  static const char *const types[][2] = {
+      {"F16", "f16"}, {"BF16", "bf16"}, {"F32", "f32"},          {"F64", "f64"},
+      {"I8", "i8"},   {"I16", "i16"},   {"I32", "i32"},          {"I64", "i64"},
+      {"Ind", "i64"}, {"I1", "i1"},     {"C32", "complex<f32>"}, {"C64", "complex<f64>"}};
+  for (size_t i = 0; i < COUNT_OF(types); i++)
+    if (same_string(name + strlen("printMemref"), types[i][0]))
+      return parse_type(b, "%s", types[i][1]);
+  return (MlirType){NULL};
+}
+
+static bool observe_buffer(MlirOperation op, int64_t index) {
+  builder_t b = builder_before(op);
+  MlirType type = type_of(op_operand(op, 0));
+  MlirType element = is_buffer(type) ? element_type(type) : element_in_name(&b, callee_of(op));
+  if (!element.ptr || mlirTypeIsAVector(element)) return false;
+  site_t site = begin_site(op, index, element);
+  value_list_t operands = op_operands(op);
+  if (is_buffer(type) && mlirShapedTypeHasRank(type))
+    operands.items[0] =
+        is_memref(type)
+            ? build_cast(&b, "memref.cast", operands.items[0],
+                         mlirUnrankedMemRefTypeGet(element, mlirMemRefTypeGetMemorySpace(type)))
+            : build_cast(&b, "tensor.cast", operands.items[0], mlirUnrankedTensorTypeGet(element));
+  if (!is_buffer(type) && operands.count == 1) { /* a C interface gets a pointer to the pair */
+    MlirValue pair = build_value(&b, "llvm.load", VALUES(operands.items[0]),
+                                 parse_type(&b, "!llvm.struct<(i64, ptr)>"), NO_ATTRS);
+    operands.count = 0;
+    for (int64_t field = 0; field < 2; field++)
+      LIST_PUSH(&operands,
+                build_value(&b, "llvm.extractvalue", VALUES(pair),
+                            field ? parse_type(&b, "!llvm.ptr") : int_type(&b, 64),
+                            ATTRS({"position", mlirDenseI64ArrayGet(b.context, 1, &field)})));
+  }
+  push_values(&operands, VALUES(site.site, site.dtype));
+  build_call(&b, fresh_symbol(b.table, OBSERVE_BUFFER_PREFIX), VALUES_OF(operands), NO_TYPES);
+  LIST_FREE(&operands);
+  return true;
+}
+
+/* True if it was the print of a value. */
+static bool replace_print(MlirOperation op, int64_t index) {
+  bool is_call = !op_is(op, "vector.print"), observed = false;
+  const char *callee = is_call ? callee_of(op) : "";
+  builder_t b = builder_before(op);
+  if (is_one_of(callee, "rtclock nanoTime") && result_count(op) == 1) {
+    replace_op(op, VALUES(build_zero(&b, type_of(op_result(op, 0)))));
+    return false;
+  }
+  if (result_count(op) || (is_call && !starts_with(callee, "print"))) return false;
+  if (operand_count(op) && starts_with(callee, "printMemref")) {
+    observed = !strstr(callee, "Shape") && observe_buffer(op, index);
+  } else if (operand_count(op) &&
+             (!is_call ||
+              is_one_of(callee, "printF16 printBF16 printF32 printF64 printI64 printU64"))) {
+    observe_numbers(op, index);
+    observed = true;
+  } else if (is_call && !is_one_of(callee, "printNewline printOpen printClose printComma "
+                                           "printString printFlops")) {
+    return false;
+  }
+  mlirOperationDestroy(op);
+  return observed;
+}
+
+lockstep_status_t lockstep_derive_observed(const lockstep_entry_t *entry,
+                                           const lockstep_entry_t **out_entry,
+                                           lockstep_error_t *error) {
+  static const char printers[] = "vector.print func.call llvm.call";
+  REQUIRE(out_entry);
+  *out_entry = NULL;
+  REQUIRE(entry);
+  if (!contains_op(entry->source, printers)) return LOCKSTEP_OK;
+  MlirOperation module = mlirOperationClone(entry->source);
+  op_list_t ops = collect_ops(module, printers);
+  int64_t sites = 0;
+  LIST_EACH (op, ops)
+    if (!enclosing_op(*op, "gpu.module gpu.launch").ptr) sites += replace_print(*op, sites);
+  LIST_FREE(&ops);
+  if (sites) return entry_derive(entry, module, out_entry, error);
+  mlirOperationDestroy(module);
+  return LOCKSTEP_OK;
+}

@@ -1,0 +1,295 @@
+#include "api/objects.h"
+#include "formulas/expression.h"
+#include "ir/gpu.h"
+#include "jit/program.h"
+
+#include <inttypes.h>
+#include <lockstep/formulas.h>
+
+enum { GRID = 0, BLOCK = 3, CLUSTER = 6, SHARED = 9, CONDITION = 10, EXTENTS = 11 };
+enum { MOST_ROOTS = EXTENTS + LOCKSTEP_MAX_RANK };
+
+typedef struct {
+  lockstep_site_t shown;
+  lockstep_launch_t launch;
+  int roots[MOST_ROOTS], root_count;
+  char *texts[MOST_ROOTS];
+  LIST(int) steps; /* the nodes that the roots need, in order */
+} site_t;
+
+typedef struct {
+  char *name;
+  int node;
+} name_t;
+
+struct lockstep_formulas {
+  lockstep_module_t *module;
+  nodes_t nodes;
+  LIST(name_t) names;
+  LIST(site_t) sites;
+};
+
+/* ---- The arguments ---- */
+
+/* The parser keeps no name, but it keeps where the name stands. */
+static void append_argument_name(text_t *text, const lockstep_entry_t *entry, size_t index) {
+  place_t place = place_of(mlirValueGetLocation(
+      block_argument(op_body(find_symbol(entry->source, entry->name)), (int)index)));
+  size_t length = 0;
+  const char *line = lockstep_module_line(entry->module, place.file, place.line, &length);
+  const char *at =
+      line && place.column >= 1 && (size_t)place.column < length ? line + place.column - 1 : "";
+  if (*at == '%' && !strchr("0123456789", at[1]))
+    text_append(text, at + 1, strcspn(at + 1, ": \t\r\n"));
+  else
+    text_printf(text, "arg%zu", index);
+}
+
+/* Gives `node` a name, or with NO_NODE a new symbol that starts out as `fallback`. */
+static int name_node(lockstep_formulas_t *f, const char *argument, size_t index, const char *field,
+                     int dim, int node, int fallback) {
+  text_t suffix = {0}, name = {0}, numbered = {0};
+  text_printf(&suffix, dim < 0 ? "%s" : "%s%d", field, dim);
+  text_printf(&name, "%s%s", argument, suffix.data);
+  text_printf(&numbered, "arg%zu%s", index, suffix.data);
+  if (node == NO_NODE) {
+    node = add_node(&f->nodes, SYMBOL, fallback, NO_NODE, NO_NODE);
+    f->nodes.items[node].name = name.data;
+  }
+  LIST_PUSH(&f->names, (name_t){name.data, node});
+  LIST_PUSH(&f->names, (name_t){numbered.data, node});
+  text_free(&suffix);
+  return node;
+}
+
+static int settled_size(lockstep_formulas_t *f, const param_t *params, const argument_nodes_t *all,
+                        size_t index, int dim) {
+  if (params[index].required_shape[dim] != LOCKSTEP_DYNAMIC)
+    return add_constant(&f->nodes, params[index].required_shape[dim]);
+  for (size_t i = 0; params[index].required_class[dim] >= 0 && i <= index; i++)
+    for (int d = 0; d < (i < index ? params[i].info.rank : dim); d++)
+      if (params[i].required_class[d] == params[index].required_class[dim]) return all[i].sizes[d];
+  return NO_NODE;
+}
+
+static void add_argument(lockstep_formulas_t *f, const lockstep_entry_t *entry,
+                         argument_nodes_t *all, size_t index) {
+  const param_t *param = &entry->params[index];
+  argument_nodes_t *own = &all[index];
+  text_t name = {0};
+  append_argument_name(&name, entry, index);
+  bool is_scalar = param->info.kind == LOCKSTEP_SCALAR;
+  own->value = name_node(f, name.data, index, is_scalar ? "" : ".address", -1, NO_NODE,
+                         is_scalar ? NO_NODE : add_constant(&f->nodes, 0));
+  int rank = param->info.likely_rank;
+  for (int d = 0; d < rank; d++)
+    own->sizes[d] = name_node(f, name.data, index, ".dim", d,
+                              settled_size(f, entry->params, all, index, d), NO_NODE);
+  for (int d = rank - 1, dense = add_constant(&f->nodes, 1); d >= 0; d--) {
+    own->strides[d] =
+        name_node(f, name.data, index, ".stride", d, param->dense ? dense : NO_NODE, dense);
+    dense = d == rank - 1 ? own->sizes[d]
+                          : add_node(&f->nodes, MULTIPLY, own->sizes[d], dense, NO_NODE);
+  }
+  text_free(&name);
+}
+
+/* ---- The sites ---- */
+
+static int read_condition(reader_t *reader, MlirOperation op) {
+  int condition = NO_NODE;
+  for (MlirOperation parent; !op_is(parent = op_parent(op), "func.func"); op = parent) {
+    if (!op_is(parent, "scf.if")) continue;
+    int test = read_value(reader, op_operand(parent, 0));
+    if (mlirOperationGetBlock(op).ptr != op_body(parent).ptr)
+      test = add_node(reader->nodes, NOT, test, NO_NODE, NO_NODE);
+    condition =
+        condition == NO_NODE ? test : add_node(reader->nodes, AND, test, condition, NO_NODE);
+  }
+  return condition;
+}
+
+static void find_steps(const nodes_t *nodes, site_t *site) {
+  bool *needed = NEW_ARRAY(bool, nodes->count);
+  for (int i = 0; i < site->root_count; i++) needed[site->roots[i]] = true;
+  for (size_t node = nodes->count; node-- > 0;)
+    for (int i = 0; needed[node] && i < 3; i++)
+      if (nodes->items[node].operands[i] != NO_NODE) needed[nodes->items[node].operands[i]] = true;
+  for (size_t node = 0; node < nodes->count; node++)
+    if (needed[node] && nodes->items[node].op != CONSTANT) LIST_PUSH(&site->steps, (int)node);
+  free(needed);
+}
+
+static void write_texts(nodes_t *nodes, site_t *site, bool conditional) {
+  int64_t fixed_bytes = site->launch.static_shared_bytes;
+  for (int i = 0; i < site->root_count; i++) {
+    int node = site->roots[i];
+    if (i == SHARED && fixed_bytes)
+      node = nodes->items[node].op == CONSTANT
+                 ? add_constant(nodes, fixed_bytes + nodes->items[node].value)
+                 : add_node(nodes, ADD, node, add_constant(nodes, fixed_bytes), NO_NODE);
+    text_t text = {0};
+    append_expression(&text, nodes, node);
+    site->texts[i] = text.data;
+  }
+  lockstep_site_t *shown = &site->shown;
+  *shown = (lockstep_site_t){site->launch.kernel,
+                             site->launch.strategy,
+                             site->launch.line,
+                             conditional ? site->texts[CONDITION] : NULL,
+                             .shared_bytes = site->texts[SHARED],
+                             .extent_count = site->launch.extent_count};
+  for (int d = 0; d < 3; d++) {
+    shown->grid[d] = site->texts[GRID + d];
+    shown->block[d] = site->texts[BLOCK + d];
+    shown->cluster[d] = site->texts[CLUSTER + d];
+  }
+  for (int i = 0; i < shown->extent_count; i++) shown->extents[i] = site->texts[EXTENTS + i];
+}
+
+static void add_site(lockstep_formulas_t *f, reader_t *reader, MlirOperation op,
+                     const value_list_t *extents) {
+  site_t site = {.launch = describe_launch(op), .root_count = EXTENTS};
+  for (int i = GRID; i <= SHARED; i++) {
+    segment_t size = op_segment(op, 1 + i);
+    site.roots[i] = size.count ? read_value(reader, op_operand(op, size.first))
+                               : add_constant(&f->nodes, i != SHARED);
+  }
+  int condition = read_condition(reader, op);
+  site.roots[CONDITION] = condition == NO_NODE ? add_constant(&f->nodes, 1) : condition;
+  for (size_t i = 0; has_extents(&site.launch) && i < extents->count; i++)
+    site.roots[site.root_count++] = read_value(reader, extents->items[i]);
+  site.launch.extent_count = site.root_count - EXTENTS;
+  find_steps(&f->nodes, &site);
+  write_texts(&f->nodes, &site, condition != NO_NODE);
+  LIST_PUSH(&f->sites, site);
+}
+
+static void read_module(lockstep_formulas_t *f, const lockstep_entry_t *entry,
+                        MlirOperation module) {
+  argument_nodes_t *arguments = NEW_ARRAY(argument_nodes_t, entry->argument_count);
+  for (size_t i = 0; i < entry->argument_count; i++) add_argument(f, entry, arguments, i);
+  reader_t reader = {&f->nodes, op_body(find_symbol(module, entry->name)), arguments, {0}};
+  op_list_t ops = collect_ops(module, "func.call gpu.launch_func");
+  value_list_t extents = {0};
+  LIST_EACH (op, ops) {
+    if (op_is(*op, "gpu.launch_func")) add_site(f, &reader, *op, &extents);
+    if (!same_string(op_string_attr(*op, "callee"), EXTENT_FUNCTION)) continue;
+    if (is_constant(op_operand(*op, 0), 0)) extents.count = 0;
+    LIST_PUSH(&extents, op_operand(*op, 1));
+  }
+  LIST_FREE(&extents);
+  LIST_FREE(&ops);
+  map_free(&reader.known);
+  free(arguments);
+}
+
+lockstep_status_t lockstep_formulas_create(const lockstep_entry_t *entry,
+                                           lockstep_backend_t *backend,
+                                           const lockstep_options_t *given,
+                                           lockstep_formulas_t **out_formulas,
+                                           lockstep_error_t *error) {
+  REQUIRE(out_formulas);
+  *out_formulas = NULL;
+  REQUIRE(entry);
+  REQUIRE(backend);
+  lockstep_error_t ignored;
+  lockstep_options_t options;
+  TRY(read_options(given, &options, error));
+  lockstep_source_t source = entry_source(entry, &options);
+  MlirOperation module = NO_OP;
+  TRY(backend_lower(backend, &source, &module, error ? error : &ignored));
+  /* These leave only the sizes and strides of arguments. */
+  lockstep_status_t status = run_passes(module,
+                                        "func.func(resolve-shaped-type-result-dims,expand-strided-"
+                                        "metadata,lower-affine,canonicalize,cse)",
+                                        error);
+  if (status == LOCKSTEP_OK) {
+    *out_formulas = NEW(lockstep_formulas_t);
+    (*out_formulas)->module = entry->module;
+    entry->module->references++;
+    read_module(*out_formulas, entry, module);
+  }
+  mlirOperationDestroy(module);
+  return status;
+}
+
+void lockstep_formulas_destroy(lockstep_formulas_t *f) {
+  if (!f) return;
+  LIST_EACH (site, f->sites) {
+    for (int i = 0; i < site->root_count; i++) free(site->texts[i]);
+    LIST_FREE(&site->steps);
+  }
+  LIST_EACH (name, f->names) free(name->name);
+  LIST_FREE(&f->sites);
+  LIST_FREE(&f->names);
+  LIST_FREE(&f->nodes);
+  lockstep_module_destroy(f->module);
+  free(f);
+}
+
+const lockstep_site_t *lockstep_formulas_site(const lockstep_formulas_t *f, size_t index) {
+  return index < f->sites.count ? &f->sites.items[index].shown : NULL;
+}
+
+/* ---- Evaluating ---- */
+
+lockstep_status_t lockstep_formulas_bind(lockstep_formulas_t *f, const char *name, int64_t value,
+                                         lockstep_error_t *error) {
+  REQUIRE(f);
+  REQUIRE(name);
+  node_t *node = NULL;
+  LIST_EACH (known, f->names)
+    if (!node && same_string(known->name, name)) node = &f->nodes.items[known->node];
+  if (!node || node->op > SYMBOL)
+    return FAIL(error, LOCKSTEP_NOT_FOUND, "no size that can be bound is called '%s'", name);
+  if (value < 0 && strstr(name, ".dim"))
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s cannot be negative", name);
+  if ((node->op == CONSTANT || node->is_bound) && node->value != value)
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s cannot be %" PRId64 ": %s is %" PRId64, name,
+                value, node->op == CONSTANT ? "it always" : node->name, node->value);
+  node->is_bound = true;
+  node->value = value;
+  return LOCKSTEP_OK;
+}
+
+void lockstep_formulas_unbind_all(lockstep_formulas_t *f) {
+  LIST_EACH (node, f->nodes) node->is_bound = false;
+}
+
+lockstep_status_t lockstep_formulas_evaluate(lockstep_formulas_t *f, size_t index,
+                                             const lockstep_launch_t **out_launch,
+                                             lockstep_error_t *error) {
+  REQUIRE(out_launch);
+  *out_launch = NULL;
+  REQUIRE(f);
+  if (index >= f->sites.count)
+    return FAIL(error, LOCKSTEP_NOT_FOUND, "there is no site %zu", index);
+  site_t *site = &f->sites.items[index];
+  node_t *nodes = f->nodes.items;
+  LIST_EACH (step, site->steps) {
+    node_t *node = &nodes[*step];
+    if (node->op == SYMBOL && !node->is_bound && node->operands[0] == NO_NODE)
+      return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s is not bound", node->name);
+    if (node->op == UNKNOWN)
+      return FAIL(error, LOCKSTEP_UNSUPPORTED,
+                  "the launch at line %d depends on data or on a loop; lockstep_plan follows loops",
+                  site->launch.line);
+    node->value = compute_node(nodes, node);
+  }
+  lockstep_launch_t *launch = &site->launch;
+  for (int d = 0; d < 3; d++) {
+    launch->grid[d] = nodes[site->roots[GRID + d]].value;
+    launch->block[d] = nodes[site->roots[BLOCK + d]].value;
+    launch->cluster[d] = nodes[site->roots[CLUSTER + d]].value;
+  }
+  launch->dynamic_shared_bytes = nodes[site->roots[SHARED]].value;
+  for (int i = 0; i < launch->extent_count; i++)
+    launch->extents[i] = nodes[site->roots[EXTENTS + i]].value;
+  if (!nodes[site->roots[CONDITION]].value || !launch->grid[0] || !launch->grid[1] ||
+      !launch->grid[2])
+    return LOCKSTEP_OK;
+  TRY(check_launch(f->module->name, launch, &hopper_limits, error));
+  *out_launch = launch;
+  return LOCKSTEP_OK;
+}

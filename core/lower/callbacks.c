@@ -1,0 +1,95 @@
+/* The body puts each scalar in a buffer, so that the runtime gets all arguments and results alike:
+ * as a dtype, a rank and a descriptor. */
+#include "api/objects.h"
+#include "ir/gpu.h"
+#include "jit/runtime_names.h"
+#include "lower/lower.h"
+
+static const callback_t *callback_for(MlirOperation op, const lockstep_context_t *context) {
+  return op_is(op, "func.func") && !op_body(op).ptr ? find_callback(context, symbol_name(op))
+                                                    : NULL;
+}
+
+void mark_callbacks(MlirOperation module, const lockstep_context_t *context) {
+  FOR_EACH_OP (op, op_body(module))
+    if (callback_for(op, context)) op_set_attr(op, CALLBACK_ATTR, mlirUnitAttrGet(context->mlir));
+}
+
+static MlirValue build_cell(builder_t *b, MlirType element, values_t sizes) {
+  MlirValue cell = build_entry_alloca(b, memref_type_for(element, sizes, mlirAttributeGetNull()));
+  op_set_attr(defining_op(cell), HOST_BUFFER_ATTR, unit_attr(b));
+  return cell;
+}
+
+static void record_buffer(builder_t *b, MlirValue record, int position, MlirValue buffer,
+                          DLDataType dtype) {
+  MlirType i64 = int_type(b, 64);
+  MlirValue unranked =
+      build_cast(b, "memref.cast", buffer,
+                 mlirUnrankedMemRefTypeGet(element_type(type_of(buffer)), mlirAttributeGetNull()));
+  MlirValue pair = build_cast(b, "builtin.unrealized_conversion_cast", unranked,
+                              parse_type(b, "!llvm.struct<(i64, ptr)>"));
+  int64_t bits = 0;
+  memcpy(&bits, &dtype, sizeof dtype);
+  MlirValue fields[3] = {build_int(b, i64, bits)};
+  for (int64_t i = 0; i < 2; i++)
+    fields[1 + i] = build_value(b, "llvm.extractvalue", VALUES(pair), i ? pointer_type(b) : i64,
+                                ATTRS({"position", mlirDenseI64ArrayGet(b->context, 1, &i)}));
+  fields[2] = build_cast(b, "llvm.ptrtoint", fields[2], i64);
+  for (int i = 0; i < 3; i++) build_store(b, fields[i], record, VALUES(ix(b, 3 * position + i)));
+}
+
+static lockstep_status_t define_callback(MlirOperation function, size_t index,
+                                         lockstep_error_t *error) {
+  MlirType signature = function_type(function);
+  int arguments = (int)mlirFunctionTypeGetNumInputs(signature),
+      count = arguments + (int)mlirFunctionTypeGetNumResults(signature);
+  builder_t b = builder_before(function);
+  MlirBlock body = create_block(&b, NO_TYPES);
+  mlirRegionAppendOwnedBlock(mlirOperationGetRegion(function, 0), body);
+  mlirOperationRemoveAttributeByName(function, string_ref("llvm.emit_c_interface"));
+  b = builder_at_end(function);
+  MlirValue record = build_cell(&b, int_type(&b, 64), VALUES(ix(&b, 3 * (int64_t)count + 1)));
+  value_list_t results = {0};
+  for (int i = 0; i < count; i++) {
+    MlirType type = i < arguments ? mlirFunctionTypeGetInput(signature, i)
+                                  : mlirFunctionTypeGetResult(signature, i - arguments);
+    lockstep_param_t param = {.kind = LOCKSTEP_MEMREF};
+    if (mlirTypeIsAVector(type) || !describe_element(element_type(type), &param) ||
+        (mlirTypeIsAMemRef(type) && rank_of(type) > LOCKSTEP_MAX_RANK) ||
+        (i >= arguments && is_memref(type) && !mlirShapedTypeHasStaticShape(type))) {
+      LIST_FREE(&results);
+      return FAIL_AT(
+          error, LOCKSTEP_UNSUPPORTED, function,
+          "the callback for @%s cannot %s %s: it takes scalars and arrays of numbers, and "
+          "its results have static shapes",
+          symbol_name(function), i < arguments ? "take" : "return", type_string(type));
+    }
+    MlirValue value = i < arguments ? mlirBlockAddArgument(body, type, b.location) : NO_VALUE;
+    MlirValue buffer =
+        !is_memref(type) ? build_cell(&b, type, NO_VALUES)
+        : value.ptr      ? value
+                    : build_value(&b, "memref.alloc", NO_VALUES, type, ATTRS(SEGMENTS(&b, 0, 0)));
+    if (value.ptr && !is_memref(type)) build_store(&b, value, buffer, NO_VALUES);
+    if (!value.ptr) LIST_PUSH(&results, buffer);
+    record_buffer(&b, record, i, buffer, param.dtype);
+  }
+  build_call(&b, RUNTIME_CALLBACK,
+             VALUES(ix(&b, (int64_t)index), build_base_address(&b, record), ix(&b, arguments),
+                    ix(&b, count)),
+             NO_TYPES);
+  LIST_EACH (result, results)
+    if (op_is(defining_op(*result), "memref.alloca")) *result = build_load(&b, *result, NO_VALUES);
+  build_op(&b, "func.return", VALUES_OF(results), NO_TYPES, NO_ATTRS);
+  LIST_FREE(&results);
+  return LOCKSTEP_OK;
+}
+
+lockstep_status_t define_callbacks(MlirOperation module, const lockstep_context_t *context,
+                                   lockstep_error_t *error) {
+  FOR_EACH_OP (op, op_body(module)) {
+    const callback_t *callback = callback_for(op, context);
+    if (callback) TRY(define_callback(op, (size_t)(callback - context->callbacks.items), error));
+  }
+  return LOCKSTEP_OK;
+}

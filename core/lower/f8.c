@@ -1,0 +1,188 @@
+/* Neither LLVM nor sm_90's plain instructions compute on 8-bit floats. Conversions are spelled out
+ * on the bits, round to nearest even and do not saturate, as MLIR's own constants do. */
+#include "lower/lower.h"
+
+#include <math.h>
+
+typedef enum { HAS_INFINITY, NAN_IS_ALL_ONES, NAN_IS_MINUS_ZERO } specials_t;
+typedef struct {
+  const char *name;
+  int fraction_bits, bias;
+  specials_t specials;
+} format_t;
+
+static const format_t formats[] = {{"f8E5M2", 2, 15, HAS_INFINITY},
+                                   {"f8E4M3", 3, 7, HAS_INFINITY},
+                                   {"f8E3M4", 4, 3, HAS_INFINITY},
+                                   {"f8E4M3FN", 3, 7, NAN_IS_ALL_ONES},
+                                   {"f8E5M2FNUZ", 2, 16, NAN_IS_MINUS_ZERO},
+                                   {"f8E4M3FNUZ", 3, 8, NAN_IS_MINUS_ZERO},
+                                   {"f8E4M3B11FNUZ", 3, 11, NAN_IS_MINUS_ZERO}};
+
+static const format_t *format_of(MlirType type) {
+  MlirType element = element_type(type);
+  if (!mlirTypeIsAFloat(element) || bit_width(element) != 8) return NULL;
+  for (size_t i = 0; i < COUNT_OF(formats); i++)
+    if (same_string(type_string(element), formats[i].name)) return &formats[i];
+  return NULL;
+}
+
+bool is_f8(MlirType type) { return !mlirTypeIsAShaped(type) && format_of(type); }
+
+static int largest_code(const format_t *format) {
+  return format->specials == HAS_INFINITY ? 0x7F - (1 << format->fraction_bits)
+                                          : 0x7F - (format->specials == NAN_IS_ALL_ONES);
+}
+
+static MlirValue with_constant(builder_t *b, const char *name, MlirValue x, int64_t y) {
+  return build_binary(b, name, x, build_int(b, type_of(x), y));
+}
+
+static MlirValue compare(builder_t *b, const char *predicate, MlirValue x, int64_t y) {
+  return build_cmpi(b, predicate, x, build_int(b, type_of(x), y));
+}
+
+/* Moved into an f32's fields, the bits are the number but for its bias. */
+static MlirValue build_widening(builder_t *b, MlirValue x) {
+  const format_t *format = format_of(type_of(x));
+  MlirType words = with_element_type(type_of(x), int_type(b, 32)),
+           floats = with_element_type(words, mlirF32TypeGet(b->context));
+  MlirValue code = build_resize(b, build_bitcast(b, x, with_element_type(words, int_type(b, 8))),
+                                words),
+            magnitude = with_constant(b, "arith.andi", code, 0x7F);
+  MlirValue value = build_binary(
+      b, "arith.mulf",
+      build_bitcast(b, with_constant(b, "arith.shli", magnitude, 23 - format->fraction_bits),
+                    floats),
+      build_float(b, floats, ldexp(1, 127 - format->bias)));
+  MlirValue is_nan = format->specials == NAN_IS_MINUS_ZERO
+                         ? compare(b, "eq", code, 0x80)
+                         : compare(b, "ugt", magnitude, largest_code(format));
+  value = build_select(b, is_nan, build_float(b, floats, NAN), value);
+  if (format->specials == HAS_INFINITY)
+    value = build_select(b, compare(b, "eq", magnitude, largest_code(format) + 1),
+                         build_float(b, floats, INFINITY), value);
+  return build_select(b, compare(b, "uge", code, 0x80), build_unary(b, "arith.negf", value), value);
+}
+
+static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
+  const format_t *format = format_of(type);
+  bool wide = bit_width(element_type(type_of(x))) == 64;
+  if (!wide)
+    x = build_cast(b, "arith.extf", x, with_element_type(type, mlirF32TypeGet(b->context)));
+  int fraction_bits = wide ? 52 : 23, dropped = fraction_bits - format->fraction_bits;
+  MlirType words = with_element_type(type, int_type(b, wide ? 64 : 32));
+  MlirValue size = build_unary(b, "math.absf", x), bits = build_bitcast(b, size, words);
+  MlirValue normal = with_constant(b, "arith.subi", bits,
+                                   (int64_t)((wide ? 1023 : 127) - format->bias) << fraction_bits);
+  MlirValue odd =
+      with_constant(b, "arith.andi", with_constant(b, "arith.shrui", normal, dropped), 1);
+  normal = with_constant(b, "arith.addi", normal, ((int64_t)1 << (dropped - 1)) - 1);
+  normal = with_constant(b, "arith.shrui", build_binary(b, "arith.addi", normal, odd), dropped);
+  /* Adding a number whose last place is the smallest subnormal makes the adder do the rounding. */
+  MlirValue magic = build_float(b, type_of(x), ldexp(1, 1 - format->bias + dropped));
+  MlirValue subnormal = build_binary(
+      b, "arith.subi", build_bitcast(b, build_binary(b, "arith.addf", size, magic), words),
+      build_bitcast(b, magic, words));
+  MlirValue code = build_select(
+      b, build_cmpf(b, "olt", size, build_float(b, type_of(x), ldexp(1, 1 - format->bias))),
+      subnormal, normal);
+  code = with_constant(b, "arith.minui", code, largest_code(format) + 1);
+  if (format->specials == HAS_INFINITY)
+    code = build_select(
+        b, build_cmpf(b, "uno", x, x),
+        build_int(b, words, largest_code(format) + 1 + (1 << (format->fraction_bits - 1))), code);
+  MlirValue negative =
+      build_and(b, compare(b, "slt", build_bitcast(b, x, words), 0), build_cmpf(b, "ord", x, x));
+  if (format->specials == NAN_IS_MINUS_ZERO)
+    negative = build_and(b, negative, compare(b, "ne", code, 0));
+  code = build_select(b, negative, with_constant(b, "arith.ori", code, 0x80), code);
+  return build_bitcast(b, build_resize(b, code, with_element_type(type, int_type(b, 8))), type);
+}
+
+static MlirValue build_conversion(builder_t *b, MlirValue x, MlirType type) {
+  if (format_of(type_of(x))) x = build_widening(b, x);
+  if (format_of(type)) return build_narrowing(b, x, type);
+  return build_cast(b, bit_width(element_type(type)) > 32 ? "arith.extf" : "arith.truncf", x, type);
+}
+
+static void compute_in_f32(MlirOperation op) {
+  builder_t b = builder_before(op);
+  MlirType type = result_count(op) ? type_of(op_result(op, 0)) : (MlirType){NULL};
+  if (op_is_any(op, "arith.extf arith.truncf")) {
+    replace_op(op, VALUES(build_conversion(&b, op_operand(op, 0), type)));
+    return;
+  }
+  for (int i = 0; i < operand_count(op); i++)
+    if (format_of(type_of(op_operand(op, i))))
+      mlirOperationSetOperand(op, i, build_widening(&b, op_operand(op, i)));
+  if (!type.ptr || !format_of(type)) return;
+  value_list_t operands = op_operands(op);
+  MlirOperation wide = rebuild_op(&b, op, VALUES_OF(operands),
+                                  TYPES(with_element_type(type, mlirF32TypeGet(b.context))));
+  replace_op(op, VALUES(build_narrowing(&b, op_result(wide, 0), type)));
+  LIST_FREE(&operands);
+}
+
+static MlirType as_bits(MlirType type) {
+  return format_of(type) ? with_element_type(type, mlirIntegerTypeGet(mlirTypeGetContext(type), 8))
+                         : type;
+}
+
+static void keep_bits_of(MlirOperation op, const char *name) {
+  MlirAttribute value = op_attr(op, name);
+  if (!value.ptr || !(mlirAttributeIsAElements(value) || mlirAttributeIsAFloat(value))) return;
+  MlirType type = mlirAttributeGetType(value);
+  if (!format_of(type)) return;
+  if (mlirAttributeIsAFloat(value)) {
+    MlirAttribute one = mlirDenseElementsAttrSplatGet(vector_type(1, type), value);
+    value =
+        mlirIntegerAttrGet(as_bits(type), *(const int8_t *)mlirDenseElementsAttrGetRawData(one));
+  } else {
+    bytes_t bytes =
+        mlirAttributeIsADenseResourceElements(value)
+            ? resource_bytes(value)
+            : (bytes_t){mlirDenseElementsAttrGetRawData(value),
+                        mlirDenseElementsAttrIsSplat(value) ? 1 : (size_t)element_count(type)};
+    value = mlirDenseElementsAttrRawBufferGet(as_bits(type), bytes.size, bytes.data);
+  }
+  op_set_attr(op, name, value);
+}
+
+static bool touches_f8(MlirOperation op) {
+  bool touches = false;
+  for (int i = 0; i < operand_count(op); i++)
+    touches |= format_of(type_of(op_operand(op, i))) != NULL;
+  for (int i = 0; i < result_count(op); i++)
+    touches |= format_of(type_of(op_result(op, i))) != NULL;
+  return touches;
+}
+
+/* On the bits, these would do integer arithmetic without a word. */
+static bool hides_arithmetic(MlirOperation op) {
+  return op_is_any(op,
+                   "vector.contract vector.reduction vector.multi_reduction vector.outerproduct "
+                   "vector.scan memref.atomic_rmw gpu.all_reduce gpu.subgroup_reduce gpu.printf") &&
+         touches_f8(op);
+}
+
+lockstep_status_t expand_f8(MlirOperation module, lockstep_error_t *error) {
+  if (!find_op(module, touches_f8).ptr || contains_dialect(module, "nvgpu nvvm"))
+    return LOCKSTEP_OK;
+  TRY(run_passes(module, "linalg-generalize-named-ops", error));
+  MlirOperation refused = find_op(module, hides_arithmetic);
+  if (refused.ptr)
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
+                   "'%s' is not supported on 8-bit floats; extend them first", op_name(refused));
+  op_list_t ops = collect_ops(module, NULL);
+  LIST_EACH (op, ops) {
+    if (op_is_any(*op, "arith.constant memref.global"))
+      keep_bits_of(*op, op_is(*op, "arith.constant") ? "value" : "initial_value");
+    else if ((op_in_dialects(*op, "arith math") || op_is_any(*op, "vector.fma vector.print")) &&
+             !op_is_any(*op, "arith.select arith.bitcast") && touches_f8(*op))
+      compute_in_f32(*op);
+  }
+  LIST_FREE(&ops);
+  retype(module, as_bits);
+  return verify_op(module, error);
+}

@@ -1,0 +1,98 @@
+#include "calls/assume.h"
+
+#include "support/memory.h"
+
+#include <ctype.h>
+
+enum { MOST_DEPTH = 64 };
+
+typedef struct {
+  const char *at, *problem;
+  size_lookup_t lookup;
+  void *user;
+  int depth;
+  bool undefined;
+} parser_t;
+
+/* Longer spellings come first. */
+static const struct {
+  const char *spelling;
+  int precedence;
+} operators[] = {{"||", 1}, {"&&", 2}, {"==", 3}, {"!=", 3}, {"<=", 4}, {">=", 4}, {"<", 4},
+                 {">", 4},  {"+", 5},  {"-", 5},  {"*", 6},  {"/", 6},  {"%", 6}};
+
+size_t name_length(const char *text) {
+  size_t length = 0;
+  while (isalpha((unsigned char)text[length]) || text[length] == '_' ||
+         (length && isdigit((unsigned char)text[length])))
+    length++;
+  return length;
+}
+
+static bool accept(parser_t *parser, const char *word) {
+  while (isspace((unsigned char)*parser->at)) parser->at++;
+  if (parser->problem || !starts_with(parser->at, word)) return false;
+  parser->at += strlen(word);
+  return true;
+}
+
+static int64_t apply(parser_t *parser, const char *op, int64_t x, int64_t y) {
+  bool or_equal = op[1] == '=';
+  switch (op[0]) {
+  case '|': return x || y;
+  case '&': return x && y;
+  case '=': return x == y;
+  case '!': return x != y;
+  case '<': return x < y || (or_equal && x == y);
+  case '>': return x > y || (or_equal && x == y);
+  case '+': parser->undefined |= __builtin_add_overflow(x, y, &x); return x;
+  case '-': parser->undefined |= __builtin_sub_overflow(x, y, &x); return x;
+  case '*': parser->undefined |= __builtin_mul_overflow(x, y, &x); return x;
+  default: parser->undefined |= y <= 0; return y <= 0 ? 0 : op[0] == '/' ? x / y : x % y;
+  }
+}
+
+static int64_t parse_binary(parser_t *parser, int precedence);
+
+static int64_t parse_operand(parser_t *parser) {
+  int64_t value = 0;
+  if (++parser->depth > MOST_DEPTH) {
+    parser->problem = "it is nested too deeply";
+  } else if (accept(parser, "(")) {
+    value = parse_binary(parser, 1);
+    if (!accept(parser, ")") && !parser->problem) parser->problem = "a ')' is missing";
+  } else if (accept(parser, "!")) {
+    value = !parse_operand(parser);
+  } else if (isdigit((unsigned char)*parser->at)) {
+    value = strtoll(parser->at, (char **)&parser->at, 10);
+  } else if (!name_length(parser->at)) {
+    parser->problem = "a name or a number is missing";
+  } else if (parser->lookup(parser->user, parser->at, name_length(parser->at), &value)) {
+    parser->at += name_length(parser->at);
+  } else {
+    parser->problem = "no --shape has this name";
+  }
+  parser->depth--;
+  return value;
+}
+
+static int64_t parse_binary(parser_t *parser, int precedence) {
+  int64_t value = parse_operand(parser);
+  for (size_t i = 0; i < COUNT_OF(operators); i++) {
+    if (operators[i].precedence < precedence || !accept(parser, operators[i].spelling)) continue;
+    value = apply(parser, operators[i].spelling, value,
+                  parse_binary(parser, operators[i].precedence + 1));
+    i = (size_t)-1;
+  }
+  return value;
+}
+
+lockstep_status_t evaluate_assumption(const char *text, size_lookup_t lookup, void *user,
+                                      bool *out_holds, lockstep_error_t *error) {
+  parser_t parser = {.at = text, .lookup = lookup, .user = user};
+  *out_holds = parse_binary(&parser, 1) && !parser.undefined;
+  if (!parser.problem && *parser.at) parser.problem = "an operator is missing";
+  if (!parser.problem) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "--assume '%s', at column %td: %s", text,
+              parser.at - text + 1, parser.problem);
+}

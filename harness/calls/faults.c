@@ -1,0 +1,82 @@
+#include "calls/faults.h"
+
+#include "calls/printed.h"
+#include "support/text.h"
+
+char *source_line(const lockstep_entry_t *entry, const char *file, int line) {
+  size_t size = 0;
+  const char *start = lockstep_module_line(lockstep_entry_module(entry), file, line, &size);
+  while (size && strchr(" \t", *start)) start++, size--;
+  text_t text = {0};
+  text_append(&text, start, size);
+  return text.data;
+}
+
+static void keep_fault(void *user, const lockstep_fault_t *found) {
+  listener_t *listener = user;
+  const lockstep_party_t *first = &found->parties[0];
+  fault_t fault = {lockstep_fault_name(found->kind),
+                   lockstep_backend_name(listener->backend),
+                   first->line,
+                   found->count,
+                   copy_string(found->message),
+                   copy_string(found->buffer),
+                   copy_string(found->index),
+                   found->party_count,
+                   .source = source_line(listener->entry, first->file, first->line)};
+  for (int i = 0; i < found->party_count; i++) {
+    const lockstep_party_t *party = &found->parties[i];
+    fault.parties[i] = (party_t){party->line, copy_string(party->op),
+                                 .source = source_line(listener->entry, party->file, party->line)};
+    memcpy(fault.parties[i].block, party->block, sizeof party->block);
+    memcpy(fault.parties[i].thread, party->thread, sizeof party->thread);
+  }
+  LIST_PUSH(&listener->faults, fault);
+}
+
+static void drop_text(void *user, const char *text, size_t size) {
+  (void)user, (void)text, (void)size;
+}
+
+static void keep_printed(void *user, size_t site, int32_t line, const DLTensor *value) {
+  const listener_t *listener = user;
+  if (listener->printed) printed_add(listener->printed, site, line, value);
+}
+
+lockstep_call_t listening_call(listener_t *listener, bool quiet) {
+  return (lockstep_call_t){.struct_size = sizeof(lockstep_call_t),
+                           .visit_fault = keep_fault,
+                           .print = quiet ? drop_text : NULL,
+                           .user = listener,
+                           .visit_printed = keep_printed,
+                           .unverified = quiet};
+}
+
+void note_error(listener_t *listener, const lockstep_error_t *error) {
+  if (listener->faults.count) return;
+  /* The message begins with the file's name, and then its line. */
+  text_t mark = {0}, file = {0};
+  text_printf(&mark, ":%d:", error->line);
+  const char *end = strstr(error->message, mark.data);
+  text_append(&file, error->message, end ? (size_t)(end - error->message) : 0);
+  LIST_PUSH(&listener->faults,
+            (fault_t){lockstep_fault_name(error->fault), lockstep_backend_name(listener->backend),
+                      error->line, 1, copy_string(error->message),
+                      .source = source_line(listener->entry, file.data, error->line)});
+  text_free(&mark);
+  text_free(&file);
+}
+
+void faults_free(faults_t *faults) {
+  LIST_EACH (fault, *faults) {
+    free(fault->message);
+    free(fault->buffer);
+    free(fault->index);
+    free(fault->source);
+    for (int i = 0; i < fault->party_count; i++) {
+      free(fault->parties[i].op);
+      free(fault->parties[i].source);
+    }
+  }
+  LIST_FREE(faults);
+}

@@ -1,0 +1,143 @@
+#include "calls/inputs.h"
+
+#include "calls/printed.h"
+
+bool makes_any(const wishes_t *wishes) {
+  LIST_EACH (given, wishes->given)
+    if (!*given) return true;
+  return false;
+}
+
+static void release_shape(DLManagedTensor *array) { free(array); }
+
+/* A view with a shape and no data. */
+static DLManagedTensor *shape_only(DLDataType dtype, const lockstep_shape_t *shape) {
+  struct holder {
+    DLManagedTensor managed;
+    lockstep_shape_t shape;
+  } *holder = NEW(struct holder);
+  holder->shape = *shape;
+  holder->managed = (DLManagedTensor){
+      {.device = HOST_DEVICE, .ndim = shape->rank, .dtype = dtype, .shape = holder->shape.sizes},
+      NULL,
+      release_shape};
+  return &holder->managed;
+}
+
+/* An index most likely stays below some argument's size. The largest one below `limit`, or 0. */
+static int64_t largest_size(const arrays_t *inputs, int64_t limit) {
+  int64_t largest = 0;
+  LIST_EACH (input, *inputs)
+    for (int d = 0; d < (*input)->dl_tensor.ndim; d++)
+      if ((*input)->dl_tensor.shape[d] < limit)
+        largest = max_i64(largest, (*input)->dl_tensor.shape[d]);
+  return largest;
+}
+
+static lockstep_status_t create_input(const wishes_t *wishes, size_t index,
+                                      const lockstep_shape_t *shape, bool with_data,
+                                      DLManagedTensor **out, lockstep_error_t *error) {
+  const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, index);
+  lockstep_status_t status = LOCKSTEP_OK;
+  if (wishes->given.items[index])
+    *out = borrow_array(&wishes->given.items[index]->dl_tensor);
+  else if (!with_data && param->kind != LOCKSTEP_SCALAR)
+    *out = shape_only(param->dtype, shape);
+  else
+    status = lockstep_buffer_create(NULL, param->dtype, shape->rank, shape->sizes, out, error);
+  if (status != LOCKSTEP_OK) error_prefix(error, "argument %zu: ", index);
+  return status;
+}
+
+static lockstep_status_t require_room(const wishes_t *wishes, const lockstep_shape_t *shapes,
+                                      lockstep_error_t *error) {
+  int64_t quota =
+      lockstep_context_quota(lockstep_module_context(lockstep_entry_module(wishes->entry)))
+          ->buffer_bytes;
+  double total = 0;
+  for (size_t i = 0; i < wishes->given.count; i++) {
+    double bytes = (double)dtype_bytes(lockstep_entry_argument(wishes->entry, i)->dtype);
+    for (int d = 0; d < shapes[i].rank; d++) bytes *= (double)shapes[i].sizes[d];
+    total += bytes;
+  }
+  return total <= (double)quota
+             ? LOCKSTEP_OK
+             : FAIL(error, LOCKSTEP_OUT_OF_MEMORY,
+                    "the arguments take %.0f bytes, and the limit on memory is %lld "
+                    "(--max-buffer-bytes raises it)",
+                    total, (long long)quota);
+}
+
+lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool with_data,
+                              arrays_t *inputs, lockstep_error_t *error) {
+  *inputs = arrays_create(wishes->given.count);
+  lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, inputs->count);
+  lockstep_status_t status = choose_shapes(wishes, draw, shapes, error);
+  if (status == LOCKSTEP_OK && with_data) status = require_room(wishes, shapes, error);
+  for (size_t i = 0; status == LOCKSTEP_OK && i < inputs->count; i++)
+    status = create_input(wishes, i, &shapes[i], with_data, &inputs->items[i], error);
+  for (size_t i = 0; status == LOCKSTEP_OK && i < inputs->count; i++) {
+    const DLTensor *array = &inputs->items[i]->dl_tensor;
+    if (wishes->given.items[i] || !array->data) continue;
+    if (lockstep_entry_argument(wishes->entry, i)->kind == LOCKSTEP_SCALAR &&
+        shapes[i].sizes[0] >= 0)
+      set_integer(array, 0, shapes[i].sizes[0]);
+    else
+      fill_array(wishes, draw, i,
+                 draw->index_bound ? draw->index_bound : largest_size(inputs, INT64_MAX), array);
+  }
+  free(shapes);
+  if (status != LOCKSTEP_OK) arrays_free(inputs);
+  return status;
+}
+
+/* Changes the draw, if the made inputs may be why a call failed with `status`. */
+static bool draw_again(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw,
+                       lockstep_status_t status, lockstep_fault_kind_t fault) {
+  bool makes_integers = false, makes_indices = false;
+  for (size_t i = 0; i < wishes->given.count; i++) {
+    const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, i);
+    makes_integers |= !wishes->given.items[i] && dtype_is_integer(param->dtype);
+    makes_indices |= !wishes->given.items[i] && param->uses & LOCKSTEP_USED_AS_INDEX;
+  }
+  /* Other integers might hide any other fault, but cannot excuse it. */
+  if (status == LOCKSTEP_KERNEL_FAULT && fault != LOCKSTEP_FAULT_OUT_OF_BOUNDS &&
+      fault != LOCKSTEP_FAULT_ASSERT)
+    return false;
+  if (status == LOCKSTEP_INVALID_ARGUMENT && !draw->round_sizes && makes_any(wishes))
+    return draw->round_sizes = true;
+  if (status == LOCKSTEP_INVALID_ARGUMENT && !draw->equal_sizes && makes_any(wishes))
+    return draw->equal_sizes = true;
+  int64_t smaller =
+      largest_size(inputs, draw->index_bound ? draw->index_bound : largest_size(inputs, INT64_MAX));
+  if (status == LOCKSTEP_KERNEL_FAULT && makes_indices && smaller > 1)
+    return (draw->index_bound = smaller);
+  bool may_be_integers = status == LOCKSTEP_KERNEL_FAULT || status == LOCKSTEP_OUT_OF_MEMORY ||
+                         status == LOCKSTEP_INVALID_ARGUMENT;
+  return may_be_integers && makes_integers && ++draw->narrowing < NARROWINGS;
+}
+
+lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *executable,
+                               listener_t *listener, bool quiet, draw_t *draw, arrays_t *inputs,
+                               outcome_t *outcome, lockstep_error_t *error) {
+  lockstep_error_t later;
+  listener_t others = *listener;
+  const draw_t first_draw = *draw;
+  lockstep_status_t first = LOCKSTEP_OK;
+  for (bool again = true; again;) {
+    lockstep_error_t *latest = first == LOCKSTEP_OK ? error : &later;
+    if (listener->printed) printed_free(listener->printed);
+    lockstep_status_t status = make_inputs(wishes, draw, true, inputs, latest);
+    if (status != LOCKSTEP_OK) return first == LOCKSTEP_OK ? status : first;
+    lockstep_call_t settings = listening_call(first == LOCKSTEP_OK ? listener : &others, quiet);
+    status = call_on_copies(wishes->entry, executable, inputs, &settings, outcome, latest);
+    faults_free(&others.faults);
+    if (status == LOCKSTEP_OK) faults_free(&listener->faults);
+    if (status == LOCKSTEP_OK) return status;
+    if (first == LOCKSTEP_OK) first = status;
+    again = draw_again(wishes, inputs, draw, status, latest->fault);
+    arrays_free(inputs);
+  }
+  *draw = first_draw;
+  return first;
+}

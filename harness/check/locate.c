@@ -1,0 +1,91 @@
+/* The first op that diverges: a search over ever longer beginnings of the function, each of which
+ * returns the values that the rest would need. */
+#include "check/checker.h"
+
+enum { MOST_COMPANY = 6 }; /* ops before the diverging one that are tried with it, one by one */
+
+static bool beginning_fails(const failure_t *failure, size_t end, const report_t *report) {
+  lockstep_check_t check = failure->check;
+  if (lockstep_derive_excerpt(failure->check.entry, 0, end, false, &check.entry, NULL) !=
+      LOCKSTEP_OK)
+    return false;
+  bool fails = fails_again(&check, &failure->inputs, report);
+  lockstep_module_destroy(lockstep_entry_module(check.entry));
+  return fails;
+}
+
+/* The arguments as the reference leaves them before step `first`, and the values that it has. */
+static lockstep_status_t inputs_at(const failure_t *failure, size_t first, arrays_t *out) {
+  const lockstep_entry_t *beginning = NULL, *observed = NULL;
+  lockstep_executable_t *executable = NULL;
+  lockstep_backend_t *ref = NULL;
+  outcome_t outcome = {0};
+  lockstep_status_t status = lockstep_backend_find(
+      lockstep_module_context(lockstep_entry_module(failure->check.entry)), "ref", &ref, NULL);
+  if (status == LOCKSTEP_OK && first)
+    status = lockstep_derive_excerpt(failure->check.entry, 0, first, false, &beginning, NULL);
+  if (beginning) status = lockstep_derive_observed(beginning, &observed, NULL);
+  if (beginning && status == LOCKSTEP_OK)
+    status = lockstep_compile(observed ? observed : beginning, ref, NULL, &executable, NULL);
+  listener_t listener = {.entry = beginning, .backend = ref};
+  lockstep_call_t quiet = listening_call(&listener, true);
+  if (executable)
+    status = call_on_copies(beginning, executable, &failure->inputs, &quiet, &outcome, NULL);
+  size_t given = failure->inputs.count;
+  *out = arrays_create(given + outcome.results.count);
+  for (size_t i = 0; status == LOCKSTEP_OK && i < out->count; i++) {
+    const DLManagedTensor *from = i >= given ? outcome.results.items[i - given]
+                                  : first    ? outcome.arguments.items[i]
+                                             : NULL;
+    status = copy_array(NULL, &(from ? from : failure->inputs.items[i])->dl_tensor, &out->items[i],
+                        NULL);
+  }
+  outcome_free(&outcome);
+  faults_free(&listener.faults);
+  lockstep_executable_destroy(executable);
+  if (observed) lockstep_module_destroy(lockstep_entry_module(observed));
+  if (beginning) lockstep_module_destroy(lockstep_entry_module(beginning));
+  return status;
+}
+
+/* If these steps fail on the reference's values, they become the failure. */
+static bool narrow_to(failure_t *failure, size_t first, size_t end, const report_t *report) {
+  arrays_t inputs = {0};
+  bool narrowed = false, has_inputs = inputs_at(failure, first, &inputs) == LOCKSTEP_OK;
+  for (int only_last = 1; has_inputs && !narrowed && only_last >= 0; only_last--) {
+    lockstep_check_t check = failure->check;
+    if (lockstep_derive_excerpt(check.entry, first, end, only_last, &check.entry, NULL) !=
+        LOCKSTEP_OK)
+      continue;
+    narrowed = fails_again(&check, &inputs, report);
+    if (narrowed)
+      failure_replace(failure, check.entry, inputs);
+    else
+      lockstep_module_destroy(lockstep_entry_module(check.entry));
+  }
+  if (!narrowed) arrays_free(&inputs);
+  return narrowed;
+}
+
+void locate_divergence(failure_t *failure, report_t *report) {
+  const lockstep_entry_t *whole = failure->check.entry;
+  size_t agrees = 0, end = lockstep_entry_step_count(whole);
+  if (!end) return;
+  if (!beginning_fails(failure, end, report)) {
+    add_note(report, "exposing the intermediate values hides the difference, so no op is named");
+    return;
+  }
+  while (end - agrees > 1) {
+    size_t middle = (agrees + end) / 2;
+    *(beginning_fails(failure, middle, report) ? &end : &agrees) = middle;
+  }
+  size_t first = end - 1;
+  while (!narrow_to(failure, first, end, report) && first)
+    first = end - first > MOST_COMPANY ? 0 : first - 1;
+  lockstep_party_t step, company;
+  lockstep_entry_step(whole, end - 1, &step);
+  lockstep_entry_step(whole, first, &company);
+  report->divergence = (divergence_t){step.op, step.line, source_line(whole, step.file, step.line),
+                                      first + 1 < end ? company.line : 0};
+  report->head.diverging_line = step.line;
+}

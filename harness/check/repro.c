@@ -1,0 +1,93 @@
+/* A reproducer: the modules, the inputs, and a script with the command that fails on them. */
+#include "calls/npy.h"
+#include "check/checker.h"
+#include "output/output.h"
+
+#include <sys/stat.h>
+
+static lockstep_status_t write_entry(const char *folder, const char *name,
+                                     const lockstep_entry_t *entry, lockstep_error_t *error) {
+  text_t text = {0};
+  lockstep_entry_print(entry, text_write, &text);
+  lockstep_status_t status = write_text_file(folder, name, &text, error);
+  text_free(&text);
+  return status;
+}
+
+static lockstep_status_t write_modules(const lockstep_check_t *check, text_t *script,
+                                       lockstep_error_t *error) {
+  TRY(write_entry(check->repro_folder, "kernel.mlir", check->entry, error));
+  text_printf(script, " kernel.mlir");
+  if (check->spec) {
+    TRY(write_entry(check->repro_folder, "spec.mlir", check->spec, error));
+    text_printf(script, " --against spec.mlir");
+  }
+  if (!check->lowering || !check->lowering->transform) return LOCKSTEP_OK;
+  text_t text = {0};
+  lockstep_module_print(check->lowering->transform, text_write, &text);
+  lockstep_status_t status = write_text_file(check->repro_folder, "transform.mlir", &text, error);
+  text_free(&text);
+  text_printf(script, " --transform transform.mlir");
+  return status;
+}
+
+static void append_flag(text_t *script, const char *flag, const char *value) {
+  if (!value) return;
+  text_printf(script, " %s", flag);
+  text_append_shell_word(script, value);
+}
+
+static void append_settings(text_t *script, const lockstep_check_t *check) {
+  const lockstep_options_t *options = check->options;
+  append_flag(script, "--backend", lockstep_backend_name(check->backend));
+  append_flag(script, "--pipeline", check->lowering ? check->lowering->pipeline : NULL);
+  append_flag(script, "--schedule", options->schedule);
+  if (options->opt_level != 3) text_printf(script, " --opt-level %d", options->opt_level);
+  if (options->loop_split_threshold != 1)
+    text_printf(script, " --loop-split-threshold %d", options->loop_split_threshold);
+  if (options->fuse_fma) text_printf(script, " --fuse-fma");
+  if (options->allow_tf32) text_printf(script, " --allow-tf32");
+  if (check->special_values) text_printf(script, " --special-values");
+  if (check->exact) text_printf(script, " --exact");
+  if (check->has_tolerance)
+    text_printf(script, " --atol %.17g --rtol %.17g", check->atol, check->rtol);
+}
+
+static lockstep_status_t write_input(const char *folder, size_t index, const DLTensor *array,
+                                     lockstep_error_t *error) {
+  text_t path = {0};
+  text_printf(&path, "%s/arg%zu.npy", folder, index);
+  lockstep_status_t status = npy_write(path.data, array, error);
+  text_free(&path);
+  return status;
+}
+
+lockstep_status_t write_reproducer(const failure_t *failure, report_t *report,
+                                   lockstep_error_t *error) {
+  const lockstep_check_t *check = &failure->check;
+  text_t script = {0}, summary = {0}, path = {0};
+  text_printf(&script,
+              "#!/bin/sh\n# A Lockstep reproducer, format 1.\ncd \"$(dirname \"$0\")\" && %s",
+              check->repro_command ? check->repro_command : "lockstep check");
+  text_printf(&path, "%s/repro.sh", check->repro_folder);
+  text_printf(&summary, "%s, on (", path.data);
+  lockstep_status_t status = write_modules(check, &script, error);
+  append_settings(&script, check);
+  for (size_t i = 0; status == LOCKSTEP_OK && i < failure->inputs.count; i++) {
+    const DLTensor *array = &failure->inputs.items[i]->dl_tensor;
+    status = write_input(check->repro_folder, i, array, error);
+    text_printf(&script, " --input arg%zu.npy", i);
+    text_printf(&summary, "%s", i ? ", " : "");
+    text_append_tensor_type(&summary, array);
+  }
+  text_printf(&script, " \"$@\"\n");
+  text_printf(&summary, ")");
+  if (status == LOCKSTEP_OK) status = write_text_file(NULL, path.data, &script, error);
+  struct stat file;
+  if (status == LOCKSTEP_OK && stat(path.data, &file) == 0)
+    chmod(path.data, file.st_mode | (file.st_mode & 0444) >> 2);
+  report->repro = summary.data;
+  text_free(&script);
+  text_free(&path);
+  return status;
+}

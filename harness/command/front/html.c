@@ -1,0 +1,136 @@
+/* One page that needs nothing else: no script, no font and no image. */
+#include "command/front/front.h"
+
+#include <math.h>
+
+extern const char report_css[];
+
+enum {
+  CELL = 14,
+  WHOLE_UP_TO = 120,
+  CONTEXT = 6,
+  MOST_SOURCE_BYTES = 64 << 20,
+  MOST_COLUMNS = 400
+};
+
+static void append_string(text_t *html, const char *string) {
+  if (string) text_append_escaped(html, string, strlen(string));
+}
+
+/* Blue deepens toward the bound, and red with the share of elements past it. */
+static void append_cell(text_t *html, size_t row, size_t column, double share, double wrong) {
+  text_printf(html, "<rect x='%zu' y='%zu' width='%d' height='%d' fill='%s' fill-opacity='%.2f'/>",
+              column * CELL, row * CELL, CELL - 1, CELL - 1, wrong > 0 ? "#e5252d" : "#2a7de1",
+              wrong > 0 ? 0.45 + 0.55 * wrong : 0.07 + 0.8 * sqrt(fmin(share, 1)));
+}
+
+static void append_heat_map(text_t *html, const json_t *comparison) {
+  const json_t *map = json_object_get(comparison, "map"), *shares = json_object_get(map, "share"),
+               *cell = json_object_get(map, "cell");
+  size_t rows = json_array_size(shares), columns = json_array_size(json_array_get(shares, 0));
+  if (!rows || !columns) return;
+  text_printf(html, "<h2>");
+  append_string(html, json_string_value(json_object_get(comparison, "output")));
+  text_printf(html, ", with ");
+  append_string(html, json_string_value(json_object_get(comparison, "trial")));
+  text_printf(
+      html,
+      "</h2><svg role='img' aria-label='heat map of the error' width='%zu' viewBox='0 0 %zu "
+      "%zu'>",
+      columns * CELL, columns * CELL, rows * CELL);
+  for (size_t r = 0; r < rows; r++)
+    for (size_t c = 0; c < columns; c++)
+      append_cell(
+          html, r, c, json_real_value(json_array_get(json_array_get(shares, r), c)),
+          json_real_value(json_array_get(json_array_get(json_object_get(map, "wrong"), r), c)));
+  text_printf(
+      html,
+      "</svg><small>A cell is %lld by %lld elements. Deeper blue is nearer to the bound; red "
+      "is past it.</small>\n",
+      json_integer_value(json_array_get(cell, 0)), json_integer_value(json_array_get(cell, 1)));
+}
+
+typedef LIST(int64_t) lines_t;
+
+static void note_line(lines_t *lines, const json_t *holder) {
+  json_int_t line = json_integer_value(json_object_get(holder, "line"));
+  if (line > 0) LIST_PUSH(lines, line);
+}
+
+static lines_t marked_lines(const json_t *report) {
+  lines_t lines = {0};
+  const json_t *faults = json_object_get(report, "faults");
+  note_line(&lines, report);
+  note_line(&lines, json_object_get(report, "first_diverging_op"));
+  for (size_t i = 0; i < json_array_size(faults); i++) {
+    note_line(&lines, json_array_get(faults, i));
+    note_line(&lines, json_array_get(json_object_get(json_array_get(faults, i), "accesses"), 1));
+  }
+  return lines;
+}
+
+static void append_lines(text_t *html, const char *source, const lines_t *marks) {
+  int64_t total = 0;
+  for (const char *at = source; (at = strchr(at, '\n')); at++) total++;
+  bool shown = true;
+  for (int64_t line = 1; *source; line++) {
+    size_t length = strcspn(source, "\n");
+    int64_t distance = marks->count || line > WHOLE_UP_TO ? INT64_MAX : CONTEXT;
+    LIST_EACH (mark, *marks) distance = min_i64(distance, llabs(*mark - line));
+    if (shown && total > WHOLE_UP_TO && distance > CONTEXT) text_printf(html, "<span>...</span>");
+    if ((shown = total <= WHOLE_UP_TO || distance <= CONTEXT)) {
+      text_printf(html, "<%s><i>%lld</i>", distance ? "span" : "mark", (long long)line);
+      text_append_escaped(html, source, (size_t)min_i64((int64_t)length, MOST_COLUMNS));
+      text_printf(html, "</%s>", distance ? "span" : "mark");
+    }
+    source += length + (source[length] != '\0');
+  }
+}
+
+static void append_source(text_t *html, const unit_t *unit) {
+  text_t source = {0};
+  lines_t marks = marked_lines(unit->report);
+  if (text_read_file_within(&source, unit->path, MOST_SOURCE_BYTES) &&
+      strlen(source.data) == source.size) {
+    text_printf(html, "<h2>Source</h2><pre>");
+    append_lines(html, source.data, &marks);
+    text_printf(html, "</pre>\n");
+  }
+  LIST_FREE(&marks);
+  text_free(&source);
+}
+
+static void append_unit(text_t *html, const unit_t *unit) {
+  bool failed = unit->status != EXIT_DONE;
+  text_printf(html, "<details%s><summary><b class='verdict %s'>%s</b>", failed ? " open" : "",
+              unit_outcome(unit), unit_outcome(unit));
+  append_string(html, unit->name);
+  text_printf(html, "<time>%.2f s</time></summary>\n<pre>", unit->seconds);
+  append_string(html, unit_text(unit));
+  text_printf(html, "</pre>\n");
+  const json_t *mismatches = json_object_get(unit->report, "mismatches");
+  for (size_t i = 0; i < json_array_size(mismatches); i++)
+    append_heat_map(html, json_array_get(mismatches, i));
+  if (!failed) append_heat_map(html, json_object_get(unit->report, "closest"));
+  append_source(html, unit);
+  text_printf(html, "</details>\n");
+}
+
+lockstep_status_t write_html(const char *path, const units_t *units, lockstep_error_t *error) {
+  size_t passed = 0;
+  LIST_EACH (unit, *units) passed += unit->status == EXIT_DONE;
+  text_t html = {0};
+  text_printf(
+      &html,
+      "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'><meta name='viewport' "
+      "content='width=device-width'><title>Lockstep report</title><style>\n%s</style></head>"
+      "<body>\n<h1>Lockstep report</h1><p>%zu of %zu agree.</p>\n",
+      report_css, passed, units->count);
+  for (int passing = 0; passing < 2; passing++)
+    LIST_EACH (unit, *units)
+      if ((unit->status == EXIT_DONE) == passing) append_unit(&html, unit);
+  text_printf(&html, "</body></html>\n");
+  lockstep_status_t status = write_text_file(NULL, path, &html, error);
+  text_free(&html);
+  return status;
+}

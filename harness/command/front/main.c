@@ -1,0 +1,60 @@
+#include "command/front/front.h"
+
+#include <signal.h>
+
+static exit_status_t run_alone(const options_t *options, char **argv, unit_t *unit) {
+  worker_t worker;
+  lockstep_error_t error;
+  if (start_worker(&worker, argv, unit, false, options->repro, &error) != LOCKSTEP_OK)
+    return report_error(options->json, EXIT_BAD_INPUT, "%s", error.message);
+  if (!await_worker(options, &worker, 1)) end_by_interrupt();
+  if (!unit->report) return unit->status;
+  if (json_object_get(unit->report, "error"))
+    return report_error(options->json, unit->status, "%s", unit_text(unit));
+  verb_t verb = options->subcommand->verb;
+  print_report(options->json, verb == CHECK || verb == BISECT ? stdout : stderr,
+               json_incref(unit->report));
+  return unit->status;
+}
+
+/* What a program prints must come straight through, and in order. */
+static exit_status_t run_in_turn(const options_t *options, char **argv, units_t *units) {
+  exit_status_t status = EXIT_DONE;
+  LIST_EACH (unit, *units) {
+    exit_status_t latest = run_alone(options, argv, unit);
+    if (status == EXIT_DONE) status = latest;
+  }
+  return status;
+}
+
+static exit_status_t perform(const options_t *options, char **argv) {
+  units_t units = {0};
+  lockstep_error_t error;
+  exit_status_t status = EXIT_DONE;
+  verb_t verb = options->subcommand->verb;
+  if (find_units(options, &units, &error) != LOCKSTEP_OK) {
+    status = report_error(options->json, EXIT_BAD_INPUT, "%s", error.message);
+  } else {
+    bool is_one_file = units.count == 1 && options->files.count == 1 &&
+                       same_string(units.items[0].path, options->files.items[0]);
+    bool has_batch_flags = options->junit || options->html || options->shard.count;
+    watch_signals();
+    status = verb == FUZZ || (verb == CHECK && (!is_one_file || has_batch_flags)) ||
+                     (units.count > 1 && options->json)
+                 ? run_batch(options, argv, &units)
+                 : run_in_turn(options, argv, &units);
+  }
+  units_free(&units);
+  return status;
+}
+
+int main(int argc, char **argv) {
+  options_t options;
+  exit_status_t status = EXIT_DONE;
+  signal(SIGXFSZ, SIG_IGN); /* so that a write fails as it does on a full disk */
+  if (parse_options(argc, argv, &options, &status)) status = perform(&options, argv);
+  options_free(&options);
+  if (fflush(NULL) != 0 || ferror(stdout))
+    status = report_error(false, EXIT_BAD_INPUT, "cannot write the output");
+  return (int)status;
+}

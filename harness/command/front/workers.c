@@ -1,0 +1,196 @@
+/* Starting workers, waiting for them, and saying what became of one that did not finish. */
+#include "command/front/front.h"
+
+#include "support/clock.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static sigset_t awaited, original_mask;
+static int interrupt;
+
+void watch_signals(void) {
+  static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
+  sigemptyset(&awaited);
+  sigaddset(&awaited, SIGCHLD);
+  for (size_t i = 0; i < COUNT_OF(interrupts); i++) {
+    struct sigaction action;
+    if (sigaction(interrupts[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+      sigaddset(&awaited, interrupts[i]);
+  }
+  signal(SIGCHLD, SIG_DFL);
+  sigprocmask(SIG_BLOCK, &awaited, &original_mask);
+}
+
+_Noreturn void end_by_interrupt(void) {
+  fflush(NULL);
+  fputs("\ninterrupted\n", stderr);
+  raise(interrupt);
+  sigprocmask(SIG_UNBLOCK, &awaited, NULL);
+  _exit(128 + interrupt);
+}
+
+static _Noreturn void become_worker(const worker_t *worker, int board, char **argv, pid_t front) {
+  char number[16];
+  snprintf(number, sizeof number, "%d", dup(board));
+  setenv(BOARD_VARIABLE, number, true);
+  sigprocmask(SIG_SETMASK, &original_mask, NULL);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (worker->output >= 0) {
+    dup2(worker->output, STDOUT_FILENO);
+    dup2(worker->errors, STDERR_FILENO);
+  }
+  text_t path = {0};
+  text_append_build_path(&path, "lib/lockstep/worker");
+  if (getppid() == front) execv(path.data, argv);
+  report_error(worker->board->in_batch, EXIT_BAD_INPUT, "cannot start %s: %s", path.data,
+               strerror(errno));
+  worker->board->finished = true;
+  fflush(NULL);
+  _exit(EXIT_BAD_INPUT);
+}
+
+static void release(worker_t *worker) {
+  if (worker->board != MAP_FAILED) munmap(worker->board, sizeof *worker->board);
+  if (worker->output >= 0) close(worker->output);
+  if (worker->errors >= 0) close(worker->errors);
+  worker->pid = 0;
+}
+
+lockstep_status_t start_worker(worker_t *worker, char **argv, unit_t *unit, bool in_batch,
+                               const char *repro, lockstep_error_t *error) {
+  int file = memfd_create("board", MFD_CLOEXEC);
+  *worker = (worker_t){-1,
+                       unit,
+                       MAP_FAILED,
+                       in_batch ? memfd_create("output", MFD_CLOEXEC) : -1,
+                       in_batch ? memfd_create("errors", MFD_CLOEXEC) : -1,
+                       clock_seconds()};
+  if (file >= 0 && ftruncate(file, sizeof(board_t)) == 0)
+    worker->board = mmap(NULL, sizeof(board_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (worker->board != MAP_FAILED && (!in_batch || (worker->output >= 0 && worker->errors >= 0))) {
+    board_t *board = worker->board;
+    snprintf(board->file, sizeof board->file, "%s", unit->path);
+    snprintf(board->repro, sizeof board->repro, "%s", repro ? repro : "");
+    board->part = unit->part;
+    board->in_batch = in_batch;
+    board->step_started = worker->started;
+    pid_t front = getpid();
+    fflush(NULL);
+    if ((worker->pid = fork()) == 0) become_worker(worker, file, argv, front);
+  }
+  bool started = worker->pid > 0;
+  if (!started) error_set(error, "cannot start a worker: %s", strerror(errno));
+  if (!started) release(worker);
+  if (file >= 0) close(file);
+  return started ? LOCKSTEP_OK : LOCKSTEP_OUT_OF_MEMORY;
+}
+
+static void append_fate(text_t *message, const options_t *options, const board_t *board,
+                        bool in_time, int status) {
+  text_printf(message, "%s: ", *board->file ? board->file : "a plugin");
+  if (board->in_pass)
+    text_printf(message, "the pass '%s'", board->pass);
+  else if (*board->backend)
+    text_printf(message, "%s %s", board->running ? "running it on" : "compiling it for",
+                board->backend);
+  else
+    text_printf(message, "reading it");
+  if (!in_time)
+    text_printf(message, " took more than %g s (--timeout gives more)", options->timeout);
+  else if (board->overflowed_stack)
+    text_printf(message, " overflowed the stack, as recursion without end does");
+  else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+    text_printf(message, " was killed, as when the machine runs out of memory");
+  else if (WIFSIGNALED(status))
+    text_printf(message, " crashed: %s", strsignal(WTERMSIG(status)));
+  else
+    text_printf(message, " ended the process with status %d", WEXITSTATUS(status));
+}
+
+static void report_death(const options_t *options, const worker_t *worker, bool in_time,
+                         int status) {
+  const board_t *board = worker->board;
+  unit_t *unit = worker->unit;
+  text_t message = {0};
+  append_fate(&message, options, board, in_time, status);
+  fault_t fault = {in_time ? "crash" : "timeout", board->backend, .count = 1,
+                   .message = message.data};
+  unit->status = EXIT_FINDING;
+  if (options->subcommand->verb == BISECT && *board->pass && (board->in_pass || board->running)) {
+    unit->report = bisect_report(options, board->pass, board->pass_index,
+                                 !board->in_pass ? "changes the results"
+                                 : in_time       ? "crashes"
+                                                 : "hangs",
+                                 message.data, !board->in_pass);
+  } else if (board->running) {
+    unit->report =
+        fault_report(options, &(faults_t){&fault, 1, 1}, board->candidate, board->independent);
+  } else {
+    unit->report = json_pack("{s:o}", "error", json_text(message.data));
+    unit->status = EXIT_BAD_INPUT;
+  }
+  text_free(&message);
+}
+
+/* The end of what it wrote, where the last words of a crash are. */
+static void keep_last_words(const worker_t *worker) {
+  char tail[2048];
+  off_t size = lseek(worker->errors, 0, SEEK_END);
+  ssize_t got =
+      pread(worker->errors, tail, sizeof tail - 1, max_i64(size - (off_t)sizeof tail + 1, 0));
+  tail[max_i64(got, 0)] = '\0';
+  if (*tail) json_object_set_new(worker->unit->report, "stderr", json_text(tail));
+}
+
+static unit_t *conclude(const options_t *options, worker_t *worker, bool in_time, int status) {
+  unit_t *unit = worker->unit;
+  bool finished = worker->board->finished && WIFEXITED(status);
+  if (finished) unit->status = (exit_status_t)WEXITSTATUS(status);
+  if (finished && worker->output >= 0 && lseek(worker->output, 0, SEEK_SET) == 0)
+    finished = (unit->report = json_loadfd(worker->output, JSON_DISABLE_EOF_CHECK, NULL));
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE) raise(SIGPIPE); /* the reader has gone */
+  if (!finished) report_death(options, worker, in_time, status);
+  if (!finished && worker->errors >= 0) keep_last_words(worker);
+  unit->seconds = clock_seconds() - worker->started;
+  unit->done = true;
+  release(worker);
+  return unit;
+}
+
+static int stop(const worker_t *worker) {
+  int status = 0;
+  kill(worker->pid, SIGKILL);
+  waitpid(worker->pid, &status, 0);
+  return status;
+}
+
+unit_t *await_worker(const options_t *options, worker_t *workers, size_t count) {
+  for (double wait = 0;;) {
+    int signal = sigtimedwait(&awaited, NULL,
+                              &(struct timespec){wait >= 1, wait >= 1 ? 0 : (long)(wait * 1e9)});
+    if (signal > 0 && signal != SIGCHLD) {
+      interrupt = signal;
+      break;
+    }
+    wait = 1;
+    for (worker_t *worker = workers; worker < workers + count; worker++) {
+      int status = 0;
+      if (!worker->pid) continue;
+      if (waitpid(worker->pid, &status, WNOHANG) != 0)
+        return conclude(options, worker, true, status);
+      if (options->timeout == 0) continue;
+      wait = fmin(wait, worker->board->step_started + options->timeout - clock_seconds());
+      if (wait <= 0) return conclude(options, worker, false, stop(worker));
+    }
+  }
+  for (worker_t *worker = workers; worker < workers + count; worker++)
+    if (worker->pid) stop(worker);
+  return NULL;
+}

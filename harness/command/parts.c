@@ -1,0 +1,31 @@
+/* --split-input-file */
+#include "command/command.h"
+
+/* A banner of -mlir-print-ir-after-all begins the same way, and parts the file just as well. */
+static bool is_marker(const char *line) {
+  return starts_with(line + strspn(line, " \t"), "// -----");
+}
+
+static bool holds_code(const char *line) {
+  line += strspn(line, " \t\r");
+  return *line && *line != '\n' && !starts_with(line, "//");
+}
+
+/* Parts with nothing but comments do not count. Blanks all but `kept`, unless that is WHOLE_FILE.
+ */
+static int walk_parts(const text_t *source, int kept) {
+  int count = 0;
+  bool open = false;
+  for (char *line = source->data; line && *line;) {
+    size_t length = strcspn(line, "\n");
+    if (is_marker(line)) open = false;
+    if (!open && holds_code(line)) count += open = true;
+    if (kept != WHOLE_FILE && count - 1 != kept) memset(line, ' ', length);
+    line += length + (line[length] != '\0');
+  }
+  return count;
+}
+
+int count_parts(const text_t *source) { return walk_parts(source, WHOLE_FILE); }
+
+void keep_only_part(text_t *source, int part) { walk_parts(source, part); }

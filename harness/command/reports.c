@@ -1,0 +1,89 @@
+#include "command/command.h"
+
+#include <unistd.h>
+
+static FILE *json_stream;
+
+void reserve_stdout_for_json(void) {
+  int saved = dup(STDOUT_FILENO);
+  json_stream = saved < 0 ? NULL : fdopen(saved, "w");
+  if (json_stream) dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+void print_json(json_t *object) {
+  FILE *stream = json_stream ? json_stream : stdout;
+  json_dumpf(object, stream, JSON_REAL_PRECISION(17));
+  fputc('\n', stream);
+  json_decref(object);
+}
+
+void print_report(bool json, FILE *stream, json_t *report) {
+  if (json) {
+    print_json(report);
+    return;
+  }
+  fputs(json_string_value(json_object_get(report, "text")), stream);
+  json_decref(report);
+}
+
+void print_note(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  fputs("note: ", stderr);
+  vfprintf(stderr, format, arguments);
+  fputc('\n', stderr);
+  va_end(arguments);
+}
+
+static json_t *with_text(json_t *report, text_t *text) {
+  json_object_set_new(report, "text", json_text(text_string(text)));
+  text_free(text);
+  return report;
+}
+
+json_t *fault_report(const options_t *options, const faults_t *faults, const char *candidate,
+                     bool independent) {
+  bool checks = options->subcommand->verb == CHECK || options->subcommand->verb == FUZZ;
+  text_t text = {0};
+  if (checks) text_printf(&text, "fault: while holding %s against ref\n", candidate);
+  text_append_faults(&text, checks ? "  " : "", faults);
+  return with_text(checks ? json_pack("{s:s, s:s, s:o, s:b, s:o}", "verdict", "fault", "reference",
+                                      "ref", "candidate", json_text(candidate), "independent",
+                                      independent, "faults", json_faults(faults))
+                          : json_pack("{s:o, s:o}", "backend", json_text(faults->items[0].backend),
+                                      "faults", json_faults(faults)),
+                   &text);
+}
+
+const char *bisect_folder(const options_t *options) {
+  return options->out ? options->out : "lockstep-bisect";
+}
+
+json_t *bisect_report(const options_t *options, const char *pass, int index, const char *effect,
+                      const char *details, bool has_after) {
+  text_t text = {0}, before = {0}, after = {0};
+  text_printf(&before, "%s/before.mlir", bisect_folder(options));
+  if (has_after) text_printf(&after, "%s/after.mlir", bisect_folder(options));
+  text_printf(&text, "pass %d, '%s', %s\n%s%s", index, pass, effect, details,
+              ends_with(details, "\n") ? "" : "\n");
+  text_printf(&text, "the IR before it is in %s%s%s\n", before.data,
+              has_after ? ", and after it in " : "", text_string(&after));
+  json_t *report =
+      json_pack("{s:o, s:i, s:s, s:o, s:o}", "pass", json_text(pass), "index", index, "effect",
+                effect, "before", json_text(before.data), "after", json_or_null(after.data));
+  text_free(&before);
+  text_free(&after);
+  return with_text(report, &text);
+}
+
+exit_status_t report_error(bool json, exit_status_t status, const char *format, ...) {
+  text_t message = {0};
+  va_list arguments;
+  va_start(arguments, format);
+  text_vprintf(&message, format, arguments);
+  va_end(arguments);
+  fprintf(stderr, "error: %s\n", text_string(&message));
+  if (json) print_json(json_pack("{s:o}", "error", json_text(text_string(&message))));
+  text_free(&message);
+  return status;
+}

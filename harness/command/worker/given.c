@@ -1,0 +1,145 @@
+/* Inputs that the user gives. */
+#include "command/worker/worker.h"
+
+#include "calls/npy.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+/* A signless integer takes the values of both readings. */
+static bool fits(int64_t value, int bits) {
+  if (bits == 1) return value == 0 || value == 1;
+  return bits >= 64 || (value >= -((int64_t)1 << (bits - 1)) && value <= INT64_MAX >> (63 - bits));
+}
+
+static bool parse_literal(const char *word, const lockstep_param_t *param, const DLTensor *scalar) {
+  char *end = NULL;
+  if (param->bits == 1 && is_one_of(word, "true True false False")) {
+    set_integer(scalar, 0, word[0] == 't' || word[0] == 'T');
+    return true;
+  }
+  if (!holds_floats(param->dtype)) {
+    errno = 0;
+    int base = strstr(word, "0x") ? 16 : 10;
+    int64_t value = word[0] == '-' || param->bits < 64 ? strtoll(word, &end, base)
+                                                       : (int64_t)strtoull(word, &end, base);
+    set_integer(scalar, 0, value);
+    return *word && !*end && !errno && fits(value, param->bits);
+  }
+  double first = strtod(word, &end);
+  set_float(scalar, 0, first);
+  if (end == word || parts_of(param->dtype) == 1) return end != word && !*end;
+  /* 1, 2j or 1+2j, as Python writes them. */
+  bool only_imaginary = same_string(end, "j"), has_both = *end == '+' || *end == '-';
+  if (only_imaginary) set_float(scalar, 0, 0);
+  set_float(scalar, 1, only_imaginary ? first : has_both ? strtod(end, &end) : 0);
+  return same_string(end, only_imaginary || has_both ? "j" : "");
+}
+
+/* NumPy makes float64 and int64 unless it is told otherwise. */
+static bool is_numpy_default(DLDataType given, DLDataType wanted) {
+  if (given.code == kDLInt) return given.bits == 64 && wanted.lanes == 1 && parts_of(wanted) == 1;
+  return holds_floats(given) && holds_floats(wanted) && parts_of(given) == parts_of(wanted) &&
+         given.bits == 64 * parts_of(given);
+}
+
+static lockstep_status_t convert(const DLTensor *from, const lockstep_param_t *param,
+                                 DLManagedTensor **out, lockstep_error_t *error) {
+  TRY(lockstep_buffer_create(NULL, param->dtype, from->ndim, from->shape, out, error));
+  for (int64_t i = 0, count = number_count(from); i < count; i++) {
+    if (holds_floats(param->dtype))
+      set_float(&(*out)->dl_tensor, i, get_float(from, i));
+    else if (fits(get_integer(from, i), param->bits) &&
+             (param->dtype.code != kDLUInt || get_integer(from, i) >= 0))
+      set_integer(&(*out)->dl_tensor, i, get_integer(from, i));
+    else
+      return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
+                  "element %" PRId64 ", %" PRId64 ", does not fit in %s", i, get_integer(from, i),
+                  param->type);
+  }
+  return LOCKSTEP_OK;
+}
+
+/* Replaces `*out`, which came from `path`, with an array of the argument's type. */
+static lockstep_status_t adapt(const char *path, size_t index, const lockstep_param_t *param,
+                               DLManagedTensor **out, lockstep_error_t *error) {
+  DLManagedTensor *stored = *out;
+  DLTensor *array = &stored->dl_tensor;
+  bool holds_bits = dtype_is_integer(array->dtype) &&
+                    (dtype_is_integer(param->dtype) || param->dtype.code == kDLBfloat);
+  if (holds_bits && array->dtype.bits == param->dtype.bits) array->dtype.code = param->dtype.code;
+  bool fitting = param->rank == LOCKSTEP_UNRANKED || param->rank == array->ndim;
+  for (int d = 0; fitting && d < param->rank; d++)
+    fitting = param->shape[d] == LOCKSTEP_DYNAMIC || param->shape[d] == array->shape[d];
+  if (fitting && same_dtype(array->dtype, param->dtype)) return LOCKSTEP_OK;
+
+  text_t type = {0};
+  text_append_tensor_type(&type, array);
+  lockstep_status_t status = LOCKSTEP_INVALID_ARGUMENT;
+  *out = NULL;
+  if (fitting && !holds_f8(param) && is_numpy_default(array->dtype, param->dtype))
+    status = convert(array, param, out, error);
+  else
+    error_set(error, "argument %zu has type %s, and got %s", index, param->type, type.data);
+  if (status == LOCKSTEP_OK)
+    print_note("%s: converted %s for argument %zu, of type %s", path, type.data, index,
+               param->type);
+  else
+    error_prefix(error, "%s: ", path);
+  text_free(&type);
+  lockstep_buffer_destroy(stored);
+  return status;
+}
+
+static lockstep_status_t read_given(const char *word, size_t index, const lockstep_param_t *param,
+                                    DLManagedTensor **out, lockstep_error_t *error) {
+  if (param->kind != LOCKSTEP_SCALAR || ends_with(word, ".npy") || strchr(word, '/')) {
+    TRY(npy_read(word, out, error));
+    return adapt(word, index, param, out, error);
+  }
+  TRY(lockstep_buffer_create(NULL, param->dtype, 0, NULL, out, error));
+  if (parse_literal(word, param, &(*out)->dl_tensor)) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
+              "argument %zu has type %s, and '%s' is neither such a value nor a .npy file", index,
+              param->type, word);
+}
+
+/* "X.npz" stands for all its arrays, in the order that they were saved in; "X.npz:NAME" for one. */
+static lockstep_status_t read_archive(const char *word, arrays_t *arrays, lockstep_error_t *error) {
+  text_t path = {0}, file = {0};
+  const char *name = ends_with(word, ".npz") ? NULL : strrchr(word, ':') + 1;
+  text_append(&path, word, name ? (size_t)(name - 1 - word) : strlen(word));
+  lockstep_status_t status = text_read_file(&file, path.data)
+                                 ? npz_parse(file.data, file.size, name, arrays, error)
+                                 : FAIL(error, LOCKSTEP_NOT_FOUND, "%s", strerror(errno));
+  if (status != LOCKSTEP_OK) error_prefix(error, "%s: ", path.data);
+  text_free(&path);
+  text_free(&file);
+  return status;
+}
+
+lockstep_status_t read_inputs(const words_t *words, const lockstep_entry_t *entry, arrays_t *given,
+                              lockstep_error_t *error) {
+  *given = arrays_create(lockstep_entry_argument_count(entry));
+  size_t next = 0;
+  lockstep_status_t status = LOCKSTEP_OK;
+  LIST_EACH (word, *words) {
+    arrays_t arrays = {0};
+    if (ends_with(*word, ".npz") || strstr(*word, ".npz:"))
+      status = read_archive(*word, &arrays, error);
+    else if (next++ < given->count && !same_string(*word, "_"))
+      status = read_given(*word, next - 1, lockstep_entry_argument(entry, next - 1),
+                          &given->items[next - 1], error);
+    for (size_t i = 0; status == LOCKSTEP_OK && i < arrays.count; i++, next++) {
+      if (next >= given->count) continue;
+      given->items[next] = arrays.items[i];
+      arrays.items[i] = NULL;
+      status = adapt(*word, next, lockstep_entry_argument(entry, next), &given->items[next], error);
+    }
+    arrays_free(&arrays);
+    TRY(status);
+  }
+  if (next <= given->count) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "@%s takes %zu argument%s, and got %zu --input",
+              lockstep_entry_name(entry), given->count, given->count == 1 ? "" : "s", next);
+}

@@ -1,0 +1,191 @@
+/* What every subcommand needs first: the backend, the modules, and the inputs that the user gave.
+ */
+#include "command/worker/worker.h"
+
+#include <errno.h>
+
+static lockstep_status_t choose_backend(job_t *job, lockstep_error_t *error) {
+  const options_t *options = job->options;
+  const char *name = options->subcommand->verb == BISECT ? "ref" : options->backend;
+  if (name) return lockstep_backend_find(job->context, name, &job->backend, error);
+  if (lockstep_backend_find(job->context, "cuda", &job->backend, error) == LOCKSTEP_OK &&
+      lockstep_backend_open(job->backend, NULL, error) == LOCKSTEP_OK)
+    return LOCKSTEP_OK;
+  if (board->part <= 0)
+    print_note("using %s, since cuda is not available: %s", options->subcommand->fallback,
+               error->message);
+  return lockstep_backend_find(job->context, options->subcommand->fallback, &job->backend, error);
+}
+
+static lockstep_status_t load_part(const job_t *job, const char *path, int part,
+                                   lockstep_module_t **out, lockstep_error_t *error) {
+  text_t source = {0};
+  lockstep_status_t status = LOCKSTEP_NOT_FOUND;
+  if (text_read_file(&source, path)) {
+    keep_only_part(&source, part);
+    status = lockstep_module_create(job->context, source.data, source.size, path, out, error);
+  } else {
+    error_set(error, "%s: %s", path, strerror(errno));
+  }
+  text_free(&source);
+  return status;
+}
+
+static lockstep_status_t load(job_t *job, const char *path, int part, lockstep_module_t **out,
+                              lockstep_error_t *error) {
+  if (same_string(path, "-")) path = "/dev/stdin";
+  TRY(part == WHOLE_FILE ? lockstep_module_load(job->context, path, out, error)
+                         : load_part(job, path, part, out, error));
+  LIST_PUSH(&job->modules, *out);
+  return LOCKSTEP_OK;
+}
+
+lockstep_status_t find_job_entry(const job_t *job, lockstep_module_t *module, const char *name,
+                                 const lockstep_entry_t **out, lockstep_error_t *error) {
+  return job->options->has_geometry
+             ? lockstep_module_find_kernel(module, name, &job->options->geometry, out, error)
+             : lockstep_module_find_entry(module, name, out, error);
+}
+
+/* It need not have the same name. */
+static lockstep_status_t load_spec(job_t *job, lockstep_error_t *error) {
+  lockstep_module_t *spec = NULL;
+  const char *name = job->options->entry;
+  TRY(load(job, job->options->against, WHOLE_FILE, &spec, error));
+  if (name && lockstep_module_find_entry(spec, name, &job->spec, error) == LOCKSTEP_OK)
+    return LOCKSTEP_OK;
+  lockstep_status_t status = lockstep_module_find_entry(spec, NULL, &job->spec, error);
+  return status == LOCKSTEP_NOT_FOUND ? find_job_entry(job, spec, NULL, &job->spec, error) : status;
+}
+
+typedef struct {
+  job_t *job;
+  lockstep_module_t *module;
+  int index;
+  lockstep_status_t status;
+  lockstep_error_t *error;
+} lowerer_t;
+
+static lockstep_status_t dump_step(const lowerer_t *lowerer, const char *name) {
+  text_t file = {0}, text = {0};
+  text_printf(&file, "0-pass-%02d-%s.mlir", lowerer->index, name);
+  lockstep_module_print(lowerer->module, text_write, &text);
+  lockstep_status_t status =
+      write_text_file(lowerer->job->options->compile.dump_folder, file.data, &text, lowerer->error);
+  text_free(&file);
+  text_free(&text);
+  return status;
+}
+
+/* One at a time, so that a crash has a name. Without a pipeline, the step is the script. */
+static bool take_step(void *user, const char *name, const char *pipeline) {
+  lowerer_t *lowerer = user;
+  job_t *job = lowerer->job;
+  lockstep_lowering_t step = {sizeof step, pipeline ? NULL : job->lowering.transform, pipeline};
+  lockstep_module_t *next = NULL;
+  worker_enters_pass(name, lowerer->index);
+  lowerer->status = lockstep_derive_lowered(lowerer->module, &step, &next, lowerer->error);
+  if (lowerer->module != job->module) lockstep_module_destroy(lowerer->module);
+  lowerer->module = next;
+  if (next && job->options->compile.dump_folder) lowerer->status = dump_step(lowerer, name);
+  lowerer->index++;
+  return lowerer->status == LOCKSTEP_OK;
+}
+
+static lockstep_status_t lower(job_t *job, lockstep_error_t *error) {
+  lowerer_t lowerer = {job, job->module, 0, LOCKSTEP_OK, error};
+  lockstep_status_t status = LOCKSTEP_OK;
+  if ((!job->lowering.transform || take_step(&lowerer, "transform", NULL)) &&
+      job->lowering.pipeline)
+    status = lockstep_pipeline_visit(job->lowering.pipeline, take_step, &lowerer, error);
+  if (lowerer.module != job->module) LIST_PUSH(&job->modules, lowerer.module);
+  worker_progress(NULL, false, "");
+  TRY(status != LOCKSTEP_OK ? status : lowerer.status);
+  return find_job_entry(job, lowerer.module,
+                        job->written ? lockstep_entry_name(job->written) : job->options->entry,
+                        &job->entry, error);
+}
+
+static lockstep_status_t load_modules(job_t *job, lockstep_error_t *error) {
+  const options_t *options = job->options;
+  lockstep_module_t *script = NULL;
+  TRY(load(job, board->file, board->part, &job->module, error));
+  if (options->transform) TRY(load(job, options->transform, WHOLE_FILE, &script, error));
+  job->lowering = (lockstep_lowering_t){sizeof job->lowering, script, options->pipeline};
+  /* Before the user's passes, a function may have types that a call cannot pass. */
+  lockstep_status_t status = find_job_entry(job, job->module, options->entry, &job->written, error);
+  job->entry = job->written;
+  TRY(options->subcommand->verb != BISECT && (script || options->pipeline) ? lower(job, error)
+                                                                           : status);
+  return options->against ? load_spec(job, error) : LOCKSTEP_OK;
+}
+
+static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
+  const options_t *options = job->options;
+  verb_t verb = options->subcommand->verb;
+  TRY(lockstep_context_create(&job->context, error));
+  if (verb == BACKENDS) return LOCKSTEP_OK;
+  lockstep_context_set_quota(job->context, &options->quota);
+  TRY(load_extensions(job, error));
+  TRY(choose_backend(job, error)); /* first, since it may bring dialects */
+  TRY(load_modules(job, error));
+  if (options->compile.schedule && same_string(lockstep_backend_name(job->backend), "ref"))
+    print_note("ref has no use for a schedule; --backend sim runs it");
+  bool compares = verb == CHECK || verb == FUZZ;
+  job->wishes =
+      (wishes_t){.entry = compares && job->spec      ? job->spec
+                          : compares && job->written ? job->written
+                                                     : job->entry,
+                 .shapes = {options->shapes.items, options->shapes.count, 0},
+                 .assumptions = {options->assumptions.items, options->assumptions.count, 0},
+                 .seed = options->seed,
+                 .low = options->range.low,
+                 .high = options->range.high};
+  job->listener = (listener_t){.entry = job->entry, .backend = job->backend};
+  return read_inputs(&options->inputs, job->wishes.entry, &job->wishes.given, error);
+}
+
+lockstep_status_t compile_job(const job_t *job, lockstep_executable_t **out,
+                              lockstep_error_t *error) {
+  worker_progress(NULL, false, lockstep_backend_name(job->backend));
+  TRY(lockstep_compile(job->entry, job->backend, &job->options->compile, out, error));
+  worker_progress(NULL, true, lockstep_backend_name(job->backend));
+  return LOCKSTEP_OK;
+}
+
+static exit_status_t report_failure(job_t *job, lockstep_status_t status,
+                                    const lockstep_error_t *error) {
+  const options_t *options = job->options;
+  if (status == LOCKSTEP_KERNEL_FAULT) {
+    note_error(&job->listener, error);
+    print_report(
+        options->json, stderr,
+        fault_report(options, &job->listener.faults, lockstep_backend_name(job->backend), true));
+    faults_free(&job->listener.faults);
+    return EXIT_FINDING;
+  }
+  fprintf(stderr, "error: %s\n", error->message);
+  if (options->json)
+    print_json(json_pack("{s:o, s:i}", "error", json_text(error->message), "line", error->line));
+  bool unavailable = status == LOCKSTEP_UNAVAILABLE || status == LOCKSTEP_BAD_PLUGIN ||
+                     status == LOCKSTEP_DEVICE_ERROR;
+  return status == LOCKSTEP_DISAGREEMENT ? EXIT_FINDING
+         : unavailable                   ? EXIT_UNAVAILABLE
+                                         : EXIT_BAD_INPUT;
+}
+
+exit_status_t run_job(const options_t *options) {
+  static lockstep_status_t (*const verbs[])(job_t *, lockstep_error_t *) = {
+      [CHECK] = check_file,   [RUN] = run_file,    [PLAN] = plan_file,        [BENCH] = bench_file,
+      [BISECT] = bisect_file, [FUZZ] = check_file, [BACKENDS] = list_backends};
+  job_t job = {.options = options};
+  lockstep_error_t error;
+  lockstep_status_t status = prepare(&job, &error);
+  if (status == LOCKSTEP_OK) status = verbs[options->subcommand->verb](&job, &error);
+  if (status != LOCKSTEP_OK) job.status = report_failure(&job, status, &error);
+  arrays_free(&job.wishes.given);
+  LIST_EACH (module, job.modules) lockstep_module_destroy(*module);
+  LIST_FREE(&job.modules);
+  lockstep_context_destroy(job.context);
+  return job.status;
+}

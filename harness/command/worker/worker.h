@@ -1,0 +1,56 @@
+/* A worker does one job, on one module. Each subcommand has a file. */
+#ifndef LOCKSTEP_WORKER_WORKER_H
+#define LOCKSTEP_WORKER_WORKER_H
+
+#include "calls/inputs.h"
+#include "command/command.h"
+
+typedef struct {
+  const options_t *options;
+  lockstep_context_t *context;
+  lockstep_backend_t *backend;
+  LIST(lockstep_module_t *) modules;
+  lockstep_module_t *module; /* as the user wrote it */
+  lockstep_lowering_t lowering;
+  const lockstep_entry_t *written, *spec; /* either may be NULL */
+  const lockstep_entry_t *entry;          /* what the backend runs: after the user's passes */
+  wishes_t wishes;
+  listener_t listener;
+  exit_status_t status; /* if the subcommand returns LOCKSTEP_OK */
+} job_t;
+
+lockstep_status_t check_file(job_t *job, lockstep_error_t *error);
+lockstep_status_t run_file(job_t *job, lockstep_error_t *error);
+lockstep_status_t plan_file(job_t *job, lockstep_error_t *error);
+lockstep_status_t bench_file(job_t *job, lockstep_error_t *error);
+lockstep_status_t bisect_file(job_t *job, lockstep_error_t *error);
+lockstep_status_t list_backends(job_t *job, lockstep_error_t *error);
+
+/* job.c */
+exit_status_t run_job(const options_t *options);
+lockstep_status_t find_job_entry(const job_t *job, lockstep_module_t *module, const char *name,
+                                 const lockstep_entry_t **out, lockstep_error_t *error);
+lockstep_status_t compile_job(const job_t *job, lockstep_executable_t **out,
+                              lockstep_error_t *error);
+
+/* check.c. The options as a check, which the caller may change before check_with. */
+lockstep_check_t job_check(const job_t *job);
+lockstep_status_t check_with(lockstep_check_t check, const arrays_t *inputs,
+                             lockstep_report_t **out_report, lockstep_error_t *error);
+exit_status_t status_of(const lockstep_report_t *report);
+
+/* extensions.c */
+lockstep_status_t load_extensions(const job_t *job, lockstep_error_t *error);
+void append_extension_flags(text_t *command, const options_t *options);
+
+/* given.c: the --input options, which are files or literals, as the arguments' types. */
+lockstep_status_t read_inputs(const words_t *words, const lockstep_entry_t *entry, arrays_t *given,
+                              lockstep_error_t *error);
+
+/* main.c */
+extern board_t *board;
+/* What to blame if the worker dies now. It also starts the timeout afresh. */
+void worker_progress(void *unused, bool running, const char *backend);
+void worker_enters_pass(const char *name, int index);
+
+#endif

@@ -1,0 +1,20 @@
+/* Faults and other pieces of reports, as text and as JSON. */
+#ifndef LOCKSTEP_OUTPUT_OUTPUT_H
+#define LOCKSTEP_OUTPUT_OUTPUT_H
+
+#include "calls/faults.h"
+#include "support/files.h"
+
+#include <jansson.h>
+
+json_t *json_text(const char *text);    /* of any bytes */
+json_t *json_or_null(const char *text); /* null for NULL and "" */
+json_t *json_finite(double value);      /* or null */
+json_t *json_integers(const int64_t *values, int count);
+json_t *json_faults(const faults_t *faults);
+
+void text_append_source(text_t *text, const char *indent, int line, const char *source);
+void text_append_faults(text_t *text, const char *indent, const faults_t *faults);
+void text_append_shell_word(text_t *text, const char *word); /* with a space before it */
+
+#endif
