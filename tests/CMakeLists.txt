@@ -1,6 +1,7 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 lockstep_share(cases ${CMAKE_CURRENT_SOURCE_DIR}/cases)
+lockstep_share(programs ${CMAKE_CURRENT_SOURCE_DIR}/programs)
 lockstep_share(faults ${CMAKE_CURRENT_SOURCE_DIR}/faults)
 lockstep_share(kernels ${CMAKE_CURRENT_SOURCE_DIR}/kernels)
 
@@ -28,6 +29,18 @@ function(lockstep_test source)
 endfunction()
 
 lockstep_test(api_test.c)
+lockstep_test(batch_test.c)
+lockstep_test(bisect_test.c)
+lockstep_test(extend_test.c)
+lockstep_test(f8_test.c ref sim cuda)
+lockstep_test(files_test.c)
+lockstep_test(limits_test.c)
+lockstep_test(options_test.c ref sim cuda)
+lockstep_test(programs_test.c ref sim cuda)
+lockstep_test(report_test.c)
+lockstep_test(schedule_test.c sim cuda)
+lockstep_test(threads_test.c)
+lockstep_test(verify_test.c)
 lockstep_test(cache_test.c)
 lockstep_test(cases_test.c ref sim cuda)
 lockstep_test(command_test.c)
@@ -53,6 +66,26 @@ foreach(flaw sound no_entry no_table tiny_table wrong_abi no_name no_run taken_n
   target_link_libraries(plugin_${flaw} PRIVATE mlir_headers)
   set_target_properties(plugin_${flaw} PROPERTIES PREFIX "" OUTPUT_NAME ${flaw}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/plugins)
+endforeach()
+
+add_library(plugin_passes MODULE plugins/passes.c)
+target_link_libraries(plugin_passes PRIVATE lockstep lockstep_ir)
+
+enable_language(CXX)
+add_library(plugin_demo MODULE plugins/mlir_plugin.cpp)
+target_link_libraries(plugin_demo PRIVATE mlir)
+target_compile_options(plugin_demo PRIVATE -O0 -g0 -fno-sanitize=all)
+target_compile_features(plugin_demo PRIVATE cxx_std_17)
+
+# The example backend, built against the first release's headers, which never change.
+add_library(plugin_plain MODULE ${PROJECT_SOURCE_DIR}/examples/backend/plain.c)
+target_include_directories(plugin_plain SYSTEM PRIVATE plugins/abi-1.0)
+target_link_libraries(plugin_plain PRIVATE mlir)
+add_test(NAME conformance.frozen COMMAND conformance_test plain)
+set_tests_properties(conformance.frozen PROPERTIES ENVIRONMENT LOCKSTEP_PLUGIN_PATH=${PROJECT_BINARY_DIR}/tests/plain)
+foreach(name passes demo plain)
+  set_target_properties(plugin_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/${name})
 endforeach()
 
 # Only driver_test loads the double, by its path, so no other test can take it for a GPU.

@@ -48,9 +48,10 @@ static void gives_the_expected_values(void **state) {
   }
   assert_true(compared > 0);
   assert_exit(run_lockstep("check %s", words), 0);
-  assert_exit(
-      run_lockstep("check '%s/kernel.mlir' --backend %s", folder, lockstep_backend_name(backend)),
-      0);
+  assert_exit(run_lockstep("check '%s/kernel.mlir' --backend %s %s", folder,
+                           lockstep_backend_name(backend),
+                           strstr(folder, "/kernels/") ? "" : "--trials 2"),
+              0);
 }
 
 static void runs_in_parallel(void **state) {

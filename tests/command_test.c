@@ -19,7 +19,9 @@ static void bad_usage_exits_with_2(void **state UNUSED) {
       {"--seed", "--seed needs a value"},
       {"--seed -1", "--seed takes N, not '-1'"},
       {"--opt-level=4", "--opt-level takes 0..3"},
-      {"another.mlir", "one file too many"},
+      {"--range 2:1", "--range takes LOW:HIGH"},
+      {"--shard 3/2", "--shard takes I/N"},
+      {"--exact --atol 1", "--exact goes with neither"},
       {"--backend tpu", "there is no backend 'tpu'"},
       {"--entry nope", "the choices are: softmax"},
       {"--shape 3x", "is not a shape"},
@@ -89,7 +91,7 @@ static int64_t size_at(const json_t *plan, size_t argument, size_t dim) {
 
 static void picks_consistent_sizes(void **state UNUSED) {
   const char *file = build_path("share/kernels/matmul_dynamic.mlir");
-  json_t *plan = json_of(run_lockstep("plan '%s' --backend sim --json", file));
+  json_t *plan = json_of(run_lockstep("plan '%s' --backend sim --json --shape _", file));
   assert_true(size_at(plan, 0, 1) == size_at(plan, 1, 0) &&
               size_at(plan, 0, 0) != size_at(plan, 0, 1));
   plan = json_of(run_lockstep("plan '%s' --backend sim --json --shape _ --shape 1000x3", file));

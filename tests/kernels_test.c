@@ -4,8 +4,12 @@
 #include "support/testing.h"
 
 static const char *strategies_of(const char *path, const char *options) {
-  process_t plan = run_lockstep("plan '%s' --backend %s --json %s", path,
-                                lockstep_backend_name(backend), options);
+  /* With no shape at all, a plan would have every variant. */
+  const char *words =
+      format("plan '%s' --backend %s --json %s", path, lockstep_backend_name(backend), options);
+  process_t plan = run_lockstep("%s", words);
+  if (json_is_null(json_object_get(json_of(plan), "shapes")))
+    plan = run_lockstep("%s --shape _", words);
   assert_exit(plan, 0);
   const json_t *launches = json_object_get(json_of(plan), "launches");
   const char *strategies = "=>";
@@ -20,9 +24,9 @@ static void agrees_and_launches_as_stated(void **state) {
   assert_non_null(directive(path, "CHECK", 0));
   for (size_t i = 0; (line = directive(path, "CHECK", i)); i++) {
     const char *arrow = strstr(line, "=>"), *options = format("%.*s", (int)(arrow - line), line);
-    assert_exit(
-        run_lockstep("check '%s' --backend %s %s", path, lockstep_backend_name(backend), options),
-        0);
+    assert_exit(run_lockstep("check '%s' --backend %s --trials 3 %s", path,
+                             lockstep_backend_name(backend), options),
+                0);
     if (!same_string(arrow, "=> ...")) assert_string_equal(strategies_of(path, options), arrow);
   }
 }

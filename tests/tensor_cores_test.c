@@ -10,7 +10,8 @@ static int between(int low, int high) { return (int)random_between(&random_state
 static void assert_agrees_by(const char *strategy, const char *source, const char *options) {
   const char *words = format("'%s' --backend %s %s", write_file("kernel.mlir", source),
                              lockstep_backend_name(backend), options);
-  process_t plan = run_lockstep("plan %s", words), check = run_lockstep("check %s", words);
+  process_t plan = run_lockstep("plan %s", words),
+            check = run_lockstep("check --trials 2 %s", words);
   if (!strstr(plan.out, format("  %s  ", strategy)) || check.status)
     fail_msg("%s\n%s\n%s%s%s%s", source, options, plan.out, plan.err, check.out, check.err);
 }

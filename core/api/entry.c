@@ -5,6 +5,7 @@
 #include "jit/program.h"
 
 #include <lockstep/derive.h>
+#include <lockstep/tracking.h>
 
 static bool is_defined_function(MlirOperation op) {
   return op_is_any(op, "func.func llvm.func") && op_body(op).ptr &&
@@ -256,4 +257,17 @@ const lockstep_param_t *lockstep_entry_result(const lockstep_entry_t *entry, siz
 
 bool lockstep_entry_launches_kernels(const lockstep_entry_t *entry) {
   return contains_op(entry->source, "gpu.launch gpu.launch_func");
+}
+
+static bool has_narrow_sum(MlirOperation op) {
+  if (op_is(op, "arith.addf") || op_is(op, "math.fma")
+          ? !op_in_dialects(op_parent(op), "linalg")
+          : !op_in_dialects(op, "tosa") || !result_count(op))
+    return false;
+  MlirType type = element_type(type_of(op_result(op, 0)));
+  return mlirTypeIsAFloat(type) && bit_width(type) == 16;
+}
+
+bool lockstep_entry_has_narrow_sums(const lockstep_entry_t *entry) {
+  return find_op(entry->source, has_narrow_sum).ptr;
 }

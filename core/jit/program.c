@@ -6,6 +6,7 @@
 #include "jit/runtime.h"
 #include "jit/runtime_names.h"
 #include "support/tensor.h"
+#include "tracking/instrument.h"
 
 #include <inttypes.h>
 
@@ -48,9 +49,13 @@ static bool is_untuned_loop(MlirOperation op) {
   return true;
 }
 
+/* A kernel's loops, and tracked ones, are full of calls that no optimiser can see through. */
 static effort_t choose_effort(MlirOperation module, int opt_level) {
   if (opt_level == 0) return OPTIMIZE_NOTHING;
-  if (!find_op(module, is_untuned_loop).ptr) return OPTIMIZE_SCALARS;
+  bool has_work = false;
+  FOR_EACH_OP (op, op_body(module))
+    has_work |= !op_has_attr(op, DEVICE_CODE_ATTR) && find_op(op, is_untuned_loop).ptr;
+  if (!has_work || op_has_attr(module, TRACKED_MODULE_ATTR)) return OPTIMIZE_SCALARS;
   return opt_level == 1 ? OPTIMIZE_SOME : OPTIMIZE_ALL;
 }
 

@@ -12,13 +12,24 @@ static const char bufferize_pipeline[] =
     "function-boundary-type-conversion=identity-layout-map},"
     "convert-bufferization-to-memref,expand-realloc{emit-deallocs=false}";
 
+/* Upstream's pass leaves invalid IR for some pads of a dynamic shape, and is only an economy. */
+static void try_folding_unit_dims(MlirOperation module) {
+  MlirOperation copy = mlirOperationClone(module);
+  if (run_passes(copy, "linalg-fold-unit-extent-dims", NULL) == LOCKSTEP_OK) {
+    FOR_EACH_OP (op, op_body(module)) mlirOperationDestroy(op);
+    builder_t b = builder_at_end(module);
+    FOR_EACH_OP (op, op_body(copy)) move_op(&b, op);
+  }
+  mlirOperationDestroy(copy);
+}
+
 /* A schedule counts the axes as the user wrote them, also those of size 1. */
 static lockstep_status_t fuse_elementwise(MlirOperation module, const lockstep_options_t *options,
                                           lockstep_error_t *error) {
   TRY(run_passes(module,
                  "linalg-generalize-named-ops,resolve-ranked-shaped-type-result-dims,canonicalize",
                  error));
-  if (!options->schedule) TRY(run_passes(module, "linalg-fold-unit-extent-dims", error));
+  if (!options->schedule) try_folding_unit_dims(module);
   return run_passes(
       module, "linalg-fuse-elementwise-ops,resolve-ranked-shaped-type-result-dims,canonicalize",
       error);

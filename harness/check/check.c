@@ -85,6 +85,27 @@ static bool excuses_reference(const trial_t *trial, report_t *report) {
   return true;
 }
 
+static lockstep_status_t judge_as_written(checker_t *c, trial_t *trial, report_t *report,
+                                          lockstep_error_t *error) {
+  report_t second = {0};
+  lockstep_status_t status = run_side(c, &c->as_written, trial, &second, error);
+  evidence_t *evidence = c->evidence; /* that ref agrees proves nothing about the backend */
+  c->evidence = create_evidence(c->reference.entry);
+  if (status == LOCKSTEP_OK && !is_finding(&second)) judge_trial(c, trial, &second);
+  free(c->evidence);
+  c->evidence = evidence;
+  LIST_EACH (mismatch, second.mismatches) {
+    mismatch->is_on_ref = true;
+    LIST_PUSH(&report->mismatches, *mismatch);
+    report->head.verdict = LOCKSTEP_DISAGREE;
+    add_note(report, "this is the kernel as written, run on ref; %s adds in f32, which hides it",
+             lockstep_backend_name(c->candidate.backend));
+  }
+  second.mismatches.count = 0;
+  report_clear(&second);
+  return status;
+}
+
 static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, trial_t *trial,
                                    report_t *report, lockstep_error_t *error) {
   lockstep_verdict_t before = report->head.verdict;
@@ -101,6 +122,8 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, trial_t
   }
   note_redraws(&trial->draw, report);
   if (status == LOCKSTEP_OK && !is_finding(report)) judge_trial(c, trial, report);
+  if (status == LOCKSTEP_OK && !is_finding(report) && c->as_written.executable)
+    status = judge_as_written(c, trial, report, error);
   return status;
 }
 

@@ -18,8 +18,10 @@ typedef struct {
   char *reference, *candidate;    /* the worst element's values, or two shapes that differ */
   char *inputs;                   /* their types */
   const char *trial;
+
   int64_t elements;
   comparison_t comparison;
+  bool is_on_ref; /* see as_written */
 } mismatch_t;
 
 typedef struct {
@@ -76,18 +78,26 @@ typedef struct {
   bool proven;      /* some trial could have failed */
   double tightness; /* the least so far; 0 if no trial needed bounds */
 } evidence_t;
+/* For the results, then the arguments, then all that is printed. */
+static inline evidence_t *create_evidence(const lockstep_entry_t *entry) {
+  return NEW_ARRAY(evidence_t,
+                   lockstep_entry_result_count(entry) + lockstep_entry_argument_count(entry) + 1);
+}
 
 typedef struct {
   lockstep_check_t check; /* with its backend and options settled */
   lockstep_options_t options;
   side_t reference, candidate;
   side_t inspector; /* the candidate's kernels on the model, if neither of those is */
-  side_t tracked;   /* made when the bits first differ */
+  /* The candidate on ref. Tensor cores add in f32, which would hide an accumulator that is narrow.
+   */
+  side_t as_written;
+  side_t tracked; /* made when the bits first differ */
   LIST(lockstep_module_t *) derived;
   bool needs_same_bits, tracking_tried, prints;
   /* If not SIZE_MAX: the candidate writes the reference's results to its arguments from this on. */
   size_t first_destination;
-  evidence_t *evidence; /* for the results, then the arguments, then all that is printed */
+  evidence_t *evidence;
 } checker_t;
 
 /* sides.c */
@@ -106,6 +116,9 @@ lockstep_status_t run_reference(checker_t *c, const wishes_t *wishes, trial_t *t
                                 report_t *report, lockstep_error_t *error);
 lockstep_status_t run_candidate(checker_t *c, trial_t *trial, report_t *report,
                                 lockstep_error_t *error);
+
+lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, report_t *report,
+                           lockstep_error_t *error);
 
 /* bounds.c. Fills the trial's tracked answer, or leaves a note on why it cannot. */
 bool find_bounds(checker_t *c, trial_t *trial, report_t *report);

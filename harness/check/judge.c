@@ -60,9 +60,9 @@ static mismatch_t describe(const trial_t *trial, output_t output, const comparis
       text_append_number(&values[i], sides[i], comparison->worst);
     else
       text_append_tensor_type(&values[i], sides[i]);
-  return (mismatch_t){name.data,      type.data,          position.data, values[0].data,
-                      values[1].data, input_types(trial), trial->name,   tensor_count(sides[0]),
-                      *comparison};
+  return (mismatch_t){
+      name.data,          type.data,   position.data,          values[0].data, values[1].data,
+      input_types(trial), trial->name, tensor_count(sides[0]), *comparison,    false};
 }
 
 static void add_mismatch(report_t *report, mismatch_t mismatch) {

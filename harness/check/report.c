@@ -97,7 +97,7 @@ static void append_mismatches(text_t *text, const report_t *report, const char *
     text_printf(text,
                 "  %s (%s): %" PRId64 " of %" PRId64 " elements differ. The worst is at %s%s\n",
                 m->output, m->type, m->comparison.wrong, m->elements, m->position, i ? "" : ":");
-    if (!i) append_worst(text, m, reference, report->head.candidate);
+    if (!i) append_worst(text, m, reference, m->is_on_ref ? "kernel" : report->head.candidate);
   }
   if (report->mismatches.count > MOST_SHOWN)
     text_printf(text, "  and %zu more, which --json lists\n",

@@ -82,9 +82,15 @@ static lockstep_status_t compile(checker_t *c, side_t *side, lockstep_options_t 
 static lockstep_status_t compile_candidate(checker_t *c, report_t *report,
                                            lockstep_error_t *error) {
   TRY(compile(c, &c->candidate, c->options, error));
-  if (!is_rewritten(&c->check) || !lockstep_entry_launches_kernels(c->candidate.entry) ||
-      is_one_of(lockstep_backend_name(c->candidate.backend), "ref sim"))
-    return LOCKSTEP_OK;
+  if (!is_rewritten(&c->check)) return LOCKSTEP_OK;
+  if (!lockstep_entry_launches_kernels(c->candidate.entry)) {
+    if (!lockstep_backend_numerics(c->candidate.backend)->uses_tensor_cores ||
+        !lockstep_entry_has_narrow_sums(c->candidate.entry))
+      return LOCKSTEP_OK;
+    c->as_written = (side_t){c->candidate.entry, c->reference.backend, NULL};
+    return compile(c, &c->as_written, (lockstep_options_t)LOCKSTEP_OPTIONS_INIT, error);
+  }
+  if (is_one_of(lockstep_backend_name(c->candidate.backend), "ref sim")) return LOCKSTEP_OK;
   c->inspector = (side_t){c->candidate.entry, c->reference.backend, NULL};
   if (compile(c, &c->inspector, c->options, error) != LOCKSTEP_OK)
     add_note(report, "the kernels were not searched for faults: %s", error->message);
@@ -104,8 +110,7 @@ lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bo
                    .reference = {.entry = spec},
                    .candidate = {check->entry, check->backend, NULL},
                    .first_destination = SIZE_MAX,
-                   .evidence = NEW_ARRAY(evidence_t, lockstep_entry_result_count(spec) +
-                                                         lockstep_entry_argument_count(spec) + 1)};
+                   .evidence = create_evidence(spec)};
   TRY(lockstep_backend_find(lockstep_module_context(lockstep_entry_module(spec)), "ref",
                             &c->reference.backend, error));
   announce(c, false, &c->candidate);
@@ -137,6 +142,7 @@ void checker_free(checker_t *c) {
   lockstep_executable_destroy(c->reference.executable);
   lockstep_executable_destroy(c->candidate.executable);
   lockstep_executable_destroy(c->inspector.executable);
+  lockstep_executable_destroy(c->as_written.executable);
   lockstep_executable_destroy(c->tracked.executable);
   LIST_EACH (module, c->derived) lockstep_module_destroy(*module);
   LIST_FREE(&c->derived);
@@ -210,8 +216,8 @@ static void turn_destinations_into_results(const checker_t *c, arrays_t *inputs,
   }
 }
 
-static lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial,
-                                  report_t *report, lockstep_error_t *error) {
+lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, report_t *report,
+                           lockstep_error_t *error) {
   answer_free(&trial->candidate);
   listener_t listener = {{0}, side->entry, side->backend, &trial->candidate.printed};
   lockstep_call_t settings = listening_call(&listener, true);

@@ -74,3 +74,23 @@ func.func @packed(%x: tensor<13x16xf32>) -> (tensor<4x2x4x8xf32>, tensor<13x16xf
   %y = linalg.unpack %negated inner_dims_pos = [0, 1] inner_tiles = [4, 8] into %x : tensor<4x2x4x8xf32> -> tensor<13x16xf32>
   return %tiles, %y : tensor<4x2x4x8xf32>, tensor<13x16xf32>
 }
+
+// Upstream's folding of unit dimensions breaks this.
+// CHECK: --entry padded_twice => ...
+func.func @padded_twice(%x: tensor<?x8x3xf16>) -> tensor<1x?x12x7xf16> {
+  %c0 = arith.constant 0 : index
+  %one = arith.constant 1.0 : f16
+  %two = arith.constant 2.0 : f16
+  %n = tensor.dim %x, %c0 : tensor<?x8x3xf16>
+  %empty = tensor.empty(%n) : tensor<1x?x8x3xf16>
+  %wide = linalg.broadcast ins(%x : tensor<?x8x3xf16>) outs(%empty : tensor<1x?x8x3xf16>) dimensions = [0]
+  %once = tensor.pad %wide low[0, 0, 0, 2] high[0, 0, 0, 2] {
+  ^bb0(%i: index, %j: index, %k: index, %l: index):
+    tensor.yield %one : f16
+  } : tensor<1x?x8x3xf16> to tensor<1x?x8x7xf16>
+  %twice = tensor.pad %once low[0, 0, 1, 0] high[0, 0, 3, 0] {
+  ^bb0(%i: index, %j: index, %k: index, %l: index):
+    tensor.yield %two : f16
+  } : tensor<1x?x8x7xf16> to tensor<1x?x12x7xf16>
+  return %twice : tensor<1x?x12x7xf16>
+}

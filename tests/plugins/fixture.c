@@ -44,6 +44,19 @@ static lockstep_status_t open_device(lockstep_context_t *context, lockstep_devic
   return has("half_device") ? LOCKSTEP_OK : LOCKSTEP_UNAVAILABLE;
 }
 
+static const lockstep_host_t *services;
+
+static lockstep_status_t own_pass(MlirOperation op, const char *options, lockstep_error_t *error) {
+  (void)op, (void)options;
+  snprintf(error->message, sizeof error->message, "the plugin's own pass ran");
+  return LOCKSTEP_COMPILE_FAILED;
+}
+
+static void extend(MlirContext context) {
+  (void)context;
+  services->register_pass("own-pass", own_pass);
+}
+
 #ifdef FLAW_no_entry
 #define lockstep_plugin_backend misspelled_entry
 #endif
@@ -60,6 +73,8 @@ LOCKSTEP_API const lockstep_backend_table_t *lockstep_plugin_backend(const locks
                                            .run = run,
                                            .destroy = destroy,
                                            .description = "a fixture"};
+  services = host;
+  if (has("sound")) table.known.extend = extend;
   if (has("tiny_table")) table.known.struct_size = 8;
   if (has("wrong_abi")) table.known.abi_major = 99;
   if (has("no_name")) table.known.name = NULL;

@@ -73,3 +73,12 @@ const char *directive(const char *path, const char *key, size_t index) {
   at += *at == ' ';
   return format("%.*s", (int)strcspn(at, "\n"), at);
 }
+
+void check_says(process_t process, int expected, const char *said, const char *file, int line) {
+  check_exit(process, expected, file, line);
+  check_contains(format("%s%s", process.out, process.err), said, file, line);
+}
+
+const char *with_test_passes(void) {
+  return format("--load-passes '%s:register_passes'", build_path("tests/passes/passes.so"));
+}

@@ -97,6 +97,11 @@ typedef struct {
 process_t run_shell(const char *script);
 /* The words go through a shell. */
 process_t run_lockstep(const char *words, ...) PRINTF_LIKE(1);
+/* Runs the command, which must end with this status and say `said` on one of its two streams. */
+#define assert_says(expected, said, ...)                                                           \
+  check_says(run_lockstep(__VA_ARGS__), expected, said, __FILE__, __LINE__)
+void check_says(process_t process, int expected, const char *said, const char *file, int line);
+const char *with_test_passes(void); /* the flag that loads plugins/passes.c */
 #define assert_exit(process, expected) check_exit(process, expected, __FILE__, __LINE__)
 void check_exit(process_t process, int expected, const char *file, int line);
 json_t *json_of(process_t process);

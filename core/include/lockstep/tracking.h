@@ -30,6 +30,9 @@ typedef struct {
   bool rewrites;     /* what overflows here need not overflow there */
 } lockstep_allowances_t;
 
+/* Whether a linalg or tosa op may add up products in a 16-bit float. */
+LOCKSTEP_API bool lockstep_entry_has_narrow_sums(const lockstep_entry_t *entry);
+
 /* Makes a module whose entry, of the same name, is `entry` with every float tracked. Tensors become
  * memrefs that it only reads. It has one more result: a tracked scalar whose value counts the
  * comparisons and casts to integers that rounding could have turned the other way.

@@ -89,6 +89,7 @@ typedef struct {
 typedef struct {
   uint64_t written_in, read_in; /* intervals between such barriers */
   LIST(jotting_t) reads;
+  bool is_whole; /* as of `read_in`: all of it has been written */
 } journal_t;
 
 struct shadow {

@@ -288,6 +288,13 @@ static inline uint64_t epoch_of(const thread_t *thread, int agent, uint32_t time
 
 /* ---- Journals ---- */
 
+static bool is_written(const page_t *page, size_t within, size_t bytes) {
+  int shift = __builtin_ctz(LARGEST_PIECE) - page->splits;
+  for (size_t i = within >> shift; i <= (within + bytes - 1) >> shift; i++)
+    if (!page->cells[WRITES][i]) return false;
+  return true;
+}
+
 bool shadow_jot_read(thread_t *thread, uintptr_t address) {
   enum { MOST_JOTTINGS = 1 << 14 };
   const cluster_t *cluster = thread->cta->cluster;
@@ -300,11 +307,12 @@ bool shadow_jot_read(thread_t *thread, uintptr_t address) {
   journal_t *journal = &shadow->journals[offset / LINE_BYTES];
   const page_t *page = &shadow->blocks[0].pages[offset / PAGE_BYTES];
   if (journal->written_in >= shadow->interval || !page->cells[WRITES]) return false;
-  int shift = __builtin_ctz(LARGEST_PIECE) - page->splits;
-  for (size_t i = within >> shift; i <= (within + bytes - 1) >> shift; i++)
-    if (!page->cells[WRITES][i]) return false;
-  if (journal->read_in != shadow->interval) journal->reads.count = 0;
-  journal->read_in = shadow->interval;
+  if (journal->read_in != shadow->interval) {
+    journal->reads.count = 0;
+    journal->read_in = shadow->interval;
+    journal->is_whole = is_written(page, within - within % LINE_BYTES, LINE_BYTES);
+  }
+  if (!journal->is_whole && !is_written(page, within, bytes)) return false;
   if (journal->reads.count == journal->reads.capacity) {
     if (journal->reads.count >= MOST_JOTTINGS) return false;
     journal->reads.items = list_reserve(journal->reads.items, journal->reads.count,
