@@ -29,7 +29,9 @@ static void call_sgemm(void *user) {
 
 static void race_matmul(lockstep_context_t *context, lockstep_backend_t *ref, void *library,
                         const char *name) {
-  workload_t workload = workload_create(context, ref, name);
+  static const char *const square[] = {"1024x1024", "1024x1024", NULL};
+  workload_t workload =
+      workload_create_with(context, ref, name, strstr(name, "dynamic") ? square : NULL, NULL);
   const DLTensor *output = workload.output_views;
   blas_t blas = {.workload = &workload, .product = NEW_ARRAY(float, tensor_count(output))};
   *(void **)&blas.sgemm = dlsym(library, "cblas_sgemm");
@@ -37,7 +39,9 @@ static void race_matmul(lockstep_context_t *context, lockstep_backend_t *ref, vo
   race((contestant_t){workload_call, &workload}, (contestant_t){call_sgemm, &blas}, ROUNDS,
        seconds);
   for (int64_t i = 0; i < tensor_count(output); i++)
-    if (!(fabs(get_float(output, i) - blas.product[i]) < 1e-2))
+    if (!(fabs(get_float(output, i) - blas.product[i] -
+               (workload.arguments.count > 2 ? get_float(&workload.argument_views[2], i) : 0)) <
+          1e-2))
       require(FAIL(&last_error, LOCKSTEP_KERNEL_FAULT, "%s differs from OpenBLAS", name));
   print_row(name, gigaflop / seconds[0], gigaflop / seconds[1], "GFLOP/s", seconds[1] / seconds[0]);
   free(blas.product);
@@ -114,9 +118,10 @@ int main(void) {
   void *blas = dlopen("libopenblas.so.0", RTLD_NOW);
   if (blas) {
     printf("%s\n", ((const char *(*)(void))dlsym(blas, "openblas_get_config"))());
-    print_heading("ref", "OpenBLAS");
+    print_heading("ref, f32", "OpenBLAS");
     race_matmul(context, ref, blas, "matmul_1024");
     race_matmul(context, ref, blas, "matmul_1001");
+    race_matmul(context, ref, blas, "matmul_dynamic");
   } else {
     printf("OpenBLAS is missing, so the matmuls are left out\n");
   }

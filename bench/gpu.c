@@ -1,7 +1,11 @@
-/* cuda's memory-bound kernels beside a device copy, in GB/s of the traffic that they cannot avoid.
- * The arrays are five times the size of the L2 cache. */
+/* cuda beside a device copy, cuBLAS and a bare launch. Memory-bound kernels are measured in GB/s of
+ * the traffic that they cannot avoid, on arrays five times the size of the L2 cache. */
 #include "support.h"
 
+#include "support/clock.h"
+
+#include <dlfcn.h>
+#include <math.h>
 #include <stdio.h>
 
 enum { ROUNDS = 9, QUEUED = 20 };
@@ -19,7 +23,7 @@ static void queue_copies(void *user) {
   require(lockstep_backend_synchronize(cuda, NULL, &last_error));
 }
 
-static void race_all(lockstep_context_t *context) {
+static void race_copies(lockstep_context_t *context) {
   static const char *const names[] = {"add",      "bias_gelu", "row_sum",   "column_sum",
                                       "full_sum", "softmax",   "layernorm", "transpose"};
   workload_t copied = workload_create(context, cuda, "add");
@@ -37,14 +41,118 @@ static void race_all(lockstep_context_t *context) {
   workload_destroy(&copied);
 }
 
+static void require_zero(int status, const char *call) {
+  if (status) require(FAIL(&last_error, LOCKSTEP_DEVICE_ERROR, "%s gave %d", call, status));
+}
+
+/* Calls a function of a library, whose parameters have the types in the parentheses. */
+#define CALL(library, name, types, ...)                                                            \
+  require_zero(((int(*) types)dlsym(library, name))(__VA_ARGS__), name)
+
+typedef struct {
+  void *library, *handle;
+  const workload_t *workload;
+  DLManagedTensor *product;
+} blas_t;
+
+/* cuBLAS is column-major, so it computes the transposed product. */
+static void queue_gemms(void *user) {
+  enum { F32 = 0, F16 = 2, COMPUTE_F32 = 68, ANY_ALGORITHM = -1 };
+  const blas_t *blas = user;
+  const DLTensor *a = &blas->workload->argument_views[0], *b = a + 1,
+                 *c = &blas->product->dl_tensor;
+  int m = (int)c->shape[0], n = (int)c->shape[1], k = (int)a->shape[1],
+      type = a->dtype.bits == 16 ? F16 : F32;
+  for (int i = 0; i < QUEUED; i++)
+    CALL(blas->library, "cublasGemmEx",
+         (void *, int, int, int, int, int, float *, void *, int, int, void *, int, int, float *,
+          void *, int, int, int, int),
+         blas->handle, 0, 0, n, m, k, &(float){1}, b->data, type, n, a->data, type, k, &(float){0},
+         c->data, c->dtype.bits == 16 ? F16 : F32, n, COMPUTE_F32, ANY_ALGORITHM);
+  require(lockstep_backend_synchronize(cuda, NULL, &last_error));
+}
+
+static void require_close(const char *name, const DLTensor *ours, const DLTensor *theirs) {
+  DLManagedTensor *both[2] = {0};
+  require(fetch_array(cuda, ours, &both[0], &last_error));
+  require(fetch_array(cuda, theirs, &both[1], &last_error));
+  for (int64_t i = 0; i < tensor_count(ours); i++)
+    if (!(fabs(get_float(&both[0]->dl_tensor, i) - get_float(&both[1]->dl_tensor, i)) < 0.5))
+      require(FAIL(&last_error, LOCKSTEP_KERNEL_FAULT, "%s differs from cuBLAS", name));
+  for (int i = 0; i < 2; i++) lockstep_buffer_destroy(both[i]);
+}
+
+static void race_cublas(lockstep_context_t *context) {
+  static const char *const names[] = {
+      "matmul_f16_512x512x512",    "matmul_f16_1024x1024x1024", "matmul_f16_2048x2048x2048",
+      "matmul_f16_4096x4096x4096", "matmul_f16_8192x8192x8192", "matmul_f16_4096x11008x4096",
+      "matmul_f16_4001x3000x2040", "matmul_f16_16x4096x4096",   "matmul_4096"};
+  blas_t blas = {dlopen("libcublas.so.13", RTLD_NOW), NULL, NULL, NULL};
+  if (!blas.library && !(blas.library = dlopen("libcublas.so.12", RTLD_NOW))) {
+    printf("\ncuBLAS is missing, so the matmuls are left out\n");
+    return;
+  }
+  CALL(blas.library, "cublasCreate_v2", (void **), &blas.handle);
+  print_heading("cuda, matmuls", "cuBLAS");
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    workload_t workload = workload_create(context, cuda, names[i]);
+    const DLTensor *c = workload.output_views;
+    blas.workload = &workload;
+    require(lockstep_buffer_create(cuda, c->dtype, 2, c->shape, &blas.product, &last_error));
+    double seconds[2], teraflop = 2e-12 * QUEUED * (double)tensor_count(c) *
+                                  (double)workload.argument_views->shape[1];
+    race((contestant_t){queue_calls, &workload}, (contestant_t){queue_gemms, &blas}, ROUNDS,
+         seconds);
+    require_close(names[i], c, &blas.product->dl_tensor);
+    print_row(names[i], teraflop / seconds[0], teraflop / seconds[1], "TFLOP/s",
+              seconds[1] / seconds[0]);
+    lockstep_buffer_destroy(blas.product);
+    workload_destroy(&workload);
+  }
+  CALL(blas.library, "cublasDestroy_v2", (void *), blas.handle);
+}
+
+/* Few enough launches that the queue never fills, with the wait for them left out. */
+static void race_launches(lockstep_context_t *context) {
+  enum { LAUNCHES = 200 };
+  static const char ptx[] =
+      ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry idle() { ret; }\n";
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW), *primary = NULL, *module = NULL, *idle = NULL;
+  CALL(driver, "cuDevicePrimaryCtxRetain", (void **, int), &primary, 0);
+  CALL(driver, "cuCtxSetCurrent", (void *), primary);
+  CALL(driver, "cuModuleLoadData", (void **, const char *), &module, ptx);
+  CALL(driver, "cuModuleGetFunction", (void **, void *, const char *), &idle, module, "idle");
+  int (*launch)(void *, int, int, int, int, int, int, int, void *, void *, void *) = NULL;
+  *(void **)&launch = dlsym(driver, "cuLaunchKernel");
+  workload_t workload = workload_create(context, cuda, "tiny_add");
+  double seconds[2][ROUNDS];
+  for (int round = 0; round < 2 * ROUNDS; round++) {
+    double start = clock_seconds();
+    for (int i = 0; i < LAUNCHES; i++)
+      if (round % 2)
+        require_zero(launch(idle, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL), "cuLaunchKernel");
+      else
+        workload_call(&workload);
+    seconds[round % 2][round / 2] = (clock_seconds() - start) / LAUNCHES;
+    require(lockstep_backend_synchronize(cuda, NULL, &last_error));
+  }
+  double ours = median_of(seconds[0], ROUNDS), theirs = median_of(seconds[1], ROUNDS);
+  print_heading("cuda, the host's cost", "cuLaunchKernel");
+  print_row("a call with one launch", 1e6 * ours, 1e6 * theirs, "us", theirs / ours);
+  workload_destroy(&workload);
+}
+
 int main(void) {
   lockstep_context_t *context = NULL;
   require(lockstep_context_create(&context, &last_error));
   require(lockstep_backend_find(context, "cuda", &cuda, &last_error));
-  if (lockstep_backend_open(cuda, NULL, &last_error) == LOCKSTEP_OK)
-    race_all(context);
-  else
+  if (lockstep_backend_open(cuda, NULL, &last_error) == LOCKSTEP_OK) {
+    race_copies(context);
+    race_cublas(context);
+    race_launches(context);
+  } else {
     printf("\nThe GPU's kernels are not measured: %s\n", last_error.message);
+  }
   lockstep_context_destroy(context);
   return 0;
 }

@@ -34,7 +34,7 @@ int main(void) {
     return 0;
   }
   static const char *const names[] = {"small_add", "small_add_dynamic"};
-  print_heading("a whole process", "mlir-opt | mlir-runner");
+  print_heading("lockstep run, the whole process", "mlir-opt | mlir-runner");
   for (size_t i = 0; i < 2 * COUNT_OF(names); i++) {
     text_t ours = {0}, title = {0};
     text_printf(&ours,

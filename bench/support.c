@@ -94,11 +94,21 @@ void race(contestant_t ours, contestant_t theirs, int rounds, double *out_second
   free(seconds);
 }
 
+static const char *section, *peer_name;
+
 void print_heading(const char *title, const char *peer) {
-  printf("\n%-28s %12s %24s %7s\n", title, "lockstep", peer, "ratio");
+  section = title;
+  peer_name = peer;
+  printf("\n%-38s %10s %24s %7s\n", title, "lockstep", peer, "ratio");
 }
 
 void print_row(const char *name, double ours, double theirs, const char *unit, double ratio) {
-  printf("%-20s %-7s %12.1f %24.1f %7.2f\n", name, unit, ours, theirs, ratio);
+  printf("%-30s %-7s %10.4g %24.4g %7.2f\n", name, unit, ours, theirs, ratio);
   fflush(stdout);
+  const char *path = getenv("LOCKSTEP_BENCH_ROWS");
+  FILE *rows = path ? fopen(path, "ae") : NULL;
+  if (!rows) return;
+  fprintf(rows, "%s\t%s\t%s\t%g\t%s\t%g\t%g\n", section, name, unit, ours, peer_name, theirs,
+          ratio);
+  fclose(rows);
 }

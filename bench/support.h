@@ -28,6 +28,8 @@ typedef struct {
 void race(contestant_t ours, contestant_t theirs, int rounds, double *out_seconds);
 
 void print_heading(const char *title, const char *peer);
+/* `ratio` is above 1 where Lockstep is faster. The row also goes to the file that
+ * LOCKSTEP_BENCH_ROWS names, for report.py. */
 void print_row(const char *name, double ours, double theirs, const char *unit, double ratio);
 void require(lockstep_status_t status);
 extern lockstep_error_t last_error; /* for the call that `require` is given */

@@ -1,7 +1,13 @@
 # MLIR's own CMake package needs a C++ compiler, and its C API needs only these libraries.
-set(LOCKSTEP_LLVM_DIR /usr/lib/llvm-22 CACHE PATH "Where LLVM and MLIR 22 are installed")
+set(llvm_default /usr/lib/llvm-22)
+if(EXISTS "$ENV{CONDA_PREFIX}/include/mlir-c/IR.h")
+  set(llvm_default $ENV{CONDA_PREFIX})
+endif()
+set(LOCKSTEP_LLVM_DIR ${llvm_default} CACHE PATH "Where LLVM and MLIR 22 are installed")
 if(NOT EXISTS ${LOCKSTEP_LLVM_DIR}/include/mlir-c/IR.h)
-  message(FATAL_ERROR "MLIR 22 is not in ${LOCKSTEP_LLVM_DIR}. Run scripts/setup, or set LOCKSTEP_LLVM_DIR.")
+  message(FATAL_ERROR "MLIR 22 is not in ${LOCKSTEP_LLVM_DIR}. On Debian, scripts/setup installs it, as does\n"
+          "  apt install libmlir-22-dev llvm-22-dev libdlpack-dev libjansson-dev libxxhash-dev zlib1g-dev pkg-config\n"
+          "Elsewhere, activate a conda environment made from environment.yml, or set LOCKSTEP_LLVM_DIR.")
 endif()
 set(LOCKSTEP_LLVM_VERSION 22.1)
 

@@ -129,7 +129,9 @@ static lockstep_status_t refuse_unsupported(const lockstep_entry_t *entry,
 static lockstep_status_t cut_down(lockstep_entry_t *entry, lockstep_error_t *error) {
   builder_t b = builder_at_end(entry->source);
   FOR_EACH_OP (op, op_body(entry->source))
-    if (*symbol_name(op)) op_set_attr(op, "sym_visibility", string_attr(&b, "private"));
+    /* Upstream does not see that a launch uses a gpu.binary. */
+    if (*symbol_name(op) && !op_is(op, "gpu.binary"))
+      op_set_attr(op, "sym_visibility", string_attr(&b, "private"));
   MlirOperation function = find_symbol(entry->source, entry->name);
   mlirOperationRemoveAttributeByName(function, string_ref("sym_visibility"));
   TRY(run_passes(entry->source, "symbol-dce", error));

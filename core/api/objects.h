@@ -66,6 +66,11 @@ lockstep_status_t entry_derive(const lockstep_entry_t *entry, MlirOperation chan
 void entry_destroy(lockstep_entry_t *entry);
 lockstep_source_t entry_source(const lockstep_entry_t *entry, const lockstep_options_t *options);
 
+/* shapes.c: cuts a copy of the entry's source down to a function that returns its results' sizes.
+ */
+lockstep_status_t reduce_to_result_sizes(MlirOperation module, const char *name,
+                                         lockstep_error_t *error);
+
 /* A compiled copy between two strided views on a device. */
 typedef struct {
   int rank;

@@ -82,6 +82,11 @@ static lockstep_status_t reduce_to_sizes(MlirOperation module, const char *name,
   return run_passes(module, "symbol-dce", error);
 }
 
+lockstep_status_t reduce_to_result_sizes(MlirOperation module, const char *name,
+                                         lockstep_error_t *error) {
+  return reduce_to_sizes(module, name, ask_result_sizes, error);
+}
+
 static lockstep_status_t compile_question(const lockstep_entry_t *entry, question_t ask,
                                           lockstep_program_t **out, lockstep_error_t *error) {
   MlirOperation module = mlirOperationClone(entry->source);

@@ -36,7 +36,9 @@ static void append_argument_name(text_t *text, const lockstep_entry_t *entry, si
   place_t place = place_of(mlirValueGetLocation(
       block_argument(op_body(find_symbol(entry->source, entry->name)), (int)index)));
   size_t length = 0;
-  const char *line = lockstep_module_line(entry->module, place.file, place.line, &length);
+  const char *line = lockstep_module_line(
+      entry->module, place.file && same_string(place.file, "-") ? entry->module->name : place.file,
+      place.line, &length);
   const char *at =
       line && place.column >= 1 && (size_t)place.column < length ? line + place.column - 1 : "";
   if (*at == '%' && !strchr("0123456789", at[1]))
@@ -72,12 +74,16 @@ static int settled_size(lockstep_formulas_t *f, const param_t *params, const arg
   return NO_NODE;
 }
 
+/* Without a module in `f`, it is known by its number. */
 static void add_argument(lockstep_formulas_t *f, const lockstep_entry_t *entry,
                          argument_nodes_t *all, size_t index) {
   const param_t *param = &entry->params[index];
   argument_nodes_t *own = &all[index];
   text_t name = {0};
-  append_argument_name(&name, entry, index);
+  if (f->module)
+    append_argument_name(&name, entry, index);
+  else
+    text_printf(&name, "arg%zu", index);
   bool is_scalar = param->info.kind == LOCKSTEP_SCALAR;
   own->value = name_node(f, name.data, index, is_scalar ? "" : ".address", -1, NO_NODE,
                          is_scalar ? NO_NODE : add_constant(&f->nodes, 0));
@@ -165,11 +171,21 @@ static void add_site(lockstep_formulas_t *f, reader_t *reader, MlirOperation op,
   LIST_PUSH(&f->sites, site);
 }
 
-static void read_module(lockstep_formulas_t *f, const lockstep_entry_t *entry,
-                        MlirOperation module) {
+static reader_t begin_reading(lockstep_formulas_t *f, const lockstep_entry_t *entry,
+                              MlirOperation module) {
   argument_nodes_t *arguments = NEW_ARRAY(argument_nodes_t, entry->argument_count);
   for (size_t i = 0; i < entry->argument_count; i++) add_argument(f, entry, arguments, i);
-  reader_t reader = {&f->nodes, op_body(find_symbol(module, entry->name)), arguments, {0}};
+  return (reader_t){&f->nodes, op_body(find_symbol(module, entry->name)), arguments, {0}};
+}
+
+static void end_reading(reader_t *reader) {
+  map_free(&reader->known);
+  free((void *)reader->arguments);
+}
+
+static void read_module(lockstep_formulas_t *f, const lockstep_entry_t *entry,
+                        MlirOperation module) {
+  reader_t reader = begin_reading(f, entry, module);
   op_list_t ops = collect_ops(module, "func.call gpu.launch_func");
   value_list_t extents = {0};
   LIST_EACH (op, ops) {
@@ -180,8 +196,41 @@ static void read_module(lockstep_formulas_t *f, const lockstep_entry_t *entry,
   }
   LIST_FREE(&extents);
   LIST_FREE(&ops);
-  map_free(&reader.known);
-  free(arguments);
+  end_reading(&reader);
+}
+
+lockstep_status_t lockstep_entry_result_formula(const lockstep_entry_t *entry, size_t result,
+                                                int32_t dim, lockstep_writer_t write, void *user,
+                                                lockstep_error_t *error) {
+  REQUIRE(entry);
+  REQUIRE(write);
+  int position = dim;
+  for (size_t i = 0; i < entry->result_count; i++) {
+    int rank = lockstep_entry_result(entry, i)->rank;
+    if (rank == LOCKSTEP_UNRANKED)
+      return FAIL(error, LOCKSTEP_UNSUPPORTED, "result %zu is unranked", i);
+    position += i < result ? rank : 0;
+  }
+  if (result >= entry->result_count || dim < 0 || dim >= lockstep_entry_result(entry, result)->rank)
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "there is no dimension %d of result %zu", dim,
+                result);
+  MlirOperation module = mlirOperationClone(entry->source);
+  lockstep_status_t status = reduce_to_result_sizes(module, entry->name, error);
+  if (status == LOCKSTEP_OK) status = run_passes(module, "lower-affine,canonicalize", error);
+  if (status == LOCKSTEP_OK) {
+    lockstep_formulas_t *f = NEW(lockstep_formulas_t);
+    reader_t reader = begin_reading(f, entry, module);
+    text_t text = {0};
+    append_expression(
+        &text, &f->nodes,
+        read_value(&reader, op_operand(mlirBlockGetTerminator(reader.body), position)));
+    write(user, text.data, text.size);
+    text_free(&text);
+    end_reading(&reader);
+    lockstep_formulas_destroy(f);
+  }
+  mlirOperationDestroy(module);
+  return status;
 }
 
 lockstep_status_t lockstep_formulas_create(const lockstep_entry_t *entry,

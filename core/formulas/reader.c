@@ -13,7 +13,8 @@ static const argument_nodes_t *argument_of(const reader_t *reader, MlirValue val
 }
 
 static MlirValue without_casts(MlirValue memref) {
-  while (op_is(defining_op(memref), "memref.cast")) memref = op_operand(defining_op(memref), 0);
+  while (op_is_any(defining_op(memref), "memref.cast tensor.cast"))
+    memref = op_operand(defining_op(memref), 0);
   return memref;
 }
 
@@ -96,7 +97,7 @@ static int read_new_value(reader_t *reader, MlirValue value) {
   if (argument_of(reader, value)) return argument_of(reader, value)->value;
   if (constant_int(value, &known))
     return add_constant(reader->nodes, bit_width(type_of(value)) == 1 ? known & 1 : known);
-  if (op_is(op, "memref.dim") && constant_int(op_operand(op, 1), &known))
+  if (op_is_any(op, "memref.dim tensor.dim") && constant_int(op_operand(op, 1), &known))
     return read_size(reader, op_operand(op, 0), known);
   if (op_is(op, "memref.extract_strided_metadata")) return read_metadata(reader, value);
   if (op_is(op, "memref.extract_aligned_pointer_as_index"))

@@ -12,27 +12,31 @@ static const char bufferize_pipeline[] =
     "function-boundary-type-conversion=identity-layout-map},"
     "convert-bufferization-to-memref,expand-realloc{emit-deallocs=false}";
 
-/* Upstream's pass leaves invalid IR for some pads of a dynamic shape, and is only an economy. */
-static void try_folding_unit_dims(MlirOperation module) {
+/* Leaves the module as it was if they fail. */
+static bool try_passes(MlirOperation module, const char *pipeline) {
   MlirOperation copy = mlirOperationClone(module);
-  if (run_passes(copy, "linalg-fold-unit-extent-dims", NULL) == LOCKSTEP_OK) {
+  bool succeeded = run_passes(copy, pipeline, NULL) == LOCKSTEP_OK;
+  if (succeeded) {
     FOR_EACH_OP (op, op_body(module)) mlirOperationDestroy(op);
     builder_t b = builder_at_end(module);
     FOR_EACH_OP (op, op_body(copy)) move_op(&b, op);
   }
   mlirOperationDestroy(copy);
+  return succeeded;
 }
 
-/* A schedule counts the axes as the user wrote them, also those of size 1. */
+#define SETTLE_SIZES "resolve-ranked-shaped-type-result-dims,canonicalize"
+
+/* Both steps are only an economy, and upstream leaves invalid IR where it moves a reshape past a
+ * pad of a dynamic shape. A schedule counts the axes as the user wrote them, also those of size 1.
+ */
 static lockstep_status_t fuse_elementwise(MlirOperation module, const lockstep_options_t *options,
                                           lockstep_error_t *error) {
-  TRY(run_passes(module,
-                 "linalg-generalize-named-ops,resolve-ranked-shaped-type-result-dims,canonicalize",
-                 error));
-  if (!options->schedule) try_folding_unit_dims(module);
-  return run_passes(
-      module, "linalg-fuse-elementwise-ops,resolve-ranked-shaped-type-result-dims,canonicalize",
-      error);
+  TRY(run_passes(module, "linalg-generalize-named-ops," SETTLE_SIZES, error));
+  if (options->schedule ||
+      !try_passes(module, "linalg-fold-unit-extent-dims,linalg-fuse-elementwise-ops," SETTLE_SIZES))
+    try_passes(module, "linalg-fuse-elementwise-ops," SETTLE_SIZES);
+  return LOCKSTEP_OK;
 }
 
 lockstep_status_t dump_stage(const lockstep_options_t *options, const char *stage,
@@ -173,7 +177,7 @@ lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *opti
       TRY(run_passes(module, "inline{default-pipeline=canonicalize},symbol-dce", error));
     if (contains_dialect(module, "linalg")) TRY(fuse_elementwise(module, options, error));
     for_each_named(module, "linalg.generic", localize_outputs);
-    TRY(run_passes(module, "resolve-ranked-shaped-type-result-dims,canonicalize", error));
+    TRY(run_passes(module, SETTLE_SIZES, error));
     /* But a value that goes into a slice of another is made there. */
     if (contains_op(module, "tensor.insert_slice tensor.parallel_insert_slice "
                             "bufferization.materialize_in_destination"))

@@ -24,8 +24,10 @@ lockstep_status_t lower_to_llvm(MlirOperation module, lockstep_error_t *error) {
                    error));
   expand_math_for_host(module);
   text_t pipeline = {0};
-  text_printf(&pipeline, "%s%s%s",
+  /* vector.print declares the runner's functions, unless they are llvm.func ops already. */
+  text_printf(&pipeline, "%s%s%s%s",
               "memref-expand,expand-strided-metadata,lower-affine,convert-scf-to-cf,",
+              contains_op(module, "vector.print") ? "convert-func-to-llvm," : "",
               contains_dialect(module, "vector")
                   ? "convert-vector-to-llvm{force-32bit-vector-indices=false},"
                   : "",

@@ -11,7 +11,7 @@ typedef struct {
   double unit;     /* the largest relative error of one rounding */
   double smallest; /* subnormal */
   double largest;
-  bool may_avoid_overflow;
+  bool is_rewritten; /* the candidate may compute it in another stable way */
 } format_t;
 
 static double power_of_two(int64_t exponent) {
@@ -37,7 +37,7 @@ static bool fits_exactly(double magnitude, const format_t *format) {
 static tracked_t within_range(tracked_t x, const format_t *format) {
   if (x.magnitude + x.error <= format->largest) return x;
   if (!isfinite(x.value)) return single(x.value, isinf(x.error) ? INFINITY : 0);
-  if (!format->may_avoid_overflow && fabs(x.value) - x.error > format->largest * (1 + format->unit))
+  if (!format->is_rewritten && fabs(x.value) - x.error > format->largest * (1 + format->unit))
     return single(copysign(INFINITY, x.value), 0);
   return single(x.value, INFINITY);
 }
@@ -218,6 +218,13 @@ static double spread(const rule_t *rule, tracked_t x, tracked_t y, double center
   return widest;
 }
 
+/* Rounding an exponent moves the power by as many units as the exponent is large. A rewrite does
+ * that where it takes exp as exp2, and where it shifts the terms of a softmax by their maximum. */
+static double rewritten_roundings(const rule_t *rule, tracked_t x, tracked_t y, double value) {
+  if (rule->unary == exp) return fmin(2 * fabs(x.value), 1500);
+  return rule->binary == divide && y.terms > 1 && value > 0 && value < 1 ? -log(value) : 0;
+}
+
 static tracked_t apply_function(const rule_t *rule, tracked_t x, tracked_t y,
                                 const format_t *format, double math_ulps) {
   if (rule->unary) y = exact(0, 0);
@@ -227,6 +234,7 @@ static tracked_t apply_function(const rule_t *rule, tracked_t x, tracked_t y,
                            : single(value, 0);
   if (rule->kind == CHOICE && rule->unary) return single(value, x.error);
   double roundings = rule->kind == APPROXIMATE ? 2 * math_ulps : rule->kind == ROUNDED;
+  if (format->is_rewritten) roundings += rewritten_roundings(rule, x, y, value);
   return rounded(value, spread(rule, x, y, value), roundings, format);
 }
 

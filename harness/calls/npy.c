@@ -34,7 +34,7 @@ static bool parse_dtype(const char *text, header_t *header) {
     long least, most;
   } kinds[] = {{'b', LOCKSTEP_DL_BOOL, 1, 1}, {'i', kDLInt, 1, 8},      {'u', kDLUInt, 1, 8},
                {'f', kDLFloat, 2, 8},         {'c', kDLComplex, 8, 16}, {'V', kDLBfloat, 2, 2}};
-  if (text[2] == 'V' && bytes == 1) {
+  if (strchr("Vf", text[2]) && bytes == 1) { /* an 8-bit float */
     header->dtype = (DLDataType){kDLUInt, 8, 1};
     return *end == *text;
   }

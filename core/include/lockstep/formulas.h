@@ -44,6 +44,12 @@ LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_formulas_evaluate(lockstep_formulas_t *formulas, size_t index,
                            const lockstep_launch_t **out_launch, lockstep_error_t *error);
 
+/* Writes one size of a result as such an expression, with the arguments called arg0, arg1 and so
+ * on. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
+lockstep_entry_result_formula(const lockstep_entry_t *entry, size_t result, int32_t dim,
+                              lockstep_writer_t write, void *user, lockstep_error_t *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -54,7 +54,7 @@ exit_status_t status_of(const lockstep_report_t *report) {
 /* The script runs the lockstep on the PATH, or else this one. */
 static void append_own_command(text_t *command, const options_t *options) {
   text_t path = {0};
-  text_append_build_path(&path, "bin/lockstep");
+  text_append_build_path(&path, "../bin/lockstep");
   char *whole = realpath(path.data, NULL);
   text_printf(command, "\"$(command -v lockstep || echo");
   text_append_shell_word(command, whole ? whole : "lockstep");

@@ -1,0 +1,22 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+file(GLOB sources CONFIGURE_DEPENDS native/*.c)
+add_library(lockstep_python MODULE ${sources})
+target_include_directories(lockstep_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
+target_compile_definitions(lockstep_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_link_libraries(lockstep_python PRIVATE lockstep_calls)
+add_dependencies(lockstep_python lockstep_command)
+
+# With build/python on PYTHONPATH, the package works in place.
+set(package ${PROJECT_BINARY_DIR}/python/lockstep)
+set_target_properties(lockstep_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
+                      LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
+if(SKBUILD)
+  install(TARGETS lockstep_python DESTINATION .)
+  return()
+endif()
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS lockstep/*.py)
+foreach(file ${modules} ${PROJECT_BINARY_DIR}/bin)
+  get_filename_component(name ${file} NAME)
+  file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,107 @@
+/* lockstep._native: the C API as Python objects, with no logic of its own. _native.pyi has the
+ * interface. A function that returns NULL or false has raised. */
+#ifndef LOCKSTEP_NATIVE_NATIVE_H
+#define LOCKSTEP_NATIVE_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "calls/arrays.h"
+
+#include <lockstep/check.h>
+#include <lockstep/extend.h>
+#include <lockstep/formulas.h>
+
+/* A context of its own, so that different programs work on different threads at once. */
+typedef struct {
+  PyObject_HEAD PyThread_type_lock lock;
+  lockstep_context_t *context;
+  lockstep_backend_t *backend;
+  lockstep_options_t options;
+  lockstep_lowering_t lowering;
+  LIST(lockstep_module_t *) modules;
+  LIST(char *) strings;
+  const lockstep_entry_t *written, *entry; /* before the user's passes (may be NULL), and after */
+  lockstep_executable_t *executable;       /* made at the first call */
+  PyObject *callbacks;                     /* keeps them alive */
+} program_t;
+
+/* Runs a statement with the program to itself, and without the GIL. */
+#define WITHOUT_GIL(program, ...)                                                                  \
+  do {                                                                                             \
+    PyThreadState *saved_ = PyEval_SaveThread();                                                   \
+    PyThread_acquire_lock((program)->lock, WAIT_LOCK);                                             \
+    __VA_ARGS__;                                                                                   \
+    PyThread_release_lock((program)->lock);                                                        \
+    PyEval_RestoreThread(saved_);                                                                  \
+  } while (0)
+
+/* module.c. An exception that a callback has raised stays. */
+bool succeeded(lockstep_status_t status, const lockstep_error_t *error);
+
+/* program.c */
+extern PyType_Spec program_spec;
+lockstep_status_t program_parse(program_t *program, const char *source, size_t size,
+                                const char *name, lockstep_module_t **out, lockstep_error_t *error);
+bool program_compile(program_t *program);
+
+/* arguments.c: Python's values as views. */
+typedef struct exchange exchange_t;
+typedef struct {
+  view_t view;
+  _Alignas(16) char scalar[16];
+  Py_buffer buffer; /* held if its `obj` is not NULL */
+  PyObject *owner;
+  const exchange_t *exchange;
+} argument_t;
+
+typedef struct {
+  size_t count;
+  argument_t *items;
+  DLTensor *views;
+} arguments_t;
+/* Release them even after a failure. None leaves a view with no data and a rank of -1. */
+bool read_arguments(PyObject *program, const lockstep_entry_t *entry, PyObject *tuple,
+                    bool as_results, arguments_t *arguments);
+void release_arguments(arguments_t *arguments);
+
+/* DLPack 1.2's table of C functions, through which a framework skips __dlpack__'s microseconds. */
+typedef struct versioned {
+  uint32_t major, minor;
+  void *owner;
+  void (*deleter)(struct versioned *self);
+  uint64_t flags;
+  DLTensor tensor;
+} versioned_t;
+struct exchange {
+  uint32_t major, minor;
+  const void *older, *allocate, *export_owned;
+  int (*import)(versioned_t *tensor, void **out_object);
+  int (*view)(void *object, DLTensor *out);
+  int (*current_stream)(DLDeviceType type, int32_t id, void **out_stream);
+};
+
+/* buffer.c. Each takes the array. */
+extern PyType_Spec buffer_spec;
+extern PyTypeObject *buffer_type;
+PyObject *wrap_buffer(DLManagedTensor *array);
+PyObject *hand_to_framework(const exchange_t *exchange, DLManagedTensor *array);
+PyObject *number_of(const DLTensor *scalar);
+
+/* call.c */
+PyObject *program_call(PyObject *self, PyObject *tuple, PyObject *keywords);
+PyObject *program_call_into(PyObject *self, PyObject *words);
+lockstep_status_t run_python_callback(void *function, const DLTensor *arguments,
+                                      size_t argument_count, const DLTensor *results,
+                                      size_t result_count, lockstep_error_t *error);
+
+/* queries.c */
+PyObject *program_check(PyObject *self, PyObject *words, PyObject *keywords);
+PyObject *program_plan(PyObject *self, PyObject *tuple);
+PyObject *program_sites(PyObject *self, PyObject *unused);
+PyObject *program_emit(PyObject *self, PyObject *words);
+PyObject *program_result_shapes(PyObject *self, PyObject *tuple);
+PyObject *program_result_formula(PyObject *self, PyObject *words);
+PyObject *list_of_sizes(const int64_t *sizes, int count);
+
+#endif

@@ -1,0 +1,126 @@
+"""Each way to install, outside the checkout, and then a check from another folder."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+
+def shell(script, folder, **variables):
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    environment |= {key: str(value) for key, value in variables.items()}
+    process = subprocess.run(
+        ["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert process.returncode == 0, process.stdout[-3000:] + process.stderr[-3000:]
+    return process.stdout
+
+
+@pytest.fixture
+def places(root, build, tmp_path):
+    shutil.copy(root / "examples/add.mlir", tmp_path)
+    return {"ROOT": root, "BUILD": build, "PYTHON": sys.executable}
+
+
+def test_the_tree_can_be_moved_and_built_against(places, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(user C)\nfind_package(lockstep 0.1 REQUIRED)\n"
+        "add_executable(check $ENV{ROOT}/examples/check.c)\n"
+        "target_link_libraries(check lockstep::lockstep)\n"
+    )
+    said = shell(
+        """cmake --install "$BUILD" --prefix first --strip >/dev/null && mv first moved
+        moved/bin/lockstep check add.mlir --trials 1
+        readelf -d moved/lib/liblockstep.so
+        cmake -S . -B user -DCMAKE_PREFIX_PATH="$PWD/moved" && cmake --build user
+        user/check add.mlir
+        cc "$ROOT/examples/call.c" $(PKG_CONFIG_PATH=moved/lib/pkgconfig pkg-config --cflags \
+            --libs lockstep) -o call
+        LD_LIBRARY_PATH=moved/lib ./call
+        cmake -S "$ROOT/examples/backend" -B plain -DCMAKE_PREFIX_PATH="$PWD/moved"
+        cmake --build plain
+        export LOCKSTEP_PLUGIN_PATH=$PWD/plain
+        moved/bin/lockstep backends
+        "$BUILD/tests/conformance_test" plain""",
+        tmp_path,
+        **places,
+    )
+    assert said.count("agree: @add") == 2
+    assert "soname: [liblockstep.so.0]" in said and "1 4 9" in said
+    assert re.search(r"plain +available", said)
+
+
+def test_the_debian_package(places, tmp_path):
+    said = shell(
+        """cpack --config "$BUILD/CPackConfig.cmake" -B . >/dev/null
+        dpkg-deb --extract lockstep_*.deb unpacked
+        dpkg-query -W $(dpkg-deb --field lockstep_*.deb Depends | tr -d ,)
+        unpacked/usr/bin/lockstep check add.mlir --trials 1""",
+        tmp_path,
+        **places,
+    )
+    assert "agree: @add" in said
+
+
+def test_the_readmes_command_and_c(root, places, tmp_path):
+    readme = (root / "README.md").read_text()
+    (tmp_path / "main.c").write_text(re.findall(r"```c\n(.*?)```", readme, re.DOTALL)[0])
+    commands = re.findall(r"^\$ (lockstep .*)", readme, re.MULTILINE)
+    said = shell(
+        """cc main.c -I "$ROOT/core/include" -L "$BUILD/lib" -llockstep -Wl,-rpath,"$BUILD/lib"
+        ln -s "$ROOT/examples" . && ./a.out && PATH=$BUILD/bin:$PATH
+        """
+        + "\n".join(f"{command} || [ $? = 1 ]" for command in commands),
+        tmp_path,
+        **places,
+    )
+    assert commands and said.count("agree: @softmax") == 2 and "disagree" in said
+
+
+@pytest.mark.parametrize("source", ["checkout and wheel", "git"])
+def test_pip(places, tmp_path, source):
+    installs = {
+        "checkout and wheel": """export SKBUILD_BUILD_DIR=$PWD/objects
+            pip install "$ROOT" && try && pip uninstall -y lockstep
+            pip wheel "$ROOT" --no-deps && pip install lockstep-*-abi3-*.whl && try""",
+        "git": """mkdir copy && git -C "$ROOT" ls-files -z -co --exclude-standard |
+              tar -C "$ROOT" --null --ignore-failed-read -T - -c | tar -C copy -x
+            (cd copy && git init -q && git add . &&
+             git -c user.name=test -c user.email=test@example.org commit -qm copy)
+            pip install "git+file://$PWD/copy" && try""",
+    }
+    said = shell(
+        f""""$PYTHON" -m venv --without-pip env
+        echo '{sysconfig.get_path("purelib")}' >$(echo env/lib/*/site-packages)/tools.pth
+        pip() {{ env/bin/python -m pip -q "$@"; }}
+        try() {{
+          env/bin/lockstep check add.mlir --trials 1
+          env/bin/python -c 'import lockstep; print(lockstep.check("add.mlir", trials=1))'
+        }}
+        {installs[source]}
+        ls env/lib/*/site-packages/lockstep/py.typed""",
+        tmp_path,
+        PIP_NO_BUILD_ISOLATION=0,  # which pip reads as "do not isolate"
+        SKBUILD_CMAKE_BUILD_TYPE="None",  # unoptimised, which builds in a third of the time
+        **places,
+    )
+    assert said.count("agree: @add") == 2 * installs[source].count("&& try")
+
+
+def test_a_missing_mlir_says_how_to_get_it(root, tmp_path):
+    configure = ["cmake", "-S", root, "-B", tmp_path / "build", "-DLOCKSTEP_LLVM_DIR=/nowhere"]
+    assert "apt install libmlir-22-dev" in " ".join(
+        subprocess.run(configure, capture_output=True, text=True).stderr.split()
+    )
+    (tmp_path / "libMLIR.so.22.1").write_text("as good as absent")
+    process = subprocess.run(
+        [sys.executable, "-c", "import lockstep"],
+        env=os.environ | {"LD_LIBRARY_PATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert "apt install libmlir-22" in process.stderr
