@@ -1,4 +1,4 @@
-"""ref beside IREE's CPU backend and OpenBLAS (through NumPy), and a Python call beside torch.add."""
+"""ref beside IREE and OpenBLAS (through NumPy), and a Python call beside torch.add."""
 
 import os
 from typing import Any
@@ -13,14 +13,18 @@ IREE_FLAGS = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3"]
 
 
 def iree_compile(compiler: Any, source: str) -> bytes:
-    binary: bytes = compiler.compile_str(source, target_backends=["llvm-cpu"], extra_args=IREE_FLAGS)
+    binary: bytes = compiler.compile_str(
+        source, target_backends=["llvm-cpu"], extra_args=IREE_FLAGS
+    )
     return binary
 
 
 def iree_function(runtime: Any, binary: bytes, name: str, inputs: list[Any]) -> Any:
     """A call on arrays that are already on its device."""
     config = runtime.Config("local-task")
-    module = runtime.load_vm_module(runtime.VmModule.copy_buffer(config.vm_instance, binary), config)
+    module = runtime.load_vm_module(
+        runtime.VmModule.copy_buffer(config.vm_instance, binary), config
+    )
     placed = [runtime.asdevicearray(config.device, array) for array in inputs]
     return lambda: module[name](*placed)
 

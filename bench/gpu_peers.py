@@ -46,7 +46,9 @@ def queued(function: Callable[..., Any], inputs: list[Any]) -> Callable[[], None
     return action
 
 
-def race_torch(name: str, rivals: dict[str, Callable[..., Any]], only_fastest: bool = False) -> None:
+def race_torch(
+    name: str, rivals: dict[str, Callable[..., Any]], only_fastest: bool = False
+) -> None:
     ours, inputs = lockstep.torch.kernel(kernel_path(name)), inputs_of(name)
     expected = next(iter(rivals.values()))(*inputs).float()
     assert (ours(*inputs).float() - expected).norm() < 1e-2 * expected.norm(), f"{name} differs"
@@ -67,7 +69,9 @@ def race_attention(name: str, causal: bool) -> None:
         return call
 
     kinds = ("FLASH_ATTENTION", "CUDNN_ATTENTION", "EFFICIENT_ATTENTION")
-    rivals = {f"SDPA ({kind.lower()})": using(getattr(attention.SDPBackend, kind)) for kind in kinds}
+    rivals = {
+        f"SDPA ({kind.lower()})": using(getattr(attention.SDPBackend, kind)) for kind in kinds
+    }
     race_torch(name, rivals, only_fastest=True)
 
 

@@ -56,14 +56,14 @@ class Network:
     def map(self, x: Value, body: str, *others: tuple[Value, Sequence[int]]) -> Value:
         """The body takes %x0, %x1 and so on to %r. Each other operand comes with its loops."""
         rank = len(x.shape)
-        operands = [(x, range(rank)), *others]
+        operands, out = [(x, range(rank)), *others], self.empty(x.shape).name
         maps = ", ".join(affine_map(rank, dims) for _, dims in [*operands, operands[0]])
         return self.op(
             x.shape,
             f"linalg.generic {{indexing_maps = [{maps}], iterator_types = "
             f"""[{", ".join(['"parallel"'] * rank)}]}} """
             f"ins({', '.join(v.name for v, _ in operands)} : "
-            f"{', '.join(v.type for v, _ in operands)}) outs({self.empty(x.shape).name} : RESULT) {{"
+            f"{', '.join(v.type for v, _ in operands)}) outs({out} : RESULT) {{"
             f"\n^bb0({''.join(f'%x{i}: f32, ' for i in range(len(operands)))}%out: f32):\n"
             f"{body.replace(';', f' : f32{chr(10)}')} : f32\nlinalg.yield %r : f32\n}} -> RESULT",
         )
@@ -105,7 +105,9 @@ class ResNet(Network):
 
     def window(self, op: str, x: Value, w: Value, channels: int, stride: int, start: str) -> Value:
         padded, size = self.pad(x, w.shape[-1] // 2, start), x.shape[2] // stride
-        steps = f"{{dilations = dense<1> : vector<2xi64>, strides = dense<{stride}> : vector<2xi64>}}"
+        steps = (
+            f"{{dilations = dense<1> : vector<2xi64>, strides = dense<{stride}> : vector<2xi64>}}"
+        )
         return self.named(f"{op} {steps}", [padded, w], [1, channels, size, size], start)
 
     def convolution(self, x: Value, channels: int, size: int, stride: int = 1) -> Value:
@@ -116,7 +118,9 @@ class ResNet(Network):
             "%s = math.rsqrt %x2; %d = arith.subf %x0, %x1; %n = arith.mulf %d, %s; "
             "%g = arith.mulf %n, %x3; %r = arith.addf %g, %x4"
         )
-        return self.map(y, body, *((self.weight(channels, mean=mean), [1]) for mean in (0, 1, 1, 0)))
+        return self.map(
+            y, body, *((self.weight(channels, mean=mean), [1]) for mean in (0, 1, 1, 0))
+        )
 
     def relu(self, x: Value) -> Value:
         return self.map(x, "%r = arith.maximumf %x0, %zero")

@@ -20,7 +20,10 @@ class Row(NamedTuple):
 
 
 def table(rows: list[Row]) -> str:
-    lines = ["| What | Lockstep | Peer | The peer's | Speed-up |", "| --- | --: | --- | --: | --: |"]
+    lines = [
+        "| What | Lockstep | Peer | The peer's | Speed-up |",
+        "| --- | --: | --- | --: | --: |",
+    ]
     for row in rows:
         ours, theirs = (f"{float(value):.3g} {row.unit}" for value in (row.ours, row.theirs))
         cells = [f"{row.section}: {row.name}", ours, row.peer, theirs, f"{float(row.ratio):.2f}"]
@@ -45,8 +48,8 @@ def chart(rows: list[Row]) -> str:
     return (
         f"<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}' "
         "font-family='sans-serif' font-size='12'><rect width='100%' height='100%' fill='#fff'/>\n"
-        f"<text x='{AXIS}' y='18' text-anchor='middle'>slower | faster than the peer</text>\n{bars}\n"
-        f"<path d='M{AXIS} 26V{height - 8}' stroke='#000'/></svg>\n"
+        f"<text x='{AXIS}' y='18' text-anchor='middle'>slower | faster than the peer</text>\n"
+        f"{bars}\n<path d='M{AXIS} 26V{height - 8}' stroke='#000'/></svg>\n"
     )
 
 

@@ -45,7 +45,8 @@ def narrowed(found: re.Match[str]) -> str:
     down, up = ("truncf", "extf") if wide[0] == "f" else ("trunci", "extsi")
     stem, narrow = f"%m{name[1:]}", NARROWER[wide]
     return (
-        f"{stem}_w = {computation} : {wide}\n{stem}_n = arith.{down} {stem}_w : {wide} to {narrow}\n"
+        f"{stem}_w = {computation} : {wide}\n"
+        f"{stem}_n = arith.{down} {stem}_w : {wide} to {narrow}\n"
         f"{name} = arith.{up} {stem}_n : {narrow} to {wide}"
     )
 
@@ -59,7 +60,11 @@ def mutants_of(text: str) -> Iterator[tuple[str, str]]:
         ("a swapped operand", r"(?<= )(%\w+), (%\w+)(?= : )", lambda m: f"{m[2]}, {m[1]}"),
         ("a wrong identity", r"(?<=constant )0\.0\b", lambda m: "1.0"),
         ("a wrong identity", r"(?<=constant )0x[7F]F800000", lambda m: "0.0"),
-        ("a narrower type", r"(%\w+) = ((?:arith|math)\.\w+ %[^:\n]*) : ([fi](?:32|64))$", narrowed),
+        (
+            "a narrower type",
+            r"(%\w+) = ((?:arith|math)\.\w+ %[^:\n]*) : ([fi](?:32|64))$",
+            narrowed,
+        ),
     ]
     for kind, pattern, change in rules:
         for found in re.finditer(pattern, text, re.MULTILINE):
@@ -134,7 +139,7 @@ def peak_bytes(*words: object) -> int:
 
 
 def cost_of(case: Path) -> float:
-    runs = sum(seconds(lambda b=b: lockstep("run", case, "--backend", b)) for b in ("ref", "sim"))  # type: ignore[misc]
+    runs = seconds(lambda: [lockstep("run", case, "--backend", name) for name in ("ref", "sim")])
     return seconds(lambda: lockstep("check", case, "--backend", "sim")) / runs
 
 

@@ -26,7 +26,9 @@ def race_model(compiler: Any, runtime: Any, name: str, source: str) -> None:
 def print_growth(blocks: int) -> None:
     source = networks.transformer(blocks, length=32, width=64)
     ops, time = source.count(" = "), seconds(lambda: lockstep.compile(source, "ref"))
-    print(f"{blocks:3} transformer blocks, {ops:5} ops: {time:5.1f} s, {1e3 * time / ops:.2f} ms each")
+    print(
+        f"{blocks:3} transformer blocks, {ops:5} ops: {time:5.1f} s, {1e3 * time / ops:.2f} ms each"
+    )
 
 
 def main() -> None:

@@ -24,6 +24,8 @@ target_link_libraries(mlir INTERFACE ${LOCKSTEP_LLVM_DIR}/lib/libMLIR.so ${LOCKS
 
 # Exports the symbols that begin with lockstep_, and none of the C API's that are linked in.
 function(lockstep_export_only_api target)
-  target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-                                        LINKER:--no-undefined)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  if(NOT LOCKSTEP_SANITIZE) # clang leaves a sanitizer's own symbols to the executable
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
 endfunction()

@@ -57,6 +57,24 @@ lockstep_test(tensor_cores_test.c sim cuda)
 lockstep_test(verdict_test.c)
 set_tests_properties(large.ref large.sim large.cuda PROPERTIES RESOURCE_LOCK memory)
 
+# The library hides these parsers, so they are compiled in again.
+lockstep_share(seeds ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds)
+add_library(parsers OBJECT fuzz/parsers.c ../core/api/source.c ../core/cache/cache.c
+            ../plugins/cuda/codegen/schedule/parse.c)
+target_include_directories(parsers PRIVATE . ../core ../plugins/cuda)
+target_link_libraries(parsers PUBLIC lockstep_calls lockstep_ir)
+lockstep_test(parsers_test.c)
+target_link_libraries(parsers_test PRIVATE parsers)
+if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)
+  add_executable(fuzz_parsers)
+  target_link_libraries(fuzz_parsers PRIVATE parsers)
+  target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
+endif()
+
+# `scripts/test --sanitize -LE slow` leaves out what takes long and adds little there.
+set_tests_properties(batch identity kernels.sim large.ref large.sim options.sim schedule.sim tensor_cores.sim
+                     cases.ref PROPERTIES LABELS slow)
+
 # One plugin for each way to be wrong, and a few that are right.
 foreach(flaw sound no_entry no_table tiny_table wrong_abi no_name no_run taken_name unresolved old_table
              new_table no_device half_device no_result wrong_answer crashes)
@@ -97,6 +115,7 @@ set_target_properties(fake_cuda PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${
 lockstep_test(cuda/driver_test.c)
 lockstep_test(cuda/ptx_test.c)
 lockstep_test(cuda/ptxas_test.c)
+set_tests_properties(ptxas PROPERTIES LABELS slow)
 
 find_path(CUDA_INCLUDE_DIR cudaTypedefs.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
 if(CUDA_INCLUDE_DIR)

@@ -63,6 +63,8 @@ static int64_t parse_operand(parser_t *parser) {
     if (!accept(parser, ")") && !parser->problem) parser->problem = "a ')' is missing";
   } else if (accept(parser, "!")) {
     value = !parse_operand(parser);
+  } else if (accept(parser, "-")) {
+    value = apply(parser, "-", 0, parse_operand(parser));
   } else if (isdigit((unsigned char)*parser->at)) {
     value = strtoll(parser->at, (char **)&parser->at, 10);
   } else if (!name_length(parser->at)) {

@@ -27,8 +27,8 @@ typedef enum {
   VALUES_SPECIAL,  /* NaN, infinity, -0 and subnormals among ordinary ones */
   VALUES_WIDE,     /* integers over their whole range: signedness, a narrow accumulator */
   VALUE_KINDS
-} values_t;
-const char *values_name(values_t values);
+} values_kind_t;
+const char *values_name(values_kind_t values);
 
 /* And so does each kind of size. */
 typedef enum {
@@ -41,11 +41,11 @@ typedef enum {
   SIZES_LONG_ANY,
   SIZES_ONE,
   SIZES_ZERO,
-} sizes_t;
+} sizes_kind_t;
 
 typedef struct {
-  values_t values;
-  sizes_t sizes;
+  values_kind_t values;
+  sizes_kind_t sizes;
   uint64_t serial; /* other draws of the same kinds have other numbers */
   /* The rest changes when the function refuses the inputs. */
   bool round_sizes;    /* as a tensor map needs */

@@ -130,7 +130,7 @@ static void spread_classes(solver_t *solver, const wishes_t *wishes,
 }
 
 /* `turn` goes up from one variable to the next, and one of them is `chosen`. */
-static int64_t size_of_kind(sizes_t kind, int rank, int64_t turn, bool chosen) {
+static int64_t size_of_kind(sizes_kind_t kind, int rank, int64_t turn, bool chosen) {
   static const int64_t ragged[3][5] = {
       {1031, 521, 2053, 263, 4099}, {37, 67, 131, 43, 97}, {5, 7, 11, 13, 19}};
   static const int64_t round[3][5] = {

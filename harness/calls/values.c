@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-const char *values_name(values_t values) {
+const char *values_name(values_kind_t values) {
   static const char *const names[] = {
       "ordinary values",     "small integers", "positive values",
       "large values",        "small values",   "negative values",
@@ -20,7 +20,7 @@ static double smallest_subnormal(DLDataType dtype) {
   return ldexp(1, dtype.code == kDLBfloat ? -133 : bits == 16 ? -24 : bits == 32 ? -149 : -1074);
 }
 
-static double draw_float(random_t *random, values_t values, DLDataType dtype) {
+static double draw_float(random_t *random, values_kind_t values, DLDataType dtype) {
   switch (values) {
   case VALUES_INTEGERS:
   case VALUES_WIDE: return (double)random_between(random, -3, 3);
@@ -44,7 +44,7 @@ static double within_range(random_t *random, const wishes_t *wishes, double valu
   return wishes->low * (1 - share) + wishes->high * share;
 }
 
-static void fill_floats(random_t *random, const wishes_t *wishes, values_t values,
+static void fill_floats(random_t *random, const wishes_t *wishes, values_kind_t values,
                         const DLTensor *array) {
   int64_t count = number_count(array), row = array->ndim ? array->shape[array->ndim - 1] : 1,
           reach = is_narrow(array->dtype) ? 3 : 10;

@@ -6,8 +6,8 @@ enum { THREAD_ORDERS = 3 };
 
 /* The first ones are the strongest, for those who ask for few. */
 static const struct {
-  values_t values;
-  sizes_t sizes;
+  values_kind_t values;
+  sizes_kind_t sizes;
   bool only_for_sizes;
 } kinds[] = {
     {VALUES_ORDINARY, SIZES_RAGGED, false},   {VALUES_INTEGERS, SIZES_ROUND, false},
@@ -32,7 +32,7 @@ static bool has_open_sizes(const wishes_t *wishes) {
   return differ;
 }
 
-static bool applies(const checker_t *c, const wishes_t *wishes, values_t values) {
+static bool applies(const checker_t *c, const wishes_t *wishes, values_kind_t values) {
   bool floats = false, integers = false;
   for (size_t i = 0; i < wishes->given.count; i++) {
     const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, i);

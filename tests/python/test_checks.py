@@ -76,7 +76,10 @@ def test_npz(run_identity, tmp_path, save):
 def test_narrow_floats_as_ml_dtypes_saves_them(run_identity, tmp_path):
     np.save(tmp_path / "x.npy", X.astype(ml_dtypes.bfloat16))
     assert run_identity("bf16", "x.npy")[1] == [FLAT]
-    for element, dtype in (("f8E4M3FN", ml_dtypes.float8_e4m3fn), ("f8E5M2", ml_dtypes.float8_e5m2)):
+    for element, dtype in (
+        ("f8E4M3FN", ml_dtypes.float8_e4m3fn),
+        ("f8E5M2", ml_dtypes.float8_e5m2),
+    ):
         np.save(tmp_path / "x.npy", X.astype(dtype))
         bits = X.astype(dtype).view(np.uint8).ravel().tolist()
         assert run_identity(element, "x.npy")[1] == [bits]

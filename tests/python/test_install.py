@@ -28,7 +28,8 @@ def places(root, build, tmp_path):
 
 def test_the_tree_can_be_moved_and_built_against(places, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.22)\nproject(user C)\nfind_package(lockstep 0.1 REQUIRED)\n"
+        "cmake_minimum_required(VERSION 3.22)\nproject(user C)\n"
+        "find_package(lockstep 0.1 REQUIRED)\n"
         "add_executable(check $ENV{ROOT}/examples/check.c)\n"
         "target_link_libraries(check lockstep::lockstep)\n"
     )

@@ -52,7 +52,9 @@ def read_source(module: Source) -> tuple[bytes, str]:
     # Those bindings carry an MLIR of their own, so the module can only cross as text.
     if hasattr(getattr(module, "operation", None), "get_asm"):
         return module.operation.get_asm(enable_debug_info=True).encode(), "<module>"
-    raise TypeError(f"a module is text, bytes, a path or an MLIR module, not {type(module).__name__}")
+    raise TypeError(
+        f"a module is text, bytes, a path or an MLIR module, not {type(module).__name__}"
+    )
 
 
 def _triple(sizes: Sizes) -> tuple[int, ...]:

@@ -32,7 +32,11 @@ _DTYPES = {
     "complex<f32>": torch.complex64,
     "complex<f64>": torch.complex128,
 }
-_FUNCTIONS = {**sizes.FUNCTIONS, "min": torch.sym_min, "max": torch.sym_max}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **sizes.FUNCTIONS,
+    "min": torch.sym_min,
+    "max": torch.sym_max,
+}
 
 
 def _dtype_of(parameter: Parameter) -> torch.dtype:
@@ -157,8 +161,8 @@ class TorchKernel:
         return self.op(*arguments)
 
 
-# A compiled graph finds an op by its name, and may outlive the kernel object. So a definition stays,
-# and equal kernels share one.
+# A compiled graph finds an op by its name, and may outlive the kernel object. So a definition
+# stays, and equal kernels share one.
 _definitions: dict[str, Any] = {}
 _lock = threading.Lock()
 
