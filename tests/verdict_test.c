@@ -82,12 +82,24 @@ static void a_kernel_is_held_to_a_plain_spec(void **state UNUSED) {
   assert_exit(run_lockstep("check '%s' --against '%s' --backend sim", right, kernel), 0);
 }
 
+/* Every rounding of such a sum leans the same way, in the f64 run too. */
+static void a_long_f64_sum_of_one_value_agrees(void **state UNUSED) {
+  const char *file =
+      write_file("sum.mlir", "func.func @f(%x: f64, %start: tensor<f64>) -> tensor<f64> {\n  %all "
+                             "= tensor.splat %x : tensor<9000xf64>\n"
+                             "  %sum = linalg.reduce { arith.addf } ins(%all : tensor<9000xf64>) "
+                             "outs(%start : tensor<f64>) dimensions = [0]\n"
+                             "  return %sum : tensor<f64>\n}");
+  assert_says(0, "agree", "check '%s' --backend sim", file);
+}
+
 int main(int argc, char **argv) {
   test_list_t tests = {0};
   add_file_tests(&tests, "share/cases/pairs/*", judges_the_pair);
   const struct CMUnitTest others[] = {
-      TEST(finds_a_planted_bug), TEST(a_comparison_that_cannot_fail_is_inconclusive),
-      TEST(a_near_tie_is_no_disagreement), TEST(a_kernel_is_held_to_a_plain_spec)};
+      TEST(finds_a_planted_bug), TEST(a_long_f64_sum_of_one_value_agrees),
+      TEST(a_comparison_that_cannot_fail_is_inconclusive), TEST(a_near_tie_is_no_disagreement),
+      TEST(a_kernel_is_held_to_a_plain_spec)};
   for (size_t i = 0; i < COUNT_OF(others); i++) LIST_PUSH(&tests, others[i]);
   return run_file_tests(argc, argv, &tests);
 }

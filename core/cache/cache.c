@@ -18,7 +18,7 @@
 enum { FOLDERS = 16 };
 
 typedef struct {
-  char magic[8];
+  char magic[8] __attribute__((nonstring));
   lockstep_key_t key;
   uint64_t size, hash;
 } header_t;

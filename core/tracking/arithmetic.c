@@ -4,6 +4,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <float.h>
 #include <math.h>
 
 typedef lockstep_tracked_t tracked_t;
@@ -50,9 +51,12 @@ static tracked_t rounded(double value, double inherited, double roundings, const
 }
 
 /* A sum in any order is off by at most terms - 1 roundings of its magnitude. Those of a long sum
- * cancel like a random walk, and twice the root is over six standard deviations of that. */
-static double sum_error(tracked_t x) {
+ * cancel like a random walk, and twice the root is over six standard deviations of that. Roundings
+ * that all lean one way show in the reference's distance from the f64 value, unless it is in f64
+ * itself: then both may be off by the most. */
+static double sum_error(tracked_t x, const format_t *format) {
   if (x.terms <= 1) return 0;
+  if (format->unit < DBL_EPSILON) return 2 * x.magnitude * (x.terms - 1);
   return x.magnitude * (x.terms <= 5 ? x.terms - 1 : 2 * sqrt(x.terms));
 }
 
@@ -62,7 +66,7 @@ static tracked_t add(tracked_t x, tracked_t y, const format_t *format) {
   if (is_exact(x) && is_exact(y) && fits_exactly(sum.magnitude, format))
     return exact(sum.value, sum.magnitude);
   if (isfinite(sum.value)) {
-    double growth = sum_error(sum) - sum_error(x) - sum_error(y);
+    double growth = sum_error(sum, format) - sum_error(x, format) - sum_error(y, format);
     sum.error += growth > 0 ? format->unit * growth : 0;
   }
   return within_range(sum, format);
@@ -89,8 +93,8 @@ static tracked_t add_dot(tracked_t x, tracked_t sums, bool is_cut, const format_
   if (inherited == 0 && fits_exactly(magnitude, format))
     return add(x, exact(sums.value, magnitude), format);
   tracked_t dot = {sums.value, 0, magnitude, count};
-  dot.error =
-      fabs(inherited) + format->unit * (sums.magnitude + sum_error(dot)) + count * format->smallest;
+  dot.error = fabs(inherited) + format->unit * (sums.magnitude + sum_error(dot, format)) +
+              count * format->smallest;
   if (is_cut)
     dot.error += format->unit * units_cut_per_term * (count + 32) * (magnitude / 2 + x.magnitude);
   if (isnan(dot.error)) dot.error = INFINITY;
