@@ -9,7 +9,11 @@ from timing import kernel_path, peer, race, row
 import lockstep
 
 os.environ["LOCKSTEP_CACHE_DIR"] = ""
-IREE_FLAGS = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3"]
+IREE_FLAGS = [
+    "--iree-llvmcpu-target-cpu=host",
+    "--iree-opt-level=O3",
+    "--iree-llvmcpu-stack-allocation-limit=131072",
+]
 
 
 def iree_compile(compiler: Any, source: str) -> bytes:

@@ -26,7 +26,10 @@ file(GLOB worker_sources CONFIGURE_DEPENDS command/worker/*.c)
 add_executable(lockstep_worker ${worker_sources})
 set_target_properties(lockstep_worker PROPERTIES OUTPUT_NAME worker
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lockstep)
-target_link_libraries(lockstep_worker PRIVATE command_common lockstep_calls)
+# Most of its start-up is the loader looking up MLIR's and LLVM's symbols, so those are searched first.
+target_link_options(lockstep_worker PRIVATE LINKER:--no-as-needed)
+target_link_libraries(lockstep_worker PRIVATE ${LOCKSTEP_LLVM_DIR}/lib/libMLIR.so ${LOCKSTEP_LLVM_DIR}/lib/libLLVM.so
+                                              command_common lockstep_calls)
 lockstep_embed(lockstep_worker command/worker/ceilings.mlir)
 
 file(GLOB front_sources CONFIGURE_DEPENDS command/front/*.c)

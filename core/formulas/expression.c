@@ -15,13 +15,15 @@ int add_constant(nodes_t *nodes, int64_t value) {
 
 static int64_t divide(operator_t op, int64_t x, int64_t y) {
   if (y == 0 || (y == -1 && x == INT64_MIN)) return 0;
-  if (op == REMAINDER) return x % y;
-  bool inexact = x % y != 0, negative = (x < 0) != (y < 0);
-  return x / y + (op == CEIL_DIVIDE && inexact && !negative) -
+  /* On some processors, a division of 64 bits takes four times as long. */
+  int64_t quotient = (uint64_t)(x | y) >> 32 ? x / y : (uint32_t)x / (uint32_t)y;
+  if (op == REMAINDER) return x - quotient * y;
+  bool inexact = x != quotient * y, negative = (x < 0) != (y < 0);
+  return quotient + (op == CEIL_DIVIDE && inexact && !negative) -
          (op == FLOOR_DIVIDE && inexact && negative);
 }
 
-int64_t compute_node(const node_t *nodes, const node_t *node) {
+static int64_t compute_node(const node_t *nodes, const node_t *node) {
   int64_t x = node->operands[0] < 0 ? 0 : nodes[node->operands[0]].value,
           y = node->operands[1] < 0 ? 0 : nodes[node->operands[1]].value;
   bool less = node->is_unsigned ? (uint64_t)x < (uint64_t)y : x < y;
@@ -50,6 +52,17 @@ int64_t compute_node(const node_t *nodes, const node_t *node) {
   case GREATER_EQUAL: return !less;
   default: return divide(node->op, x, y);
   }
+}
+
+const node_t *compute_nodes(node_t *nodes, const int *steps, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    node_t *node = &nodes[steps[i]];
+    if (node->op == UNKNOWN ||
+        (node->op == SYMBOL && !node->is_bound && node->operands[0] == NO_NODE))
+      return node;
+    node->value = compute_node(nodes, node);
+  }
+  return NULL;
 }
 
 /* A precedence of 0 is that of a function. */

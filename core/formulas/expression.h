@@ -50,8 +50,9 @@ typedef LIST(node_t) nodes_t;
 
 int add_node(nodes_t *nodes, operator_t op, int a, int b, int c);
 int add_constant(nodes_t *nodes, int64_t value);
-/* From its operands' values. Dividing by 0 gives 0: the host's code does that under a condition. */
-int64_t compute_node(const node_t *nodes, const node_t *node);
+/* Computes these nodes in order, and returns the first that has no value, or NULL. Dividing by 0
+ * gives 0: the host's code does that under a condition. */
+const node_t *compute_nodes(node_t *nodes, const int *steps, size_t count);
 void append_expression(text_t *text, const nodes_t *nodes, int node);
 
 /* reader.c: the nodes for values of a function. */

@@ -303,7 +303,7 @@ lockstep_status_t lockstep_formulas_bind(lockstep_formulas_t *f, const char *nam
 }
 
 void lockstep_formulas_unbind_all(lockstep_formulas_t *f) {
-  LIST_EACH (node, f->nodes) node->is_bound = false;
+  LIST_EACH (name, f->names) f->nodes.items[name->node].is_bound = false;
 }
 
 lockstep_status_t lockstep_formulas_evaluate(lockstep_formulas_t *f, size_t index,
@@ -316,16 +316,13 @@ lockstep_status_t lockstep_formulas_evaluate(lockstep_formulas_t *f, size_t inde
     return FAIL(error, LOCKSTEP_NOT_FOUND, "there is no site %zu", index);
   site_t *site = &f->sites.items[index];
   node_t *nodes = f->nodes.items;
-  LIST_EACH (step, site->steps) {
-    node_t *node = &nodes[*step];
-    if (node->op == SYMBOL && !node->is_bound && node->operands[0] == NO_NODE)
-      return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s is not bound", node->name);
-    if (node->op == UNKNOWN)
-      return FAIL(error, LOCKSTEP_UNSUPPORTED,
-                  "the launch at line %d depends on data or on a loop; lockstep_plan follows loops",
-                  site->launch.line);
-    node->value = compute_node(nodes, node);
-  }
+  const node_t *open = compute_nodes(nodes, site->steps.items, site->steps.count);
+  if (open && open->op == SYMBOL)
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s is not bound", open->name);
+  if (open)
+    return FAIL(error, LOCKSTEP_UNSUPPORTED,
+                "the launch at line %d depends on data or on a loop; lockstep_plan follows loops",
+                site->launch.line);
   lockstep_launch_t *launch = &site->launch;
   for (int d = 0; d < 3; d++) {
     launch->grid[d] = nodes[site->roots[GRID + d]].value;

@@ -274,7 +274,7 @@ lockstep_status_t check_launch(const char *file, const lockstep_launch_t *launch
                     sizes[i].what, sizes[i].value,
                     sizes[i].value < sizes[i].least ? sizes[i].least : sizes[i].most);
   for (int d = 0; status == LOCKSTEP_OK && d < 3; d++)
-    if (cluster[d] < 1 || grid[d] % cluster[d])
+    if (cluster[d] < 1 || (cluster[d] > 1 && grid[d] % cluster[d]))
       status = FAIL(error, LOCKSTEP_UNSUPPORTED,
                     "the grid's %c size, %" PRId64 ", is no multiple of the cluster's, %" PRId64,
                     'x' + d, grid[d], cluster[d]);

@@ -81,7 +81,7 @@ typedef struct {
   bool in_batch; /* the front wants JSON */
   /* What to blame if the worker dies now. */
   _Atomic double step_started;
-  bool running, independent, finished, overflowed_stack;
+  bool started, running, independent, finished, overflowed_stack;
   char backend[64], candidate[64];
   char pass[128]; /* that `bisect` has got to, or "" */
   int pass_index;

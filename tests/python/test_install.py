@@ -112,16 +112,13 @@ def test_pip(places, tmp_path, source):
     assert said.count("agree: @add") == 2 * installs[source].count("&& try")
 
 
-def test_a_missing_mlir_says_how_to_get_it(root, tmp_path):
+def test_a_missing_mlir_says_how_to_get_it(root, build, tmp_path):
     configure = ["cmake", "-S", root, "-B", tmp_path / "build", "-DLOCKSTEP_LLVM_DIR=/nowhere"]
     assert "apt install libmlir-22-dev" in " ".join(
         subprocess.run(configure, capture_output=True, text=True).stderr.split()
     )
     (tmp_path / "libMLIR.so.22.1").write_text("as good as absent")
-    process = subprocess.run(
-        [sys.executable, "-c", "import lockstep"],
-        env=os.environ | {"LD_LIBRARY_PATH": str(tmp_path)},
-        capture_output=True,
-        text=True,
-    )
-    assert "apt install libmlir-22" in process.stderr
+    hidden = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}
+    for words in ([sys.executable, "-c", "import lockstep"], [build / "bin/lockstep", "backends"]):
+        process = subprocess.run(words, env=hidden, capture_output=True, text=True)
+        assert "apt install libmlir-22" in process.stderr

@@ -2,9 +2,9 @@
 
 #include "support/memory.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -75,9 +75,28 @@ void text_append_file_stamp(text_t *text, const char *path) {
               (long long)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
+typedef struct {
+  uintptr_t address;
+  text_t *text;
+} search_t;
+
+static int stamp_if_holder(struct dl_phdr_info *library, size_t size, void *user) {
+  (void)size;
+  const search_t *search = user;
+  for (const Elf64_Phdr *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum;
+       part++)
+    if (part->p_type == PT_LOAD &&
+        search->address - library->dlpi_addr - part->p_vaddr < part->p_memsz) {
+      text_append_file_stamp(search->text,
+                             *library->dlpi_name ? library->dlpi_name : "/proc/self/exe");
+      return true;
+    }
+  return false;
+}
+
+/* dladdr would search all of LLVM's symbols. */
 void text_append_library_stamp(text_t *text, const void *address) {
-  Dl_info library;
-  text_append_file_stamp(text, dladdr(address, &library) ? library.dli_fname : "");
+  dl_iterate_phdr(stamp_if_holder, &(search_t){(uintptr_t)address, text});
 }
 
 bool make_folders(const char *path, unsigned mode) {

@@ -28,6 +28,27 @@ MlirValue read_lanes(builder_t *b, const access_t *access, const point_t *point,
   return vector;
 }
 
+static MlirValue interleave_halves(builder_t *b, MlirValue x, MlirValue y, int count, int half) {
+  int64_t mask[MOST_SQUARE_LANES];
+  for (int i = 0; i < count; i++) mask[i] = half * count / 2 + i / 2 + i % 2 * count;
+  return build_value(b, "vector.shuffle", VALUES(x, y), type_of(x),
+                     ATTRS({"mask", mlirDenseI64ArrayGet(b->context, count, mask)}));
+}
+
+void read_square(builder_t *b, const access_t *access, const point_t *point, lanes_t lanes,
+                 MlirValue *out) {
+  int count = lanes.count;
+  MlirValue first = access_index(b, access, point), before[MOST_SQUARE_LANES];
+  for (int lane = 0; lane < count; lane++)
+    out[lane] =
+        build_vector_load(b, access->flat, access_lane(b, access, first, lanes, lane), count, 0);
+  for (int round = 1; round < count; round *= 2) {
+    memcpy(before, out, (size_t)count * sizeof *out);
+    for (int i = 0; i < count; i++)
+      out[i] = interleave_halves(b, before[i / 2], before[(i + count) / 2], count, i % 2);
+  }
+}
+
 void write_lanes(builder_t *b, const access_t *access, const point_t *point, lanes_t lanes,
                  MlirValue value) {
   MlirValue first = access_index(b, access, point);

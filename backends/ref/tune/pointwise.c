@@ -18,6 +18,7 @@ typedef struct {
   lanes_t lanes;
   loop_set_t rows;
   bool transposes, sweeps;
+  bool reads_squares;             /* each lane's terms lie in a row of its own */
   MlirValue first_term, end_term; /* the part of the outermost reduction loop to do */
 } plan_t;
 
@@ -31,6 +32,25 @@ static int choose_column_loop(const nest_t *nest) {
     if (score >= best_score) best = loop, best_score = score;
   }
   return best;
+}
+
+static bool lies_in_rows(const builder_t *b, const plan_t *plan, const input_t *input) {
+  if (input->uniform.ptr) return false;
+  const access_t *access = &plan->nest->accesses.items[input->access];
+  return access_moves_whole(b, access, plan->nest->rank - 1) &&
+         access_moves(access, plan->lanes.loop);
+}
+
+/* The body is copied for each lane, so it has to be small. */
+static bool gains_from_squares(const builder_t *b, const plan_t *plan) {
+  enum { MOST_OPS = 6, LEAST_TERMS = 64 };
+  const member_t *member = nest_anchor(plan->nest);
+  int64_t ops = 0, terms = INT64_MAX;
+  bool any = false;
+  FOR_EACH_OP (op, op_body(member->op)) ops += op_in_dialects(op, "math") ? MOST_OPS : 1;
+  LIST_EACH (input, member->inputs) any |= lies_in_rows(b, plan, input);
+  constant_int(plan->nest->extents[plan->nest->rank - 1], &terms);
+  return nest_reduces(plan->nest) && any && ops <= MOST_OPS && terms >= LEAST_TERMS;
 }
 
 static plan_t make_plan(const builder_t *b, const nest_t *nest) {
@@ -48,18 +68,25 @@ static plan_t make_plan(const builder_t *b, const nest_t *nest) {
   if (!can_vectorize(nest)) return plan;
   /* A reduction waits for each add, so it keeps several vectors going. */
   int vectors = gathers ? 1 : nest_reduces(nest) ? 4 : 2;
-  plan.lanes.count = (int)min_i64(vectors * jit_vector_bytes() / widest, gathers ? 8 : 64);
+  plan.reads_squares = gathers && gains_from_squares(b, &plan);
+  plan.lanes.count =
+      (int)min_i64(vectors * jit_vector_bytes() / widest, plan.reads_squares ? MOST_SQUARE_LANES
+                                                          : gathers          ? 8
+                                                                             : 64);
   constant_int(nest->extents[plan.lanes.loop], &columns);
   while (plan.lanes.count > 1 && plan.lanes.count > columns) plan.lanes.count /= 2;
   return plan;
 }
 
+/* `known` may be NULL, or has a value for each input that is not to be read. */
 static void apply_body(builder_t *b, const nest_t *nest, const point_t *point, lanes_t lanes,
-                       MlirValue *results) {
+                       const MlirValue *known, MlirValue *results) {
   const member_t *member = nest_anchor(nest);
   map_t values = {0};
-  LIST_EACH (input, member->inputs)
-    bind_value(&values, input->inner, read_input(b, nest, input, point, lanes));
+  for (size_t i = 0; i < member->inputs.count; i++)
+    bind_value(&values, member->inputs.items[i].inner,
+               known && known[i].ptr ? known[i]
+                                     : read_input(b, nest, &member->inputs.items[i], point, lanes));
   for (size_t i = 0; nest_reduces(nest) && i < member->outputs.count; i++)
     bind_value(&values, member->outputs.items[i].initial.inner, results[i]);
   evaluate_lanes(b, op_body(member->op), &values, lanes.count);
@@ -67,6 +94,34 @@ static void apply_body(builder_t *b, const nest_t *nest, const point_t *point, l
     results[i] =
         in_all_lanes(b, bound_value(&values, member->outputs.items[i].yielded), lanes.count);
   map_free(&values);
+}
+
+/* Takes the terms of the innermost loop a square at a time. Returns where the rest begin. */
+static MlirValue take_squares(builder_t *b, const plan_t *plan, point_t point, lanes_t lanes,
+                              MlirValue *results) {
+  const nest_t *nest = plan->nest;
+  const member_t *member = nest_anchor(nest);
+  size_t inputs = member->inputs.count;
+  MlirValue terms = nest->extents[nest->rank - 1],
+            whole = ix_sub(b, terms, ix_rem(b, terms, ix(b, lanes.count)));
+  loop_t loop =
+      begin_for(b, ix(b, 0), whole, ix(b, lanes.count), results, (int)member->outputs.count);
+  keep_loop_as_is(loop.op);
+  point.at[nest->rank - 1] = loop.index;
+  MlirValue *known = NEW_ARRAY(MlirValue, inputs * MOST_SQUARE_LANES), square[MOST_SQUARE_LANES];
+  for (size_t i = 0; i < inputs; i++) {
+    if (!lies_in_rows(b, plan, &member->inputs.items[i])) continue;
+    read_square(b, &nest->accesses.items[member->inputs.items[i].access], &point, lanes, square);
+    for (size_t term = 0; term < (size_t)lanes.count; term++)
+      known[term * inputs + i] = square[term];
+  }
+  for (int term = 0; term < lanes.count; term++) {
+    point.at[nest->rank - 1] = ix_plus(b, loop.index, term);
+    apply_body(b, nest, &point, lanes, known + (size_t)term * inputs, results);
+  }
+  end_for(b, &loop, results);
+  free(known);
+  return whole;
 }
 
 static void emit_point(builder_t *b, const plan_t *plan, point_t point, lanes_t lanes) {
@@ -79,13 +134,15 @@ static void emit_point(builder_t *b, const plan_t *plan, point_t point, lanes_t 
         in_all_lanes(b, read_input(b, nest, &outputs[i].initial, &point, lanes), lanes.count);
   loop_t loops[NEST_MAX_RANK];
   for (int loop = nest->parallel_rank; loop < nest->rank; loop++) {
-    loops[loop] =
-        begin_for(b, plan->sweeps ? plan->first_term : ix(b, 0),
-                  plan->sweeps ? plan->end_term : nest->extents[loop], ix(b, 1), results, count);
+    MlirValue first = plan->sweeps ? plan->first_term : ix(b, 0);
+    if (plan->reads_squares && lanes.count > 1 && loop == nest->rank - 1)
+      first = take_squares(b, plan, point, lanes, results);
+    loops[loop] = begin_for(b, first, plan->sweeps ? plan->end_term : nest->extents[loop], ix(b, 1),
+                            results, count);
     point.at[loop] = loops[loop].index;
     if (plan->lanes.count > 1) keep_loop_as_is(loops[loop].op);
   }
-  apply_body(b, nest, &point, lanes, results);
+  apply_body(b, nest, &point, lanes, NULL, results);
   for (int loop = nest->rank - 1; loop >= nest->parallel_rank; loop--) {
     end_for(b, &loops[loop], results);
     point.at[loop] = NO_VALUE;

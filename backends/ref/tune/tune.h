@@ -23,8 +23,13 @@ void end_tasks(builder_t *b, const tasks_t *tasks);
 
 /* lanes.c: several neighbours along one loop at once. One lane is a scalar, and so is a value that
  * is the same in all lanes. */
+enum { MOST_SQUARE_LANES = 16 };
 bool can_vectorize(const nest_t *nest);
 MlirValue read_lanes(builder_t *b, const access_t *access, const point_t *point, lanes_t lanes);
+/* What read_lanes would give at `lanes.count` points in a row that are neighbours in memory:
+ * a square that is loaded the other way round, and transposed. */
+void read_square(builder_t *b, const access_t *access, const point_t *point, lanes_t lanes,
+                 MlirValue *out);
 void write_lanes(builder_t *b, const access_t *access, const point_t *point, lanes_t lanes,
                  MlirValue value);
 MlirValue read_input(builder_t *b, const nest_t *nest, const input_t *input, const point_t *point,

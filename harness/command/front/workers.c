@@ -94,6 +94,11 @@ lockstep_status_t start_worker(worker_t *worker, char **argv, unit_t *unit, bool
 
 static void append_fate(text_t *message, const options_t *options, const board_t *board,
                         bool in_time, int status) {
+  if (!board->started && WIFEXITED(status)) {
+    text_printf(message,
+                "the worker cannot start. It needs MLIR 22: on Debian, apt install libmlir-22");
+    return;
+  }
   text_printf(message, "%s: ", *board->file ? board->file : "a plugin");
   if (board->in_pass)
     text_printf(message, "the pass '%s'", board->pass);

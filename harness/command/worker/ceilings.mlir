@@ -7,7 +7,9 @@ func.func @copy(%from: memref<?xi32>, %to: memref<?xi32>) {
 !operand = tensor<${N}x${N}x${T}>
 !product = tensor<${N}x${N}x${SUM}>
 func.func @matmul(%a: !operand, %b: !operand) -> !product {
-  %zero = arith.constant dense<${ZERO}> : !product
+  %none = arith.constant ${ZERO} : ${SUM}
+  %empty = tensor.empty() : !product
+  %zero = linalg.fill ins(%none : ${SUM}) outs(%empty : !product) -> !product
   %c = linalg.matmul ins(%a, %b : !operand, !operand) outs(%zero : !product) -> !product
   return %c : !product
 }

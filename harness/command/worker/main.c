@@ -50,6 +50,7 @@ int main(int argc, char **argv) {
                       : MAP_FAILED;
   if (shared != MAP_FAILED) board = shared;
   if (shared != MAP_FAILED) watch_stack();
+  board->started = true;
   options_t options;
   exit_status_t status = EXIT_DONE;
   if (parse_options(argc, argv, &options, &status)) {
