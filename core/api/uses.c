@@ -41,7 +41,8 @@ static uint32_t direct_use(MlirOperation user, int operand) {
       op_is_any(user, "tensor.extract tensor.insert tensor.extract_slice tensor.insert_slice "
                       "memref.subview"))
     return LOCKSTEP_USED_AS_INDEX;
-  if (operand == 1 && op_is_any(user, "tosa.gather tosa.scatter")) return LOCKSTEP_USED_AS_INDEX;
+  if (operand == 1 && op_is_any(user, "tosa.gather tosa.scatter tensor.gather"))
+    return LOCKSTEP_USED_AS_INDEX;
   if (operand == 1 && op_is_any(user, "arith.shli arith.shrsi arith.shrui"))
     return LOCKSTEP_USED_AS_SHIFT;
   bool counts = (op_is(user, "scf.for") && operand < 3) ||

@@ -154,7 +154,7 @@ static bool needs_bufferizing(MlirOperation op) {
 }
 
 static bool is_unbufferizable(MlirOperation op) {
-  return op_is_any(op, "tensor.gather tensor.scatter") ||
+  return op_is(op, "tensor.scatter") ||
          (has_tensor(op) &&
           !op_in_dialects(op,
                           "arith bufferization builtin func linalg ml_program scf tensor vector"));

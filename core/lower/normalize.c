@@ -68,8 +68,68 @@ static MlirValue hide_repeated_operand(builder_t *b, MlirOperation op) {
   return NO_VALUE;
 }
 
+/* The result has the indices' dimensions but the last, and then the source's. Of those, the
+ * gathered ones have size 1, or are all left out. */
+static MlirValue gather_by_generating(builder_t *b, MlirOperation gather) {
+  MlirValue source = op_operand(gather, 0), indices = op_operand(gather, 1);
+  MlirType type = type_of(op_result(gather, 0));
+  MlirAttribute dims = op_attr(gather, "gather_dims");
+  int batch = rank_of(type_of(indices)) - 1, rank = rank_of(type_of(source));
+  bool keeps_all = rank_of(type) == batch + rank;
+  MlirBlock body = create_block(b, NO_TYPES);
+  builder_t inside = *b;
+  inside.block = body;
+  inside.before = NO_OP;
+  value_list_t sizes = {0}, row = {0}, element = {0};
+  LIST_PUSH(&row, indices);
+  LIST_PUSH(&element, source);
+  for (int d = 0, next = 0; d < batch + rank; d++) {
+    bool gathered = d >= batch && next < mlirDenseArrayGetNumElements(dims) &&
+                    mlirDenseI64ArrayGetElement(dims, next) == d - batch;
+    if (!gathered && mlirShapedTypeIsDynamicDim(type, argument_count(body)))
+      LIST_PUSH(&sizes, d < batch ? build_dim(b, indices, d) : build_dim(b, source, d - batch));
+    MlirValue position =
+        !gathered || keeps_all ? mlirBlockAddArgument(body, index_type(b), b->location) : NO_VALUE;
+    if (gathered) {
+      LIST_PUSH(&row, ix(&inside, next++));
+      position = build_value(&inside, "tensor.extract", VALUES_OF(row),
+                             element_type(type_of(indices)), NO_ATTRS);
+      position = build_cast(&inside, "arith.index_cast", position, index_type(b));
+      row.count--;
+    }
+    LIST_PUSH(d < batch ? &row : &element, position);
+  }
+  build_op(&inside, "tensor.yield",
+           VALUES(build_value(&inside, "tensor.extract", VALUES_OF(element), element_type(type),
+                              NO_ATTRS)),
+           NO_TYPES, NO_ATTRS);
+  MlirOperation generate =
+      build_with_regions(b, "tensor.generate", VALUES_OF(sizes), TYPES(type), NO_ATTRS, &body, 1);
+  LIST_FREE(&sizes);
+  LIST_FREE(&row);
+  LIST_FREE(&element);
+  return op_result(generate, 0);
+}
+
+static bool allocates_with_map(MlirOperation op) {
+  return op_is_any(op, "memref.alloc memref.alloca") &&
+         !has_identity_layout(type_of(op_result(op, 0))) &&
+         mlirAttributeIsAAffineMap(mlirMemRefTypeGetLayout(type_of(op_result(op, 0))));
+}
+
+static bool shows_a_layout(MlirOperation op) {
+  const char *type = op_is(op, "func.func") && !op_has_attr(op, "sym_visibility")
+                         ? type_string(function_type(op))
+                         : "";
+  return strstr(type, "strided<") || strstr(type, "affine_map<");
+}
+
 lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
   TRY(serialize_async(module, error));
+  rewrite_values(module, "tensor.gather", gather_by_generating);
+  /* The pass would change the entry's own layouts too. */
+  if (find_op(module, allocates_with_map).ptr && !find_op(module, shows_a_layout).ptr)
+    TRY(run_passes(module, "normalize-memrefs", error));
   rewrite_values(module, "tensor.pad tensor.concat", drop_empty_operands);
   if (contains_dialect(module, "tosa")) TRY(run_passes(module, tosa_pipeline, error));
   TRY(decompose_softmax(module, error));

@@ -19,6 +19,7 @@ void watch_signals(void) {
   static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
   sigemptyset(&awaited);
   sigaddset(&awaited, SIGCHLD);
+  sigaddset(&awaited, SIGCONT);
   for (size_t i = 0; i < COUNT_OF(interrupts); i++) {
     struct sigaction action;
     if (sigaction(interrupts[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
@@ -180,7 +181,8 @@ unit_t *await_worker(const options_t *options, worker_t *workers, size_t count) 
   for (double wait = 0;;) {
     int signal = sigtimedwait(&awaited, NULL,
                               &(struct timespec){wait >= 1, wait >= 1 ? 0 : (long)(wait * 1e9)});
-    if (signal > 0 && signal != SIGCHLD) {
+    if (signal < 0 && errno == EINTR) continue; /* it was stopped, and SIGCONT comes next */
+    if (signal > 0 && signal != SIGCHLD && signal != SIGCONT) {
       interrupt = signal;
       break;
     }
@@ -190,6 +192,7 @@ unit_t *await_worker(const options_t *options, worker_t *workers, size_t count) 
       if (!worker->pid) continue;
       if (waitpid(worker->pid, &status, WNOHANG) != 0)
         return conclude(options, worker, true, status);
+      if (signal == SIGCONT) worker->board->step_started = clock_seconds(); /* Ctrl-Z is no hang */
       if (options->timeout == 0) continue;
       wait = fmin(wait, worker->board->step_started + options->timeout - clock_seconds());
       if (wait <= 0) return conclude(options, worker, false, stop(worker));
