@@ -1,4 +1,5 @@
 // One block of 128 threads doubles a 128x128 matrix; each thread takes a column.
+// OPTIONS: --grid 1 --block 128
 gpu.module @kernels {
   gpu.func @double(%x: memref<128x128xf32>, %y: memref<128x128xf32>) kernel {
     %c0 = arith.constant 0 : index
