@@ -93,13 +93,63 @@ static void a_long_f64_sum_of_one_value_agrees(void **state UNUSED) {
   assert_says(0, "agree", "check '%s' --backend sim", file);
 }
 
+/* Twelve layers of `activation`(x * w), over which a worst-case bound grows past all use. */
+static const char *deep_network(const char *name, int terms, const char *activation) {
+  return write_file(
+      name,
+      format(
+          "!x = tensor<8x64xf32>\n"
+          "func.func @f(%%input: !x, %%w: tensor<64x64xf32>) -> !x {\n"
+          "  %%zeros = arith.constant dense<0.0> : !x\n"
+          "  %%scale = arith.constant dense<0.2> : !x\n"
+          "  %%y = affine.for %%layer = 0 to 12 iter_args(%%x = %%input) -> !x {\n"
+          "    %%a = tensor.extract_slice %%x[0, 0] [8, %1$d] [1, 1] : !x to tensor<8x%1$dxf32>\n"
+          "    %%b = tensor.extract_slice %%w[0, 0] [%1$d, 64] [1, 1] : tensor<64x64xf32> to "
+          "tensor<%1$dx64xf32>\n"
+          "    %%p = linalg.matmul ins(%%a, %%b : tensor<8x%1$dxf32>, tensor<%1$dx64xf32>) "
+          "outs(%%zeros : !x) -> !x\n"
+          "    %%s = arith.mulf %%p, %%scale : !x\n"
+          "    %2$s : !x\n"
+          "    affine.yield %%r : !x\n  }\n  return %%y : !x\n}",
+          terms, activation));
+}
+
+static void a_deep_network_is_judged_by_the_references_own_error(void **state UNUSED) {
+  const char *spec = deep_network("spec.mlir", 64, "%r = arith.maximumf %s, %zeros");
+  assert_says(0, "own error", "check '%s' --backend sim", spec);
+  assert_says(1, "own error", "check '%s' --against '%s' --backend sim --trials 1",
+              deep_network("short.mlir", 63, "%r = arith.maximumf %s, %zeros"), spec);
+}
+
+/* A floor may turn one rounding into a large step, so no distance proves a bug; nor may it agree.
+ */
+static void a_deep_network_that_may_jump_is_inconclusive(void **state UNUSED) {
+  const char *steps = "%f = math.floor %s : !x\n%r = arith.addf %s, %f";
+  assert_says(4, "may or may not be rounding", "check '%s' --against '%s' --backend sim --trials 1",
+              deep_network("short.mlir", 63, steps), deep_network("spec.mlir", 64, steps));
+}
+
+static void a_test_for_nan_is_no_tie(void **state UNUSED) {
+  const char *body = "func.func @f(%%x: f32) -> f32 {\n  %%k = arith.constant %s : f32\n"
+                     "  %%far = arith.constant 1.0e9 : f32\n  %%y = arith.mulf %%x, %%k : f32\n"
+                     "  %%nan = arith.cmpf uno, %%y, %%y : f32\n"
+                     "  %%r = arith.select %%nan, %%far, %%y : f32\n  return %%r : f32\n}";
+  assert_says(1, "disagree", "check '%s' --against '%s' --backend ref",
+              write_file("a.mlir", format(body, "0.3")),
+              write_file("b.mlir", format(body, "0.30001")));
+}
+
 int main(int argc, char **argv) {
   test_list_t tests = {0};
   add_file_tests(&tests, "share/cases/pairs/*", judges_the_pair);
-  const struct CMUnitTest others[] = {
-      TEST(finds_a_planted_bug), TEST(a_long_f64_sum_of_one_value_agrees),
-      TEST(a_comparison_that_cannot_fail_is_inconclusive), TEST(a_near_tie_is_no_disagreement),
-      TEST(a_kernel_is_held_to_a_plain_spec)};
+  const struct CMUnitTest others[] = {TEST(finds_a_planted_bug),
+                                      TEST(a_long_f64_sum_of_one_value_agrees),
+                                      TEST(a_comparison_that_cannot_fail_is_inconclusive),
+                                      TEST(a_near_tie_is_no_disagreement),
+                                      TEST(a_kernel_is_held_to_a_plain_spec),
+                                      TEST(a_deep_network_is_judged_by_the_references_own_error),
+                                      TEST(a_deep_network_that_may_jump_is_inconclusive),
+                                      TEST(a_test_for_nan_is_no_tie)};
   for (size_t i = 0; i < COUNT_OF(others); i++) LIST_PUSH(&tests, others[i]);
   return run_file_tests(argc, argv, &tests);
 }

@@ -362,8 +362,6 @@ static void parallel_loop(void **slots, packed_function_t body) {
 
 static int64_t thread_count(void) { return pool_threads(); }
 
-int64_t runtime_count_ties(int64_t more) { return atomic_fetch_add(&frame->call->ties, more); }
-
 /* ---- What LLVM's own code calls ---- */
 
 /* A bf16 is returned in the low half of a float's register. MLIR's own version rounds twice. */

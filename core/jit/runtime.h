@@ -43,7 +43,8 @@ typedef struct {
   lockstep_status_t status;
   lockstep_error_t *error;
   atomic_int_fast64_t failed_task; /* of the failure in `error`: the lowest one is reported */
-  atomic_int_fast64_t ties;
+  atomic_int_fast64_t ties;        /* these two are a tracked module's; see tracking.h */
+  atomic_bool may_jump;
 } call_t;
 
 void call_begin(call_t *call);
@@ -70,7 +71,7 @@ _Noreturn void runtime_fault(lockstep_fault_kind_t kind, int line, const char *f
  * its last task, also one that failed. */
 void runtime_parallel(int64_t count, int threads, void (*task)(void *, int64_t),
                       void (*finish)(void *), void *argument);
-int64_t runtime_count_ties(int64_t more);
+
 call_t *runtime_call(void);
 
 /* callback.c and observe.c; runtime_names.h has the arguments. */

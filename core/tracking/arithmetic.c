@@ -34,12 +34,17 @@ static bool fits_exactly(double magnitude, const format_t *format) {
   return magnitude * format->unit <= 1;
 }
 
+static void note_jump(void) {
+  atomic_store_explicit(&runtime_call()->may_jump, true, memory_order_relaxed);
+}
+
 /* A value that is sure to overflow is infinite on every backend. One that may is unknown. */
 static tracked_t within_range(tracked_t x, const format_t *format) {
   if (x.magnitude + x.error <= format->largest) return x;
   if (!isfinite(x.value)) return single(x.value, isinf(x.error) ? INFINITY : 0);
   if (!format->is_rewritten && fabs(x.value) - x.error > format->largest * (1 + format->unit))
     return single(copysign(INFINITY, x.value), 0);
+  if (2 * x.magnitude > format->largest) note_jump();
   return single(x.value, INFINITY);
 }
 
@@ -239,12 +244,22 @@ static tracked_t apply_function(const rule_t *rule, tracked_t x, tracked_t y,
   if (rule->kind == CHOICE && rule->unary) return single(value, x.error);
   double roundings = rule->kind == APPROXIMATE ? 2 * math_ulps : rule->kind == ROUNDED;
   if (format->is_rewritten) roundings += rewritten_roundings(rule, x, y, value);
-  return rounded(value, spread(rule, x, y, value), roundings, format);
+  double inherited = spread(rule, x, y, value);
+  if (rule->kind == EXACT && inherited > 0) note_jump();
+  return rounded(value, inherited, roundings, format);
 }
 
 static bool is_tie(tracked_t x, tracked_t y) {
   double slack = x.error + y.error;
   return slack > 0 && (isinf(slack) || fabs(x.value - y.value) <= slack);
+}
+
+static tracked_t either(tracked_t x, tracked_t y, tracked_t tie) {
+  if (tie.value == 0) return x;
+  double gap = fabs(x.value - y.value);
+  /* The arms of a maximum, a clamp or a ReLU meet where the comparison turns. */
+  if (!(gap <= 2 * tie.magnitude)) note_jump();
+  return single(x.value, isfinite(gap) ? fmax(x.error, gap + y.error) : INFINITY);
 }
 
 static tracked_t apply(const rule_t *rule, const tracked_t *values, const format_t *format,
@@ -254,17 +269,15 @@ static tracked_t apply(const rule_t *rule, const tracked_t *values, const format
   case LIFT:
     return isfinite(x.value) && x.value == floor(x.value) ? exact(x.value, fabs(x.value))
                                                           : single(x.value, 0);
-  case TIE: return single(is_tie(x, y), 0);
-  case EITHER:
-    if (values[2].value == 0) return x;
-    return single(x.value, isfinite(x.value - y.value)
-                               ? fmax(x.error, fabs(x.value - y.value) + y.error)
-                               : INFINITY);
+  case TIE: return (tracked_t){is_tie(x, y), 0, fabs(x.value - y.value), 1};
+  case EITHER: return either(x, y, values[2]);
   case COUNT:
   case OBSERVE:
-    if ((rule->kind == COUNT ? x.value : x.error) != 0) runtime_count_ties(1);
+    if ((rule->kind == COUNT ? x.value : x.error) == 0) return x;
+    runtime_call()->ties++;
+    note_jump();
     return x;
-  case TIES: return single((double)runtime_count_ties(0), 0);
+  case TIES: return single((double)runtime_call()->ties, runtime_call()->may_jump);
   case LOSE:
     return is_exact(x) && x.magnitude * y.value < 1
                ? x

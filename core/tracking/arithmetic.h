@@ -6,11 +6,11 @@
 
 /* The position of an op in the table of rules, or -1. Beside MLIR's ops, there are:
  *   lift(x)             the double in x.value, known without error
- *   tie(x, y)           value 1 if rounding could reverse x < y
+ *   tie(x, y)           value 1 if rounding could reverse x < y; its magnitude is their distance
  *   either(x, y, tie)   x, with the error to cover y too if `tie` is set
  *   count(tie)          notes a tie whose effect cannot be followed
  *   observe(x)          notes one if x has any error
- *   ties()              how many were noted
+ *   ties()              how many were noted, and whether a value may have jumped
  *   lose(x, y)          x, less a share y.value of it and y.error more
  *   cut(x)              a sum that has just taken a term on a tensor core
  *   dot(x, y)           x plus a sum of products, of which y holds the value, the magnitude, the

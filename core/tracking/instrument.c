@@ -102,6 +102,15 @@ static MlirValue lift_integer(builder_t *b, const char *cast, MlirValue integer)
   return lift(b, build_cast(b, cast, integer, f64(b)));
 }
 
+/* Rounding does not turn a test for NaN. */
+static bool may_tie(MlirOperation op) {
+  enum { ORDERED = 7, UNORDERED = 14 };
+  if (!op_is(op, "arith.cmpf")) return false;
+  int64_t predicate = op_int_attr(op, "predicate", 0);
+  return predicate != ORDERED && predicate != UNORDERED &&
+         !mlirValueEqual(op_operand(op, 0), op_operand(op, 1));
+}
+
 static bool only_selects_floats(MlirValue condition) {
   FOR_EACH_USE (use, condition) {
     MlirOperation user = mlirOpOperandGetOwner(use);
@@ -140,7 +149,7 @@ static MlirValue track_lane(builder_t *b, const site_t *site, values_t operands)
                       VALUES(build_tracked(b, "math.trunc", f64(b), VALUES(x))));
   if (!op_is(op, "arith.cmpf"))
     return op_result(rebuild_op(b, op, VALUES(value_of(b, x)), TYPES(result)), 0);
-  if (!only_selects_floats(op_result(op, 0)))
+  if (may_tie(op) && !only_selects_floats(op_result(op, 0)))
     build_tracked(b, "count", f64(b), VALUES(build_tracked(b, "tie", f64(b), VALUES(x, y))));
   return op_result(rebuild_op(b, op, VALUES(value_of(b, x), value_of(b, y)), TYPES(result)), 0);
 }
@@ -244,7 +253,7 @@ static MlirOperation global_of(MlirOperation op) {
 static bool computes_on_floats(MlirOperation op) {
   if (!touches_float(op)) return false;
   if (op_is(op, "arith.select"))
-    return op_is(defining_op(op_operand(op, 0)), "arith.cmpf") &&
+    return may_tie(defining_op(op_operand(op, 0))) &&
            mlirTypeIsAFloat(element_type(type_of(op_result(op, 0)))) &&
            !is_memref(type_of(op_result(op, 0)));
   if (op_is(op, "memref.get_global")) {

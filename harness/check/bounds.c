@@ -89,7 +89,10 @@ bool find_bounds(checker_t *c, trial_t *trial, report_t *report) {
   return false;
 }
 
-double tie_count(const trial_t *trial) {
+static const lockstep_tracked_t *summary(const trial_t *trial) {
   const arrays_t *results = &trial->tracked.outcome.results;
-  return ((const lockstep_tracked_t *)results->items[results->count - 1]->dl_tensor.data)->value;
+  return results->items[results->count - 1]->dl_tensor.data;
 }
+
+double tie_count(const trial_t *trial) { return summary(trial)->value; }
+bool may_jump(const trial_t *trial) { return summary(trial)->error != 0; }

@@ -75,7 +75,10 @@ typedef struct {
 void trial_free(trial_t *trial);
 
 typedef struct {
-  bool proven;      /* some trial could have failed */
+  int proofs;       /* trials that passed, and could have failed */
+  int constants;    /* those in which both sides gave one constant, as after an overflow */
+  int weak;         /* those that could not have failed */
+  int doubts;       /* those with a difference that may or may not be rounding */
   double tightness; /* the least so far; 0 if no trial needed bounds */
 } evidence_t;
 /* For the results, then the arguments, then all that is printed. */
@@ -123,6 +126,7 @@ lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, rep
 /* bounds.c. Fills the trial's tracked answer, or leaves a note on why it cannot. */
 bool find_bounds(checker_t *c, trial_t *trial, report_t *report);
 double tie_count(const trial_t *trial);
+bool may_jump(const trial_t *trial);
 
 /* judge.c */
 void judge_trial(checker_t *c, trial_t *trial, report_t *report);

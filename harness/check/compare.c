@@ -11,12 +11,53 @@ bool is_all_nan(const DLTensor *array) {
   return tensor_count(array);
 }
 
+bool is_one_value(const DLTensor *array) {
+  int64_t count = number_count(array);
+  double first = NAN;
+  for (int64_t i = 0; i < count; i++) {
+    double value = get_float(array, i);
+    if (!isfinite(value)) continue;
+    if (isnan(first)) first = value;
+    if (value != first) return false;
+  }
+  return count > 1 || !holds_floats(array->dtype) || !isnormal(first);
+}
+
+own_error_t measure_own_error(const DLTensor *reference, const DLTensor *tracked) {
+  const lockstep_tracked_t *numbers = tracked->data;
+  own_error_t own = {0};
+  for (int64_t i = 0, count = number_count(reference); i < count; i++) {
+    double distance = fabs(get_float(reference, i) - numbers[i].value);
+    if (!isfinite(distance)) continue;
+    own.largest = fmax(own.largest, fabs(numbers[i].value));
+    own.furthest = fmax(own.furthest, distance);
+    own.inexact += distance > 0;
+  }
+  return own;
+}
+
+bool most_bounds_exceed(const DLTensor *reference, const DLTensor *tracked, double cap) {
+  const lockstep_tracked_t *numbers = tracked->data;
+  int64_t majority = 0;
+  for (int64_t i = 0, count = number_count(reference); i < count; i++)
+    if (numbers[i].error > 0 && isfinite(numbers[i].value))
+      majority += numbers[i].error > cap ? 1 : -1;
+  return majority > 0;
+}
+
 /* Where a right answer lies. */
 typedef struct {
   double center, bound;
   double noise;     /* below this, f64 itself cannot tell `center` from another value */
   bool zero_signed; /* if it is a zero, its sign counts */
 } interval_t;
+
+/* The f64 run errs by far less than the reference does, however loose the bound has grown. */
+static double noise_of(double reference, const lockstep_tracked_t *tracked, double unit) {
+  double derived = tracked->error * (DBL_EPSILON / unit);
+  if (reference == 0) return derived;
+  return fmin(derived, 0x1p-20 * fabs(reference - tracked->value) + 0x1p-40 * fabs(tracked->value));
+}
 
 /* The candidate may be as far from the f64 value as the reference is, and the tracked error
  * further. The first term covers roundings that all lean one way, as in a long sum of one constant.
@@ -28,12 +69,14 @@ static interval_t interval_of(double reference, const rule_t *rule, int64_t i, d
                         .bound =
                             isfinite(reference) ? rule->atol + rule->rtol * fabs(reference) : 0};
   const lockstep_tracked_t *tracked = (const lockstep_tracked_t *)rule->tracked->data + i;
-  interval_t interval = {tracked->value, 0, tracked->error * (DBL_EPSILON / unit), false};
+  interval_t interval = {tracked->value, 0, noise_of(reference, tracked, unit), false};
   if (isinf(tracked->error) || (rule->finite_only && !isfinite(tracked->value)))
     interval.bound = INFINITY;
   else if (isfinite(reference) && isfinite(tracked->value))
     interval.bound = tracked->error + fabs(reference - tracked->value);
   if (isinf(interval.bound)) interval.noise = 0;
+  if (rule->cap > 0 && isfinite(reference - tracked->value))
+    interval.bound = fmin(interval.bound, rule->cap);
   /* The sign of an exact zero that is a sum depends on the order of its terms. */
   interval.zero_signed =
       !rule->finite_only && interval.bound == 0 && tracked->magnitude == 0 && tracked->terms == 1;

@@ -20,6 +20,7 @@ typedef struct {
   bool has_tolerance;
   double atol, rtol;
   bool finite_only; /* where the reference is not finite, anything goes; so does a zero's sign */
+  double cap;       /* if not 0, on each tracked bound */
 } rule_t;
 
 typedef struct {
@@ -35,6 +36,17 @@ typedef struct {
 } comparison_t;
 
 bool is_all_nan(const DLTensor *array);
+/* Whether it has no two finite values that differ. A lone float counts only if it is 0 or not
+ * finite. */
+bool is_one_value(const DLTensor *array);
+
+/* The reference's own distance from the f64 values, where both are finite. */
+typedef struct {
+  double largest, furthest; /* f64 value, and distance */
+  int64_t inexact;          /* numbers with any */
+} own_error_t;
+own_error_t measure_own_error(const DLTensor *reference, const DLTensor *tracked);
+bool most_bounds_exceed(const DLTensor *reference, const DLTensor *tracked, double cap);
 
 comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate,
                             const rule_t *rule);

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+static const double f32_unit = 0x1p-24, tf32_unit = 0x1p-11;
+
 typedef enum { RESULT, ARGUMENT, PRINT } role_t;
 typedef struct {
   role_t role;
@@ -73,7 +75,7 @@ static void add_mismatch(report_t *report, mismatch_t mismatch) {
 static void record_pass(const checker_t *c, const trial_t *trial, output_t output,
                         const comparison_t *comparison, report_t *report) {
   evidence_t *evidence = evidence_for(c, output);
-  evidence->proven |= !comparison->is_weak;
+  ++*(comparison->is_weak ? &evidence->weak : &evidence->proofs);
   if (comparison->tightness > 0 &&
       (evidence->tightness == 0 || comparison->tightness < evidence->tightness))
     evidence->tightness = comparison->tightness;
@@ -102,13 +104,67 @@ static bool may_move_specials(const checker_t *c, const trial_t *trial) {
 }
 
 static rule_t choose_rule(checker_t *c, trial_t *trial, output_t output, report_t *report) {
-  rule_t rule = {NULL, c->check.has_tolerance, c->check.atol, c->check.rtol,
-                 is_rewritten(&c->check) && !c->check.special_values};
+  rule_t rule = {NULL,
+                 c->check.has_tolerance,
+                 c->check.atol,
+                 c->check.rtol,
+                 is_rewritten(&c->check) && !c->check.special_values,
+                 0};
   if (rule.has_tolerance || c->needs_same_bits || !find_bounds(c, trial, report)) return rule;
   rule.tracked = array_of(trial, &trial->tracked, output);
   if (rule.tracked && !same_shape(rule.tracked, array_of(trial, &trial->reference, output)))
     rule.tracked = NULL;
   return rule;
+}
+
+/* The coarsest rounding that the candidate has a right to. */
+static double coarsest_unit(const checker_t *c, const trial_t *trial, DLDataType output) {
+  double unit = fmax(unit_roundoff(output), c->options.allow_tf32 ? tf32_unit : 0);
+  LIST_EACH (input, trial->inputs)
+    if (holds_floats((*input)->dl_tensor.dtype))
+      unit = fmax(unit, unit_roundoff((*input)->dl_tensor.dtype));
+  return unit;
+}
+
+/* A derived bound multiplies at each layer of a model, until anything would pass. The reference's
+ * own error then sets the scale. That is a sample and no bound, so a wide gap lies between what it
+ * lets agree and what it calls wrong. False if it has nothing to add to the derived bounds. */
+static bool judge_by_own_error(const checker_t *c, const trial_t *trial, output_t output,
+                               rule_t rule, report_t *report) {
+  enum { AGREES_WITHIN = 8, WRONG_BEYOND = 1024, LEAST_SAMPLE = 4, LOOSEST_PROOF = 64 };
+  static const char note[] = "the derived bounds are loose, so the reference's own error set them";
+  const DLTensor *reference = array_of(trial, &trial->reference, output),
+                 *candidate = array_of(trial, &trial->candidate, output);
+  if (!rule.tracked || !holds_floats(reference->dtype)) return false;
+  own_error_t own = measure_own_error(reference, rule.tracked);
+  double unit = coarsest_unit(c, trial, reference->dtype), near = AGREES_WITHIN * own.furthest,
+         plausible = fmax(near, own.largest * sqrt(unit));
+  if (plausible == 0 || !most_bounds_exceed(reference, rule.tracked, plausible)) return false;
+
+  rule.cap = fmax(near, own.largest * sqrt(fmin(unit, f32_unit)));
+  comparison_t capped = compare_arrays(reference, candidate, &rule);
+  if (!capped.wrong && LOOSEST_PROOF * rule.cap <= own.largest) {
+    record_pass(c, trial, output, &capped, report);
+    add_note(report, note);
+    return true;
+  }
+  rule.cap = plausible;
+  if (!compare_arrays(reference, candidate, &rule).wrong) return false;
+
+  double coarser = c->options.allow_tf32 ? tf32_unit / f32_unit : 1;
+  rule.cap = fmax(plausible, WRONG_BEYOND * coarser * own.furthest);
+  capped = compare_arrays(reference, candidate, &rule);
+  if (capped.wrong && own.inexact >= LEAST_SAMPLE && !may_jump(trial)) {
+    add_mismatch(report, describe(trial, output, &capped));
+    add_note(report, note);
+  } else {
+    evidence_for(c, output)->doubts++;
+    add_note(report,
+             "with %s, %s is much further from the f64 values than the reference is, "
+             "which may or may not be rounding",
+             trial->name, lockstep_backend_name(c->candidate.backend));
+  }
+  return true;
 }
 
 /* True if the bits are the same. */
@@ -119,7 +175,8 @@ static bool judge_output(checker_t *c, trial_t *trial, output_t output, report_t
   if (same_bits(reference, candidate)) {
     bool says_little = trial->draw.sizes == SIZES_ZERO ||
                        (trial->draw.values != VALUE_KINDS && is_all_nan(reference));
-    evidence_for(c, output)->proven |= !says_little;
+    evidence_t *evidence = evidence_for(c, output);
+    if (!says_little) ++*(is_one_value(reference) ? &evidence->constants : &evidence->proofs);
     return true;
   }
   if (!same_shape(reference, candidate)) {
@@ -130,8 +187,10 @@ static bool judge_output(checker_t *c, trial_t *trial, output_t output, report_t
   rule_t rule = choose_rule(c, trial, output, report);
   comparison_t comparison = compare_arrays(reference, candidate, &rule);
   if (!comparison.wrong) {
-    record_pass(c, trial, output, &comparison, report);
+    if (!judge_by_own_error(c, trial, output, rule, report))
+      record_pass(c, trial, output, &comparison, report);
   } else if (rule.tracked && (double)comparison.wrong <= tie_count(trial)) {
+    evidence_for(c, output)->weak++;
     add_note(report,
              "with %s, a few elements differ that a near tie in a comparison may have turned",
              trial->name);
@@ -190,7 +249,12 @@ void judge_trial(checker_t *c, trial_t *trial, report_t *report) {
 static void require_evidence(const checker_t *c, output_t output, report_t *report) {
   const evidence_t *evidence = evidence_for(c, output);
   report->head.tightness = fmax(report->head.tightness, evidence->tightness);
-  if (evidence->proven) return;
+  /* Inputs that hide a difference must not outvote those that show it. */
+  if (evidence->proofs > 2 * evidence->doubts ||
+      evidence->constants > 2 * (evidence->weak + evidence->doubts))
+    return;
+  report->head.verdict = LOCKSTEP_INCONCLUSIVE;
+  if (evidence->doubts) return;
   text_t name = {0};
   text_printf(&name,
               output.role == PRINT    ? "what it prints"
@@ -201,7 +265,6 @@ static void require_evidence(const checker_t *c, output_t output, report_t *repo
            "no trial says anything about %s: it is all NaN, or a constant would pass as well",
            name.data);
   text_free(&name);
-  report->head.verdict = LOCKSTEP_INCONCLUSIVE;
 }
 
 void require_proof(const checker_t *c, report_t *report) {

@@ -34,10 +34,11 @@ typedef struct {
 LOCKSTEP_API bool lockstep_entry_has_narrow_sums(const lockstep_entry_t *entry);
 
 /* Makes a module whose entry, of the same name, is `entry` with every float tracked. Tensors become
- * memrefs that it only reads. It has one more result: a tracked scalar whose value counts the
- * comparisons and casts to integers that rounding could have turned the other way.
- *  LOCKSTEP_UNSUPPORTED names an op that gives
- * meaning to a float's storage or hides its arithmetic. */
+ * memrefs that it only reads. It has one more result, a tracked scalar. Its `value` counts the
+ * comparisons and casts to integers that rounding could have turned the other way. Its `error` is
+ * not 0 if rounding could have made any value jump: by those, a select, a floor or an overflow.
+ * LOCKSTEP_UNSUPPORTED names an op that gives meaning to a float's storage or hides its arithmetic.
+ */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_module_create_tracked(
     const lockstep_entry_t *entry, const lockstep_allowances_t *allowances,
     lockstep_module_t **out_module, lockstep_error_t *error);
