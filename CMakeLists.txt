@@ -19,6 +19,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Fortified longjmp refuses to leave a fiber's stack. Contraction would change the verdict's bits.
 add_compile_options(-Wall -Wextra -Werror -U_FORTIFY_SOURCE -ffp-contract=off)
 add_compile_definitions(_GNU_SOURCE)
+# Or the linker reads all of MLIR and LLVM again for each program, which takes seconds.
+add_link_options(LINKER:--allow-shlib-undefined)
 if(LOCKSTEP_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
   add_link_options(-fsanitize=address,undefined)

@@ -36,6 +36,16 @@ static void reads_each_syntax(void **state UNUSED) {
   assert_contains(read_text(temporary_path("saved/after.mlir")), "subf %arg1, %arg0");
 }
 
+static void looks_past_openmp(void **state UNUSED) {
+  const char *lowering =
+      "convert-elementwise-to-linalg,one-shot-bufferize{bufferize-function-boundaries},"
+      "convert-linalg-to-parallel-loops,convert-scf-to-openmp";
+  assert_blames(format("%s,swap-subtractions", lowering), "swap-subtractions", 4,
+                "changes the results");
+  assert_says(0, "agree", "check '%s' --backend ref --pipeline convert-scf-to-openmp",
+              build_path("share/cases/kernels/parallel-reduce-dot/kernel.mlir"));
+}
+
 static void names_what_a_pass_did(void **state UNUSED) {
   assert_blames("cse,crash,cse", "crash", 1, "crashes");
   assert_blames("drop-returned", "drop-returned", 0, "leaves invalid IR");
@@ -66,5 +76,5 @@ static void refuses_a_bad_pipeline(void **state UNUSED) {
   assert_says(2, "needs --pipeline", "bisect '%s'", kernel());
 }
 
-RUN_TESTS(TEST(reads_each_syntax), TEST(names_what_a_pass_did),
+RUN_TESTS(TEST(reads_each_syntax), TEST(looks_past_openmp), TEST(names_what_a_pass_did),
           TEST(follows_a_function_down_to_llvm), TEST(refuses_a_bad_pipeline))

@@ -7,7 +7,7 @@
 #include "ref/model/model.h"
 
 static const char modelled_backend[] = "cuda";
-static const lockstep_host_t *services;
+static const lockstep_host_t *_Atomic services; /* each context sets it, from any thread */
 
 static lockstep_status_t allocate(void *self, size_t bytes, bool unified, void *stream, void **out,
                                   lockstep_error_t *error) {

@@ -128,9 +128,8 @@ static lockstep_status_t refuse_unsupported(const lockstep_entry_t *entry,
 
 static lockstep_status_t cut_down(lockstep_entry_t *entry, lockstep_error_t *error) {
   builder_t b = builder_at_end(entry->source);
-  FOR_EACH_OP (op, op_body(entry->source))
-    /* Upstream does not see that a launch uses a gpu.binary. */
-    if (*symbol_name(op) && !op_is(op, "gpu.binary"))
+  FOR_EACH_OP (op, op_body(entry->source)) /* Upstream does not see the uses of these. */
+    if (*symbol_name(op) && !op_is_any(op, "gpu.binary tosa.variable"))
       op_set_attr(op, "sym_visibility", string_attr(&b, "private"));
   MlirOperation function = find_symbol(entry->source, entry->name);
   mlirOperationRemoveAttributeByName(function, string_ref("sym_visibility"));

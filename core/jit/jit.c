@@ -12,6 +12,7 @@
 #include <llvm-c/Object.h>
 #include <llvm-c/Target.h>
 #include <pthread.h>
+#include <stdio.h>
 
 struct jit {
   LLVMOrcLLJITRef orc;
@@ -94,11 +95,15 @@ static void *in_table(const jit_symbol_t *table, const char *name) {
 }
 
 static void *find_in_libraries(const char *name) {
-  static const char *const libraries[] = {"libmlir_c_runner_utils.so." LOCKSTEP_LLVM_VERSION,
-                                          "libmlir_runner_utils.so." LOCKSTEP_LLVM_VERSION};
+  static const char *const libraries[] = {
+      LOCKSTEP_LLVM_LIB "/libmlir_c_runner_utils.so." LOCKSTEP_LLVM_VERSION,
+      LOCKSTEP_LLVM_LIB "/libmlir_runner_utils.so." LOCKSTEP_LLVM_VERSION};
+  const int flags = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
   void *address = dlsym(RTLD_DEFAULT, name);
   for (size_t i = 0; !address && i < COUNT_OF(libraries); i++) {
-    void *library = dlopen(libraries[i], RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    /* Under a sanitizer, dlopen does not search this library's run path. */
+    void *library = dlopen(strrchr(libraries[i], '/') + 1, flags);
+    if (!library) library = dlopen(libraries[i], flags);
     if (!library) continue;
     address = dlsym(library, name);
     dlclose(library);
@@ -178,7 +183,10 @@ static lockstep_status_t make_object(MlirOperation module, effort_t effort, int 
   if (status == LOCKSTEP_OK) {
     define_packed_calls(translated, entry_results);
     pin_results(translated);
-    status = generate_code(translated, machine, pipelines[effort], LLVMObjectFile, &code, error);
+    char pipeline[sizeof scalars + 64];
+    snprintf(pipeline, sizeof pipeline, "%s,function(lower-matrix-intrinsics<minimal>)",
+             pipelines[effort]);
+    status = generate_code(translated, machine, pipeline, LLVMObjectFile, &code, error);
   }
   if (status == LOCKSTEP_OK) text_append(object, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
   if (code) LLVMDisposeMemoryBuffer(code);

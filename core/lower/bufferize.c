@@ -71,15 +71,6 @@ static void mark_tensor_boundaries(MlirOperation function) {
     protect_tensor_arguments(function);
 }
 
-static MlirValue build_empty_like(builder_t *b, MlirValue tensor) {
-  value_list_t sizes = {0};
-  for (int d = 0; d < rank_of(type_of(tensor)); d++)
-    if (mlirShapedTypeIsDynamicDim(type_of(tensor), d)) LIST_PUSH(&sizes, build_dim(b, tensor, d));
-  MlirValue empty = build_value(b, "tensor.empty", VALUES_OF(sizes), type_of(tensor), NO_ATTRS);
-  LIST_FREE(&sizes);
-  return empty;
-}
-
 static bool is_generator(MlirOperation op) {
   if (!op_is(op, "linalg.generic") || result_count(op) != 1 ||
       contains_op(op, "memref.load memref.store tensor.extract func.call vector.print"))
@@ -103,13 +94,13 @@ static void localize_outputs(MlirOperation generic) {
     MlirValue output = op_operand(generic, i);
     MlirOperation source = defining_op(output);
     if (op_is(source, "tensor.empty")) {
-      mlirOperationSetOperand(generic, i, build_empty_like(&b, output));
+      mlirOperationSetOperand(generic, i, build_empty_like(&b, output, type_of(output)));
     } else if (is_generator(source) &&
                (is_fill(source) ||
                 (has_one_use(output) && defining_block(output).ptr == b.block.ptr))) {
       map_t values = {0};
       MlirValue destination = op_operand(source, operand_count(source) - 1);
-      MlirValue empty = build_empty_like(&b, destination);
+      MlirValue empty = build_empty_like(&b, destination, type_of(destination));
       MlirOperation copy = clone_op(&b, source, &values);
       mlirOperationSetOperand(copy, operand_count(copy) - 1, empty);
       mlirOperationSetOperand(generic, i, op_result(copy, 0));
@@ -154,10 +145,9 @@ static bool needs_bufferizing(MlirOperation op) {
 }
 
 static bool is_unbufferizable(MlirOperation op) {
-  return op_is(op, "tensor.scatter") ||
-         (has_tensor(op) &&
-          !op_in_dialects(op,
-                          "arith bufferization builtin func linalg ml_program scf tensor vector"));
+  return has_tensor(op) &&
+         !op_in_dialects(op,
+                         "arith bufferization builtin func linalg ml_program scf tensor vector");
 }
 
 lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *options,

@@ -17,6 +17,12 @@
 /* normalize.c: leaves no tosa, affine or softmax op, and no arith op on tensors. */
 lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error);
 
+/* tensors.c */
+void expand_tensor_ops(MlirOperation module);
+
+/* openmp.c */
+lockstep_status_t serialize_openmp(MlirOperation module, lockstep_error_t *error);
+
 /* async.c: runs each task where it is started. */
 lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error);
 

@@ -28,8 +28,8 @@ lockstep_status_t lower_to_llvm(MlirOperation module, lockstep_error_t *error) {
   text_printf(&pipeline, "%s%s%s%s",
               "memref-expand,expand-strided-metadata,lower-affine,convert-scf-to-cf,",
               contains_op(module, "vector.print") ? "convert-func-to-llvm," : "",
-              contains_dialect(module, "vector")
-                  ? "convert-vector-to-llvm{force-32bit-vector-indices=false},"
+              contains_dialect(module, "vector x86vector")
+                  ? "convert-vector-to-llvm{force-32bit-vector-indices=false enable-x86vector},"
                   : "",
               "convert-to-llvm,reconcile-unrealized-casts");
   lockstep_status_t status = run_passes(module, pipeline.data, error);

@@ -2,7 +2,7 @@
  * A real one rewrites the module at that point. */
 #include <lockstep/plugin.h>
 
-static const lockstep_host_t *host;
+static const lockstep_host_t *_Atomic host; /* each context sets it, from any thread */
 
 static lockstep_status_t compile(const lockstep_source_t *source, const lockstep_device_t *device,
                                  void **out_compiled, lockstep_error_t *error) {

@@ -2,7 +2,7 @@
 #include "codegen/codegen.h"
 #include "driver/driver.h"
 
-static const lockstep_host_t *host;
+static const lockstep_host_t *_Atomic host; /* each context sets it, from any thread */
 
 typedef struct {
   const char *module, *name;

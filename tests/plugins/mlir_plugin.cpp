@@ -1,5 +1,5 @@
-// Stands for a user's C++ library: the dialect `demo`, whose one op is the identity, and a pass that
-// removes it. They can be loaded in mlir-opt's way, or through the C API's.
+// Stands for a user's C++ library: the dialect `demo`, whose one op is the identity, and a pass
+// that removes it. They can be loaded in mlir-opt's way, or through the C API's.
 #include <mlir/CAPI/Registration.h>
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/Pass/Pass.h>
@@ -18,7 +18,8 @@ struct SameOp : Op<SameOp, OpTrait::OneOperand, OpTrait::OneResult> {
 
 struct DemoDialect : Dialect {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DemoDialect)
-  explicit DemoDialect(MLIRContext *context) : Dialect("demo", context, TypeID::get<DemoDialect>()) {
+  explicit DemoDialect(MLIRContext *context)
+      : Dialect("demo", context, TypeID::get<DemoDialect>()) {
     addOperations<SameOp>();
   }
   static StringRef getDialectNamespace() { return "demo"; }
@@ -42,7 +43,8 @@ void register_demo_passes() { PassRegistration<LowerDemo>(); }
 MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(Demo, demo, DemoDialect)
 
 DialectPluginLibraryInfo mlirGetDialectPluginInfo() {
-  return {MLIR_PLUGIN_API_VERSION, "demo", "1", [](DialectRegistry *all) { all->insert<DemoDialect>(); }};
+  return {MLIR_PLUGIN_API_VERSION, "demo", "1",
+          [](DialectRegistry *all) { all->insert<DemoDialect>(); }};
 }
 
 PassPluginLibraryInfo mlirGetPassPluginInfo() {

@@ -32,6 +32,15 @@ value_list_t build_sizes(builder_t *b, MlirValue buffer) {
   return sizes;
 }
 
+MlirValue build_empty_like(builder_t *b, MlirValue tensor, MlirType type) {
+  value_list_t sizes = {0};
+  for (int d = 0; d < rank_of(type); d++)
+    if (mlirShapedTypeIsDynamicDim(type, d)) LIST_PUSH(&sizes, build_dim(b, tensor, d));
+  MlirValue empty = build_value(b, "tensor.empty", VALUES_OF(sizes), type, NO_ATTRS);
+  LIST_FREE(&sizes);
+  return empty;
+}
+
 MlirValue build_alloc(builder_t *b, MlirType element, values_t sizes) {
   MlirType type = memref_type_for(element, sizes, mlirAttributeGetNull());
   value_list_t dynamic = {0};
@@ -226,8 +235,10 @@ MlirOperation begin_generic(builder_t *b, int rank, values_t inputs, values_t ou
   for (int d = 0; d < rank; d++)
     LIST_PUSH(&iterators,
               parse_attr(b, "#linalg.iterator_type<%s>", reduces ? "reduction" : "parallel"));
+  bool on_tensors = outputs.count && mlirTypeIsATensor(type_of(outputs.items[0]));
+  type_list_t results = types_of(on_tensors ? outputs : NO_VALUES);
   MlirOperation generic = build_with_regions(
-      b, "linalg.generic", VALUES_OF(operands), NO_TYPES,
+      b, "linalg.generic", VALUES_OF(operands), TYPES_OF(results),
       ATTRS(SEGMENTS(b, (int32_t)inputs.count, (int32_t)outputs.count),
             {"indexing_maps", mlirArrayAttrGet(b->context, (intptr_t)maps.count, maps.items)},
             {"iterator_types", mlirArrayAttrGet(b->context, rank, iterators.items)}),
@@ -237,6 +248,7 @@ MlirOperation begin_generic(builder_t *b, int rank, values_t inputs, values_t ou
   LIST_FREE(&operands);
   LIST_FREE(&maps);
   LIST_FREE(&iterators);
+  LIST_FREE(&results);
   return generic;
 }
 

@@ -16,6 +16,8 @@ bool in_workgroup_memory(MlirType memref);
 
 MlirValue build_dim(builder_t *b, MlirValue buffer, int dim); /* of a memref or a tensor */
 value_list_t build_sizes(builder_t *b, MlirValue buffer);
+/* A tensor of this type, with the sizes of `tensor`. */
+MlirValue build_empty_like(builder_t *b, MlirValue tensor, MlirType type);
 MlirValue build_alloc(builder_t *b, MlirType element, values_t sizes);
 /* At the start of the enclosing function, so that a loop does not grow the stack. */
 MlirValue build_entry_alloca(const builder_t *b, MlirType type);

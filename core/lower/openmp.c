@@ -1,0 +1,61 @@
+/* OpenMP's loops, as convert-scf-to-openmp writes them, run by a team of one thread. */
+#include "lower/lower.h"
+
+enum { REDUCTION_SEGMENT = 5 };
+
+/* One thread adds to the variables of a reduction themselves. */
+static void inline_construct(builder_t *b, MlirOperation op) {
+  MlirBlock body = op_body(op);
+  segment_t variables =
+      op_is_any(op, "omp.parallel omp.wsloop") ? op_segment(op, REDUCTION_SEGMENT) : (segment_t){0};
+  if (mlirBlockGetNextInRegion(body).ptr || argument_count(body) != variables.count) return;
+  for (int i = 0; i < variables.count; i++)
+    mlirValueReplaceAllUsesOfWith(block_argument(body, i), op_operand(op, variables.first + i));
+  FOR_EACH_OP (inner, body)
+    if (!op_is(inner, "omp.terminator")) move_op(b, inner);
+  mlirOperationDestroy(op);
+}
+
+static void write_as_loops(builder_t *b, MlirOperation nest) {
+  MlirBlock body = op_body(nest);
+  int depth = argument_count(body);
+  if (mlirBlockGetNextInRegion(body).ptr || op_has_attr(nest, "loop_inclusive")) return;
+  loop_t *loops = NEW_ARRAY(loop_t, depth);
+  for (int d = 0; d < depth; d++) {
+    loops[d] = begin_for(b, op_operand(nest, d), op_operand(nest, depth + d),
+                         op_operand(nest, 2 * depth + d), NULL, 0);
+    mlirValueReplaceAllUsesOfWith(block_argument(body, d), loops[d].index);
+  }
+  move_body(b, body);
+  for (int d = depth; d--;) end_for(b, &loops[d], NULL);
+  free(loops);
+  mlirOperationDestroy(nest);
+}
+
+static bool is_left(MlirOperation op) {
+  return op_in_dialects(op, "omp") &&
+         !op_is_any(op, "omp.declare_reduction omp.yield omp.terminator");
+}
+
+lockstep_status_t serialize_openmp(MlirOperation module, lockstep_error_t *error) {
+  if (!contains_dialect(module, "omp")) return LOCKSTEP_OK;
+  op_list_t ops =
+      collect_ops(module, "omp.parallel omp.wsloop omp.master omp.loop_nest omp.barrier");
+  LIST_EACH (op, ops) {
+    builder_t b = builder_before(*op);
+    if (op_is(*op, "omp.barrier"))
+      mlirOperationDestroy(*op);
+    else
+      (op_is(*op, "omp.loop_nest") ? write_as_loops : inline_construct)(&b, *op);
+  }
+  LIST_FREE(&ops);
+  MlirOperation left = find_op(module, is_left);
+  if (left.ptr)
+    return FAIL_AT(
+        error, LOCKSTEP_UNSUPPORTED, left,
+        "this '%s' is not supported; of OpenMP, only plain loops and their reductions are",
+        op_name(left));
+  FOR_EACH_OP (op, op_body(module))
+    if (op_is(op, "omp.declare_reduction")) mlirOperationDestroy(op);
+  return verify_op(module, error);
+}

@@ -1,0 +1,164 @@
+/* The tensor ops that upstream bufferizes wrongly or not at all, in terms of others. */
+#include "lower/lower.h"
+
+static bool is_empty(MlirValue tensor) {
+  return mlirShapedTypeHasStaticShape(type_of(tensor)) && element_count(type_of(tensor)) == 0;
+}
+
+/* Upstream bufferizes both into slices, and takes an empty slice at the very end to be out of
+ * bounds. */
+static MlirValue drop_empty_operands(builder_t *b, MlirOperation op) {
+  MlirType type = type_of(op_result(op, 0));
+  if (!mlirShapedTypeHasStaticShape(type)) return NO_VALUE;
+  if (is_empty(op_result(op, 0))) return build_value(b, "tensor.empty", NO_VALUES, type, NO_ATTRS);
+  if (op_is(op, "tensor.pad") && is_empty(op_operand(op, 0))) {
+    MlirOperation generate = build_with_regions(b, "tensor.generate", NO_VALUES, TYPES(type),
+                                                NO_ATTRS, &(MlirBlock){NULL}, 1);
+    mlirRegionTakeBody(mlirOperationGetRegion(generate, 0), mlirOperationGetRegion(op, 0));
+    return op_result(generate, 0);
+  }
+  value_list_t kept = {0};
+  for (int i = 0; op_is(op, "tensor.concat") && i < operand_count(op); i++)
+    if (!is_empty(op_operand(op, i))) LIST_PUSH(&kept, op_operand(op, i));
+  if (kept.count) mlirOperationSetOperands(op, (intptr_t)kept.count, kept.items);
+  LIST_FREE(&kept);
+  return NO_VALUE;
+}
+
+static MlirValue build_extract(builder_t *b, values_t operands) {
+  return build_value(b, "tensor.extract", operands, element_type(type_of(operands.items[0])),
+                     NO_ATTRS);
+}
+
+/* `row` holds the tensor of indices, and all its subscripts but the last. */
+static MlirValue build_coordinate(builder_t *b, value_list_t *row, int which) {
+  LIST_PUSH(row, ix(b, which));
+  MlirValue coordinate = build_extract(b, VALUES_OF(*row));
+  row->count--;
+  return build_cast(b, "arith.index_cast", coordinate, index_type(b));
+}
+
+/* The result has the indices' dimensions but the last, and then the source's. Of those, the
+ * gathered ones have size 1, or are all left out. */
+static MlirValue gather_by_generating(builder_t *b, MlirOperation gather) {
+  MlirValue source = op_operand(gather, 0), indices = op_operand(gather, 1);
+  MlirType type = type_of(op_result(gather, 0));
+  MlirAttribute dims = op_attr(gather, "gather_dims");
+  int batch = rank_of(type_of(indices)) - 1, rank = rank_of(type_of(source));
+  bool keeps_all = rank_of(type) == batch + rank;
+  MlirBlock body = create_block(b, NO_TYPES);
+  builder_t inside = *b;
+  inside.block = body;
+  inside.before = NO_OP;
+  value_list_t sizes = {0}, row = {0}, element = {0};
+  LIST_PUSH(&row, indices);
+  LIST_PUSH(&element, source);
+  for (int d = 0, next = 0; d < batch + rank; d++) {
+    bool gathered = d >= batch && next < mlirDenseArrayGetNumElements(dims) &&
+                    mlirDenseI64ArrayGetElement(dims, next) == d - batch;
+    if (!gathered && mlirShapedTypeIsDynamicDim(type, argument_count(body)))
+      LIST_PUSH(&sizes, d < batch ? build_dim(b, indices, d) : build_dim(b, source, d - batch));
+    MlirValue position =
+        !gathered || keeps_all ? mlirBlockAddArgument(body, index_type(b), b->location) : NO_VALUE;
+    if (gathered) position = build_coordinate(&inside, &row, next++);
+    LIST_PUSH(d < batch ? &row : &element, position);
+  }
+  build_op(&inside, "tensor.yield", VALUES(build_extract(&inside, VALUES_OF(element))), NO_TYPES,
+           NO_ATTRS);
+  MlirOperation generate =
+      build_with_regions(b, "tensor.generate", VALUES_OF(sizes), TYPES(type), NO_ATTRS, &body, 1);
+  LIST_FREE(&sizes);
+  LIST_FREE(&row);
+  LIST_FREE(&element);
+  return op_result(generate, 0);
+}
+
+/* The mirror of a gather, as loops over the source. */
+static MlirValue scatter_in_loops(builder_t *b, MlirOperation scatter) {
+  MlirValue source = op_operand(scatter, 0), result = op_operand(scatter, 1),
+            indices = op_operand(scatter, 2);
+  MlirAttribute dims = op_attr(scatter, "scatter_dims");
+  int batch = rank_of(type_of(indices)) - 1, rank = rank_of(type_of(result)),
+      depth = rank_of(type_of(source));
+  loop_t *loops = NEW_ARRAY(loop_t, depth);
+  value_list_t from = {0}, row = {0}, to = {0};
+  LIST_PUSH(&from, source);
+  LIST_PUSH(&row, indices);
+  for (int d = 0; d < depth; d++) {
+    loops[d] = begin_for(b, ix(b, 0), build_dim(b, source, d), ix(b, 1), &result, 1);
+    LIST_PUSH(&from, loops[d].index);
+    if (d < batch) LIST_PUSH(&row, loops[d].index);
+  }
+  push_values(&to, VALUES(build_extract(b, VALUES_OF(from)), result));
+  for (int d = 0, next = 0; d < rank; d++) {
+    bool scattered =
+        next < mlirDenseArrayGetNumElements(dims) && mlirDenseI64ArrayGetElement(dims, next) == d;
+    LIST_PUSH(&to, scattered ? build_coordinate(b, &row, next++)
+                             : loops[batch + d - (depth == batch + rank ? 0 : next)].index);
+  }
+  result = build_value(b, "tensor.insert", VALUES_OF(to), type_of(result), NO_ATTRS);
+  for (int d = depth; d--;) end_for(b, &loops[d], &result);
+  free(loops);
+  LIST_FREE(&from);
+  LIST_FREE(&row);
+  LIST_FREE(&to);
+  return result;
+}
+
+/* TOSA's lowering leaves such casts between unsigned and signless integers. */
+static MlirValue bitcast_each_element(builder_t *b, MlirOperation cast) {
+  if (operand_count(cast) != 1 || result_count(cast) != 1) return NO_VALUE;
+  MlirValue source = op_operand(cast, 0);
+  MlirType type = type_of(op_result(cast, 0));
+  int bits = bit_width(element_type(type));
+  if (!mlirTypeIsARankedTensor(type) || !mlirTypeIsARankedTensor(type_of(source)) || !bits ||
+      bits != bit_width(element_type(type_of(source))))
+    return NO_VALUE;
+  MlirOperation generic = begin_generic(b, rank_of(type), VALUES(source),
+                                        VALUES(build_empty_like(b, source, type)), false);
+  MlirValue element = block_argument(op_body(generic), 0);
+  const MlirType steps[] = {int_type(b, bits), element_type(type)};
+  for (size_t i = 0; i < COUNT_OF(steps); i++) {
+    bool floats = mlirTypeIsAFloat(type_of(element)) || mlirTypeIsAFloat(steps[i]);
+    element = build_cast(b, floats ? "arith.bitcast" : "builtin.unrealized_conversion_cast",
+                         element, steps[i]);
+  }
+  end_generic(b, generic, VALUES(element));
+  return op_result(generic, 0);
+}
+
+static MlirValue build_own_copy(builder_t *b, MlirValue tensor) {
+  return build_value(b, "bufferization.alloc_tensor", VALUES(tensor), type_of(tensor),
+                     ATTRS(SEGMENTS(b, 0, 1, 0)));
+}
+
+/* Upstream takes a store not to read its operand, and a loaded tensor not to change under a later
+ * store. Copies make both harmless. */
+static void isolate_stored_globals(MlirOperation module) {
+  op_list_t stores = collect_ops(module, "ml_program.global_store"),
+            loads = collect_ops(module, "ml_program.global_load");
+  map_t stored = {0};
+  LIST_EACH (store, stores) {
+    builder_t b = builder_before(*store);
+    if (!mlirTypeIsARankedTensor(type_of(op_operand(*store, 0)))) continue;
+    mlirOperationSetOperand(*store, 0, build_own_copy(&b, op_operand(*store, 0)));
+    map_put(&stored, op_attr(*store, "global").ptr, store);
+  }
+  LIST_EACH (load, loads) {
+    if (!map_get(&stored, op_attr(*load, "global").ptr)) continue;
+    builder_t b = builder_before(*load);
+    MlirOperation fresh = rebuild_op(&b, *load, NO_VALUES, TYPES(type_of(op_result(*load, 0))));
+    replace_op(*load, VALUES(build_own_copy(&b, op_result(fresh, 0))));
+  }
+  map_free(&stored);
+  LIST_FREE(&stores);
+  LIST_FREE(&loads);
+}
+
+void expand_tensor_ops(MlirOperation module) {
+  isolate_stored_globals(module);
+  rewrite_values(module, "tensor.pad tensor.concat", drop_empty_operands);
+  rewrite_values(module, "tensor.gather", gather_by_generating);
+  rewrite_values(module, "tensor.scatter", scatter_in_loops);
+  rewrite_values(module, "tensor.bitcast builtin.unrealized_conversion_cast", bitcast_each_element);
+}
