@@ -72,8 +72,8 @@ if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)
 endif()
 
 # `scripts/test --sanitize -LE slow` leaves out what takes long and adds little there.
-set_tests_properties(batch identity kernels.sim large.ref large.sim options.sim schedule.sim tensor_cores.sim
-                     cases.ref PROPERTIES LABELS slow)
+set_tests_properties(batch bisect cache cases.ref cases.sim command faults.ref identity kernels.sim large.ref large.sim
+                     options.ref options.sim report schedule.sim tensor_cores.sim verdict PROPERTIES LABELS slow)
 
 # One plugin for each way to be wrong, and a few that are right.
 foreach(flaw sound no_entry no_table tiny_table wrong_abi no_name no_run taken_name unresolved old_table

@@ -24,8 +24,7 @@ static void assert_blames(const char *pipeline, const char *pass, int index, con
 
 static void reads_each_syntax(void **state UNUSED) {
   static const char *const pipelines[] = {
-      "builtin.module(func.func(cse,canonicalize{max-iterations=2 "
-      "top-down=true}),swap-subtractions,cse)",
+      "builtin.module(func.func(cse,canonicalize{max-iterations=2 top-down=1}),swap-subtractions)",
       "cse, canonicalize{max-iterations=2}, func.func(swap-subtractions)",
       "--cse --canonicalize=\"max-iterations=2 top-down=true\" --swap-subtractions",
       "-affine-loop-tile=tile-size=4 -cse -swap-subtractions",

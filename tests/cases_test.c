@@ -48,9 +48,10 @@ static void gives_the_expected_values(void **state) {
   }
   assert_true(compared > 0);
   assert_exit(run_lockstep("check %s", words), 0);
-  assert_exit(run_lockstep("check '%s/kernel.mlir' --backend %s %s", folder,
-                           lockstep_backend_name(backend),
-                           strstr(folder, "/kernels/") ? "" : "--trials 2"),
+  const char *name = lockstep_backend_name(backend);
+  bool may_round = strstr(folder, "/kernels/") && !same_string(name, "ref");
+  assert_exit(run_lockstep("check '%s/kernel.mlir' --backend %s %s", folder, name,
+                           may_round ? "" : "--trials 2"),
               0);
 }
 

@@ -165,7 +165,8 @@ static void subgroup_matrices_of_integers(void **state UNUSED) {
 static void assert_box(int rank, int swizzle, bool fills_with_nan) {
   static const char *const swizzles[] = {"none", "swizzle_32b", "swizzle_64b", "swizzle_128b"};
   int width = 4 << swizzle, rows = 1 << (rank - 1), count = width * rows;
-  const char *outer = "3x3x3x3x" + 2 * (5 - rank), *twos = "2x2x2x2x" + 2 * (5 - rank);
+  const char *outer = format("%.*s", 2 * (rank - 1), "3x3x3x3x"),
+             *twos = format("%.*s", 2 * (rank - 1), "2x2x2x2x");
   DLTensor x = array_of(F32, format("%s%d", outer, width), NULL),
            y = array_of(F32, format("%d", count), NULL);
   run(format("!x = memref<%s%dxf32> !tile = memref<%s%dxf32, 3> !flat = memref<%dxf32, 3>\n"
@@ -200,8 +201,8 @@ static void assert_box(int rank, int swizzle, bool fills_with_nan) {
              "memref.store %%v, %%y[%%i] : memref<?xf32> }\n"
              "gpu.terminator }\nreturn }",
              outer, width, twos, width, count, swizzles[swizzle], fills_with_nan ? "nan" : "zero",
-             width, "%c2, %c2, %c2, %c2, " + 5 * (5 - rank), 4 * count, 5 * (rank - 1),
-             ", %i1, %i1, %i2, %i1"),
+             width, format("%.*s", 5 * (rank - 1), "%c2, %c2, %c2, %c2, "), 4 * count,
+             5 * (rank - 1), ", %i1, %i1, %i2, %i1"),
       ARGUMENTS(x, y));
   for (int i = 0; i < count; i++) {
     int element = i % width - 4, stride = width;

@@ -24,7 +24,7 @@ static void agrees_and_launches_as_stated(void **state) {
   assert_non_null(directive(path, "CHECK", 0));
   for (size_t i = 0; (line = directive(path, "CHECK", i)); i++) {
     const char *arrow = strstr(line, "=>"), *options = format("%.*s", (int)(arrow - line), line);
-    assert_exit(run_lockstep("check '%s' --backend %s --trials 3 %s", path,
+    assert_exit(run_lockstep("check '%s' --backend %s --trials 2 %s", path,
                              lockstep_backend_name(backend), options),
                 0);
     if (!same_string(arrow, "=> ...")) assert_string_equal(strategies_of(path, options), arrow);

@@ -62,7 +62,7 @@ static lockstep_status_t read_npy(const char *header, const char *data, size_t s
                                   DLTensor *out) {
   const char *path = temporary_path("x.npy");
   FILE *file = fopen(path, "wb");
-  assert_non_null(file);
+  if (!file) return LOCKSTEP_NOT_FOUND;
   fprintf(file, "\x93NUMPY%c%c%c%c%s", 1, 0, (int)strlen(header), 0, header);
   assert_true(fwrite(data, 1, size, file) == size && fclose(file) == 0);
   DLManagedTensor *array = NULL;

@@ -117,12 +117,17 @@ static int newest_first(const void *a, const void *b) {
 
 /* What a killed writer left behind grows old, and goes as the rest does. Other files stay. */
 static void trim(const char *path) {
-  DIR *folder = opendir(path);
-  if (!folder) return;
+  int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  DIR *folder = fdopendir(descriptor);
+  if (!folder) {
+    close(descriptor);
+    return;
+  }
   LIST(entry_t) entries = {0};
   struct stat status;
   for (const struct dirent *file; (file = readdir(folder));)
-    if (strstr(file->d_name, suffix) && fstatat(dirfd(folder), file->d_name, &status, 0) == 0)
+    if (strstr(file->d_name, suffix) && fstatat(descriptor, file->d_name, &status, 0) == 0)
       LIST_PUSH(&entries,
                 (entry_t){copy_string(file->d_name),
                           (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec,
@@ -130,7 +135,7 @@ static void trim(const char *path) {
   if (entries.count) qsort(entries.items, entries.count, sizeof *entries.items, newest_first);
   int64_t room = folder_limit();
   LIST_EACH (entry, entries) {
-    if ((room -= entry->bytes) < 0) unlinkat(dirfd(folder), entry->name, 0);
+    if ((room -= entry->bytes) < 0) unlinkat(descriptor, entry->name, 0);
     free(entry->name);
   }
   LIST_FREE(&entries);

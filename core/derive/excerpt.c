@@ -104,8 +104,8 @@ static void cut_function(MlirOperation function, const op_list_t *steps, size_t 
     if (op.ptr != terminator.ptr) LIST_PUSH(&ops, op);
   for (size_t i = ops.count, step = steps->count; i-- > 0;) {
     MlirOperation op = ops.items[i];
-    bool goes = true;
-    if (is_step(op)) goes = --step >= end || step < first || is_only_a_value(op);
+    step -= is_step(op);
+    bool goes = !is_step(op) || step >= end || step < first || is_only_a_value(op);
     for (int r = 0; r < result_count(op); r++) goes &= !value_is_used(op_result(op, r));
     if (goes) mlirOperationDestroy(op);
   }

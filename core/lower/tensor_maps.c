@@ -10,9 +10,9 @@ enum { MAP_WORDS = sizeof(lockstep_tensor_map_t) / sizeof(int64_t), MOST_MAP_RAN
 
 /* The C API cannot read this type's parameters, but their values are words of their own. */
 static int64_t setting(MlirType map, const char *const *words, int count) {
-  while (--count && !strstr(type_string(map), words[count])) {
-  }
-  return count;
+  int found = count - 1;
+  while (found && !strstr(type_string(map), words[found])) found--;
+  return found;
 }
 
 static MlirValue with_rank(builder_t *b, MlirValue tensor, int rank) {
@@ -21,9 +21,10 @@ static MlirValue with_rank(builder_t *b, MlirValue tensor, int rank) {
     return op_operand(cast, 0);
   int64_t dynamic[MOST_MAP_RANK];
   for (int d = 0; d < rank; d++) dynamic[d] = mlirShapedTypeGetDynamicSize();
-  MlirType type = mlirMemRefTypeGet(element_type(type_of(tensor)), rank, dynamic,
-                                    mlirStridedLayoutAttrGet(b->context, dynamic[0], rank, dynamic),
-                                    mlirUnrankedMemrefGetMemorySpace(type_of(tensor)));
+  MlirType type = mlirMemRefTypeGet(
+      element_type(type_of(tensor)), rank, dynamic,
+      mlirStridedLayoutAttrGet(b->context, mlirShapedTypeGetDynamicStrideOrOffset(), rank, dynamic),
+      mlirUnrankedMemrefGetMemorySpace(type_of(tensor)));
   MlirValue actual = build_cast(b, "memref.rank", tensor, index_type(b));
   build_check(b, ix_equals(b, actual, rank), LOCKSTEP_FAULT_NONE,
               "a tensor of rank {a} has a box of rank {b}", actual, ix(b, rank));

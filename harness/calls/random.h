@@ -22,7 +22,8 @@ static inline random_t random_split(random_t random, uint64_t branch) {
 }
 
 static inline int64_t random_between(random_t *random, int64_t low, int64_t high) {
-  return low + (int64_t)(random_bits(random) % (uint64_t)(high - low + 1));
+  uint64_t bits = random_bits(random), choices = (uint64_t)(high - low + 1);
+  return choices ? low + (int64_t)(bits % choices) : low;
 }
 
 static inline double random_fraction(random_t *random) {

@@ -30,8 +30,9 @@ static bool parse_range(const char *text, range_t *range) {
 }
 
 static bool parse_shard(const char *text, shard_t *shard) {
-  return read_count(&text, 0, INT32_MAX, (uint64_t *)&shard->index) && *text++ == '/' &&
-         read_count(&text, (uint64_t)max_i64(shard->index, 1), INT32_MAX,
+  if (!read_count(&text, 0, INT32_MAX, (uint64_t *)&shard->index) || *text != '/') return false;
+  text++;
+  return read_count(&text, (uint64_t)max_i64(shard->index, 1), INT32_MAX,
                     (uint64_t *)&shard->count) &&
          !*text;
 }

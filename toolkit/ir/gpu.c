@@ -22,8 +22,8 @@ MlirValue build_thread_rank(builder_t *b) {
 
 MlirValue build_block_size(builder_t *b) {
   MlirValue size = ix(b, 1);
-  for (char axis = 'x'; axis <= 'z'; axis++)
-    size = ix_mul(b, size, build_gpu_id(b, "gpu.block_dim", axis));
+  for (const char *axis = "xyz"; *axis; axis++)
+    size = ix_mul(b, size, build_gpu_id(b, "gpu.block_dim", *axis));
   return size;
 }
 

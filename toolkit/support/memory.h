@@ -29,8 +29,8 @@ void *list_reserve(void *items, size_t count, size_t *capacity, size_t size)
 #define LIST_PUSH(list, ...)                                                                       \
   do {                                                                                             \
     __typeof__(*(list)->items) pushed_ = __VA_ARGS__;                                              \
-    (list)->items = (__typeof__((list)->items))list_reserve((void *)(list)->items, (list)->count,  \
-                                                            &(list)->capacity, sizeof pushed_);    \
+    (list)->items = (__typeof__((list)->items))list_reserve(                                       \
+        (void *)(list)->items, (list)->count, &(list)->capacity, sizeof *(list)->items);           \
     (list)->items[(list)->count++] = pushed_;                                                      \
   } while (0)
 #define LIST_EACH(item, list)                                                                      \

@@ -200,10 +200,10 @@ static void multiply_tile(builder_t *b, const matmul_t *m, const MlirValue *corn
 static void multiply_block(builder_t *b, matmul_t *m, const MlirValue *first,
                            const MlirValue *count) {
   pack(b, m, COLUMNS, first[COLUMNS], count[COLUMNS]);
-  loop_t block = begin_range(b, ix(b, 0), count[ROWS], BLOCK_ROWS / PANEL_ROWS * m->panel[ROWS]);
+  int block_rows = BLOCK_ROWS / PANEL_ROWS * m->panel[ROWS];
+  loop_t block = begin_range(b, ix(b, 0), count[ROWS], block_rows);
   MlirValue top = ix_add(b, first[ROWS], block.index);
-  MlirValue height = ix_min(b, ix_sub(b, count[ROWS], block.index),
-                            ix(b, BLOCK_ROWS / PANEL_ROWS * m->panel[ROWS]));
+  MlirValue height = ix_min(b, ix_sub(b, count[ROWS], block.index), ix(b, block_rows));
   pack(b, m, ROWS, top, height);
   loop_t column = begin_range(b, ix(b, 0), count[COLUMNS], m->panel[COLUMNS]);
   loop_t row = begin_range(b, ix(b, 0), height, m->panel[ROWS]);

@@ -67,7 +67,7 @@ static plan_t make_plan(const builder_t *b, const nest_t *nest) {
   plan.sweeps = !gathers && nest->rank == nest->parallel_rank + 1;
   if (!can_vectorize(nest)) return plan;
   /* A reduction waits for each add, so it keeps several vectors going. */
-  int vectors = gathers ? 1 : nest_reduces(nest) ? 4 : 2;
+  int64_t vectors = gathers ? 1 : nest_reduces(nest) ? 4 : 2;
   plan.reads_squares = gathers && gains_from_squares(b, &plan);
   plan.lanes.count =
       (int)min_i64(vectors * jit_vector_bytes() / widest, plan.reads_squares ? MOST_SQUARE_LANES

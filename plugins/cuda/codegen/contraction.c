@@ -134,7 +134,7 @@ static MlirValue own_position(builder_t *b, const side_t *side, int i) {
 static void multiply_stage(builder_t *b, const matmul_t *m, MlirValue buffer, MlirValue *sums) {
   int rows = m->sides[ROWS].tile / SIDE_THREADS, columns = m->sides[COLUMNS].tile / SIDE_THREADS;
   loop_t term = begin_for(b, ix(b, 0), ix(b, STAGE_TERMS), ix(b, 1), sums, rows);
-  MlirValue factors[2][MOST_PER_THREAD];
+  MlirValue factors[2][MOST_PER_THREAD] = {0};
   for (int s = 0; s < 2; s++) {
     const side_t *side = &m->sides[s];
     for (int i = 0; i < side->tile / SIDE_THREADS; i += side->chunk) {

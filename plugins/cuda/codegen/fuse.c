@@ -190,6 +190,7 @@ op_list_t find_nest_around(MlirOperation generic) {
     if (position != SIZE_MAX) break;
     run.count = 0;
   }
+  if (!run.items) return run;
   while (first + count <= position) {
     first += count;
     count = grow_nest(run.items + first, run.count - first, 1);

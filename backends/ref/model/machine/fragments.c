@@ -20,6 +20,7 @@ static void meet_whole_warp(thread_t *thread, collective_t finish) {
 
 static void move_tiles(thread_t *warp, const site_t *site, int tiles, access_kind_t role) {
   uint16_t nowhere[8] = {0}, *rows[8 * MOST_TILES];
+  for (size_t i = 0; i < COUNT_OF(rows); i++) rows[i] = nowhere;
   for (int lane = 0; lane < 8 * tiles; lane++) {
     touch_t how = touch_by(&warp[lane], OWN_ACCESSES, role);
     uintptr_t address = operand(&warp[lane], 0);

@@ -193,10 +193,11 @@ static MlirValue build_array_view(builder_t *b, const array_t *array) {
   }
   push_values(&operands, (values_t){array->strides, (size_t)array->rank});
   MlirType element = element_type(type_of(array->flat));
-  MlirType type =
-      mlirMemRefTypeGet(element, array->rank, dynamic,
-                        mlirStridedLayoutAttrGet(b->context, dynamic[0], array->rank, dynamic),
-                        mlirMemRefTypeGetMemorySpace(type_of(array->flat)));
+  MlirType type = mlirMemRefTypeGet(
+      element, array->rank, dynamic,
+      mlirStridedLayoutAttrGet(b->context, mlirShapedTypeGetDynamicStrideOrOffset(), array->rank,
+                               dynamic),
+      mlirMemRefTypeGetMemorySpace(type_of(array->flat)));
   MlirAttribute open = mlirDenseI64ArrayGet(b->context, array->rank, dynamic);
   MlirValue view =
       build_value(b, "memref.reinterpret_cast", VALUES_OF(operands), type,

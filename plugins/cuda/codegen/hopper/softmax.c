@@ -311,8 +311,8 @@ static bool match_loops(reader_t *r, MlirOperation anchor) {
   size_t next[2] = {0, 0};
   for (int d = 0; d < rank - 1; d++) {
     int group = of_keys & loop_bit(ours[d]) ? BATCH_LOOPS : QUERY_LOOPS;
-    if (next[group] == s->loops[group].count || s->loops[group].items[next[group]++] != ours[d])
-      return false;
+    size_t i = next[group]++;
+    if (i == s->loops[group].count || s->loops[group].items[i] != ours[d]) return false;
   }
   s->offset = read_operand(r, &scope, output);
   if (s->offset == NONE || !find_product(s, s->offset)) return false;

@@ -159,9 +159,9 @@ static lockstep_status_t parallelize(scheduler_t *s, int at) {
   if (axis->reduces && kind < UNROLL) TRY(allow_other_order(s));
   if (kind == VECTORIZE) TRY(vectorize(s, at, max_i64(extent, 1)));
   axis->kind = kind;
-  if (bound_product(d, THREAD_X, UNROLL - 1) > hopper_limits.threads)
+  if (bound_product(d, THREAD_X, THREAD_Z) > hopper_limits.threads)
     return REFUSE(s, "that makes %" PRId64 " threads in a block, and the limit is %" PRId64,
-                  bound_product(d, THREAD_X, UNROLL - 1), hopper_limits.threads);
+                  bound_product(d, THREAD_X, THREAD_Z), hopper_limits.threads);
   return bound_product(d, UNROLL, VECTORIZE) <= MOST_COPIES
              ? LOCKSTEP_OK
              : REFUSE(s, "that makes more than %d copies of the body", MOST_COPIES);

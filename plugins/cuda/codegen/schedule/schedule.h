@@ -9,7 +9,17 @@ enum { MOST_AXES = LOCKSTEP_MAX_RANK, MOST_STEPS = 64 };
 
 typedef enum { SPLIT, MERGE, REORDER, COMPUTE_AT, PARALLELIZE } verb_t;
 /* The first six are in the order of a launch's sizes. */
-typedef enum { BLOCK_X, THREAD_X = 3, UNROLL = 6, VECTORIZE, SERIAL } binding_kind_t;
+typedef enum {
+  BLOCK_X,
+  BLOCK_Y,
+  BLOCK_Z,
+  THREAD_X,
+  THREAD_Y,
+  THREAD_Z,
+  UNROLL,
+  VECTORIZE,
+  SERIAL
+} binding_kind_t;
 extern const char *const binding_names[SERIAL];
 
 typedef struct {
