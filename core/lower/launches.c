@@ -14,13 +14,27 @@ static void hoist_globals(MlirOperation launch) {
   LIST_FREE(&ops);
 }
 
+/* A shared global of no elements is the older way to name dynamic shared memory. */
+static MlirValue name_dynamic_shared(builder_t *b, MlirOperation get_global) {
+  MlirType type = type_of(op_result(get_global, 0));
+  if (!in_workgroup_memory(type) || element_count(type) || !op_is(b->table, "gpu.module"))
+    return NO_VALUE;
+  MlirValue bytes = build_value(b, "gpu.dynamic_shared_memory", NO_VALUES,
+                                parse_type(b, "memref<?xi8, " WORKGROUP_SPACE ">"), NO_ATTRS);
+  MlirType view = in_space(type, parse_attr(b, WORKGROUP_SPACE));
+  return build_cast(b, "memref.memory_space_cast",
+                    build_value(b, "memref.view", VALUES(bytes, ix(b, 0)), view, NO_ATTRS), type);
+}
+
 lockstep_status_t outline_kernels(MlirOperation module, lockstep_error_t *error) {
   op_list_t launches = collect_ops(module, "gpu.launch");
   bool any = launches.count;
   LIST_EACH (launch, launches) hoist_globals(*launch);
   LIST_FREE(&launches);
-  return any ? run_passes(module, "gpu-launch-sink-index-computations,gpu-kernel-outlining", error)
-             : LOCKSTEP_OK;
+  if (any)
+    TRY(run_passes(module, "gpu-launch-sink-index-computations,gpu-kernel-outlining", error));
+  rewrite_values(module, "memref.get_global", name_dynamic_shared);
+  return LOCKSTEP_OK;
 }
 
 static int64_t static_shared_bytes(MlirOperation kernel) {

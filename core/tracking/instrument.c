@@ -279,6 +279,8 @@ static bool is_untrackable(MlirOperation op) {
   if (!touches_float(op)) return false;
   for (int i = 0; i < result_count(op); i++)
     if (!is_plain_format(element_type(type_of(op_result(op, i))))) return true;
+  if (op_is(op, "memref.get_global") && !element_count(type_of(op_result(op, 0))))
+    return true; /* it stands for dynamic shared memory */
   if (op_is(op, "func.call"))
     return !op_body(find_symbol(enclosing_op(op, "builtin.module gpu.module"),
                                 op_string_attr(op, "callee")))

@@ -178,17 +178,18 @@ MlirValue build_memref_at(builder_t *b, MlirValue address, MlirType type, values
   return view;
 }
 
-MlirType in_default_space(MlirType type) {
-  if (mlirTypeIsAUnrankedMemRef(type))
-    return mlirUnrankedMemRefTypeGet(element_type(type), mlirAttributeGetNull());
-  if (!mlirTypeIsAMemRef(type) || !mlirMemRefTypeGetMemorySpace(type).ptr) return type;
+MlirType in_space(MlirType type, MlirAttribute space) {
+  if (mlirTypeIsAUnrankedMemRef(type)) return mlirUnrankedMemRefTypeGet(element_type(type), space);
+  if (!mlirTypeIsAMemRef(type) || mlirMemRefTypeGetMemorySpace(type).ptr == space.ptr) return type;
   int64_t *shape = NEW_ARRAY(int64_t, rank_of(type));
   for (int d = 0; d < rank_of(type); d++) shape[d] = mlirShapedTypeGetDimSize(type, d);
   type = mlirMemRefTypeGet(element_type(type), rank_of(type), shape, mlirMemRefTypeGetLayout(type),
-                           mlirAttributeGetNull());
+                           space);
   free(shape);
   return type;
 }
+
+MlirType in_default_space(MlirType type) { return in_space(type, mlirAttributeGetNull()); }
 
 MlirValue build_memref_over(builder_t *b, MlirValue address, MlirType type,
                             values_t dynamic_sizes) {

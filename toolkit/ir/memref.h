@@ -43,6 +43,7 @@ MlirValue build_address(builder_t *b, MlirValue memref, values_t indices); /* no
 MlirValue build_memref_at(builder_t *b, MlirValue address, MlirType type, values_t dynamic_sizes);
 /* The same for a type in any memory space. The cast to it goes with the spaces. */
 MlirValue build_memref_over(builder_t *b, MlirValue address, MlirType type, values_t dynamic_sizes);
+MlirType in_space(MlirType type, MlirAttribute space);
 MlirType in_default_space(MlirType type);
 /* The address (an index) of a constant, NUL-terminated string. */
 MlirValue build_string(builder_t *b, const char *string);
