@@ -26,6 +26,26 @@ static MlirValue name_dynamic_shared(builder_t *b, MlirOperation get_global) {
                     build_value(b, "memref.view", VALUES(bytes, ix(b, 0)), view, NO_ATTRS), type);
 }
 
+/* Promotion and IREE allocate a block's shared buffers inside its kernel. */
+static MlirValue share_allocation(builder_t *b, MlirOperation alloc) {
+  MlirValue buffer = op_result(alloc, 0);
+  MlirType type = type_of(buffer);
+  if (!in_workgroup_memory(type) || operand_count(alloc) || !op_is(b->table, "gpu.module"))
+    return NO_VALUE;
+  op_list_t frees = collect_ops(b->function, "memref.dealloc");
+  LIST_EACH (op, frees)
+    if (same_value(op_operand(*op, 0), buffer)) mlirOperationDestroy(*op);
+  LIST_FREE(&frees);
+  const char *name = fresh_symbol(b->table, "shared_allocation");
+  builder_t outside = builder_before(b->function);
+  build_op(&outside, "memref.global", NO_VALUES, NO_TYPES,
+           ATTRS({"sym_name", string_attr(b, name)}, {"sym_visibility", string_attr(b, "private")},
+                 {"type", mlirTypeAttrGet(type)}, {"initial_value", unit_attr(b)},
+                 {"alignment", int_attr(b, 64, op_int_attr(alloc, "alignment", 16))}));
+  return build_value(b, "memref.get_global", NO_VALUES, type,
+                     ATTRS({"name", symbol_attr(b, name)}));
+}
+
 lockstep_status_t outline_kernels(MlirOperation module, lockstep_error_t *error) {
   op_list_t launches = collect_ops(module, "gpu.launch");
   bool any = launches.count;
@@ -34,6 +54,7 @@ lockstep_status_t outline_kernels(MlirOperation module, lockstep_error_t *error)
   if (any)
     TRY(run_passes(module, "gpu-launch-sink-index-computations,gpu-kernel-outlining", error));
   rewrite_values(module, "memref.get_global", name_dynamic_shared);
+  rewrite_values(module, "memref.alloc memref.alloca", share_allocation);
   return LOCKSTEP_OK;
 }
 

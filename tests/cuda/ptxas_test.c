@@ -42,6 +42,7 @@ int main(int argc, char **argv) {
   add_file_tests(&tests, "share/cases/*/*/kernel.mlir", assembles);
   add_file_tests(&tests, "share/faults/*.mlir", assembles);
   add_file_tests(&tests, "share/kernels/*.mlir", assembles);
+  add_file_tests(&tests, "share/programs/*.mlir", assembles);
   add_file_tests(&tests, "share/examples/*.mlir", assembles);
   add_file_tests(&tests, "share/bench/*.mlir", assembles_without_spills);
   return run_file_tests(argc, argv, &tests);

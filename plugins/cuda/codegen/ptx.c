@@ -70,6 +70,16 @@ static bool needs_later_ptx(MlirOperation op) {
          (op_in_dialects(op, "nvvm") && op_int_attr(op, "relaxed", 0));
 }
 
+/* For maxf and minf on matrices of f16, upstream gives a vector a scalar NaN, and LLVM crashes. */
+static MlirValue splat_scalar_constant(builder_t *b, MlirOperation op) {
+  (void)b;
+  MlirType type = type_of(op_result(op, 0));
+  MlirAttribute value = op_attr(op, "value");
+  if (mlirTypeIsAVector(type) && mlirAttributeIsAFloat(value))
+    op_set_attr(op, "value", mlirDenseElementsAttrSplatGet(type, value));
+  return NO_VALUE;
+}
+
 /* `module` holds just `kernels`. */
 static lockstep_status_t lower_to_nvvm(MlirOperation module, MlirOperation kernels,
                                        lockstep_error_t *error) {
@@ -89,6 +99,7 @@ static lockstep_status_t lower_to_nvvm(MlirOperation module, MlirOperation kerne
                  "gpu.module(convert-gpu-to-nvvm,convert-vector-to-llvm,convert-to-llvm,"
                  "canonicalize,cse,reconcile-unrealized-casts)",
                  error));
+  rewrite_values(kernels, "llvm.mlir.constant", splat_scalar_constant);
   return require_dialects(kernels, "llvm nvvm", "the GPU", error);
 }
 

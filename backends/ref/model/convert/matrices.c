@@ -138,6 +138,8 @@ static MlirValue build_matrix_step(builder_t *b, converter_t *c, MlirOperation o
                             (values_t){all.items + memref + 1, all.count - memref - 1}),
               &operands);
   if (memref) add_group(b, &site, 1, all.items[0], &operands);
+  /* The warp stores as one, so it may overwrite a matrix that it has loaded. */
+  if (memref) build_notice(b, c, site_of(op, step_sync_warp), VALUES(build_i32(b, -1)));
   MlirType type = memref ? (MlirType){NULL} : type_of(op_result(op, 0)), types[WARP_SIZE];
   MlirValue results[WARP_SIZE];
   size_t count = memref ? 0 : (size_t)element_count(type);
