@@ -49,6 +49,20 @@ static void a_comparison_that_cannot_fail_is_inconclusive(void **state UNUSED) {
   assert_exit(run_lockstep("check '%s' --backend sim", nan), 4);
 }
 
+static void unwritten_memory_is_inconclusive(void **state UNUSED) {
+  static const char *const types[] = {"f16", "f32", "f64", "i8"};
+  for (size_t i = 0; i < COUNT_OF(types); i++) {
+    const char *half =
+        write_file("half.mlir", format("!x = tensor<16x%1$s> !y = tensor<32x%1$s>\nfunc.func "
+                                       "@f(%%x: !x) -> !y {\n  %%e = tensor.empty() : !y\n"
+                                       "  %%y = tensor.insert_slice %%x into %%e[0] [16] [1] : !x "
+                                       "into !y\n  return %%y : !y\n}",
+                                       types[i]));
+    assert_says(4, "memory that nothing wrote", "check '%s' --backend %s --trials 1", half,
+                i % 2 ? "ref" : "sim");
+  }
+}
+
 static void a_near_tie_is_no_disagreement(void **state UNUSED) {
   const char *body = "func.func @f(%%a: f32, %%b: f32, %%c: f32) -> i1 {\n  %%s = arith.addf %s : "
                      "f32\n  %%t = arith.addf %%s, %s : f32\n"
@@ -149,7 +163,8 @@ int main(int argc, char **argv) {
                                       TEST(a_kernel_is_held_to_a_plain_spec),
                                       TEST(a_deep_network_is_judged_by_the_references_own_error),
                                       TEST(a_deep_network_that_may_jump_is_inconclusive),
-                                      TEST(a_test_for_nan_is_no_tie)};
+                                      TEST(a_test_for_nan_is_no_tie),
+                                      TEST(unwritten_memory_is_inconclusive)};
   for (size_t i = 0; i < COUNT_OF(others); i++) LIST_PUSH(&tests, others[i]);
   return run_file_tests(argc, argv, &tests);
 }

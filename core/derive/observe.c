@@ -28,13 +28,13 @@ static site_t begin_site(MlirOperation op, int64_t index, MlirType element) {
   return site;
 }
 
-static void observe_numbers(MlirOperation op, int64_t index) {
-  MlirType element = element_type(type_of(op_operand(op, 0)));
+static void observe_numbers(MlirOperation op, MlirValue printed, int64_t index) {
+  MlirType element = element_type(type_of(printed));
   builder_t b = builder_before(op);
   bool is_float = mlirTypeIsAFloat(element);
   MlirType wide = is_float ? mlirF64TypeGet(b.context) : int_type(&b, 64);
   site_t site = begin_site(op, index, is_float && bit_width(element) >= 16 ? element : wide);
-  value_list_t numbers = build_scalars(&b, op_operand(op, 0));
+  value_list_t numbers = build_scalars(&b, printed);
   LIST_EACH (number, numbers) {
     MlirValue x = *number;
     if (mlirTypeIsAInteger(element) && !mlirIntegerTypeIsSignless(element))
@@ -90,6 +90,32 @@ static bool observe_buffer(MlirOperation op, int64_t index) {
   return true;
 }
 
+static bool reads_clock(MlirOperation op) {
+  return op_is_any(op, "func.call llvm.call") &&
+         is_one_of(callee_of(op), "clock clock_gettime gettimeofday omp_get_wtime time");
+}
+
+static int observe_printf(MlirOperation call, int64_t index) {
+  int sites = 0;
+  for (int i = 1; i < operand_count(call); i++)
+    if (bit_width(type_of(op_operand(call, i))))
+      observe_numbers(call, op_operand(call, i), index + sites++);
+  mlirOperationDestroy(call);
+  return sites;
+}
+
+static bool is_plain_printf(MlirOperation op) {
+  return !op_is(op, "vector.print") && same_string(callee_of(op), "printf") &&
+         !(result_count(op) && value_is_used(op_result(op, 0)));
+}
+
+/* The two sides share one C library, and each must draw the same numbers from it. */
+static void restart_rand(MlirOperation module, const char *entry) {
+  if (!find_symbol(module, "rand").ptr || find_symbol(module, "srand").ptr) return;
+  builder_t b = builder_at_start(find_symbol(module, entry));
+  build_call(&b, "srand", VALUES(build_i32(&b, 1)), NO_TYPES);
+}
+
 /* True if it was the print of a value. */
 static bool replace_print(MlirOperation op, int64_t index) {
   bool is_call = !op_is(op, "vector.print"), observed = false;
@@ -105,7 +131,7 @@ static bool replace_print(MlirOperation op, int64_t index) {
   } else if (operand_count(op) &&
              (!is_call ||
               is_one_of(callee, "printF16 printBF16 printF32 printF64 printI64 printU64"))) {
-    observe_numbers(op, index);
+    observe_numbers(op, op_operand(op, 0), index);
     observed = true;
   } else if (is_call && !is_one_of(callee, "printNewline printOpen printClose printComma "
                                            "printString printFlops")) {
@@ -126,9 +152,14 @@ lockstep_status_t lockstep_derive_observed(const lockstep_entry_t *entry,
   MlirOperation module = mlirOperationClone(entry->source);
   op_list_t ops = collect_ops(module, printers);
   int64_t sites = 0;
-  LIST_EACH (op, ops)
-    if (!enclosing_op(*op, "gpu.module gpu.launch").ptr) sites += replace_print(*op, sites);
+  bool may_print_times = find_op(module, reads_clock).ptr;
+  LIST_EACH (op, ops) {
+    if (enclosing_op(*op, "gpu.module gpu.launch").ptr) continue;
+    sites += is_plain_printf(*op) && !may_print_times ? observe_printf(*op, sites)
+                                                      : replace_print(*op, sites);
+  }
   LIST_FREE(&ops);
+  restart_rand(module, entry->name);
   if (sites) return entry_derive(entry, module, out_entry, error);
   mlirOperationDestroy(module);
   return LOCKSTEP_OK;

@@ -198,7 +198,8 @@ void program_remember(lockstep_key_t key, const lockstep_program_t *program) {
 lockstep_program_t *program_recall(lockstep_key_t key, const lockstep_source_t *source) {
   text_t bytes = {0};
   lockstep_program_t found = {.file = op_place(find_symbol(source->module, source->entry)).file,
-                              .context = source->context},
+                              .context = source->context,
+                              .marks_fresh_memory = source->options->find_faults},
                      *program = NULL;
   const memory_t *memory =
       cache_load(key, text_write, &bytes) ? (const memory_t *)bytes.data : NULL;

@@ -175,7 +175,7 @@ void *runtime_allocate(size_t bytes, placement_t placement) {
 }
 
 static void mark_fresh(char *address, size_t bytes) {
-  const uint64_t pattern = FRESH_PATTERN;
+  const uint64_t pattern = LOCKSTEP_FRESH_BITS;
   for (size_t at = 0; at + sizeof pattern <= bytes; at += sizeof pattern)
     memcpy(address + at, &pattern, sizeof pattern);
   memcpy(address + bytes - bytes % sizeof pattern, &pattern, bytes % sizeof pattern);

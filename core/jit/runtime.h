@@ -18,11 +18,10 @@ typedef struct {
   int64_t serial;
   pthread_t owner;
   bool kept;
-  /* Where fresh memory is marked, the module's buffers start out full of FRESH_PATTERN, and with a
-   * clear bit here for each byte. */
+  /* Where fresh memory is marked, the module's buffers start out full of LOCKSTEP_FRESH_BITS, and
+   * with a clear bit here for each byte. */
   uint8_t *written;
 } block_t;
-#define FRESH_PATTERN UINT64_C(0xFFF5D3A7FFB9E1CB)
 
 /* One call of a program. Its threads share it. */
 typedef struct {

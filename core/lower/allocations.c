@@ -108,6 +108,7 @@ static int64_t result_index(MlirOperation alloc) {
 /* The shape that covers a memref with static strides, or its own. False for other layouts. */
 static bool covering_type(MlirType type, MlirType *out) {
   *out = type;
+  if (is_memref(element_type(type))) return false;
   if (has_identity_layout(type)) return type_bytes(element_type(type));
   int64_t *strides = NEW_ARRAY(int64_t, rank_of(type)), offset = 0;
   bool known =

@@ -155,7 +155,16 @@ static void isolate_stored_globals(MlirOperation module) {
   LIST_FREE(&loads);
 }
 
+/* Upstream takes only a tensor that is promised to be its memref's one view. A copy is that. */
+static MlirValue read_memref_now(builder_t *b, MlirOperation to_tensor) {
+  MlirType type = type_of(op_result(to_tensor, 0));
+  if (op_has_attr(to_tensor, "restrict") || !mlirTypeIsARankedTensor(type)) return NO_VALUE;
+  return build_own_copy(b, build_value(b, op_name(to_tensor), VALUES(op_operand(to_tensor, 0)),
+                                       type, ATTRS({"restrict", unit_attr(b)})));
+}
+
 void expand_tensor_ops(MlirOperation module) {
+  rewrite_values(module, "bufferization.to_tensor", read_memref_now);
   isolate_stored_globals(module);
   rewrite_values(module, "tensor.pad tensor.concat", drop_empty_operands);
   rewrite_values(module, "tensor.gather", gather_by_generating);

@@ -23,6 +23,22 @@ bool is_one_value(const DLTensor *array) {
   return count > 1 || !holds_floats(array->dtype) || !isnormal(first);
 }
 
+bool holds_fresh_memory(const DLTensor *array) {
+  /* Arithmetic keeps a NaN's other bits. */
+  const uint32_t sign_and_quiet = 0x80400000, low = (uint32_t)LOCKSTEP_FRESH_BITS,
+                 high = LOCKSTEP_FRESH_BITS >> 32;
+  const bool is_f32 = holds_floats(array->dtype) && unit_roundoff(array->dtype) == 0x1p-24;
+  uint32_t word = 0, before = 0;
+  for (size_t at = 0, bytes = tensor_bytes(array); at + sizeof word <= bytes;
+       at += sizeof word, before = word) {
+    memcpy(&word, (const char *)array->data + at, sizeof word);
+    if (is_f32 ? !((word ^ low) & ~sign_and_quiet) || !((word ^ high) & ~sign_and_quiet)
+               : before == low && (word ^ high) << 13 == 0)
+      return true;
+  }
+  return false;
+}
+
 own_error_t measure_own_error(const DLTensor *reference, const DLTensor *tracked) {
   const lockstep_tracked_t *numbers = tracked->data;
   own_error_t own = {0};

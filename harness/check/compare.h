@@ -40,6 +40,9 @@ bool is_all_nan(const DLTensor *array);
  * finite. */
 bool is_one_value(const DLTensor *array);
 
+/* Whether some of it is memory that nothing wrote, or a NaN that came from there. */
+bool holds_fresh_memory(const DLTensor *array);
+
 /* The reference's own distance from the f64 values, where both are finite. */
 typedef struct {
   double largest, furthest; /* f64 value, and distance */

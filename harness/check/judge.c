@@ -172,6 +172,13 @@ static bool judge_output(checker_t *c, trial_t *trial, output_t output, report_t
   const DLTensor *reference = array_of(trial, &trial->reference, output),
                  *candidate = array_of(trial, &trial->candidate, output);
   report->head.elements += tensor_count(reference);
+  if (!c->check.spec && holds_fresh_memory(reference)) {
+    evidence_for(c, output)->doubts++;
+    add_note(report, "an output comes in part from memory that nothing wrote, such as a "
+                     "tensor.empty, so it has no right value");
+    if (!is_finding(report)) report->head.verdict = LOCKSTEP_INCONCLUSIVE;
+    return false;
+  }
   if (same_bits(reference, candidate)) {
     bool says_little = trial->draw.sizes == SIZES_ZERO ||
                        (trial->draw.values != VALUE_KINDS && is_all_nan(reference));

@@ -104,9 +104,14 @@ lockstep_status_t model_compile(const lockstep_source_t *source, MlirOperation m
     model->limits.shared_bytes = model->limits.static_shared_bytes = INT32_MAX;
   model->table.finds_faults =
       source->options->find_faults && contains_op(module, "gpu.launch_func");
-  program_settings_t settings = {
-      source->context, source->options,           device, take_kernels, model,
-      machine_symbols, model->table.finds_faults, false};
+  program_settings_t settings = {source->context,
+                                 source->options,
+                                 device,
+                                 take_kernels,
+                                 model,
+                                 machine_symbols,
+                                 source->options->find_faults,
+                                 false};
   lockstep_status_t status =
       program_create(module, source->entry, &settings, &model->program, error);
   if (status != LOCKSTEP_OK) {

@@ -42,10 +42,10 @@ static bool settle(const region_t *region, const block_t *block) {
        word++) {
     if (block->written[word] == UINT8_MAX) continue;
     size_t count = (size_t)min_i64(8, (int64_t)(block->bytes - word * 8));
-    uint64_t bits = FRESH_PATTERN;
+    uint64_t bits = LOCKSTEP_FRESH_BITS;
     memcpy(&bits, block->address + word * 8, count);
-    for (size_t i = 0; bits != FRESH_PATTERN && i < count; i++)
-      if (!(block->written[word] >> i & 1) && (uint8_t)((bits ^ FRESH_PATTERN) >> 8 * i))
+    for (size_t i = 0; bits != LOCKSTEP_FRESH_BITS && i < count; i++)
+      if (!(block->written[word] >> i & 1) && (uint8_t)((bits ^ LOCKSTEP_FRESH_BITS) >> 8 * i))
         block->written[word] = UINT8_MAX;
     any |= (uint8_t)(block->written[word] | UINT8_MAX << count) != UINT8_MAX;
   }

@@ -277,6 +277,9 @@ LOCKSTEP_API void lockstep_buffer_destroy(DLManagedTensor *buffer);
 
 typedef struct lockstep_executable lockstep_executable_t;
 
+/* What a module's own buffers start out full of, under find_faults: NaN in f32 and in f64. */
+#define LOCKSTEP_FRESH_BITS UINT64_C(0xFFF5D3A7FFB9E1CB)
+
 typedef struct {
   uint32_t struct_size;
   int32_t opt_level; /* 0: each op as written; 1 to 3: fused, tiled and threaded */
