@@ -41,7 +41,8 @@ static void looks_past_openmp(void **state UNUSED) {
       "convert-linalg-to-parallel-loops,convert-scf-to-openmp";
   assert_blames(format("%s,swap-subtractions", lowering), "swap-subtractions", 4,
                 "changes the results");
-  assert_says(0, "agree", "check '%s' --backend ref --pipeline convert-scf-to-openmp",
+  assert_says(0, "agree",
+              "check '%s' --backend ref --pipeline convert-scf-to-openmp,convert-to-llvm",
               build_path("share/cases/kernels/parallel-reduce-dot/kernel.mlir"));
 }
 

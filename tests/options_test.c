@@ -110,6 +110,8 @@ static void the_backend_finishes_the_users_lowering(void **state UNUSED) {
   static const char *const pipelines[] = {
       "linalg-generalize-named-ops,linalg-fuse-elementwise-ops",
       "one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-parallel-loops",
+      "one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops,convert-func-to-"
+      "llvm",
       ("one-shot-bufferize{bufferize-function-boundaries "
        "function-boundary-type-conversion=identity-layout-map},"
        "convert-linalg-to-parallel-loops,gpu-map-parallel-loops,convert-parallel-loops-to-gpu"),

@@ -49,7 +49,7 @@ static bool find_last_use(MlirValue value, MlirOperation *last) {
     } else if (returns_memref(user) ||
                (op_is(user, "memref.store") && !mlirOpOperandGetOperandNumber(use)) ||
                (!is_memref(type_of(value)) && result_count(user)) ||
-               op_in_dialects(user, "nvgpu async")) {
+               op_in_dialects(user, "builtin nvgpu async")) {
       return false;
     }
   }
@@ -74,7 +74,7 @@ static bool may_leave_blocks(MlirOperation op) {
 static bool hides_address(MlirOperation op) {
   if (op_is(op, "memref.store")) return is_memref(type_of(op_operand(op, 0)));
   if (op_is(op, "func.call")) return same_string(op_string_attr(op, "callee"), RUNTIME_TENSOR_MAP);
-  return op_in_dialects(op, "llvm nvgpu async");
+  return op_in_dialects(op, "builtin llvm nvgpu async");
 }
 
 /* A loop that hands a new buffer to its next round would otherwise keep them all. */
@@ -188,7 +188,7 @@ static lockstep_status_t allocate_through_runtime(MlirOperation op, bool on_devi
 static op_list_t collect_host_ops(MlirOperation module, const char *names) {
   op_list_t all = collect_ops(module, names), kept = {0};
   LIST_EACH (op, all)
-    if (!op_has_attr(enclosing_op(*op, "func.func"), DEVICE_CODE_ATTR) &&
+    if (!op_has_attr(enclosing_op(*op, "func.func llvm.func"), DEVICE_CODE_ATTR) &&
         !op_has_attr(*op, HOST_BUFFER_ATTR))
       LIST_PUSH(&kept, *op);
   LIST_FREE(&all);

@@ -195,7 +195,7 @@ static MlirValue track_constant(builder_t *b, const site_t *site) {
 }
 
 static MlirValue track_global(const site_t *site) {
-  builder_t b = builder_at_start(enclosing_op(site->op, "func.func"));
+  builder_t b = builder_at_start(enclosing_op(site->op, "func.func llvm.func"));
   MlirType type = type_of(op_result(site->op, 0)),
            plain_type = with_element_type(type, site->result);
   op_set_attr(find_symbol(b.table, op_string_attr(site->op, "name")), "type",

@@ -5,6 +5,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 os.environ.setdefault("LOCKSTEP_CACHE_DIR", "")
+# Probing for vector instructions, and their headers, would take Inductor over a minute.
+os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "0")
 
 
 @pytest.fixture
