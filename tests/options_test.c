@@ -107,17 +107,17 @@ static void a_split_loop_does_the_same(void **state UNUSED) {
 }
 
 static void the_backend_finishes_the_users_lowering(void **state UNUSED) {
-  static const char *const pipelines[] = {
+  const char *buffers = "one-shot-bufferize{bufferize-function-boundaries "
+                        "function-boundary-type-conversion=identity-layout-map}";
+  const char *pipelines[] = {
       "linalg-generalize-named-ops,linalg-fuse-elementwise-ops",
       "one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-parallel-loops",
-      "one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops,convert-func-to-"
-      "llvm",
-      ("one-shot-bufferize{bufferize-function-boundaries "
-       "function-boundary-type-conversion=identity-layout-map},"
-       "convert-linalg-to-parallel-loops,gpu-map-parallel-loops,convert-parallel-loops-to-gpu"),
-      ("one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops,convert-scf-to-"
-       "cf,"
-       "convert-to-llvm")};
+      format("%s,convert-linalg-to-loops,convert-func-to-llvm", buffers),
+      format("%s,convert-linalg-to-parallel-loops,gpu-map-parallel-loops,convert-parallel-loops-to-"
+             "gpu",
+             buffers),
+      format("%s,convert-linalg-to-loops,convert-scf-to-cf,convert-to-llvm",
+             "one-shot-bufferize{bufferize-function-boundaries}")};
   for (size_t i = 0; i < COUNT_OF(pipelines); i++)
     assert_says(0, "after your passes", "check %s --trials 2 --pipeline '%s' --dump-ir '%s'",
                 on_backend(build_path("share/examples/add.mlir")), pipelines[i],

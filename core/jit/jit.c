@@ -184,7 +184,7 @@ static lockstep_status_t make_object(MlirOperation module, effort_t effort, int 
     define_packed_calls(translated, entry_results);
     pin_results(translated);
     char pipeline[sizeof scalars + 64];
-    snprintf(pipeline, sizeof pipeline, "%s,function(lower-matrix-intrinsics<minimal>)",
+    snprintf(pipeline, sizeof pipeline, "mergefunc,%s,function(lower-matrix-intrinsics<minimal>)",
              pipelines[effort]);
     status = generate_code(translated, machine, pipeline, LLVMObjectFile, &code, error);
   }

@@ -64,6 +64,11 @@ static void define_twin(const packer_t *p, LLVMValueRef function, unsigned resul
 /* The runtime gets the slots, which end with a null, and for a parallel loop its task. */
 static void define_spreader(const packer_t *p, LLVMValueRef function, const char *runtime,
                             LLVMValueRef task) {
+  static const char apart[] = "noinline"; /* or a model's entry would grow with each of them */
+  LLVMAddAttributeAtIndex(
+      function, LLVMAttributeFunctionIndex,
+      LLVMCreateEnumAttribute(p->context, LLVMGetEnumAttributeKindForName(apart, strlen(apart)),
+                              0));
   begin_body(p, function);
   unsigned count = LLVMCountParams(function);
   LLVMValueRef slots = LLVMBuildAlloca(p->builder, LLVMArrayType2(p->pointer, count + 1), "");

@@ -3,7 +3,8 @@
 #include "jit/runtime_names.h"
 
 tasks_t begin_tasks(builder_t *b, MlirValue count) {
-  if (is_constant(count, 1)) return (tasks_t){.index = ix(b, 0)};
+  if (is_constant(count, 1) && !op_has_attr(b->table, MANY_OPS_ATTR))
+    return (tasks_t){.index = ix(b, 0)};
   MlirBlock body = create_block(b, TYPES(index_type(b)));
   tasks_t tasks = {*b,
                    build_function(b, fresh_symbol(b->table, TASK_PREFIX), NO_TYPES, NO_TYPES, body),

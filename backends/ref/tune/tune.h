@@ -13,6 +13,9 @@ void emit_pointwise(builder_t *b, const nest_t *nest);
 void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *contraction);
 
 /* tasks.c: a loop whose iterations are spread over threads. */
+/* On a module. Even a single task then gets a function, since LLVM takes quadratic time over one
+ * long function, and compiles equal ones only once. */
+#define MANY_OPS_ATTR "lockstep.many_ops"
 typedef struct {
   builder_t outside;
   MlirOperation function; /* null if there is a single task, which runs in place */
