@@ -3,12 +3,14 @@
 import os
 from typing import Any
 
+os.environ["LOCKSTEP_CACHE_DIR"] = ""
+os.environ["OPENBLAS_THREAD_TIMEOUT"] = "18"  # as in cpu.c; it is read when NumPy loads
+
 import numpy as np
 from timing import kernel_path, peer, race, row
 
 import lockstep
 
-os.environ["LOCKSTEP_CACHE_DIR"] = ""
 IREE_FLAGS = [
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",

@@ -106,7 +106,7 @@ int main(void) {
   double ours =
              measure(&(job_t){gemm, "ref", {"1000x1000", "1000x1000", "1000x1000"}}, false).seconds,
          theirs = plain_loop_seconds();
-  print_row("time", ours, theirs, "s", ours / theirs);
+  print_row("time", ours, theirs, "s", theirs / ours);
   printf("\nlooking for faults  %14s %14s %24s\n", "time / plain", "memory / data",
          "at 10x: time, memory");
   for (size_t i = 0; i < COUNT_OF(kernels); i++) {

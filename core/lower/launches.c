@@ -41,7 +41,8 @@ static MlirValue share_allocation(builder_t *b, MlirOperation alloc) {
   build_op(&outside, "memref.global", NO_VALUES, NO_TYPES,
            ATTRS({"sym_name", string_attr(b, name)}, {"sym_visibility", string_attr(b, "private")},
                  {"type", mlirTypeAttrGet(type)}, {"initial_value", unit_attr(b)},
-                 {"alignment", int_attr(b, 64, op_int_attr(alloc, "alignment", 16))}));
+                 {"alignment",
+                  int_attr(b, 64, op_int_attr(alloc, "alignment", buffer_alignment(type)))}));
   return build_value(b, "memref.get_global", NO_VALUES, type,
                      ATTRS({"name", symbol_attr(b, name)}));
 }

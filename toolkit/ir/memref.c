@@ -54,8 +54,9 @@ MlirValue build_alloc(builder_t *b, MlirType element, values_t sizes) {
 
 MlirValue build_entry_alloca(const builder_t *b, MlirType type) {
   builder_t entry = builder_at_start(b->function);
-  return build_value(&entry, "memref.alloca", NO_VALUES, type,
-                     ATTRS(SEGMENTS(b, 0, 0), {"alignment", int_attr(b, 64, 16)}));
+  return build_value(
+      &entry, "memref.alloca", NO_VALUES, type,
+      ATTRS(SEGMENTS(b, 0, 0), {"alignment", int_attr(b, 64, buffer_alignment(type))}));
 }
 
 MlirValue build_load(builder_t *b, MlirValue memref, values_t indices) {

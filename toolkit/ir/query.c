@@ -171,18 +171,27 @@ int bit_width(MlirType scalar) {
   return mlirTypeIsAFloat(scalar) ? (int)mlirFloatTypeGetWidth(scalar) : 0;
 }
 
+/* To LLVM, a vector is an array of its rows. */
+static int64_t row_length(MlirType vector) {
+  return rank_of(vector) ? mlirShapedTypeGetDimSize(vector, rank_of(vector) - 1) : 1;
+}
+
+static int64_t row_bytes(MlirType vector) {
+  return power_of_two_above(ceil_div(row_length(vector) * bit_width(element_type(vector)), 8));
+}
+
 int64_t type_bytes(MlirType type) {
   if (mlirTypeIsAComplex(type)) return 2 * type_bytes(mlirComplexTypeGetElementType(type));
-  if (mlirTypeIsAVector(type)) {
-    int rank = rank_of(type);
-    int64_t row = rank ? mlirShapedTypeGetDimSize(type, rank - 1) : 1;
-    int64_t row_bytes = power_of_two_above(ceil_div(row * bit_width(element_type(type)), 8));
-    return element_count(type) / row * row_bytes;
-  }
+  if (mlirTypeIsAVector(type)) return element_count(type) / row_length(type) * row_bytes(type);
   if (mlirTypeIsAShaped(type))
     return mlirShapedTypeHasStaticShape(type) ? element_count(type) * type_bytes(element_type(type))
                                               : 0;
   return bit_width(type) ? power_of_two_above(ceil_div(bit_width(type), 8)) : 0;
+}
+
+int64_t buffer_alignment(MlirType memref) {
+  MlirType element = mlirShapedTypeGetElementType(memref);
+  return max_i64(mlirTypeIsAVector(element) ? row_bytes(element) : 0, 16);
 }
 
 bool has_identity_layout(MlirType memref) {

@@ -131,6 +131,8 @@ int64_t element_count(MlirType type); /* of a static shape; 1 for a scalar */
 int bit_width(MlirType scalar);       /* 0 unless it is an integer, index or float */
 /* What it takes in memory, with padding; of a memref, all its elements. 0 if unknown. */
 int64_t type_bytes(MlirType type);
+/* Enough for 16-byte accesses, and for elements that are wider vectors. */
+int64_t buffer_alignment(MlirType memref);
 bool has_identity_layout(MlirType memref);
 /* `shaped` with another element type, or that type itself if `shaped` is a scalar. */
 MlirType with_element_type(MlirType shaped, MlirType element);

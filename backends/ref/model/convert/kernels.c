@@ -77,14 +77,15 @@ static void place_attributions(converter_t *c, MlirOperation function, kernel_t 
     if (i < workgroup.count) {
       text_t name = {0};
       text_printf(&name, "workgroup buffer %d", i);
-      variable_t variable =
-          place_shared(&kernel->shared_bytes, function, type,
-                       shared_alignment(type_bytes(type), 0, with_nvidia_ops), &name);
+      variable_t variable = place_shared(
+          &kernel->shared_bytes, function, type,
+          shared_alignment(type_bytes(type), buffer_alignment(type), with_nvidia_ops), &name);
       LIST_PUSH(&kernel->variables, variable);
       placed = shared_at(&b, c, variable.position, type);
     } else {
-      placed = build_value(&b, "memref.alloca", NO_VALUES, type,
-                           ATTRS(SEGMENTS(&b, 0, 0), {"alignment", int_attr(&b, 64, 16)}));
+      placed = build_value(
+          &b, "memref.alloca", NO_VALUES, type,
+          ATTRS(SEGMENTS(&b, 0, 0), {"alignment", int_attr(&b, 64, buffer_alignment(type))}));
     }
     mlirValueReplaceAllUsesOfWith(buffer, placed);
     mlirBlockEraseArgument(body, (unsigned)workgroup.first);
@@ -106,10 +107,9 @@ static void place_globals(converter_t *c, MlirOperation kernels, const launched_
       text_printf(&name, "a group of mbarriers");
     else
       text_printf(&name, "@%s", symbol_name(global));
+    int64_t declared = op_int_attr(global, "alignment", buffer_alignment(type));
     variable_t variable = place_shared(
-        &used, global, type,
-        shared_alignment(type_bytes(type), op_int_attr(global, "alignment", 0), with_nvidia_ops),
-        &name);
+        &used, global, type, shared_alignment(type_bytes(type), declared, with_nvidia_ops), &name);
     LIST_EACH (kernel, *launched) {
       LIST_PUSH(&c->table->kernels.items[kernel->index].variables, variable);
       c->table->kernels.items[kernel->index].shared_bytes = used;
