@@ -14,6 +14,7 @@ enum {
   BLOCK_ROWS = 24 * PANEL_ROWS, /* a block of rows in the second */
   BLOCK_COLUMNS = 1024,         /* and a block of columns in the third */
   TASK_PRODUCTS = 1 << 18,      /* less work than this does not pay for waking a thread */
+  FEW_COLUMNS = 256,            /* these use a row too seldom to pay for packing it */
 };
 enum { ROWS, COLUMNS };
 
@@ -25,6 +26,7 @@ typedef struct {
   MlirValue size[2], packed[2], edge; /* `edge` holds a tile that cannot be loaded in place */
   point_t batch;
   MlirValue first_term, terms; /* of the block in hand */
+  int64_t run; /* 0 if the rows are packed; else they are read where they lie, this many at once */
 } matmul_t;
 
 static MlirValue evaluate_side(builder_t *b, const matmul_t *m, int side, const point_t *point,
@@ -166,9 +168,59 @@ static void move_sums(builder_t *b, const matmul_t *m, const MlirValue *corner, 
   }
 }
 
+static MlirValue packed_columns(builder_t *b, const matmul_t *m, MlirValue offset, MlirValue term) {
+  return build_vector_load(b, m->packed[COLUMNS], packed_index(b, m, COLUMNS, offset, term),
+                           m->panel[COLUMNS], 0);
+}
+
+static MlirValue add_product(builder_t *b, const matmul_t *m, MlirValue left, MlirValue right,
+                             MlirValue sum) {
+  return build_multiply_add(b, build_splat(b, left, m->panel[COLUMNS]), right, sum,
+                            m->contraction->fused);
+}
+
+static void add_packed_terms(builder_t *b, const matmul_t *m, const MlirValue *offset,
+                             MlirValue *sums) {
+  loop_t term = begin_for(b, ix(b, 0), m->terms, ix(b, 1), sums, m->panel[ROWS]);
+  keep_loop_as_is(term.op); /* unrolled, the sums spill */
+  MlirValue left = packed_index(b, m, ROWS, offset[ROWS], term.index);
+  MlirValue right = packed_columns(b, m, offset[COLUMNS], term.index);
+  for (int row = 0; row < m->panel[ROWS]; row++)
+    sums[row] = add_product(b, m, build_load(b, m->packed[ROWS], VALUES(ix_plus(b, left, row))),
+                            right, sums[row]);
+  end_for(b, &term, sums);
+}
+
+static void add_runs_of_terms(builder_t *b, const matmul_t *m, MlirValue top, MlirValue offset,
+                              MlirValue *sums) {
+  int rows = m->panel[ROWS], inner = m->nest->rank - 1;
+  point_t points[PANEL_ROWS];
+  for (int row = 0; row < rows; row++) {
+    points[row] = m->batch;
+    nest_locate(b, m->nest, m->contraction->loops[ROWS],
+                ix_min(b, ix_plus(b, top, row), ix_plus(b, m->size[ROWS], -1)), &points[row]);
+  }
+  loop_t run = begin_for(b, ix(b, 0), m->terms, ix(b, m->run), sums, rows);
+  keep_loop_as_is(run.op);
+  for (int row = 0; row < rows; row++)
+    nest_locate(b, m->nest, reduction_loops(m->nest), ix_add(b, m->first_term, run.index),
+                &points[row]);
+  loop_t term = begin_for(b, ix(b, 0), ix_min(b, ix_sub(b, m->terms, run.index), ix(b, m->run)),
+                          ix(b, 1), sums, rows);
+  keep_loop_as_is(term.op);
+  MlirValue right = packed_columns(b, m, offset, ix_add(b, run.index, term.index));
+  for (int row = 0; row < rows; row++) {
+    points[row].at[inner] = ix_add(b, points[row].at[inner], term.index);
+    sums[row] = add_product(b, m, evaluate_side(b, m, ROWS, &points[row], (lanes_t){0, 1}), right,
+                            sums[row]);
+  }
+  end_for(b, &term, sums);
+  end_for(b, &run, sums);
+}
+
 static void multiply_tile(builder_t *b, const matmul_t *m, const MlirValue *corner,
                           const MlirValue *offset) {
-  int rows = m->panel[ROWS], columns = m->panel[COLUMNS];
+  int rows = m->panel[ROWS];
   MlirValue sums[PANEL_ROWS], in_place = tile_is_in_place(b, m, corner);
   branch_t branch = begin_if(b, in_place);
   move_sums(b, m, corner, sums, true, false);
@@ -177,17 +229,10 @@ static void multiply_tile(builder_t *b, const matmul_t *m, const MlirValue *corn
   move_sums(b, m, corner, sums, false, false);
   end_if(b, &branch, sums, rows);
 
-  loop_t term = begin_for(b, ix(b, 0), m->terms, ix(b, 1), sums, rows);
-  keep_loop_as_is(term.op); /* unrolled, the sums spill */
-  MlirValue left = packed_index(b, m, ROWS, offset[ROWS], term.index);
-  MlirValue right = build_vector_load(
-      b, m->packed[COLUMNS], packed_index(b, m, COLUMNS, offset[COLUMNS], term.index), columns, 0);
-  for (int row = 0; row < rows; row++) {
-    MlirValue factor =
-        build_splat(b, build_load(b, m->packed[ROWS], VALUES(ix_plus(b, left, row))), columns);
-    sums[row] = build_multiply_add(b, factor, right, sums[row], m->contraction->fused);
-  }
-  end_for(b, &term, sums);
+  if (m->run)
+    add_runs_of_terms(b, m, corner[ROWS], offset[COLUMNS], sums);
+  else
+    add_packed_terms(b, m, offset, sums);
 
   branch = begin_if(b, in_place);
   move_sums(b, m, corner, sums, true, true);
@@ -204,7 +249,7 @@ static void multiply_block(builder_t *b, matmul_t *m, const MlirValue *first,
   loop_t block = begin_range(b, ix(b, 0), count[ROWS], block_rows);
   MlirValue top = ix_add(b, first[ROWS], block.index);
   MlirValue height = ix_min(b, ix_sub(b, count[ROWS], block.index), ix(b, block_rows));
-  pack(b, m, ROWS, top, height);
+  if (!m->run) pack(b, m, ROWS, top, height);
   loop_t column = begin_range(b, ix(b, 0), count[COLUMNS], m->panel[COLUMNS]);
   loop_t row = begin_range(b, ix(b, 0), height, m->panel[ROWS]);
   MlirValue corner[] = {ix_add(b, top, row.index), ix_add(b, first[COLUMNS], column.index)};
@@ -243,6 +288,21 @@ static void choose_task_size(builder_t *b, const matmul_t *m, MlirValue batches,
       b, m, ROWS, build_select(b, even, down, ix_ceil_div(b, ix_times(b, threads, 4), strips)));
 }
 
+/* How many terms of a row lie side by side, if they can be multiplied as they are; or else 0. */
+static int64_t run_of_terms(const matmul_t *m, int64_t block) {
+  enum { LEAST = 16 };
+  const nest_t *nest = m->nest;
+  int inner = nest->rank - 1;
+  bool lie_ready = false;
+  LIST_EACH (input, nest_anchor(nest)->inputs)
+    lie_ready |= same_value(input->inner, m->contraction->sides[ROWS]) && !input->uniform.ptr &&
+                 access_is_contiguous(&nest->accesses.items[input->access], inner);
+  if (!lie_ready) return 0;
+  if (inner == nest->parallel_rank) return block;
+  int64_t run = 0;
+  return constant_int(nest->extents[inner], &run) && run >= LEAST && run <= 4 * block ? run : 0;
+}
+
 void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *contraction) {
   int64_t bytes = type_bytes(contraction->type), rows = INT32_MAX, columns = INT32_MAX;
   matmul_t m = {.nest = nest,
@@ -271,8 +331,13 @@ void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *contract
   }
   nest_locate(b, nest, contraction->batch, rest, &m.batch);
 
-  MlirValue block_terms = ix_max(b, ix_min(b, terms, ix(b, BLOCK_TERM_BYTES / bytes)), ix(b, 1));
-  m.packed[ROWS] = build_alloc(b, contraction->type, VALUES(ix_times(b, block_terms, BLOCK_ROWS)));
+  int64_t most_terms = BLOCK_TERM_BYTES / bytes;
+  m.run = columns <= FEW_COLUMNS ? run_of_terms(&m, most_terms) : 0;
+  if (m.run) most_terms = max_i64(most_terms / m.run, 1) * m.run;
+  MlirValue block_terms = ix_max(b, ix_min(b, terms, ix(b, most_terms)), ix(b, 1));
+  if (!m.run)
+    m.packed[ROWS] =
+        build_alloc(b, contraction->type, VALUES(ix_times(b, block_terms, BLOCK_ROWS)));
   m.packed[COLUMNS] =
       build_alloc(b, contraction->type, VALUES(ix_mul(b, block_terms, share[COLUMNS])));
   int64_t tile = (int64_t)m.panel[ROWS] * m.panel[COLUMNS];

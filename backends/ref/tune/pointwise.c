@@ -18,7 +18,8 @@ typedef struct {
   lanes_t lanes;
   loop_set_t rows;
   bool transposes, sweeps;
-  bool reads_squares;             /* each lane's terms lie in a row of its own */
+  bool reads_squares; /* each lane has a row of its own in memory... */
+  int square_loop;    /* ...along this loop: that of the terms, or in a transpose, of the rows */
   MlirValue first_term, end_term; /* the part of the outermost reduction loop to do */
 } plan_t;
 
@@ -37,20 +38,19 @@ static int choose_column_loop(const nest_t *nest) {
 static bool lies_in_rows(const builder_t *b, const plan_t *plan, const input_t *input) {
   if (input->uniform.ptr) return false;
   const access_t *access = &plan->nest->accesses.items[input->access];
-  return access_moves_whole(b, access, plan->nest->rank - 1) &&
-         access_moves(access, plan->lanes.loop);
+  return access_moves_whole(b, access, plan->square_loop) && access_moves(access, plan->lanes.loop);
 }
 
 /* The body is copied for each lane, so it has to be small. */
 static bool gains_from_squares(const builder_t *b, const plan_t *plan) {
-  enum { MOST_OPS = 6, LEAST_TERMS = 64 };
+  enum { MOST_OPS = 6, LEAST_LENGTH = 64 };
   const member_t *member = nest_anchor(plan->nest);
-  int64_t ops = 0, terms = INT64_MAX;
+  int64_t ops = 0, length = INT64_MAX;
   bool any = false;
   FOR_EACH_OP (op, op_body(member->op)) ops += op_in_dialects(op, "math") ? MOST_OPS : 1;
   LIST_EACH (input, member->inputs) any |= lies_in_rows(b, plan, input);
-  constant_int(plan->nest->extents[plan->nest->rank - 1], &terms);
-  return nest_reduces(plan->nest) && any && ops <= MOST_OPS && terms >= LEAST_TERMS;
+  constant_int(plan->nest->extents[plan->square_loop], &length);
+  return any && ops <= MOST_OPS && length >= LEAST_LENGTH;
 }
 
 static plan_t make_plan(const builder_t *b, const nest_t *nest) {
@@ -68,7 +68,9 @@ static plan_t make_plan(const builder_t *b, const nest_t *nest) {
   if (!can_vectorize(nest)) return plan;
   /* A reduction waits for each add, so it keeps several vectors going. */
   int64_t vectors = gathers ? 1 : nest_reduces(nest) ? 4 : 2;
-  plan.reads_squares = gathers && gains_from_squares(b, &plan);
+  plan.square_loop = plan.transposes ? last_loop(plan.rows) : nest->rank - 1;
+  plan.reads_squares =
+      gathers && (plan.transposes || nest_reduces(nest)) && gains_from_squares(b, &plan);
   plan.lanes.count =
       (int)min_i64(vectors * jit_vector_bytes() / widest, plan.reads_squares ? MOST_SQUARE_LANES
                                                           : gathers          ? 8
@@ -96,31 +98,49 @@ static void apply_body(builder_t *b, const nest_t *nest, const point_t *point, l
   map_free(&values);
 }
 
+static void write_results(builder_t *b, const nest_t *nest, const point_t *point, lanes_t lanes,
+                          const MlirValue *results) {
+  const member_t *member = nest_anchor(nest);
+  for (size_t i = 0; i < member->outputs.count; i++)
+    write_lanes(b, &nest->accesses.items[member->outputs.items[i].access], point, lanes,
+                results[i]);
+}
+
+/* Takes `lanes.count` steps of the square's loop, starting at the point. */
+static void apply_to_square(builder_t *b, const plan_t *plan, point_t point, lanes_t lanes,
+                            MlirValue *results) {
+  const nest_t *nest = plan->nest;
+  const member_t *member = nest_anchor(nest);
+  size_t inputs = member->inputs.count;
+  MlirValue *known = NEW_ARRAY(MlirValue, inputs * MOST_SQUARE_LANES), square[MOST_SQUARE_LANES];
+  for (size_t i = 0; i < inputs; i++) {
+    if (!lies_in_rows(b, plan, &member->inputs.items[i])) continue;
+    read_square(b, &nest->accesses.items[member->inputs.items[i].access], &point, lanes, square);
+    for (size_t step = 0; step < (size_t)lanes.count; step++)
+      known[step * inputs + i] = square[step];
+  }
+  MlirValue first = point.at[plan->square_loop];
+  for (int step = 0; step < lanes.count; step++) {
+    point.at[plan->square_loop] = ix_plus(b, first, step);
+    apply_body(b, nest, &point, lanes, known + (size_t)step * inputs, results);
+    if (plan->transposes) write_results(b, nest, &point, lanes, results);
+  }
+  free(known);
+}
+
 /* Takes the terms of the innermost loop a square at a time. Returns where the rest begin. */
 static MlirValue take_squares(builder_t *b, const plan_t *plan, point_t point, lanes_t lanes,
                               MlirValue *results) {
   const nest_t *nest = plan->nest;
   const member_t *member = nest_anchor(nest);
-  size_t inputs = member->inputs.count;
   MlirValue terms = nest->extents[nest->rank - 1],
             whole = ix_sub(b, terms, ix_rem(b, terms, ix(b, lanes.count)));
   loop_t loop =
       begin_for(b, ix(b, 0), whole, ix(b, lanes.count), results, (int)member->outputs.count);
   keep_loop_as_is(loop.op);
   point.at[nest->rank - 1] = loop.index;
-  MlirValue *known = NEW_ARRAY(MlirValue, inputs * MOST_SQUARE_LANES), square[MOST_SQUARE_LANES];
-  for (size_t i = 0; i < inputs; i++) {
-    if (!lies_in_rows(b, plan, &member->inputs.items[i])) continue;
-    read_square(b, &nest->accesses.items[member->inputs.items[i].access], &point, lanes, square);
-    for (size_t term = 0; term < (size_t)lanes.count; term++)
-      known[term * inputs + i] = square[term];
-  }
-  for (int term = 0; term < lanes.count; term++) {
-    point.at[nest->rank - 1] = ix_plus(b, loop.index, term);
-    apply_body(b, nest, &point, lanes, known + (size_t)term * inputs, results);
-  }
+  apply_to_square(b, plan, point, lanes, results);
   end_for(b, &loop, results);
-  free(known);
   return whole;
 }
 
@@ -147,8 +167,7 @@ static void emit_point(builder_t *b, const plan_t *plan, point_t point, lanes_t 
     end_for(b, &loops[loop], results);
     point.at[loop] = NO_VALUE;
   }
-  for (int i = 0; i < count; i++)
-    write_lanes(b, &nest->accesses.items[outputs[i].access], &point, lanes, results[i]);
+  write_results(b, nest, &point, lanes, results);
   free(results);
 }
 
@@ -170,6 +189,49 @@ static void emit_row(builder_t *b, const plan_t *plan, point_t point, MlirValue 
     emit_columns(b, plan, point, whole, to, 1);
 }
 
+/* Does a transpose's rows, a band of whole squares at a time. What is left goes one by one. */
+static void emit_bands(builder_t *b, const plan_t *plan, MlirValue top, MlirValue bottom,
+                       MlirValue left, MlirValue right) {
+  const nest_t *nest = plan->nest;
+  int side = plan->lanes.count;
+  MlirValue *results = NEW_ARRAY(MlirValue, nest_anchor(nest)->outputs.count);
+  point_t point = {0};
+  loop_t band = begin_range(b, top, bottom, side);
+  nest_locate(b, nest, plan->rows, band.index, &point);
+  MlirValue unbroken = build_cmpi(b, "sle", ix_plus(b, point.at[plan->square_loop], side),
+                                  nest->extents[plan->square_loop]);
+  MlirValue whole =
+      build_select(b, unbroken, ix_sub(b, right, ix_rem(b, right, ix(b, side))), left);
+  loop_t square = begin_range(b, left, whole, side);
+  keep_loop_as_is(square.op);
+  point.at[plan->lanes.loop] = square.index;
+  apply_to_square(b, plan, point, plan->lanes, results);
+  end_for(b, &square, NULL);
+  loop_t row = begin_range(b, band.index, ix_min(b, ix_plus(b, band.index, side), bottom), 1);
+  keep_loop_as_is(row.op);
+  nest_locate(b, nest, plan->rows, row.index, &point);
+  emit_columns(b, plan, point, whole, right, 1);
+  end_for(b, &row, NULL);
+  end_for(b, &band, NULL);
+  free(results);
+}
+
+static void emit_rows(builder_t *b, plan_t *plan, MlirValue top, MlirValue bottom, MlirValue left,
+                      MlirValue right) {
+  loop_t row = begin_range(b, top, bottom, 1), sweep = {0};
+  point_t point = {0};
+  nest_locate(b, plan->nest, plan->rows, row.index, &point);
+  if (plan->sweeps) {
+    MlirValue terms = nest_size(b, plan->nest, reduction_loops(plan->nest));
+    sweep = begin_range(b, ix(b, 0), terms, SWEEP_ROWS);
+    plan->first_term = sweep.index;
+    plan->end_term = ix_min(b, ix_plus(b, sweep.index, SWEEP_ROWS), terms);
+  }
+  emit_row(b, plan, point, left, right);
+  if (plan->sweeps) end_for(b, &sweep, NULL);
+  end_for(b, &row, NULL);
+}
+
 void emit_pointwise(builder_t *b, const nest_t *nest) {
   plan_t plan = make_plan(b, nest);
   MlirValue one = ix(b, 1), lanes = ix(b, plan.lanes.count);
@@ -187,16 +249,10 @@ void emit_pointwise(builder_t *b, const nest_t *nest) {
   MlirValue left = ix_mul(b, ix_rem(b, tasks.index, across), width),
             top = ix_mul(b, ix_div(b, tasks.index, across), height);
   MlirValue right = ix_min(b, ix_add(b, left, width), columns);
-  loop_t row = begin_range(b, top, ix_min(b, ix_add(b, top, height), rows), 1), sweep = {0};
-  point_t point = {0};
-  nest_locate(b, nest, plan.rows, row.index, &point);
-  if (plan.sweeps) {
-    sweep = begin_range(b, ix(b, 0), terms, SWEEP_ROWS);
-    plan.first_term = sweep.index;
-    plan.end_term = ix_min(b, ix_plus(b, sweep.index, SWEEP_ROWS), terms);
-  }
-  emit_row(b, &plan, point, left, right);
-  if (plan.sweeps) end_for(b, &sweep, NULL);
-  end_for(b, &row, NULL);
+  MlirValue bottom = ix_min(b, ix_add(b, top, height), rows);
+  if (plan.transposes && plan.reads_squares && plan.lanes.count > 1)
+    emit_bands(b, &plan, top, bottom, left, right);
+  else
+    emit_rows(b, &plan, top, bottom, left, right);
   end_tasks(b, &tasks);
 }
