@@ -349,6 +349,13 @@ static void add_library(MlirOperation table, const lockstep_allowances_t *allowa
   text_free(&text);
 }
 
+/* normalize.c writes these. As a function of two numbers with errors, it would look like a jump. */
+static MlirValue drop_own_sign(builder_t *b, MlirOperation copysign) {
+  (void)b;
+  MlirValue x = op_operand(copysign, 0);
+  return same_value(x, op_operand(copysign, 1)) ? x : NO_VALUE;
+}
+
 static lockstep_status_t unfold(MlirOperation module, lockstep_error_t *error) {
   TRY(bufferize(module, &(lockstep_options_t){.struct_size = sizeof(lockstep_options_t)}, error));
   op_list_t prints = collect_ops(module, "vector.print gpu.printf");
@@ -360,6 +367,7 @@ static lockstep_status_t unfold(MlirOperation module, lockstep_error_t *error) {
                  "linalg-generalize-named-ops,convert-complex-to-standard,math-expand-ops{ops="
                  "clampf},symbol-dce",
                  error));
+  rewrite_values(module, "math.copysign", drop_own_sign);
   /* Shuffles stay whole, since their pieces would be bit casts. */
   TRY(expand_reductions(module, error));
   MlirOperation refused = find_op(module, is_untrackable);
