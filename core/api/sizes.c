@@ -108,6 +108,11 @@ static void stays_below(sizes_t *sizes, MlirValue index, MlirValue bound, int di
   if (known_rank(index) && !constant_int(index, &ignored)) unite(sizes, index, 0, bound, dim);
 }
 
+static bool casts_integer(MlirOperation op) {
+  return op_is_any(op, "arith.index_cast arith.index_castui arith.extsi arith.extui") ||
+         (op_is(op, "arith.trunci") && op_is(defining_op(op_operand(op, 0)), "arith.index_cast"));
+}
+
 static void visit_likely(sizes_t *sizes, MlirOperation op) {
   memory_access_t access;
   int64_t ignored = 0;
@@ -144,7 +149,7 @@ static void visit_likely(sizes_t *sizes, MlirOperation op) {
     for (int i = 0; i < operand_count(op); i++)
       if (is_buffer(type_of(op_operand(op, i))))
         unite_all(sizes, op_result(op_parent(op), i), op_operand(op, i));
-  } else if (op_is_any(op, "arith.index_cast arith.index_castui arith.extsi arith.extui")) {
+  } else if (casts_integer(op)) {
     unite_all(sizes, op_result(op, 0), op_operand(op, 0));
   } else if (op_is_any(op, "arith.cmpi arith.maxui") &&
              !constant_int(op_operand(op, 1), &ignored)) {
@@ -189,8 +194,7 @@ static bool bounds_a_loop(MlirValue scalar) {
   FOR_EACH_USE (use, scalar) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     unsigned operand = mlirOpOperandGetOperandNumber(use);
-    if (op_is_any(user, "arith.index_cast arith.index_castui arith.extsi arith.extui")
-            ? bounds_a_loop(op_result(user, 0))
+    if (casts_integer(user) ? bounds_a_loop(op_result(user, 0))
         : op_is_any(user, "scf.for arith.cmpi")
             ? operand == 1
             : op_is_any(user, "scf.parallel gpu.launch tensor.empty memref.alloc"))

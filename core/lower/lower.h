@@ -17,6 +17,9 @@
 /* normalize.c: leaves no tosa, affine or softmax op, and no arith op on tensors. */
 lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error);
 
+/* folds.c: comes before any pass that folds. */
+void prevent_inexact_folds(MlirOperation module);
+
 /* tensors.c */
 void expand_tensor_ops(MlirOperation module);
 

@@ -46,25 +46,6 @@ static MlirValue hide_repeated_operand(builder_t *b, MlirOperation op) {
   return NO_VALUE;
 }
 
-/* The same number, by a way that only LLVM sees through. */
-static MlirValue disguise(builder_t *b, MlirValue z) {
-  MlirType part = mlirComplexTypeGetElementType(type_of(z));
-  MlirValue real = build_cast(b, "complex.re", z, part),
-            imaginary = build_cast(b, "complex.im", z, part);
-  return build_value(b, "complex.create",
-                     VALUES(build_binary(b, "math.copysign", real, real), imaginary), type_of(z),
-                     NO_ATTRS);
-}
-
-/* Upstream folds (a - b) + b, a + 0 and log(exp(a)) to a, with no fast-math flag. */
-static MlirValue keep_from_algebra(builder_t *b, MlirOperation op) {
-  value_list_t operands = op_operands(op);
-  LIST_EACH (operand, operands) *operand = disguise(b, *operand);
-  MlirOperation same = rebuild_op(b, op, VALUES_OF(operands), TYPES(type_of(op_result(op, 0))));
-  LIST_FREE(&operands);
-  return disguise(b, op_result(same, 0));
-}
-
 static bool allocates_with_map(MlirOperation op) {
   return op_is_any(op, "memref.alloc memref.alloca") &&
          !has_identity_layout(type_of(op_result(op, 0))) &&
@@ -79,7 +60,7 @@ static bool shows_a_layout(MlirOperation op) {
 }
 
 lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
-  rewrite_values(module, "complex.constant complex.sub complex.log", keep_from_algebra);
+  prevent_inexact_folds(module);
   TRY(serialize_async(module, error));
   TRY(serialize_openmp(module, error));
   if (contains_dialect(module, "shape"))
@@ -93,7 +74,10 @@ lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
   /* The pass would change the entry's own layouts too. */
   if (find_op(module, allocates_with_map).ptr && !find_op(module, shows_a_layout).ptr)
     TRY(run_passes(module, "normalize-memrefs", error));
-  if (contains_dialect(module, "tosa")) TRY(run_passes(module, tosa_pipeline, error));
+  if (contains_dialect(module, "tosa")) {
+    TRY(run_passes(module, tosa_pipeline, error));
+    prevent_inexact_folds(module);
+  }
   expand_tensor_ops(module);
   TRY(decompose_softmax(module, error));
   if (contains_op(module, "linalg.pack linalg.unpack"))

@@ -349,7 +349,7 @@ static void add_library(MlirOperation table, const lockstep_allowances_t *allowa
   text_free(&text);
 }
 
-/* normalize.c writes these. As a function of two numbers with errors, it would look like a jump. */
+/* folds.c writes these. As a function of two numbers with errors, it would look like a jump. */
 static MlirValue drop_own_sign(builder_t *b, MlirOperation copysign) {
   (void)b;
   MlirValue x = op_operand(copysign, 0);

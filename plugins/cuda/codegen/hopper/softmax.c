@@ -240,7 +240,7 @@ static bool find_product(softmax_t *s, int node) {
 static bool add_linear(const softmax_t *s, int node, int64_t sign, int64_t *sum) {
   const node_t *n = &s->nodes.items[node];
   int64_t constant = 0;
-  if (is_op(s, node, "arith.index_cast"))
+  if (is_op(s, node, "arith.index_cast arith.trunci"))
     return bit_width(type_of(op_result(n->op, 0))) >= 32 &&
            add_linear(s, n->operands[0], sign, sum);
   if (is_op(s, node, "arith.addi"))

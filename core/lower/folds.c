@@ -1,0 +1,47 @@
+/* Some of upstream's folds change results, with no fast-math flag to allow it. They cannot be
+ * turned off, and fusion brings their ops together, so those ops are put in forms that they do not
+ * match. */
+#include "lower/lower.h"
+
+/* The same number, by a way that only LLVM sees through. */
+static MlirValue disguise(builder_t *b, MlirValue x) {
+  if (!mlirTypeIsAComplex(type_of(x))) return build_binary(b, "math.copysign", x, x);
+  MlirType part = mlirComplexTypeGetElementType(type_of(x));
+  MlirValue real = disguise(b, build_cast(b, "complex.re", x, part));
+  return build_value(b, "complex.create", VALUES(real, build_cast(b, "complex.im", x, part)),
+                     type_of(x), NO_ATTRS);
+}
+
+/* (a - b) + b, a + 0, a * 1 and log(exp(a)) would become a. Sums stay as they are, to be known as
+ * reductions. */
+static MlirValue keep_from_algebra(builder_t *b, MlirOperation op) {
+  value_list_t operands = op_operands(op);
+  LIST_EACH (operand, operands) *operand = disguise(b, *operand);
+  MlirOperation same = rebuild_op(b, op, VALUES_OF(operands), TYPES(type_of(op_result(op, 0))));
+  LIST_FREE(&operands);
+  return disguise(b, op_result(same, 0));
+}
+
+/* An integer that is rounded to a float and then narrowed would be rounded only once. */
+static MlirValue keep_first_rounding(builder_t *b, MlirOperation op) {
+  MlirValue integer = op_operand(op, 0);
+  MlirType type = type_of(op_result(op, 0));
+  bool is_exact = 2 * bit_width(element_type(type_of(integer))) <= bit_width(element_type(type));
+  return is_exact ? NO_VALUE : disguise(b, build_cast(b, op_name(op), integer, type));
+}
+
+/* An index that is cut to fewer bits and cast back would get them all back. */
+static MlirValue keep_truncation(builder_t *b, MlirOperation op) {
+  MlirType type = type_of(op_result(op, 0));
+  if (bit_width(element_type(type)) >= 64 || is_memref(type)) return NO_VALUE;
+  MlirType whole = with_element_type(type, int_type(b, 64));
+  return build_cast(b, "arith.trunci", build_cast(b, "arith.index_cast", op_operand(op, 0), whole),
+                    type);
+}
+
+void prevent_inexact_folds(MlirOperation module) {
+  rewrite_values(module, "complex.constant complex.sub complex.log", keep_from_algebra);
+  rewrite_values(module, "arith.index_cast arith.index_castui", keep_truncation);
+  if (contains_op(module, "arith.truncf"))
+    rewrite_values(module, "arith.sitofp arith.uitofp", keep_first_rounding);
+}
