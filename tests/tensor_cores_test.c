@@ -56,6 +56,23 @@ static void skinny_and_empty_products(void **state UNUSED) {
   assert_product("bf16", "f32", "ik", "kj", (int[]){70, 40, 24, 150}, true, "tensor-core");
 }
 
+static void subnormal_factors_raise_no_alarm(void **state UNUSED) {
+  static const char *const types[][3] = {
+      {"f16", "i16", "3"}, {"bf16", "i16", "3"}, {"f32", "i32", "2097151"}};
+  for (size_t i = 0; i < COUNT_OF(types); i++)
+    assert_agrees_by(
+        "tensor-core",
+        format("!a = tensor<64x16x%s> !b = tensor<16x64x%s> !i = tensor<64x16x%s> !c = "
+               "tensor<64x64xf32>\n"
+               "func.func @f(%%bits: !i, %%b: !b) -> !c {\n"
+               "  %%mask = arith.constant dense<%s> : !i %%c = arith.constant dense<0.0> : !c\n"
+               "  %%low = arith.andi %%bits, %%mask : !i %%a = arith.bitcast %%low : !i to !a\n"
+               "  %%d = linalg.matmul ins(%%a, %%b : !a, !b) outs(%%c : !c) -> !c\n  return %%d : "
+               "!c }",
+               types[i][0], types[i][0], types[i][1], types[i][2]),
+        "--allow-tf32");
+}
+
 static void convolutions(void **state UNUSED) {
   for (int i = 0; i < 4; i++) {
     int size = between(6, 14), stride = 1 + i % 2, channels = i < 2 ? between(1, 9) : 16,
@@ -113,4 +130,5 @@ static void attention_by_other_spellings(void **state UNUSED) {
 }
 
 RUN_TESTS(TEST(products_of_each_type_and_layout), TEST(skinny_and_empty_products),
-          TEST(convolutions), TEST(attention_by_other_spellings))
+          TEST(subnormal_factors_raise_no_alarm), TEST(convolutions),
+          TEST(attention_by_other_spellings))

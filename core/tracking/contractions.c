@@ -59,12 +59,17 @@ static void allow_for_backends(dot_t *dot, const lockstep_allowances_t *allowanc
       dot->floor[side] = mlirTypeIsAF16(other) ? 0x1p-25 : 0;
     } else if (allowances->tf32 && mlirTypeIsAF32(types[side]) && mlirTypeIsAF32(other)) {
       dot->lost[side] = 0x1p-10;
+      dot->floor[side] = 0x1p-136; /* a subnormal loses the same low bits, and has fewer others */
     }
   }
   bool is_narrow =
       (bit_width(types[0]) == 16 && bit_width(types[1]) == 16) || dot->lost[0] + dot->lost[1] > 0;
   dot->is_cut =
       is_narrow && mlirTypeIsAF32(dot->format) && (allowances->tensor_cores || allowances->tf32);
+  /* A subnormal factor makes its group's terms be cut as if it were the least normal number. An
+   * error of 2^-16 of that number covers it, also where the other factor is the least subnormal. */
+  for (int side = 0; dot->is_cut && side < 2; side++)
+    dot->floor[side] += mlirTypeIsAF16(types[side]) ? 0x1p-30 : 0x1p-142;
 }
 
 dot_list_t find_dots(MlirOperation module, const lockstep_allowances_t *allowances) {
@@ -177,7 +182,7 @@ void track_dot(const dot_t *dot) {
   }
   builder_t b = builder_before(dot->product);
   for (int side = 0; side < 2; side++)
-    if (dot->lost[side] > 0)
+    if (dot->lost[side] + dot->floor[side] > 0)
       mlirOperationSetOperand(
           dot->product, side,
           build_tracked(&b, "lose", dot->format,
