@@ -107,6 +107,17 @@ static void a_long_f64_sum_of_one_value_agrees(void **state UNUSED) {
   assert_says(0, "agree", "check '%s' --backend sim", file);
 }
 
+/* The reference stays exact until its last step. In another order the terms round twice. */
+static void a_sum_that_outgrows_its_integers_agrees(void **state UNUSED) {
+  const char *sum = "func.func @f(%%x: bf16, %%one: bf16) -> bf16 {\n  %%a = arith.addf %s : bf16\n"
+                    "  %%b = arith.addf %%a, %%x : bf16\n  %%c = arith.addf %%b, %%x : bf16\n"
+                    "  %%d = arith.addf %%c, %%x : bf16\n  %%e = arith.addf %%d, %s : bf16\n"
+                    "  return %%e : bf16\n}";
+  assert_says(0, "agree", "check '%s' --against '%s' --backend ref --input 57 --input 1",
+              write_file("last.mlir", format(sum, "%x, %x", "%one")),
+              write_file("first.mlir", format(sum, "%one, %x", "%x")));
+}
+
 /* Twelve layers of `activation`(x * w), over which a worst-case bound grows past all use. */
 static const char *deep_network(const char *name, int terms, const char *activation) {
   return write_file(
@@ -158,6 +169,7 @@ int main(int argc, char **argv) {
   add_file_tests(&tests, "share/cases/pairs/*", judges_the_pair);
   const struct CMUnitTest others[] = {TEST(finds_a_planted_bug),
                                       TEST(a_long_f64_sum_of_one_value_agrees),
+                                      TEST(a_sum_that_outgrows_its_integers_agrees),
                                       TEST(a_comparison_that_cannot_fail_is_inconclusive),
                                       TEST(a_near_tie_is_no_disagreement),
                                       TEST(a_kernel_is_held_to_a_plain_spec),

@@ -23,12 +23,18 @@ static double power_of_two(int64_t exponent) {
   return value;
 }
 
-static bool is_exact(tracked_t x) { return x.terms == 0; }
+static bool is_exact(tracked_t x) { return x.terms <= 0; }
+static double count_terms(tracked_t x) { return is_exact(x) ? 1 - x.terms : x.terms; }
 static tracked_t single(double value, double error) {
   return (tracked_t){value, error, fabs(value), 1};
 }
 static tracked_t exact(double value, double magnitude) {
   return (tracked_t){value, 0, magnitude, 0};
+}
+/* Its terms still count once the sum stops being exact, for the candidate may add them last. Only
+ * zeros, which round nothing, can make them more than the magnitude. */
+static tracked_t exact_sum(double value, double magnitude, double terms) {
+  return (tracked_t){value, 0, magnitude, 1 - fmax(1, fmin(terms, magnitude))};
 }
 static bool fits_exactly(double magnitude, const format_t *format) {
   return magnitude * format->unit <= 1;
@@ -67,9 +73,9 @@ static double sum_error(tracked_t x, const format_t *format) {
 
 static tracked_t add(tracked_t x, tracked_t y, const format_t *format) {
   tracked_t sum = {x.value + y.value, x.error + y.error, x.magnitude + y.magnitude,
-                   (x.terms ? x.terms : 1) + (y.terms ? y.terms : 1)};
+                   count_terms(x) + count_terms(y)};
   if (is_exact(x) && is_exact(y) && fits_exactly(sum.magnitude, format))
-    return exact(sum.value, sum.magnitude);
+    return exact_sum(sum.value, sum.magnitude, sum.terms);
   if (isfinite(sum.value)) {
     double growth = sum_error(sum, format) - sum_error(x, format) - sum_error(y, format);
     sum.error += growth > 0 ? format->unit * growth : 0;
@@ -96,7 +102,7 @@ static tracked_t add_dot(tracked_t x, tracked_t sums, bool is_cut, const format_
   double magnitude = sums.error, inherited = sums.magnitude - magnitude, count = sums.terms;
   if (count == 0) return x;
   if (inherited == 0 && fits_exactly(magnitude, format))
-    return add(x, exact(sums.value, magnitude), format);
+    return add(x, exact_sum(sums.value, magnitude, count), format);
   tracked_t dot = {sums.value, 0, magnitude, count};
   dot.error = fabs(inherited) + format->unit * (sums.magnitude + sum_error(dot, format)) +
               count * format->smallest;

@@ -106,7 +106,7 @@ static MlirValue build_factor(builder_t *b, const dot_t *dot, int side, MlirValu
   MlirValue value = build_tracked_field(b, tracked, 0),
             magnitude = build_unary(b, "math.absf", value);
   if (sum != UPPER_SUM) return sum == VALUES_SUM ? value : magnitude;
-  MlirValue is_exact = build_cmpf(b, "oeq", build_tracked_field(b, tracked, 3), f64(b, 0));
+  MlirValue is_exact = build_cmpf(b, "ole", build_tracked_field(b, tracked, 3), f64(b, 0));
   if (dot->lost[side] > 0)
     is_exact = build_and(b, is_exact, build_cmpf(b, "olt", magnitude, f64(b, 1 / dot->lost[side])));
   MlirValue upper =

@@ -17,7 +17,9 @@ typedef struct {
    * where nothing can be said, as near an overflow. */
   double error;
   double magnitude; /* of the terms that `value` is the sum of; for an input, its absolute value */
-  double terms;     /* how many; for an input 1, or 0 to promise that all inputs are integers */
+  /* How many; for an input 1, or 0 to promise that all inputs are integers. An exact sum of n
+   * integers has 1 - n. */
+  double terms;
 } lockstep_tracked_t;
 
 /* What the bound allows for, beside rounding, FMA and any order of a sum. */
