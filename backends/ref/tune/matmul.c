@@ -9,8 +9,9 @@
 #include "jit/runtime_names.h"
 
 enum {
-  PANEL_ROWS = 6,               /* with 2 or 4 vectors of columns, the sums fill the registers */
-  BLOCK_TERM_BYTES = 1024,      /* a panel of columns stays in the first-level cache */
+  PANEL_ROWS = 6, /* with 2 or 4 vectors of columns, the sums fill the registers */
+  MOST_PIECES = 3,
+  BLOCK_TERM_BYTES = 1024,      /* a panel of columns stays near the first-level cache */
   BLOCK_ROWS = 24 * PANEL_ROWS, /* a block of rows in the second */
   BLOCK_COLUMNS = 1024,         /* and a block of columns in the third */
   TASK_PRODUCTS = 1 << 18,      /* less work than this does not pay for waking a thread */
@@ -23,6 +24,9 @@ typedef struct {
   const contraction_t *contraction;
   const access_t *output;
   int panel[2], lanes;
+  /* A tile's row is `pieces` vectors of `width` sums, a power of two: between blocks, LLVM takes
+   * any other vector apart into scalars. */
+  int pieces, width;
   MlirValue size[2], packed[2], edge; /* `edge` holds a tile that cannot be loaded in place */
   point_t batch;
   MlirValue first_term, terms; /* of the block in hand */
@@ -161,33 +165,39 @@ static void move_sums(builder_t *b, const matmul_t *m, const MlirValue *corner, 
   for (int row = 0; row < m->panel[ROWS]; row++) {
     MlirValue index = in_place ? output_index(b, m, ix_plus(b, corner[ROWS], row), corner[COLUMNS])
                                : ix(b, (int64_t)row * m->panel[COLUMNS]);
-    if (store)
-      build_vector_store(b, sums[row], memory, index, 0);
-    else
-      sums[row] = build_vector_load(b, memory, index, m->panel[COLUMNS], 0);
+    for (int column = 0; column < m->panel[COLUMNS]; column += m->width, sums++)
+      if (store)
+        build_vector_store(b, *sums, memory, ix_plus(b, index, column), 0);
+      else
+        *sums = build_vector_load(b, memory, ix_plus(b, index, column), m->width, 0);
   }
 }
 
-static MlirValue packed_columns(builder_t *b, const matmul_t *m, MlirValue offset, MlirValue term) {
-  return build_vector_load(b, m->packed[COLUMNS], packed_index(b, m, COLUMNS, offset, term),
-                           m->panel[COLUMNS], 0);
+static int count_sums(const matmul_t *m) { return m->panel[ROWS] * m->pieces; }
+
+static void load_columns(builder_t *b, const matmul_t *m, MlirValue offset, MlirValue term,
+                         MlirValue *right) {
+  MlirValue index = packed_index(b, m, COLUMNS, offset, term);
+  for (int column = 0; column < m->panel[COLUMNS]; column += m->width)
+    *right++ = build_vector_load(b, m->packed[COLUMNS], ix_plus(b, index, column), m->width, 0);
 }
 
-static MlirValue add_product(builder_t *b, const matmul_t *m, MlirValue left, MlirValue right,
-                             MlirValue sum) {
-  return build_multiply_add(b, build_splat(b, left, m->panel[COLUMNS]), right, sum,
-                            m->contraction->fused);
+static void add_products(builder_t *b, const matmul_t *m, int row, MlirValue left,
+                         const MlirValue *right, MlirValue *sums) {
+  left = build_splat(b, left, m->width);
+  for (int piece = 0, i = row * m->pieces; piece < m->pieces; piece++, i++)
+    sums[i] = build_multiply_add(b, left, right[piece], sums[i], m->contraction->fused);
 }
 
 static void add_packed_terms(builder_t *b, const matmul_t *m, const MlirValue *offset,
                              MlirValue *sums) {
-  loop_t term = begin_for(b, ix(b, 0), m->terms, ix(b, 1), sums, m->panel[ROWS]);
+  loop_t term = begin_for(b, ix(b, 0), m->terms, ix(b, 1), sums, count_sums(m));
   keep_loop_as_is(term.op); /* unrolled, the sums spill */
-  MlirValue left = packed_index(b, m, ROWS, offset[ROWS], term.index);
-  MlirValue right = packed_columns(b, m, offset[COLUMNS], term.index);
+  MlirValue left = packed_index(b, m, ROWS, offset[ROWS], term.index), right[MOST_PIECES];
+  load_columns(b, m, offset[COLUMNS], term.index, right);
   for (int row = 0; row < m->panel[ROWS]; row++)
-    sums[row] = add_product(b, m, build_load(b, m->packed[ROWS], VALUES(ix_plus(b, left, row))),
-                            right, sums[row]);
+    add_products(b, m, row, build_load(b, m->packed[ROWS], VALUES(ix_plus(b, left, row))), right,
+                 sums);
   end_for(b, &term, sums);
 }
 
@@ -200,19 +210,19 @@ static void add_runs_of_terms(builder_t *b, const matmul_t *m, MlirValue top, Ml
     nest_locate(b, m->nest, m->contraction->loops[ROWS],
                 ix_min(b, ix_plus(b, top, row), ix_plus(b, m->size[ROWS], -1)), &points[row]);
   }
-  loop_t run = begin_for(b, ix(b, 0), m->terms, ix(b, m->run), sums, rows);
+  loop_t run = begin_for(b, ix(b, 0), m->terms, ix(b, m->run), sums, count_sums(m));
   keep_loop_as_is(run.op);
   for (int row = 0; row < rows; row++)
     nest_locate(b, m->nest, reduction_loops(m->nest), ix_add(b, m->first_term, run.index),
                 &points[row]);
   loop_t term = begin_for(b, ix(b, 0), ix_min(b, ix_sub(b, m->terms, run.index), ix(b, m->run)),
-                          ix(b, 1), sums, rows);
+                          ix(b, 1), sums, count_sums(m));
   keep_loop_as_is(term.op);
-  MlirValue right = packed_columns(b, m, offset, ix_add(b, run.index, term.index));
+  MlirValue right[MOST_PIECES];
+  load_columns(b, m, offset, ix_add(b, run.index, term.index), right);
   for (int row = 0; row < rows; row++) {
     points[row].at[inner] = ix_add(b, points[row].at[inner], term.index);
-    sums[row] = add_product(b, m, evaluate_side(b, m, ROWS, &points[row], (lanes_t){0, 1}), right,
-                            sums[row]);
+    add_products(b, m, row, evaluate_side(b, m, ROWS, &points[row], (lanes_t){0, 1}), right, sums);
   }
   end_for(b, &term, sums);
   end_for(b, &run, sums);
@@ -220,14 +230,13 @@ static void add_runs_of_terms(builder_t *b, const matmul_t *m, MlirValue top, Ml
 
 static void multiply_tile(builder_t *b, const matmul_t *m, const MlirValue *corner,
                           const MlirValue *offset) {
-  int rows = m->panel[ROWS];
-  MlirValue sums[PANEL_ROWS], in_place = tile_is_in_place(b, m, corner);
+  MlirValue sums[PANEL_ROWS * MOST_PIECES], in_place = tile_is_in_place(b, m, corner);
   branch_t branch = begin_if(b, in_place);
   move_sums(b, m, corner, sums, true, false);
-  begin_else(b, &branch, (values_t){sums, (size_t)rows});
+  begin_else(b, &branch, (values_t){sums, (size_t)count_sums(m)});
   move_edge(b, m, corner, false);
   move_sums(b, m, corner, sums, false, false);
-  end_if(b, &branch, sums, rows);
+  end_if(b, &branch, sums, count_sums(m));
 
   if (m->run)
     add_runs_of_terms(b, m, corner[ROWS], offset[COLUMNS], sums);
@@ -315,6 +324,8 @@ void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *contract
   m.panel[ROWS] = (int)min_i64(PANEL_ROWS, max_i64(rows, 1));
   m.panel[COLUMNS] = (int)min_i64((int64_t)(jit_vector_bytes() == 64 ? 4 : 2) * m.lanes,
                                   round_up(max_i64(columns, 1), m.lanes));
+  m.width = m.panel[COLUMNS] & -m.panel[COLUMNS];
+  m.pieces = m.panel[COLUMNS] / m.width;
 
   MlirValue batches = nest_size(b, nest, contraction->batch),
             terms = nest_size(b, nest, reduction_loops(nest));
