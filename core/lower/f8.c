@@ -34,10 +34,6 @@ static int largest_code(const format_t *format) {
                                           : 0x7F - (format->specials == NAN_IS_ALL_ONES);
 }
 
-static MlirValue with_constant(builder_t *b, const char *name, MlirValue x, int64_t y) {
-  return build_binary(b, name, x, build_int(b, type_of(x), y));
-}
-
 static MlirValue compare(builder_t *b, const char *predicate, MlirValue x, int64_t y) {
   return build_cmpi(b, predicate, x, build_int(b, type_of(x), y));
 }
@@ -49,10 +45,10 @@ static MlirValue build_widening(builder_t *b, MlirValue x) {
            floats = with_element_type(words, mlirF32TypeGet(b->context));
   MlirValue code = build_resize(b, build_bitcast(b, x, with_element_type(words, int_type(b, 8))),
                                 words),
-            magnitude = with_constant(b, "arith.andi", code, 0x7F);
+            magnitude = build_with_int(b, "arith.andi", code, 0x7F);
   MlirValue value = build_binary(
       b, "arith.mulf",
-      build_bitcast(b, with_constant(b, "arith.shli", magnitude, 23 - format->fraction_bits),
+      build_bitcast(b, build_with_int(b, "arith.shli", magnitude, 23 - format->fraction_bits),
                     floats),
       build_float(b, floats, ldexp(1, 127 - format->bias)));
   MlirValue is_nan = format->specials == NAN_IS_MINUS_ZERO
@@ -73,12 +69,12 @@ static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
   int fraction_bits = wide ? 52 : 23, dropped = fraction_bits - format->fraction_bits;
   MlirType words = with_element_type(type, int_type(b, wide ? 64 : 32));
   MlirValue size = build_unary(b, "math.absf", x), bits = build_bitcast(b, size, words);
-  MlirValue normal = with_constant(b, "arith.subi", bits,
-                                   (int64_t)((wide ? 1023 : 127) - format->bias) << fraction_bits);
+  MlirValue normal = build_with_int(b, "arith.subi", bits,
+                                    (int64_t)((wide ? 1023 : 127) - format->bias) << fraction_bits);
   MlirValue odd =
-      with_constant(b, "arith.andi", with_constant(b, "arith.shrui", normal, dropped), 1);
-  normal = with_constant(b, "arith.addi", normal, ((int64_t)1 << (dropped - 1)) - 1);
-  normal = with_constant(b, "arith.shrui", build_binary(b, "arith.addi", normal, odd), dropped);
+      build_with_int(b, "arith.andi", build_with_int(b, "arith.shrui", normal, dropped), 1);
+  normal = build_with_int(b, "arith.addi", normal, ((int64_t)1 << (dropped - 1)) - 1);
+  normal = build_with_int(b, "arith.shrui", build_binary(b, "arith.addi", normal, odd), dropped);
   /* Adding a number whose last place is the smallest subnormal makes the adder do the rounding. */
   MlirValue magic = build_float(b, type_of(x), ldexp(1, 1 - format->bias + dropped));
   MlirValue subnormal = build_binary(
@@ -87,7 +83,7 @@ static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
   MlirValue code = build_select(
       b, build_cmpf(b, "olt", size, build_float(b, type_of(x), ldexp(1, 1 - format->bias))),
       subnormal, normal);
-  code = with_constant(b, "arith.minui", code, largest_code(format) + 1);
+  code = build_with_int(b, "arith.minui", code, largest_code(format) + 1);
   if (format->specials == HAS_INFINITY)
     code = build_select(
         b, build_cmpf(b, "uno", x, x),
@@ -96,7 +92,7 @@ static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
       build_and(b, compare(b, "slt", build_bitcast(b, x, words), 0), build_cmpf(b, "ord", x, x));
   if (format->specials == NAN_IS_MINUS_ZERO)
     negative = build_and(b, negative, compare(b, "ne", code, 0));
-  code = build_select(b, negative, with_constant(b, "arith.ori", code, 0x80), code);
+  code = build_select(b, negative, build_with_int(b, "arith.ori", code, 0x80), code);
   return build_bitcast(b, build_resize(b, code, with_element_type(type, int_type(b, 8))), type);
 }
 

@@ -33,6 +33,9 @@ lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error)
 bool is_f8(MlirType type);
 lockstep_status_t expand_f8(MlirOperation module, lockstep_error_t *error);
 
+/* bf16.c: for host code. */
+void expand_bf16_vectors(MlirOperation module);
+
 /* split_loops.c: see loop_split_threshold. */
 void split_loops(MlirOperation module, int threshold);
 

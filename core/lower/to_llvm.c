@@ -23,6 +23,7 @@ lockstep_status_t lower_to_llvm(MlirOperation module, lockstep_error_t *error) {
                    "scf{full-unroll}",
                    error));
   expand_math_for_host(module);
+  expand_bf16_vectors(module);
   text_t pipeline = {0};
   /* vector.print declares the runner's functions, unless they are llvm.func ops already. */
   text_printf(&pipeline, "%s%s%s%s",

@@ -101,6 +101,10 @@ MlirValue build_binary(builder_t *b, const char *name, MlirValue x, MlirValue y)
   return build_value(b, name, VALUES(x, y), type_of(x), NO_ATTRS);
 }
 
+MlirValue build_with_int(builder_t *b, const char *name, MlirValue x, int64_t y) {
+  return build_binary(b, name, x, build_int(b, type_of(x), y));
+}
+
 MlirValue build_cast(builder_t *b, const char *name, MlirValue x, MlirType type) {
   return mlirTypeEqual(type_of(x), type) ? x : build_value(b, name, VALUES(x), type, NO_ATTRS);
 }

@@ -88,6 +88,7 @@ MlirValue build_value(builder_t *b, const char *name, values_t operands, MlirTyp
                       attrs_t attrs);
 MlirValue build_unary(builder_t *b, const char *name, MlirValue x);
 MlirValue build_binary(builder_t *b, const char *name, MlirValue x, MlirValue y);
+MlirValue build_with_int(builder_t *b, const char *name, MlirValue x, int64_t y);
 MlirValue build_cast(builder_t *b, const char *name, MlirValue x, MlirType type);
 void insert_op(builder_t *b, MlirOperation op);
 /* Replaces the results of `op`, and erases it. */
