@@ -118,6 +118,21 @@ static void a_sum_that_outgrows_its_integers_agrees(void **state UNUSED) {
               write_file("first.mlir", format(sum, "%one, %x", "%x")));
 }
 
+/* sim adds these in another order than ref, and gets another infinity, a NaN or a number. */
+static void a_sum_that_overflows_in_one_order_is_no_disagreement(void **state UNUSED) {
+  static const char *const terms[] = {
+      "40000.0, 40000.0, -50000.0, -50000.0", "1.0, 40000.0, 40000.0, -30000.0",
+      "0x7C00, 1.0, -40000.0, -40000.0", "1.0, 40000.0, 40000.0, 0xFC00"};
+  const char *sum = "!x = tensor<4xf16> !y = tensor<f16>\nfunc.func @f() -> !y {\n"
+                    "  %%x = arith.constant dense<[%s]> : !x\n"
+                    "  %%zero = arith.constant dense<0.0> : !y\n"
+                    "  %%y = linalg.reduce { arith.addf } ins(%%x : !x) outs(%%zero : !y) "
+                    "dimensions = [0]\n  return %%y : !y\n}";
+  for (size_t i = 0; i < COUNT_OF(terms); i++)
+    assert_exit(
+        run_lockstep("check '%s' --backend sim", write_file("sum.mlir", format(sum, terms[i]))), 4);
+}
+
 /* Twelve layers of `activation`(x * w), over which a worst-case bound grows past all use. */
 static const char *deep_network(const char *name, int terms, const char *activation) {
   return write_file(
@@ -169,6 +184,7 @@ int main(int argc, char **argv) {
   add_file_tests(&tests, "share/cases/pairs/*", judges_the_pair);
   const struct CMUnitTest others[] = {TEST(finds_a_planted_bug),
                                       TEST(a_long_f64_sum_of_one_value_agrees),
+                                      TEST(a_sum_that_overflows_in_one_order_is_no_disagreement),
                                       TEST(a_sum_that_outgrows_its_integers_agrees),
                                       TEST(a_comparison_that_cannot_fail_is_inconclusive),
                                       TEST(a_near_tie_is_no_disagreement),

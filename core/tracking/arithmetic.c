@@ -71,6 +71,22 @@ static double sum_error(tracked_t x, const format_t *format) {
   return x.magnitude * (x.terms <= 5 ? x.terms - 1 : 2 * sqrt(x.terms));
 }
 
+/* In another order, a sum that overflows may stay in range, and terms beside an infinity may
+ * overflow the other way. So an infinite sum's error is how hard its terms pull against it, and
+ * past half the range it is unknown. One that overflowed has nothing to spare. */
+static double pull_against(tracked_t x, double infinity) {
+  if (isinf(x.value) || isinf(x.error)) return x.error;
+  return (x.magnitude - copysign(1, infinity) * x.value) / 2 +
+         (x.error >= fabs(x.value) ? x.error : 0);
+}
+
+static tracked_t infinite_sum(double value, tracked_t x, tracked_t y, const format_t *format) {
+  double pull = pull_against(x, value) + pull_against(y, value), most = format->largest / 2;
+  if (isnan(value)) return single(value, pull >= most ? INFINITY : 0);
+  if (pull > most) return single(value, INFINITY);
+  return single(value, isfinite(x.value) && isfinite(y.value) ? most : pull);
+}
+
 static tracked_t add(tracked_t x, tracked_t y, const format_t *format) {
   tracked_t sum = {x.value + y.value, x.error + y.error, x.magnitude + y.magnitude,
                    count_terms(x) + count_terms(y)};
@@ -80,7 +96,10 @@ static tracked_t add(tracked_t x, tracked_t y, const format_t *format) {
     double growth = sum_error(sum, format) - sum_error(x, format) - sum_error(y, format);
     sum.error += growth > 0 ? format->unit * growth : 0;
   }
-  return within_range(sum, format);
+  sum = within_range(sum, format);
+  return isinf(sum.value) || (isinf(x.value) && isinf(y.value))
+             ? infinite_sum(sum.value, x, y, format)
+             : sum;
 }
 
 static tracked_t multiply(tracked_t x, tracked_t y, const format_t *format) {
