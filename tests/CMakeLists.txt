@@ -127,3 +127,10 @@ else()
   add_test(NAME declarations COMMAND sh -c "echo 'there is no cuda.h'; exit 77")
   set_tests_properties(declarations PROPERTIES SKIP_RETURN_CODE 77)
 endif()
+
+# A folder with a CMakeLists.txt of its own holds the tests of one part.
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part ${parts})
+  get_filename_component(folder ${part} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
