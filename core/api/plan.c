@@ -89,7 +89,7 @@ static lockstep_status_t walk_plan(lockstep_program_t *program, const lockstep_d
                                       .result_count = entry->result_count,
                                       .device = device,
                                       .give_result = drop_result};
-  lockstep_launcher_t launcher = {sizeof launcher, planner, &hopper_limits, tell_visitor};
+  lockstep_launcher_t launcher = {sizeof launcher, planner, &hopper_limits, tell_visitor, NULL};
   if (status == LOCKSTEP_OK) status = program_run(program, &invocation, &launcher, error);
   for (size_t i = 0; i < reserved; i++)
     if (entry->params[i].info.kind != LOCKSTEP_SCALAR)

@@ -12,7 +12,8 @@
 
 typedef struct {
   const void *original;
-  void *copy;
+  char *copy;
+  size_t bytes;
 } global_t;
 
 struct lockstep_program {
@@ -223,6 +224,12 @@ const char *program_file(const lockstep_program_t *program) {
   return program->file ? program->file : "";
 }
 
+span_t program_global(const lockstep_program_t *program, size_t index) {
+  if (index >= program->globals.count) return (span_t){0};
+  const global_t *global = &program->globals.items[index];
+  return (span_t){global->copy, global->copy + global->bytes};
+}
+
 lockstep_status_t program_upload_global(lockstep_program_t *program, const void *address,
                                         size_t bytes, void *stream, void **out_copy,
                                         lockstep_error_t *error) {
@@ -239,7 +246,7 @@ lockstep_status_t program_upload_global(lockstep_program_t *program, const void 
   /* A later call may be on another stream. */
   if (status == LOCKSTEP_OK) status = device->synchronize(device->self, stream, error);
   if (status == LOCKSTEP_OK)
-    LIST_PUSH(&program->globals, (global_t){address, *out_copy});
+    LIST_PUSH(&program->globals, (global_t){address, *out_copy, bytes});
   else
     device->release(device->self, *out_copy, unified, stream);
   return status;

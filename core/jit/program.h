@@ -4,6 +4,7 @@
 
 #include "jit/jit.h"
 #include "lower/lower.h"
+#include "support/tensor.h"
 
 typedef struct {
   const lockstep_context_t *context; /* NULL: no callbacks, libraries or quota */
@@ -37,6 +38,9 @@ const lockstep_launch_t *program_launch(const lockstep_program_t *program, size_
 lockstep_status_t program_run(lockstep_program_t *program, const lockstep_invocation_t *invocation,
                               const lockstep_launcher_t *launcher, lockstep_error_t *error);
 void program_destroy(lockstep_program_t *program);
+
+/* The device's copy of the global with this index, among those used so far; empty past the end. */
+span_t program_global(const lockstep_program_t *program, size_t index);
 
 /* For the runtime. */
 const char *program_file(const lockstep_program_t *program);

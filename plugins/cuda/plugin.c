@@ -180,7 +180,8 @@ static lockstep_status_t launch_kernel(void *self, size_t index, const lockstep_
 static lockstep_status_t run(void *self, const lockstep_invocation_t *invocation,
                              lockstep_error_t *error) {
   compiled_t *compiled = self;
-  lockstep_launcher_t launcher = {sizeof launcher, compiled, &compiled->gpu->limits, launch_kernel};
+  lockstep_launcher_t launcher = {sizeof launcher, compiled, &compiled->gpu->limits, launch_kernel,
+                                  NULL};
   return host->program_run(compiled->program, invocation, &launcher, error);
 }
 

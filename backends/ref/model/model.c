@@ -132,7 +132,7 @@ lockstep_status_t model_run(void *self, const lockstep_invocation_t *invocation,
                             lockstep_error_t *error) {
   model_t *model = self;
   job_t job = {model, {.findings = findings_create(model->table.finds_faults)}};
-  lockstep_launcher_t launcher = {sizeof launcher, &job, &model->limits, launch_grid};
+  lockstep_launcher_t launcher = {sizeof launcher, &job, &model->limits, launch_grid, NULL};
   lockstep_status_t status = program_run(model->program, invocation, &launcher, error);
   /* The call's buffers are gone, and with them what they noted. */
   for (size_t i = 0; job.grid.watch && i < job.grid.watch->regions.count; i++)

@@ -78,8 +78,11 @@ typedef struct {
   const char *buffer, *index; /* "" unless memory is involved */
   int32_t party_count;        /* 2 for a race */
   lockstep_party_t parties[2];
+  int32_t ptx_lines[2]; /* each party's line in the PTX; 0 if the kernel did not run as PTX */
 } lockstep_fault_t;
 typedef void (*lockstep_fault_visitor_t)(void *user, const lockstep_fault_t *fault);
+/* Something that is worth knowing, and no fault. `note` is valid during the callback. */
+typedef void (*lockstep_note_visitor_t)(void *user, const char *note);
 
 LOCKSTEP_API const char *lockstep_version(void);
 /* "race", "out-of-bounds" and so on. Static. */
@@ -340,6 +343,7 @@ typedef struct {
   lockstep_print_visitor_t visit_printed; /* see lockstep_derive_observed; may be NULL */
   lockstep_result_visitor_t visit_result; /* the call waits, and `result_count` is not read */
   bool unverified;                        /* leave this call out of `verify` */
+  lockstep_note_visitor_t visit_note;     /* hears what the GPU model has to say; may be NULL */
 } lockstep_call_t;
 #define LOCKSTEP_CALL_INIT {.struct_size = sizeof(lockstep_call_t)}
 

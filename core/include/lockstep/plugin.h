@@ -77,6 +77,7 @@ struct lockstep_invocation {
   lockstep_writer_t print;
   void *user;
   lockstep_print_visitor_t visit_printed;
+  lockstep_note_visitor_t visit_note;
 };
 
 /* What nvgpu.tma.create.descriptor makes, once the core has held it against the hardware's rules.
@@ -97,6 +98,9 @@ typedef struct {
   lockstep_status_t (*launch)(void *self, size_t index, const lockstep_launch_t *launch,
                               void **parameters, const lockstep_invocation_t *invocation,
                               lockstep_error_t *error);
+  /* Optional. Writes the 128 bytes that a kernel takes a tensor map for, aligned to 64. */
+  lockstep_status_t (*encode_tensor_map)(void *self, const lockstep_tensor_map_t *map, void *out,
+                                         lockstep_error_t *error);
 } lockstep_launcher_t;
 
 typedef struct lockstep_program lockstep_program_t; /* host code, compiled by the core's JIT */
@@ -126,6 +130,12 @@ typedef struct {
                             lockstep_writer_t write, void *user, lockstep_error_t *error);
   /* Called once for each context that finds the plugin, to register dialects and passes. */
   void (*extend)(MlirContext context);
+  /* Writes the PTX that `compile` loads for `kernels`, a gpu.module from `lower`. Each gpu.func is
+   * an entry of the same name, which takes a tensor map by value. Needs no device. With this slot
+   * `sim` runs that PTX; without, the gpu.module itself. Where libdevice is missing, its functions
+   * stay external, for the model to supply. */
+  lockstep_status_t (*write_ptx)(const lockstep_source_t *source, MlirOperation kernels,
+                                 lockstep_writer_t write, void *user, lockstep_error_t *error);
 } lockstep_backend_table_t;
 
 typedef struct {
