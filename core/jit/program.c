@@ -23,6 +23,7 @@ struct lockstep_program {
   size_t argument_count, result_count;
   param_t *params; /* the arguments, then the results */
   launch_list_t launches;
+  LIST(argument_list_t) launch_arguments; /* of each of them */
   const lockstep_device_t *device;
   placement_t placement;
   LIST(global_t) globals;
@@ -67,11 +68,18 @@ static void drop_extents(MlirOperation module) {
   LIST_FREE(&calls);
 }
 
+static void list_launch_arguments(lockstep_program_t *program, MlirOperation module) {
+  op_list_t launches = collect_ops(module, "gpu.launch_func");
+  LIST_EACH (launch, launches) LIST_PUSH(&program->launch_arguments, describe_arguments(*launch));
+  LIST_FREE(&launches);
+}
+
 static lockstep_status_t lower_host(lockstep_program_t *program, MlirOperation module,
                                     const program_settings_t *settings, effort_t *out_effort,
                                     lockstep_error_t *error) {
   TRY(dump_stage(settings->options, "3-lowered", module, error));
   if (!settings->only_plans) drop_extents(module);
+  list_launch_arguments(program, module);
   TRY(lower_launches(module, &program->launches, error));
   if (program->device)
     program->placement = host_touches_buffers(module) ? IN_UNIFIED_MEMORY : IN_DEVICE_MEMORY;
@@ -146,6 +154,10 @@ const lockstep_launch_t *program_launch(const lockstep_program_t *program, size_
   return index < program->launches.count ? &program->launches.items[index] : NULL;
 }
 
+const argument_list_t *program_launch_arguments(const lockstep_program_t *program, size_t index) {
+  return &program->launch_arguments.items[index];
+}
+
 void program_destroy(lockstep_program_t *program) {
   if (!program) return;
   LIST_EACH (global, program->globals)
@@ -153,6 +165,8 @@ void program_destroy(lockstep_program_t *program) {
                              program->placement == IN_UNIFIED_MEMORY, LOCKSTEP_ALL_STREAMS);
   LIST_FREE(&program->globals);
   LIST_FREE(&program->launches);
+  LIST_EACH (arguments, program->launch_arguments) LIST_FREE(arguments);
+  LIST_FREE(&program->launch_arguments);
   jit_destroy(program->jit);
   LIST_EACH (weight, program->weights) {
     free(weight->name);

@@ -2,6 +2,7 @@
 #ifndef LOCKSTEP_JIT_PROGRAM_H
 #define LOCKSTEP_JIT_PROGRAM_H
 
+#include "ir/gpu.h"
 #include "jit/jit.h"
 #include "lower/lower.h"
 #include "support/tensor.h"
@@ -38,6 +39,9 @@ const lockstep_launch_t *program_launch(const lockstep_program_t *program, size_
 lockstep_status_t program_run(lockstep_program_t *program, const lockstep_invocation_t *invocation,
                               const lockstep_launcher_t *launcher, lockstep_error_t *error);
 void program_destroy(lockstep_program_t *program);
+
+/* What the parameters of the launch site with this index stand for. */
+const argument_list_t *program_launch_arguments(const lockstep_program_t *program, size_t index);
 
 /* The device's copy of the global with this index, among those used so far; empty past the end. */
 span_t program_global(const lockstep_program_t *program, size_t index);

@@ -280,6 +280,45 @@ static void note_extent(int64_t position, int64_t extent) {
   frame->call->extent_count = (int32_t)position + 1;
 }
 
+typedef struct {
+  _Alignas(128) char bytes[128];
+} encoded_map_t;
+
+static bool encodes_tensor_maps(const lockstep_launcher_t *launcher) {
+  return launcher->struct_size > offsetof(lockstep_launcher_t, encode_tensor_map) &&
+         launcher->encode_tensor_map;
+}
+
+/* An unranked memref points to its descriptor, which the host has on its stack. */
+static void move_descriptor_to_device(const call_t *call, void **rank_and_descriptor) {
+  size_t bytes = sizeof(int64_t) * (size_t)(3 + 2 * *(int64_t *)rank_and_descriptor[0]);
+  void **descriptor = rank_and_descriptor[1], *moved = runtime_allocate(bytes, call->placement);
+  copy(moved, *descriptor, bytes, false);
+  *descriptor = moved;
+}
+
+static void hand_to_launcher(const call_t *call, size_t index, const lockstep_launch_t *sized,
+                             void **parameters) {
+  const lockstep_launcher_t *launcher = call->launcher;
+  const argument_list_t *arguments = program_launch_arguments(call->program, index);
+  size_t map_count = 0;
+  LIST_EACH (argument, *arguments) map_count += argument->kind == TENSOR_MAP_ARGUMENT;
+  encoded_map_t maps[map_count + 1], *map = maps;
+  LIST_EACH (argument, *arguments) {
+    void **parameter = &parameters[argument->position];
+    if (argument->kind == UNRANKED_ARGUMENT) move_descriptor_to_device(call, parameter);
+    if (argument->kind == TENSOR_MAP_ARGUMENT && encodes_tensor_maps(launcher)) {
+      OR_FAIL(launcher->encode_tensor_map, launcher->self, *(lockstep_tensor_map_t **)*parameter,
+              map);
+      *parameter = map++;
+    }
+  }
+  OR_FAIL(launcher->launch, launcher->self, index, sized, parameters, call->invocation);
+  LIST_EACH (argument, *arguments)
+    if (argument->kind == UNRANKED_ARGUMENT)
+      free_buffer(*(void **)parameters[argument->position + 1]);
+}
+
 static void launch(void **slots) {
   const call_t *call = frame->call;
   int64_t header[LAUNCH_HEADER_SLOTS];
@@ -296,8 +335,7 @@ static void launch(void **slots) {
     memcpy(sized.extents, call->extents, sizeof sized.extents);
   }
   OR_FAIL(check_launch, program_file(call->program), &sized, call->launcher->limits);
-  OR_FAIL(call->launcher->launch, call->launcher->self, (size_t)header[0], &sized,
-          slots + LAUNCH_HEADER_SLOTS, call->invocation);
+  hand_to_launcher(call, (size_t)header[0], &sized, slots + LAUNCH_HEADER_SLOTS);
   if (call->placement == IN_UNIFIED_MEMORY) synchronize(call);
 }
 

@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(lockstep_cuda MODULE ${sources})
-lockstep_embed(lockstep_cuda codegen/unroll_vectors.mlir)
+lockstep_embed(lockstep_cuda codegen/ptx/unroll_vectors.mlir)
 set_target_properties(lockstep_cuda PROPERTIES PREFIX "" OUTPUT_NAME cuda
                                                LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lockstep)
 target_include_directories(lockstep_cuda PRIVATE .)

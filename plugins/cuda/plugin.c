@@ -5,24 +5,60 @@
 static const lockstep_host_t *_Atomic host; /* each context sets it, from any thread */
 
 typedef struct {
-  const char *module, *name;
+  const char *name;
   CUmodule handle;
-  gpu_kernel_t kernel; /* as far as its signature tells */
-} function_t;
+} module_t;
 
 typedef struct {
   gpu_t *gpu;
   lockstep_program_t *program;
-  LIST(CUmodule) modules;
-  LIST(function_t) functions;
+  LIST(module_t) modules;
   LIST(gpu_kernel_t) kernels; /* one for each launch site */
 } compiled_t;
+
+/* ---- Without a device ---- */
 
 static lockstep_status_t lower(const lockstep_source_t *source, MlirOperation *out_module,
                                lockstep_error_t *error) {
   TRY(host->bufferize(source, out_module, error));
+  give_kernels_ptx_names(*out_module);
   lockstep_status_t status = generate_kernels(*out_module, source, error);
   if (status != LOCKSTEP_OK) mlirOperationDestroy(*out_module);
+  return status;
+}
+
+/* Every way to a module's PTX leads through here, so the driver, `sim` and a reader get the same.
+ */
+static lockstep_status_t recall_or_generate_ptx(const lockstep_source_t *source,
+                                                MlirOperation kernels, bool may_lack_libdevice,
+                                                text_t *ptx, lockstep_error_t *error) {
+  text_t settings = {0}, libdevice = {0};
+  ptx_options_t options = {.opt_level = source->options->opt_level};
+  if (find_libdevice(&libdevice)) {
+    options.libdevice = libdevice.data;
+    text_append_file_stamp(&settings, libdevice.data);
+  } else {
+    options.may_lack_libdevice = may_lack_libdevice;
+  }
+  text_printf(&settings, "PTX at level %d, %d\n", options.opt_level, options.may_lack_libdevice);
+  text_append_library_stamp(&settings, &host);
+  lockstep_key_t key = host->cache_key(kernels, settings.data);
+  lockstep_status_t status = LOCKSTEP_OK;
+  if (!host->cache_load(key, text_write, ptx)) {
+    status = generate_ptx(kernels, &options, ptx, error);
+    if (status == LOCKSTEP_OK) host->cache_store(key, ptx->data, ptx->size);
+  }
+  text_free(&settings);
+  text_free(&libdevice);
+  return status;
+}
+
+static lockstep_status_t write_ptx(const lockstep_source_t *source, MlirOperation kernels,
+                                   lockstep_writer_t write, void *user, lockstep_error_t *error) {
+  text_t ptx = {0};
+  lockstep_status_t status = recall_or_generate_ptx(source, kernels, true, &ptx, error);
+  if (status == LOCKSTEP_OK) write(user, ptx.data, ptx.size);
+  text_free(&ptx);
   return status;
 }
 
@@ -36,7 +72,7 @@ static lockstep_status_t emit(const lockstep_source_t *source, const char *forma
   FOR_EACH_OP (op, op_body(module)) {
     text_t ptx = {0};
     if (status == LOCKSTEP_OK && op_is(op, "gpu.module"))
-      status = generate_ptx(op, source->options->opt_level, &ptx, error);
+      status = recall_or_generate_ptx(source, op, false, &ptx, error);
     if (ptx.size) write(user, ptx.data, ptx.size);
     text_free(&ptx);
   }
@@ -44,99 +80,41 @@ static lockstep_status_t emit(const lockstep_source_t *source, const char *forma
   return status;
 }
 
-static void find_tensor_maps(MlirOperation function, gpu_kernel_t *kernel) {
-  for (int i = 0, position = 0; i < workgroup_arguments(function).first; i++) {
-    MlirType type = type_of(block_argument(op_body(function), i));
-    if (is_tensor_map(type) && kernel->map_count < MOST_TENSOR_MAPS)
-      kernel->maps[kernel->map_count++] = position;
-    position += parameter_count(type);
-  }
-}
+/* ---- On the GPU ---- */
 
-/* The driver gives out a cubin only through its linker, which compiles relocatable code: that drops
- * setmaxnreg and serialises wgmma. Such kernels are kept as PTX, for the driver's own cache. */
-static lockstep_status_t make_image(gpu_t *gpu, MlirOperation kernels, int opt_level, text_t *image,
-                                    lockstep_error_t *error) {
-  if (uses_nvidia_ops(kernels)) return generate_ptx(kernels, opt_level, image, error);
-  text_t ptx = {0};
-  lockstep_status_t status = generate_ptx(kernels, opt_level, &ptx, error);
-  if (status == LOCKSTEP_OK) status = gpu_assemble(gpu, &ptx, image, error);
-  text_free(&ptx);
-  return status;
-}
-
-static lockstep_status_t recall_or_make_image(gpu_t *gpu, MlirOperation kernels, int opt_level,
-                                              text_t *image, lockstep_error_t *error) {
-  text_t settings = {0}, libdevice = {0};
-  text_printf(&settings, "a cubin for sm_%d%d from driver %d at level %d\n", gpu->major, gpu->minor,
-              gpu->driver_version, opt_level);
-  text_append_library_stamp(&settings, &host);
-  if (find_libdevice(&libdevice)) text_append_file_stamp(&settings, libdevice.data);
-  lockstep_key_t key = host->cache_key(kernels, settings.data);
-  lockstep_status_t status = LOCKSTEP_OK;
-  if (!host->cache_load(key, text_write, image)) {
-    status = make_image(gpu, kernels, opt_level, image, error);
-    if (status == LOCKSTEP_OK) host->cache_store(key, image->data, image->size);
-  }
-  text_free(&settings);
-  text_free(&libdevice);
-  return status;
-}
-
-static lockstep_status_t load_module(compiled_t *compiled, MlirOperation kernels, int opt_level,
-                                     lockstep_error_t *error) {
+/* The driver keeps the machine code in a cache of its own. Its linker would hand it out, but makes
+ * it relocatable, which costs registers, drops setmaxnreg and serialises wgmma. */
+static lockstep_status_t load_module(compiled_t *compiled, const lockstep_source_t *source,
+                                     MlirOperation holder, lockstep_error_t *error) {
   text_t image = {0};
-  CUmodule handle = NULL;
-  lockstep_status_t status = recall_or_make_image(compiled->gpu, kernels, opt_level, &image, error);
-  if (status == LOCKSTEP_OK) status = gpu_load_module(compiled->gpu, image.data, &handle, error);
-  if (handle) LIST_PUSH(&compiled->modules, handle);
-  FOR_EACH_OP (op, op_body(kernels)) {
-    if (!op_is(op, "gpu.func")) continue;
-    function_t function = {
-        .module = symbol_name(kernels), .name = symbol_name(op), .handle = handle};
-    find_tensor_maps(op, &function.kernel);
-    LIST_PUSH(&compiled->functions, function);
-  }
+  module_t module = {.name = symbol_name(holder)};
+  lockstep_status_t status = LOCKSTEP_OK;
+  if (op_is(holder, "gpu.binary"))
+    text_append(&image, find_image(holder).data, find_image(holder).length);
+  else
+    status = recall_or_generate_ptx(source, holder, false, &image, error);
+  if (status == LOCKSTEP_OK && image.size)
+    status = gpu_load_module(compiled->gpu, image.data, &module.handle, error);
+  if (module.handle) LIST_PUSH(&compiled->modules, module);
   text_free(&image);
   return status;
 }
 
-/* Its kernels are known only by the launches that name them. */
-static lockstep_status_t load_binary(compiled_t *compiled, MlirOperation binary,
-                                     lockstep_error_t *error) {
-  CUmodule handle = NULL;
-  TRY(gpu_load_module(compiled->gpu, find_image(binary).data, &handle, error));
-  LIST_PUSH(&compiled->modules, handle);
-  LIST_PUSH(&compiled->functions, (function_t){.module = symbol_name(binary), .handle = handle});
-  return LOCKSTEP_OK;
-}
-
 static lockstep_status_t find_kernel_of(compiled_t *compiled, const lockstep_launch_t *launch,
                                         lockstep_error_t *error) {
-  text_t name = {0};
-  append_ptx_name(&name, launch->kernel);
   gpu_kernel_t kernel = {0};
-  lockstep_status_t status = LOCKSTEP_OK;
-  LIST_EACH (known, compiled->functions) {
-    if (!same_string(known->module, launch->module) ||
-        (known->name && !same_string(known->name, launch->kernel)))
-      continue;
-    kernel = known->kernel;
-    status = gpu_find_kernel(compiled->gpu, known->handle, known->name ? name.data : launch->kernel,
-                             &kernel, error);
-  }
+  LIST_EACH (module, compiled->modules)
+    if (same_string(module->name, launch->module))
+      TRY(gpu_find_kernel(compiled->gpu, module->handle, launch->kernel, &kernel, error));
   LIST_PUSH(&compiled->kernels, kernel);
-  text_free(&name);
-  return status;
+  return LOCKSTEP_OK;
 }
 
 static lockstep_status_t build(compiled_t *compiled, const lockstep_source_t *source,
                                MlirOperation module, const lockstep_device_t *device,
                                lockstep_error_t *error) {
   FOR_EACH_OP (op, op_body(module))
-    if (op_is(op, "gpu.module")) TRY(load_module(compiled, op, source->options->opt_level, error));
-  FOR_EACH_OP (op, op_body(module))
-    if (op_is(op, "gpu.binary")) TRY(load_binary(compiled, op, error));
+    if (op_is_any(op, "gpu.module gpu.binary")) TRY(load_module(compiled, source, op, error));
   TRY(host->program_compile(source, module, device, &compiled->program, error));
   for (const lockstep_launch_t *launch;
        (launch = host->program_launch(compiled->program, compiled->kernels.count));)
@@ -146,8 +124,7 @@ static lockstep_status_t build(compiled_t *compiled, const lockstep_source_t *so
 
 static void destroy(void *self) {
   compiled_t *compiled = self;
-  LIST_EACH (module, compiled->modules) gpu_unload_module(compiled->gpu, *module);
-  LIST_FREE(&compiled->functions);
+  LIST_EACH (module, compiled->modules) gpu_unload_module(compiled->gpu, module->handle);
   host->program_destroy(compiled->program);
   LIST_FREE(&compiled->modules);
   LIST_FREE(&compiled->kernels);
@@ -177,11 +154,20 @@ static lockstep_status_t launch_kernel(void *self, size_t index, const lockstep_
                     invocation->stream, error);
 }
 
+static lockstep_status_t encode_tensor_map(void *self, const lockstep_tensor_map_t *map, void *out,
+                                           lockstep_error_t *error) {
+  compiled_t *compiled = self;
+  return gpu_encode_tensor_map(compiled->gpu, map, out, error);
+}
+
 static lockstep_status_t run(void *self, const lockstep_invocation_t *invocation,
                              lockstep_error_t *error) {
   compiled_t *compiled = self;
-  lockstep_launcher_t launcher = {sizeof launcher, compiled, &compiled->gpu->limits, launch_kernel,
-                                  NULL};
+  lockstep_launcher_t launcher = {.struct_size = sizeof launcher,
+                                  .self = compiled,
+                                  .limits = &compiled->gpu->limits,
+                                  .launch = launch_kernel,
+                                  .encode_tensor_map = encode_tensor_map};
   return host->program_run(compiled->program, invocation, &launcher, error);
 }
 
@@ -205,6 +191,7 @@ const lockstep_backend_table_t *lockstep_plugin_backend(const lockstep_host_t *s
       .open = gpu_open,
       .lower = lower,
       .emit = emit,
+      .write_ptx = write_ptx,
   };
   host = services;
   return &table;

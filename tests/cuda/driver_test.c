@@ -226,20 +226,7 @@ static void tensor_maps_travel_in_the_parameters(void **state UNUSED) {
                 "strides must be multiples of 16 bytes");
 }
 
-static void a_cubin_is_assembled_once_for_each_driver(void **state UNUSED) {
-  DLTensor x = array_of(F32, "4x40000", NULL);
-  int ignored = 0;
-  setenv("LOCKSTEP_CACHE_DIR", temporary_path("cache"), true);
-  for (int round = 0; round < 4; round++) {
-    fake->driver_version = 12000 + round / 2;
-    assert_ok(whole_life(&x, &ignored));
-    assert_int_equal(fake->assemblies, 1 + round / 2);
-  }
-  setenv("LOCKSTEP_CACHE_DIR", "", true);
-}
-
-RUN_TESTS(DRIVER_TEST(a_cubin_is_assembled_once_for_each_driver),
-          DRIVER_TEST(tensor_maps_travel_in_the_parameters),
+RUN_TESTS(DRIVER_TEST(tensor_maps_travel_in_the_parameters),
           DRIVER_TEST(says_why_it_is_unavailable), DRIVER_TEST(uses_the_applications_device),
           DRIVER_TEST(a_call_on_device_buffers_only_launches),
           DRIVER_TEST(an_empty_call_launches_nothing), DRIVER_TEST(works_without_pools),

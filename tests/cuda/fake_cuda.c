@@ -11,7 +11,7 @@ EXPORTED fake_cuda_t fake_cuda;
 
 enum { OPT_IN_SHARED_BYTES = 227 << 10, STATIC_SHARED_BYTES = 48 << 10 };
 
-typedef enum { BLOCK, POOLED_BLOCK, MODULE, FUNCTION, EVENT, POOL, LINK } kind_t;
+typedef enum { BLOCK, POOLED_BLOCK, MODULE, FUNCTION, EVENT, POOL } kind_t;
 typedef struct {
   kind_t kind;
   char *memory; /* its address is the handle */
@@ -208,43 +208,6 @@ static CUresult MemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUst
   memmove((void *)to, (void *)from, bytes);
   return CUDA_SUCCESS;
 }
-
-static CUresult DriverGetVersion(int *version) {
-  *version = fake_cuda.driver_version;
-  return begin(__func__, false);
-}
-
-/* Its cubins are the PTX. */
-typedef struct {
-  const char *ptx;
-} link_t;
-
-static CUresult LinkCreate(unsigned count, CUjit_option *options, void **values,
-                           CUlinkState *state) {
-  (void)count, (void)options, (void)values;
-  BEGIN(true);
-  *state = create(LINK, sizeof(link_t), NULL);
-  return CUDA_SUCCESS;
-}
-
-static CUresult LinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size,
-                            const char *name, unsigned count, CUjit_option *options,
-                            void **values) {
-  (void)name, (void)count, (void)options, (void)values;
-  if (!find(state) || type != CU_JIT_INPUT_PTX || strlen(data) + 1 != size)
-    return broken("a live link takes PTX with its NUL");
-  ((link_t *)state)->ptx = data;
-  fake_cuda.assemblies++;
-  return begin(__func__, true);
-}
-
-static CUresult LinkComplete(CUlinkState state, void **cubin, size_t *size) {
-  *cubin = (void *)((link_t *)state)->ptx;
-  *size = strlen(*cubin);
-  return begin(__func__, true);
-}
-
-static CUresult LinkDestroy(CUlinkState state) { return destroy(__func__, LINK, state); }
 
 static CUresult ModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count,
                                  CUjit_option *options, void **values) {

@@ -14,11 +14,10 @@ typedef struct {
   const char *missing;  /* a function that the driver lacks */
   int major;            /* of the compute capability */
   int register_threads; /* the most in a block that a kernel's registers allow */
-  int driver_version;
   bool lacks_pools;
 
   /* What it reads. */
-  int calls, launches, synchronizations, copies, assemblies;
+  int calls, launches, synchronizations, copies;
   const char *failed; /* the function that was made to fail */
   int live;           /* blocks, modules, events, pools and retained contexts */
   int context_depth;

@@ -1,5 +1,7 @@
 #include "ir/gpu.h"
 
+#include <mlir-c/Dialect/LLVM.h>
+
 const lockstep_limits_t hopper_limits = {.grid = {INT32_MAX, 65535, 65535},
                                          .block = {1024, 1024, 64},
                                          .threads = 1024,
@@ -94,4 +96,36 @@ MlirOperation find_kernel(MlirOperation module, MlirOperation launch) {
   MlirOperation kernels = find_symbol(module, op_string_attr(launch, "kernel"));
   if (!op_is(kernels, "gpu.module")) return NO_OP;
   return find_symbol(kernels, mlirSymbolRefAttrGetLeafReference(op_attr(launch, "kernel")).data);
+}
+
+value_list_t launch_operands(MlirOperation launch) {
+  enum { KERNEL_OPERANDS = 11 };
+  segment_t group = op_segment(launch, KERNEL_OPERANDS);
+  value_list_t operands = {0};
+  for (int i = 0; i < group.count; i++) LIST_PUSH(&operands, op_operand(launch, group.first + i));
+  return operands;
+}
+
+static argument_kind_t kind_of_argument(MlirType type) {
+  if (mlirTypeIsAMemRef(type)) return MEMREF_ARGUMENT;
+  if (mlirTypeIsAUnrankedMemRef(type)) return UNRANKED_ARGUMENT;
+  if (mlirTypeIsALLVMPointerType(type)) return POINTER_ARGUMENT;
+  return is_tensor_map(type) ? TENSOR_MAP_ARGUMENT : SCALAR_ARGUMENT;
+}
+
+argument_list_t describe_arguments(MlirOperation launch) {
+  argument_list_t arguments = {0};
+  value_list_t operands = launch_operands(launch);
+  int position = 0;
+  LIST_EACH (operand, operands) {
+    MlirType type = type_of(*operand);
+    launch_argument_t argument = {
+        .kind = kind_of_argument(type), .position = position, .type = type_string(type)};
+    if (is_memref(type)) argument.element_bytes = type_bytes(element_type(type));
+    if (argument.kind == MEMREF_ARGUMENT) argument.rank = rank_of(type);
+    LIST_PUSH(&arguments, argument);
+    position += parameter_count(type);
+  }
+  LIST_FREE(&operands);
+  return arguments;
 }

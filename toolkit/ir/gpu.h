@@ -39,6 +39,25 @@ MlirValue add_workgroup_buffer(const builder_t *b, MlirType element, int64_t cou
 segment_t workgroup_arguments(MlirOperation kernel);
 MlirOperation find_kernel(MlirOperation module, MlirOperation launch);
 
+/* An argument of a gpu.launch_func, and the parameters that the launcher gets for it. */
+typedef enum {
+  SCALAR_ARGUMENT,     /* its value; a vector or a complex number too */
+  POINTER_ARGUMENT,    /* an !llvm.ptr */
+  MEMREF_ARGUMENT,     /* allocated pointer, aligned pointer, offset, sizes, strides */
+  UNRANKED_ARGUMENT,   /* the rank, and a pointer to those fields */
+  TENSOR_MAP_ARGUMENT, /* see lockstep_tensor_map_t */
+} argument_kind_t;
+typedef struct {
+  argument_kind_t kind;
+  int position; /* of its first parameter */
+  int rank;     /* these two are a memref's */
+  int64_t element_bytes;
+  const char *type; /* lives as long as the context */
+} launch_argument_t;
+typedef LIST(launch_argument_t) argument_list_t;
+value_list_t launch_operands(MlirOperation launch_func); /* those that go to the kernel */
+argument_list_t describe_arguments(MlirOperation launch_func);
+
 /* ---- Hopper's own (nvgpu.c) ---- */
 
 #define DYNAMIC_SHARED_ALIGNMENT 128

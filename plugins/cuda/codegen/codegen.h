@@ -5,7 +5,7 @@
  *              elementwise.c, transpose.c, reduction.c, contraction.c, tiles.c or hopper/
  *   schedule/  one nest becomes a kernel as the user's schedule says
  *   serial.c   what still touches memory runs in one GPU thread
- *   ptx.c      the kernels become PTX; `sim` takes them before this step */
+ *   ptx/       the kernels become PTX */
 #ifndef LOCKSTEP_CUDA_CODEGEN_H
 #define LOCKSTEP_CUDA_CODEGEN_H
 
@@ -18,15 +18,26 @@
 lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t *source,
                                    lockstep_error_t *error);
 
-/* ptx.c. Appends the PTX of one gpu.module, which it leaves as it is. */
-lockstep_status_t generate_ptx(MlirOperation kernels, int opt_level, text_t *ptx,
+/* ---- ptx/ ---- */
+
+typedef struct {
+  int opt_level;
+  const char *libdevice;   /* its path, or NULL */
+  bool may_lack_libdevice; /* then its functions stay external */
+} ptx_options_t;
+/* Appends the PTX of one gpu.module, which it leaves as it is. */
+lockstep_status_t generate_ptx(MlirOperation kernels, const ptx_options_t *options, text_t *ptx,
                                lockstep_error_t *error);
 void append_ptx_name(text_t *text, const char *symbol);
+/* Afterwards each kernel's entry in the PTX has the name of its gpu.func. */
+void give_kernels_ptx_names(MlirOperation module);
+bool find_libdevice(text_t *path); /* false if it is nowhere */
+
+/* ---- Deciding what becomes a kernel ---- */
+
 /* binary.c. The image has a NUL after it; it is empty if there is none for NVIDIA's GPUs. */
 MlirStringRef find_image(MlirOperation binary);
 lockstep_status_t adapt_binary_launches(MlirOperation module, lockstep_error_t *error);
-/* libdevice.c. False if it is nowhere. */
-bool find_libdevice(text_t *path);
 
 /* raise.c and dependence.c */
 bool can_raise(MlirOperation loop);

@@ -33,7 +33,6 @@
   X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                                                    \
   X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                                                        \
   X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                            \
-  X(CU_JIT_INPUT_PTX, 1)                                                                           \
   X(CU_JIT_ERROR_LOG_BUFFER, 5)                                                                    \
   X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                                         \
   X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                      \
@@ -86,8 +85,6 @@ typedef unsigned CUdriverProcAddressQueryResult;
 typedef unsigned CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle,
     CUtensorMapL2promotion, CUtensorMapFloatOOBfill;
 typedef cuda_tensor_map_t CUtensorMap;
-typedef unsigned CUjitInputType;
-typedef struct CUlinkState_st *CUlinkState;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
@@ -128,12 +125,6 @@ typedef CUresult (*cuda_get_proc_address_t)(const char *, void **, int, uint64_t
   X(MemAllocManaged, 6000, CUdeviceptr *, size_t, unsigned)                                        \
   X(MemFree, 3020, CUdeviceptr)                                                                    \
   X(MemcpyAsync, 4000, CUdeviceptr, CUdeviceptr, size_t, CUstream)                                 \
-  X(DriverGetVersion, 2020, int *)                                                                 \
-  X(LinkCreate, 6050, unsigned, CUjit_option *, void **, CUlinkState *)                            \
-  X(LinkAddData, 6050, CUlinkState, CUjitInputType, void *, size_t, const char *, unsigned,        \
-    CUjit_option *, void **)                                                                       \
-  X(LinkComplete, 5050, CUlinkState, void **, size_t *)                                            \
-  X(LinkDestroy, 5050, CUlinkState)                                                                \
   X(ModuleLoadDataEx, 2010, CUmodule *, const void *, unsigned, CUjit_option *, void **)           \
   X(ModuleGetFunction, 2000, CUfunction *, CUmodule, const char *)                                 \
   X(ModuleUnload, 2000, CUmodule)                                                                  \

@@ -129,7 +129,6 @@ static lockstep_status_t choose_device(gpu_t *gpu, lockstep_error_t *error) {
                 name, major, minor);
   TRY(CU(gpu, error, DeviceGetAttribute, &shared_bytes,
          CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu->device));
-  TRY(CU(gpu, error, DriverGetVersion, &gpu->driver_version));
   gpu->major = major;
   gpu->minor = minor;
   gpu->limits = hopper_limits;

@@ -15,7 +15,7 @@ typedef struct {
   CUmemoryPool pool; /* NULL where the device has none */
   CUevent timer[2];
   lockstep_limits_t limits;
-  int driver_version, major, minor;
+  int major, minor;
   /* The first failure that nobody could be told of, or that has ruined the context. */
   lockstep_status_t deferred;
   bool lost;
@@ -40,21 +40,18 @@ void gpu_defer(gpu_t *gpu, lockstep_status_t status, const lockstep_error_t *err
 bool gpu_enter_to_free(gpu_t *gpu);
 
 /* kernels.c */
-enum { MOST_TENSOR_MAPS = 32 }; /* as many as fit in a kernel's parameters */
 typedef struct {
   CUfunction function;
   int most_threads;
-  int map_count, maps[MOST_TENSOR_MAPS]; /* the parameters that are tensor maps */
 } gpu_kernel_t;
-/* Appends the cubin. */
-lockstep_status_t gpu_assemble(gpu_t *gpu, const text_t *ptx, text_t *cubin,
-                               lockstep_error_t *error);
 /* `image` is a cubin, or PTX with a NUL after it. */
 lockstep_status_t gpu_load_module(gpu_t *gpu, const char *image, CUmodule *out_module,
                                   lockstep_error_t *error);
 lockstep_status_t gpu_find_kernel(gpu_t *gpu, CUmodule module, const char *name,
                                   gpu_kernel_t *out_kernel, lockstep_error_t *error);
 void gpu_unload_module(gpu_t *gpu, CUmodule module);
+lockstep_status_t gpu_encode_tensor_map(gpu_t *gpu, const lockstep_tensor_map_t *map,
+                                        CUtensorMap *out, lockstep_error_t *error);
 lockstep_status_t gpu_launch(gpu_t *gpu, const gpu_kernel_t *kernel,
                              const lockstep_launch_t *launch, void **parameters, void *stream,
                              lockstep_error_t *error);

@@ -4,35 +4,6 @@
 
 #include <inttypes.h>
 
-static lockstep_status_t link(gpu_t *gpu, CUlinkState state, const text_t *ptx, text_t *cubin,
-                              lockstep_error_t *error) {
-  void *image = NULL;
-  size_t size = 0;
-  TRY(CU(gpu, error, LinkAddData, state, CU_JIT_INPUT_PTX, ptx->data, ptx->size + 1, "kernels", 0,
-         NULL, NULL));
-  TRY(CU(gpu, error, LinkComplete, state, &image, &size));
-  text_append(cubin, image, size);
-  return LOCKSTEP_OK;
-}
-
-lockstep_status_t gpu_assemble(gpu_t *gpu, const text_t *ptx, text_t *cubin,
-                               lockstep_error_t *error) {
-  char log[1024] = "";
-  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  void *values[] = {log, (void *)(sizeof log - 1)};
-  CUlinkState state = NULL;
-  TRY(gpu_enter(gpu, error));
-  lockstep_status_t status = CU(gpu, error, LinkCreate, 2, options, values, &state);
-  if (status != LOCKSTEP_OK) return gpu_leave(gpu, status, error);
-  status = link(gpu, state, ptx, cubin, error);
-  CUresult destroyed = gpu->cu.LinkDestroy(state);
-  if (status == LOCKSTEP_OK)
-    status = driver_status(gpu, destroyed, "cuLinkDestroy", error);
-  else if (*log)
-    error_prefix(error, "%s\n", log);
-  return gpu_leave(gpu, status, error);
-}
-
 lockstep_status_t gpu_load_module(gpu_t *gpu, const char *image, CUmodule *out_module,
                                   lockstep_error_t *error) {
   char log[1024] = "";
@@ -86,26 +57,17 @@ static CUtensorMapDataType element_type_of(const lockstep_tensor_map_t *map) {
   return bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT64;
 }
 
-static lockstep_status_t encode_map(gpu_t *gpu, const lockstep_tensor_map_t *map, CUtensorMap *out,
-                                    lockstep_error_t *error) {
+lockstep_status_t gpu_encode_tensor_map(gpu_t *gpu, const lockstep_tensor_map_t *map,
+                                        CUtensorMap *out, lockstep_error_t *error) {
   uint32_t box[COUNT_OF(map->box)], steps[COUNT_OF(map->box)];
   for (int d = 0; d < map->rank; d++) box[d] = (uint32_t)map->box[d], steps[d] = 1;
-  return CU(gpu, error, TensorMapEncodeTiled, out, element_type_of(map), (uint32_t)map->rank,
-            map->data, (const uint64_t *)map->sizes, (const uint64_t *)map->strides + 1, box, steps,
-            (unsigned)map->interleave, (unsigned)map->swizzle, (unsigned)map->l2_promotion,
-            (unsigned)map->fills_with_nan);
-}
-
-static lockstep_status_t launch_with_maps(gpu_t *gpu, const gpu_kernel_t *kernel,
-                                          const cuda_launch_config_t *config, void **parameters,
-                                          lockstep_error_t *error) {
-  CUtensorMap encoded[MOST_TENSOR_MAPS];
-  for (int i = 0; i < kernel->map_count; i++) {
-    void **parameter = &parameters[kernel->maps[i]];
-    TRY(encode_map(gpu, *(lockstep_tensor_map_t **)*parameter, &encoded[i], error));
-    *parameter = &encoded[i];
-  }
-  return CU(gpu, error, LaunchKernelEx, config, kernel->function, parameters, NULL);
+  TRY(gpu_enter(gpu, error));
+  lockstep_status_t status =
+      CU(gpu, error, TensorMapEncodeTiled, out, element_type_of(map), (uint32_t)map->rank,
+         map->data, (const uint64_t *)map->sizes, (const uint64_t *)map->strides + 1, box, steps,
+         (unsigned)map->interleave, (unsigned)map->swizzle, (unsigned)map->l2_promotion,
+         (unsigned)map->fills_with_nan);
+  return gpu_leave(gpu, status, error);
 }
 
 /* The core has held the sizes against the limits, so they fit in 32 bits. */
@@ -129,5 +91,6 @@ lockstep_status_t gpu_launch(gpu_t *gpu, const gpu_kernel_t *kernel,
     if (launch->cluster[d] > 1) config.attribute_count = 1;
   }
   TRY(gpu_enter(gpu, error));
-  return gpu_leave(gpu, launch_with_maps(gpu, kernel, &config, parameters, error), error);
+  return gpu_leave(gpu, CU(gpu, error, LaunchKernelEx, &config, kernel->function, parameters, NULL),
+                   error);
 }

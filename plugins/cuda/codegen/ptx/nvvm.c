@@ -1,0 +1,98 @@
+/* A gpu.module's way to the llvm and nvvm dialects. */
+#include "codegen/ptx/ptx.h"
+
+extern const char unroll_vectors_mlir[];
+
+static void convert_checks(MlirOperation kernels) {
+  op_list_t calls = collect_ops(kernels, "func.call");
+  LIST_EACH (call, calls) {
+    if (!op_is_check(*call)) continue;
+    builder_t b = builder_before(*call);
+    build_op(&b, "cf.assert", VALUES(op_operand(*call, 0)), NO_TYPES,
+             ATTRS({"msg", string_attr(&b, "a size or an index is out of range")}));
+    mlirOperationDestroy(*call);
+  }
+  LIST_FREE(&calls);
+  if (find_symbol(kernels, CHECK_FUNCTION).ptr)
+    mlirOperationDestroy(find_symbol(kernels, CHECK_FUNCTION));
+}
+
+/* Only generated code has this flag. libdevice's exp2f spends three instructions on subnormals. */
+static MlirValue use_fast_exp2(builder_t *b, MlirOperation op) {
+  if (!same_string(op_enum_attr(op, "fastmath"), "afn") ||
+      !mlirTypeIsAF32(type_of(op_result(op, 0))))
+    return NO_VALUE;
+  return build_value(b, "llvm.call_intrinsic", VALUES(op_operand(op, 0)), type_of(op_result(op, 0)),
+                     ATTRS({"intrin", string_attr(b, "llvm.nvvm.ex2.approx.ftz.f32")},
+                           SEGMENTS(b, 1, 0),
+                           {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)}));
+}
+
+static bool needs_unrolling(MlirOperation op) {
+  if (!op_in_dialects(op, "vector") || op_is_any(op, "vector.extract vector.insert")) return false;
+  bool flat =
+      op_is_any(op, "vector.load vector.store vector.broadcast vector.from_elements vector.fma");
+  for (int i = 0; i < result_count(op); i++) flat &= rank_of(type_of(op_result(op, i))) <= 1;
+  return !flat;
+}
+
+/* LLVM ends the process at an instruction that it cannot select. */
+static bool needs_later_gpu(MlirOperation op) {
+  static const char *const prefixes[] = {
+      "nvvm.tcgen05",         "nvvm.clusterlaunchcontrol", "nvvm.st.bulk",
+      "nvvm.mma.block_scale", "nvvm.mma.sp.block_scale",   "nvvm.convert.f32x4"};
+  for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+    if (starts_with(op_name(op), prefixes[i])) return true;
+  return op_is(op, "nvvm.redux.sync") && mlirTypeIsAFloat(type_of(op_result(op, 0)));
+}
+
+/* For maxf and minf on matrices of f16, upstream gives a vector a scalar NaN, and LLVM crashes. */
+static MlirValue splat_scalar_constant(builder_t *b, MlirOperation op) {
+  (void)b;
+  MlirType type = type_of(op_result(op, 0));
+  MlirAttribute value = op_attr(op, "value");
+  if (mlirTypeIsAVector(type) && mlirAttributeIsAFloat(value))
+    op_set_attr(op, "value", mlirDenseElementsAttrSplatGet(type, value));
+  return NO_VALUE;
+}
+
+/* Upstream's pass reads only plain locations, and LLVM needs one on each call that it inlines. */
+static void simplify_locations(MlirOperation op, place_t outer) {
+  place_t place = op_place(op).file ? op_place(op) : outer;
+  mlirOperationSetLocation(
+      op, mlirLocationFileLineColGet(mlirOperationGetContext(op), string_ref(place.file),
+                                     (unsigned)place.line, (unsigned)place.column));
+  for (int r = 0; r < region_count(op); r++)
+    FOR_EACH_BLOCK (block, mlirOperationGetRegion(op, r))
+      FOR_EACH_OP (inner, block) simplify_locations(inner, place);
+}
+
+/* As nvcc's -lineinfo: .file and .loc, which change no instruction. */
+static lockstep_status_t add_line_information(MlirOperation module, lockstep_error_t *error) {
+  simplify_locations(module, (place_t){.file = "-"});
+  return run_passes(
+      module, "ensure-debug-info-scope-on-llvm-func{emission-kind=DebugDirectivesOnly}", error);
+}
+
+lockstep_status_t lower_to_nvvm(MlirOperation module, MlirOperation kernels,
+                                lockstep_error_t *error) {
+  MlirOperation refused = find_op(kernels, needs_later_gpu);
+  if (refused.ptr)
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused, "sm_90 lacks '%s'", op_name(refused));
+  convert_checks(kernels);
+  rewrite_values(kernels, "math.exp2", use_fast_exp2);
+  TRY(run_passes(module, "convert-linalg-to-loops,convert-complex-to-standard", error));
+  if (find_op(kernels, needs_unrolling).ptr)
+    TRY(run_transform(kernels, unroll_vectors_mlir, "unroll_vectors", error));
+
+  TRY(lower_nvgpu(kernels, error));
+  TRY(run_passes(module,
+                 "memref-expand,expand-strided-metadata,lower-affine,canonicalize,convert-scf-to-"
+                 "cf,convert-nvvm-to-llvm,"
+                 "gpu.module(convert-gpu-to-nvvm,convert-vector-to-llvm,convert-to-llvm,"
+                 "canonicalize,cse,reconcile-unrealized-casts)",
+                 error));
+  rewrite_values(kernels, "llvm.mlir.constant", splat_scalar_constant);
+  TRY(require_dialects(kernels, "llvm nvvm", "the GPU", error));
+  return add_line_information(module, error);
+}
