@@ -1,8 +1,8 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/backends/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/backends/*.c ${PROJECT_SOURCE_DIR}/model/*.c)
 add_library(lockstep SHARED ${sources})
 lockstep_embed(lockstep mlir/copy.mlir mlir/scripts.mlir mlir/track.mlir)
 set_target_properties(lockstep PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-target_include_directories(lockstep PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE . ${PROJECT_SOURCE_DIR}/backends)
+target_include_directories(lockstep PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE . ${PROJECT_SOURCE_DIR}/backends ${PROJECT_SOURCE_DIR})
 target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}"
                                             LOCKSTEP_LLVM_LIB="${LOCKSTEP_LLVM_DIR}/lib"
                                             LOCKSTEP_LLVM_VERSION="${LOCKSTEP_LLVM_VERSION}")
@@ -11,5 +11,5 @@ target_link_libraries(lockstep PRIVATE lockstep_ir Threads::Threads ${CMAKE_DL_L
 target_link_options(lockstep PRIVATE LINKER:-z,nodelete)
 lockstep_export_only_api(lockstep)
 # Its loops are written for the vectoriser.
-set_source_files_properties(${PROJECT_SOURCE_DIR}/backends/ref/model/machine/tensor_core.c
+set_source_files_properties(${PROJECT_SOURCE_DIR}/model/machine/tensor_core.c
                             PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")

@@ -3,7 +3,7 @@
 
 #include "jit/program.h"
 #include "lower/lower.h"
-#include "ref/model/model.h"
+#include "modelled/modelled.h"
 #include "ref/tune/tune.h"
 
 static lockstep_status_t lower(const lockstep_source_t *source, MlirOperation *out_module,

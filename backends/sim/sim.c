@@ -4,7 +4,7 @@
 
 #include "ir/query.h"
 #include "jit/runtime.h"
-#include "ref/model/model.h"
+#include "modelled/modelled.h"
 
 static const char modelled_backend[] = "cuda";
 static const lockstep_host_t *_Atomic services; /* each context sets it, from any thread */

@@ -1,0 +1,461 @@
+/* Puts checks before a kernel's loads and stores. Bounds and alignment are always checked, in line.
+ * When the model looks for faults, it also watches the access, and skips one that is out of bounds.
+ */
+#include "modelled/convert/convert.h"
+
+#include <mlir-c/Dialect/LLVM.h>
+
+/* A box of elements that an op touches if `active` holds. */
+typedef struct {
+  MlirValue memref, active;
+  MlirValue index[LOCKSTEP_MAX_RANK], reach[LOCKSTEP_MAX_RANK]; /* a null reach is 1 */
+} box_t;
+
+static box_t box_at(builder_t *b, MlirOperation op, int memref) {
+  box_t box = {.memref = op_operand(op, memref), .active = build_bool(b, true)};
+  for (int d = 0; d < rank_of(type_of(box.memref)); d++)
+    box.index[d] = op_operand(op, memref + 1 + d);
+  return box;
+}
+
+/* ---- Bounds ---- */
+
+static MlirValue part_of(builder_t *b, MlirOperation subview, subview_list_t list, int dim) {
+  mixed_t part = subview_part(subview, list, dim);
+  return part.value.ptr ? part.value : ix(b, part.constant);
+}
+
+static box_t in_source_of(builder_t *b, const box_t *box, MlirOperation subview) {
+  box_t outer = {.memref = op_operand(subview, 0), .active = box->active};
+  MlirType type = type_of(box->memref);
+  int rank = rank_of(type_of(outer.memref));
+  for (int d = 0, kept = 0; d < rank; d++) {
+    mixed_t size = subview_part(subview, SUBVIEW_SIZES, d);
+    outer.index[d] = part_of(b, subview, SUBVIEW_OFFSETS, d);
+    if (rank - d > rank_of(type) - kept && !size.value.ptr && size.constant == 1 &&
+        (kept == rank_of(type) || mlirShapedTypeGetDimSize(type, kept) != 1))
+      continue;
+    MlirValue stride = part_of(b, subview, SUBVIEW_STRIDES, d);
+    outer.index[d] = ix_add(b, outer.index[d], ix_mul(b, box->index[kept], stride));
+    if (box->reach[kept].ptr)
+      outer.reach[d] = ix_plus(b, ix_mul(b, ix_plus(b, box->reach[kept], -1), stride), 1);
+    kept++;
+  }
+  return outer;
+}
+
+/* Returns whether the box is inside, also in what its memref is a slice of. */
+static MlirValue check_bounds(builder_t *b, converter_t *c, site_t site, box_t box) {
+  int rank = rank_of(type_of(box.memref));
+  MlirValue inside = build_bool(b, true), shown[2 * LOCKSTEP_MAX_RANK];
+  for (int d = 0; d < rank; d++) {
+    MlirValue size = shown[rank + d] = build_dim(b, box.memref, d),
+              starts = build_cmpi(b, "ult", box.index[d], size);
+    shown[d] = box.index[d];
+    inside = build_and(b, inside, starts);
+    if (!box.reach[d].ptr) continue;
+    MlirValue last = ix_add(b, box.index[d], ix_plus(b, box.reach[d], -1));
+    inside = build_and(b, inside, build_cmpi(b, "ult", last, size));
+    shown[d] = build_select(b, starts, last, shown[d]);
+  }
+  site.step = step_out_of_bounds;
+  site.text = type_string(type_of(box.memref));
+  site.groups[0] = (segment_t){0, rank};
+  site.groups[1] = (segment_t){rank, rank};
+  MlirValue fails = build_and(b, box.active, build_not(b, inside));
+  if (!is_constant(fails, 0)) {
+
+    branch_t branch = begin_if(b, fails);
+    build_step(b, c, site, (values_t){shown, 2 * (size_t)rank}, NO_TYPES, NULL);
+    end_if(b, &branch, NULL, 0);
+  }
+  while (op_is(defining_op(box.memref), "memref.cast") &&
+         mlirTypeIsAMemRef(type_of(op_operand(defining_op(box.memref), 0))))
+    box.memref = op_operand(defining_op(box.memref), 0);
+  if (!op_is(defining_op(box.memref), "memref.subview")) return inside;
+  box.active = build_and(b, box.active, inside);
+  return build_and(b, inside,
+                   check_bounds(b, c, site, in_source_of(b, &box, defining_op(box.memref))));
+}
+
+static void check_run(converter_t *c, MlirOperation op, int memref, access_kind_t role,
+                      MlirValue rows, MlirValue columns) {
+  builder_t b = builder_before(op);
+  box_t box = box_at(&b, op, memref);
+  int rank = rank_of(type_of(box.memref));
+  if (rank > 1) box.reach[rank - 2] = rows;
+  if (rank > 0) box.reach[rank - 1] = columns;
+  if (columns.ptr) box.active = build_not(&b, ix_equals(&b, columns, 0));
+  site_t site = site_of(op, NULL);
+  site.role = role;
+  check_bounds(&b, c, site, box);
+}
+
+/* With another leading dimension than the memref's own, only the machine can tell. */
+static void check_subgroup_matrix(converter_t *c, MlirOperation op) {
+  builder_t b = builder_before(op);
+  int memref = !result_count(op);
+  const char *shape =
+      strchr(type_string(type_of(memref ? op_operand(op, 0) : op_result(op, 0))), '<') + 1;
+  int64_t sizes[] = {strtol(shape, NULL, 10), strtol(strchr(shape, 'x') + 1, NULL, 10)};
+  bool transposed = op_has_attr(op, "transpose");
+  layout_t layout = build_layout(&b, op_operand(op, memref));
+  bool is_own =
+      layout.strides.count > 1 && !mlirTypeIsAVector(element_type(type_of(op_operand(op, memref))));
+  MlirValue matches = is_own ? ix_equals(&b, layout.strides.items[layout.strides.count - 2],
+                                         op_int_attr(op, "leadDimension", 0))
+                             : build_bool(&b, false);
+  layout_free(&layout);
+  check_run(c, op, memref, memref ? WRITES : READS,
+            build_select(&b, matches, ix(&b, sizes[transposed]), ix(&b, 1)),
+            build_select(&b, matches, ix(&b, sizes[!transposed]), ix(&b, 1)));
+}
+
+/* These lose their memrefs on the way to nvvm. */
+void check_matrix_bounds(converter_t *c, MlirOperation kernels) {
+  op_list_t ops = collect_ops(kernels, "gpu.subgroup_mma_load_matrix gpu.subgroup_mma_store_matrix "
+                                       "nvgpu.device_async_copy nvgpu.ldmatrix");
+  LIST_EACH (op, ops) {
+    builder_t b = builder_before(*op);
+    if (op_is(*op, "nvgpu.device_async_copy")) {
+      MlirValue count = ix(&b, op_int_attr(*op, "dstElements", 0));
+      check_run(c, *op, 0, WRITES, NO_VALUE, count);
+      check_run(c, *op, op_segment(*op, 2).first, READS, NO_VALUE,
+                op_segment(*op, 4).count ? op_operand(*op, operand_count(*op) - 1) : count);
+    } else if (op_is(*op, "nvgpu.ldmatrix")) {
+      /* The lanes past the last tile give addresses that nothing reads. */
+      MlirValue lane = ix_rem(&b, read_id(&b, c, ID_RANK), ix(&b, WARP_SIZE));
+      MlirValue row = ix(&b, 16 / type_bytes(element_type(type_of(op_operand(*op, 0)))));
+      check_run(c, *op, 0, READS, NO_VALUE,
+                build_select(&b, ix_less(&b, lane, ix(&b, 8 * op_int_attr(*op, "numTiles", 0))),
+                             row, ix(&b, 0)));
+    } else {
+      check_subgroup_matrix(c, *op);
+    }
+  }
+  LIST_FREE(&ops);
+}
+
+/* ---- Watching ---- */
+
+/* Whether an access can be a fault although it is in bounds. Most reads of arguments cannot. */
+static MlirValue needs_watching(builder_t *b, converter_t *c, MlirValue memref) {
+  while (op_is_any(defining_op(memref), "memref.subview memref.cast memref.collapse_shape "
+                                        "memref.expand_shape memref.assume_alignment"))
+    memref = op_operand(defining_op(memref), 0);
+  MlirOperation owner = mlirValueIsABlockArgument(memref)
+                            ? mlirBlockGetParentOperation(defining_block(memref))
+                            : NO_OP;
+  int64_t position = op_is(owner, "gpu.func") && defining_block(memref).ptr == op_body(owner).ptr
+                         ? mlirBlockArgumentGetArgNumber(memref)
+                         : INT64_MAX;
+  if (position >= 63 || position >= workgroup_arguments(owner).first) return build_bool(b, true);
+  return build_cmpi(
+      b, "ne",
+      build_binary(b, "arith.andi", read_id(b, c, ID_WATCHED), ix(b, INT64_C(1) << position)),
+      ix(b, 0));
+}
+
+/* `allowed` where the access need not be watched. */
+static MlirValue build_watch(builder_t *b, converter_t *c, site_t site, MlirValue address,
+                             MlirValue needed, MlirValue allowed) {
+  branch_t branch = begin_if(b, build_and(b, needed, allowed));
+  MlirValue answer = op_result(
+      build_call(b, MODEL_WATCH, VALUES(add_site(b, c, site), address), TYPES(index_type(b))), 0);
+  begin_else(b, &branch, VALUES(build_cmpi(b, "ne", answer, ix(b, 0))));
+  end_if(b, &branch, &allowed, 1);
+  return allowed;
+}
+
+static MlirValue check_alignment(builder_t *b, converter_t *c, site_t site, MlirValue address,
+                                 int64_t alignment, MlirValue allowed) {
+  if (alignment < 2) return allowed;
+  MlirValue aligned = ix_divisible(b, address, alignment);
+  site.step = step_misaligned;
+  site.number = alignment;
+  branch_t branch = begin_if(b, build_and(b, allowed, build_not(b, aligned)));
+  build_notice(b, c, site, VALUES(address));
+  end_if(b, &branch, NULL, 0);
+  return build_and(b, allowed, aligned);
+}
+
+/* One of the kernel's own, which may be at any offset. The model's own are aligned. */
+static bool is_byte_view(MlirValue memref) {
+  while (op_is_view(defining_op(memref)) && !op_is(defining_op(memref), "memref.view"))
+    memref = op_operand(defining_op(memref), 0);
+  return op_is(defining_op(memref), "memref.view") &&
+         !op_is(defining_op(op_operand(defining_op(memref), 0)),
+                "builtin.unrealized_conversion_cast");
+}
+
+/* Returns whether the op may go ahead, as far as this box goes. It is a run of `count` elements. */
+static MlirValue check_box(builder_t *b, converter_t *c, site_t site, const box_t *box,
+                           int64_t count, int64_t alignment) {
+  MlirType type = type_of(box->memref);
+  int64_t element = type_bytes(element_type(type));
+  MlirValue allowed = check_bounds(b, c, site, *box);
+  if (is_byte_view(box->memref) && bit_width(element_type(type)))
+    alignment = max_i64(alignment, element);
+  if (alignment < 2 && !c->table->finds_faults) return allowed;
+  MlirValue address = build_address(b, box->memref, (values_t){box->index, (size_t)rank_of(type)});
+  allowed = check_alignment(b, c, site, address, alignment, build_and(b, allowed, box->active));
+  site.bytes = count * element;
+  if (c->table->finds_faults && site.bytes)
+    allowed = build_watch(b, c, site, address, needs_watching(b, c, box->memref), allowed);
+  return build_or(b, allowed, build_not(b, box->active));
+}
+
+/* ---- Vector ops whose lanes are not one run ---- */
+
+static MlirValue lane_of_mask(MlirOperation op, const value_list_t *mask, const int64_t *position,
+                              int rank, int64_t lane) {
+  if (!op_has_attr(op, "permutation_map")) return mask->items[lane];
+  /* A transfer's mask has the memref's order, and no broadcast dimensions. */
+  MlirType type = type_of(
+      result_count(op) && op_is(op, "vector.transfer_read") ? op_result(op, 0) : op_operand(op, 0));
+  lane = 0;
+  for (int d = 0; d < rank; d++)
+    if (transfer_dimension(op, d) >= 0)
+      lane = lane * mlirShapedTypeGetDimSize(type, transfer_dimension(op, d)) +
+             position[transfer_dimension(op, d)];
+  return mask->items[lane];
+}
+
+static MlirValue mask_of(MlirOperation op) {
+  if (op_has_attr(op, "permutation_map"))
+    return op_segment(op, 3).count ? op_operand(op, op_segment(op, 3).first) : NO_VALUE;
+  return op_is_any(op, "vector.load vector.store") ? NO_VALUE
+                                                   : op_operand(op, operand_count(op) - 2);
+}
+
+static void move_to_lane(builder_t *b, MlirOperation op, box_t *box, MlirType vector,
+                         const int64_t *position) {
+  int rank = rank_of(type_of(box->memref));
+  for (int d = 0; d < rank; d++) {
+    bool is_transfer = op_has_attr(op, "permutation_map");
+    int along = is_transfer ? transfer_dimension(op, d) : d - rank + rank_of(vector);
+    if (along < 0) continue;
+    box->index[d] = ix_plus(b, box->index[d], position[along]);
+    if (is_transfer &&
+        !mlirBoolAttrGetValue(mlirArrayAttrGetElement(op_attr(op, "in_bounds"), along)))
+      box->active =
+          build_and(b, box->active, ix_less(b, box->index[d], build_dim(b, box->memref, d)));
+  }
+}
+
+/* A gather's offsets count elements from its base, across rows. */
+static void move_by(builder_t *b, box_t *box, MlirValue offset) {
+  for (int d = rank_of(type_of(box->memref)) - 1; d >= 0; d--) {
+    box->index[d] = ix_add(b, box->index[d], offset);
+    if (!d) break;
+    MlirValue size = ix_max(b, build_dim(b, box->memref, d), ix(b, 1));
+    offset = build_binary(b, "arith.floordivsi", box->index[d], size);
+    box->index[d] = ix_sub(b, box->index[d], ix_mul(b, offset, size));
+  }
+}
+
+static MlirValue check_lanes(builder_t *b, converter_t *c, site_t site, MlirOperation op,
+                             const box_t *first, MlirType vector) {
+  bool gathers = op_is_any(op, "vector.gather vector.scatter"),
+       packs = op_is_any(op, "vector.expandload vector.compressstore");
+  value_list_t mask = mask_of(op).ptr ? build_scalars(b, mask_of(op)) : (value_list_t){0};
+  value_list_t offsets =
+      gathers ? build_scalars(b, op_operand(op, operand_count(op) - 3)) : (value_list_t){0};
+  MlirValue allowed = build_bool(b, true), packed = ix(b, 0);
+  int64_t *position = NEW_ARRAY(int64_t, rank_of(vector));
+  for (int64_t lane = 0; lane < element_count(vector); lane++) {
+    int64_t rest = lane;
+    for (int d = rank_of(vector) - 1; d >= 0; rest /= mlirShapedTypeGetDimSize(vector, d--))
+      position[d] = rest % mlirShapedTypeGetDimSize(vector, d);
+    box_t box = *first;
+    if (mask.count)
+      box.active = lane_of_mask(op, &mask, position, rank_of(type_of(box.memref)), lane);
+    if (gathers || packs)
+      move_by(b, &box,
+              packs ? packed
+                    : build_cast(b, "arith.index_cast", offsets.items[lane], index_type(b)));
+    else
+      move_to_lane(b, op, &box, vector, position);
+    if (packs) packed = ix_add(b, packed, build_resize(b, box.active, index_type(b)));
+    allowed = build_and(b, allowed, check_box(b, c, site, &box, 1, 0));
+  }
+  free(position);
+  LIST_FREE(&mask);
+  LIST_FREE(&offsets);
+  return allowed;
+}
+
+/* ---- Each kind of op ---- */
+
+enum { NOT_ATOMIC = 0, ACQUIRE = 4, RELEASE = 5 }; /* LLVM's orderings; the stronger ones follow */
+
+static int64_t ordering_of(MlirOperation op) {
+  if (op_is_any(op, "memref.atomic_rmw memref.generic_atomic_rmw")) return RELEASE + 1;
+  int64_t ordering =
+      op_int_attr(op, op_is(op, "llvm.cmpxchg") ? "success_ordering" : "ordering", NOT_ATOMIC);
+  return ordering ? ordering : op_has_attr(op, "volatile_");
+}
+
+bool is_atomic(MlirOperation op) {
+  return op_is_any(op, "memref.atomic_rmw memref.generic_atomic_rmw llvm.atomicrmw llvm.cmpxchg "
+                       "llvm.load llvm.store") &&
+         ordering_of(op);
+}
+
+static bool only_moves(MlirValue value) {
+  FOR_EACH_USE (use, value) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    int operand = (int)mlirOpOperandGetOperandNumber(use);
+    bool moves =
+        op_is_any(user, "vector.extract vector.from_elements vector.to_elements vector.broadcast")
+            ? only_moves(op_result(user, 0))
+        : op_is(user, "scf.yield") && op_is(op_parent(user), "scf.if")
+            ? only_moves(op_result(op_parent(user), operand))
+            : op_is_any(user, "memref.store vector.store") && operand == 0;
+    if (!moves) return false;
+  }
+  return true;
+}
+
+/* An atomic whose result nothing uses cannot be relied on to follow another, so it acquires
+ * nothing. */
+static site_t describe_access(const converter_t *c, MlirOperation op, bool writes) {
+  site_t site = site_of(op, NULL);
+  site.role = is_atomic(op) ? UPDATES : writes ? WRITES : READS;
+  site.flag = !writes;
+  int64_t ordering = !is_atomic(op) ? NOT_ATOMIC : c->has_fences ? RELEASE + 1 : ordering_of(op);
+  site.releases = writes && ordering >= RELEASE;
+  site.acquires = ordering >= ACQUIRE && ordering != RELEASE && result_count(op) &&
+                  value_is_used(op_result(op, 0));
+  /* Bufferization copies tensors whole, also those that are still being filled. */
+  const char *strategy = op_string_attr(enclosing_op(op, "gpu.func func.func"), STRATEGY_ATTR);
+  site.only_moves = site.role == READS &&
+                    is_one_of(strategy, "elementwise transpose parallel-loop tiles serial") &&
+                    only_moves(op_result(op, 0));
+  return site;
+}
+
+/* Whether the op reads one place again and again, which another thread may be meant to change. */
+static bool may_poll(MlirOperation op, int first_address, int address_count) {
+  MlirOperation loop = enclosing_op(op, "scf.while"),
+                function = enclosing_op(op, "gpu.func func.func");
+  if (!result_count(op) || !value_is_used(op_result(op, 0))) return false;
+  if (!loop.ptr) return is_atomic(op) && !ancestor_in_block(op, op_body(function)).ptr;
+  int64_t ignored = 0;
+  for (int i = first_address; i < first_address + address_count; i++)
+    if (defined_inside(op_operand(op, i), loop) && !constant_int(op_operand(op, i), &ignored) &&
+        operand_count(loop))
+      return false;
+  return is_atomic(op) || (!operand_count(loop) && op_is(op, "memref.load") &&
+                           !op_is(defining_op(memory_root(op_operand(op, 0))), "memref.alloca") &&
+                           bit_width(type_of(op_result(op, 0))));
+}
+
+static void finish_access(builder_t *b, converter_t *c, MlirOperation op, MlirValue allowed,
+                          bool polls, bool is_shared) {
+  MlirType type = result_count(op) ? type_of(op_result(op, 0)) : (MlirType){NULL};
+  if (polls) {
+    builder_t after = builder_after(op);
+    site_t site = site_of(op, step_poll);
+    site.flag = !is_shared;
+    build_notice(&after, c, site, VALUES(op_result(op, 0)));
+  }
+  if (!c->table->finds_faults || is_constant(allowed, 1)) return;
+  b->before = op_next(op);
+  branch_t branch = begin_if(b, allowed);
+  move_op(b, op);
+  MlirValue result = NO_VALUE;
+  if (type.ptr) {
+    begin_else(b, &branch, VALUES(op_result(op, 0)));
+    result = type_bytes(type) && !is_memref(type)
+                 ? build_zero(b, type)
+                 : build_value(b, "ub.poison", NO_VALUES, type,
+                               ATTRS({"value", parse_attr(b, "#ub.poison")}));
+  }
+  end_if(b, &branch, &result, type.ptr != NULL);
+  if (!type.ptr || same_value(result, op_result(op, 0))) return;
+  MlirOperation yield = mlirBlockGetTerminator(mlirOperationGetBlock(op));
+  mlirValueReplaceAllUsesExcept(op_result(op, 0), result, 1, &yield);
+}
+
+static void instrument_memref_access(converter_t *c, MlirOperation op,
+                                     const memory_access_t *access) {
+  builder_t b = builder_before(op);
+  MlirType type = type_of(access->memref);
+  site_t site = describe_access(c, op, access->writes);
+  box_t box = box_at(&b, op, access->indices.first - 1);
+  bool is_single = !access->vector.ptr || mlirTypeIsAVector(element_type(type));
+  int64_t count = is_single ? 1 : element_count(access->vector);
+  bool is_run = is_single || (op_is_any(op, "vector.load vector.store") &&
+                              rank_of(access->vector) == 1 && rank_of(type));
+  if (is_run && count > 1) box.reach[rank_of(type) - 1] = ix(&b, count);
+  MlirValue allowed = is_run ? check_box(&b, c, site, &box, count, op_int_attr(op, "alignment", 0))
+                             : check_lanes(&b, c, site, op, &box, access->vector);
+  finish_access(&b, c, op, allowed,
+                is_single && may_poll(op, access->indices.first - 1, 1 + access->indices.count),
+                in_workgroup_memory(type));
+}
+
+static void instrument_pointer_access(converter_t *c, MlirOperation op) {
+  builder_t b = builder_before(op);
+  int pointer = op_is(op, "llvm.store");
+  MlirType type = type_of(op_is(op, "llvm.load") ? op_result(op, 0) : op_operand(op, !pointer));
+  site_t site = describe_access(c, op, !op_is(op, "llvm.load"));
+  site.bytes = mlirTypeIsALLVMPointerType(type) ? 8 : type_bytes(type);
+  MlirValue address = pointer_to_index(&b, op_operand(op, pointer)), allowed = build_bool(&b, true);
+  allowed =
+      check_alignment(&b, c, site, address, op_int_attr(op, "alignment", site.bytes), allowed);
+  if (c->table->finds_faults && site.bytes)
+    allowed = build_watch(&b, c, site, address, build_bool(&b, true), allowed);
+  finish_access(&b, c, op, allowed, may_poll(op, pointer, 1),
+                ends_with(type_string(type_of(op_operand(op, pointer))), "<3>"));
+}
+
+static void register_private_buffer(converter_t *c, MlirOperation alloca) {
+  builder_t b = builder_after(alloca);
+  MlirValue buffer = op_result(alloca, 0);
+  site_t site = site_of(alloca, step_private_buffer);
+  site.text = type_string(type_of(buffer));
+  site.bytes = max_i64(type_bytes(element_type(type_of(buffer))), 1);
+  MlirValue bytes = ix(&b, site.bytes);
+  for (int d = 0; d < rank_of(type_of(buffer)); d++)
+    bytes = ix_mul(&b, bytes, build_dim(&b, buffer, d));
+  MlirValue flags = build_value(&b, "memref.alloca", VALUES(bytes), parse_type(&b, "memref<?xi8>"),
+                                ATTRS(SEGMENTS(&b, 1, 0)));
+  for (int i = 0; i < 3; i++) site.groups[i] = (segment_t){i, 1};
+  build_step(&b, c, site,
+             VALUES(build_base_address(&b, buffer), bytes, build_base_address(&b, flags)), NO_TYPES,
+             NULL);
+}
+
+static bool match_scattered(MlirOperation op, memory_access_t *out) {
+  if (!op_is_any(op, "vector.gather vector.scatter vector.expandload vector.compressstore") ||
+      !mlirTypeIsAMemRef(type_of(op_operand(op, 0))))
+    return false;
+  bool reads = op_is_any(op, "vector.gather vector.expandload");
+  *out = (memory_access_t){op_operand(op, 0),
+                           {1, rank_of(type_of(op_operand(op, 0)))},
+                           reads,
+                           !reads,
+                           false,
+                           type_of(op_operand(op, operand_count(op) - 1))};
+  return true;
+}
+
+void instrument_accesses(converter_t *c, MlirOperation kernels) {
+  op_list_t ops = collect_ops(kernels, NULL);
+  LIST_EACH (op, ops) {
+    memory_access_t access;
+    if (match_access(*op, &access) || match_scattered(*op, &access)) {
+      MlirOperation source = defining_op(access.memref);
+      if ((!source.ptr || !op_has_attr(source, HOST_BUFFER_ATTR)) &&
+          access.indices.count <= LOCKSTEP_MAX_RANK)
+        instrument_memref_access(c, *op, &access);
+    } else if (op_is_any(*op, "llvm.load llvm.store llvm.atomicrmw llvm.cmpxchg")) {
+      instrument_pointer_access(c, *op);
+    } else if (op_is(*op, "memref.alloca") && c->table->finds_faults) {
+      register_private_buffer(c, *op);
+    }
+  }
+  LIST_FREE(&ops);
+}

@@ -1,0 +1,106 @@
+#include "modelled/convert/convert.h"
+
+#include <mlir-c/Dialect/LLVM.h>
+
+MlirValue record_of(const builder_t *b, converter_t *c) {
+  MlirOperation function = b->function;
+  if (!map_get(&c->records, function.ptr)) {
+    builder_t start = builder_at_start(function);
+    MlirValue address =
+        op_result(build_call(&start, MODEL_RECORD, NO_VALUES, TYPES(index_type(b))), 0);
+    MlirType type =
+        memref_type_for(index_type(b), VALUES(ix(&start, ID_COUNT)), mlirAttributeGetNull());
+    MlirValue record = build_memref_at(&start, address, type, NO_VALUES);
+    op_set_attr(defining_op(record), HOST_BUFFER_ATTR, unit_attr(b));
+    map_put(&c->records, function.ptr, record.ptr);
+  }
+  return (MlirValue){map_get(&c->records, function.ptr)};
+}
+
+MlirValue read_id(builder_t *b, converter_t *c, int position) {
+  return build_load(b, record_of(b, c), VALUES(ix(b, position)));
+}
+
+site_t site_of(MlirOperation op, step_t step) {
+  return (site_t){.place = op_place(op), .name = op_name(op), .step = step, .choice = -1};
+}
+
+MlirValue add_site(builder_t *b, converter_t *c, site_t site) {
+  LIST_PUSH(&c->table->sites, site);
+  return ix(b, (int64_t)c->table->sites.count - 1);
+}
+
+const site_t *called_site(const converter_t *c, MlirOperation op) {
+  int64_t index = 0;
+  return op_is(op, "func.call") &&
+                 is_one_of(op_string_attr(op, "callee"), MODEL_STEP " " MODEL_WATCH) &&
+                 constant_int(op_operand(op, 0), &index)
+             ? &c->table->sites.items[index]
+             : NULL;
+}
+
+MlirValue pointer_to_index(builder_t *b, MlirValue pointer) {
+  return build_resize(b, build_cast(b, "llvm.ptrtoint", pointer, int_type(b, 64)), index_type(b));
+}
+
+static attr_t field_attr(const builder_t *b, int64_t field) {
+  return (attr_t){"position", mlirDenseI64ArrayGet(b->context, 1, &field)};
+}
+
+static MlirType bits_of(const builder_t *b, MlirType type) {
+  return int_type(b, (int)element_count(type) * bit_width(element_type(type)));
+}
+
+static void spread_value(builder_t *b, MlirValue value, value_list_t *words) {
+  MlirType type = type_of(value);
+  if (mlirTypeIsALLVMStructType(type)) {
+    for (intptr_t i = 0; i < mlirLLVMStructTypeGetNumElementTypes(type); i++)
+      spread_value(b,
+                   build_value(b, "llvm.extractvalue", VALUES(value),
+                               mlirLLVMStructTypeGetElementType(type, i), ATTRS(field_attr(b, i))),
+                   words);
+  } else if (mlirTypeIsALLVMPointerType(type)) {
+    LIST_PUSH(words, pointer_to_index(b, value));
+  } else {
+    if (!mlirTypeIsAIndex(type)) value = build_cast(b, "llvm.bitcast", value, bits_of(b, type));
+    LIST_PUSH(words, build_resize(b, value, index_type(b)));
+  }
+}
+
+static MlirValue collect_value(builder_t *b, converter_t *c, MlirType type, bool takes_tag,
+                               int *slot) {
+  if (!mlirTypeIsALLVMStructType(type))
+    return build_cast(b, "llvm.bitcast",
+                      build_resize(b, read_id(b, c, ID_SLOTS + (*slot)++), bits_of(b, type)), type);
+  MlirValue value = build_value(b, "llvm.mlir.zero", NO_VALUES, type, NO_ATTRS);
+  for (intptr_t i = 0; i < mlirLLVMStructTypeGetNumElementTypes(type); i++) {
+    if (is_accumulator_tag(type, i) && !takes_tag) continue;
+    MlirValue field =
+        collect_value(b, c, mlirLLVMStructTypeGetElementType(type, i), takes_tag, slot);
+    value = build_value(b, "llvm.insertvalue", VALUES(value, field), type, ATTRS(field_attr(b, i)));
+  }
+  return value;
+}
+
+void build_step(builder_t *b, converter_t *c, site_t site, values_t operands, types_t types,
+                MlirValue *results) {
+  value_list_t words = {0};
+  for (segment_t *group = site.groups; group < site.groups + MOST_GROUPS; group++) {
+    int first = (int)words.count;
+    for (int i = 0; i < group->count; i++)
+      spread_value(b, operands.items[group->first + i], &words);
+    *group = (segment_t){first, (int)min_i64((int64_t)words.count, SLOT_COUNT) - first};
+  }
+  for (size_t i = 0; i < words.count && i < SLOT_COUNT; i++)
+    build_store(b, words.items[i], record_of(b, c), VALUES(ix(b, ID_SLOTS + (int64_t)i)));
+  LIST_FREE(&words);
+  build_call(b, MODEL_STEP, VALUES(add_site(b, c, site)), NO_TYPES);
+  int slot = 0;
+  for (size_t i = 0; i < types.count; i++)
+    results[i] = collect_value(b, c, types.items[i], site.step == step_wgmma, &slot);
+}
+
+void build_notice(builder_t *b, converter_t *c, site_t site, values_t operands) {
+  site.groups[0] = (segment_t){0, (int)operands.count};
+  build_step(b, c, site, operands, NO_TYPES, NULL);
+}
