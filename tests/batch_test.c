@@ -31,7 +31,7 @@ static void one_crash_does_not_stop_the_rest(void **state UNUSED) {
   assert_contains(read_text(xml), "tests=\"4\" failures=\"1\" errors=\"1\"");
   assert_contains(read_text(xml), "a &#60;b&#62;&#38;&#34;.mlir");
   assert_contains(read_text(html), "&#60;script&#62;&#38;");
-  assert_contains(read_text(html), "<mark><i>1</i>func.func @f(?\?</mark>");
+  assert_contains(read_text(html), "<mark><i>1</i>func.func @f(\uFFFD\\x01</mark>");
   assert_true(!strstr(read_text(html), "<script") && !strstr(read_text(html), "http"));
 }
 

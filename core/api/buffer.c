@@ -188,6 +188,18 @@ static lockstep_status_t copy_views(lockstep_backend_t *backend, const DLTensor 
   return status == LOCKSTEP_OK ? device->synchronize(device->self, stream, error) : status;
 }
 
+/* All of the source is read before any of the target is written. */
+static lockstep_status_t copy_overlapping(lockstep_backend_t *backend, const DLTensor *to,
+                                          const DLTensor *from, void *stream,
+                                          lockstep_error_t *error) {
+  DLManagedTensor *between = NULL;
+  TRY(buffer_create_on(on_host(from) ? NULL : backend, from, stream, &between, error));
+  lockstep_status_t status = copy_views(backend, &between->dl_tensor, from, stream, error);
+  if (status == LOCKSTEP_OK) status = copy_views(backend, to, &between->dl_tensor, stream, error);
+  buffer_destroy_on(between, stream);
+  return status;
+}
+
 lockstep_status_t lockstep_buffer_copy(lockstep_backend_t *backend, const DLTensor *to,
                                        const DLTensor *from, void *stream,
                                        lockstep_error_t *error) {
@@ -204,5 +216,8 @@ lockstep_status_t lockstep_buffer_copy(lockstep_backend_t *backend, const DLTens
   view_init(&target, to);
   view_init(&source, from);
   lockstep_error_t ignored;
-  return copy_views(backend, &target.tensor, &source.tensor, stream, error ? error : &ignored);
+  if (!error) error = &ignored;
+  if (tensors_overlap(&target.tensor, &source.tensor))
+    return copy_overlapping(backend, &target.tensor, &source.tensor, stream, error);
+  return copy_views(backend, &target.tensor, &source.tensor, stream, error);
 }

@@ -280,6 +280,7 @@ lockstep_status_t lockstep_call(lockstep_executable_t *executable, const lockste
   if (call.result_count && !call.results == !call.outputs)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "a call needs either `results` or `outputs`");
 
+  TRY(context_pulse(entry->module->context, true, error));
   if (executable->verifier && !call.unverified)
     return verifier_call(executable->verifier, executable, &call, error);
 

@@ -2,6 +2,7 @@
 
 #include <mlir-c/RegisterEverything.h>
 #include <pthread.h>
+#include <time.h>
 #include <unistd.h>
 
 const char *lockstep_version(void) { return LOCKSTEP_VERSION; }
@@ -43,6 +44,7 @@ lockstep_status_t lockstep_context_create(lockstep_context_t **out_context,
 }
 
 void lockstep_context_set_quota(lockstep_context_t *context, const lockstep_quota_t *given) {
+  if (!context || !given) return;
   lockstep_quota_t quota = LOCKSTEP_QUOTA_INIT;
   read_sized(&quota, sizeof quota, given);
   if (quota.nesting > 0) context->quota.nesting = quota.nesting;
@@ -53,6 +55,33 @@ void lockstep_context_set_quota(lockstep_context_t *context, const lockstep_quot
 
 const lockstep_quota_t *lockstep_context_quota(const lockstep_context_t *context) {
   return &context->quota;
+}
+
+lockstep_pulse_t lockstep_context_swap_pulse(lockstep_context_t *context, lockstep_pulse_t pulse) {
+  if (!context) return (lockstep_pulse_t){0};
+  lockstep_pulse_t before = context->pulse;
+  context->pulse = pulse;
+  return before;
+}
+
+lockstep_status_t context_pulse(const lockstep_context_t *context, bool advancing,
+                                lockstep_error_t *error) {
+  enum { BEATS_PER_SECOND = 10, NANOSECONDS_PER_BEAT = 1000000000 / BEATS_PER_SECOND };
+  static _Thread_local struct {
+    int64_t beat;
+    bool advanced;
+  } last;
+  if (!context || !context->pulse.listen) return LOCKSTEP_OK;
+  last.advanced |= advancing;
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  int64_t beat = now.tv_sec * BEATS_PER_SECOND + now.tv_nsec / NANOSECONDS_PER_BEAT;
+  if (beat == last.beat) return LOCKSTEP_OK;
+  bool goes_on = context->pulse.listen(context->pulse.user, last.advanced);
+  last.advanced = false;
+  if (!goes_on) return FAIL(error, LOCKSTEP_INTERRUPTED, "the call was interrupted");
+  last.beat = beat; /* only now, so that after a refusal the next call asks again at once */
+  return LOCKSTEP_OK;
 }
 
 lockstep_context_t *context_retain(lockstep_context_t *context) {

@@ -22,6 +22,18 @@ static bool is_called(MlirOperation module, MlirOperation function, bool countin
   return called;
 }
 
+static bool is_root(MlirOperation module, MlirOperation op) {
+  return is_defined_function(op) && !same_string(op_string_attr(op, "sym_visibility"), "private") &&
+         !is_called(module, op, false);
+}
+
+const char *lockstep_module_entry_name(const lockstep_module_t *module, size_t index) {
+  if (!module) return NULL;
+  FOR_EACH_OP (op, op_body(module->op))
+    if (is_root(module->op, op) && index-- == 0) return symbol_name(op);
+  return NULL;
+}
+
 static bool names_bare_kernel(MlirOperation module, const char *name, bool has_functions) {
   op_list_t kernels = collect_ops(module, "gpu.func");
   bool names = false;
@@ -38,9 +50,7 @@ static lockstep_status_t choose_function(MlirOperation module, const char *name,
   FOR_EACH_OP (op, op_body(module)) {
     if (!is_defined_function(op)) continue;
     text_printf(&choices, "%s%s", choices.size ? ", " : "", symbol_name(op));
-    if (name || same_string(op_string_attr(op, "sym_visibility"), "private") ||
-        is_called(module, op, false))
-      continue;
+    if (name || !is_root(module, op)) continue;
     roots++;
     *out = op;
   }

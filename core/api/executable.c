@@ -47,7 +47,7 @@ lockstep_status_t lockstep_compile(const lockstep_entry_t *entry, lockstep_backe
   if (made.options.schedule) made.options.schedule = copy_string(made.options.schedule);
   made.options.dump_folder = NULL;
   const char *asked = getenv("LOCKSTEP_VERIFY");
-  if (made.options.verify || (asked && *asked && !same_string(asked, "0")))
+  if (made.options.verify || (asked && *asked && !is_one_of(asked, "0 false no off")))
     made.verifier = verifier_create(entry, backend, &made.options);
   entry->module->references++;
   *out_executable = NEW(lockstep_executable_t);

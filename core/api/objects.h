@@ -23,7 +23,11 @@ struct lockstep_context {
   lockstep_quota_t quota;
   LIST(callback_t) callbacks;
   LIST(void *) libraries;
+  lockstep_pulse_t pulse;
 };
+/* Cheap enough for each round of a loop. `context` may be NULL. */
+lockstep_status_t context_pulse(const lockstep_context_t *context, bool advancing,
+                                lockstep_error_t *error);
 /* extend.c. Each gives NULL if there is none. */
 const callback_t *find_callback(const lockstep_context_t *context, const char *name);
 void *find_user_symbol(const lockstep_context_t *context, const char *name);

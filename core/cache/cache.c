@@ -2,7 +2,7 @@
  * Entries are spread over 16 folders, each of which a writer trims to its share of the limit. */
 #include "cache/cache.h"
 
-#include "support/memory.h"
+#include "support/files.h"
 
 #define XXH_INLINE_ALL
 #include <dirent.h>
@@ -100,8 +100,16 @@ bool cache_load(lockstep_key_t key, lockstep_writer_t write, void *user) {
 }
 
 static int64_t folder_limit(void) {
-  const char *bytes = getenv("LOCKSTEP_CACHE_BYTES");
-  return (bytes && *bytes ? strtoll(bytes, NULL, 10) : INT64_C(1) << 30) / FOLDERS;
+  const char *variable = getenv("LOCKSTEP_CACHE_BYTES");
+  int64_t bytes = 0;
+  if (!variable || !read_byte_count(variable, &bytes)) bytes = INT64_C(1) << 30;
+  return bytes / FOLDERS;
+}
+
+/* Or what a killed writer left of one. The folder may be the user's, with other files in it. */
+static bool names_entry(const char *name) {
+  enum { KEY_DIGITS = 32 };
+  return strspn(name, "0123456789abcdef") == KEY_DIGITS && starts_with(name + KEY_DIGITS, suffix);
 }
 
 typedef struct {
@@ -115,7 +123,6 @@ static int newest_first(const void *a, const void *b) {
   return (x < y) - (x > y);
 }
 
-/* What a killed writer left behind grows old, and goes as the rest does. Other files stay. */
 static void trim(const char *path) {
   int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0) return;
@@ -127,7 +134,7 @@ static void trim(const char *path) {
   LIST(entry_t) entries = {0};
   struct stat status;
   for (const struct dirent *file; (file = readdir(folder));)
-    if (strstr(file->d_name, suffix) && fstatat(descriptor, file->d_name, &status, 0) == 0)
+    if (names_entry(file->d_name) && fstatat(descriptor, file->d_name, &status, 0) == 0)
       LIST_PUSH(&entries,
                 (entry_t){copy_string(file->d_name),
                           (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec,
@@ -142,28 +149,15 @@ static void trim(const char *path) {
   closedir(folder);
 }
 
-static void write_entry(const char *path, const header_t *header, const void *data) {
-  text_t partial = {0};
-  text_printf(&partial, "%s.XXXXXX", path);
-  int descriptor = mkostemp(partial.data, O_CLOEXEC);
-  FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
-  bool whole = file && fwrite(header, sizeof *header, 1, file) == 1 &&
-               fwrite(data, 1, header->size, file) == header->size;
-  if (file && (fclose(file) != 0 || !whole || rename(partial.data, path) != 0))
-    unlink(partial.data);
-  text_free(&partial);
-}
-
 void cache_store(lockstep_key_t key, const void *data, size_t size) {
   text_t folder = {0}, path = {0};
-  /* What is in it runs with the user's rights. */
-  if ((int64_t)(size + sizeof(header_t)) <= folder_limit() && append_folder(&folder, key) &&
-      make_folders(folder.data, 0700)) {
+  if ((int64_t)(size + sizeof(header_t)) <= folder_limit() && append_folder(&folder, key)) {
     text_printf(&path, "%s", folder.data);
     append_name(&path, key);
     header_t header = header_for(key, data, size);
-    write_entry(path.data, &header, data);
-    trim(folder.data);
+    /* Private, since what is in it runs with the user's rights. */
+    if (write_private_file(path.data, (bytes_t[]){{&header, sizeof header}, {data, size}}, 2))
+      trim(folder.data);
   }
   text_free(&folder);
   text_free(&path);

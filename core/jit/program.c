@@ -92,6 +92,7 @@ static lockstep_status_t lower_host(lockstep_program_t *program, MlirOperation m
   TRY(extract_weights(module, &program->weights, error));
   TRY(define_callbacks(module, settings->context, error));
   TRY(lower_allocations(module, program->device, error));
+  if (settings->context && settings->context->pulse.listen) TRY(add_pulses(module, error));
   TRY(lower_to_llvm(module, error));
   return dump_stage(settings->options, "4-llvm", module, error);
 }
@@ -194,6 +195,7 @@ lockstep_key_t program_key(const lockstep_source_t *source, const char *backend)
   jit_describe_target(&settings);
   text_printf(&settings, "@%s on %s ", source->entry, backend);
   text_append_options(&settings, source->options);
+  if (source->context->pulse.listen) text_printf(&settings, " with pulses");
   lockstep_key_t key = cache_key(source->module, settings.data);
   text_free(&settings);
   return key;

@@ -1,6 +1,7 @@
 #include "jit/runtime.h"
-#include "ir/gpu.h"
 
+#include "api/objects.h"
+#include "ir/gpu.h"
 #include "jit/pool.h"
 #include "jit/program.h"
 #include "jit/runtime_names.h"
@@ -53,6 +54,10 @@ _Noreturn void runtime_fault(lockstep_fault_kind_t kind, int line, const char *f
     lockstep_status_t status_ = function(__VA_ARGS__, &error_);                                    \
     if (status_ != LOCKSTEP_OK) runtime_fail(status_, &error_);                                    \
   } while (0)
+
+void runtime_pulse(bool advancing) { OR_FAIL(context_pulse, frame->call->context, advancing); }
+
+static void pulse_from_loop(int64_t is_counted) { runtime_pulse(is_counted); }
 
 static void failed_check(int64_t kind, int64_t line, const char *message, int64_t a, int64_t b) {
   char text[sizeof((lockstep_error_t *)NULL)->message];
@@ -355,6 +360,7 @@ static void take_tasks(void *user) {
       if (i > job->call->failed_task) return;
       frame->task = i;
       job->task(job->argument, i);
+      runtime_pulse(true);
     }
 }
 
@@ -427,6 +433,7 @@ const jit_symbol_t runtime_symbols[] = {
     JIT_SYMBOL(RUNTIME_SWEEP, sweep),
     JIT_SYMBOL(RUNTIME_GLOBAL, device_global),
     JIT_SYMBOL(RUNTIME_COPY, copy),
+    JIT_SYMBOL(RUNTIME_PULSE, pulse_from_loop),
     JIT_SYMBOL(RUNTIME_LAUNCH, launch),
     JIT_SYMBOL(RUNTIME_TENSOR_MAP, create_tensor_map),
     JIT_SYMBOL(RUNTIME_PARALLEL, parallel_loop),

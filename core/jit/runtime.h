@@ -71,6 +71,9 @@ _Noreturn void runtime_fault(lockstep_fault_kind_t kind, int line, const char *f
 void runtime_parallel(int64_t count, int threads, void (*task)(void *, int64_t),
                       void (*finish)(void *), void *argument);
 
+/* Tells the context's listener, and fails if that says to stop. */
+void runtime_pulse(bool advancing);
+
 call_t *runtime_call(void);
 
 /* callback.c and observe.c; runtime_names.h has the arguments. */

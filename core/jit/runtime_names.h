@@ -11,6 +11,7 @@
 #define RUNTIME_SWEEP "lockstep.sweep"     /* (mark): frees what this thread allocated since */
 #define RUNTIME_GLOBAL "lockstep.global"   /* (address, bytes) -> its copy on the device */
 #define RUNTIME_COPY "lockstep.copy"       /* (to, from, bytes, whether the host reads it next) */
+#define RUNTIME_PULSE "lockstep.pulse"     /* (whether a counted loop calls it) */
 
 /* (its index in the context, a record of dtype, rank and descriptor for each, arguments, all) */
 #define RUNTIME_CALLBACK "lockstep.callback"

@@ -62,7 +62,7 @@ void text_append_number(text_t *text, const DLTensor *array, int64_t index) {
     char digits[32] = "nan";
     for (int precision = 1; !isnan(value) && precision <= 17; precision++) {
       snprintf(digits, sizeof digits, "%.*g", precision, value);
-      set_float(&probe, 0, strtod(digits, NULL));
+      set_float(&probe, 0, read_double(digits, NULL));
       if (get_float(&probe, 0) == value && (!strstr(digits, "e+") || precision >= 6)) break;
     }
     text_printf(text, "%s", digits);

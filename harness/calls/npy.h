@@ -13,5 +13,9 @@ lockstep_status_t npy_write(const char *path, const DLTensor *array, lockstep_er
 /* npz.c: the arrays of an archive, in its order; with `only`, just the one of that name. */
 lockstep_status_t npz_parse(const char *bytes, size_t size, const char *only, arrays_t *out,
                             lockstep_error_t *error);
+/* safetensors.c: the same, in the order of their names (arg2 before arg10), since writers
+ * do not keep the order that they were given. 8-bit floats come as uint8. */
+lockstep_status_t safetensors_parse(const char *bytes, size_t size, const char *only, arrays_t *out,
+                                    lockstep_error_t *error);
 
 #endif

@@ -163,6 +163,12 @@ static lockstep_status_t choose_backend(lockstep_check_t *check, lockstep_error_
   return lockstep_backend_find(context, "sim", &check->backend, error);
 }
 
+static bool lacks_strings(const char *const *strings, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (!strings || !strings[i]) return true;
+  return false;
+}
+
 static lockstep_status_t validate(const lockstep_check_t *check, lockstep_error_t *error) {
   const lockstep_entry_t *spec = check->spec ? check->spec : check->entry;
   const char *problem =
@@ -170,6 +176,10 @@ static lockstep_status_t validate(const lockstep_check_t *check, lockstep_error_
       : lockstep_module_context(lockstep_entry_module(spec)) !=
               lockstep_module_context(lockstep_entry_module(check->entry))
           ? "the entry and the spec belong to different contexts"
+      : (check->input_count && !check->inputs) ||
+              lacks_strings(check->shapes, check->shape_count) ||
+              lacks_strings(check->assumptions, check->assumption_count)
+          ? "there are fewer inputs, shapes or assumptions than their count says"
       : check->trials < 0 ? "the number of trials is negative"
       : !(check->low <= check->high) || !isfinite(check->low) || !isfinite(check->high)
           ? "the range must be finite, with its low end first"
@@ -206,18 +216,17 @@ static lockstep_status_t read_wishes(const checker_t *c, wishes_t *wishes,
   return LOCKSTEP_OK;
 }
 
-static lockstep_status_t follow_up(const lockstep_check_t *check, report_t *report,
-                                   lockstep_error_t *error) {
+static void follow_up(const lockstep_check_t *check, report_t *report) {
   failure_t failure = {.check = *check, .inputs = report->failing_inputs};
   report->failing_inputs = (arrays_t){0};
   if (!check->only_verdict && !check->spec && report->head.verdict == LOCKSTEP_DISAGREE)
     locate_divergence(&failure, report);
-  if (check->repro_folder) shrink_failure(&failure, report);
-  lockstep_status_t status =
-      check->repro_folder ? write_reproducer(&failure, report, error) : LOCKSTEP_OK;
+  if (check->repro_folder) {
+    shrink_failure(&failure, report);
+    write_reproducer(&failure, report);
+  }
   arrays_free(&failure.inputs);
   lockstep_module_destroy(failure.owned);
-  return status;
 }
 
 static lockstep_status_t examine(const lockstep_check_t *check, report_t *report,
@@ -228,7 +237,7 @@ static lockstep_status_t examine(const lockstep_check_t *check, report_t *report
   if (status == LOCKSTEP_OK) status = read_wishes(&c, &wishes, error);
   if (status == LOCKSTEP_OK) status = run_trials(&c, &wishes, report, error);
   checker_free(&c);
-  if (status == LOCKSTEP_OK && is_finding(report)) status = follow_up(check, report, error);
+  if (status == LOCKSTEP_OK && is_finding(report)) follow_up(check, report);
   arrays_free(&wishes.given);
   return status;
 }

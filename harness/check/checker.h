@@ -150,8 +150,7 @@ void failure_replace(failure_t *failure, const lockstep_entry_t *entry, arrays_t
 void shrink_failure(failure_t *failure, const report_t *report);
 /* locate.c. Also cuts the failure down to the ops that matter. */
 void locate_divergence(failure_t *failure, report_t *report);
-/* repro.c */
-lockstep_status_t write_reproducer(const failure_t *failure, report_t *report,
-                                   lockstep_error_t *error);
+/* repro.c. If it cannot, it leaves a note: the verdict stands all the same. */
+void write_reproducer(const failure_t *failure, report_t *report);
 
 #endif

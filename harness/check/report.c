@@ -70,8 +70,8 @@ static void append_worst(text_t *text, const mismatch_t *m, const char *referenc
                                                                          m->candidate};
   for (int i = 0; i < 2; i++) {
     text_printf(text, "    %-*s  %s", width, names[i], values[i]);
-    if (isfinite(c->f64 - strtod(values[i], NULL)))
-      text_printf(text, "  (%.2g from f64)", fabs(c->f64 - strtod(values[i], NULL)));
+    if (isfinite(c->f64 - read_double(values[i], NULL)))
+      text_printf(text, "  (%.2g from f64)", fabs(c->f64 - read_double(values[i], NULL)));
     text_printf(text, "\n");
   }
   if (!isnan(c->f64)) text_printf(text, "    %-*s  %.12g\n", width, "f64", c->f64);
@@ -153,7 +153,9 @@ static char *report_text(const report_t *report, const lockstep_check_t *check) 
         "hold them to a specification.\n");
   else if (same_string(candidate, "sim"))
     text_printf(&text, "  note: sim is a model; no GPU was used\n");
-  return text.data;
+  char *printable = printable_copy(text.data);
+  text_free(&text);
+  return printable;
 }
 
 /* ---- JSON ---- */

@@ -3,8 +3,6 @@
 #include "check/checker.h"
 #include "output/output.h"
 
-#include <sys/stat.h>
-
 static lockstep_status_t write_entry(const char *folder, const char *name,
                                      const lockstep_entry_t *entry, lockstep_error_t *error) {
   text_t text = {0};
@@ -62,32 +60,51 @@ static lockstep_status_t write_input(const char *folder, size_t index, const DLT
   return status;
 }
 
-lockstep_status_t write_reproducer(const failure_t *failure, report_t *report,
-                                   lockstep_error_t *error) {
+static lockstep_status_t write_files(const failure_t *failure, lockstep_error_t *error) {
   const lockstep_check_t *check = &failure->check;
-  text_t script = {0}, summary = {0}, path = {0};
+  text_t script = {0};
   text_printf(&script,
               "#!/bin/sh\n# A Lockstep reproducer, format 1.\ncd \"$(dirname \"$0\")\" && %s",
               check->repro_command ? check->repro_command : "lockstep check");
-  text_printf(&path, "%s/repro.sh", check->repro_folder);
-  text_printf(&summary, "%s, on (", path.data);
   lockstep_status_t status = write_modules(check, &script, error);
   append_settings(&script, check);
   for (size_t i = 0; status == LOCKSTEP_OK && i < failure->inputs.count; i++) {
-    const DLTensor *array = &failure->inputs.items[i]->dl_tensor;
-    status = write_input(check->repro_folder, i, array, error);
+    status = write_input(check->repro_folder, i, &failure->inputs.items[i]->dl_tensor, error);
     text_printf(&script, " --input arg%zu.npy", i);
-    text_printf(&summary, "%s", i ? ", " : "");
-    text_append_tensor_type(&summary, array);
   }
   text_printf(&script, " \"$@\"\n");
-  text_printf(&summary, ")");
-  if (status == LOCKSTEP_OK) status = write_text_file(NULL, path.data, &script, error);
-  struct stat file;
-  if (status == LOCKSTEP_OK && stat(path.data, &file) == 0)
-    chmod(path.data, file.st_mode | (file.st_mode & 0444) >> 2);
-  report->repro = summary.data;
+  if (status == LOCKSTEP_OK)
+    status = write_text_file(check->repro_folder, "repro.sh", &script, error);
   text_free(&script);
-  text_free(&path);
   return status;
+}
+
+/* All of it or none: a script beside the user's own kernel.mlir would mislead. */
+static lockstep_status_t check_folder(const lockstep_check_t *check, lockstep_error_t *error) {
+  paths_t inputs = {0};
+  LIST_PUSH(&inputs, lockstep_module_name(lockstep_entry_module(check->entry)));
+  if (check->spec) LIST_PUSH(&inputs, lockstep_module_name(lockstep_entry_module(check->spec)));
+  if (check->lowering && check->lowering->transform)
+    LIST_PUSH(&inputs, lockstep_module_name(check->lowering->transform));
+  lockstep_status_t status =
+      check_destination_folder(check->repro_folder, REPRODUCER_FILES, &inputs, error);
+  LIST_FREE(&inputs);
+  return status;
+}
+
+void write_reproducer(const failure_t *failure, report_t *report) {
+  lockstep_error_t error;
+  if (check_folder(&failure->check, &error) != LOCKSTEP_OK ||
+      write_files(failure, &error) != LOCKSTEP_OK) {
+    add_note(report, "the reproducer was not written: %s", error.message);
+    return;
+  }
+  text_t summary = {0};
+  text_printf(&summary, "%s/repro.sh, on (", failure->check.repro_folder);
+  for (size_t i = 0; i < failure->inputs.count; i++) {
+    if (i) text_printf(&summary, ", ");
+    text_append_tensor_type(&summary, &failure->inputs.items[i]->dl_tensor);
+  }
+  text_printf(&summary, ")");
+  report->repro = summary.data;
 }

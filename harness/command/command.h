@@ -46,7 +46,8 @@ typedef struct {
   int32_t trials, jobs, count;
   range_t range;
   shard_t shard;
-  double timeout, atol, rtol; /* a tolerance is negative unless it was given */
+  double timeout, budget; /* in seconds; 0 is none */
+  double atol, rtol;      /* negative unless they were given */
   bool json, exact, special_values, split, no_check;
   bool has_geometry, as_runner; /* the latter: one of mlir-runner's flags was used */
 } options_t;
@@ -75,18 +76,35 @@ void options_free(options_t *options);
 #define BOARD_VARIABLE "LOCKSTEP_BOARD_FILE"
 enum { WHOLE_FILE = -1 };
 typedef struct {
-  /* The job. */
-  char file[PATH_MAX], repro[PATH_MAX];
-  int part;      /* of the file, between its "// -----" lines */
-  bool in_batch; /* the front wants JSON */
+  /* The job. A string that is not "" takes the place of the option of its name. */
+  char file[PATH_MAX], entry[PATH_MAX];
+  char out[PATH_MAX], dump_folder[PATH_MAX];
+  char repro[PATH_MAX]; /* "" for none, whatever the option says */
+  int part;             /* of the file, between its "// -----" lines */
+  bool in_batch;        /* the front wants JSON */
+  /* In place of a report: the size of a list of the functions that each need a job. It follows the
+   * board in the file, with a NUL after each name. */
+  size_t function_bytes;
   /* What to blame if the worker dies now. */
-  _Atomic double step_started;
+  _Atomic double last_advance; /* when a step began, or a run last made progress */
   bool started, running, independent, finished, overflowed_stack;
+  _Atomic bool drew_line; /* of progress, which must be cleared before anything is printed */
   char backend[64], candidate[64];
   char pass[128]; /* that `bisect` has got to, or "" */
   int pass_index;
   bool in_pass;
 } board_t;
+
+#define CLEAR_LINE "\r\033[K"
+#define BISECT_FOLDER "lockstep-bisect"
+#define FUZZ_FOLDER "lockstep-fuzz"
+
+/* paths.c: every file that the options tell us to read. Free each string, and the list. */
+paths_t list_input_files(const options_t *options);
+void paths_free(paths_t *paths);
+/* Splits "all.npz:x" or "all.safetensors:x". The caller frees the path. NULL if the word names no
+ * archive; `out_member` is NULL if it names the whole of one. */
+char *archive_path(const char *word, const char **out_member);
 
 /* parts.c */
 int count_parts(const text_t *source);
@@ -97,13 +115,14 @@ void keep_only_part(text_t *source, int part);
 void reserve_stdout_for_json(void); /* what kernels print goes to standard error from now on */
 void print_json(json_t *object);    /* and releases it */
 void print_report(bool json, FILE *stream, json_t *report); /* likewise */
+void print_text(FILE *stream, const char *text); /* with nothing that a terminal would obey */
 void print_note(const char *format, ...) PRINTF_LIKE(1);
 /* For a fault outside lockstep_check, or one that took the worker down. */
 json_t *fault_report(const options_t *options, const faults_t *faults, const char *candidate,
                      bool independent);
-json_t *bisect_report(const options_t *options, const char *pass, int index, const char *effect,
+json_t *bisect_report(const char *folder, const char *pass, int index, const char *effect,
                       const char *details, bool has_after);
-const char *bisect_folder(const options_t *options);
+json_t *budget_report(const options_t *options, const char *candidate);
 exit_status_t report_error(bool json, exit_status_t status, const char *format, ...) PRINTF_LIKE(3);
 
 #endif

@@ -70,7 +70,8 @@ const flag_t flags[] = {
      "void, f32, i32 or i64; this, -e NAME and -O0 to -O3 are mlir-runner's"},
 
     {"input", "X.npy", READERS, AT(WORDS, inputs),
-     "one for each argument; _ skips one; a scalar may be a literal; or X.npz[:NAME]"},
+     "one for each argument; _ skips one; a scalar may be a literal; or X.npz[:NAME], "
+     "X.safetensors[:NAME]"},
     {"shape", "6x128", READERS, AT(WORDS, shapes),
      "one for each shaped argument; _ skips one; a name, as in MxK, is a size to pick"},
     {"assume", "TEST", READERS, AT(WORDS, assumptions),
@@ -138,7 +139,9 @@ const flag_t flags[] = {
     {"max-buffer-bytes", "N", WORKERS, WITHIN(INT64, quota.buffer_bytes, 1, INT64_MAX),
      "of a call's buffers together; default: the machine's memory"},
     {"timeout", "SECONDS", ALL, AT(REAL, timeout),
-     "for each compilation and each run; default 60 (600 for bench), and 0 is none"},
+     "for a compilation, or a run that does not advance; default 60 (600 for bench); 0 is none"},
+    {"budget", "SECONDS", BATCHES | 1 << BISECT | 1 << RUN, AT(REAL, budget),
+     "for each check, which plans to fit; default 10 timeouts (none for run); 0 is none"},
     {"json", NULL, ALL, AT(SWITCH, json), "print one JSON object, and nothing else"},
     {0},
 };

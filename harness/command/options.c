@@ -125,6 +125,12 @@ static lockstep_status_t read_words(options_t *options, int argc, char **argv,
       LIST_PUSH(&options->files, argv[at]);
   }
   if (options->as_runner && !options->files.count) LIST_PUSH(&options->files, "-");
+  enum { TIMEOUTS_IN_A_BUDGET = 10 };
+  if (options->budget < 0) {
+    bool is_a_check = options->subcommand->verb == CHECK || options->subcommand->verb == FUZZ ||
+                      options->subcommand->verb == BISECT;
+    options->budget = is_a_check ? TIMEOUTS_IN_A_BUDGET * options->timeout : 0;
+  }
   return require_sense(options, error);
 }
 
@@ -133,6 +139,7 @@ bool parse_options(int argc, char **argv, options_t *options, exit_status_t *out
                          .geometry = LOCKSTEP_GEOMETRY_INIT,
                          .quota = LOCKSTEP_QUOTA_INIT,
                          .count = 100,
+                         .budget = -1,
                          .atol = -1,
                          .rtol = -1};
   bool help = false;

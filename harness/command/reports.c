@@ -17,22 +17,31 @@ void print_json(json_t *object) {
   json_decref(object);
 }
 
+void print_text(FILE *stream, const char *text) {
+  char *printable = printable_copy(text);
+  fputs(printable, stream);
+  free(printable);
+}
+
 void print_report(bool json, FILE *stream, json_t *report) {
   if (json) {
     print_json(report);
     return;
   }
-  fputs(json_string_value(json_object_get(report, "text")), stream);
+  print_text(stream, json_string_value(json_object_get(report, "text")));
   json_decref(report);
 }
 
 void print_note(const char *format, ...) {
+  text_t note = {0};
+  text_printf(&note, "note: ");
   va_list arguments;
   va_start(arguments, format);
-  fputs("note: ", stderr);
-  vfprintf(stderr, format, arguments);
-  fputc('\n', stderr);
+  text_vprintf(&note, format, arguments);
   va_end(arguments);
+  text_printf(&note, "\n");
+  print_text(stderr, note.data);
+  text_free(&note);
 }
 
 static json_t *with_text(json_t *report, text_t *text) {
@@ -55,15 +64,22 @@ json_t *fault_report(const options_t *options, const faults_t *faults, const cha
                    &text);
 }
 
-const char *bisect_folder(const options_t *options) {
-  return options->out ? options->out : "lockstep-bisect";
+json_t *budget_report(const options_t *options, const char *candidate) {
+  text_t text = {0};
+  text_printf(&text,
+              "inconclusive: the budget of %g s ran out\n"
+              "  --budget gives more time, and smaller sizes need less\n",
+              options->budget);
+  return with_text(json_pack("{s:s, s:s, s:o}", "verdict", "inconclusive", "reference", "ref",
+                             "candidate", json_or_null(candidate)),
+                   &text);
 }
 
-json_t *bisect_report(const options_t *options, const char *pass, int index, const char *effect,
+json_t *bisect_report(const char *folder, const char *pass, int index, const char *effect,
                       const char *details, bool has_after) {
   text_t text = {0}, before = {0}, after = {0};
-  text_printf(&before, "%s/before.mlir", bisect_folder(options));
-  if (has_after) text_printf(&after, "%s/after.mlir", bisect_folder(options));
+  text_printf(&before, "%s/before.mlir", folder);
+  if (has_after) text_printf(&after, "%s/after.mlir", folder);
   text_printf(&text, "pass %d, '%s', %s\n%s%s", index, pass, effect, details,
               ends_with(details, "\n") ? "" : "\n");
   text_printf(&text, "the IR before it is in %s%s%s\n", before.data,
@@ -82,7 +98,9 @@ exit_status_t report_error(bool json, exit_status_t status, const char *format, 
   va_start(arguments, format);
   text_vprintf(&message, format, arguments);
   va_end(arguments);
-  fprintf(stderr, "error: %s\n", text_string(&message));
+  char *printable = printable_copy(text_string(&message));
+  fprintf(stderr, "error: %s\n", printable);
+  free(printable);
   if (json) print_json(json_pack("{s:o}", "error", json_text(text_string(&message))));
   text_free(&message);
   return status;

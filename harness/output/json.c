@@ -5,11 +5,9 @@
 json_t *json_text(const char *text) {
   json_t *string = json_string(text);
   if (string) return string;
-  char *ascii = copy_string(text); /* a path or a line of source need not be UTF-8 */
-  for (char *at = ascii; *at; at++)
-    if (*at & 0x80) *at = '?';
-  string = json_string(ascii);
-  free(ascii);
+  char *printable = printable_copy(text); /* a path or a line of source need not be UTF-8 */
+  string = json_string(printable);
+  free(printable);
   return string;
 }
 

@@ -4,6 +4,7 @@
 
 #include "calls/faults.h"
 #include "support/files.h"
+#include "support/unicode.h"
 
 #include <jansson.h>
 

@@ -3,7 +3,7 @@
 void text_append_source(text_t *text, const char *indent, int line, const char *source) {
   enum { WIDTH = 140 };
   if (source && *source)
-    text_printf(text, "%s  %5d | %.*s%s\n", indent, line, WIDTH, source,
+    text_printf(text, "%s  %5d | %.*s%s\n", indent, line, (int)utf8_prefix(source, WIDTH), source,
                 strlen(source) > WIDTH ? " ..." : "");
 }
 

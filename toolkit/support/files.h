@@ -1,8 +1,36 @@
-/* A file that cannot be written whole is not written at all. */
+/* Every file that Lockstep writes or removes goes through here.
+ *
+ * A file is replaced or removed only if Lockstep made it (ownership.c). A link is followed and
+ * stays a link, a mode stays as it was, and a file that cannot be written whole is not written. */
 #ifndef LOCKSTEP_SUPPORT_FILES_H
 #define LOCKSTEP_SUPPORT_FILES_H
 
 #include "support/error.h"
+#include "support/memory.h"
+
+/* The names that we give to the files in a folder, as patterns for name_matches. */
+#define RESULT_FILES "@(out|arg)+([0-9]).npy"
+#define REPRODUCER_FILES "@(repro.sh|@(kernel|spec|transform).mlir|arg+([0-9]).npy)"
+#define BISECTION_FILES "@(before|after|reduced|transform).mlir"
+#define FUZZED_FILES "+([0-9])-+([0-9]).mlir"
+#define DUMPED_FILES "+([0-9])-@(source|bufferized|lowered|llvm|pass-*).mlir"
+bool name_matches(const char *name, const char *pattern); /* as the shell's extglob does */
+/* The caller frees these. `folder` may be NULL. */
+char *folder_of(const char *path);
+char *join_path(const char *folder, const char *name);
+
+/* ---- Before the work starts. These change nothing. ---- */
+
+/* What the work reads. Even a file that we made is safe while it is one of these. */
+typedef LIST(const char *) paths_t;
+lockstep_status_t check_destination(const char *path, const paths_t *inputs,
+                                    lockstep_error_t *error);
+/* The same for the folder, which may be new, and for each file in it whose name matches. */
+lockstep_status_t check_destination_folder(const char *folder, const char *pattern,
+                                           const paths_t *inputs, lockstep_error_t *error);
+bool is_own_file(const char *path); /* we wrote it, and it has not changed since */
+
+/* ---- Writing. Folders are made as they are needed. ---- */
 
 typedef struct {
   const void *data;
@@ -10,8 +38,16 @@ typedef struct {
 } bytes_t;
 lockstep_status_t write_whole_file(const char *path, const bytes_t *pieces, size_t count,
                                    lockstep_error_t *error);
-/* `folder` may be NULL, or new. */
+/* `folder` may be NULL. A new file that begins with "#!" is executable. */
 lockstep_status_t write_text_file(const char *folder, const char *name, const text_t *text,
                                   lockstep_error_t *error);
+/* Does nothing to a file that may not be ours. `folder` may be NULL. */
+void remove_own_file(const char *folder, const char *name);
+
+bool write_pieces(int file, const bytes_t *pieces, size_t count); /* to one that is open */
+
+/* For the cache, whose names are hashes that no user's file has. On failure, errno says why. */
+bool write_private_file(const char *path, const bytes_t *pieces, size_t count);
+bool make_folders(const char *path, unsigned mode); /* with those above it; likewise */
 
 #endif

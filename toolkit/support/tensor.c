@@ -69,7 +69,10 @@ span_t tensor_span(const DLTensor *tensor) {
   int64_t low = 0, high = 1, size = dtype_bytes(tensor->dtype);
   for (int d = 0; d < tensor->ndim; d++) {
     int64_t reach = (tensor->shape[d] - 1) * tensor->strides[d];
-    *(reach < 0 ? &low : &high) += reach;
+    if (reach < 0)
+      low += reach;
+    else
+      high += reach;
   }
   return (span_t){data + low * size, data + high * size};
 }

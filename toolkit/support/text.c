@@ -2,9 +2,11 @@
 
 #include "support/memory.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <link.h>
+#include <locale.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,7 +23,16 @@ void text_append(text_t *text, const char *data, size_t size) {
   text->size += size;
 }
 
+/* An application may have set a locale with a decimal comma, which no format of ours allows. */
+static locale_t c_locale(void) {
+  return newlocale(LC_ALL_MASK, "C", (locale_t)0); /* glibc's own static object */
+}
+
+double read_double(const char *text, char **out_end) { return strtod_l(text, out_end, c_locale()); }
+
 void text_vprintf(text_t *text, const char *format, va_list arguments) {
+  int reason = errno;
+  locale_t theirs = uselocale(c_locale());
   va_list again;
   va_copy(again, arguments);
   int size = vsnprintf(NULL, 0, format, arguments);
@@ -30,6 +41,8 @@ void text_vprintf(text_t *text, const char *format, va_list arguments) {
     text->size += (size_t)size;
   }
   va_end(again);
+  uselocale(theirs);
+  errno = reason;
 }
 
 void text_printf(text_t *text, const char *format, ...) {
@@ -99,16 +112,6 @@ void text_append_library_stamp(text_t *text, const void *address) {
   dl_iterate_phdr(stamp_if_holder, &(search_t){(uintptr_t)address, text});
 }
 
-bool make_folders(const char *path, unsigned mode) {
-  char *partial = copy_string(path);
-  for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
-    *slash = '\0';
-    mkdir(partial, mode);
-  }
-  free(partial);
-  return mkdir(path, mode) == 0 || errno == EEXIST;
-}
-
 void text_append_build_path(text_t *text, const char *relative) {
   char self[PATH_MAX] = "";
   char *slash = readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? strrchr(self, '/') : NULL;
@@ -141,4 +144,21 @@ bool is_one_of(const char *word, const char *words) {
   for (const char *at = words; (at = strstr(at, word)); at++)
     if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length])) return true;
   return false;
+}
+
+bool read_byte_count(const char *text, int64_t *out) {
+  static const char prefixes[] = "kmgt";
+  if (*text < '0' || *text > '9') return false;
+  char *unit = NULL;
+  double bytes = read_double(text, &unit);
+  unit += strspn(unit, " ");
+  const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+  if (prefix) {
+    for (const char *step = prefixes; step <= prefix; step++) bytes *= 1024;
+    unit++;
+    if (*unit == 'i') unit++;
+  }
+  if (*unit == 'B' || *unit == 'b') unit++;
+  *out = bytes < (double)INT64_MAX ? (int64_t)bytes : INT64_MAX;
+  return !*unit;
 }

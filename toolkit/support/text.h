@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
@@ -15,6 +16,7 @@ typedef struct {
 } text_t;
 
 void text_append(text_t *text, const char *data, size_t size);
+/* These write a decimal point, whatever the locale. */
 void text_printf(text_t *text, const char *format, ...) PRINTF_LIKE(2);
 void text_vprintf(text_t *text, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
@@ -31,8 +33,6 @@ void text_write(void *text, const char *data, size_t size);
 /* What changes when a file does, and the same for the library that holds an address. */
 void text_append_file_stamp(text_t *text, const char *path);
 void text_append_library_stamp(text_t *text, const void *address);
-/* With those above it. On failure, errno says why. */
-bool make_folders(const char *path, unsigned mode);
 /* Appends the absolute path of a file, given relative to the folder above the running executable's.
  */
 void text_append_build_path(text_t *text, const char *relative);
@@ -50,5 +50,9 @@ static inline bool starts_with(const char *string, const char *prefix) {
 bool ends_with(const char *string, const char *suffix);
 /* Whether `word` is one of the space-separated `words`. */
 bool is_one_of(const char *word, const char *words);
+
+double read_double(const char *text, char **out_end); /* strtod, whatever the locale */
+/* "4096", "64K", "1.5GiB" or "2 GB"; a K is 1024. */
+bool read_byte_count(const char *text, int64_t *out);
 
 #endif

@@ -40,6 +40,7 @@ typedef enum {
   LOCKSTEP_KERNEL_FAULT = 9, /* the module's code did something undefined; see `fault` */
   LOCKSTEP_DEVICE_ERROR = 10,
   LOCKSTEP_DISAGREEMENT = 11, /* under `verify`; the message is the report */
+  LOCKSTEP_INTERRUPTED = 12,  /* by the context's pulse listener */
 } lockstep_status_t;
 
 typedef enum {
@@ -116,6 +117,18 @@ LOCKSTEP_API void lockstep_context_set_quota(lockstep_context_t *context,
                                              const lockstep_quota_t *quota);
 LOCKSTEP_API const lockstep_quota_t *lockstep_context_quota(const lockstep_context_t *context);
 
+/* While calls run on the CPU, `listen` hears from each of their threads about ten times a second.
+ * `advancing` says that blocks, or rounds of a counted loop, have finished since the last time. If
+ * it returns false, the call ends with LOCKSTEP_INTERRUPTED; it must then go on doing so until that
+ * has happened. Host loops give a pulse only if they were compiled while there was a listener. */
+typedef struct {
+  bool (*listen)(void *user, bool advancing); /* NULL for none */
+  void *user;
+} lockstep_pulse_t;
+/* Returns the listener that there was, which the new one may pass the pulse on to. */
+LOCKSTEP_API lockstep_pulse_t lockstep_context_swap_pulse(lockstep_context_t *context,
+                                                          lockstep_pulse_t pulse);
+
 /* Parses and verifies `size` bytes of MLIR text or bytecode, which are borrowed for this call only.
  * `name` (may be NULL) stands for the file in messages. */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
@@ -179,6 +192,9 @@ typedef struct {
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_module_find_entry(lockstep_module_t *module, const char *name,
                            const lockstep_entry_t **out_entry, lockstep_error_t *error);
+/* Lists the public functions that nothing calls; NULL past the end. The context owns the names. */
+LOCKSTEP_API const char *lockstep_module_entry_name(const lockstep_module_t *module, size_t index);
+
 typedef struct {
   uint32_t struct_size;
   int64_t grid[3], block[3], cluster[3]; /* 0 stands for 1 */
@@ -267,7 +283,7 @@ LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_buffer_create(lockstep_backend_t *backend, DLDataType dtype, int32_t rank,
                        const int64_t *shape, DLManagedTensor **out_buffer, lockstep_error_t *error);
 /* Copies between any two views of one shape and element size, each on the host or on the device of
- * `backend`. It has finished on return, unless both are on the device. */
+ * `backend`. They may overlap. It has finished on return, unless both are on the device. */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_buffer_copy(lockstep_backend_t *backend,
                                                                       const DLTensor *to,
                                                                       const DLTensor *from,

@@ -5,43 +5,64 @@
 
 #include <sys/types.h>
 
-/* One module, and what became of it. */
+/* One job for a worker, and what became of it: a file, a part of one, or one of its functions. */
 typedef struct {
   char *path, *name;
   int part;
-  uint64_t seed; /* of a fuzzed program */
-  bool done;
+  char *function;  /* NULL for the one that the options or the module single out */
+  char *subfolder; /* keeps its files apart from those of other units; NULL if it is alone */
+  uint64_t seed;   /* of a fuzzed program */
+  bool started, done;
   exit_status_t status;
   double seconds;
-  json_t *report; /* in a batch; it has "text", or else "error" */
+  json_t *report;         /* in a batch; it has "text", or else "error" */
+  LIST(char *) functions; /* in place of a report: each needs a unit of its own */
 } unit_t;
-typedef LIST(unit_t) units_t;
+typedef LIST(unit_t *) units_t;
 
 /* units.c */
 lockstep_status_t find_units(const options_t *options, units_t *units, lockstep_error_t *error);
+/* Puts a unit for each of its `functions` in its place, and frees it. */
+void divide_unit(units_t *units, unit_t *unit);
 void units_free(units_t *units);
 const char *unit_outcome(const unit_t *unit); /* a verdict, "error" or "done" */
 const char *unit_text(const unit_t *unit);
+
+/* destinations.c */
+typedef struct {
+  const options_t *options;
+  paths_t inputs;
+  const char *junit, *html; /* NULL if it was not asked for, or may not be written */
+  bool lacks_report;
+  char *out;           /* may be NULL */
+  bool out_is_scratch; /* it is new, and nobody asked for it */
+} destinations_t;
+destinations_t destinations_create(const options_t *options, const units_t *units);
+void destinations_free(destinations_t *places);
+/* Fills in the board's folders. An error means that the unit must not run. */
+lockstep_status_t place_unit(const destinations_t *places, const unit_t *unit, board_t *board,
+                             lockstep_error_t *error);
 
 /* workers.c */
 typedef struct {
   pid_t pid; /* 0 while the slot is free */
   unit_t *unit;
   board_t *board;
+  int board_file;
   int output, errors; /* in a batch: files in memory; else -1 */
   double started;
 } worker_t;
 /* Call first. From then on an interrupt is acted on only while waiting. */
 void watch_signals(void);
 lockstep_status_t start_worker(worker_t *worker, char **argv, unit_t *unit, bool in_batch,
-                               const char *repro, lockstep_error_t *error);
+                               const destinations_t *places, lockstep_error_t *error);
 /* Waits for one of those that run to end, fills in its unit and returns that. After an interrupt,
  * stops them all and returns NULL. */
 unit_t *await_worker(const options_t *options, worker_t *workers, size_t count);
 _Noreturn void end_by_interrupt(void);
 
 /* batch.c */
-exit_status_t run_batch(const options_t *options, char **argv, units_t *units);
+exit_status_t run_batch(const destinations_t *places, char **argv, units_t *units);
 
 /* junit.c and html.c */
 void text_append_escaped(text_t *text, const char *string, size_t size); /* for XML and HTML */

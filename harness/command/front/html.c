@@ -69,6 +69,11 @@ static lines_t marked_lines(const json_t *report) {
   return lines;
 }
 
+static size_t shown_bytes(const char *line, size_t length) {
+  if (length && line[length - 1] == '\r') length--;
+  return length > MOST_COLUMNS ? utf8_prefix(line, MOST_COLUMNS) : length;
+}
+
 static void append_lines(text_t *html, const char *source, const lines_t *marks) {
   int64_t total = 0;
   for (const char *at = source; (at = strchr(at, '\n')); at++) total++;
@@ -80,7 +85,7 @@ static void append_lines(text_t *html, const char *source, const lines_t *marks)
     if (shown && total > WHOLE_UP_TO && distance > CONTEXT) text_printf(html, "<span>...</span>");
     if ((shown = total <= WHOLE_UP_TO || distance <= CONTEXT)) {
       text_printf(html, "<%s><i>%lld</i>", distance ? "span" : "mark", (long long)line);
-      text_append_escaped(html, source, (size_t)min_i64((int64_t)length, MOST_COLUMNS));
+      text_append_escaped(html, source, shown_bytes(source, length));
       text_printf(html, "</%s>", distance ? "span" : "mark");
     }
     source += length + (source[length] != '\0');
@@ -118,7 +123,7 @@ static void append_unit(text_t *html, const unit_t *unit) {
 
 lockstep_status_t write_html(const char *path, const units_t *units, lockstep_error_t *error) {
   size_t passed = 0;
-  LIST_EACH (unit, *units) passed += unit->status == EXIT_DONE;
+  LIST_EACH (unit, *units) passed += (*unit)->status == EXIT_DONE;
   text_t html = {0};
   text_printf(
       &html,
@@ -128,7 +133,7 @@ lockstep_status_t write_html(const char *path, const units_t *units, lockstep_er
       report_css, passed, units->count);
   for (int passing = 0; passing < 2; passing++)
     LIST_EACH (unit, *units)
-      if ((unit->status == EXIT_DONE) == passing) append_unit(&html, unit);
+      if (((*unit)->status == EXIT_DONE) == passing) append_unit(&html, *unit);
   text_printf(&html, "</body></html>\n");
   lockstep_status_t status = write_text_file(NULL, path, &html, error);
   text_free(&html);

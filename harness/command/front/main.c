@@ -2,10 +2,11 @@
 
 #include <signal.h>
 
-static exit_status_t run_alone(const options_t *options, char **argv, unit_t *unit) {
+static exit_status_t run_alone(const destinations_t *places, char **argv, unit_t *unit) {
+  const options_t *options = places->options;
   worker_t worker;
   lockstep_error_t error;
-  if (start_worker(&worker, argv, unit, false, options->repro, &error) != LOCKSTEP_OK)
+  if (start_worker(&worker, argv, unit, false, places, &error) != LOCKSTEP_OK)
     return report_error(options->json, EXIT_BAD_INPUT, "%s", error.message);
   if (!await_worker(options, &worker, 1)) end_by_interrupt();
   if (!unit->report) return unit->status;
@@ -18,31 +19,41 @@ static exit_status_t run_alone(const options_t *options, char **argv, unit_t *un
 }
 
 /* What a program prints must come straight through, and in order. */
-static exit_status_t run_in_turn(const options_t *options, char **argv, units_t *units) {
+static exit_status_t run_in_turn(const destinations_t *places, char **argv, units_t *units) {
   exit_status_t status = EXIT_DONE;
-  LIST_EACH (unit, *units) {
-    exit_status_t latest = run_alone(options, argv, unit);
+  for (size_t i = 0; i < units->count; i++) {
+    exit_status_t latest = run_alone(places, argv, units->items[i]);
+    if (units->items[i]->functions.count) {
+      divide_unit(units, units->items[i]);
+      return run_batch(places, argv, units);
+    }
     if (status == EXIT_DONE) status = latest;
   }
   return status;
+}
+
+static bool needs_batch(const options_t *options, const units_t *units) {
+  verb_t verb = options->subcommand->verb;
+  if (verb == FUZZ || (units->count > 1 && options->json)) return true;
+  bool is_one_file = units->count == 1 && options->files.count == 1 &&
+                     same_string(units->items[0]->path, options->files.items[0]);
+  return verb == CHECK && (!is_one_file || options->junit || options->html || options->shard.count);
 }
 
 static exit_status_t perform(const options_t *options, char **argv) {
   units_t units = {0};
   lockstep_error_t error;
   exit_status_t status = EXIT_DONE;
-  verb_t verb = options->subcommand->verb;
   if (find_units(options, &units, &error) != LOCKSTEP_OK) {
     status = report_error(options->json, EXIT_BAD_INPUT, "%s", error.message);
   } else {
-    bool is_one_file = units.count == 1 && options->files.count == 1 &&
-                       same_string(units.items[0].path, options->files.items[0]);
-    bool has_batch_flags = options->junit || options->html || options->shard.count;
+    destinations_t places = destinations_create(options, &units);
     watch_signals();
-    status = verb == FUZZ || (verb == CHECK && (!is_one_file || has_batch_flags)) ||
-                     (units.count > 1 && options->json)
-                 ? run_batch(options, argv, &units)
-                 : run_in_turn(options, argv, &units);
+    if (needs_batch(options, &units))
+      status = run_batch(&places, argv, &units);
+    else
+      status = run_in_turn(&places, argv, &units);
+    destinations_free(&places);
   }
   units_free(&units);
   return status;

@@ -1,6 +1,7 @@
 /* From the files and folders that were named to the modules in them. */
 #include "command/front/front.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -8,30 +9,57 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void add_unit(units_t *units, const char *path, int part) {
+static unit_t *add_unit(units_t *units, const char *path, int part) {
   text_t name = {0};
-  text_printf(&name, part == WHOLE_FILE ? "%s" : "%s, part %d", path, part + 1);
-  LIST_PUSH(units, (unit_t){.path = copy_string(path), .name = name.data, .part = part});
+  text_printf(&name, "%s", path);
+  if (part != WHOLE_FILE) text_printf(&name, ", part %d", part + 1);
+  unit_t *unit = NEW(unit_t);
+  *unit = (unit_t){.path = copy_string(path), .name = name.data, .part = part};
+  LIST_PUSH(units, unit);
+  return unit;
 }
 
-/* So that each worker can read it again. */
-static bool replace_stdin(const text_t *source) {
-  int file = memfd_create("stdin", MFD_CLOEXEC);
-  bool replaced = file >= 0 && write(file, source->data, source->size) == (ssize_t)source->size &&
-                  dup2(file, STDIN_FILENO) >= 0;
+static size_t most_file_bytes(const options_t *options) {
+  return (size_t)(options->quota.file_bytes ? options->quota.file_bytes : LOCKSTEP_FILE_BYTES);
+}
+
+static const char *readable_path(const char *path) {
+  return same_string(path, "-") ? "/dev/stdin" : path;
+}
+
+/* Standard input, or a shell's <(...), can be read only once, and several workers may need it. So a
+ * file in memory takes the pipe's place. */
+static lockstep_status_t keep_piped_file(const options_t *options, const char *path,
+                                         lockstep_error_t *error) {
+  path = readable_path(path);
+  int pipe = STDIN_FILENO;
+  if (starts_with(path, "/dev/fd/"))
+    pipe = (int)strtol(path + strlen("/dev/fd/"), NULL, 10);
+  else if (!same_string(path, "/dev/stdin"))
+    return LOCKSTEP_OK;
+  struct stat status;
+  if (fstat(pipe, &status) != 0 || S_ISREG(status.st_mode)) return LOCKSTEP_OK;
+  text_t source = {0};
+  int file = memfd_create("piped", MFD_CLOEXEC);
+  bool kept = file >= 0 && text_read_file_within(&source, path, most_file_bytes(options)) &&
+              write_pieces(file, &(bytes_t){source.data, source.size}, 1) && dup2(file, pipe) >= 0;
+  if (!kept && errno == EFBIG)
+    error_set(error, "%s: it has more than %zu bytes; --max-file-bytes allows more", path,
+              most_file_bytes(options));
+  else if (!kept)
+    error_set(error, "%s: %s", path, strerror(errno));
   if (file >= 0) close(file);
-  return replaced;
+  text_free(&source);
+  return kept ? LOCKSTEP_OK : LOCKSTEP_INVALID_ARGUMENT;
 }
 
 /* A file that cannot be read is the worker's to report. */
 static void add_file(const options_t *options, units_t *units, const char *path) {
   text_t source = {0};
-  bool is_stdin = same_string(path, "-");
-  int64_t limit = options->quota.file_bytes ? options->quota.file_bytes : LOCKSTEP_FILE_BYTES;
   bool readable = options->split &&
-                  text_read_file_within(&source, is_stdin ? "/dev/stdin" : path, (size_t)limit) &&
-                  (!is_stdin || replace_stdin(&source));
-  int parts = readable && strlen(source.data) == source.size ? count_parts(&source) : 0;
+                  text_read_file_within(&source, readable_path(path), most_file_bytes(options));
+  bool is_text = readable && strlen(source.data) == source.size;
+  int parts = is_text ? count_parts(&source) : 0;
   for (int part = 0; parts > 1 && part < parts; part++) add_unit(units, path, part);
   if (parts <= 1) add_unit(units, path, WHOLE_FILE);
   text_free(&source);
@@ -69,10 +97,9 @@ static lockstep_status_t add_folder(const options_t *options, units_t *units, co
 static void add_fuzzed(const options_t *options, units_t *units) {
   for (uint64_t i = 0; i < (uint64_t)options->count; i++) {
     text_t path = {0};
-    text_printf(&path, "%s/%" PRIu64 "-%" PRIu64 ".mlir",
-                options->out ? options->out : "lockstep-fuzz", options->seed, i);
-    add_unit(units, path.data, WHOLE_FILE);
-    units->items[units->count - 1].seed = options->seed << 32 ^ options->seed >> 32 ^ i;
+    text_printf(&path, "%s/%" PRIu64 "-%" PRIu64 ".mlir", options->out ? options->out : FUZZ_FOLDER,
+                options->seed, i);
+    add_unit(units, path.data, WHOLE_FILE)->seed = options->seed << 32 ^ options->seed >> 32 ^ i;
     text_free(&path);
   }
 }
@@ -80,7 +107,52 @@ static void add_fuzzed(const options_t *options, units_t *units) {
 static void unit_free(unit_t *unit) {
   free(unit->path);
   free(unit->name);
+  free(unit->function);
+  free(unit->subfolder);
+  LIST_EACH (function, unit->functions) free(*function);
+  LIST_FREE(&unit->functions);
   json_decref(unit->report);
+  free(unit);
+}
+
+/* Numbered before the shards are cut, so that shards can share a folder. */
+static void name_subfolders(units_t *units) {
+  for (size_t i = 0; units->count > 1 && i < units->count; i++) {
+    text_t name = {0};
+    text_printf(&name, "%zu-%s", i + 1, basename(units->items[i]->path));
+    units->items[i]->subfolder = name.data;
+  }
+}
+
+/* A function's name may hold anything, and must not lead out of the folder. */
+static char *function_subfolder(const unit_t *whole, size_t index) {
+  enum { MOST_LETTERS = 100 };
+  text_t name = {0};
+  if (whole->subfolder) text_printf(&name, "%s/", whole->subfolder);
+  text_printf(&name, "%zu-", index + 1);
+  const char *function = whole->functions.items[index];
+  for (size_t i = 0; function[i] && i < MOST_LETTERS; i++)
+    text_append(&name, isalnum((unsigned char)function[i]) ? &function[i] : "_", 1);
+  return name.data;
+}
+
+void divide_unit(units_t *units, unit_t *unit) {
+  units_t divided = {0};
+  LIST_EACH (other, *units) {
+    if (*other != unit) LIST_PUSH(&divided, *other);
+    for (size_t i = 0; *other == unit && i < unit->functions.count; i++) {
+      unit_t *piece = add_unit(&divided, unit->path, unit->part);
+      piece->function = copy_string(unit->functions.items[i]);
+      piece->subfolder = function_subfolder(unit, i);
+      text_t name = {0};
+      text_printf(&name, "%s, @%s", unit->name, piece->function);
+      free(piece->name);
+      piece->name = name.data;
+    }
+  }
+  unit_free(unit);
+  LIST_FREE(units);
+  *units = divided;
 }
 
 static void keep_shard(shard_t shard, units_t *units) {
@@ -89,7 +161,7 @@ static void keep_shard(shard_t shard, units_t *units) {
     if ((int64_t)(i + 1) % shard.count == shard.index % shard.count)
       units->items[kept++] = units->items[i];
     else
-      unit_free(&units->items[i]);
+      unit_free(units->items[i]);
   units->count = kept;
 }
 
@@ -97,7 +169,10 @@ lockstep_status_t find_units(const options_t *options, units_t *units, lockstep_
   verb_t verb = options->subcommand->verb;
   if (verb == FUZZ) add_fuzzed(options, units);
   if (verb == BACKENDS) add_unit(units, "", WHOLE_FILE);
+  bool may_read_again = verb == CHECK || options->split;
+  if (may_read_again && options->against) TRY(keep_piped_file(options, options->against, error));
   LIST_EACH (path, options->files) {
+    if (may_read_again) TRY(keep_piped_file(options, *path, error));
     struct stat file;
     size_t before = units->count;
     if (verb == CHECK && stat(*path, &file) == 0 && S_ISDIR(file.st_mode))
@@ -107,21 +182,21 @@ lockstep_status_t find_units(const options_t *options, units_t *units, lockstep_
     if (units->count == before)
       return FAIL(error, LOCKSTEP_NOT_FOUND, "%s: there is no .mlir file in this folder", *path);
   }
+  name_subfolders(units);
   if (options->shard.count) keep_shard(options->shard, units);
   return LOCKSTEP_OK;
 }
 
 void units_free(units_t *units) {
-  LIST_EACH (unit, *units) unit_free(unit);
+  LIST_EACH (unit, *units) unit_free(*unit);
   LIST_FREE(units);
 }
 
 const char *unit_outcome(const unit_t *unit) {
   const char *verdict = json_string_value(json_object_get(unit->report, "verdict"));
-  return verdict                        ? verdict
-         : unit->status == EXIT_DONE    ? "done"
-         : unit->status == EXIT_FINDING ? "fault"
-                                        : "error";
+  if (verdict) return verdict;
+  if (unit->status == EXIT_DONE) return "done";
+  return unit->status == EXIT_FINDING ? "fault" : "error";
 }
 
 const char *unit_text(const unit_t *unit) {

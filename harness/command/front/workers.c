@@ -37,9 +37,9 @@ _Noreturn void end_by_interrupt(void) {
   _exit(128 + interrupt);
 }
 
-static _Noreturn void become_worker(const worker_t *worker, int board, char **argv, pid_t front) {
+static _Noreturn void become_worker(const worker_t *worker, char **argv, pid_t front) {
   char number[16];
-  snprintf(number, sizeof number, "%d", dup(board));
+  snprintf(number, sizeof number, "%d", dup(worker->board_file));
   setenv(BOARD_VARIABLE, number, true);
   sigprocmask(SIG_SETMASK, &original_mask, NULL);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -59,38 +59,53 @@ static _Noreturn void become_worker(const worker_t *worker, int board, char **ar
 
 static void release(worker_t *worker) {
   if (worker->board != MAP_FAILED) munmap(worker->board, sizeof *worker->board);
+  if (worker->board_file >= 0) close(worker->board_file);
   if (worker->output >= 0) close(worker->output);
   if (worker->errors >= 0) close(worker->errors);
   worker->pid = 0;
 }
 
-lockstep_status_t start_worker(worker_t *worker, char **argv, unit_t *unit, bool in_batch,
-                               const char *repro, lockstep_error_t *error) {
-  int file = memfd_create("board", MFD_CLOEXEC);
-  *worker = (worker_t){-1,
-                       unit,
-                       MAP_FAILED,
-                       in_batch ? memfd_create("output", MFD_CLOEXEC) : -1,
-                       in_batch ? memfd_create("errors", MFD_CLOEXEC) : -1,
-                       clock_seconds()};
+static lockstep_status_t fail_to_start(lockstep_error_t *error) {
+  return FAIL(error, LOCKSTEP_OUT_OF_MEMORY, "cannot start a worker: %s", strerror(errno));
+}
+
+static lockstep_status_t fill_board(worker_t *worker, bool in_batch, const destinations_t *places,
+                                    lockstep_error_t *error) {
+  int file = worker->board_file;
   if (file >= 0 && ftruncate(file, sizeof(board_t)) == 0)
     worker->board = mmap(NULL, sizeof(board_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  if (worker->board != MAP_FAILED && (!in_batch || (worker->output >= 0 && worker->errors >= 0))) {
-    board_t *board = worker->board;
-    snprintf(board->file, sizeof board->file, "%s", unit->path);
-    snprintf(board->repro, sizeof board->repro, "%s", repro ? repro : "");
-    board->part = unit->part;
-    board->in_batch = in_batch;
-    board->step_started = worker->started;
+  if (worker->board == MAP_FAILED || (in_batch && (worker->output < 0 || worker->errors < 0)))
+    return fail_to_start(error);
+  board_t *board = worker->board;
+  const unit_t *unit = worker->unit;
+  snprintf(board->file, sizeof board->file, "%s", unit->path);
+  if (unit->function) snprintf(board->entry, sizeof board->entry, "%s", unit->function);
+  board->part = unit->part;
+  board->in_batch = in_batch;
+  board->last_advance = worker->started;
+  return place_unit(places, unit, board, error);
+}
+
+lockstep_status_t start_worker(worker_t *worker, char **argv, unit_t *unit, bool in_batch,
+                               const destinations_t *places, lockstep_error_t *error) {
+  *worker = (worker_t){
+      .unit = unit, .board = MAP_FAILED, .output = -1, .errors = -1, .started = clock_seconds()};
+  unit->started = true;
+  worker->board_file = memfd_create("board", MFD_CLOEXEC);
+  if (in_batch) {
+    worker->output = memfd_create("output", MFD_CLOEXEC);
+    worker->errors = memfd_create("errors", MFD_CLOEXEC);
+  }
+  lockstep_status_t status = fill_board(worker, in_batch, places, error);
+  if (status == LOCKSTEP_OK) {
     pid_t front = getpid();
     fflush(NULL);
-    if ((worker->pid = fork()) == 0) become_worker(worker, file, argv, front);
+    worker->pid = fork();
+    if (worker->pid == 0) become_worker(worker, argv, front);
+    if (worker->pid < 0) status = fail_to_start(error);
   }
-  bool started = worker->pid > 0;
-  if (!started) error_set(error, "cannot start a worker: %s", strerror(errno));
-  if (!started) release(worker);
-  if (file >= 0) close(file);
-  return started ? LOCKSTEP_OK : LOCKSTEP_OUT_OF_MEMORY;
+  if (status != LOCKSTEP_OK) release(worker);
+  return status;
 }
 
 static void append_fate(text_t *message, const options_t *options, const board_t *board,
@@ -109,7 +124,8 @@ static void append_fate(text_t *message, const options_t *options, const board_t
   else
     text_printf(message, "reading it");
   if (!in_time)
-    text_printf(message, " took more than %g s (--timeout gives more)", options->timeout);
+    text_printf(message, " %s %g s (--timeout gives more)",
+                board->running ? "made no progress for" : "took more than", options->timeout);
   else if (board->overflowed_stack)
     text_printf(message, " overflowed the stack, as recursion without end does");
   else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
@@ -130,7 +146,7 @@ static void report_death(const options_t *options, const worker_t *worker, bool 
                    .message = message.data};
   unit->status = EXIT_FINDING;
   if (options->subcommand->verb == BISECT && *board->pass && (board->in_pass || board->running)) {
-    unit->report = bisect_report(options, board->pass, board->pass_index,
+    unit->report = bisect_report(board->out, board->pass, board->pass_index,
                                  !board->in_pass ? "changes the results"
                                  : in_time       ? "crashes"
                                                  : "hangs",
@@ -155,11 +171,23 @@ static void keep_last_words(const worker_t *worker) {
   if (*tail) json_object_set_new(worker->unit->report, "stderr", json_text(tail));
 }
 
+static void take_functions(const worker_t *worker) {
+  size_t size = worker->board->function_bytes;
+  char *names = NEW_ARRAY(char, size + 1);
+  if (pread(worker->board_file, names, size, sizeof(board_t)) == (ssize_t)size)
+    for (const char *name = names; name < names + size; name += strlen(name) + 1)
+      LIST_PUSH(&worker->unit->functions, copy_string(name));
+  free(names);
+}
+
 static unit_t *conclude(const options_t *options, worker_t *worker, bool in_time, int status) {
   unit_t *unit = worker->unit;
   bool finished = worker->board->finished && WIFEXITED(status);
   if (finished) unit->status = (exit_status_t)WEXITSTATUS(status);
-  if (finished && worker->output >= 0 && lseek(worker->output, 0, SEEK_SET) == 0)
+  if (worker->board->drew_line) fputs(CLEAR_LINE, stderr);
+  if (finished) take_functions(worker);
+  if (finished && !unit->functions.count && worker->output >= 0 &&
+      lseek(worker->output, 0, SEEK_SET) == 0)
     finished = (unit->report = json_loadfd(worker->output, JSON_DISABLE_EOF_CHECK, NULL));
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE) raise(SIGPIPE); /* the reader has gone */
   if (!finished) report_death(options, worker, in_time, status);
@@ -177,6 +205,15 @@ static int stop(const worker_t *worker) {
   return status;
 }
 
+static void stop_workers(worker_t *workers, size_t count) {
+  for (worker_t *worker = workers; worker < workers + count; worker++) {
+    if (!worker->pid) continue;
+    stop(worker);
+    if (worker->board->drew_line) fputs(CLEAR_LINE, stderr);
+    release(worker);
+  }
+}
+
 unit_t *await_worker(const options_t *options, worker_t *workers, size_t count) {
   for (double wait = 0;;) {
     int signal = sigtimedwait(&awaited, NULL,
@@ -192,13 +229,12 @@ unit_t *await_worker(const options_t *options, worker_t *workers, size_t count) 
       if (!worker->pid) continue;
       if (waitpid(worker->pid, &status, WNOHANG) != 0)
         return conclude(options, worker, true, status);
-      if (signal == SIGCONT) worker->board->step_started = clock_seconds(); /* Ctrl-Z is no hang */
+      if (signal == SIGCONT) worker->board->last_advance = clock_seconds(); /* Ctrl-Z is no hang */
       if (options->timeout == 0) continue;
-      wait = fmin(wait, worker->board->step_started + options->timeout - clock_seconds());
+      wait = fmin(wait, worker->board->last_advance + options->timeout - clock_seconds());
       if (wait <= 0) return conclude(options, worker, false, stop(worker));
     }
   }
-  for (worker_t *worker = workers; worker < workers + count; worker++)
-    if (worker->pid) stop(worker);
+  stop_workers(workers, count);
   return NULL;
 }

@@ -209,7 +209,7 @@ static lockstep_status_t check_first(job_t *job, const timing_t *t, const char *
   lockstep_check_t check = job_check(job);
   check.shape_count = check.assumption_count = 0;
   lockstep_report_t *report = NULL;
-  lockstep_status_t status = check_with(check, &t->inputs, &report, error);
+  lockstep_status_t status = check_with(job, check, &t->inputs, &report, error);
   if (status == LOCKSTEP_UNSUPPORTED) {
     print_note("it is not checked: %s", error->message);
     return LOCKSTEP_OK;

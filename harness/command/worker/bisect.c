@@ -2,8 +2,6 @@
  * before a pass runs, so that it is there if the pass takes the worker down. */
 #include "command/worker/worker.h"
 
-#include <unistd.h>
-
 typedef struct {
   job_t *job;
   lockstep_module_t *module;
@@ -17,15 +15,8 @@ typedef struct {
 } bisection_t;
 
 static bool save(bisection_t *b, const char *name) {
-  b->status = write_text_file(bisect_folder(b->job->options), name, &b->text, b->error);
+  b->status = write_text_file(b->job->options->out, name, &b->text, b->error);
   return b->status == LOCKSTEP_OK;
-}
-
-static void remove_saved(const options_t *options, const char *name) {
-  text_t path = {0};
-  text_printf(&path, "%s/%s", bisect_folder(options), name);
-  unlink(path.data);
-  text_free(&path);
 }
 
 static lockstep_status_t hold_against_original(job_t *job, lockstep_module_t *module,
@@ -33,7 +24,7 @@ static lockstep_status_t hold_against_original(job_t *job, lockstep_module_t *mo
   lockstep_check_t check = job_check(job);
   check.spec = job->written;
   TRY(find_job_entry(job, module, lockstep_entry_name(job->written), &check.entry, error));
-  return check_with(check, &job->wishes.given, out, error);
+  return check_with(job, check, &job->wishes.given, out, error);
 }
 
 static void blame(bisection_t *b, const char *name, const char *effect, const char *details,
@@ -45,7 +36,7 @@ static void blame(bisection_t *b, const char *name, const char *effect, const ch
                 "note: the IR could not be judged from pass %d on, so an earlier pass may be to "
                 "blame: %s\n",
                 b->first_unjudged, b->doubt.data);
-  b->report = bisect_report(b->job->options, name, b->index, effect, text.data, has_after);
+  b->report = bisect_report(b->job->options->out, name, b->index, effect, text.data, has_after);
   text_free(&text);
 }
 
@@ -67,7 +58,7 @@ static void judge(bisection_t *b, const char *name) {
 
 static bool try_pass(void *user, const char *name, const char *pipeline) {
   bisection_t *b = user;
-  remove_saved(b->job->options, "after.mlir");
+  remove_own_file(b->job->options->out, "after.mlir");
   if (!save(b, "before.mlir")) return false;
   worker_enters_pass(name, b->index);
   lockstep_module_t *next = NULL;
@@ -126,9 +117,8 @@ lockstep_status_t bisect_file(job_t *job, lockstep_error_t *error) {
   lockstep_status_t status = lockstep_pipeline_visit(job->options->pipeline, try_pass, &b, error);
   if (status == LOCKSTEP_OK) status = b.status;
   if (!b.report) {
-    remove_saved(job->options, "before.mlir");
-    remove_saved(job->options, "after.mlir");
-    if (!job->options->out) rmdir(bisect_folder(job->options));
+    remove_own_file(job->options->out, "before.mlir");
+    remove_own_file(job->options->out, "after.mlir");
   }
   job->status = b.report ? EXIT_FINDING : b.first_unjudged < 0 ? EXIT_DONE : EXIT_INCONCLUSIVE;
   if (status == LOCKSTEP_OK)

@@ -27,7 +27,7 @@ lockstep_check_t job_check(const job_t *job) {
                             .progress = worker_progress};
 }
 
-lockstep_status_t check_with(lockstep_check_t check, const arrays_t *inputs,
+lockstep_status_t check_with(const job_t *job, lockstep_check_t check, const arrays_t *inputs,
                              lockstep_report_t **out_report, lockstep_error_t *error) {
   const char *candidate = lockstep_backend_name(check.backend);
   snprintf(board->candidate, sizeof board->candidate, "%s", candidate);
@@ -40,7 +40,10 @@ lockstep_status_t check_with(lockstep_check_t check, const arrays_t *inputs,
   for (size_t i = 0; i < check.input_count; i++)
     if (inputs->items[i]) views[i] = &inputs->items[i]->dl_tensor;
   check.inputs = views;
+  /* The check keeps to its budget. As much again is for explaining what it found. */
+  worker_begins_work(2 * job->options->budget, true);
   lockstep_status_t status = lockstep_check(&check, out_report, error);
+  worker_ends_work();
   free((void *)views);
   return status;
 }
@@ -75,7 +78,7 @@ lockstep_status_t check_file(job_t *job, lockstep_error_t *error) {
   check.repro_folder = *board->repro ? board->repro : NULL;
   check.repro_command = command.data;
   lockstep_report_t *report = NULL;
-  lockstep_status_t status = check_with(check, &job->wishes.given, &report, error);
+  lockstep_status_t status = check_with(job, check, &job->wishes.given, &report, error);
   text_free(&command);
   TRY(status);
   if (job->options->json)

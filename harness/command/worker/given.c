@@ -104,16 +104,18 @@ static lockstep_status_t read_given(const char *word, size_t index, const lockst
               param->type, word);
 }
 
-/* "X.npz" stands for all its arrays, in the order that they were saved in; "X.npz:NAME" for one. */
-static lockstep_status_t read_archive(const char *word, arrays_t *arrays, lockstep_error_t *error) {
-  text_t path = {0}, file = {0};
-  const char *name = ends_with(word, ".npz") ? NULL : strrchr(word, ':') + 1;
-  text_append(&path, word, name ? (size_t)(name - 1 - word) : strlen(word));
-  lockstep_status_t status = text_read_file(&file, path.data)
-                                 ? npz_parse(file.data, file.size, name, arrays, error)
-                                 : FAIL(error, LOCKSTEP_NOT_FOUND, "%s", strerror(errno));
-  if (status != LOCKSTEP_OK) error_prefix(error, "%s: ", path.data);
-  text_free(&path);
+/* All its arrays, or just `member`. */
+static lockstep_status_t read_archive(const char *path, const char *member, arrays_t *arrays,
+                                      lockstep_error_t *error) {
+  text_t file = {0};
+  lockstep_status_t status = LOCKSTEP_OK;
+  if (!text_read_file(&file, path))
+    status = FAIL(error, LOCKSTEP_NOT_FOUND, "%s", strerror(errno));
+  else if (ends_with(path, ".npz"))
+    status = npz_parse(file.data, file.size, member, arrays, error);
+  else
+    status = safetensors_parse(file.data, file.size, member, arrays, error);
+  if (status != LOCKSTEP_OK) error_prefix(error, "%s: ", path);
   text_free(&file);
   return status;
 }
@@ -125,8 +127,10 @@ lockstep_status_t read_inputs(const words_t *words, const lockstep_entry_t *entr
   lockstep_status_t status = LOCKSTEP_OK;
   LIST_EACH (word, *words) {
     arrays_t arrays = {0};
-    if (ends_with(*word, ".npz") || strstr(*word, ".npz:"))
-      status = read_archive(*word, &arrays, error);
+    const char *member = NULL;
+    char *archive = archive_path(*word, &member);
+    if (archive)
+      status = read_archive(archive, member, &arrays, error);
     else if (next++ < given->count && !same_string(*word, "_"))
       status = read_given(*word, next - 1, lockstep_entry_argument(entry, next - 1),
                           &given->items[next - 1], error);
@@ -137,6 +141,7 @@ lockstep_status_t read_inputs(const words_t *words, const lockstep_entry_t *entr
       status = adapt(*word, next, lockstep_entry_argument(entry, next), &given->items[next], error);
     }
     arrays_free(&arrays);
+    free(archive);
     TRY(status);
   }
   if (next <= given->count) return LOCKSTEP_OK;

@@ -11,7 +11,7 @@ static lockstep_status_t choose_backend(job_t *job, lockstep_error_t *error) {
   if (lockstep_backend_find(job->context, "cuda", &job->backend, error) == LOCKSTEP_OK &&
       lockstep_backend_open(job->backend, NULL, error) == LOCKSTEP_OK)
     return LOCKSTEP_OK;
-  if (board->part <= 0)
+  if (board->part <= 0 && !*board->entry)
     print_note("using %s, since cuda is not available: %s", options->subcommand->fallback,
                error->message);
   return lockstep_backend_find(job->context, options->subcommand->fallback, &job->backend, error);
@@ -106,6 +106,31 @@ static lockstep_status_t lower(job_t *job, lockstep_error_t *error) {
                         &job->entry, error);
 }
 
+static bool has_function(lockstep_module_t *module, const char *name) {
+  const char *found = NULL;
+  for (size_t i = 0; (found = lockstep_module_entry_name(module, i)); i++)
+    if (same_string(found, name)) return true;
+  return false;
+}
+
+/* Where no one function stands out, the front starts a job for each: under --against, for each
+ * that the spec has too. Inputs and shapes are for one function, which the user must then name. */
+static lockstep_status_t offer_functions(job_t *job, lockstep_error_t *error) {
+  const options_t *options = job->options;
+  if (options->subcommand->verb != CHECK || options->entry || options->has_geometry ||
+      options->inputs.count || options->shapes.count || !lockstep_module_entry_name(job->module, 1))
+    return LOCKSTEP_OK;
+  lockstep_module_t *spec = NULL;
+  if (options->against) TRY(load(job, options->against, WHOLE_FILE, &spec, error));
+  text_t names = {0};
+  const char *name = NULL;
+  for (size_t i = 0; (name = lockstep_module_entry_name(job->module, i)); i++)
+    if (!spec || has_function(spec, name)) text_append(&names, name, strlen(name) + 1);
+  worker_offers_functions(&names);
+  text_free(&names);
+  return LOCKSTEP_OK;
+}
+
 static lockstep_status_t load_modules(job_t *job, lockstep_error_t *error) {
   const options_t *options = job->options;
   lockstep_module_t *script = NULL;
@@ -115,6 +140,8 @@ static lockstep_status_t load_modules(job_t *job, lockstep_error_t *error) {
   /* Before the user's passes, a function may have types that a call cannot pass. */
   lockstep_status_t status = find_job_entry(job, job->module, options->entry, &job->written, error);
   job->entry = job->written;
+  if (status != LOCKSTEP_OK && !has_function(job->module, "main")) TRY(offer_functions(job, error));
+  if (board->function_bytes) return LOCKSTEP_OK;
   TRY(options->subcommand->verb != BISECT && (script || options->pipeline) ? lower(job, error)
                                                                            : status);
   return options->against ? load_spec(job, error) : LOCKSTEP_OK;
@@ -126,9 +153,12 @@ static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
   TRY(lockstep_context_create(&job->context, error));
   if (verb == BACKENDS) return LOCKSTEP_OK;
   lockstep_context_set_quota(job->context, &options->quota);
+  if (verb != BENCH) /* which must time the very code that a program would get */
+    lockstep_context_swap_pulse(job->context, (lockstep_pulse_t){worker_hears_pulse, NULL});
   TRY(load_extensions(job, error));
   TRY(choose_backend(job, error)); /* first, since it may bring dialects */
   TRY(load_modules(job, error));
+  if (board->function_bytes) return LOCKSTEP_OK;
   if (options->compile.schedule && same_string(lockstep_backend_name(job->backend), "ref"))
     print_note("ref has no use for a schedule; --backend sim runs it");
   bool compares = verb == CHECK || verb == FUZZ;
@@ -164,6 +194,11 @@ static exit_status_t report_failure(job_t *job, lockstep_status_t status,
     faults_free(&job->listener.faults);
     return EXIT_FINDING;
   }
+  if (status == LOCKSTEP_INTERRUPTED) {
+    print_report(options->json, options->subcommand->verb == RUN ? stderr : stdout,
+                 budget_report(options, lockstep_backend_name(job->backend)));
+    return EXIT_INCONCLUSIVE;
+  }
   fprintf(stderr, "error: %s\n", error->message);
   if (options->json)
     print_json(json_pack("{s:o, s:i}", "error", json_text(error->message), "line", error->line));
@@ -181,7 +216,8 @@ exit_status_t run_job(const options_t *options) {
   job_t job = {.options = options};
   lockstep_error_t error;
   lockstep_status_t status = prepare(&job, &error);
-  if (status == LOCKSTEP_OK) status = verbs[options->subcommand->verb](&job, &error);
+  if (status == LOCKSTEP_OK && !board->function_bytes)
+    status = verbs[options->subcommand->verb](&job, &error);
   if (status != LOCKSTEP_OK) job.status = report_failure(&job, status, &error);
   arrays_free(&job.wishes.given);
   LIST_EACH (module, job.modules) lockstep_module_destroy(*module);

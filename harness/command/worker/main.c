@@ -1,29 +1,18 @@
 #include "command/worker/worker.h"
 
-#include "support/clock.h"
-
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-static board_t unwatched = {.part = WHOLE_FILE}; /* so that a debugger can start it alone */
+static board_t unwatched; /* so that a debugger can start it alone */
 board_t *board = &unwatched;
+static int board_file = -1;
 
-void worker_progress(void *unused, bool running, const char *backend) {
-  (void)unused;
-  board->running = running;
-  board->in_pass = false;
-  snprintf(board->backend, sizeof board->backend, "%s", backend);
-  board->step_started = clock_seconds();
-}
-
-void worker_enters_pass(const char *name, int index) {
-  worker_progress(NULL, false, "");
-  snprintf(board->pass, sizeof board->pass, "%s", name);
-  board->pass_index = index;
-  board->in_pass = true;
+void worker_offers_functions(const text_t *names) {
+  if (pwrite(board_file, names->data, names->size, sizeof *board) == (ssize_t)names->size)
+    board->function_bytes = names->size;
 }
 
 /* The handler is reset, so the access faults again, and ends the process. */
@@ -43,20 +32,38 @@ static void watch_stack(void) {
             NULL);
 }
 
+static void put_on_board(char field[PATH_MAX], const char *option) {
+  snprintf(field, PATH_MAX, "%s", option ? option : "");
+}
+
+/* With no front, the options are the job. */
+static void set_own_job(const options_t *options) {
+  board->part = WHOLE_FILE;
+  if (options->files.count) put_on_board(board->file, options->files.items[0]);
+  put_on_board(board->repro, options->repro);
+  if (options->subcommand->verb == BISECT && !options->out) put_on_board(board->out, BISECT_FOLDER);
+}
+
+static void take_job(options_t *options) {
+  if (*board->entry) options->entry = board->entry;
+  if (*board->out) options->out = board->out;
+  if (*board->dump_folder) options->compile.dump_folder = board->dump_folder;
+  options->json |= board->in_batch;
+}
+
 int main(int argc, char **argv) {
   const char *file = getenv(BOARD_VARIABLE);
-  void *shared = file ? mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED,
-                             (int)strtol(file, NULL, 10), 0)
-                      : MAP_FAILED;
+  if (file) board_file = (int)strtol(file, NULL, 10);
+  void *shared = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, board_file, 0);
   if (shared != MAP_FAILED) board = shared;
   if (shared != MAP_FAILED) watch_stack();
   board->started = true;
   options_t options;
   exit_status_t status = EXIT_DONE;
   if (parse_options(argc, argv, &options, &status)) {
-    if (shared == MAP_FAILED && options.files.count)
-      snprintf(board->file, sizeof board->file, "%s", options.files.items[0]);
-    if ((options.json |= board->in_batch)) reserve_stdout_for_json();
+    if (shared == MAP_FAILED) set_own_job(&options);
+    take_job(&options);
+    if (options.json) reserve_stdout_for_json();
     status = run_job(&options);
   }
   options_free(&options);

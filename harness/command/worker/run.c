@@ -51,10 +51,24 @@ static json_t *json_values(const DLTensor *array) {
   return values;
 }
 
-static lockstep_status_t make_folder(const char *path, lockstep_error_t *error) {
-  return make_folders(path, 0777)
-             ? LOCKSTEP_OK
-             : FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s: %s", path, strerror(errno));
+/* Only the names that this function gives: the folder may hold the user's arg0.npy for a tensor. */
+static lockstep_status_t prepare_folder(const job_t *job, lockstep_error_t *error) {
+  const char *folder = job->options->out;
+  text_t names = {0};
+  text_printf(&names, "@(");
+  for (size_t i = 0; i < lockstep_entry_result_count(job->entry); i++)
+    text_printf(&names, "out%zu|", i);
+  for (size_t i = 0; i < lockstep_entry_argument_count(job->entry); i++)
+    if (lockstep_entry_argument(job->entry, i)->kind == LOCKSTEP_MEMREF)
+      text_printf(&names, "arg%zu|", i);
+  text_printf(&names, "/).npy"); /* the last choice, which no name can be */
+  paths_t inputs = list_input_files(job->options);
+  lockstep_status_t status = check_destination_folder(folder, names.data, &inputs, error);
+  paths_free(&inputs);
+  text_free(&names);
+  if (status == LOCKSTEP_OK && !make_folders(folder, ACCESSPERMS))
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s: %s", folder, strerror(errno));
+  return status;
 }
 
 static lockstep_status_t show(const options_t *options, bool is_result, size_t index,
@@ -135,14 +149,14 @@ static lockstep_status_t require_result_type(const job_t *job, lockstep_error_t 
 lockstep_status_t run_file(job_t *job, lockstep_error_t *error) {
   lockstep_executable_t *executable = NULL;
   TRY(require_result_type(job, error));
+  if (job->options->out) TRY(prepare_folder(job, error));
   TRY(compile_job(job, &executable, error));
   arrays_t inputs = {0};
   outcome_t outcome = {0};
-  lockstep_status_t status =
-      job->options->out ? make_folder(job->options->out, error) : LOCKSTEP_OK;
-  if (status == LOCKSTEP_OK)
-    status = call_on_draw(&job->wishes, executable, &job->listener, false, &(draw_t){0}, &inputs,
-                          &outcome, error);
+  worker_begins_work(job->options->budget, false);
+  lockstep_status_t status = call_on_draw(&job->wishes, executable, &job->listener, false,
+                                          &(draw_t){0}, &inputs, &outcome, error);
+  worker_ends_work();
   worker_progress(NULL, false, "");
   if (status == LOCKSTEP_OK && is_for_runner(job))
     print_as_runner(job, &outcome.results.items[0]->dl_tensor);

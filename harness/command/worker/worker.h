@@ -35,7 +35,7 @@ lockstep_status_t compile_job(const job_t *job, lockstep_executable_t **out,
 
 /* check.c. The options as a check, which the caller may change before check_with. */
 lockstep_check_t job_check(const job_t *job);
-lockstep_status_t check_with(lockstep_check_t check, const arrays_t *inputs,
+lockstep_status_t check_with(const job_t *job, lockstep_check_t check, const arrays_t *inputs,
                              lockstep_report_t **out_report, lockstep_error_t *error);
 exit_status_t status_of(const lockstep_report_t *report);
 
@@ -49,8 +49,15 @@ lockstep_status_t read_inputs(const words_t *words, const lockstep_entry_t *entr
 
 /* main.c */
 extern board_t *board;
-/* What to blame if the worker dies now. It also starts the timeout afresh. */
+void worker_offers_functions(const text_t *names); /* see function_bytes */
+
+/* progress.c */
+/* Between these two, runs are interrupted after `seconds`, unless that is 0. */
+void worker_begins_work(double seconds, bool shows_line);
+void worker_ends_work(void);
+/* What to blame if the worker dies now. Each also starts the timeout afresh. */
 void worker_progress(void *unused, bool running, const char *backend);
 void worker_enters_pass(const char *name, int index);
+bool worker_hears_pulse(void *unused, bool advancing); /* so that slow is not taken for stuck */
 
 #endif

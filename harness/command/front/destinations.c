@@ -1,0 +1,89 @@
+/* Where a command's files go, and whether they may: asked before any work starts.
+ *
+ * A report or a reproducer is a by-product. If it has no safe place, we say so at once and go on to
+ * the verdict without it. Files that are a command's very result stop the command. */
+#include "command/front/front.h"
+
+#include <unistd.h>
+
+static bool may_write_report(const char *flag, const char *path, const paths_t *inputs) {
+  lockstep_error_t error;
+  if (check_destination(path, inputs, &error) == LOCKSTEP_OK) return true;
+  report_error(false, EXIT_BAD_INPUT, "%s: %s", flag, error.message);
+  return false;
+}
+
+/* The usual folder may hold the very module that is being bisected again. */
+static char *choose_bisection_folder(const paths_t *inputs) {
+  enum { MOST_TRIES = 1000 };
+  for (int number = 1; number <= MOST_TRIES; number++) {
+    text_t folder = {0};
+    text_printf(&folder, "%s", BISECT_FOLDER);
+    if (number > 1) text_printf(&folder, "-%d", number);
+    if (check_destination_folder(folder.data, BISECTION_FILES, inputs, NULL) == LOCKSTEP_OK)
+      return folder.data;
+    text_free(&folder);
+  }
+  return copy_string(BISECT_FOLDER); /* whose trouble place_unit reports */
+}
+
+destinations_t destinations_create(const options_t *options, const units_t *units) {
+  destinations_t places = {.options = options, .inputs = list_input_files(options)};
+  verb_t verb = options->subcommand->verb;
+  for (size_t i = 0; verb != FUZZ && i < units->count; i++)
+    LIST_PUSH(&places.inputs, copy_string(units->items[i]->path));
+  if (options->junit && may_write_report("--junit", options->junit, &places.inputs))
+    places.junit = options->junit;
+  if (options->html && places.junit && same_string(options->html, places.junit))
+    report_error(false, EXIT_BAD_INPUT, "--html: %s is already for --junit", options->html);
+  else if (options->html && may_write_report("--html", options->html, &places.inputs))
+    places.html = options->html;
+  places.lacks_report = places.junit != options->junit || places.html != options->html;
+
+  if (options->out)
+    places.out = copy_string(options->out);
+  else if (verb == BISECT)
+    places.out = choose_bisection_folder(&places.inputs);
+  else if (verb == FUZZ)
+    places.out = copy_string(FUZZ_FOLDER);
+  places.out_is_scratch = !options->out && places.out && access(places.out, F_OK) != 0;
+  return places;
+}
+
+void destinations_free(destinations_t *places) {
+  if (places->out_is_scratch) rmdir(places->out); /* which fails if anything was left to see */
+  free(places->out);
+  paths_free(&places->inputs);
+}
+
+static void place_folder(char field[PATH_MAX], const char *folder, const unit_t *unit) {
+  if (folder && unit->subfolder)
+    snprintf(field, PATH_MAX, "%s/%s", folder, unit->subfolder);
+  else if (folder)
+    snprintf(field, PATH_MAX, "%s", folder);
+}
+
+lockstep_status_t place_unit(const destinations_t *places, const unit_t *unit, board_t *board,
+                             lockstep_error_t *error) {
+  const options_t *options = places->options;
+  verb_t verb = options->subcommand->verb;
+  if (verb == FUZZ) {
+    snprintf(board->repro, sizeof board->repro, "%.*s", (int)(strlen(unit->path) - strlen(".mlir")),
+             unit->path);
+    return LOCKSTEP_OK;
+  }
+  place_folder(board->out, places->out, unit);
+  place_folder(board->dump_folder, options->compile.dump_folder, unit);
+  place_folder(board->repro, options->repro, unit);
+  if (*board->repro && check_destination_folder(board->repro, REPRODUCER_FILES, &places->inputs,
+                                                error) != LOCKSTEP_OK) {
+    print_note("no reproducer will be written: %s", error->message);
+    *board->repro = '\0';
+  }
+  if (*board->dump_folder)
+    TRY(check_destination_folder(board->dump_folder, DUMPED_FILES, &places->inputs, error));
+  /* The names that `run` gives depend on the function, so its worker asks. */
+  if (verb == BISECT)
+    TRY(check_destination_folder(board->out, BISECTION_FILES, &places->inputs, error));
+  return LOCKSTEP_OK;
+}

@@ -1,0 +1,45 @@
+/* The files that the options name, which no output may replace. */
+#include "command/command.h"
+
+char *archive_path(const char *word, const char **out_member) {
+  static const char *const suffixes[] = {".npz", ".safetensors"};
+  *out_member = NULL;
+  for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+    if (ends_with(word, suffixes[i])) return copy_string(word);
+    for (const char *at = word; (at = strstr(at, suffixes[i])); at++) {
+      const char *end = at + strlen(suffixes[i]);
+      if (*end != ':') continue;
+      char *path = copy_string(word);
+      path[end - word] = '\0';
+      *out_member = end + 1;
+      return path;
+    }
+  }
+  return NULL;
+}
+
+static void add_path(paths_t *paths, const char *word) {
+  if (!word) return;
+  const char *member = NULL;
+  char *archive = archive_path(word, &member);
+  if (archive)
+    LIST_PUSH(paths, archive);
+  else
+    LIST_PUSH(paths, copy_string(same_string(word, "-") ? "/dev/stdin" : word));
+}
+
+/* Plugins and libraries are left out: Lockstep writes none, so it never replaces one. */
+paths_t list_input_files(const options_t *options) {
+  paths_t paths = {0};
+  LIST_EACH (word, options->files) add_path(&paths, *word);
+  LIST_EACH (word, options->inputs) add_path(&paths, *word);
+  LIST_EACH (word, options->irdl_files) add_path(&paths, *word);
+  add_path(&paths, options->against);
+  add_path(&paths, options->transform);
+  return paths;
+}
+
+void paths_free(paths_t *paths) {
+  LIST_EACH (path, *paths) free((char *)*path);
+  LIST_FREE(paths);
+}
