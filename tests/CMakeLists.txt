@@ -107,27 +107,6 @@ foreach(name passes demo plain)
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/${name})
 endforeach()
 
-# Only driver_test loads the double, by its path, so no other test can take it for a GPU.
-add_library(fake_cuda MODULE cuda/fake_cuda.c)
-target_include_directories(fake_cuda PRIVATE ${PROJECT_SOURCE_DIR}/plugins/cuda)
-target_link_libraries(fake_cuda PRIVATE lockstep_support)
-target_link_options(fake_cuda PRIVATE LINKER:-soname,libcuda.so.1)
-set_target_properties(fake_cuda PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/cuda)
-lockstep_test(cuda/driver_test.c)
-lockstep_test(cuda/ptx_test.c)
-lockstep_test(cuda/ptxas_test.c)
-set_tests_properties(ptxas PROPERTIES LABELS slow)
-
-find_path(CUDA_INCLUDE_DIR cudaTypedefs.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
-if(CUDA_INCLUDE_DIR)
-  lockstep_test(cuda/declarations_test.c)
-  target_include_directories(declarations_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins/cuda)
-  target_include_directories(declarations_test SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
-else()
-  add_test(NAME declarations COMMAND sh -c "echo 'there is no cuda.h'; exit 77")
-  set_tests_properties(declarations PROPERTIES SKIP_RETURN_CODE 77)
-endif()
-
 # A folder with a CMakeLists.txt of its own holds the tests of one part.
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(part ${parts})

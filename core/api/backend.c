@@ -32,6 +32,7 @@ static const lockstep_host_t host = {
     .cache_load = cache_load,
     .cache_store = cache_store,
     .register_pass = lockstep_register_pass,
+    .guard = check_op,
 };
 
 static lockstep_backend_t *registered(const lockstep_context_t *context, const char *name) {
@@ -226,6 +227,14 @@ lockstep_status_t lockstep_backend_synchronize(lockstep_backend_t *backend, void
   const lockstep_device_t *device = backend_device(backend);
   lockstep_error_t ignored;
   return device ? device->synchronize(device->self, stream, error ? error : &ignored) : LOCKSTEP_OK;
+}
+
+lockstep_status_t lockstep_backend_trim(lockstep_backend_t *backend, lockstep_error_t *error) {
+  REQUIRE(backend);
+  const lockstep_device_t *device = backend_device(backend);
+  lockstep_error_t ignored;
+  if (!device || !device->trim) return LOCKSTEP_OK;
+  return device->trim(device->self, error ? error : &ignored);
 }
 
 void backend_destroy(lockstep_backend_t *backend) {

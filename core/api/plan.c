@@ -128,9 +128,12 @@ lockstep_status_t lockstep_plan(const lockstep_entry_t *entry, lockstep_backend_
   TRY(backend_lower(backend, &source, &module, error));
 
   planner_t planner = {.visit = visit, .user = user};
-  lockstep_device_t device = {sizeof device, NULL,         {kDLExtDev, 0},   reserve,
-                              unreserve,     copy_nothing, wait_for_nothing, NULL,
-                              NULL,          NULL};
+  lockstep_device_t device = {.struct_size = sizeof device,
+                              .device = {kDLExtDev, 0},
+                              .allocate = reserve,
+                              .release = unreserve,
+                              .copy = copy_nothing,
+                              .synchronize = wait_for_nothing};
   lockstep_program_t *program = NULL;
   lockstep_status_t status = LOCKSTEP_OK;
   if (contains_op(module, "gpu.launch_func"))

@@ -233,6 +233,10 @@ lockstep_status_t lockstep_entry_result_formula(const lockstep_entry_t *entry, s
   return status;
 }
 
+static bool is_lowered_launch(MlirOperation op) {
+  return op_is(op, "gpu.launch_func") && !enclosing_op(op, "func.func").ptr;
+}
+
 lockstep_status_t lockstep_formulas_create(const lockstep_entry_t *entry,
                                            lockstep_backend_t *backend,
                                            const lockstep_options_t *given,
@@ -253,6 +257,10 @@ lockstep_status_t lockstep_formulas_create(const lockstep_entry_t *entry,
                                         "func.func(resolve-shaped-type-result-dims,expand-strided-"
                                         "metadata,lower-affine,canonicalize,cse)",
                                         error);
+  MlirOperation lowered = find_op(module, is_lowered_launch);
+  if (status == LOCKSTEP_OK && lowered.ptr)
+    status = FAIL_AT(error, LOCKSTEP_UNSUPPORTED, lowered,
+                     "host code in the llvm dialect has no formulas; give sizes, with --shape");
   if (status == LOCKSTEP_OK) {
     *out_formulas = NEW(lockstep_formulas_t);
     (*out_formulas)->module = entry->module;

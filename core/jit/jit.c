@@ -113,6 +113,7 @@ static void *find_in_libraries(const char *name) {
 
 static void *find_address(const jit_imports_t *imports, const char *name) {
   void *address = in_table(runtime_symbols, name);
+  if (!address) address = in_table(mgpu_symbols, name);
   if (!address) address = in_table(imports->functions, name);
   if (!address) address = in_table(imports->weights, name);
   if (!address) address = find_user_symbol(imports->context, name);

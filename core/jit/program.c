@@ -29,7 +29,7 @@ struct lockstep_program {
   LIST(global_t) globals;
   weight_list_t weights;
   const lockstep_context_t *context;
-  bool marks_fresh_memory, only_plans;
+  bool marks_fresh_memory, fills_fresh_memory, only_plans;
 };
 
 /* ---- Compiling ---- */
@@ -80,6 +80,7 @@ static lockstep_status_t lower_host(lockstep_program_t *program, MlirOperation m
   TRY(dump_stage(settings->options, "3-lowered", module, error));
   if (!settings->only_plans) drop_extents(module);
   list_launch_arguments(program, module);
+  if (program->device) share_lowered_buffers(module);
   TRY(lower_launches(module, &program->launches, error));
   if (program->device)
     program->placement = host_touches_buffers(module) ? IN_UNIFIED_MEMORY : IN_DEVICE_MEMORY;
@@ -140,11 +141,11 @@ lockstep_status_t program_create(MlirOperation module, const char *entry,
 lockstep_status_t program_compile(const lockstep_source_t *source, MlirOperation module,
                                   const lockstep_device_t *device, lockstep_program_t **out_program,
                                   lockstep_error_t *error) {
-  return program_create(module, source->entry,
-                        &(program_settings_t){.context = source->context,
-                                              .options = source->options,
-                                              .device = device},
-                        out_program, error);
+  program_settings_t settings = {
+      .context = source->context, .options = source->options, .device = device};
+  TRY(program_create(module, source->entry, &settings, out_program, error));
+  (*out_program)->fills_fresh_memory = device && source->options->find_faults;
+  return LOCKSTEP_OK;
 }
 
 packed_function_t program_find(lockstep_program_t *program, const char *name) {
@@ -479,6 +480,7 @@ lockstep_status_t program_run(lockstep_program_t *program, const lockstep_invoca
                                       .launcher = launcher,
                                       .placement = program->placement,
                                       .marks_fresh_memory = program->marks_fresh_memory,
+                                      .fills_fresh_memory = program->fills_fresh_memory,
                                       .error = error},
                              .cells = NEW_ARRAY(cell_t, count),
                              .slots = NEW_ARRAY(void *, slots)};

@@ -179,31 +179,58 @@ void *runtime_allocate(size_t bytes, placement_t placement) {
   return address;
 }
 
-static void mark_fresh(char *address, size_t bytes) {
+static void fill_with_pattern(char *address, size_t bytes) {
   const uint64_t pattern = LOCKSTEP_FRESH_BITS;
   for (size_t at = 0; at + sizeof pattern <= bytes; at += sizeof pattern)
     memcpy(address + at, &pattern, sizeof pattern);
   memcpy(address + bytes - bytes % sizeof pattern, &pattern, bytes % sizeof pattern);
+}
+
+static void synchronize(const call_t *call) {
+  const lockstep_device_t *device = call->invocation->device;
+  OR_FAIL(device->synchronize, device->self, call->invocation->stream);
+}
+
+/* A pool hands out what an earlier run left, which may be the very values that a kernel fails to
+ * write. One page comes from the host, and the filled part then doubles. */
+static void fill_on_device(const call_t *call, char *address, size_t bytes) {
+  const lockstep_device_t *device = call->invocation->device;
+  char page[4096];
+  size_t filled = bytes < sizeof page ? bytes : sizeof page;
+  fill_with_pattern(page, filled);
+  OR_FAIL(device->copy, device->self, address, page, filled, call->invocation->stream);
+  synchronize(call);
+  for (size_t more; filled < bytes; filled += more) {
+    more = (size_t)min_i64((int64_t)filled, (int64_t)(bytes - filled));
+    OR_FAIL(device->copy, device->self, address + filled, address, more, call->invocation->stream);
+  }
+  if (call->placement == IN_UNIFIED_MEMORY) synchronize(call);
+}
+
+static void mark_fresh(char *address, size_t bytes) {
+  fill_with_pattern(address, bytes);
   pthread_mutex_lock(&frame->call->lock);
   call_find_block(frame->call, address)->written = calloc(bytes / 8 + 2, 1);
   pthread_mutex_unlock(&frame->call->lock);
 }
 
-static void *allocate_buffer(int64_t bytes, int64_t result) {
+void *runtime_allocate_buffer(int64_t bytes, int64_t result) {
   const call_t *call = frame->call;
-  if (result >= 0 && call->placement != IN_UNIFIED_MEMORY && !call->marks_fresh_memory) {
+  bool starts_as_pattern = call->marks_fresh_memory || call->fills_fresh_memory;
+  if (result != NO_RESULT && call->placement != IN_UNIFIED_MEMORY && !starts_as_pattern) {
     const DLTensor *offer = &call->invocation->offers[result];
     if (offer->data && tensor_bytes(offer) == (size_t)bytes) return offer->data;
   }
   void *address = runtime_allocate((size_t)bytes, call->placement);
   if (call->marks_fresh_memory) mark_fresh(address, (size_t)bytes);
+  if (call->fills_fresh_memory && bytes) fill_on_device(call, address, (size_t)bytes);
   return address;
 }
 
 static void *allocate_on_host(size_t bytes) { return runtime_allocate(bytes, IN_HOST_MEMORY); }
 
 /* Memory that is not the call's, such as an argument, stays with its owner. */
-static void free_buffer(void *address) {
+void runtime_free(void *address) {
   call_t *call = frame->call;
   pthread_mutex_lock(&call->lock);
   block_t *block = call_find_block(call, address);
@@ -245,11 +272,6 @@ static void sweep(int64_t since) {
 
 /* ---- The device ---- */
 
-static void synchronize(const call_t *call) {
-  const lockstep_device_t *device = call->invocation->device;
-  OR_FAIL(device->synchronize, device->self, call->invocation->stream);
-}
-
 static void *device_global(const void *address, size_t bytes) {
   void *copy = NULL;
   OR_FAIL(program_upload_global, frame->call->program, address, bytes,
@@ -271,12 +293,16 @@ static void copy(void *to, const void *from, size_t bytes, int64_t host_reads) {
   if (host_reads) synchronize(call);
 }
 
-static const lockstep_tensor_map_t *create_tensor_map(const lockstep_tensor_map_t *map,
-                                                      int64_t line) {
+static void check_tensor_map(const lockstep_tensor_map_t *map, int64_t line) {
   const char *problem = tensor_map_problem(map);
   if (problem)
     runtime_fault(LOCKSTEP_FAULT_NONE, (int)line, "%s:%d: cannot make a tensor map: %s",
                   program_file(frame->call->program), (int)line, problem);
+}
+
+static const lockstep_tensor_map_t *create_tensor_map(const lockstep_tensor_map_t *map,
+                                                      int64_t line) {
+  check_tensor_map(map, line);
   return memcpy(runtime_allocate(sizeof *map, IN_HOST_MEMORY), map, sizeof *map);
 }
 
@@ -292,6 +318,18 @@ typedef struct {
 static bool encodes_tensor_maps(const lockstep_launcher_t *launcher) {
   return launcher->struct_size > offsetof(lockstep_launcher_t, encode_tensor_map) &&
          launcher->encode_tensor_map;
+}
+
+void *runtime_place_tensor_map(const lockstep_tensor_map_t *map) {
+  const call_t *call = frame->call;
+  check_tensor_map(map, 0);
+  encoded_map_t encoded = {0};
+  /* A plan has no encoder, and its launches read nothing. */
+  if (call->launcher && encodes_tensor_maps(call->launcher))
+    OR_FAIL(call->launcher->encode_tensor_map, call->launcher->self, map, &encoded);
+  void *placed = runtime_allocate(sizeof encoded, call->placement);
+  copy(placed, &encoded, sizeof encoded, false);
+  return placed;
 }
 
 /* An unranked memref points to its descriptor, which the host has on its stack. */
@@ -321,7 +359,7 @@ static void hand_to_launcher(const call_t *call, size_t index, const lockstep_la
   OR_FAIL(launcher->launch, launcher->self, index, sized, parameters, call->invocation);
   LIST_EACH (argument, *arguments)
     if (argument->kind == UNRANKED_ARGUMENT)
-      free_buffer(*(void **)parameters[argument->position + 1]);
+      runtime_free(*(void **)parameters[argument->position + 1]);
 }
 
 static void launch(void **slots) {
@@ -426,7 +464,7 @@ static float bf16_from_float(float value) {
 
 const jit_symbol_t runtime_symbols[] = {
     JIT_SYMBOL(RUNTIME_FAULT, failed_check),
-    JIT_SYMBOL(RUNTIME_ALLOCATE, allocate_buffer),
+    JIT_SYMBOL(RUNTIME_ALLOCATE, runtime_allocate_buffer),
     JIT_SYMBOL(RUNTIME_THREADS, thread_count),
     JIT_SYMBOL(RUNTIME_MARK, mark),
     JIT_SYMBOL(RUNTIME_KEEP, keep),
@@ -445,7 +483,7 @@ const jit_symbol_t runtime_symbols[] = {
     JIT_SYMBOL(RUNTIME_OBSERVE_TRACKED, observe_tracked),
     JIT_SYMBOL(OBSERVE_BUFFER_PREFIX, observe_buffer),
     JIT_SYMBOL("malloc", allocate_on_host),
-    JIT_SYMBOL("free", free_buffer),
+    JIT_SYMBOL("free", runtime_free),
     JIT_SYMBOL("__truncsfbf2", bf16_from_float),
     JIT_SYMBOL("__truncdfbf2", bf16_in_register),
     {NULL, NULL},

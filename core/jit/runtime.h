@@ -3,6 +3,7 @@
 #define LOCKSTEP_JIT_RUNTIME_H
 
 #include "jit/jit.h"
+#include "jit/runtime_names.h"
 #include "support/memory.h"
 
 #include <lockstep/plugin.h>
@@ -31,7 +32,8 @@ typedef struct {
   const lockstep_launcher_t *launcher;
   placement_t placement; /* of the module's buffers */
   bool marks_fresh_memory;
-  bool read_back; /* the host has seen data from the device */
+  bool fills_fresh_memory; /* with the same pattern, through the device's copies */
+  bool read_back;          /* the host has seen data from the device */
 
   pthread_mutex_t lock;
   LIST(block_t) blocks;
@@ -56,11 +58,16 @@ void call_forget_block(call_t *call, block_t *block);
 /* NULL if there is no room. Release it with free. */
 void *allocate_host_buffer(size_t bytes);
 
-extern const jit_symbol_t runtime_symbols[];
+extern const jit_symbol_t runtime_symbols[], mgpu_symbols[];
 
 /* ---- Only under call_run ---- */
 
 void *runtime_allocate(size_t bytes, placement_t placement);
+/* One of the module's own. `result` is the one that it will be, or NO_RESULT. */
+void *runtime_allocate_buffer(int64_t bytes, int64_t result);
+void runtime_free(void *address);
+/* Encodes it, into memory that a kernel can read. */
+void *runtime_place_tensor_map(const lockstep_tensor_map_t *map);
 const block_t *runtime_find_block(const void *address); /* while no other thread allocates */
 _Noreturn void runtime_fail(lockstep_status_t status, const lockstep_error_t *error);
 /* `message` begins with its place. Kind NONE is a mistake in the call, not in the module. */

@@ -2,6 +2,8 @@
 #ifndef LOCKSTEP_JIT_RUNTIME_NAMES_H
 #define LOCKSTEP_JIT_RUNTIME_NAMES_H
 
+enum { NO_RESULT = -1 };
+
 #define RUNTIME_FAULT "lockstep.fault" /* (kind, line, message, a, b); does not return */
 #define RUNTIME_ALLOCATE                                                                           \
   "lockstep.allocate"                      /* (bytes, the result that it is for or -1) -> address */

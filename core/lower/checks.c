@@ -194,15 +194,17 @@ static void check_division(MlirOperation op) {
   LIST_FREE(&divisors);
 }
 
+void check_op(MlirOperation op) {
+  memory_access_t access;
+  if (op_is(op_parent(op), "vector.mask")) return;
+  if (match_access(op, &access)) check_access(op, &access);
+  if (op_may_divide_by_zero(op)) check_division(op);
+}
+
 void check_accesses(MlirOperation root) {
   op_list_t ops = collect_ops(root, NULL);
-  LIST_EACH (op, ops) {
-    memory_access_t access;
-    if (op_is(op_parent(*op), "vector.mask")) continue;
-    if (match_access(*op, &access)) check_access(*op, &access);
-  }
+  LIST_EACH (op, ops) check_op(*op);
   LIST_FREE(&ops);
-  check_divisions(root);
 }
 
 void check_divisions(MlirOperation root) {

@@ -59,30 +59,6 @@ lockstep_status_t outline_kernels(MlirOperation module, lockstep_error_t *error)
   return LOCKSTEP_OK;
 }
 
-static int64_t static_shared_bytes(MlirOperation kernel) {
-  int64_t bytes = 0;
-  segment_t buffers = workgroup_arguments(kernel);
-  for (int i = 0; i < buffers.count; i++)
-    bytes += type_bytes(type_of(block_argument(op_body(kernel), buffers.first + i)));
-  map_t seen = {0};
-  op_list_t globals = collect_ops(kernel, "memref.get_global");
-  LIST_EACH (op, globals) {
-    const char *name = op_string_attr(*op, "name");
-    if (in_workgroup_memory(type_of(op_result(*op, 0))) && !map_get(&seen, name))
-      bytes += type_bytes(type_of(op_result(*op, 0)));
-    map_put(&seen, name, name);
-  }
-  LIST_FREE(&globals);
-  op_list_t groups = collect_ops(kernel, "nvgpu.mbarrier.create");
-  LIST_EACH (op, groups) {
-    const char *count = strstr(type_string(type_of(op_result(*op, 0))), "num_barriers = ");
-    bytes += (int64_t)sizeof(uint64_t) * (count ? strtol(strchr(count, '=') + 1, NULL, 10) : 1);
-  }
-  LIST_FREE(&groups);
-  map_free(&seen);
-  return bytes;
-}
-
 static bool launches_binary(MlirOperation op) {
   return op_is(find_symbol(enclosing_op(op, "builtin.module"), op_string_attr(op, "kernel")),
                "gpu.binary");
@@ -101,23 +77,22 @@ lockstep_launch_t describe_launch(MlirOperation op) {
 
 static lockstep_status_t lower_launch(builder_t *b, MlirOperation op, launch_list_t *launches,
                                       lockstep_error_t *error) {
-  enum { GRID = 1, CLUSTER = 7, SHARED = 10, ARGUMENTS = 11 }; /* operand groups */
-  if (!op_is(find_kernel(b->table, op), "gpu.func") && !launches_binary(op))
-    return FAIL_AT(
-        error, LOCKSTEP_UNSUPPORTED, op,
-        "only a gpu.func or a gpu.binary can be launched; leave a gpu.module's last step, "
-        "to the llvm dialect, to the backend");
+  if (!op_is_any(find_kernel(b->table, op), "gpu.func llvm.func") && !launches_binary(op))
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, op,
+                   "only a gpu.func, an llvm.func or a gpu.binary can be launched");
   value_list_t operands = {0};
   LIST_PUSH(&operands, ix(b, (int64_t)launches->count));
-  for (int group = GRID; group <= SHARED; group++) {
+  for (int group = LAUNCH_GRID; group <= LAUNCH_SHARED_BYTES; group++) {
     segment_t size = op_segment(op, group);
-    LIST_PUSH(&operands, size.count ? build_cast(b, "arith.index_cast", op_operand(op, size.first),
-                                                 index_type(b))
-                                    : ix(b, group >= CLUSTER && group < SHARED));
+    if (size.count)
+      LIST_PUSH(&operands,
+                build_cast(b, "arith.index_cast", op_operand(op, size.first), index_type(b)));
+    else /* a cluster of one block, and no dynamic shared memory */
+      LIST_PUSH(&operands, ix(b, group != LAUNCH_SHARED_BYTES));
   }
-  segment_t arguments = op_segment(op, ARGUMENTS);
-  for (int i = 0; i < arguments.count; i++)
-    LIST_PUSH(&operands, op_operand(op, arguments.first + i));
+  value_list_t arguments = launch_operands(op);
+  push_values(&operands, VALUES_OF(arguments));
+  LIST_FREE(&arguments);
   text_t callee = {0};
   text_printf(&callee, LAUNCH_PREFIX "%zu", launches->count);
   build_call(b, callee.data, VALUES_OF(operands), NO_TYPES);

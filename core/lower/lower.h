@@ -78,6 +78,7 @@ void expand_math_for_host(MlirOperation module);
 /* checks.c: each check is a call of CHECK_FUNCTION, until lower_checks. */
 void check_linalg_shapes(MlirOperation module);
 void check_views(MlirOperation module);
+void check_op(MlirOperation op); /* if it is an access or a division */
 void check_accesses(MlirOperation root);
 void check_divisions(MlirOperation root);
 /* With LOCKSTEP_FAULT_NONE, the failure is the caller's mistake. The message may hold {a} and {b}.
@@ -98,6 +99,9 @@ lockstep_launch_t describe_launch(MlirOperation launch_func); /* without its siz
 /* Turns the host's gpu ops into calls of the runtime, and lists the launch sites. */
 lockstep_status_t lower_launches(MlirOperation module, launch_list_t *launches,
                                  lockstep_error_t *error);
+
+/* lowered_host.c */
+void share_lowered_buffers(MlirOperation module);
 
 /* tensor_maps.c */
 lockstep_status_t lower_tensor_maps(MlirOperation module, lockstep_error_t *error);

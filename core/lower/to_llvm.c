@@ -1,6 +1,8 @@
 /* The last steps of host code, all upstream's. */
 #include "lower/lower.h"
 
+#include "ir/llvm.h"
+
 void erase_memory_spaces(MlirOperation module) {
   retype(module, in_default_space);
   op_list_t casts = collect_ops(module, "memref.memory_space_cast");
@@ -24,10 +26,10 @@ lockstep_status_t lower_to_llvm(MlirOperation module, lockstep_error_t *error) {
                    error));
   expand_math_for_host(module);
   expand_bf16_vectors(module);
+  TRY(expand_memref_ops(module, error));
   text_t pipeline = {0};
   /* vector.print declares the runner's functions, unless they are llvm.func ops already. */
-  text_printf(&pipeline, "%s%s%s%s",
-              "memref-expand,expand-strided-metadata,lower-affine,convert-scf-to-cf,",
+  text_printf(&pipeline, "%s%s%s%s", "expand-strided-metadata,lower-affine,convert-scf-to-cf,",
               contains_op(module, "vector.print") ? "convert-func-to-llvm," : "",
               contains_dialect(module, "vector x86vector")
                   ? "convert-vector-to-llvm{force-32bit-vector-indices=false enable-x86vector},"

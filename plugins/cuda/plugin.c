@@ -18,13 +18,18 @@ typedef struct {
 
 /* ---- Without a device ---- */
 
-static lockstep_status_t lower(const lockstep_source_t *source, MlirOperation *out_module,
-                               lockstep_error_t *error) {
+static lockstep_status_t lower_for(const target_t *target, const lockstep_source_t *source,
+                                   MlirOperation *out_module, lockstep_error_t *error) {
   TRY(host->bufferize(source, out_module, error));
-  give_kernels_ptx_names(*out_module);
-  lockstep_status_t status = generate_kernels(*out_module, source, error);
+  lockstep_status_t status = generate_kernels(*out_module, source, target, host, error);
   if (status != LOCKSTEP_OK) mlirOperationDestroy(*out_module);
   return status;
+}
+
+static lockstep_status_t lower(const lockstep_source_t *source, MlirOperation *out_module,
+                               lockstep_error_t *error) {
+  target_t h100 = {source->options, .has_wgmma = true, .multiprocessors = MULTIPROCESSORS};
+  return lower_for(&h100, source, out_module, error);
 }
 
 /* Every way to a module's PTX leads through here, so the driver, `sim` and a reader get the same.
@@ -73,6 +78,9 @@ static lockstep_status_t emit(const lockstep_source_t *source, const char *forma
     text_t ptx = {0};
     if (status == LOCKSTEP_OK && op_is(op, "gpu.module"))
       status = recall_or_generate_ptx(source, op, false, &ptx, error);
+    if (op_is(op, "gpu.binary") && image_is_ptx(find_image(op)))
+      text_printf(&ptx, "%s", find_image(op).data);
+    if (ptx.size && ptx.data[ptx.size - 1] != '\n') text_printf(&ptx, "\n");
     if (ptx.size) write(user, ptx.data, ptx.size);
     text_free(&ptx);
   }
@@ -81,6 +89,8 @@ static lockstep_status_t emit(const lockstep_source_t *source, const char *forma
 }
 
 /* ---- On the GPU ---- */
+
+static bool is_hopper(const gpu_t *gpu) { return gpu->major == 9 && gpu->minor == 0; }
 
 /* The driver keeps the machine code in a cache of its own. Its linker would hand it out, but makes
  * it relocatable, which costs registers, drops setmaxnreg and serialises wgmma. */
@@ -93,6 +103,12 @@ static lockstep_status_t load_module(compiled_t *compiled, const lockstep_source
     text_append(&image, find_image(holder).data, find_image(holder).length);
   else
     status = recall_or_generate_ptx(source, holder, false, &image, error);
+  if (status == LOCKSTEP_OK && !is_hopper(compiled->gpu) &&
+      strstr(text_string(&image), ".target sm_90a"))
+    status = FAIL_AT(error, LOCKSTEP_UNSUPPORTED, holder,
+                     "these kernels use instructions that only sm_90 has, and the GPU is sm_%d%d; "
+                     "--backend sim can run them",
+                     compiled->gpu->major, compiled->gpu->minor);
   if (status == LOCKSTEP_OK && image.size)
     status = gpu_load_module(compiled->gpu, image.data, &module.handle, error);
   if (module.handle) LIST_PUSH(&compiled->modules, module);
@@ -134,9 +150,11 @@ static void destroy(void *self) {
 static lockstep_status_t compile(const lockstep_source_t *source, const lockstep_device_t *device,
                                  void **out_compiled, lockstep_error_t *error) {
   MlirOperation module = NO_OP;
-  TRY(lower(source, &module, error));
+  gpu_t *gpu = device->self;
+  target_t target = {source->options, is_hopper(gpu), gpu->multiprocessors};
+  TRY(lower_for(&target, source, &module, error));
   compiled_t *compiled = NEW(compiled_t);
-  compiled->gpu = device->self;
+  compiled->gpu = gpu;
   lockstep_status_t status = build(compiled, source, module, device, error);
   mlirOperationDestroy(module);
   if (status == LOCKSTEP_OK)

@@ -28,7 +28,8 @@ static const char negate_source[] =
     "  %y = arith.negf %x : tensor<?xf32>\n  return %y : tensor<?xf32>\n}";
 
 static void reset(void) {
-  *fake = (fake_cuda_t){.major = 9, .register_threads = 1024, .failure = UNKNOWN};
+  *fake = (fake_cuda_t)FAKE_H100;
+  fake->failure = UNKNOWN;
 }
 
 static int start(void **state) {
@@ -226,7 +227,98 @@ static void tensor_maps_travel_in_the_parameters(void **state UNUSED) {
                 "strides must be multiples of 16 bytes");
 }
 
-RUN_TESTS(DRIVER_TEST(tensor_maps_travel_in_the_parameters),
+static const char matmul_source[] =
+    "!a = tensor<?x64xf16>\n!b = tensor<64x64xf16>\n!c = tensor<?x64xf32>\n"
+    "func.func @f(%a: !a, %b: !b, %c: !c) -> !c {\n"
+    "  %d = linalg.matmul ins(%a, %b : !a, !b) outs(%c : !c) -> !c\n  return %d : !c\n}";
+
+static void multiply(const char *rows) {
+  DLTensor result;
+  assert_ok(call(compile(matmul_source),
+                 ARGUMENTS(array_of(F16, format("%sx64", rows), NULL), array_of(F16, "64x64", NULL),
+                           array_of(F32, format("%sx64", rows), NULL)),
+                 &result, 1));
+}
+
+static void a_later_gpu_gets_kernels_that_it_can_load(void **state UNUSED) {
+  fake->major = 10;
+  multiply("3");
+  assert_int_equal(fake->launches, 1);
+  lockstep_executable_t *executable = NULL;
+  const char *own = read_text(build_path("share/cases/hopper/hopper-gemm/kernel.mlir"));
+  assert_status(lockstep_compile(entry_of(own), backend, NULL, &executable, &error),
+                LOCKSTEP_UNSUPPORTED, "only sm_90 has, and the GPU is sm_100");
+}
+
+static void persistent_blocks_are_as_many_as_the_card_has_room_for(void **state UNUSED) {
+  fake->multiprocessors = 3;
+  multiply("320");
+  assert_int_equal(fake->grid[0], 3);
+}
+
+static DLManagedTensor *negate_on_device(lockstep_executable_t *executable, DLTensor x) {
+  DLManagedTensor *result = NULL;
+  lockstep_call_t request = {.struct_size = sizeof request,
+                             .arguments = &x,
+                             .argument_count = 1,
+                             .results = &result,
+                             .result_count = 1};
+  assert_ok(lockstep_call(executable, &request, &error));
+  return result;
+}
+
+static void freeing_a_result_does_not_wait(void **state UNUSED) {
+  lockstep_executable_t *executable = compile(negate_source);
+  DLTensor x = on_device(array_of(F32, "8", NULL));
+  int live = fake->live;
+  fake->is_capturing = true;
+  for (int round = 0; round < 1100; round++)
+    lockstep_buffer_destroy(negate_on_device(executable, x));
+  assert_int_equal(fake->context_waits, 0);
+  /* The blocks go together, after one wait, as soon as that is allowed. */
+  fake->is_capturing = false;
+  lockstep_buffer_destroy(negate_on_device(executable, x));
+  assert_int_equal(fake->context_waits, 1);
+  assert_int_equal(fake->live, live + 1);
+}
+
+static void unused_memory_goes_back(void **state UNUSED) {
+  lockstep_executable_t *executable = compile(negate_source);
+  DLTensor x = on_device(array_of(F32, "8", NULL));
+  int live = fake->live;
+  assert_int_equal(fake->kept_bytes, UINT64_C(5) << 30);
+  lockstep_buffer_destroy(negate_on_device(executable, x));
+  assert_ok(lockstep_backend_trim(backend, &error));
+  assert_true(fake->trims == 1 && fake->live == live);
+
+  /* An allocation that finds no room trims, and tries again. */
+  fake->fail_at = fake->calls + 2;
+  fake->failure = OUT_OF_MEMORY;
+  lockstep_buffer_destroy(negate_on_device(executable, x));
+  assert_string_equal(fake->failed, "MemAllocFromPoolAsync");
+  assert_int_equal(fake->trims, 2);
+}
+
+static void a_check_fills_fresh_memory(void **state UNUSED) {
+  lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;
+  options.find_faults = true;
+  lockstep_executable_t *executable = NULL;
+  assert_ok(lockstep_compile(entry_of("func.func @f() -> memref<1501xi64> {\n"
+                                      "  %m = memref.alloc() : memref<1501xi64>\n"
+                                      "  return %m : memref<1501xi64>\n}"),
+                             backend, &options, &executable, &error));
+  DLTensor result = on_device(array_of(I64, "1501", NULL));
+  assert_ok(call_into(executable, NULL, 0, &result, 1));
+  lockstep_executable_destroy(executable);
+  const uint64_t *words = to_host(result).data;
+  for (int i = 0; i < 1501; i++) assert_int_equal(words[i], LOCKSTEP_FRESH_BITS);
+}
+
+RUN_TESTS(DRIVER_TEST(a_later_gpu_gets_kernels_that_it_can_load),
+          DRIVER_TEST(persistent_blocks_are_as_many_as_the_card_has_room_for),
+          DRIVER_TEST(freeing_a_result_does_not_wait), DRIVER_TEST(unused_memory_goes_back),
+          DRIVER_TEST(a_check_fills_fresh_memory),
+          DRIVER_TEST(tensor_maps_travel_in_the_parameters),
           DRIVER_TEST(says_why_it_is_unavailable), DRIVER_TEST(uses_the_applications_device),
           DRIVER_TEST(a_call_on_device_buffers_only_launches),
           DRIVER_TEST(an_empty_call_launches_nothing), DRIVER_TEST(works_without_pools),

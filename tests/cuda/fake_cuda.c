@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #define EXPORTED __attribute__((visibility("default")))
-EXPORTED fake_cuda_t fake_cuda;
+EXPORTED fake_cuda_t fake_cuda = FAKE_H100;
 
 enum { OPT_IN_SHARED_BYTES = 227 << 10, STATIC_SHARED_BYTES = 48 << 10 };
 
@@ -99,11 +99,18 @@ static CUresult DeviceGetName(char *name, int size, CUdevice device) {
 
 static CUresult DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
   (void)device;
-  *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? fake_cuda.major
-           : attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-               ? OPT_IN_SHARED_BYTES
-           : attribute == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED ? !fake_cuda.lacks_pools
-                                                                     : 0;
+  *value = 0;
+  if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) *value = fake_cuda.major;
+  if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *value = fake_cuda.multiprocessors;
+  if (attribute == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) *value = !fake_cuda.lacks_pools;
+  if (attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+    *value = OPT_IN_SHARED_BYTES;
+  return begin(__func__, false);
+}
+
+static CUresult DeviceTotalMem(size_t *bytes, CUdevice device) {
+  (void)device;
+  *bytes = (size_t)80 << 30;
   return begin(__func__, false);
 }
 
@@ -143,11 +150,26 @@ static CUresult CtxPopCurrent(CUcontext *context) {
   return fake_cuda.context_depth-- > 0 ? begin(__func__, false) : broken("each pop has its push");
 }
 
-static CUresult CtxSynchronize(void) { return begin(__func__, true); }
+static CUresult await_work(const char *function) {
+  if (fake_cuda.is_capturing) return broken("nothing waits while a graph is captured");
+  fake_cuda.unawaited = 0;
+  return begin(function, true);
+}
+
+static CUresult CtxSynchronize(void) {
+  fake_cuda.context_waits++;
+  return await_work(__func__);
+}
 
 static CUresult StreamSynchronize(CUstream stream) {
   use_stream(stream);
   fake_cuda.synchronizations++;
+  return await_work(__func__);
+}
+
+static CUresult StreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+  (void)stream;
+  *status = fake_cuda.is_capturing;
   return begin(__func__, true);
 }
 
@@ -160,8 +182,15 @@ static CUresult MemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properti
 }
 
 static CUresult MemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value) {
-  (void)attribute;
-  return find(pool) && value ? begin(__func__, true) : broken("an attribute is set on a live pool");
+  if (!find(pool) || attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+    return broken("a threshold is set on a live pool");
+  fake_cuda.kept_bytes = *(uint64_t *)value;
+  return begin(__func__, true);
+}
+
+static CUresult MemPoolTrimTo(CUmemoryPool pool, size_t kept_bytes) {
+  fake_cuda.trims += !kept_bytes;
+  return find(pool) ? begin(__func__, true) : broken("a live pool is trimmed");
 }
 
 static CUresult MemPoolDestroy(CUmemoryPool pool) { return destroy(__func__, POOL, pool); }
@@ -211,8 +240,8 @@ static CUresult MemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUst
 
 static CUresult ModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count,
                                  CUjit_option *options, void **values) {
-  if (!strstr(ptx, ".version 8.0") || !strstr(ptx, ".target sm_90"))
-    return broken("PTX is of version 8.0, for sm_90");
+  if (fake_cuda.major != 9 && strstr(ptx, ".target sm_90a"))
+    return broken("code for sm_90a is loaded on sm_90 alone");
   CUresult result = begin(__func__, true);
   if (result == CUDA_SUCCESS)
     *module = memcpy(create(MODULE, strlen(ptx) + 1, NULL), ptx, strlen(ptx) + 1);
@@ -278,7 +307,7 @@ static CUresult LaunchKernelEx(const CUlaunchConfig *config, CUfunction function
   BEGIN(true);
   use_stream(config->stream);
   fake_cuda.launches++;
-
+  fake_cuda.unawaited++;
   fake_cuda.cluster_blocks = config->attribute_count ? config->attributes->cluster[0] : 0;
   memcpy(fake_cuda.grid, grid, sizeof fake_cuda.grid);
   memcpy(fake_cuda.block, block, sizeof fake_cuda.block);
@@ -320,5 +349,13 @@ EXPORTED CUresult cuGetProcAddress_v2(const char *name, void **out, int version,
   if (same_string(name, "cu" #function)) *out = (void *)api.function;
   CUDA_FUNCTIONS(MATCH_NAME)
   if (fake_cuda.missing && same_string(name, fake_cuda.missing)) *out = NULL;
+  return CUDA_SUCCESS;
+}
+
+/* For tests in Python, where the fields of fake_cuda have no names. */
+EXPORTED int fake_cuda_unawaited(void) { return fake_cuda.unawaited; }
+
+EXPORTED CUresult fake_cuda_allocate(void **out, size_t bytes) {
+  *out = create(BLOCK, bytes, NULL);
   return CUDA_SUCCESS;
 }

@@ -14,12 +14,17 @@ typedef struct {
   const char *missing;  /* a function that the driver lacks */
   int major;            /* of the compute capability */
   int register_threads; /* the most in a block that a kernel's registers allow */
+  int multiprocessors;
   bool lacks_pools;
+  bool is_capturing; /* a graph, on every stream */
 
   /* What it reads. */
   int calls, launches, synchronizations, copies;
-  const char *failed; /* the function that was made to fail */
-  int live;           /* blocks, modules, events, pools and retained contexts */
+  int context_waits, trims;
+  int unawaited;                 /* launches since the last wait */
+  unsigned long long kept_bytes; /* the pool's release threshold */
+  const char *failed;            /* the function that was made to fail */
+  int live;                      /* blocks, modules, events, pools and retained contexts */
   int context_depth;
   const char *broken_rule; /* the first */
   unsigned grid[3], block[3], shared_bytes, cluster_blocks;
@@ -27,5 +32,6 @@ typedef struct {
 
   void *streams[2]; /* the first that any work went to, and the last other one */
 } fake_cuda_t;
+#define FAKE_H100 {.major = 9, .register_threads = 1024, .multiprocessors = 132}
 
 #endif

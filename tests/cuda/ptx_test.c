@@ -1,4 +1,4 @@
-/* What `sim` cannot see: the last step, to PTX. These need no toolkit. */
+/* What the PTX must say, where values do not show it. These need no toolkit. */
 #include "support/testing.h"
 
 static const char *ptx_of(const char *path) {
@@ -91,7 +91,92 @@ static void tensor_maps_are_used_in_place(void **state UNUSED) {
               !count(ptx, ".local"));
 }
 
-RUN_TESTS(TEST(tensor_maps_are_used_in_place), TEST(bulk_data_moves_16_bytes_at_a_time),
-          TEST(reductions_use_shuffles_and_no_atomics), TEST(several_passes_read_the_row_once),
-          TEST(arithmetic_is_as_written), TEST(shared_memory_is_declared_right),
-          TEST(a_missing_libdevice_says_how_to_get_it))
+static const char *kernel_path(const char *name) {
+  return build_path(format("share/cuda/%s.mlir", name));
+}
+
+static void atomics_keep_their_ordering_and_scope(void **state UNUSED) {
+  assert_contains(ptx_of(kernel_path("atomic_order")), "atom.acq_rel.gpu.add.u32");
+  static const char *const forms[][3] = {
+      {"add", "i32", "atom.release.cta.add.u32"},  {"sub", "i64", "atom.release.cta.add.u64"},
+      {"umax", "i32", "atom.release.cta.max.u32"}, {"xchg", "f32", "atom.release.cta.exch.b32"},
+      {"fadd", "f16", "cta.add.noftz.f16"},        {"fmax", "f32", "atom.release.cta.global.cas"},
+      {"_or", "i8", "fence.acq_rel.cta"}};
+  for (size_t i = 0; i < COUNT_OF(forms); i++) {
+    const char *source = format(
+        "func.func @f(%%x: memref<8xi64>, %%v: %s) {\n  %%c = arith.constant 1 : index\n"
+        "  gpu.launch blocks(%%i, %%j, %%k) in (%%gx = %%c, %%gy = %%c, %%gz = %%c)\n"
+        "             threads(%%l, %%m, %%n) in (%%bx = %%c, %%by = %%c, %%bz = %%c) {\n"
+        "    %%a = memref.extract_aligned_pointer_as_index %%x : memref<8xi64> -> index\n"
+        "    %%w = arith.index_cast %%a : index to i64\n"
+        "    %%p = llvm.inttoptr %%w : i64 to !llvm.ptr\n"
+        "    %%old = llvm.atomicrmw %s %%p, %%v syncscope(\"block\") release : !llvm.ptr, %s\n"
+        "    gpu.terminator\n  }\n  return\n}",
+        forms[i][1], forms[i][0], forms[i][1]);
+    assert_contains(ptx_of(write_file("f.mlir", source)), forms[i][2]);
+  }
+  /* Nothing in a histogram can tell the order of its updates. */
+  const char *ptx = ptx_of(build_path("share/cases/gpu/gpu-histogram/kernel.mlir"));
+  assert_true(count(ptx, "atom.global.add") && !count(ptx, "acq_rel"));
+}
+
+static void only_the_modules_own_indices_and_divisors_are_checked(void **state UNUSED) {
+  assert_contains(ptx_of(kernel_path("divide")), "call.uni __assertfail");
+  assert_contains(ptx_of(kernel_path("gather")), "call.uni __assertfail");
+  assert_int_equal(count(ptx_of(build_path("share/bench/matmul_dynamic.mlir")), "__assertfail"), 0);
+}
+
+static void blocks_have_a_bound(void **state UNUSED) {
+  assert_contains(ptx_of(kernel_path("wide_block")), ".maxntid 1024");
+  assert_contains(ptx_of(kernel_path("setmaxnreg")), ".minnctapersm 1");
+}
+
+static void kernels_keep_distinct_names(void **state UNUSED) {
+  process_t plan = run_lockstep("plan '%s' --backend cuda --json", kernel_path("name_clash"));
+  const json_t *launches = json_object_get(json_of(plan), "launches");
+  const char *ptx = ptx_of(kernel_path("name_clash")), *names[2];
+  for (size_t i = 0; i < 2; i++) {
+    names[i] = json_string_at(json_array_get(launches, i), "kernel");
+    assert_contains(ptx, format(".entry %s(", names[i]));
+  }
+  assert_string_not_equal(names[0], names[1]);
+}
+
+static void shared_memory_counts_its_padding(void **state UNUSED) {
+  assert_says(2, "is 232444, and the limit is 232320", "plan '%s' --backend cuda",
+              kernel_path("shared_padding"));
+}
+
+static const char *write_sum_of(int count) {
+  text_t text = {0};
+  text_printf(&text, "!t = tensor<1024xf32>\nfunc.func @f(%%s0: !t");
+  for (int i = 1; i < count; i++) text_printf(&text, ", %%a%d: !t", i);
+  text_printf(&text, ") -> !t {\n");
+  for (int i = 1; i < count; i++)
+    text_printf(&text, "  %%s%d = arith.addf %%s%d, %%a%d : !t\n", i, i - 1, i);
+  text_printf(&text, "  return %%s%d : !t\n}", count - 1);
+  const char *path = write_file("sum.mlir", text.data);
+  text_free(&text);
+  return path;
+}
+
+static void many_parameters_take_a_later_version(void **state UNUSED) {
+  assert_contains(ptx_of(write_sum_of(100)), ".version 8.0");
+  assert_contains(ptx_of(write_sum_of(120)), ".version 8.1");
+  text_t types = {0};
+  for (int i = 0; i < 120; i++)
+    text_printf(&types, "%s%%a%d: memref<1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1xf32>", i ? ", " : "", i);
+  const char *path = write_file(
+      "f.mlir", format("gpu.module @m {\n  gpu.func @f(%s) kernel { gpu.return }\n}", types.data));
+  text_free(&types);
+  assert_says(2, "f.mlir:2:3: this kernel's parameters take 33600 bytes, and the limit is 32764",
+              "plan '%s' --backend cuda --emit ptx --grid 1 --block 1", path);
+}
+
+RUN_TESTS(TEST(atomics_keep_their_ordering_and_scope),
+          TEST(only_the_modules_own_indices_and_divisors_are_checked), TEST(blocks_have_a_bound),
+          TEST(kernels_keep_distinct_names), TEST(shared_memory_counts_its_padding),
+          TEST(many_parameters_take_a_later_version), TEST(tensor_maps_are_used_in_place),
+          TEST(bulk_data_moves_16_bytes_at_a_time), TEST(reductions_use_shuffles_and_no_atomics),
+          TEST(several_passes_read_the_row_once), TEST(arithmetic_is_as_written),
+          TEST(shared_memory_is_declared_right), TEST(a_missing_libdevice_says_how_to_get_it))

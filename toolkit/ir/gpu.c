@@ -1,5 +1,6 @@
 #include "ir/gpu.h"
 
+#include <mlir-c/Dialect/GPU.h>
 #include <mlir-c/Dialect/LLVM.h>
 
 const lockstep_limits_t hopper_limits = {.grid = {INT32_MAX, 65535, 65535},
@@ -98,9 +99,30 @@ MlirOperation find_kernel(MlirOperation module, MlirOperation launch) {
   return find_symbol(kernels, mlirSymbolRefAttrGetLeafReference(op_attr(launch, "kernel")).data);
 }
 
+MlirStringRef find_image(MlirOperation binary) {
+  MlirAttribute objects = op_attr(binary, "objects");
+  for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(objects); i++) {
+    MlirAttribute object = mlirArrayAttrGetElement(objects, i);
+    text_t target = {0};
+    mlirAttributePrint(mlirGPUObjectAttrGetTarget(object), append_to_text, &target);
+    bool is_nvidia = starts_with(text_string(&target), "#nvvm.");
+    text_free(&target);
+    if (is_nvidia) return mlirGPUObjectAttrGetObject(object);
+  }
+  return (MlirStringRef){NULL, 0};
+}
+
+/* A cubin and a fatbin each have a NUL within their first bytes. */
+bool image_is_ptx(MlirStringRef image) { return image.length && strstr(image.data, ".version"); }
+
+bool has_lowered_kernels(MlirOperation kernels) {
+  FOR_EACH_OP (op, op_body(kernels))
+    if (op_is(op, "llvm.func") && op_has_attr(op, "gpu.kernel")) return true;
+  return false;
+}
+
 value_list_t launch_operands(MlirOperation launch) {
-  enum { KERNEL_OPERANDS = 11 };
-  segment_t group = op_segment(launch, KERNEL_OPERANDS);
+  segment_t group = op_segment(launch, LAUNCH_ARGUMENTS);
   value_list_t operands = {0};
   for (int i = 0; i < group.count; i++) LIST_PUSH(&operands, op_operand(launch, group.first + i));
   return operands;

@@ -38,6 +38,20 @@ MlirValue add_workgroup_buffer(const builder_t *b, MlirType element, int64_t cou
 /* Where the workgroup buffers are among the arguments of a kernel's body. Private ones follow. */
 segment_t workgroup_arguments(MlirOperation kernel);
 MlirOperation find_kernel(MlirOperation module, MlirOperation launch);
+/* A gpu.binary's PTX or cubin, with a NUL after it; empty if it has none for NVIDIA's GPUs. */
+MlirStringRef find_image(MlirOperation binary);
+bool image_is_ptx(MlirStringRef image);
+/* Whether the user's own passes have taken a gpu.module's kernels to the llvm dialect. */
+bool has_lowered_kernels(MlirOperation kernels);
+
+/* The groups of a gpu.launch_func's operands. Each size is three of them: x, y and z. */
+enum {
+  LAUNCH_GRID = 1,
+  LAUNCH_BLOCK = 4,
+  LAUNCH_CLUSTER = 7,
+  LAUNCH_SHARED_BYTES = 10,
+  LAUNCH_ARGUMENTS = 11
+};
 
 /* An argument of a gpu.launch_func, and the parameters that the launcher gets for it. */
 typedef enum {
@@ -64,6 +78,15 @@ argument_list_t describe_arguments(MlirOperation launch_func);
 bool uses_nvidia_ops(MlirOperation kernels);
 /* Of a static buffer in shared memory. With NVIDIA's ops it may be a swizzled tile. */
 int64_t shared_alignment(int64_t bytes, int64_t declared, bool with_nvidia_ops);
+/* Static buffers lie in this order, the most aligned first, which takes the least padding. */
+typedef struct {
+  int64_t bytes, alignment;
+  void *owner;
+} shared_buffer_t;
+typedef LIST(shared_buffer_t) shared_buffer_list_t;
+void sort_shared_buffers(shared_buffer_list_t *buffers);
+/* What a gpu.func's static buffers take, with the padding between them and after them. */
+int64_t static_shared_bytes(MlirOperation kernel);
 bool is_tensor_map(MlirType type);
 /* Why the hardware cannot take it, or NULL. */
 const char *tensor_map_problem(const lockstep_tensor_map_t *map);

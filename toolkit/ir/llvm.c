@@ -1,8 +1,42 @@
 #include "ir/llvm.h"
 
+#include "ir/rewrite.h"
+
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <mlir-c/Target/LLVMIR.h>
+
+/* A cmpxchg takes no floats, and upstream gives it some. So the loop is made to swap the bits. */
+static void update_as_bits(MlirOperation update) {
+  MlirValue memref = op_operand(update, 0), result = op_result(update, 0);
+  MlirType number = type_of(result);
+  if (!mlirTypeIsAFloat(number)) return;
+  builder_t b = builder_before(update);
+  MlirType bits = int_type(&b, bit_width(number));
+  mlirOperationSetOperand(update, 0,
+                          build_cast(&b, "builtin.unrealized_conversion_cast", memref,
+                                     with_element_type(type_of(memref), bits)));
+  MlirOperation yield = mlirBlockGetTerminator(op_body(update));
+  b = builder_before(yield);
+  mlirOperationSetOperand(yield, 0, build_bitcast(&b, op_operand(yield, 0), bits));
+  MlirValue olds[] = {block_argument(op_body(update), 0), result};
+  for (size_t i = 0; i < COUNT_OF(olds); i++) {
+    b = i ? builder_after(update) : builder_at_start(update);
+    mlirValueSetType(olds[i], bits);
+    MlirValue as_number = build_bitcast(&b, olds[i], number);
+    MlirOperation cast = defining_op(as_number);
+    mlirValueReplaceAllUsesExcept(olds[i], as_number, 1, &cast);
+  }
+}
+
+lockstep_status_t expand_memref_ops(MlirOperation module, lockstep_error_t *error) {
+  if (contains_op(module, "memref.atomic_rmw memref.reshape"))
+    TRY(run_passes(module, "memref-expand", error));
+  op_list_t updates = collect_ops(module, "memref.generic_atomic_rmw");
+  LIST_EACH (update, updates) update_as_bits(*update);
+  LIST_FREE(&updates);
+  return LOCKSTEP_OK;
+}
 
 lockstep_status_t llvm_status(LLVMErrorRef failure, lockstep_error_t *error) {
   if (!failure) return LOCKSTEP_OK;

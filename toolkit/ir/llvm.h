@@ -8,6 +8,9 @@
 #include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>
 
+/* Upstream's memref-expand, and what its conversion to the llvm dialect needs besides. */
+lockstep_status_t expand_memref_ops(MlirOperation module, lockstep_error_t *error);
+
 /* Consumes `failure`, which may be NULL. */
 lockstep_status_t llvm_status(LLVMErrorRef failure, lockstep_error_t *error);
 lockstep_status_t create_target_machine(const char *triple, const char *cpu, const char *features,

@@ -6,11 +6,6 @@
 
 bool uses_nvidia_ops(MlirOperation kernels) { return contains_dialect(kernels, "nvgpu nvvm"); }
 
-int64_t shared_alignment(int64_t bytes, int64_t declared, bool with_nvidia_ops) {
-  int64_t natural = bytes ? min_i64(bytes & -bytes, 1024) : 0;
-  return max_i64(max_i64(declared, 16), with_nvidia_ops ? natural : 0);
-}
-
 bool is_tensor_map(MlirType type) {
   return !mlirTypeIsAShaped(type) && !bit_width(type) &&
          starts_with(type_string(type), "!nvgpu.tensormap.descriptor");

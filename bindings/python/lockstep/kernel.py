@@ -81,6 +81,10 @@ class Kernel(_native.Program):
         """The lowered module ("ir"), or the kernels' "ptx"."""
         return self._emit(format)
 
+    def trim(self) -> None:
+        """Gives back the GPU memory that this kernel keeps for its later calls."""
+        self._trim()
+
     def __repr__(self) -> str:
         arguments = ", ".join(argument.type for argument in self.arguments)
         return f"<lockstep.Kernel @{self.name}({arguments}) on {self.backend}>"

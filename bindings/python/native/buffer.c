@@ -74,6 +74,7 @@ static void release_unclaimed(PyObject *capsule) {
     release_owner(PyCapsule_GetPointer(capsule, "dltensor"));
 }
 
+/* No work on the array is left in any stream, so the consumer's needs no wait. */
 static PyObject *lend(PyObject *self, PyObject *words, PyObject *keywords) {
   (void)words, (void)keywords;
   DLManagedTensor *loan = NEW(DLManagedTensor);

@@ -9,6 +9,45 @@ static bool call_library(program_t *program, const lockstep_call_t *call) {
   return succeeded(status, &error);
 }
 
+static bool await_stream(program_t *program, void *stream) {
+  lockstep_error_t error;
+  lockstep_status_t status;
+  WITHOUT_GIL(program, status = lockstep_backend_synchronize(program->backend, stream, &error));
+  return succeeded(status, &error);
+}
+
+/* Whether an array on a GPU came in a DLPack capsule. Its owner has made it ready for the default
+ * stream, and knows nothing of ours: it may reuse the memory as soon as the capsule is gone. */
+static bool has_loans(const arguments_t *arguments) {
+  for (size_t i = 0; i < arguments->count; i++)
+    if (arguments->views[i].device.device_type == kDLCUDA && !arguments->items[i].exchange)
+      return true;
+  return false;
+}
+
+/* The current stream of the framework that has an argument on a GPU; else the default one. */
+static bool find_stream(const arguments_t *arguments, void **out_stream) {
+  for (size_t i = 0; i < arguments->count; i++) {
+    const exchange_t *exchange = arguments->items[i].exchange;
+    DLDevice device = arguments->views[i].device;
+    if (exchange && device.device_type == kDLCUDA)
+      return exchange->current_stream(kDLCUDA, device.device_id, out_stream) == 0;
+  }
+  return true;
+}
+
+/* With `waits`, the work is done on return, and not only queued. */
+static bool call_in_order(program_t *program, const lockstep_call_t *call, bool with_loans,
+                          bool waits) {
+  if (with_loans && call->stream && !(program_compile(program) && await_stream(program, NULL)))
+    return false;
+  if (!call_library(program, call)) return false;
+  if (!waits || await_stream(program, call->stream)) return true;
+  for (size_t i = 0; call->results && i < call->result_count; i++)
+    lockstep_buffer_destroy(call->results[i]);
+  return false;
+}
+
 /* Results take after the first array on a device, or else after the first array. */
 static size_t find_example(const program_t *program, const arguments_t *arguments) {
   size_t example = arguments->count;
@@ -42,11 +81,14 @@ static PyObject *call_for_results(PyObject *self, PyObject *tuple, const argumen
   DLManagedTensor *results[count + 1];
   lockstep_call_t call = {sizeof call, arguments->views, arguments->count, results,
                           .result_count = count};
-  DLDevice device = has_example ? arguments->views[example].device : HOST_DEVICE;
-  if (exchange && device.device_type == kDLCUDA &&
-      exchange->current_stream(kDLCUDA, device.device_id, &call.stream) != 0)
+  /* A Buffer is always complete, so that its __dlpack__ is safe on whatever stream is asked for. */
+  bool with_loans = has_loans(arguments), makes_buffer = false;
+  for (size_t i = 0; i < count; i++)
+    makes_buffer |= !exchange || holds_f8(lockstep_entry_result(program->entry, i));
+  bool on_device = has_example && !on_host(&arguments->views[example]);
+  if (!find_stream(arguments, &call.stream) ||
+      !call_in_order(program, &call, with_loans, with_loans || (on_device && makes_buffer)))
     return NULL;
-  if (!call_library(program, &call)) return NULL;
   PyObject *like = has_example ? PyTuple_GetItem(tuple, (Py_ssize_t)example) : Py_None;
   if (count <= 1) return count ? present(self, 0, results[0], like, exchange) : Py_NewRef(Py_None);
   PyObject *all = PyTuple_New((Py_ssize_t)count);
@@ -79,14 +121,28 @@ PyObject *program_call_into(PyObject *self, PyObject *words) {
   bool done = PyArg_ParseTuple(words, "O!O!Kp", &PyTuple_Type, &given, &PyTuple_Type, &destinations,
                                &stream, &unverified) &&
               read_arguments(self, program->entry, given, false, &arguments) &&
-              read_arguments(self, program->entry, destinations, true, &outputs) &&
-              call_library(program,
-                           &(lockstep_call_t){sizeof(lockstep_call_t), arguments.views,
-                                              arguments.count, NULL, outputs.views, outputs.count,
-                                              (void *)(uintptr_t)stream, .unverified = unverified});
+              read_arguments(self, program->entry, destinations, true, &outputs);
+  bool with_loans = done && (has_loans(&arguments) || has_loans(&outputs));
+  lockstep_call_t call = {.struct_size = sizeof call,
+                          .arguments = arguments.views,
+                          .argument_count = arguments.count,
+                          .outputs = outputs.views,
+                          .result_count = outputs.count,
+                          .stream = (void *)(uintptr_t)stream,
+                          .unverified = unverified};
+  done = done && call_in_order(program, &call, with_loans, with_loans);
   release_arguments(&arguments);
   release_arguments(&outputs);
   return done ? Py_NewRef(Py_None) : NULL;
+}
+
+PyObject *program_trim(PyObject *self, PyObject *unused) {
+  (void)unused;
+  program_t *program = (program_t *)self;
+  lockstep_error_t error;
+  lockstep_status_t status;
+  WITHOUT_GIL(program, status = lockstep_backend_trim(program->backend, &error));
+  return succeeded(status, &error) ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *borrow_all(const DLTensor *views, size_t count) {

@@ -91,6 +91,7 @@ PyObject *number_of(const DLTensor *scalar);
 /* call.c */
 PyObject *program_call(PyObject *self, PyObject *tuple, PyObject *keywords);
 PyObject *program_call_into(PyObject *self, PyObject *words);
+PyObject *program_trim(PyObject *self, PyObject *unused);
 lockstep_status_t run_python_callback(void *function, const DLTensor *arguments,
                                       size_t argument_count, const DLTensor *results,
                                       size_t result_count, lockstep_error_t *error);

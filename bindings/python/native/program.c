@@ -215,6 +215,7 @@ static PyMethodDef methods[] = {
     {"_call_into", program_call_into, METH_VARARGS, NULL},
     {"_check", WITH_KEYWORDS(program_check), NULL},
     {"_plan", program_plan, METH_VARARGS, NULL},
+    {"_trim", program_trim, METH_NOARGS, NULL},
     {"_sites", program_sites, METH_NOARGS, NULL},
     {"_emit", program_emit, METH_VARARGS, NULL},
     {"_result_shapes", program_result_shapes, METH_VARARGS, NULL},

@@ -275,6 +275,9 @@ LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_backend_open(lockstep_
 /* Waits for the work on `stream`. A GPU reports a kernel's fault here. */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_backend_synchronize(lockstep_backend_t *backend, void *stream, lockstep_error_t *error);
+/* Waits for all work, and gives back the device memory that the backend keeps for later calls. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_backend_trim(lockstep_backend_t *backend,
+                                                                       lockstep_error_t *error);
 
 /* ---- Buffers --------------------------------------------------------------------------------- */
 

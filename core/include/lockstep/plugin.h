@@ -50,6 +50,8 @@ typedef struct {
   lockstep_status_t (*start_timer)(void *self, void *stream, lockstep_error_t *error);
   lockstep_status_t (*stop_timer)(void *self, void *stream, double *out_seconds,
                                   lockstep_error_t *error);
+  /* Optional. Gives back the memory that it keeps for later allocations. */
+  lockstep_status_t (*trim)(void *self, lockstep_error_t *error);
 } lockstep_device_t;
 #define LOCKSTEP_ALL_STREAMS ((void *)-1)
 
@@ -177,6 +179,10 @@ typedef struct {
   bool (*cache_load)(lockstep_key_t key, lockstep_writer_t write, void *user);
   void (*cache_store)(lockstep_key_t key, const void *data, size_t size);
   void (*register_pass)(const char *name, lockstep_pass_t pass);
+  /* Puts the checks that `ref` makes in front of a memory access or an integer division. Each is a
+   * call of @lockstep.check(ok, a, b), with the attributes `kind`, a lockstep_fault_kind_t, and
+   * `msg`, where {a} and {b} stand for those two. `program_compile` lowers those of host code. */
+  void (*guard)(MlirOperation op);
 } lockstep_host_t;
 
 /* A plugin's only export. Returns a static table, and opens no device. */

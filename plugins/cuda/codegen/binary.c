@@ -1,22 +1,9 @@
-/* Kernels that come compiled, in a gpu.binary. One from nvcc or Triton takes a bare pointer where
- * one from MLIR takes a memref's whole descriptor, and the number of its parameters tells which. */
+/* Kernels that come compiled, in a gpu.binary, or that the user's passes have made an llvm.func.
+ * One from nvcc or Triton takes a bare pointer where one from MLIR mostly takes a memref's whole
+ * descriptor, and the number of its parameters tells which. */
 #include "codegen/codegen.h"
 
 #include <elf.h>
-#include <mlir-c/Dialect/GPU.h>
-
-MlirStringRef find_image(MlirOperation binary) {
-  MlirAttribute objects = op_attr(binary, "objects");
-  for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(objects); i++) {
-    MlirAttribute object = mlirArrayAttrGetElement(objects, i);
-    text_t target = {0};
-    mlirAttributePrint(mlirGPUObjectAttrGetTarget(object), append_to_text, &target);
-    bool is_nvidia = starts_with(text_string(&target), "#nvvm.");
-    text_free(&target);
-    if (is_nvidia) return mlirGPUObjectAttrGetObject(object);
-  }
-  return (MlirStringRef){NULL, 0};
-}
 
 enum { NO_KERNEL = -1, UNKNOWN_COUNT = -2 };
 
@@ -71,22 +58,15 @@ static int count_in_cubin(MlirStringRef image, const char *kernel) {
 
 static int count_parameters(MlirStringRef image, const char *kernel) {
   if (starts_with(image.data, ELFMAG)) return count_in_cubin(image, kernel);
-  return strstr(image.data, ".version") ? count_in_ptx(image.data, kernel) : UNKNOWN_COUNT;
+  return image_is_ptx(image) ? count_in_ptx(image.data, kernel) : UNKNOWN_COUNT;
 }
 
-static lockstep_status_t adapt_launch(MlirOperation launch, MlirOperation binary,
+static lockstep_status_t adapt_launch(MlirOperation launch, const char *kernel, int count,
                                       lockstep_error_t *error) {
-  const char *kernel = mlirSymbolRefAttrGetLeafReference(op_attr(launch, "kernel")).data;
-  MlirStringRef image = find_image(binary);
-  if (!image.length)
-    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, binary, "it has no object for an #nvvm.target");
-  segment_t operands = op_segment(launch, 11);
-  int count = count_parameters(image, kernel), spread = 0;
+  segment_t operands = op_segment(launch, LAUNCH_ARGUMENTS);
+  int spread = 0;
   for (int i = 0; i < operands.count; i++)
     spread += parameter_count(type_of(op_operand(launch, operands.first + i)));
-  if (count == NO_KERNEL)
-    return FAIL_AT(error, LOCKSTEP_NOT_FOUND, launch, "@%s has no kernel '%s'; is it extern \"C\"?",
-                   symbol_name(binary), kernel);
   if (count == UNKNOWN_COUNT || count == spread) return LOCKSTEP_OK;
   if (count != operands.count)
     return FAIL_AT(
@@ -100,14 +80,29 @@ static lockstep_status_t adapt_launch(MlirOperation launch, MlirOperation binary
   return LOCKSTEP_OK;
 }
 
-lockstep_status_t adapt_binary_launches(MlirOperation module, lockstep_error_t *error) {
+static lockstep_status_t adapt_if_foreign(MlirOperation module, MlirOperation launch,
+                                          lockstep_error_t *error) {
+  const char *name = mlirSymbolRefAttrGetLeafReference(op_attr(launch, "kernel")).data;
+  MlirOperation kernel = find_kernel(module, launch);
+  if (op_is(kernel, "llvm.func") && op_body(kernel).ptr)
+    return adapt_launch(launch, name, argument_count(op_body(kernel)), error);
+  MlirOperation binary = find_symbol(module, op_string_attr(launch, "kernel"));
+  if (!op_is(binary, "gpu.binary")) return LOCKSTEP_OK;
+  MlirStringRef image = find_image(binary);
+  if (!image.length)
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, binary, "it has no object for an #nvvm.target");
+  int count = count_parameters(image, name);
+  if (count == NO_KERNEL)
+    return FAIL_AT(error, LOCKSTEP_NOT_FOUND, launch, "@%s has no kernel '%s'; is it extern \"C\"?",
+                   symbol_name(binary), name);
+  return adapt_launch(launch, name, count, error);
+}
+
+lockstep_status_t adapt_foreign_launches(MlirOperation module, lockstep_error_t *error) {
   lockstep_status_t status = LOCKSTEP_OK;
   op_list_t launches = collect_ops(module, "gpu.launch_func");
-  LIST_EACH (launch, launches) {
-    MlirOperation holder = find_symbol(module, op_string_attr(*launch, "kernel"));
-    if (status == LOCKSTEP_OK && op_is(holder, "gpu.binary"))
-      status = adapt_launch(*launch, holder, error);
-  }
+  LIST_EACH (launch, launches)
+    if (status == LOCKSTEP_OK) status = adapt_if_foreign(module, *launch, error);
   LIST_FREE(&launches);
   return status;
 }

@@ -5,6 +5,7 @@
  *              elementwise.c, transpose.c, reduction.c, contraction.c, tiles.c or hopper/
  *   schedule/  one nest becomes a kernel as the user's schedule says
  *   serial.c   what still touches memory runs in one GPU thread
+ *   guards.c   the module's own indices and divisors are checked
  *   ptx/       the kernels become PTX */
 #ifndef LOCKSTEP_CUDA_CODEGEN_H
 #define LOCKSTEP_CUDA_CODEGEN_H
@@ -14,8 +15,16 @@
 #include "ir/passes.h"
 #include "nest/body.h"
 
+/* The GPU that the code is for, and what the user allows on it. */
+typedef struct {
+  const lockstep_options_t *options;
+  bool has_wgmma; /* later GPUs have other tensor cores, for which there is no generator */
+  int multiprocessors;
+} target_t;
+
 /* `module` is as the host's `bufferize` leaves it. */
 lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t *source,
+                                   const target_t *target, const lockstep_host_t *host,
                                    lockstep_error_t *error);
 
 /* ---- ptx/ ---- */
@@ -31,13 +40,19 @@ lockstep_status_t generate_ptx(MlirOperation kernels, const ptx_options_t *optio
 void append_ptx_name(text_t *text, const char *symbol);
 /* Afterwards each kernel's entry in the PTX has the name of its gpu.func. */
 void give_kernels_ptx_names(MlirOperation module);
+/* These two note on each kernel what only the whole module tells. */
+void bound_block_sizes(MlirOperation module);
+void relax_unobserved_atomics(MlirOperation module);
 bool find_libdevice(text_t *path); /* false if it is nowhere */
 
 /* ---- Deciding what becomes a kernel ---- */
 
-/* binary.c. The image has a NUL after it; it is empty if there is none for NVIDIA's GPUs. */
-MlirStringRef find_image(MlirOperation binary);
-lockstep_status_t adapt_binary_launches(MlirOperation module, lockstep_error_t *error);
+/* guards.c */
+void mark_ops_to_guard(MlirOperation module);
+void guard_marked_ops(MlirOperation module, const lockstep_host_t *host);
+
+/* binary.c */
+lockstep_status_t adapt_foreign_launches(MlirOperation module, lockstep_error_t *error);
 
 /* raise.c and dependence.c */
 bool can_raise(MlirOperation loop);
@@ -47,7 +62,7 @@ bool iterations_are_independent(MlirOperation scf_for);
 /* place.c: whether an op has to be run by the host, or holds one that does. Parallel work counts.
  */
 bool needs_host(MlirOperation op);
-void fuse_and_emit(MlirBlock block, const lockstep_options_t *options);
+void fuse_and_emit(MlirBlock block, const target_t *target);
 /* The ops that would become one kernel with this one. */
 op_list_t find_nest_around(MlirOperation generic);
 lockstep_status_t apply_schedule(MlirOperation function, const char *schedule,
@@ -56,12 +71,10 @@ void emit_serial_kernels(MlirOperation function);
 
 /* ---- kernel.c ---- */
 
-enum {
-  BLOCK_THREADS = 256,
-  VECTOR_BYTES = 16,
-  MULTIPROCESSORS =
-      132, /* of an H100. Launches are sized for it alone, so the bits are the same on any card. */
-};
+enum { BLOCK_THREADS = 256, VECTOR_BYTES = 16 };
+/* Of an H100 SXM. Each choice that changes the order of a sum is made for it alone, so that the
+ * bits are the same on every card. */
+enum { MULTIPROCESSORS = 132 };
 
 typedef struct {
   builder_t outside;
@@ -88,7 +101,7 @@ void emit_contraction(builder_t *b, const nest_t *nest, const contraction_t *con
 /* hopper/. Both are false if the nest is not for them. Attention may take in any of the `ops`
  * before the nest's, which end at `end`, and leaves them in place. */
 bool emit_tensor_cores(builder_t *b, const nest_t *nest, const contraction_t *contraction,
-                       bool allows_tf32);
+                       const target_t *target);
 bool emit_attention(builder_t *b, const nest_t *nest, const contraction_t *contraction,
                     const MlirOperation *ops, size_t end);
 

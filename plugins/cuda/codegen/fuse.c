@@ -56,14 +56,18 @@ static bool make_good_kernel(const MlirOperation *ops, size_t count) {
   return good;
 }
 
+static bool uses_tensor_cores(const target_t *target) {
+  return target->has_wgmma && target->options->opt_level;
+}
+
 static void emit_product(builder_t *b, const nest_t *nest, const contraction_t *contraction,
-                         const lockstep_options_t *options) {
-  if (!options->opt_level || !emit_tensor_cores(b, nest, contraction, options->allow_tf32))
+                         const target_t *target) {
+  if (!uses_tensor_cores(target) || !emit_tensor_cores(b, nest, contraction, target))
     emit_contraction(b, nest, contraction);
 }
 
 /* The kernel stands where the last op did, so that all that the ops use is defined. */
-static void emit_nest(const MlirOperation *ops, size_t count, const lockstep_options_t *options) {
+static void emit_nest(const MlirOperation *ops, size_t count, const target_t *target) {
   nest_t nest;
   nest_analyze(ops, count, &nest);
   builder_t b = builder_before(ops[count - 1]);
@@ -72,7 +76,7 @@ static void emit_nest(const MlirOperation *ops, size_t count, const lockstep_opt
   announce_extents(&b, nest.extents, nest.rank);
   contraction_t contraction;
   if (match_contraction(&nest, &contraction))
-    emit_product(&b, &nest, &contraction, options);
+    emit_product(&b, &nest, &contraction, target);
   else if (nest_reduces(&nest))
     emit_reduction(&b, &nest);
   else if (!emit_tiles(&b, &nest) && !emit_transpose(&b, &nest))
@@ -139,19 +143,19 @@ static size_t try_attention(const op_list_t *run, size_t anchor, size_t *first) 
   return emitted ? end : 0;
 }
 
-static void emit_nests(const MlirOperation *ops, size_t total, const lockstep_options_t *options) {
+static void emit_nests(const MlirOperation *ops, size_t total, const target_t *target) {
   for (size_t first = 0, count = 1; first < total; first += count) {
-    count = options->opt_level ? grow_nest(ops + first, total - first, 1) : 1;
-    emit_nest(ops + first, count, options);
+    count = target->options->opt_level ? grow_nest(ops + first, total - first, 1) : 1;
+    emit_nest(ops + first, count, target);
   }
 }
 
 static bool has_exp(MlirOperation op) { return contains_op(op, "math.exp"); }
 
-static void emit_run(op_list_t *run, const lockstep_options_t *options) {
+static void emit_run(op_list_t *run, const target_t *target) {
   op_list_t rest = *run;
   bool follows_exp = false;
-  for (size_t anchor = 1, first = 0; options->opt_level && anchor < rest.count; anchor++) {
+  for (size_t anchor = 1, first = 0; uses_tensor_cores(target) && anchor < rest.count; anchor++) {
     follows_exp |= has_exp(rest.items[anchor]);
     size_t end = follows_exp ? try_attention(&rest, anchor, &first) : 0, kept = first;
     if (!end) continue;
@@ -161,13 +165,13 @@ static void emit_run(op_list_t *run, const lockstep_options_t *options) {
       else
         rest.items[--kept] = rest.items[i];
     }
-    emit_nests(rest.items + kept, first - kept, options);
+    emit_nests(rest.items + kept, first - kept, target);
     rest.items += end;
     rest.count -= end;
     anchor = 0;
     follows_exp = false;
   }
-  emit_nests(rest.items, rest.count, options);
+  emit_nests(rest.items, rest.count, target);
   LIST_FREE(run);
 }
 
@@ -200,13 +204,13 @@ op_list_t find_nest_around(MlirOperation generic) {
   return run;
 }
 
-void fuse_and_emit(MlirBlock block, const lockstep_options_t *options) {
+void fuse_and_emit(MlirBlock block, const target_t *target) {
   op_list_t run = {0};
   FOR_EACH_OP (op, block) {
     if (op_is(op, "linalg.generic"))
       LIST_PUSH(&run, op);
     else if (ends_run(op))
-      emit_run(&run, options);
+      emit_run(&run, target);
   }
-  emit_run(&run, options);
+  emit_run(&run, target);
 }

@@ -47,7 +47,7 @@ static void lower_odd_generics(MlirBlock block) {
   }
 }
 
-static void emit_parallel_kernels(MlirOperation parent, const lockstep_options_t *options) {
+static void emit_parallel_kernels(MlirOperation parent, const target_t *target) {
   for (int r = 0; r < region_count(parent); r++)
     FOR_EACH_BLOCK (block, mlirOperationGetRegion(parent, r)) {
       lower_odd_generics(block);
@@ -55,9 +55,9 @@ static void emit_parallel_kernels(MlirOperation parent, const lockstep_options_t
         if (can_raise(op))
           raise_loop(op);
         else if (!op_is(op, "linalg.generic"))
-          emit_parallel_kernels(op, options);
+          emit_parallel_kernels(op, target);
       }
-      fuse_and_emit(block, options);
+      fuse_and_emit(block, target);
     }
 }
 
@@ -109,14 +109,19 @@ static void make_buffers_private(MlirOperation kernels) {
   LIST_FREE(&ops);
 }
 
-lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t *source,
-                                   lockstep_error_t *error) {
-  /* A module with launches of its own keeps its split between the host and the device. */
-  if (contains_op(module, "gpu.launch_func"))
-    return source->options->schedule
-               ? FAIL_AT(error, LOCKSTEP_INVALID_ARGUMENT, module,
-                         "a module that launches its own kernels takes no schedule")
-               : adapt_binary_launches(module, error);
+static lockstep_status_t keep_own_kernels(MlirOperation module, const lockstep_source_t *source,
+                                          const lockstep_host_t *host, lockstep_error_t *error) {
+  if (source->options->schedule)
+    return FAIL_AT(error, LOCKSTEP_INVALID_ARGUMENT, module,
+                   "a module that launches its own kernels takes no schedule");
+  mark_ops_to_guard(module);
+  guard_marked_ops(module, host);
+  return adapt_foreign_launches(module, error);
+}
+
+static lockstep_status_t make_kernels(MlirOperation module, const lockstep_source_t *source,
+                                      const target_t *target, const lockstep_host_t *host,
+                                      lockstep_error_t *error) {
   if (contains_op(module, "cf.br cf.cond_br cf.switch"))
     TRY(run_passes(module, "lift-cf-to-scf", error));
   if (contains_op(module, "scf.forall"))
@@ -128,6 +133,7 @@ lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t
                  error));
 
   mark_host_functions(module, source->entry);
+  mark_ops_to_guard(module);
   MlirOperation kernels = generated_module(module);
   if (source->options->schedule) {
     hoist_globals(find_symbol(module, source->entry));
@@ -136,13 +142,28 @@ lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t
   FOR_EACH_OP (function, op_body(module)) {
     if (!op_has_attr(function, HOST_FUNCTION_ATTR)) continue;
     hoist_globals(function);
-    emit_parallel_kernels(function, source->options);
+    emit_parallel_kernels(function, target);
     erase_dead_ops(function);
     emit_serial_kernels(function);
   }
   import_symbols(kernels, kernels);
   make_buffers_private(kernels);
+  guard_marked_ops(module, host);
   TRY(verify_op(module, error));
   return run_passes(module, "convert-linalg-to-loops,lower-affine,canonicalize,cse,symbol-dce",
                     error);
+}
+
+lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t *source,
+                                   const target_t *target, const lockstep_host_t *host,
+                                   lockstep_error_t *error) {
+  give_kernels_ptx_names(module);
+  /* A module with launches of its own keeps its split between the host and the device. */
+  if (contains_op(module, "gpu.launch_func"))
+    TRY(keep_own_kernels(module, source, host, error));
+  else
+    TRY(make_kernels(module, source, target, host, error));
+  bound_block_sizes(module);
+  relax_unobserved_atomics(module);
+  return LOCKSTEP_OK;
 }

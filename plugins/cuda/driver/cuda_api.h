@@ -26,6 +26,7 @@
   X(CUDA_ERROR_MISALIGNED_ADDRESS, 716)                                                            \
   X(CUDA_ERROR_LAUNCH_FAILED, 719)                                                                 \
   X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)                                                        \
+  X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                  \
   X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                              \
   X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                              \
   X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                                     \
@@ -46,6 +47,7 @@
   X(CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 7)                                                            \
   X(CU_TENSOR_MAP_DATA_TYPE_FLOAT64, 8)                                                            \
   X(CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 9)                                                           \
+  X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                                                              \
   X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                              \
   X(CU_MEM_ATTACH_GLOBAL, 1)                                                                       \
   X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                                                                \
@@ -81,7 +83,7 @@ typedef struct {
 enum { CUDA_CONSTANTS(CUDA_DEFINE_CONSTANT) };
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_option,
     CUmemPool_attribute;
-typedef unsigned CUdriverProcAddressQueryResult;
+typedef unsigned CUdriverProcAddressQueryResult, CUstreamCaptureStatus;
 typedef unsigned CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle,
     CUtensorMapL2promotion, CUtensorMapFloatOOBfill;
 typedef cuda_tensor_map_t CUtensorMap;
@@ -108,6 +110,7 @@ typedef CUresult (*cuda_get_proc_address_t)(const char *, void **, int, uint64_t
   X(DeviceGet, 2000, CUdevice *, int)                                                              \
   X(DeviceGetName, 2000, char *, int, CUdevice)                                                    \
   X(DeviceGetAttribute, 2000, int *, CUdevice_attribute, CUdevice)                                 \
+  X(DeviceTotalMem, 3020, size_t *, CUdevice)                                                      \
   X(DevicePrimaryCtxRetain, 7000, CUcontext *, CUdevice)                                           \
   X(DevicePrimaryCtxRelease, 11000, CUdevice)                                                      \
   X(CtxGetCurrent, 4000, CUcontext *)                                                              \
@@ -116,8 +119,10 @@ typedef CUresult (*cuda_get_proc_address_t)(const char *, void **, int, uint64_t
   X(CtxPopCurrent, 4000, CUcontext *)                                                              \
   X(CtxSynchronize, 2000, void)                                                                    \
   X(StreamSynchronize, 2000, CUstream)                                                             \
+  X(StreamIsCapturing, 10000, CUstream, CUstreamCaptureStatus *)                                   \
   X(MemPoolCreate, 11020, CUmemoryPool *, const CUmemPoolProps *)                                  \
   X(MemPoolSetAttribute, 11020, CUmemoryPool, CUmemPool_attribute, void *)                         \
+  X(MemPoolTrimTo, 11020, CUmemoryPool, size_t)                                                    \
   X(MemPoolDestroy, 11020, CUmemoryPool)                                                           \
   X(MemAllocFromPoolAsync, 11020, CUdeviceptr *, size_t, CUmemoryPool, CUstream)                   \
   X(MemFreeAsync, 11020, CUdeviceptr, CUstream)                                                    \

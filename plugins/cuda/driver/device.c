@@ -23,37 +23,9 @@ lockstep_status_t gpu_leave(gpu_t *gpu, lockstep_status_t status, lockstep_error
   return status == LOCKSTEP_OK ? driver_status(gpu, result, "cuCtxPopCurrent", error) : status;
 }
 
-static lockstep_status_t allocate(void *self, size_t bytes, bool unified, void *stream, void **out,
-                                  lockstep_error_t *error) {
-  gpu_t *gpu = self;
-  CUdeviceptr address = 0;
-  TRY(gpu_enter(gpu, error));
-  lockstep_status_t status =
-      unified     ? CU(gpu, error, MemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL)
-      : gpu->pool ? CU(gpu, error, MemAllocFromPoolAsync, &address, bytes, gpu->pool, stream)
-                  : CU(gpu, error, MemAlloc, &address, bytes);
-  if (status == LOCKSTEP_OUT_OF_MEMORY)
-    error_prefix(error, "the GPU has no room for %zu bytes: ", bytes);
-  *out = (void *)(uintptr_t)address;
-  /* The caller now owns the block, so a failure from here on is the next call's. */
-  if (status == LOCKSTEP_OK) gpu_defer(gpu, gpu_leave(gpu, status, error), error);
-  return status == LOCKSTEP_OK ? status : gpu_leave(gpu, status, error);
-}
-
-static void release(void *self, void *block, bool unified, void *stream) {
-  gpu_t *gpu = self;
+void gpu_await_all(gpu_t *gpu) {
   lockstep_error_t error;
-  if (!gpu_enter_to_free(gpu)) return;
-  if (stream == LOCKSTEP_ALL_STREAMS) {
-    gpu_defer(gpu, driver_status(gpu, gpu->cu.CtxSynchronize(), "cuCtxSynchronize", &error),
-              &error);
-    stream = NULL;
-  }
-  /* cuMemFree waits for the work that uses the block. */
-  lockstep_status_t status = unified || !gpu->pool
-                                 ? CU(gpu, &error, MemFree, (uintptr_t)block)
-                                 : CU(gpu, &error, MemFreeAsync, (uintptr_t)block, stream);
-  gpu_defer(gpu, gpu_leave(gpu, status, &error), &error);
+  gpu_defer(gpu, driver_status(gpu, gpu->cu.CtxSynchronize(), "cuCtxSynchronize", &error), &error);
 }
 
 static lockstep_status_t copy(void *self, void *to, const void *from, size_t bytes, void *stream,
@@ -101,13 +73,17 @@ static void close_gpu(void *self) {
   gpu_t *gpu = self;
   lockstep_error_t error;
   if (gpu->context && gpu_enter_to_free(gpu)) {
-    (void)gpu->cu.CtxSynchronize();
+    gpu_free_retired(gpu, NULL);
+    gpu_await_all(gpu);
     for (int i = 0; i < 2; i++)
       if (gpu->timer[i]) (void)gpu->cu.EventDestroy(gpu->timer[i]);
     if (gpu->pool) (void)gpu->cu.MemPoolDestroy(gpu->pool);
     (void)gpu_leave(gpu, LOCKSTEP_OK, &error);
   }
   if (gpu->context) (void)gpu->cu.DevicePrimaryCtxRelease(gpu->device);
+  LIST_FREE(&gpu->retired);
+  map_free(&gpu->block_bytes);
+  pthread_mutex_destroy(&gpu->lock);
   free(gpu);
 }
 
@@ -129,6 +105,8 @@ static lockstep_status_t choose_device(gpu_t *gpu, lockstep_error_t *error) {
                 name, major, minor);
   TRY(CU(gpu, error, DeviceGetAttribute, &shared_bytes,
          CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu->device));
+  TRY(CU(gpu, error, DeviceGetAttribute, &gpu->multiprocessors,
+         CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu->device));
   gpu->major = major;
   gpu->minor = minor;
   gpu->limits = hopper_limits;
@@ -136,20 +114,9 @@ static lockstep_status_t choose_device(gpu_t *gpu, lockstep_error_t *error) {
   return LOCKSTEP_OK;
 }
 
-/* A pool of our own keeps its memory between calls, and leaves the application's as it is. */
 static lockstep_status_t create_resources(gpu_t *gpu, lockstep_error_t *error) {
   for (int i = 0; i < 2; i++) TRY(CU(gpu, error, EventCreate, &gpu->timer[i], 0));
-  int has_pools = 0;
-  TRY(CU(gpu, error, DeviceGetAttribute, &has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
-         gpu->device));
-  if (!has_pools) return LOCKSTEP_OK;
-  cuda_pool_properties_t properties = {.allocation_type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                       .location_type = CU_MEM_LOCATION_TYPE_DEVICE,
-                                       .location_id = gpu->device};
-  uint64_t kept_bytes = UINT64_MAX;
-  TRY(CU(gpu, error, MemPoolCreate, &gpu->pool, &properties));
-  return CU(gpu, error, MemPoolSetAttribute, gpu->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-            &kept_bytes);
+  return gpu_create_pool(gpu, error);
 }
 
 static lockstep_status_t start(gpu_t *gpu, lockstep_error_t *error) {
@@ -164,20 +131,22 @@ lockstep_status_t gpu_open(lockstep_context_t *context, lockstep_device_t *devic
                            lockstep_error_t *error) {
   (void)context;
   gpu_t *gpu = NEW(gpu_t);
+  pthread_mutex_init(&gpu->lock, NULL);
   if (start(gpu, error) != LOCKSTEP_OK) {
     close_gpu(gpu);
     return LOCKSTEP_UNAVAILABLE;
   }
-  lockstep_device_t ours = {device->struct_size,
-                            gpu,
-                            {kDLCUDA, gpu->device},
-                            allocate,
-                            release,
-                            copy,
-                            synchronize,
-                            close_gpu,
-                            start_timer,
-                            stop_timer};
+  lockstep_device_t ours = {.struct_size = device->struct_size,
+                            .self = gpu,
+                            .device = {kDLCUDA, gpu->device},
+                            .allocate = gpu_allocate,
+                            .release = gpu_release,
+                            .copy = copy,
+                            .synchronize = synchronize,
+                            .close = close_gpu,
+                            .start_timer = start_timer,
+                            .stop_timer = stop_timer,
+                            .trim = gpu_trim};
   memcpy(device, &ours, device->struct_size < sizeof ours ? device->struct_size : sizeof ours);
   return LOCKSTEP_OK;
 }

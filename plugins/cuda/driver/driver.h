@@ -5,8 +5,17 @@
 
 #include "driver/cuda_api.h"
 #include "support/error.h"
+#include "support/map.h"
+#include "support/memory.h"
 
 #include <lockstep/plugin.h>
+#include <pthread.h>
+
+typedef struct {
+  void *address;
+  bool unified;
+} gpu_block_t;
+typedef LIST(gpu_block_t) gpu_block_list_t;
 
 typedef struct {
   cuda_api_t cu;
@@ -15,7 +24,12 @@ typedef struct {
   CUmemoryPool pool; /* NULL where the device has none */
   CUevent timer[2];
   lockstep_limits_t limits;
-  int major, minor;
+  int major, minor, multiprocessors;
+  uint64_t kept_bytes;  /* how much memory may lie unused */
+  pthread_mutex_t lock; /* of the next three: a buffer may be freed on any thread */
+  map_t block_bytes;    /* by address */
+  gpu_block_list_t retired;
+  size_t retired_bytes;
   /* The first failure that nobody could be told of, or that has ruined the context. */
   lockstep_status_t deferred;
   bool lost;
@@ -38,6 +52,15 @@ lockstep_status_t gpu_leave(gpu_t *gpu, lockstep_status_t status, lockstep_error
  */
 void gpu_defer(gpu_t *gpu, lockstep_status_t status, const lockstep_error_t *error);
 bool gpu_enter_to_free(gpu_t *gpu);
+void gpu_await_all(gpu_t *gpu); /* the work on every stream */
+
+/* memory.c. The last three are slots of lockstep_device_t. */
+lockstep_status_t gpu_create_pool(gpu_t *gpu, lockstep_error_t *error);
+void gpu_free_retired(gpu_t *gpu, void *stream);
+lockstep_status_t gpu_allocate(void *self, size_t bytes, bool unified, void *stream, void **out,
+                               lockstep_error_t *error);
+void gpu_release(void *self, void *address, bool unified, void *stream);
+lockstep_status_t gpu_trim(void *self, lockstep_error_t *error);
 
 /* kernels.c */
 typedef struct {

@@ -40,7 +40,7 @@ void gpu_unload_module(gpu_t *gpu, CUmodule module) {
   lockstep_error_t error;
   if (!gpu_enter_to_free(gpu)) return;
   /* Its kernels may still be queued, on any stream. */
-  gpu_defer(gpu, driver_status(gpu, gpu->cu.CtxSynchronize(), "cuCtxSynchronize", &error), &error);
+  gpu_await_all(gpu);
   gpu_defer(gpu, gpu_leave(gpu, CU(gpu, &error, ModuleUnload, module), &error), &error);
 }
 

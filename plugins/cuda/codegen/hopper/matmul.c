@@ -20,6 +20,7 @@ typedef struct {
   operand_t operands[2];
   epilogue_t epilogue;
   MlirValue batches, steps;
+  int multiprocessors;
   shape_t shape;
   MlirValue tiles[2], items, workers, steps_per_split; /* a cluster's tiles count as one */
   int64_t stage_bytes;
@@ -197,7 +198,7 @@ static void plan_work(builder_t *b, matmul_t *m) {
   }
   m->steps_per_split = ix_ceil_div(b, m->steps, splits);
   m->items = ix_mul(b, tiles, splits);
-  m->workers = ix_min(b, m->items, ix(b, MULTIPROCESSORS / m->shape.cluster));
+  m->workers = ix_min(b, m->items, ix(b, max_i64(m->multiprocessors / m->shape.cluster, 1)));
   m->stage_bytes = (int64_t)(m->shape.panels[ROWS] + m->shape.panels[COLUMNS]) * PANEL_BYTES;
 }
 
@@ -261,10 +262,11 @@ static void emit_best_shape(builder_t *b, const matmul_t *m) {
 }
 
 bool emit_tensor_cores(builder_t *b, const nest_t *nest, const contraction_t *contraction,
-                       bool allows_tf32) {
-  matmul_t m = {0};
+                       const target_t *target) {
+  matmul_t m = {.multiprocessors = target->multiprocessors};
   for (int side = 0; side < 2; side++)
-    if (!match_operand(nest, contraction, side, allows_tf32, &m.operands[side])) return false;
+    if (!match_operand(nest, contraction, side, target->options->allow_tf32, &m.operands[side]))
+      return false;
   if (!mlirTypeEqual(m.operands[ROWS].format.type, m.operands[COLUMNS].format.type)) return false;
   for (int side = 0; side < 2; side++) prepare_operand(b, &m.operands[side]);
   m.epilogue = plan_epilogue(b, nest, contraction);

@@ -19,26 +19,48 @@ static void use_instructions(LLVMModuleRef module) {
   }
 }
 
+enum { SHARED_SPACE = 3 };
+
+/* Upstream makes it one static byte, which overlaps the rest. */
+static void declare_as_dynamic(LLVMValueRef global) {
+  LLVMSetAlignment(global, (unsigned)max_i64(LLVMGetAlignment(global), DYNAMIC_SHARED_ALIGNMENT));
+  LLVMSetInitializer(global, NULL);
+  LLVMSetLinkage(global, LLVMExternalLinkage);
+}
+
+/* The C API cannot move a global, so a new one takes its place. */
+static void declare_last(LLVMValueRef global, int64_t alignment) {
+  text_t name = {0};
+  text_printf(&name, "%s", llvm_name(global));
+  LLVMSetValueName2(global, "", 0);
+  LLVMTypeRef type = LLVMGlobalGetValueType(global);
+  LLVMValueRef moved = LLVMAddGlobalInAddressSpace(LLVMGetGlobalParent(global), type,
+                                                   text_string(&name), SHARED_SPACE);
+  LLVMSetInitializer(moved, LLVMGetUndef(type));
+  LLVMSetLinkage(moved, LLVMInternalLinkage);
+  LLVMSetAlignment(moved, (unsigned)alignment);
+  LLVMReplaceAllUsesWith(global, moved);
+  LLVMDeleteGlobal(global);
+  text_free(&name);
+}
+
+/* Upstream aligns a buffer only for its element, which is too little for a vector. */
 static void mend_shared_memory(LLVMModuleRef module, bool with_nvidia_ops) {
-  enum { SHARED_SPACE = 3 };
+  shared_buffer_list_t buffers = {0};
   for (LLVMValueRef global = LLVMGetFirstGlobal(module); global;
        global = LLVMGetNextGlobal(global)) {
     if (LLVMGetPointerAddressSpace(LLVMTypeOf(global)) != SHARED_SPACE) continue;
-    /* Upstream aligns a buffer only for its element, which is too little for a vector. */
-    uint64_t bytes =
-        LLVMABISizeOfType(LLVMGetModuleDataLayout(module), LLVMGlobalGetValueType(global));
-    LLVMSetAlignment(global, (unsigned)shared_alignment((int64_t)bytes, LLVMGetAlignment(global),
-                                                        with_nvidia_ops));
-    /* And it makes dynamic shared memory one static byte, which overlaps the rest. */
-    if (!starts_with(llvm_name(global), "__dynamic_shmem__")) continue;
-    LLVMSetAlignment(global, DYNAMIC_SHARED_ALIGNMENT);
-    LLVMSetInitializer(global, NULL);
-    LLVMSetLinkage(global, LLVMExternalLinkage);
+    int64_t bytes =
+        (int64_t)LLVMABISizeOfType(LLVMGetModuleDataLayout(module), LLVMGlobalGetValueType(global));
+    int64_t alignment = shared_alignment(bytes, LLVMGetAlignment(global), with_nvidia_ops);
+    if (bytes)
+      LIST_PUSH(&buffers, (shared_buffer_t){bytes, alignment, global});
+    else
+      declare_as_dynamic(global);
   }
-}
-
-static unsigned attribute_kind(const char *name) {
-  return LLVMGetEnumAttributeKindForName(name, strlen(name));
+  sort_shared_buffers(&buffers);
+  LIST_EACH (buffer, buffers) declare_last(buffer->owner, buffer->alignment);
+  LIST_FREE(&buffers);
 }
 
 /* A tensor map travels in the kernel's parameters, so a launch copies nothing to the device. As a
@@ -60,22 +82,22 @@ static void pass_maps_by_value(LLVMModuleRef module, MlirOperation kernel) {
   }
 }
 
-/* ptxas ignores setmaxnreg unless it can tell how many registers the block starts with. */
-static void fix_register_count(LLVMModuleRef module, MlirOperation kernel) {
-  static const char key[] = "nvvm.minctasm";
-  if (op_has_attr(kernel, STRATEGY_ATTR) && contains_op(kernel, "nvvm.setmaxregister"))
+/* Upstream lets a thread go on after it, and the code behind a check then pays for that. */
+static void end_at_failed_assertions(LLVMModuleRef module) {
+  static const char *const names[] = {"noreturn", "cold"};
+  LLVMValueRef function = LLVMGetNamedFunction(module, "__assertfail");
+  for (size_t i = 0; function && i < COUNT_OF(names); i++)
     LLVMAddAttributeAtIndex(
-        LLVMGetNamedFunction(module, symbol_name(kernel)), LLVMAttributeFunctionIndex,
-        LLVMCreateStringAttribute(LLVMGetModuleContext(module), key, sizeof key - 1, "1", 1));
+        function, LLVMAttributeFunctionIndex,
+        LLVMCreateEnumAttribute(LLVMGetModuleContext(module), attribute_kind(names[i]), 0));
 }
 
 void mend_translation(LLVMModuleRef module, MlirOperation kernels) {
-  FOR_EACH_OP (op, op_body(kernels)) {
-    if (!op_is(op, "gpu.func") || !op_has_attr(op, "gpu.kernel")) continue;
-    pass_maps_by_value(module, op);
-    fix_register_count(module, op);
-  }
+  FOR_EACH_OP (op, op_body(kernels))
+    if (op_is(op, "gpu.func") && op_has_attr(op, "gpu.kernel")) pass_maps_by_value(module, op);
   use_instructions(module);
+  if (has_lowered_kernels(kernels)) return;
+  end_at_failed_assertions(module);
   mend_shared_memory(module, uses_nvidia_ops(kernels));
 }
 

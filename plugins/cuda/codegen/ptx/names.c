@@ -30,7 +30,7 @@ static void rename_kernel(MlirOperation module, MlirOperation kernel, const char
 }
 
 void give_kernels_ptx_names(MlirOperation module) {
-  op_list_t functions = collect_ops(module, "gpu.func");
+  op_list_t functions = collect_ops(module, "gpu.func llvm.func");
   LIST_EACH (kernel, functions) {
     if (!op_has_attr(*kernel, "gpu.kernel")) continue;
     MlirOperation kernels = op_parent(*kernel);

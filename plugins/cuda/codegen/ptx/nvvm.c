@@ -1,15 +1,52 @@
 /* A gpu.module's way to the llvm and nvvm dialects. */
 #include "codegen/ptx/ptx.h"
 
+#include <inttypes.h>
+
 extern const char unroll_vectors_mlir[];
+
+/* A GPU's assertion has a fixed text, so only the values that are constants get into it. */
+static void append_check_message(text_t *text, MlirOperation check) {
+  if (op_int_attr(check, "kind", LOCKSTEP_FAULT_ASSERT) == LOCKSTEP_FAULT_OUT_OF_BOUNDS)
+    text_printf(text, "index out of bounds: ");
+  for (const char *at = op_string_attr(check, "msg"); *at; at++) {
+    if (!starts_with(at, "{a}") && !starts_with(at, "{b}")) {
+      text_append(text, at, 1);
+      continue;
+    }
+    int64_t known = 0;
+    if (constant_int(op_operand(check, at[1] == 'a' ? 1 : 2), &known))
+      text_printf(text, "%" PRId64, known);
+    else
+      text_printf(text, "?");
+    at += strlen("a}");
+  }
+}
+
+static void build_assertion(builder_t *b, MlirOperation check) {
+  text_t message = {0};
+  append_check_message(&message, check);
+  build_op(b, "cf.assert", VALUES(op_operand(check, 0)), NO_TYPES,
+           ATTRS({"msg", string_attr(b, text_string(&message))}));
+  text_free(&message);
+}
+
+static void build_trap(builder_t *b, MlirOperation check) {
+  branch_t failed = begin_if(b, build_not(b, op_operand(check, 0)));
+  build_op(b, "llvm.intr.trap", NO_VALUES, NO_TYPES, NO_ATTRS);
+  end_if(b, &failed, NULL, 0);
+}
 
 static void convert_checks(MlirOperation kernels) {
   op_list_t calls = collect_ops(kernels, "func.call");
   LIST_EACH (call, calls) {
     if (!op_is_check(*call)) continue;
     builder_t b = builder_before(*call);
-    build_op(&b, "cf.assert", VALUES(op_operand(*call, 0)), NO_TYPES,
-             ATTRS({"msg", string_attr(&b, "a size or an index is out of range")}));
+    /* An assertion is a call, and ptxas serialises the wgmma of any function that has one. */
+    if (contains_op(b.function, "nvvm.wgmma.mma_async nvgpu.warpgroup.mma"))
+      build_trap(&b, *call);
+    else
+      build_assertion(&b, *call);
     mlirOperationDestroy(*call);
   }
   LIST_FREE(&calls);
@@ -79,20 +116,25 @@ lockstep_status_t lower_to_nvvm(MlirOperation module, MlirOperation kernels,
   MlirOperation refused = find_op(kernels, needs_later_gpu);
   if (refused.ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused, "sm_90 lacks '%s'", op_name(refused));
+  bool is_users = has_lowered_kernels(kernels);
+  simplify_locations(module, (place_t){.file = "-"});
   convert_checks(kernels);
+  pin_atomic_scopes(kernels);
   rewrite_values(kernels, "math.exp2", use_fast_exp2);
   TRY(run_passes(module, "convert-linalg-to-loops,convert-complex-to-standard", error));
   if (find_op(kernels, needs_unrolling).ptr)
     TRY(run_transform(kernels, unroll_vectors_mlir, "unroll_vectors", error));
 
   TRY(lower_nvgpu(kernels, error));
+  TRY(expand_memref_ops(module, error));
   TRY(run_passes(module,
-                 "memref-expand,expand-strided-metadata,lower-affine,canonicalize,convert-scf-to-"
+                 "expand-strided-metadata,lower-affine,canonicalize,convert-scf-to-"
                  "cf,convert-nvvm-to-llvm,"
                  "gpu.module(convert-gpu-to-nvvm,convert-vector-to-llvm,convert-to-llvm,"
                  "canonicalize,cse,reconcile-unrealized-casts)",
                  error));
   rewrite_values(kernels, "llvm.mlir.constant", splat_scalar_constant);
+  if (!is_users) keep_atomic_orderings(kernels);
   TRY(require_dialects(kernels, "llvm nvvm", "the GPU", error));
   return add_line_information(module, error);
 }
