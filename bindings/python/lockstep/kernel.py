@@ -1,5 +1,6 @@
 """Compiling and calling."""
 
+import functools
 from typing import Any, NamedTuple, Unpack
 
 from lockstep import _native, arrays
@@ -60,6 +61,7 @@ class Kernel(_native.Program):
         for symbol, function in options.get("callbacks", {}).items():
             self._define(symbol, arrays.host_callback(function))
         source, name = read_source(module)
+        self._recipe = (source, backend, options)
         self.name, self.backend, arguments, results = self._open(
             source=source, name=name, backend=backend, fallback=self._fallback, **settings
         )
@@ -84,6 +86,11 @@ class Kernel(_native.Program):
     def trim(self) -> None:
         """Gives back the GPU memory that this kernel keeps for its later calls."""
         self._trim()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the module's text and the options, as for another process."""
+        source, backend, options = self._recipe
+        return functools.partial(type(self), source, backend, **options), ()
 
     def __repr__(self) -> str:
         arguments = ", ".join(argument.type for argument in self.arguments)

@@ -1,6 +1,8 @@
 """Kernels as PyTorch custom ops."""
 
+import functools
 import hashlib
+import pickle
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, Unpack
@@ -95,7 +97,19 @@ class _Implementation:
             ]
             return self.host.result_shapes(*stand_ins)[index]
 
+    def _require_ranks(self, inputs: Sequence[Any]) -> None:
+        """The results' shapes are computed from the inputs' before the library sees those."""
+        for index, (value, parameter) in enumerate(zip(inputs, self.inputs, strict=True)):
+            if parameter.kind == "scalar" or parameter.shape is None:
+                continue
+            if value.dim() != len(parameter.shape):
+                raise ArgumentError(
+                    f"argument {index} has type {parameter.type}, "
+                    f"and got a tensor of rank {value.dim()}"
+                )
+
     def allocate(self, inputs: Sequence[Any]) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+        self._require_ranks(inputs)
         device = _device_of(inputs)
         destinations = [
             torch.empty(shape(*inputs) if callable(shape) else shape, dtype=dtype, device=device)
@@ -154,8 +168,22 @@ def _define_op(name: str, implementation: _Implementation) -> Any:
 class TorchKernel:
     """Calls `op`, which is what `torch.library.opcheck` takes."""
 
-    def __init__(self, op: Any) -> None:
+    def __init__(self, op: Any, remake: Callable[[], "TorchKernel"]) -> None:
         self.op = op
+        self._remake = remake
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the module's text and the options, and defines the op again."""
+        try:
+            pickle.dumps(self._remake)
+        except (pickle.PicklingError, AttributeError, TypeError) as cause:
+            raise pickle.PicklingError(
+                f"a Lockstep kernel is saved with its outputs and options, and one cannot be: {cause}"
+            ) from cause
+        return self._remake, ()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "TorchKernel":
+        return self  # it has no state
 
     def __call__(self, *arguments: Any) -> Any:
         return self.op(*arguments)
@@ -183,4 +211,5 @@ def kernel(
     with _lock:
         if name not in _definitions:
             _definitions[name] = _define_op(name, _Implementation(source, outputs, options))
-    return TorchKernel(getattr(torch.ops.lockstep, name).default)
+    remake = functools.partial(kernel, source, outputs=outputs, **options)
+    return TorchKernel(getattr(torch.ops.lockstep, name).default, remake)

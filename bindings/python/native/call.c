@@ -158,13 +158,13 @@ static PyObject *borrow_all(const DLTensor *views, size_t count) {
 lockstep_status_t run_python_callback(void *function, const DLTensor *arguments,
                                       size_t argument_count, const DLTensor *results,
                                       size_t result_count, lockstep_error_t *error) {
-  PyGILState_STATE state = PyGILState_Ensure();
+  python_visit_t visit = begin_python_visit();
   PyObject *answer = PyErr_Occurred() ? NULL
                                       : PyObject_CallFunction(function, "NN",
                                                               borrow_all(arguments, argument_count),
                                                               borrow_all(results, result_count));
   bool answered = answer;
   Py_XDECREF(answer);
-  PyGILState_Release(state);
+  end_python_visit(visit);
   return answered ? LOCKSTEP_OK : FAIL(error, LOCKSTEP_UNSUPPORTED, "it raised an exception");
 }

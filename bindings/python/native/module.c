@@ -3,7 +3,8 @@
 static PyObject *make_exception;
 
 bool succeeded(lockstep_status_t status, const lockstep_error_t *error) {
-  if (status == LOCKSTEP_OK || PyErr_Occurred()) return status == LOCKSTEP_OK;
+  if (PyErr_Occurred()) return false;
+  if (status == LOCKSTEP_OK) return true;
   PyObject *exception = PyObject_CallFunction(
       make_exception, "iNis", (int)status,
       PyUnicode_DecodeUTF8(error->message, (Py_ssize_t)strlen(error->message), "replace"),
@@ -23,7 +24,7 @@ LOCKSTEP_API PyObject *PyInit__native(void) {
   PyObject *module = make_exception ? PyModule_Create(&definition) : NULL;
   PyObject *program = module ? PyType_FromSpec(&program_spec) : NULL;
   buffer_type = program ? (PyTypeObject *)PyType_FromSpec(&buffer_spec) : NULL;
-  if (!buffer_type || PyModule_AddObjectRef(module, "Program", program) < 0 ||
+  if (!buffer_type || !watch_forks() || PyModule_AddObjectRef(module, "Program", program) < 0 ||
       PyModule_AddObjectRef(module, "Buffer", (PyObject *)buffer_type) < 0 ||
       PyModule_AddStringConstant(module, "version", lockstep_version()) < 0)
     Py_CLEAR(module);

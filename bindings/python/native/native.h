@@ -11,10 +11,13 @@
 #include <lockstep/check.h>
 #include <lockstep/extend.h>
 #include <lockstep/formulas.h>
+#include <pthread.h>
 
 /* A context of its own, so that different programs work on different threads at once. */
 typedef struct {
-  PyObject_HEAD PyThread_type_lock lock;
+  PyObject_HEAD pthread_mutex_t lock;
+  unsigned forks; /* that had led to the process in which the lock was made */
+  _Atomic bool interrupted;
   lockstep_context_t *context;
   lockstep_backend_t *backend;
   lockstep_options_t options;
@@ -26,17 +29,27 @@ typedef struct {
   PyObject *callbacks;                     /* keeps them alive */
 } program_t;
 
+/* threads.c */
+void prepare_turns(program_t *program); /* once it has its context */
+PyThreadState *begin_turn(program_t *program);
+void end_turn(program_t *program, PyThreadState *saved);
 /* Runs a statement with the program to itself, and without the GIL. */
 #define WITHOUT_GIL(program, ...)                                                                  \
   do {                                                                                             \
-    PyThreadState *saved_ = PyEval_SaveThread();                                                   \
-    PyThread_acquire_lock((program)->lock, WAIT_LOCK);                                             \
+    PyThreadState *saved_ = begin_turn(program);                                                   \
     __VA_ARGS__;                                                                                   \
-    PyThread_release_lock((program)->lock);                                                        \
-    PyEval_RestoreThread(saved_);                                                                  \
+    end_turn(program, saved_);                                                                     \
   } while (0)
+/* From inside the library, on any thread: between these, Python may be called. */
+typedef struct {
+  PyGILState_STATE gil;
+  bool was_past_gate;
+} python_visit_t;
+python_visit_t begin_python_visit(void);
+void end_python_visit(python_visit_t visit);
+bool watch_forks(void);
 
-/* module.c. An exception that a callback has raised stays. */
+/* module.c. An exception that a callback or a signal's handler has raised stays. */
 bool succeeded(lockstep_status_t status, const lockstep_error_t *error);
 
 /* program.c */

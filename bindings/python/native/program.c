@@ -10,10 +10,10 @@ static const char *keep_string(program_t *program, const char *string) {
 static PyObject *program_new(PyTypeObject *type, PyObject *words, PyObject *keywords) {
   program_t *program = (program_t *)PyType_GenericNew(type, words, keywords);
   lockstep_error_t error;
-  if (program &&
-      (!(program->lock = PyThread_allocate_lock()) || !(program->callbacks = PyList_New(0)) ||
-       !succeeded(lockstep_context_create(&program->context, &error), &error)))
+  if (program && (!(program->callbacks = PyList_New(0)) ||
+                  !succeeded(lockstep_context_create(&program->context, &error), &error)))
     Py_CLEAR(program);
+  if (program) prepare_turns(program);
   return (PyObject *)program;
 }
 
@@ -33,7 +33,6 @@ static void program_dealloc(PyObject *self) {
   LIST_FREE(&program->modules);
   LIST_FREE(&program->strings);
   lockstep_context_destroy(program->context);
-  if (program->lock) PyThread_free_lock(program->lock);
   Py_XDECREF(program->callbacks);
   PyObject_GC_Del(self);
   Py_DECREF(type);
