@@ -71,18 +71,39 @@ static lockstep_status_t create_machine(effort_t effort, LLVMTargetMachineRef *o
   return status;
 }
 
+static void add_attribute(LLVMValueRef function, const char *name) {
+  LLVMContextRef context = LLVMGetModuleContext(LLVMGetGlobalParent(function));
+  unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+  LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                          LLVMCreateEnumAttribute(context, kind, 0));
+}
+
+/* A call with hundreds of operands makes one long block of loads and stores, on which LLVM's
+ * schedulers take quadratic time. Such a caller only passes values on, so it is not optimised. */
+static void spare_long_calls(LLVMModuleRef module) {
+  enum { MOST_PARAMETERS = 200 }; /* some thirty matrices */
+  for (LLVMValueRef callee = LLVMGetFirstFunction(module); callee;
+       callee = LLVMGetNextFunction(callee)) {
+    if (LLVMCountParams(callee) <= MOST_PARAMETERS) continue;
+    add_attribute(callee, "noinline");
+    for (LLVMUseRef use = LLVMGetFirstUse(callee); use; use = LLVMGetNextUse(use)) {
+      if (!LLVMIsACallInst(LLVMGetUser(use))) continue;
+      LLVMValueRef caller = LLVMGetBasicBlockParent(LLVMGetInstructionParent(LLVMGetUser(use)));
+      add_attribute(caller, "noinline");
+      add_attribute(caller, "optnone");
+    }
+  }
+}
+
 /* Keeps the bits from depending on the optimiser or the processor: LLVM would fold and rewrite
  * libm's functions by rules of its own, and fuse fmuladd only where there is an instruction. */
 static void pin_results(LLVMModuleRef module) {
-  LLVMAttributeRef opaque =
-      LLVMCreateEnumAttribute(LLVMGetModuleContext(module),
-                              LLVMGetEnumAttributeKindForName("nobuiltin", strlen("nobuiltin")), 0);
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function)) {
     if (starts_with(llvm_name(function), "llvm.fmuladd"))
       replace_with_intrinsic(function, "llvm.fma");
     else if (LLVMIsDeclaration(function) && !LLVMGetIntrinsicID(function))
-      LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, opaque);
+      add_attribute(function, "nobuiltin");
   }
 }
 
@@ -184,6 +205,7 @@ static lockstep_status_t make_object(MlirOperation module, effort_t effort, int 
   if (status == LOCKSTEP_OK) {
     define_packed_calls(translated, entry_results);
     pin_results(translated);
+    spare_long_calls(translated);
     char pipeline[sizeof scalars + 64];
     snprintf(pipeline, sizeof pipeline, "mergefunc,%s,function(lower-matrix-intrinsics<minimal>)",
              pipelines[effort]);
