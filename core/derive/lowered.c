@@ -2,6 +2,7 @@
  * is known when a pass turns it into an llvm.func; see llvm_entries.c. */
 #include "api/objects.h"
 #include "derive/llvm_entries.h"
+#include "ir/rewrite.h"
 #include "lower/lower.h"
 
 #include <lockstep/derive.h>
@@ -108,12 +109,46 @@ static bool is_main_sequence(MlirOperation op) {
   return op_is(op, "transform.named_sequence") && same_string(symbol_name(op), "__transform_main");
 }
 
+static lockstep_status_t refuse_script(const lockstep_module_t *script, lockstep_error_t *error) {
+  return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
+              "%s: there is no transform.named_sequence @__transform_main", script->name);
+}
+
+lockstep_status_t lockstep_derive_script_beginning(const lockstep_module_t *script, size_t count,
+                                                   lockstep_module_t **out_script,
+                                                   lockstep_party_t *out_last,
+                                                   lockstep_error_t *error) {
+  REQUIRE(out_script);
+  *out_script = NULL;
+  REQUIRE(script);
+  REQUIRE(out_last);
+  MlirOperation whole = find_op(module_as_written(script), is_main_sequence);
+  if (!whole.ptr || !op_body(whole).ptr) return refuse_script(script, error);
+  MlirOperation copy = mlirOperationClone(module_as_written(script));
+  MlirOperation sequence = find_op(copy, is_main_sequence);
+  op_list_t ops = {0};
+  FOR_EACH_OP (op, op_body(sequence)) LIST_PUSH(&ops, op);
+  size_t steps = ops.count - 1; /* the last op is the yield */
+  if (count && count < ops.count) {
+    mlirOperationSetOperands(ops.items[steps], 0, NULL);
+    derive_function_type(sequence, argument_count(op_body(sequence)), NO_VALUES);
+    while (steps > count) mlirOperationDestroy(ops.items[--steps]);
+    place_t place = op_place(ops.items[count - 1]);
+    *out_last = (lockstep_party_t){place.file, place.line, place.column,
+                                   .op = op_name(ops.items[count - 1])};
+    *out_script = module_derive(script, copy);
+  } else {
+    mlirOperationDestroy(copy);
+  }
+  LIST_FREE(&ops);
+  if (*out_script) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_NOT_FOUND, "%s: it has %zu steps", script->name, steps);
+}
+
 static lockstep_status_t apply_script(MlirOperation module, const lockstep_module_t *script,
                                       lockstep_error_t *error) {
   MlirOperation sequence = find_op(module_as_written(script), is_main_sequence);
-  if (!sequence.ptr)
-    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
-                "%s: there is no transform.named_sequence @__transform_main", script->name);
+  if (!sequence.ptr) return refuse_script(script, error);
   note_signatures(module);
   diagnostics_t diagnostics;
   diagnostics_begin(&diagnostics, mlirOperationGetContext(module));

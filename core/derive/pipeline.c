@@ -3,6 +3,7 @@
 #include "api/objects.h"
 
 #include <lockstep/derive.h>
+#include <mlir-c/Pass.h>
 
 enum { MOST_NESTING = 16 };
 static const char blanks[] = " \t\r\n";
@@ -120,4 +121,35 @@ lockstep_status_t lockstep_pipeline_visit(const char *pipeline, lockstep_pass_vi
   REQUIRE(visit);
   TRY(read_all(pipeline, ignore_pass, NULL, error));
   return read_all(pipeline, visit, user, error);
+}
+
+/* ---- Registered pipelines ---- */
+
+static bool list_name(void *names, const char *name, const char *pipeline) {
+  (void)pipeline;
+  text_printf(names, "%s ", name);
+  return true;
+}
+
+bool lockstep_pipeline_expand(lockstep_context_t *context, const char *pipeline,
+                              lockstep_writer_t write, void *user) {
+  static const char opening[] = "any(";
+  if (!context || !pipeline || !write) return false;
+  text_t printed = {0}, complaint = {0}, given_names = {0}, printed_names = {0};
+  MlirPassManager manager = mlirPassManagerCreate(context->mlir);
+  MlirOpPassManager root = mlirPassManagerGetAsOpPassManager(manager);
+  if (mlirLogicalResultIsSuccess(
+          mlirOpPassManagerAddPipeline(root, string_ref(pipeline), append_to_text, &complaint)))
+    mlirPrintPassPipeline(root, append_to_text, &printed);
+  mlirPassManagerDestroy(manager);
+  bool expands = starts_with(text_string(&printed), opening) &&
+                 read_all(pipeline, list_name, &given_names, NULL) == LOCKSTEP_OK &&
+                 read_all(printed.data, list_name, &printed_names, NULL) == LOCKSTEP_OK &&
+                 !same_string(text_string(&given_names), text_string(&printed_names));
+  if (expands) write(user, printed.data + strlen(opening), printed.size - strlen("any()"));
+  text_free(&printed);
+  text_free(&complaint);
+  text_free(&given_names);
+  text_free(&printed_names);
+  return expands;
 }

@@ -123,6 +123,10 @@ lockstep_status_t run_candidate(checker_t *c, trial_t *trial, report_t *report,
 lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, report_t *report,
                            lockstep_error_t *error);
 
+/* passes.c */
+void note_idle_passes(const lockstep_entry_t *written, const lockstep_entry_t *lowered,
+                      report_t *report);
+
 /* bounds.c. Fills the trial's tracked answer, or leaves a note on why it cannot. */
 bool find_bounds(checker_t *c, trial_t *trial, report_t *report);
 double tie_count(const trial_t *trial);

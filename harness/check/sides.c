@@ -116,6 +116,7 @@ lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bo
   announce(c, false, &c->candidate);
   if (check->lowering)
     TRY(lockstep_derive_lowered_entry(check->entry, check->lowering, &lowered, error));
+  if (lowered) note_idle_passes(check->entry, lowered, report);
   adopt(c, &c->candidate, lowered);
   TRY(match_signatures(c, error));
   TRY(observe(c, &c->reference, error));

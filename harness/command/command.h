@@ -53,7 +53,7 @@ typedef struct {
 } options_t;
 
 /* flags.c */
-typedef enum { SWITCH, STRING, WORDS, INT32, INT64, SEED, REAL, TRIPLE, RANGE, SHARD } value_kind_t;
+typedef enum { SWITCH, STRING, WORDS, INT32, INT64, BYTES, SEED, REAL, TRIPLE, RANGE, SHARD } value_kind_t;
 typedef struct {
   const char *name, *value;
   unsigned verbs; /* a bit for each that takes it */
@@ -97,6 +97,7 @@ typedef struct {
 
 #define CLEAR_LINE "\r\033[K"
 #define BISECT_FOLDER "lockstep-bisect"
+#define REPRODUCER_SUBFOLDER "reproducer" /* of a bisection's folder */
 #define FUZZ_FOLDER "lockstep-fuzz"
 
 /* paths.c: every file that the options tell us to read. Free each string, and the list. */
@@ -120,9 +121,18 @@ void print_note(const char *format, ...) PRINTF_LIKE(1);
 /* For a fault outside lockstep_check, or one that took the worker down. */
 json_t *fault_report(const options_t *options, const faults_t *faults, const char *candidate,
                      bool independent);
-json_t *bisect_report(const char *folder, const char *pass, int index, const char *effect,
+typedef struct {
+  const char *name;
+  int index;
+  const char *within; /* a named pipeline, or a script's line; may be NULL */
+} pass_place_t;
+/* `folder` is NULL if no IR was saved. */
+json_t *bisect_report(const char *folder, pass_place_t pass, const char *effect,
                       const char *details, bool has_after);
 json_t *budget_report(const options_t *options, const char *candidate);
+void extend_report(json_t *report, const char *lines); /* its text */
+bool reports_finding(const json_t *report);            /* which may be NULL */
+const char *first_fault_kind(const json_t *report);    /* or "" */
 exit_status_t report_error(bool json, exit_status_t status, const char *format, ...) PRINTF_LIKE(3);
 
 #endif

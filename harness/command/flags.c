@@ -23,9 +23,11 @@ const subcommand_t subcommands[] = {
      "  lockstep bench matmul.mlir --shape 1024x1024 --shape 1024x1024\n"
      "  LOCKSTEP_THREADS=1 lockstep bench softmax.mlir --backend ref --json\n",
      "ref"},
-    {BISECT, "bisect", " FILE --pipeline PASSES", "find the first pass that changes the results",
+    {BISECT, "bisect", " FILE --pipeline PASSES",
+     "find the pass that changes the results, and a reproducer",
      "  lockstep bisect kernel.mlir --pipeline 'builtin.module(func.func(cse),inline)'\n"
-     "  lockstep bisect kernel.mlir --pipeline '--canonicalize --my-pass' --out bug\n",
+     "  lockstep bisect kernel.mlir --pipeline '--canonicalize --my-pass' --out bug\n"
+     "  lockstep bisect matmul.mlir --transform tile.mlir\n",
      "ref"},
     {FUZZ, "fuzz", "", "check random programs, and shrink those that fail",
      "  lockstep fuzz --count 1000 --seed 7\n"
@@ -60,7 +62,7 @@ const flag_t flags[] = {
     {"out", "DIR", 1 << RUN, AT(STRING, out),
      "save outK.npy for result K, and argK.npy for memref argument K"},
     {"out", "DIR", 1 << BISECT, AT(STRING, out),
-     "for before.mlir and after.mlir; default lockstep-bisect"},
+     "for before.mlir, after.mlir and reduced.mlir; default lockstep-bisect"},
     {"out", "DIR", 1 << FUZZ, AT(STRING, out), "for what fails; default lockstep-fuzz"},
     {"count", "N", 1 << FUZZ, WITHIN(INT32, count, 1, 1 << 24), "of programs; default 100"},
     {"emit", "ir|ptx", 1 << PLAN, AT(STRING, emit),
@@ -101,7 +103,7 @@ const flag_t flags[] = {
      "with --block: launch a gpu.func that has no host code; 4x2 and 4,2 are the same"},
     {"block", "XxYxZ", READERS, AT(TRIPLE, geometry.block), "the threads of each block"},
     {"cluster", "XxYxZ", READERS, AT(TRIPLE, geometry.cluster), "the blocks of each cluster"},
-    {"shared-bytes", "N", READERS, WITHIN(INT64, geometry.shared_bytes, 0, INT32_MAX),
+    {"shared-bytes", "N", READERS, WITHIN(BYTES, geometry.shared_bytes, 0, INT32_MAX),
      "dynamic shared memory"},
 
     {"opt-level", "0..3", WORKERS, WITHIN(INT32, compile.opt_level, 0, 3), "default 3"},
@@ -115,7 +117,7 @@ const flag_t flags[] = {
     {"schedule", "STEPS", COMPILERS & READERS, AT(STRING, compile.schedule),
      "split, merge, reorder, compute_at and parallelize, for the main loop nest"},
     {"pipeline", "PASSES", WORKERS, AT(STRING, pipeline), "your own passes, as for mlir-opt"},
-    {"transform", "FILE", COMPILERS, AT(STRING, transform),
+    {"transform", "FILE", WORKERS, AT(STRING, transform),
      "a transform script, applied before --pipeline"},
     {"dump-ir", "DIR", COMPILERS & READERS, AT(STRING, compile.dump_folder),
      "save the IR after each stage"},
@@ -130,13 +132,13 @@ const flag_t flags[] = {
     {"shared-libs", "A.so,B.so", WORKERS, AT(WORDS, shared_libraries),
      "where external functions are defined"},
 
-    {"max-file-bytes", "N", WORKERS, WITHIN(INT64, quota.file_bytes, 1, INT64_MAX),
+    {"max-file-bytes", "N", WORKERS, WITHIN(BYTES, quota.file_bytes, 1, INT64_MAX),
      "of a module; default 4 GiB"},
     {"max-nesting", "N", WORKERS, WITHIN(INT32, quota.nesting, 1, INT32_MAX),
      "of brackets and regions; default 256"},
     {"max-rank", "N", WORKERS, WITHIN(INT32, quota.rank, 1, INT32_MAX),
      "of a value inside a function; default 16"},
-    {"max-buffer-bytes", "N", WORKERS, WITHIN(INT64, quota.buffer_bytes, 1, INT64_MAX),
+    {"max-buffer-bytes", "N", WORKERS, WITHIN(BYTES, quota.buffer_bytes, 1, INT64_MAX),
      "of a call's buffers together; default: the machine's memory"},
     {"timeout", "SECONDS", ALL, AT(REAL, timeout),
      "for a compilation, or a run that does not advance; default 60 (600 for bench); 0 is none"},

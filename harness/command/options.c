@@ -47,6 +47,9 @@ static bool set_value(const flag_t *flag, void *field, const char *value) {
   case WORDS: LIST_PUSH((words_t *)field, value); return true;
   case SEED: return read_count(&value, 0, UINT64_MAX, field) && !*value;
   case TRIPLE: return parse_triple(value, field);
+  case BYTES:
+    return read_byte_count(value, field) && *(int64_t *)field >= flag->least &&
+           *(int64_t *)field <= flag->most;
   case RANGE: return parse_range(value, field);
   case SHARD: return parse_shard(value, field);
   case REAL:
@@ -102,8 +105,8 @@ static lockstep_status_t require_sense(const options_t *options, lockstep_error_
                 options->files.items[most]);
   if (most && !options->files.count)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "'%s' needs a FILE", subcommand->name);
-  if (subcommand->verb == BISECT && !options->pipeline)
-    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "'bisect' needs --pipeline");
+  if (subcommand->verb == BISECT && !options->pipeline && !options->transform)
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "'bisect' needs --pipeline or --transform");
   if (options->exact && (options->atol >= 0 || options->rtol >= 0))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "--exact goes with neither --atol nor --rtol");
   if (options->result_type && !is_one_of(options->result_type, "void f32 i32 i64"))

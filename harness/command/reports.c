@@ -56,6 +56,8 @@ json_t *fault_report(const options_t *options, const faults_t *faults, const cha
   text_t text = {0};
   if (checks) text_printf(&text, "fault: while holding %s against ref\n", candidate);
   text_append_faults(&text, checks ? "  " : "", faults);
+  if (checks && (options->pipeline || options->transform))
+    text_printf(&text, "  note: your passes may have brought this in; `lockstep bisect` tells\n");
   return with_text(checks ? json_pack("{s:s, s:s, s:o, s:b, s:o}", "verdict", "fault", "reference",
                                       "ref", "candidate", json_text(candidate), "independent",
                                       independent, "faults", json_faults(faults))
@@ -75,21 +77,38 @@ json_t *budget_report(const options_t *options, const char *candidate) {
                    &text);
 }
 
-json_t *bisect_report(const char *folder, const char *pass, int index, const char *effect,
+json_t *bisect_report(const char *folder, pass_place_t pass, const char *effect,
                       const char *details, bool has_after) {
-  text_t text = {0}, before = {0}, after = {0};
-  text_printf(&before, "%s/before.mlir", folder);
-  if (has_after) text_printf(&after, "%s/after.mlir", folder);
-  text_printf(&text, "pass %d, '%s', %s\n%s%s", index, pass, effect, details,
-              ends_with(details, "\n") ? "" : "\n");
-  text_printf(&text, "the IR before it is in %s%s%s\n", before.data,
-              has_after ? ", and after it in " : "", text_string(&after));
-  json_t *report =
-      json_pack("{s:o, s:i, s:s, s:o, s:o}", "pass", json_text(pass), "index", index, "effect",
-                effect, "before", json_text(before.data), "after", json_or_null(after.data));
-  text_free(&before);
-  text_free(&after);
+  char *before = folder ? join_path(folder, "before.mlir") : NULL;
+  char *after = folder && has_after ? join_path(folder, "after.mlir") : NULL;
+  text_t text = {0};
+  text_printf(&text, "pass %d, '%s'", pass.index, pass.name);
+  if (pass.within) text_printf(&text, " in %s", pass.within);
+  text_printf(&text, ", %s\n%s", effect, details);
+  if (!ends_with(text.data, "\n")) text_printf(&text, "\n");
+  if (before) text_printf(&text, "the IR before it is in %s", before);
+  if (after) text_printf(&text, ", and after it in %s", after);
+  if (before) text_printf(&text, "\n");
+  json_t *report = json_pack("{s:o, s:i, s:o, s:s, s:o, s:o}", "pass", json_text(pass.name),
+                             "index", pass.index, "within", json_or_null(pass.within), "effect",
+                             effect, "before", json_or_null(before), "after", json_or_null(after));
+  free(before);
+  free(after);
   return with_text(report, &text);
+}
+
+void extend_report(json_t *report, const char *lines) {
+  text_t text = {0};
+  text_printf(&text, "%s%s", json_text_at(report, "text"), lines);
+  with_text(report, &text);
+}
+
+bool reports_finding(const json_t *report) {
+  return is_one_of(json_text_at(report, "verdict"), "disagree fault");
+}
+
+const char *first_fault_kind(const json_t *report) {
+  return json_text_at(json_array_get(json_object_get(report, "faults"), 0), "kind");
 }
 
 exit_status_t report_error(bool json, exit_status_t status, const char *format, ...) {

@@ -42,3 +42,8 @@ json_t *json_faults(const faults_t *faults) {
   }
   return list;
 }
+
+const char *json_text_at(const json_t *object, const char *key) {
+  const char *text = json_string_value(json_object_get(object, key));
+  return text ? text : "";
+}

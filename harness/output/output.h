@@ -12,8 +12,12 @@ json_t *json_text(const char *text);    /* of any bytes */
 json_t *json_or_null(const char *text); /* null for NULL and "" */
 json_t *json_finite(double value);      /* or null */
 json_t *json_integers(const int64_t *values, int count);
+const char *json_text_at(const json_t *object, const char *key); /* "" if it has none, or is NULL */
 json_t *json_faults(const faults_t *faults);
 
+#define IDLE_PASSES_NOTE "your passes changed nothing, so nothing of them was tested"
+
+void text_append_indented(text_t *text, const char *lines);
 void text_append_source(text_t *text, const char *indent, int line, const char *source);
 void text_append_faults(text_t *text, const char *indent, const faults_t *faults);
 void text_append_shell_word(text_t *text, const char *word); /* with a space before it */

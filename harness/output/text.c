@@ -1,5 +1,13 @@
 #include "output/output.h"
 
+void text_append_indented(text_t *text, const char *lines) {
+  while (*lines) {
+    int length = (int)strcspn(lines, "\n");
+    text_printf(text, "    %.*s\n", length, lines);
+    lines += length + (lines[length] != '\0');
+  }
+}
+
 void text_append_source(text_t *text, const char *indent, int line, const char *source) {
   enum { WIDTH = 140 };
   if (source && *source)

@@ -120,3 +120,16 @@ def test_the_readmes_example(root, monkeypatch):
     monkeypatch.chdir(root)
     (example,) = re.findall(r"```python\n(.*?)```", (root / "README.md").read_text(), re.DOTALL)
     exec(example, {})
+
+
+def test_a_wrong_rank_is_named(root):
+    with pytest.raises(lockstep.ArgumentError, match="rank 1"):
+        lockstep.torch.kernel(root / "examples/softmax.mlir")(torch.ones(3))
+
+
+def test_a_model_with_a_kernel_can_be_saved(root, tmp_path):
+    model = torch.nn.Module()
+    model.softmax = lockstep.torch.kernel(root / "examples/softmax.mlir")
+    torch.save(model, tmp_path / "model.pt")
+    loaded = torch.load(tmp_path / "model.pt", weights_only=False)
+    assert loaded.softmax(torch.zeros(1, 2)).tolist() == [[0.5, 0.5]]

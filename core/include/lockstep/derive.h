@@ -20,6 +20,17 @@ typedef bool (*lockstep_pass_visitor_t)(void *user, const char *name, const char
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_pipeline_visit(
     const char *pipeline, lockstep_pass_visitor_t visit, void *user, lockstep_error_t *error);
 
+/* If `pipeline`, as a visitor got it, names a registered pipeline: writes the passes that it stands
+ * for, and returns true. */
+LOCKSTEP_API bool lockstep_pipeline_expand(lockstep_context_t *context, const char *pipeline,
+                                           lockstep_writer_t write, void *user);
+
+/* A transform script whose @__transform_main has only its first `count` ops, and the last of those.
+ * LOCKSTEP_NOT_FOUND if it has fewer. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_derive_script_beginning(
+    const lockstep_module_t *script, size_t count, lockstep_module_t **out_script,
+    lockstep_party_t *out_last, lockstep_error_t *error);
+
 typedef struct {
   uint32_t struct_size;
   const lockstep_module_t *transform; /* has a sequence @__transform_main, which is applied first */
@@ -67,6 +78,14 @@ LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_derive_trimmed(
  * it fails if it is no longer valid. */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_derive_resized(const lockstep_entry_t *entry, int64_t from, int64_t to,
+                        const lockstep_entry_t **out_entry, lockstep_error_t *error);
+
+/* After one of the edits of a test-case reducer, which are numbered from 0: an op, a region or a
+ * result goes, or a value becomes a further argument. It computes something else.
+ * LOCKSTEP_NOT_FOUND past the last edit; another error if this one gives nothing that is valid and
+ * smaller. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
+lockstep_derive_reduced(const lockstep_entry_t *entry, size_t edit,
                         const lockstep_entry_t **out_entry, lockstep_error_t *error);
 
 /* ---- Programs that print --------------------------------------------------------------------- */

@@ -44,11 +44,7 @@ static void show_unit(const batch_t *batch, const unit_t *unit) {
   if (is_fuzzing(batch) && !has_failed(batch, unit)) return;
   text_t shown = {0};
   text_printf(&shown, "%-12s  %s\n", unit_outcome(unit), unit->name);
-  for (const char *line = unit_text(unit); unit->status != EXIT_DONE && *line;) {
-    int length = (int)strcspn(line, "\n");
-    text_printf(&shown, "    %.*s\n", length, line);
-    line += length + (line[length] != '\0');
-  }
+  if (unit->status != EXIT_DONE) text_append_indented(&shown, unit_text(unit));
   const char *last_words = json_string_value(json_object_get(unit->report, "stderr"));
   if (last_words) text_printf(&shown, "%s", last_words);
   print_text(stdout, shown.data);
@@ -125,10 +121,43 @@ static const char *name_units(const batch_t *batch) {
   return "modules";
 }
 
+/* Findings that were reduced to the same ops, in the same pass, are probably one bug. For each such
+ * group: its count, and its shortest reproducer. */
+static json_t *group_findings(const units_t *units) {
+  json_t *groups = json_object();
+  LIST_EACH (unit, *units) {
+    const json_t *report = (*unit)->report, *ops = json_object_get(report, "reduced_ops");
+    if (!ops) continue;
+    text_t key = {0};
+    text_printf(&key, "'%s' %s:", json_text_at(report, "pass"), json_text_at(report, "effect"));
+    for (size_t i = 0; i < json_array_size(ops); i++)
+      text_printf(&key, " %s", json_string_value(json_array_get(ops, i)));
+    const json_t *known = json_object_get(groups, key.data), *best = report;
+    if (known && json_integer_value(json_object_get(known, "reduced_lines")) <=
+                     json_integer_value(json_object_get(report, "reduced_lines")))
+      best = known;
+    json_object_set_new(groups, key.data,
+                        json_pack("{s:I, s:O, s:O}", "count",
+                                  json_integer_value(json_object_get(known, "count")) + 1,
+                                  "reduced", json_object_get(best, "reduced"), "reduced_lines",
+                                  json_object_get(best, "reduced_lines")));
+    text_free(&key);
+  }
+  return groups;
+}
+
+static void append_groups(text_t *text, json_t *groups) {
+  for (void *at = json_object_iter(groups); at; at = json_object_iter_next(groups, at)) {
+    const json_t *group = json_object_iter_value(at);
+    text_printf(text, "%6lld  %s (%s)\n", json_integer_value(json_object_get(group, "count")),
+                json_object_iter_key(at), json_text_at(group, "reduced"));
+  }
+}
+
 static json_t *summarize(const batch_t *batch) {
   json_t *files = json_array(), *counts = json_object();
   const char *gravest = NULL, *candidate = NULL;
-  size_t dependent = 0;
+  size_t dependent = 0, idle = 0;
   for (size_t i = 0; i < batch->units->count; i++) {
     const unit_t *unit = batch->units->items[i];
     json_object_set_new(unit->report, "file", json_text(unit->name));
@@ -136,6 +165,7 @@ static json_t *summarize(const batch_t *batch) {
     json_object_set_new(unit->report, "status", json_integer(unit->status));
     if (!is_fuzzing(batch) || has_failed(batch, unit)) json_array_append(files, unit->report);
     if (!candidate) candidate = json_string_value(json_object_get(unit->report, "candidate"));
+    idle += strstr(unit_text(unit), IDLE_PASSES_NOTE) != NULL;
     dependent += json_is_false(json_object_get(unit->report, "independent"));
   }
   text_t text = {0};
@@ -151,6 +181,9 @@ static json_t *summarize(const batch_t *batch) {
       gravest = outcomes[i];
   }
   text_printf(&text, "\n");
+  json_t *groups = group_findings(batch->units);
+  append_groups(&text, groups);
+  if (idle) text_printf(&text, "note: your passes changed nothing in %zu of them\n", idle);
   if (dependent)
     text_printf(&text,
                 "note: %zu had no independent reference, and were only searched for faults\n",
@@ -160,6 +193,7 @@ static json_t *summarize(const batch_t *batch) {
   json_t *summary = json_pack("{s:s?, s:s, s:s?, s:o, s:o, s:o}", "verdict", gravest, "reference",
                               "ref", "candidate", candidate, "counts", counts, "files", files,
                               "text", json_text(text.data));
+  json_object_set_new(summary, "distinct", groups);
   text_free(&text);
   return summary;
 }

@@ -13,6 +13,15 @@ static bool may_write_report(const char *flag, const char *path, const paths_t *
   return false;
 }
 
+static lockstep_status_t check_bisection_folder(const char *folder, const paths_t *inputs,
+                                                lockstep_error_t *error) {
+  TRY(check_destination_folder(folder, BISECTION_FILES, inputs, error));
+  char *reproducer = join_path(folder, REPRODUCER_SUBFOLDER);
+  lockstep_status_t status = check_destination_folder(reproducer, REPRODUCER_FILES, inputs, error);
+  free(reproducer);
+  return status;
+}
+
 /* The usual folder may hold the very module that is being bisected again. */
 static char *choose_bisection_folder(const paths_t *inputs) {
   enum { MOST_TRIES = 1000 };
@@ -20,8 +29,7 @@ static char *choose_bisection_folder(const paths_t *inputs) {
     text_t folder = {0};
     text_printf(&folder, "%s", BISECT_FOLDER);
     if (number > 1) text_printf(&folder, "-%d", number);
-    if (check_destination_folder(folder.data, BISECTION_FILES, inputs, NULL) == LOCKSTEP_OK)
-      return folder.data;
+    if (check_bisection_folder(folder.data, inputs, NULL) == LOCKSTEP_OK) return folder.data;
     text_free(&folder);
   }
   return copy_string(BISECT_FOLDER); /* whose trouble place_unit reports */
@@ -83,7 +91,5 @@ lockstep_status_t place_unit(const destinations_t *places, const unit_t *unit, b
   if (*board->dump_folder)
     TRY(check_destination_folder(board->dump_folder, DUMPED_FILES, &places->inputs, error));
   /* The names that `run` gives depend on the function, so its worker asks. */
-  if (verb == BISECT)
-    TRY(check_destination_folder(board->out, BISECTION_FILES, &places->inputs, error));
-  return LOCKSTEP_OK;
+  return verb == BISECT ? check_bisection_folder(board->out, &places->inputs, error) : LOCKSTEP_OK;
 }

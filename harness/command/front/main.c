@@ -40,7 +40,20 @@ static bool needs_batch(const options_t *options, const units_t *units) {
   return verb == CHECK && (!is_one_file || options->junit || options->html || options->shard.count);
 }
 
+/* The library, which never prints, takes the default for a value that it cannot read. */
+static void note_unreadable_variables(void) {
+  const char *bytes = getenv("LOCKSTEP_CACHE_BYTES"), *threads = getenv("LOCKSTEP_THREADS");
+  int64_t count = 0;
+  if (bytes && *bytes && !read_byte_count(bytes, &count))
+    print_note("LOCKSTEP_CACHE_BYTES is ignored: '%s' is not a size, such as 500M", bytes);
+  if (threads && threads[strspn(threads, "0123456789")]) {
+    print_note("LOCKSTEP_THREADS is ignored: '%s' is not a count", threads);
+    unsetenv("LOCKSTEP_THREADS");
+  }
+}
+
 static exit_status_t perform(const options_t *options, char **argv) {
+  note_unreadable_variables();
   units_t units = {0};
   lockstep_error_t error;
   exit_status_t status = EXIT_DONE;

@@ -146,7 +146,7 @@ static void report_death(const options_t *options, const worker_t *worker, bool 
                    .message = message.data};
   unit->status = EXIT_FINDING;
   if (options->subcommand->verb == BISECT && *board->pass && (board->in_pass || board->running)) {
-    unit->report = bisect_report(board->out, board->pass, board->pass_index,
+    unit->report = bisect_report(board->out, (pass_place_t){board->pass, board->pass_index, NULL},
                                  !board->in_pass ? "changes the results"
                                  : in_time       ? "crashes"
                                                  : "hangs",

@@ -1,34 +1,58 @@
-/* Each pass in turn, since a later one may undo or hide what an earlier one broke. The IR is saved
- * before a pass runs, so that it is there if the pass takes the worker down. */
-#include "command/worker/worker.h"
+/* Tries each step in turn, since a later one may undo or hide what an earlier one broke. A step is
+ * an op of the transform script, or a pass; a named pipeline is taken apart into its passes. After
+ * each, the module is held against the original. */
+#include "command/worker/bisect.h"
+
+static const char *const effect_names[] = {[CHANGES_RESULTS] = "changes the results",
+                                           [FAILS] = "fails",
+                                           [LEAVES_INVALID_IR] = "leaves invalid IR",
+                                           [CRASHES] = "crashes",
+                                           [HANGS] = "hangs"};
 
 typedef struct {
-  job_t *job;
+  const job_t *job;
+  const char *folder; /* NULL: only name the pass */
   lockstep_module_t *module;
-  text_t text; /* of the module */
-  int index;
-  int first_unjudged; /* of the passes since the last IR that could be judged; else -1 */
+  text_t text;        /* of the module */
+  int index;          /* of the step, as the user would count them */
+  const char *within; /* the named pipeline or the line of the script that it is in; else NULL */
+  int changes;        /* the steps that changed the IR */
+  int first_unjudged; /* of the steps since the last IR that could be judged; else -1 */
   text_t doubt;       /* why the latest IR could not be */
   json_t *report;
   lockstep_status_t status;
   lockstep_error_t *error;
 } bisection_t;
 
-static bool save(bisection_t *b, const char *name) {
-  b->status = write_text_file(b->job->options->out, name, &b->text, b->error);
+static bool goes_on(const bisection_t *b) { return !b->report && b->status == LOCKSTEP_OK; }
+
+/* The IR is saved before it is run, so that it is there if that takes the worker down. */
+static bool save(bisection_t *b, const char *name, const text_t *text) {
+  if (b->folder) b->status = write_text_file(b->folder, name, text, b->error);
   return b->status == LOCKSTEP_OK;
 }
 
-static lockstep_status_t hold_against_original(job_t *job, lockstep_module_t *module,
-                                               lockstep_report_t **out, lockstep_error_t *error) {
-  lockstep_check_t check = job_check(job);
-  check.spec = job->written;
-  TRY(find_job_entry(job, module, lockstep_entry_name(job->written), &check.entry, error));
-  return check_with(job, check, &job->wishes.given, out, error);
+static void remove_saved(const bisection_t *b, const char *name) {
+  if (b->folder) remove_own_file(b->folder, name);
 }
 
-static void blame(bisection_t *b, const char *name, const char *effect, const char *details,
-                  bool has_after) {
+/* NULL if there is no verdict. */
+static json_t *hold_against_original(const job_t *job, lockstep_module_t *module,
+                                     lockstep_error_t *error) {
+  lockstep_check_t check = job_check(job);
+  check.backend = job->judge;
+  check.lowering = NULL;
+  if (!check.spec) check.spec = job->written;
+  if (find_job_entry(job, module, lockstep_entry_name(job->written), &check.entry, error) !=
+      LOCKSTEP_OK)
+    return NULL;
+  return check_for_json(job, check, &job->wishes.given, error);
+}
+
+/* ---- One step ---- */
+
+static void blame(bisection_t *b, const culprit_t *culprit, const char *details) {
+  bool has_after = culprit->effect == CHANGES_RESULTS;
   text_t text = {0};
   text_printf(&text, "%s", details);
   if (has_after && b->first_unjudged >= 0)
@@ -36,49 +60,158 @@ static void blame(bisection_t *b, const char *name, const char *effect, const ch
                 "note: the IR could not be judged from pass %d on, so an earlier pass may be to "
                 "blame: %s\n",
                 b->first_unjudged, b->doubt.data);
-  b->report = bisect_report(b->job->options->out, name, b->index, effect, text.data, has_after);
+  b->report = bisect_report(b->folder, (pass_place_t){culprit->name, b->index, b->within},
+                            effect_names[culprit->effect], text.data, has_after);
   text_free(&text);
+  specimen_t specimen = {0};
+  if (b->folder && reduce_module(culprit, &specimen)) write_reduced(culprit, &specimen, b->report);
+  specimen_free(&specimen);
 }
 
-static void judge(bisection_t *b, const char *name) {
-  lockstep_report_t *report = NULL;
+static void judge(bisection_t *b, culprit_t *suspect, lockstep_module_t *after) {
   lockstep_error_t error;
-  (void)hold_against_original(b->job, b->module, &report, &error);
-  if (report && status_of(report) == EXIT_FINDING) {
-    blame(b, name, "changes the results", report->text, true);
-  } else if (report && report->verdict == LOCKSTEP_AGREE) {
+  json_t *report = hold_against_original(b->job, after, &error);
+  if (reports_finding(report)) {
+    suspect->effect = CHANGES_RESULTS;
+    suspect->cause = first_fault_kind(report);
+    blame(b, suspect, json_text_at(report, "text"));
+  } else if (same_string(json_text_at(report, "verdict"), "agree")) {
     b->first_unjudged = -1;
   } else {
     if (b->first_unjudged < 0) b->first_unjudged = b->index;
     text_free(&b->doubt);
-    text_printf(&b->doubt, "%s", report ? report->text : error.message);
+    text_printf(&b->doubt, "%s", report ? json_text_at(report, "text") : error.message);
   }
-  lockstep_report_destroy(report);
+  json_decref(report);
 }
 
-static bool try_pass(void *user, const char *name, const char *pipeline) {
-  bisection_t *b = user;
-  remove_own_file(b->job->options->out, "after.mlir");
-  if (!save(b, "before.mlir")) return false;
+static void run_suspect(void *user, text_t *answer) {
+  const culprit_t *suspect = user;
+  lockstep_module_t *after = NULL;
+  if (lockstep_derive_lowered(suspect->module, &suspect->lowering, &after, NULL) ==
+      LOCKSTEP_INVALID_IR)
+    text_printf(answer, "invalid");
+}
+
+/* A trial run apart, so that we live to reduce what crashes the pass. */
+static bool survives(bisection_t *b, culprit_t *suspect) {
+  enum { MOST_LAST_WORDS = 1000 };
+  double timeout = b->job->options->timeout;
+  apart_t trial = run_apart(run_suspect, suspect, timeout);
+  text_t details = {0};
+  if (trial.fate == OUT_OF_TIME) {
+    suspect->effect = HANGS;
+    text_printf(&details, "it took more than %g s (--timeout gives more)\n", timeout);
+  } else if (trial.fate == CRASHED) {
+    suspect->effect = CRASHES;
+    suspect->signal = trial.signal;
+    const char *last_words = text_string(&trial.last_words);
+    text_printf(&details, "%s\n%.*s",
+                trial.signal ? strsignal(trial.signal) : "it ended the process",
+                (int)utf8_prefix(last_words, MOST_LAST_WORDS), last_words);
+  }
+  if (suspect->effect != NO_EFFECT) blame(b, suspect, details.data);
+  text_free(&details);
+  apart_free(&trial);
+  return suspect->effect == NO_EFFECT;
+}
+
+/* Takes the module. */
+static void go_on_from(bisection_t *b, lockstep_module_t *module) {
+  lockstep_module_destroy(b->module);
+  text_free(&b->text);
+  b->module = module;
+  lockstep_module_print(module, text_write, &b->text);
+}
+
+/* Applies `lowering` to `from`, and goes on from what that gives. */
+static void take_step(bisection_t *b, const char *name, lockstep_module_t *from,
+                      lockstep_lowering_t lowering) {
+  culprit_t suspect = {b->job, b->folder, name, lowering, from, .cause = ""};
+  remove_saved(b, "after.mlir");
+  if (!save(b, "before.mlir", &b->text)) return;
   worker_enters_pass(name, b->index);
-  lockstep_module_t *next = NULL;
-  lockstep_status_t status = lockstep_derive_lowered(
-      b->module, &(lockstep_lowering_t){sizeof(lockstep_lowering_t), NULL, pipeline}, &next,
-      b->error);
-  if (status == LOCKSTEP_INVALID_ARGUMENT) b->status = status;
-  if (status == LOCKSTEP_COMPILE_FAILED || status == LOCKSTEP_INVALID_IR)
-    blame(b, name, status == LOCKSTEP_INVALID_IR ? "leaves invalid IR" : "fails", b->error->message,
-          false);
-  if (!next) return false;
-  if (b->module != b->job->module) lockstep_module_destroy(b->module);
-  b->module = next;
-  text_t before = b->text;
-  b->text = (text_t){0};
-  lockstep_module_print(next, text_write, &b->text);
-  if (!same_string(before.data, b->text.data) && save(b, "after.mlir")) judge(b, name);
-  text_free(&before);
+  if (!survives(b, &suspect)) return;
+  lockstep_module_t *after = NULL;
+  lockstep_status_t status = lockstep_derive_lowered(from, &lowering, &after, b->error);
+  if (status == LOCKSTEP_COMPILE_FAILED || status == LOCKSTEP_INVALID_IR) {
+    suspect.effect = status == LOCKSTEP_INVALID_IR ? LEAVES_INVALID_IR : FAILS;
+    suspect.cause = b->error->message;
+    blame(b, &suspect, b->error->message);
+    return;
+  }
+  b->status = status;
+  if (status != LOCKSTEP_OK) return;
+  text_t text = {0};
+  lockstep_module_print(after, text_write, &text);
+  if (!same_string(text.data, b->text.data) && save(b, "after.mlir", &text)) {
+    b->changes++;
+    judge(b, &suspect, after);
+  }
+  text_free(&text);
+  go_on_from(b, after);
+}
+
+/* ---- All the steps ---- */
+
+/* Handles do not outlive a script's run, so each step runs a longer beginning of it from the start.
+ */
+static void take_script(bisection_t *b, const lockstep_module_t *script) {
+  for (size_t count = 1; goes_on(b); count++) {
+    lockstep_module_t *beginning = NULL;
+    lockstep_party_t last;
+    lockstep_status_t status =
+        lockstep_derive_script_beginning(script, count, &beginning, &last, b->error);
+    if (status != LOCKSTEP_NOT_FOUND) b->status = status;
+    if (status != LOCKSTEP_OK) return;
+    text_t place = {0};
+    text_printf(&place, "%s:%d", lockstep_module_name(script), last.line);
+    b->within = place.data;
+    take_step(b, last.op, b->job->module,
+              (lockstep_lowering_t){sizeof(lockstep_lowering_t), beginning, NULL});
+    b->within = NULL;
+    b->index++;
+    text_free(&place);
+    lockstep_module_destroy(beginning);
+  }
+}
+
+static lockstep_lowering_t only_pass(const char *pipeline) {
+  return (lockstep_lowering_t){sizeof(lockstep_lowering_t), NULL, pipeline};
+}
+
+static bool take_inner_pass(void *user, const char *name, const char *pipeline) {
+  bisection_t *b = user;
+  take_step(b, name, b->module, only_pass(pipeline));
+  return goes_on(b);
+}
+
+/* A pass's text need not say all that a pipeline set in it, so the whole has the last word. */
+static void take_named_pipeline(bisection_t *b, const char *name, const char *pipeline,
+                                const char *contents) {
+  lockstep_module_t *start = NULL;
+  lockstep_lowering_t no_passes = LOCKSTEP_LOWERING_INIT;
+  b->status = lockstep_derive_lowered(b->module, &no_passes, &start, b->error);
+  if (b->status != LOCKSTEP_OK) return;
+  b->within = name;
+  /* An error is about MLIR's text of it, and none of the user's. */
+  if (lockstep_pipeline_visit(contents, take_inner_pass, b, NULL) != LOCKSTEP_OK || !goes_on(b))
+    b->status = LOCKSTEP_OK;
+  b->within = NULL;
+  go_on_from(b, start);
+  if (!b->report) take_step(b, name, start, only_pass(pipeline));
+}
+
+static bool take_pass(void *user, const char *name, const char *pipeline) {
+  bisection_t *b = user;
+  text_t contents = {0};
+  if (lockstep_pipeline_expand(b->job->context, pipeline, text_write, &contents))
+    take_named_pipeline(b, name, pipeline, contents.data);
+  else
+    take_step(b, name, b->module, only_pass(pipeline));
+  text_free(&contents);
   b->index++;
-  return !b->report && b->status == LOCKSTEP_OK;
+  return goes_on(b);
 }
 
 static json_t *acquittal(const bisection_t *b) {
@@ -88,43 +221,78 @@ static json_t *acquittal(const bisection_t *b) {
   else
     text_printf(&text, "inconclusive: the IR could not be judged from pass %d on: %s\n",
                 b->first_unjudged, b->doubt.data);
+  if (!b->changes) text_printf(&text, "note: %s\n", IDLE_PASSES_NOTE);
   json_t *report = json_pack("{s:n, s:n, s:i, s:b, s:o}", "pass", "index", "passes", b->index,
                              "conclusive", b->first_unjudged < 0, "text", json_text(text.data));
   text_free(&text);
   return report;
 }
 
-/* No pass is to blame for a module that is already wrong. */
-static lockstep_status_t require_sound_start(job_t *job, lockstep_error_t *error) {
-  lockstep_report_t *report = NULL;
-  TRY(hold_against_original(job, job->module, &report, error));
-  job->status = status_of(report);
-  if (job->status != EXIT_DONE) {
-    print_note("no pass was tried, because of what the module does before any");
-    json_t *all = json_loads(report->json, 0, NULL);
-    json_object_update_new(all, json_pack("{s:n, s:n}", "pass", "index"));
-    print_report(job->options->json, stdout, all);
+static lockstep_status_t bisect(const job_t *job, const char *folder, json_t **out_report,
+                                lockstep_error_t *error) {
+  bisection_t b = {.job = job, .folder = folder, .first_unjudged = -1, .error = error};
+  lockstep_lowering_t no_passes = LOCKSTEP_LOWERING_INIT;
+  TRY(lockstep_derive_lowered(job->module, &no_passes, &b.module, error));
+  lockstep_module_print(b.module, text_write, &b.text);
+  remove_saved(&b, "reduced.mlir"); /* which would pass for this run's */
+  if (job->lowering.transform) take_script(&b, job->lowering.transform);
+  if (job->lowering.pipeline && goes_on(&b)) {
+    lockstep_status_t status =
+        lockstep_pipeline_visit(job->lowering.pipeline, take_pass, &b, error);
+    if (status != LOCKSTEP_OK) b.status = status;
   }
-  lockstep_report_destroy(report);
-  return LOCKSTEP_OK;
+  if (!b.report) {
+    remove_saved(&b, "before.mlir");
+    remove_saved(&b, "after.mlir");
+  }
+  if (b.status == LOCKSTEP_OK) *out_report = b.report ? b.report : acquittal(&b);
+  lockstep_module_destroy(b.module);
+  text_free(&b.text);
+  text_free(&b.doubt);
+  return b.status;
 }
 
 lockstep_status_t bisect_file(job_t *job, lockstep_error_t *error) {
-  TRY(require_sound_start(job, error));
-  if (job->status != EXIT_DONE) return LOCKSTEP_OK;
-  bisection_t b = {.job = job, .module = job->module, .first_unjudged = -1, .error = error};
-  lockstep_module_print(job->module, text_write, &b.text);
-  lockstep_status_t status = lockstep_pipeline_visit(job->options->pipeline, try_pass, &b, error);
-  if (status == LOCKSTEP_OK) status = b.status;
-  if (!b.report) {
-    remove_own_file(job->options->out, "before.mlir");
-    remove_own_file(job->options->out, "after.mlir");
+  json_t *report = hold_against_original(job, job->module, error);
+  if (!report) return LOCKSTEP_COMPILE_FAILED;
+  if (!same_string(json_text_at(report, "verdict"), "agree")) {
+    print_note("no pass was tried, because of what the module does before any");
+    job->status = reports_finding(report) ? EXIT_FINDING : EXIT_INCONCLUSIVE;
+    json_object_update_new(report, json_pack("{s:n, s:n}", "pass", "index"));
+  } else {
+    json_decref(report);
+    TRY(bisect(job, job->options->out, &report, error));
+    if (*json_text_at(report, "pass")) job->status = EXIT_FINDING;
+    if (json_is_false(json_object_get(report, "conclusive"))) job->status = EXIT_INCONCLUSIVE;
   }
-  job->status = b.report ? EXIT_FINDING : b.first_unjudged < 0 ? EXIT_DONE : EXIT_INCONCLUSIVE;
-  if (status == LOCKSTEP_OK)
-    print_report(job->options->json, stdout, b.report ? b.report : acquittal(&b));
-  if (b.module != job->module) lockstep_module_destroy(b.module);
-  text_free(&b.text);
-  text_free(&b.doubt);
-  return status;
+  print_report(job->options->json, stdout, report);
+  return LOCKSTEP_OK;
+}
+
+/* ---- For check and fuzz ---- */
+
+static void bisect_apart(void *user, text_t *answer) {
+  const job_t *job = user;
+  lockstep_error_t error;
+  json_t *start = hold_against_original(job, job->module, &error), *report = NULL;
+  const char *folder = job->options->subcommand->verb == FUZZ ? board->repro : NULL;
+  if (!start || reports_finding(start) || bisect(job, folder, &report, &error) != LOCKSTEP_OK)
+    return;
+  if (*json_text_at(report, "pass")) text_printf(answer, "%s", json_dumps(report, 0));
+}
+
+json_t *find_guilty_pass(const job_t *job) {
+  if (!job->written) return NULL;
+  apart_t result = run_apart(bisect_apart, (void *)job, job->options->budget);
+  json_t *report = json_loads(text_string(&result.answer), 0, NULL);
+  apart_free(&result);
+  return report;
+}
+
+bool passes_break_down(const job_t *job) {
+  culprit_t all = {.lowering = job->lowering, .module = job->module};
+  apart_t trial = run_apart(run_suspect, &all, job->options->timeout);
+  bool broke = trial.fate == CRASHED || trial.fate == OUT_OF_TIME || trial.answer.size;
+  apart_free(&trial);
+  return broke;
 }

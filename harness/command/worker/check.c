@@ -48,6 +48,15 @@ lockstep_status_t check_with(const job_t *job, lockstep_check_t check, const arr
   return status;
 }
 
+json_t *check_for_json(const job_t *job, lockstep_check_t check, const arrays_t *inputs,
+                       lockstep_error_t *error) {
+  lockstep_report_t *report = NULL;
+  if (check_with(job, check, inputs, &report, error) != LOCKSTEP_OK) return NULL;
+  json_t *json = json_loads(report->json, 0, NULL);
+  lockstep_report_destroy(report);
+  return json;
+}
+
 exit_status_t status_of(const lockstep_report_t *report) {
   return report->verdict == LOCKSTEP_AGREE          ? EXIT_DONE
          : report->verdict == LOCKSTEP_INCONCLUSIVE ? EXIT_INCONCLUSIVE
@@ -55,7 +64,7 @@ exit_status_t status_of(const lockstep_report_t *report) {
 }
 
 /* The script runs the lockstep on the PATH, or else this one. */
-static void append_own_command(text_t *command, const options_t *options) {
+void append_own_command(text_t *command, const options_t *options) {
   text_t path = {0};
   text_append_build_path(&path, "../bin/lockstep");
   char *whole = realpath(path.data, NULL);
@@ -67,7 +76,39 @@ static void append_own_command(text_t *command, const options_t *options) {
   text_free(&path);
 }
 
+/* The lines that a report quotes are the input's, so it must say when the input is not to blame. */
+static void lay_blame(const job_t *job, json_t *report) {
+  json_t *bisection = find_guilty_pass(job);
+  if (!bisection) return;
+  const char *story = json_text_at(bisection, "text");
+  const char *reproducer = strstr(story, "\na reproducer of ");
+  text_t text = {0};
+  text_printf(&text, "  the module is sound as written: %.*s\n", (int)strcspn(story, "\n"), story);
+  if (reproducer)
+    text_printf(&text, "  %s", reproducer + 1);
+  else
+    text_printf(&text, "  `lockstep bisect` with the same passes writes a small reproducer\n");
+  extend_report(report, text.data);
+  text_free(&text);
+  json_object_update_missing(report, bisection);
+  json_decref(bisection);
+}
+
+static lockstep_status_t report_breakdown(job_t *job, lockstep_error_t *error) {
+  json_t *report = find_guilty_pass(job);
+  if (!report)
+    return FAIL(
+        error, LOCKSTEP_COMPILE_FAILED,
+        "%s: your passes crash, hang or leave invalid IR, and no one of them could be blamed",
+        board->file);
+  json_object_set_new(report, "verdict", json_string("fault"));
+  print_report(job->options->json, stdout, report);
+  job->status = EXIT_FINDING;
+  return LOCKSTEP_OK;
+}
+
 lockstep_status_t check_file(job_t *job, lockstep_error_t *error) {
+  if (job->passes_broke_down) return report_breakdown(job, error);
   if (!job->written && !job->spec)
     return FAIL(error, LOCKSTEP_UNSUPPORTED,
                 "%s: the reference cannot call it without your passes; give a spec with --against",
@@ -81,11 +122,10 @@ lockstep_status_t check_file(job_t *job, lockstep_error_t *error) {
   lockstep_status_t status = check_with(job, check, &job->wishes.given, &report, error);
   text_free(&command);
   TRY(status);
-  if (job->options->json)
-    print_json(json_loads(report->json, 0, NULL));
-  else
-    fputs(report->text, stdout);
   job->status = status_of(report);
+  json_t *json = json_loads(report->json, 0, NULL);
+  if (job->status == EXIT_FINDING && check.lowering) lay_blame(job, json);
+  print_report(job->options->json, stdout, json);
   lockstep_report_destroy(report);
   return LOCKSTEP_OK;
 }

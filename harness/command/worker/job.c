@@ -92,6 +92,20 @@ static bool take_step(void *user, const char *name, const char *pipeline) {
   return lowerer->status == LOCKSTEP_OK;
 }
 
+/* A check says this in its report. */
+static void note_idle_passes(const job_t *job, const lockstep_module_t *lowered) {
+  const lockstep_lowering_t no_passes = LOCKSTEP_LOWERING_INIT;
+  lockstep_module_t *untouched = NULL;
+  if (lockstep_derive_lowered(job->module, &no_passes, &untouched, NULL) != LOCKSTEP_OK) return;
+  text_t before = {0}, after = {0};
+  lockstep_module_print(untouched, text_write, &before);
+  lockstep_module_print(lowered, text_write, &after);
+  if (same_string(before.data, after.data)) print_note("your passes changed nothing");
+  text_free(&before);
+  text_free(&after);
+  lockstep_module_destroy(untouched);
+}
+
 static lockstep_status_t lower(job_t *job, lockstep_error_t *error) {
   lowerer_t lowerer = {job, job->module, 0, LOCKSTEP_OK, error};
   lockstep_status_t status = LOCKSTEP_OK;
@@ -101,6 +115,8 @@ static lockstep_status_t lower(job_t *job, lockstep_error_t *error) {
   if (lowerer.module != job->module) LIST_PUSH(&job->modules, lowerer.module);
   worker_progress(NULL, false, "");
   TRY(status != LOCKSTEP_OK ? status : lowerer.status);
+  verb_t verb = job->options->subcommand->verb;
+  if (verb != CHECK && verb != FUZZ) note_idle_passes(job, lowerer.module);
   return find_job_entry(job, lowerer.module,
                         job->written ? lockstep_entry_name(job->written) : job->options->entry,
                         &job->entry, error);
@@ -142,8 +158,10 @@ static lockstep_status_t load_modules(job_t *job, lockstep_error_t *error) {
   job->entry = job->written;
   if (status != LOCKSTEP_OK && !has_function(job->module, "main")) TRY(offer_functions(job, error));
   if (board->function_bytes) return LOCKSTEP_OK;
-  TRY(options->subcommand->verb != BISECT && (script || options->pipeline) ? lower(job, error)
-                                                                           : status);
+  verb_t verb = options->subcommand->verb;
+  bool lowers = verb != BISECT && (script || options->pipeline);
+  job->passes_broke_down = lowers && verb == FUZZ && passes_break_down(job);
+  TRY(lowers && !job->passes_broke_down ? lower(job, error) : status);
   return options->against ? load_spec(job, error) : LOCKSTEP_OK;
 }
 
@@ -157,6 +175,7 @@ static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
     lockstep_context_swap_pulse(job->context, (lockstep_pulse_t){worker_hears_pulse, NULL});
   TRY(load_extensions(job, error));
   TRY(choose_backend(job, error)); /* first, since it may bring dialects */
+  TRY(lockstep_backend_find(job->context, "ref", &job->judge, error));
   TRY(load_modules(job, error));
   if (board->function_bytes) return LOCKSTEP_OK;
   if (options->compile.schedule && same_string(lockstep_backend_name(job->backend), "ref"))

@@ -9,11 +9,13 @@ typedef struct {
   const options_t *options;
   lockstep_context_t *context;
   lockstep_backend_t *backend;
+  lockstep_backend_t *judge; /* runs the IR between two of the user's passes */
   LIST(lockstep_module_t *) modules;
   lockstep_module_t *module; /* as the user wrote it */
   lockstep_lowering_t lowering;
   const lockstep_entry_t *written, *spec; /* either may be NULL */
   const lockstep_entry_t *entry;          /* what the backend runs: after the user's passes */
+  bool passes_broke_down;                 /* under fuzz, where that is a finding */
   wishes_t wishes;
   listener_t listener;
   exit_status_t status; /* if the subcommand returns LOCKSTEP_OK */
@@ -37,7 +39,25 @@ lockstep_status_t compile_job(const job_t *job, lockstep_executable_t **out,
 lockstep_check_t job_check(const job_t *job);
 lockstep_status_t check_with(const job_t *job, lockstep_check_t check, const arrays_t *inputs,
                              lockstep_report_t **out_report, lockstep_error_t *error);
+/* The same, as a report in JSON. NULL after an error. */
+json_t *check_for_json(const job_t *job, lockstep_check_t check, const arrays_t *inputs,
+                       lockstep_error_t *error);
 exit_status_t status_of(const lockstep_report_t *report);
+void append_own_command(text_t *command, const options_t *options); /* for a reproducer's script */
+
+/* bisect.c. The report of a bisection; NULL if no pass is found to be to blame. */
+json_t *find_guilty_pass(const job_t *job);
+bool passes_break_down(const job_t *job); /* they crash, hang or leave invalid IR */
+
+/* apart.c */
+typedef void (*apart_work_t)(void *user, text_t *answer);
+typedef struct {
+  enum { NEVER_STARTED, FINISHED, CRASHED, OUT_OF_TIME } fate;
+  int signal;
+  text_t answer, last_words;
+} apart_t;
+apart_t run_apart(apart_work_t work, void *user, double seconds); /* 0 seconds is no limit */
+void apart_free(apart_t *result);
 
 /* extensions.c */
 lockstep_status_t load_extensions(const job_t *job, lockstep_error_t *error);

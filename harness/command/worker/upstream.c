@@ -1,0 +1,209 @@
+/* reduced.mlir, which is all that a bug report needs: its comments give the mlir-opt command, the
+ * inputs and both values. */
+#include "command/worker/bisect.h"
+
+#include "calls/npy.h"
+
+static void append_pass_flag(text_t *command, const char *pipeline) {
+  size_t name_length = strcspn(pipeline, "({");
+  text_t flag = {0};
+  if (pipeline[name_length] == '(' && starts_with(pipeline, "builtin.module("))
+    text_printf(&flag, "--pass-pipeline=%s", pipeline);
+  else if (pipeline[name_length] == '(')
+    text_printf(&flag, "--pass-pipeline=builtin.module(%s)", pipeline);
+  else /* as a flag, mlir-opt finds the op that it is for */
+    text_printf(&flag, "--%.*s", (int)name_length, pipeline);
+  if (pipeline[name_length] == '{') {
+    const char *options = pipeline + name_length + 1;
+    text_printf(&flag, "=%.*s", (int)(strrchr(options, '}') - options), options);
+  }
+  text_append_shell_word(command, flag.data);
+  text_free(&flag);
+}
+
+static void append_plugins(text_t *command, const char *flag, const words_t *plugins) {
+  LIST_EACH (plugin, *plugins) {
+    char *whole = realpath(*plugin, NULL);
+    text_printf(command, " %s", flag);
+    text_append_shell_word(command, whole ? whole : *plugin);
+    free(whole);
+  }
+}
+
+static void append_flags(text_t *command, const culprit_t *culprit, const char *script_path) {
+  append_plugins(command, "--load-dialect-plugin", &culprit->job->options->dialect_plugins);
+  append_plugins(command, "--load-pass-plugin", &culprit->job->options->pass_plugins);
+  if (culprit->lowering.pipeline) {
+    append_pass_flag(command, culprit->lowering.pipeline);
+    return;
+  }
+  text_t flag = {0};
+  text_printf(&flag, "--transform-preload-library=transform-library-paths=%s", script_path);
+  text_append_shell_word(command, flag.data);
+  text_printf(command, " --transform-interpreter");
+  text_free(&flag);
+}
+
+/* ---- The values ---- */
+
+static void append_input(text_t *text, const DLTensor *array, size_t index) {
+  enum { MOST_SHOWN = 16 };
+  int64_t count = number_count(array);
+  text_printf(text, "%s%%arg%zu = ", index ? ", " : "", index);
+  if (count > MOST_SHOWN) {
+    text_printf(text, REPRODUCER_SUBFOLDER "/arg%zu.npy", index);
+    return;
+  }
+  if (array->ndim) text_printf(text, "[");
+  for (int64_t i = 0; i < count; i++) {
+    if (i) text_printf(text, ", ");
+    text_append_number(text, array, i);
+  }
+  if (array->ndim) text_printf(text, "]");
+  if (array->ndim < 2) return;
+  text_printf(text, " as ");
+  text_append_tensor_type(text, array);
+}
+
+static void append_outcome(text_t *text, const json_t *report) {
+  const json_t *mismatch = json_array_get(json_object_get(report, "mismatches"), 0);
+  if (!mismatch) {
+    text_printf(text, "// After the pass, and not before, it has a fault: %s.\n",
+                first_fault_kind(report));
+    return;
+  }
+  const char *position = json_text_at(mismatch, "position");
+  text_printf(text, "// Before the pass, %s", json_text_at(mismatch, "output"));
+  if (*position && !same_string(position, "[]")) text_printf(text, " at %s", position);
+  text_printf(text, " is %s. After it, %s.\n", json_text_at(mismatch, "reference"),
+              json_text_at(mismatch, "candidate"));
+}
+
+/* Reads back the reproducer that a check wrote, with its plainer inputs. */
+static bool load_reproducer(const culprit_t *culprit, const char *folder, specimen_t *out) {
+  char *path = join_path(folder, "kernel.mlir");
+  lockstep_module_t *module = NULL;
+  bool loaded = lockstep_module_load(culprit->job->context, path, &module, NULL) == LOCKSTEP_OK &&
+                lockstep_module_find_entry(module, lockstep_entry_name(culprit->job->written),
+                                           &out->entry, NULL) == LOCKSTEP_OK;
+  free(path);
+  if (!loaded) {
+    lockstep_module_destroy(module);
+    return false;
+  }
+  out->inputs = arrays_create(lockstep_entry_argument_count(out->entry));
+  for (size_t i = 0; loaded && i < out->inputs.count; i++) {
+    text_t file = {0};
+    text_printf(&file, "%s/arg%zu.npy", folder, i);
+    loaded = npy_read(file.data, &out->inputs.items[i], NULL) == LOCKSTEP_OK;
+    /* The file holds only the bits of a type that NumPy lacks. */
+    if (loaded)
+      out->inputs.items[i]->dl_tensor.dtype = lockstep_entry_argument(out->entry, i)->dtype;
+    text_free(&file);
+  }
+  return loaded;
+}
+
+static bool shrink_inputs(const culprit_t *culprit, const specimen_t *specimen, specimen_t *out) {
+  lockstep_check_t check = specimen_check(culprit, specimen);
+  char *folder = join_path(culprit->folder, REPRODUCER_SUBFOLDER);
+  text_t command = {0};
+  append_own_command(&command, culprit->job->options);
+  check.repro_folder = folder;
+  check.repro_command = command.data;
+  json_t *report = check_for_json(culprit->job, check, &specimen->inputs, NULL);
+  bool shrunk = *json_text_at(report, "reproducer") && load_reproducer(culprit, folder, out);
+  json_decref(report);
+  text_free(&command);
+  free(folder);
+  return shrunk;
+}
+
+static void append_values(text_t *text, const culprit_t *culprit, const specimen_t *shrunk) {
+  lockstep_check_t check = specimen_check(culprit, shrunk);
+  check.assumption_count = 0;
+  json_t *report = check_for_json(culprit->job, check, &shrunk->inputs, NULL);
+  if (shrunk->inputs.count) text_printf(text, "// With ");
+  for (size_t i = 0; i < shrunk->inputs.count; i++)
+    append_input(text, &shrunk->inputs.items[i]->dl_tensor, i);
+  if (shrunk->inputs.count) text_printf(text, ":\n");
+  if (reports_finding(report)) append_outcome(text, report);
+  json_decref(report);
+}
+
+/* ---- The file ---- */
+
+/* Lockstep tells bufferization not to write to a tensor argument, and mlir-opt must be told too. */
+static void append_module(text_t *text, const culprit_t *culprit, const lockstep_entry_t *entry) {
+  const lockstep_lowering_t no_passes = LOCKSTEP_LOWERING_INIT;
+  const lockstep_entry_t *marked = NULL;
+  if (strstr(culprit->name, "buffer") &&
+      lockstep_derive_lowered_entry(entry, &no_passes, &marked, NULL) == LOCKSTEP_OK)
+    entry = marked;
+  lockstep_entry_print(entry, text_write, text);
+  if (marked) lockstep_module_destroy(lockstep_entry_module(marked));
+}
+
+static lockstep_status_t write_script(const culprit_t *culprit, lockstep_error_t *error) {
+  if (!culprit->lowering.transform) return LOCKSTEP_OK;
+  text_t text = {0};
+  lockstep_module_print(culprit->lowering.transform, text_write, &text);
+  lockstep_status_t status = write_text_file(culprit->folder, "transform.mlir", &text, error);
+  text_free(&text);
+  return status;
+}
+
+static void tell_of_file(const culprit_t *culprit, const text_t *file, json_t *report) {
+  enum { MOST_SHOWN_LINES = 40 };
+  char *path = join_path(culprit->folder, "reduced.mlir");
+  char *script_path = join_path(culprit->folder, "transform.mlir");
+  text_t command = {0}, text = {0};
+  text_printf(&command, "mlir-opt");
+  text_append_shell_word(&command, path);
+  append_flags(&command, culprit, script_path);
+  int lines = 0;
+  for (const char *at = file->data; (at = strchr(at, '\n')); at++) lines++;
+  text_printf(&text, "a reproducer of %d lines is in %s\n", lines, path);
+  if (lines <= MOST_SHOWN_LINES) text_append_indented(&text, file->data);
+  extend_report(report, text.data);
+  json_object_update_new(report,
+                         json_pack("{s:o, s:i, s:o}", "reduced", json_text(path), "reduced_lines",
+                                   lines, "command", json_text(command.data)));
+  text_free(&text);
+  text_free(&command);
+  free(script_path);
+  free(path);
+}
+
+/* The ops that are left say which findings of a fuzzer are probably one bug. */
+static json_t *json_steps(const lockstep_entry_t *entry) {
+  json_t *names = json_array();
+  for (size_t i = 0; i < lockstep_entry_step_count(entry); i++) {
+    lockstep_party_t step;
+    lockstep_entry_step(entry, i, &step);
+    json_array_append_new(names, json_text(step.op));
+  }
+  return names;
+}
+
+void write_reduced(const culprit_t *culprit, const specimen_t *specimen, json_t *report) {
+  text_t file = {0};
+  text_printf(&file, "// RUN: mlir-opt %%s");
+  append_flags(&file, culprit, "%S/transform.mlir");
+  text_printf(&file, "\n");
+  specimen_t shrunk = {0};
+  bool has_values = culprit->effect == CHANGES_RESULTS && shrink_inputs(culprit, specimen, &shrunk);
+  if (has_values) append_values(&file, culprit, &shrunk);
+  append_module(&file, culprit, has_values ? shrunk.entry : specimen->entry);
+  if (!ends_with(file.data, "\n")) text_printf(&file, "\n");
+  lockstep_error_t error;
+  if (write_script(culprit, &error) == LOCKSTEP_OK &&
+      write_text_file(culprit->folder, "reduced.mlir", &file, &error) == LOCKSTEP_OK) {
+    tell_of_file(culprit, &file, report);
+    json_object_set_new(report, "reduced_ops", json_steps(specimen->entry));
+  } else {
+    print_note("the reproducer was not written: %s", error.message);
+  }
+  specimen_free(&shrunk);
+  text_free(&file);
+}

@@ -1,0 +1,5 @@
+lockstep_test(harmless_test.c)
+lockstep_test(passes_test.c)
+lockstep_test(patience_test.c)
+lockstep_test(text_test.c)
+set_tests_properties(passes patience PROPERTIES LABELS slow)
