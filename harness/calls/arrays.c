@@ -2,6 +2,7 @@
 
 #include "support/floats.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -59,13 +60,15 @@ void text_append_number(text_t *text, const DLTensor *array, int64_t index) {
   } else {
     double value = get_float(array, index), cell = 0;
     DLTensor probe = {.data = &cell, .dtype = array->dtype};
-    char digits[32] = "nan";
-    for (int precision = 1; !isnan(value) && precision <= 17; precision++) {
-      snprintf(digits, sizeof digits, "%.*g", precision, value);
-      set_float(&probe, 0, read_double(digits, NULL));
-      if (get_float(&probe, 0) == value && (!strstr(digits, "e+") || precision >= 6)) break;
+    text_t digits = {0};
+    for (int precision = 1; !isnan(value) && precision <= DBL_DECIMAL_DIG; precision++) {
+      digits.size = 0;
+      text_printf(&digits, "%.*g", precision, value);
+      set_float(&probe, 0, read_double(digits.data, NULL));
+      if (get_float(&probe, 0) == value && (!strstr(digits.data, "e+") || precision >= 6)) break;
     }
-    text_printf(text, "%s", digits);
+    text_printf(text, "%s", isnan(value) ? "nan" : digits.data);
+    text_free(&digits);
   }
 }
 

@@ -53,7 +53,19 @@ typedef struct {
 } options_t;
 
 /* flags.c */
-typedef enum { SWITCH, STRING, WORDS, INT32, INT64, BYTES, SEED, REAL, TRIPLE, RANGE, SHARD } value_kind_t;
+typedef enum {
+  SWITCH,
+  STRING,
+  WORDS,
+  INT32,
+  INT64,
+  BYTES,
+  SEED,
+  REAL,
+  TRIPLE,
+  RANGE,
+  SHARD
+} value_kind_t;
 typedef struct {
   const char *name, *value;
   unsigned verbs; /* a bit for each that takes it */

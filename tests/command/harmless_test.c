@@ -1,6 +1,7 @@
 /* No command harms a file of the user's, and no verdict is lost for want of a place to write. */
 #include "support/testing.h"
 
+#include <lockstep/check.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -26,7 +26,8 @@ static void the_reproducer_is_small_and_has_both_values(void **state UNUSED) {
   assert_contains(reduced, "// RUN: mlir-opt %s --swap-subtractions\n");
   assert_contains(reduced, "// Before the pass, ");
   assert_contains(reduced, "arith.subf");
-  assert_true(!strstr(reduced, "affine.for") && !strstr(reduced, "exp") && !strstr(reduced, "call"));
+  assert_true(!strstr(reduced, "affine.for") && !strstr(reduced, "exp") &&
+              !strstr(reduced, "call"));
   assert_exit(run_shell(temporary_path("saved/reproducer/repro.sh")), 1);
 }
 
@@ -37,12 +38,13 @@ static void a_crash_is_reduced(void **state UNUSED) {
 }
 
 static void a_named_pipeline_is_taken_apart(void **state UNUSED) {
-  const char *frees = write_file("frees.mlir", "func.func @f() {\n  %m = memref.alloc() : memref<f32>\n"
-                                               "  func.call @g(%m) : (memref<f32>) -> ()\n  return\n}\n"
-                                               "func.func private @g(%m: memref<f32>) {\n"
-                                               "  memref.dealloc %m : memref<f32>\n  return\n}\n"
-                                               "func.func @main(%x: f32) -> f32 {\n"
-                                               "  func.call @f() : () -> ()\n  return %x : f32\n}");
+  const char *frees =
+      write_file("frees.mlir", "func.func @f() {\n  %m = memref.alloc() : memref<f32>\n"
+                               "  func.call @g(%m) : (memref<f32>) -> ()\n  return\n}\n"
+                               "func.func private @g(%m: memref<f32>) {\n"
+                               "  memref.dealloc %m : memref<f32>\n  return\n}\n"
+                               "func.func @main(%x: f32) -> f32 {\n"
+                               "  func.call @f() : () -> ()\n  return %x : f32\n}");
   const json_t *report = bisect(frees, "--pipeline cse,buffer-deallocation-pipeline");
   assert_string_equal(json_string_at(report, "pass"), "ownership-based-buffer-deallocation");
   assert_string_equal(json_string_at(report, "within"), "buffer-deallocation-pipeline");
@@ -51,15 +53,16 @@ static void a_named_pipeline_is_taken_apart(void **state UNUSED) {
 
 /* The second loop reads what a later round of the first writes, so they cannot be fused. */
 static void a_scripts_op_is_named(void **state UNUSED) {
-  const char *module = write_file(
-      "shift.mlir", "func.func @f(%m: memref<4xi32>) {\n"
-                    "  %c0 = arith.constant 0 : index\n  %c1 = arith.constant 1 : index\n"
-                    "  %c3 = arith.constant 3 : index\n  scf.for %i = %c0 to %c3 step %c1 {\n"
-                    "    %x = memref.load %m[%i] : memref<4xi32>\n    %y = arith.addi %x, %x : i32\n"
-                    "    memref.store %y, %m[%i] : memref<4xi32>\n  }\n"
-                    "  scf.for %i = %c0 to %c3 step %c1 {\n    %j = arith.addi %i, %c1 : index\n"
-                    "    %x = memref.load %m[%j] : memref<4xi32>\n"
-                    "    memref.store %x, %m[%i] : memref<4xi32>\n  }\n  return\n}");
+  const char *module =
+      write_file("shift.mlir",
+                 "func.func @f(%m: memref<4xi32>) {\n"
+                 "  %c0 = arith.constant 0 : index\n  %c1 = arith.constant 1 : index\n"
+                 "  %c3 = arith.constant 3 : index\n  scf.for %i = %c0 to %c3 step %c1 {\n"
+                 "    %x = memref.load %m[%i] : memref<4xi32>\n    %y = arith.addi %x, %x : i32\n"
+                 "    memref.store %y, %m[%i] : memref<4xi32>\n  }\n"
+                 "  scf.for %i = %c0 to %c3 step %c1 {\n    %j = arith.addi %i, %c1 : index\n"
+                 "    %x = memref.load %m[%j] : memref<4xi32>\n"
+                 "    memref.store %x, %m[%i] : memref<4xi32>\n  }\n  return\n}");
   const char *script = write_file(
       "fuse.mlir",
       "!op = !transform.any_op\nmodule attributes {transform.with_named_sequence} {\n"
@@ -91,14 +94,15 @@ static void idle_passes_are_noted(void **state UNUSED) {
   for (size_t i = 0; i < COUNT_OF(verbs); i++)
     assert_says(0, "changed nothing", "%s '%s' --pipeline convert-linalg-to-loops", verbs[i],
                 crowded_module());
-  process_t busy = run_lockstep("check '%s' --backend ref --trials 1 --pipeline lower-affine",
-                                crowded_module());
+  process_t busy =
+      run_lockstep("check '%s' --backend ref --trials 1 --pipeline lower-affine", crowded_module());
   assert_exit(busy, 0);
   assert_null(strstr(busy.out, "changed nothing"));
 }
 
 static void the_fuzzer_groups_what_it_finds(void **state UNUSED) {
-  assert_says(1, "2  'crash' crashes:", "fuzz --backend ref --count 2 --trials 1 --pipeline crash %s --out '%s'",
+  assert_says(1, "2  'crash' crashes:",
+              "fuzz --backend ref --count 2 --trials 1 --pipeline crash %s --out '%s'",
               with_test_passes(), temporary_path("found"));
 }
 

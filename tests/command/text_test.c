@@ -21,8 +21,8 @@ static void sizes_take_suffixes(void **state UNUSED) {
   assert_false(read_byte_count("lots", &bytes) || read_byte_count("1X", &bytes));
   assert_says(2, "more than 1024 bytes", "run '%s' --backend ref --max-file-bytes 1K",
               write_file("long.mlir", format("%2000s", "")));
-  process_t vague = run_shell(
-      format("LOCKSTEP_CACHE_BYTES=lots LOCKSTEP_THREADS=many '%s' backends", build_path("bin/lockstep")));
+  process_t vague = run_shell(format(
+      "LOCKSTEP_CACHE_BYTES=lots LOCKSTEP_THREADS=many '%s' backends", build_path("bin/lockstep")));
   assert_contains(vague.err, "LOCKSTEP_CACHE_BYTES");
   assert_contains(vague.err, "LOCKSTEP_THREADS");
 }
@@ -37,8 +37,9 @@ static const char *write_safetensors(const char *header) {
 }
 
 static void safetensors_are_read_by_name(void **state UNUSED) {
-  const char *module = write_file("sub.mlir", "!t = tensor<2xi16>\nfunc.func @f(%a: !t, %b: !t) -> !t {\n"
-                                              "  %c = arith.subi %a, %b : !t\n  return %c : !t\n}");
+  const char *module =
+      write_file("sub.mlir", "!t = tensor<2xi16>\nfunc.func @f(%a: !t, %b: !t) -> !t {\n"
+                             "  %c = arith.subi %a, %b : !t\n  return %c : !t\n}");
   const char *run = format("run '%s' --backend ref", module);
   const char *path = write_safetensors(
       "{\"__metadata__\":{},\"x10\":{\"dtype\":\"I16\",\"shape\":[2],\"data_offsets\":[0,4]},"
@@ -57,13 +58,14 @@ static void safetensors_are_read_by_name(void **state UNUSED) {
 static void each_function_is_checked(void **state UNUSED) {
   static const char function[] =
       "func.func @%s(%%x: i32) -> i32 {\n  %%y = arith.%s %%x, %%x : i32\n  return %%y : i32\n}\n";
-  const char *kernels = write_file(
-      "kernels.mlir", format("%s%s%s", format(function, "same", "addi"),
-                             format(function, "\"../other\"", "muli"), format(function, "own", "ori")));
+  const char *kernels =
+      write_file("kernels.mlir",
+                 format("%s%s%s", format(function, "same", "addi"),
+                        format(function, "\"../other\"", "muli"), format(function, "own", "ori")));
   const char *spec = write_file("spec.mlir", format("%s%s", format(function, "same", "addi"),
                                                     format(function, "\"../other\"", "addi")));
-  process_t piped = run_shell(format("cat '%s' | '%s' check - --backend ref", kernels,
-                                     build_path("bin/lockstep")));
+  process_t piped = run_shell(
+      format("cat '%s' | '%s' check - --backend ref", kernels, build_path("bin/lockstep")));
   assert_exit(piped, 0);
   assert_contains(piped.out, "3 functions on ref, against ref: 3 agree");
   const json_t *files = json_object_get(
