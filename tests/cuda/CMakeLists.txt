@@ -9,6 +9,7 @@ set_target_properties(fake_cuda PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${
 
 lockstep_test(driver_test.c)
 lockstep_test(ptx_test.c)
+lockstep_test(search_test.c sim cuda)
 lockstep_test(ptxas_test.c)
 target_compile_definitions(ptxas_test PRIVATE INSTALLED_TOOLKIT="${PROJECT_SOURCE_DIR}/build-cuda/nvidia/cu13")
 set_tests_properties(ptxas PROPERTIES LABELS slow)

@@ -173,7 +173,13 @@ static void many_parameters_take_a_later_version(void **state UNUSED) {
               "plan '%s' --backend cuda --emit ptx --grid 1 --block 1", path);
 }
 
-RUN_TESTS(TEST(atomics_keep_their_ordering_and_scope),
+static void a_decoder_block_takes_12_launches(void **state UNUSED) {
+  process_t plan = run_lockstep("plan '%s' --backend cuda", kernel_path("decoder"));
+  assert_contains(plan.out, "12 launches");
+  assert_true(count(plan.out, " attention ") == 1 && !count(plan.out, " pack "));
+}
+
+RUN_TESTS(TEST(a_decoder_block_takes_12_launches), TEST(atomics_keep_their_ordering_and_scope),
           TEST(only_the_modules_own_indices_and_divisors_are_checked), TEST(blocks_have_a_bound),
           TEST(kernels_keep_distinct_names), TEST(shared_memory_counts_its_padding),
           TEST(many_parameters_take_a_later_version), TEST(tensor_maps_are_used_in_place),

@@ -10,6 +10,7 @@
 static const char *const strategies[] = {"elementwise",
                                          "parallel_loop",
                                          "tiles",
+                                         "one_block",
                                          "transpose",
                                          "row_reduction",
                                          "column_reduction",

@@ -1,6 +1,6 @@
 // CHECK: --entry nchw => contraction
 // CHECK: --entry depthwise => column-reduction
-// CHECK: --entry padded => elementwise elementwise contraction
+// CHECK: --entry padded => contraction
 // CHECK: --entry many_channels => contraction
 func.func @nchw(%x: memref<2x5x17x20xf64>, %w: memref<9x5x3x2xf64>, %y: memref<2x9x7x18xf64>) {
   linalg.conv_2d_nchw_fchw {strides = dense<[2, 1]> : tensor<2xi64>, dilations = dense<[1, 2]> : tensor<2xi64>}

@@ -14,7 +14,7 @@ extern const lockstep_limits_t hopper_limits; /* sm_90's */
 /* The host calls this with (position, extent) for each loop that the next launches stand for. */
 #define EXTENT_FUNCTION "lockstep.extent"
 static inline bool has_extents(const lockstep_launch_t *launch) {
-  return !is_one_of(launch->strategy, "serial hand-written prebuilt");
+  return !is_one_of(launch->strategy, "serial one-block hand-written prebuilt");
 }
 /* On an external function that the user has a callback for. */
 #define CALLBACK_ATTR "lockstep.callback"

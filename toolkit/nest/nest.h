@@ -13,6 +13,9 @@
 #define NEST_MAX_RANK 16
 /* On a generic whose body stores to memory: its iterations are known not to conflict. */
 #define INDEPENDENT_ATTR "lockstep.independent"
+/* On a memref.reinterpret_cast that reaches outside its source, with the offset that it stands for.
+ * Nothing depends on what a load out there gives, and it must not touch memory. */
+#define OVERHANG_ATTR "lockstep.overhang"
 
 typedef struct {
   MlirValue memref;  /* null for a linalg.index, whose value is the position itself */
@@ -20,6 +23,7 @@ typedef struct {
   bool written;
   /* From nest_prepare: the element at a point is flat[offset + strides . point]. */
   MlirValue flat, offset, strides[NEST_MAX_RANK];
+  bool overhangs; /* some points lie outside `flat` */
 } access_t;
 
 /* Where a value in a member's body comes from. */

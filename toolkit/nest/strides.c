@@ -60,6 +60,12 @@ static void prepare_access(builder_t *b, const nest_t *nest, access_t *access) {
   }
   access->flat = build_flat_view(b, layout.base, dense ? dense_stride : end);
   layout_free(&layout);
+  MlirOperation view = defining_op(access->memref);
+  access->overhangs = view.ptr && op_has_attr(view, OVERHANG_ATTR);
+  if (!access->overhangs) return;
+  MlirValue source = op_operand(view, 0);
+  access->offset = ix(b, op_int_attr(view, OVERHANG_ATTR, 0));
+  access->flat = build_flat_view(b, source, ix(b, element_count(type_of(source))));
 }
 
 typedef struct {

@@ -1,12 +1,15 @@
-/* From a module on memrefs to host code and sm_90 kernels. None of it needs a driver.
+/* From a module on memrefs to host code and sm_90 kernels. None of it needs a driver. place.c takes
+ * these steps in order:
  *
- *   raise.c    loops whose iterations are independent become linalg.generic ops
- *   fuse.c     neighbouring generics become nests, and each nest a kernel, by its structure:
- *              elementwise.c, transpose.c, reduction.c, contraction.c, tiles.c or hopper/
- *   schedule/  one nest becomes a kernel as the user's schedule says
- *   serial.c   what still touches memory runs in one GPU thread
- *   guards.c   the module's own indices and divisors are checked
- *   ptx/       the kernels become PTX */
+ *   schedule/     one nest becomes a kernel as the user's schedule says
+ *   raise.c       loops whose iterations are independent become linalg.generic ops
+ *   simplify/     views, fills, paddings and concatenations get out of the way
+ *   fuse.c        neighbouring generics become nests
+ *   strategies.c  each nest becomes kernels, by the first generator that matches it
+ *   serial.c      what still touches memory runs in one GPU thread
+ *   guards.c      the module's own indices and divisors are checked
+ *
+ * ptx/ then takes each gpu.module to PTX. */
 #ifndef LOCKSTEP_CUDA_CODEGEN_H
 #define LOCKSTEP_CUDA_CODEGEN_H
 
@@ -21,6 +24,9 @@ typedef struct {
   bool has_wgmma; /* later GPUs have other tensor cores, for which there is no generator */
   int multiprocessors;
 } target_t;
+static inline bool uses_tensor_cores(const target_t *target) {
+  return target->has_wgmma && target->options->opt_level;
+}
 
 /* `module` is as the host's `bufferize` leaves it. */
 lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t *source,
@@ -59,6 +65,14 @@ bool can_raise(MlirOperation loop);
 void raise_loop(MlirOperation loop);
 bool iterations_are_independent(MlirOperation scf_for);
 
+/* simplify/. `run` holds neighbouring generics, and gets those that replace them. */
+void simplify_run(op_list_t *run, const target_t *target);
+/* On a view whose dimensions overlap, as a convolution's windows do. */
+#define WINDOWS_ATTR "lockstep.windows"
+static inline bool is_quantised(MlirType element) {
+  return mlirTypeIsAInteger(element) && bit_width(element) > 1 && bit_width(element) <= 8;
+}
+
 /* place.c: whether an op has to be run by the host, or holds one that does. Parallel work counts.
  */
 bool needs_host(MlirOperation op);
@@ -91,19 +105,30 @@ MlirOperation generated_module(MlirOperation module);
 /* Tells a plan which loops the next launches stand for. */
 void announce_extents(builder_t *b, const MlirValue *extents, int count);
 
-/* ---- The strategies ---- */
+/* ---- The generators ---- */
 
-void emit_elementwise(builder_t *b, const nest_t *nest);
-bool emit_transpose(builder_t *b, const nest_t *nest); /* false if the nest is none */
-bool emit_tiles(builder_t *b, const nest_t *nest);     /* likewise */
-void emit_reduction(builder_t *b, const nest_t *nest);
-void emit_contraction(builder_t *b, const nest_t *nest, const contraction_t *contraction);
-/* hopper/. Both are false if the nest is not for them. Attention may take in any of the `ops`
- * before the nest's, which end at `end`, and leaves them in place. */
-bool emit_tensor_cores(builder_t *b, const nest_t *nest, const contraction_t *contraction,
-                       const target_t *target);
-bool emit_attention(builder_t *b, const nest_t *nest, const contraction_t *contraction,
-                    const MlirOperation *ops, size_t end);
+/* Each has three steps, which its file marks:
+ *
+ *   match   whether the nest has its structure; if not, it returns false and has built no kernel
+ *   choose  tiles, lanes and launch sizes, as host arithmetic, which folds where sizes are static
+ *   emit    the kernels that those choices describe
+ *
+ * A choice that depends on a dynamic size becomes a branch of the host, with a kernel in each arm.
+ */
+typedef bool (*generator_t)(builder_t *b, const nest_t *nest, const target_t *target);
+void generate_nest(builder_t *b, const nest_t *nest, const target_t *target);
+
+bool generate_tensor_cores(builder_t *b, const nest_t *nest, const target_t *target);
+bool generate_contraction(builder_t *b, const nest_t *nest, const target_t *target);
+bool generate_reduction(builder_t *b, const nest_t *nest, const target_t *target);
+bool generate_tiles(builder_t *b, const nest_t *nest, const target_t *target);
+bool generate_transpose(builder_t *b, const nest_t *nest, const target_t *target);
+bool generate_elementwise(builder_t *b, const nest_t *nest, const target_t *target);
+/* This one spans several nests. It may take in any of the `ops` before the nest's, which end at
+ * `end`, and leaves them in place. */
+bool generate_attention(builder_t *b, const nest_t *nest, const MlirOperation *ops, size_t end);
+/* And this one takes a loop whose rounds depend on each other, and erases it. */
+bool generate_one_block(MlirOperation loop);
 
 /* How many times a reducing nest goes over its reduction loops. */
 int count_passes(const nest_t *nest);

@@ -3,7 +3,7 @@
 
 enum {
   MOST_MEMBERS = 32,
-  MOST_ACCESSES = 48, /* a kernel has 4096 bytes of parameters */
+  MOST_ACCESSES = 48, /* then the parameters fit PTX 8.0's 4096 bytes */
   MOST_SUMS = 6,      /* each takes shared memory */
   LOOKAHEAD = 4,      /* the ops that initialise a reduction join a nest only together with it */
   FEW_OUTPUTS = 16,
@@ -56,16 +56,6 @@ static bool make_good_kernel(const MlirOperation *ops, size_t count) {
   return good;
 }
 
-static bool uses_tensor_cores(const target_t *target) {
-  return target->has_wgmma && target->options->opt_level;
-}
-
-static void emit_product(builder_t *b, const nest_t *nest, const contraction_t *contraction,
-                         const target_t *target) {
-  if (!uses_tensor_cores(target) || !emit_tensor_cores(b, nest, contraction, target))
-    emit_contraction(b, nest, contraction);
-}
-
 /* The kernel stands where the last op did, so that all that the ops use is defined. */
 static void emit_nest(const MlirOperation *ops, size_t count, const target_t *target) {
   nest_t nest;
@@ -74,13 +64,7 @@ static void emit_nest(const MlirOperation *ops, size_t count, const target_t *ta
   b.location = mlirOperationGetLocation(nest_anchor(&nest)->op);
   nest_prepare(&b, &nest);
   announce_extents(&b, nest.extents, nest.rank);
-  contraction_t contraction;
-  if (match_contraction(&nest, &contraction))
-    emit_product(&b, &nest, &contraction, target);
-  else if (nest_reduces(&nest))
-    emit_reduction(&b, &nest);
-  else if (!emit_tiles(&b, &nest) && !emit_transpose(&b, &nest))
-    emit_elementwise(&b, &nest);
+  generate_nest(&b, &nest, target);
   nest_free(&nest);
   for (size_t i = 0; i < count; i++) mlirOperationDestroy(ops[i]);
 }
@@ -132,14 +116,10 @@ static size_t try_attention(const op_list_t *run, size_t anchor, size_t *first) 
   nest_analyze(run->items + *first, end - *first, &nest);
   builder_t b = builder_before(run->items[end - 1]);
   b.location = mlirOperationGetLocation(run->items[anchor]);
-
   nest_prepare(&b, &nest);
   announce_extents(&b, nest.extents, nest.rank);
-  contraction_t contraction;
-  bool emitted = match_contraction(&nest, &contraction) &&
-                 emit_attention(&b, &nest, &contraction, run->items, end);
+  bool emitted = generate_attention(&b, &nest, run->items, end);
   nest_free(&nest);
-
   return emitted ? end : 0;
 }
 
@@ -153,6 +133,7 @@ static void emit_nests(const MlirOperation *ops, size_t total, const target_t *t
 static bool has_exp(MlirOperation op) { return contains_op(op, "math.exp"); }
 
 static void emit_run(op_list_t *run, const target_t *target) {
+  if (target->options->opt_level) simplify_run(run, target);
   op_list_t rest = *run;
   bool follows_exp = false;
   for (size_t anchor = 1, first = 0; uses_tensor_cores(target) && anchor < rest.count; anchor++) {

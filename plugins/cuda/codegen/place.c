@@ -54,7 +54,7 @@ static void emit_parallel_kernels(MlirOperation parent, const target_t *target) 
       FOR_EACH_OP (op, block) {
         if (can_raise(op))
           raise_loop(op);
-        else if (!op_is(op, "linalg.generic"))
+        else if (!op_is(op, "linalg.generic") && !generate_one_block(op))
           emit_parallel_kernels(op, target);
       }
       fuse_and_emit(block, target);

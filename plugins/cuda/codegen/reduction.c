@@ -76,7 +76,52 @@ static bool is_streamed(const builder_t *b, const nest_t *nest, const access_t *
          (moved & parallel_loops(nest) || is_constant(nest->extents[0], 1));
 }
 
-/* ---- Cutting the work ---- */
+/* ---- Match: any nest that reduces. Choose ---- */
+
+static bool can_reorder(const nest_t *nest) {
+  LIST_EACH (member, nest->members)
+    LIST_EACH (output, member->outputs)
+      if (member->role == MEMBER_REDUCTION && !output->combiner) return false;
+  return true;
+}
+
+static bool runs_along_terms(const nest_t *nest, const access_t *access) {
+  for (int loop = nest->parallel_rank; loop < nest->rank; loop++)
+    if (access_is_contiguous(access, loop)) return true;
+  return false;
+}
+
+/* As in a pooling: neighbouring outputs read neighbouring elements, and each reads few. */
+static bool reads_small_windows(builder_t *b, const nest_t *nest, const access_t *access) {
+  enum { MOST_STRIDE = 4, MOST_TERMS = 64 };
+  int64_t stride = 0, terms = 0;
+  return nest->rank - nest->parallel_rank > 1 &&
+         constant_int(access->strides[nest->parallel_rank - 1], &stride) && stride > 0 &&
+         stride <= MOST_STRIDE && constant_int(nest_size(b, nest, reduction_loops(nest)), &terms) &&
+         terms <= MOST_TERMS;
+}
+
+/* Neighbouring threads should read neighbouring elements of most of the data. */
+static bool is_better_by_rows(builder_t *b, const nest_t *nest) {
+  int votes = 0;
+  LIST_EACH (access, nest->accesses) {
+    if (!is_streamed(b, nest, access)) continue;
+    if (reads_small_windows(b, nest, access)) return false;
+    votes += runs_along_terms(nest, access) - access_is_contiguous(access, nest->parallel_rank - 1);
+  }
+  return votes > 0 || is_constant(nest->extents[0], 1);
+}
+
+static plan_t choose_plan(builder_t *b, const nest_t *nest) {
+  plan_t plan = {.nest = nest, .reorders = can_reorder(nest), .passes = count_passes(nest)};
+  plan.by_rows = plan.reorders && is_better_by_rows(b, nest);
+  return plan;
+}
+
+static lanes_t lanes_of(const builder_t *b, const plan_t *plan) {
+  return widest_lanes(b, plan->nest,
+                      (plan->by_rows ? plan->nest->rank : plan->nest->parallel_rank) - 1);
+}
 
 static teams_t choose_teams(builder_t *b, const cut_t *cut, int64_t most_terms) {
   const plan_t *plan = cut->plan;
@@ -136,7 +181,7 @@ static cut_t cut_work(builder_t *b, const plan_t *plan, lanes_t lanes) {
   return cut;
 }
 
-/* ---- The steps of a kernel ---- */
+/* ---- Emit: the steps of a kernel ---- */
 
 static void begin_outputs(builder_t *b, kernel_t *k, MlirValue group, const teams_t *teams,
                           MlirValue outputs, lanes_t lanes) {
@@ -282,7 +327,7 @@ static void loop_over_terms(builder_t *b, kernel_t *k, int pass, sums_t *sums) {
   end_for(b, &loop, sums->values.items);
 }
 
-/* ---- Outputs that several blocks share ---- */
+/* ---- Emit: outputs that several blocks share ---- */
 
 /* A buffer for each output of each reduction, with an element for each output point and split. */
 static value_list_t allocate_parts(builder_t *b, const cut_t *cut) {
@@ -340,23 +385,17 @@ static void emit_finish(builder_t *b, const cut_t *cut, values_t parts) {
   end_kernel(b, &k.launch);
 }
 
-/* ---- The kernel ---- */
+/* ---- Emit: the kernel ---- */
 
 static const char *strategy_of(builder_t *b, const plan_t *plan) {
   bool single = is_constant(nest_size(b, plan->nest, parallel_loops(plan->nest)), 1);
   if (!plan->reorders) return single ? "serial" : "ordered-reduction";
-  return single ? "full-reduction" : plan->by_rows ? "row-reduction" : "column-reduction";
+  if (single) return "full-reduction";
+  return plan->by_rows ? "row-reduction" : "column-reduction";
 }
 
-static lanes_t lanes_of(const builder_t *b, const plan_t *plan) {
-  return widest_lanes(b, plan->nest,
-                      (plan->by_rows ? plan->nest->rank : plan->nest->parallel_rank) - 1);
-}
-
-static void emit_variant(builder_t *b, const void *user, bool wide) {
-  const plan_t *plan = user;
-  lanes_t lanes = lanes_of(b, plan);
-  cut_t cut = cut_work(b, plan, (lanes_t){lanes.loop, wide ? lanes.count : 1});
+static void emit(builder_t *b, cut_t cut) {
+  const plan_t *plan = cut.plan;
   bool splits = !is_constant(cut.splits, 1);
   value_list_t parts = splits ? allocate_parts(b, &cut) : (value_list_t){0};
   kernel_t k = {.cut = &cut,
@@ -395,16 +434,16 @@ static void emit_variant(builder_t *b, const void *user, bool wide) {
   LIST_FREE(&parts);
 }
 
-void emit_reduction(builder_t *b, const nest_t *nest) {
-  plan_t plan = {.nest = nest, .reorders = true, .passes = count_passes(nest)};
-  LIST_EACH (member, nest->members)
-    LIST_EACH (output, member->outputs)
-      plan.reorders &= member->role != MEMBER_REDUCTION || output->combiner;
-  int along_rows = 0;
-  LIST_EACH (access, nest->accesses)
-    if (is_streamed(b, nest, access))
-      along_rows += access_is_contiguous(access, nest->rank - 1) -
-                    access_is_contiguous(access, nest->parallel_rank - 1);
-  plan.by_rows = plan.reorders && (along_rows > 0 || is_constant(nest->extents[0], 1));
-  emit_variants(b, lanes_fit(b, nest, lanes_of(b, &plan)), emit_variant, &plan);
+static void cut_and_emit(builder_t *b, const void *plan, bool wide) {
+  lanes_t lanes = lanes_of(b, plan);
+  if (!wide) lanes.count = 1;
+  emit(b, cut_work(b, plan, lanes));
+}
+
+bool generate_reduction(builder_t *b, const nest_t *nest, const target_t *target) {
+  (void)target;
+  if (!nest_reduces(nest)) return false;
+  plan_t plan = choose_plan(b, nest);
+  emit_variants(b, lanes_fit(b, nest, lanes_of(b, &plan)), cut_and_emit, &plan);
+  return true;
 }

@@ -24,17 +24,27 @@ static int64_t lane_bytes(const builder_t *b, const access_t *access, lanes_t la
   return min_i64(lanes.count * type_bytes(access_type(b, access)), VECTOR_BYTES);
 }
 
+/* Of one element, or of all lanes at once. An aligned vector is wholly inside or outside. */
+static MlirValue load_at(builder_t *b, const access_t *access, MlirValue index, lanes_t lanes) {
+  MlirValue is_inside = build_bool(b, true), value = NO_VALUE;
+  if (access->overhangs) is_inside = build_cmpi(b, "ult", index, build_dim(b, access->flat, 0));
+  branch_t guard = begin_if(b, is_inside);
+  if (moves_whole(b, access, lanes))
+    value = build_vector_load(b, access->flat, index, lanes.count, lane_bytes(b, access, lanes));
+  else
+    value = access_load(b, access, index);
+  end_if(b, &guard, &value, 1);
+  return value;
+}
+
 static void load(builder_t *b, sample_t *sample, const access_t *access) {
   lanes_t lanes = sample->lanes;
   bool whole = moves_whole(b, access, lanes);
   int count = whole || !access_moves(access, lanes.loop) ? 1 : lanes.count;
   MlirValue first = access_index(b, access, &sample->point), loaded[MAX_LANES];
   branch_t guard = begin_if(b, access->memref.ptr ? sample->valid : build_bool(b, true));
-  if (whole)
-    loaded[0] =
-        build_vector_load(b, access->flat, first, lanes.count, lane_bytes(b, access, lanes));
-  for (int lane = 0; !whole && lane < count; lane++)
-    loaded[lane] = access_load(b, access, access_lane(b, access, first, lanes, lane));
+  for (int lane = 0; lane < count; lane++)
+    loaded[lane] = load_at(b, access, access_lane(b, access, first, lanes, lane), lanes);
   end_if(b, &guard, loaded, count);
   for (int lane = 0; lane < lanes.count; lane++)
     sample_set_load(sample, access, lane,
@@ -208,6 +218,8 @@ MlirValue lanes_are_aligned(builder_t *b, const nest_t *nest, lanes_t lanes) {
   LIST_EACH (access, nest->accesses) {
     if (!moves_whole(b, access, lanes) || !nest_touches(nest, access)) continue;
     aligned = build_and(b, aligned, ix_divisible(b, access->offset, lanes.count));
+    if (access->overhangs)
+      aligned = build_and(b, aligned, ix_divisible(b, build_dim(b, access->flat, 0), lanes.count));
     for (int loop = 0; loop < nest->rank; loop++)
       if (loop != lanes.loop)
         aligned = build_and(b, aligned, ix_divisible(b, access->strides[loop], lanes.count));

@@ -1,6 +1,12 @@
-/* A parallel loop over tiles, whose body takes views and runs parallel work on them: a block for
- * each iteration, and its threads for that work. */
+/* Loops whose body takes views and runs parallel work on them. A block goes through the body in
+ * step, and its threads share that work, with a barrier after each op. Independent rounds get a
+ * block each. Rounds that depend on each other, as a scatter's do, all run in one block if they are
+ * small: that is still much faster than a launch for each. */
 #include "codegen/sample.h"
+
+enum { MOST_POINTS_FOR_ONE_BLOCK = 16 * BLOCK_THREADS };
+
+/* ---- Match. There is nothing to choose. ---- */
 
 static bool is_nest(MlirOperation op) {
   nest_t nest;
@@ -12,7 +18,8 @@ static bool is_nest(MlirOperation op) {
 /* Whether all threads can run the block in step, and share the work that it holds. */
 static bool is_cooperative(MlirBlock block, bool *has_work) {
   FOR_EACH_OP (op, block) {
-    if (op_is_pure(op) || op_is_check(op) || op_is_terminator(op)) continue;
+    if (op_is_pure(op) || op_is_check(op) || op_is_terminator(op) || op_is(op, "memref.load"))
+      continue;
     if (result_count(op)) return false;
     if (op_is(op, "linalg.generic") ? is_nest(op) : can_raise(op)) {
       *has_work = true;
@@ -25,10 +32,42 @@ static bool is_cooperative(MlirBlock block, bool *has_work) {
   return true;
 }
 
+static bool is_large(MlirOperation op) {
+  if (op_is_any(op, "scf.for scf.parallel")) return can_raise(op);
+  if (!op_is(op, "linalg.generic")) return false;
+  for (int i = 0; i < operand_count(op); i++) {
+    MlirType type = type_of(op_operand(op, i));
+    if (is_memref(type) &&
+        (!mlirShapedTypeHasStaticShape(type) || element_count(type) > MOST_POINTS_FOR_ONE_BLOCK))
+      return true;
+  }
+  return false;
+}
+
+/* On the host, each such load would wait for the GPU. */
+static bool loads_between_launches(MlirOperation op) {
+  return op_is(op, "memref.load") && !enclosing_op(op, "linalg.generic").ptr;
+}
+
+/* ---- Emit ---- */
+
+static bool is_written_nearby(MlirOperation load) {
+  effect_list_t effects = {0};
+  bool is_written = !collect_effects(enclosing_op(load, "gpu.func"), &effects);
+  LIST_EACH (effect, effects)
+    is_written |= effect->writes && may_alias(effect->memref, op_operand(load, 0));
+  LIST_FREE(&effects);
+  return is_written;
+}
+
 static void distribute(MlirBlock block, MlirValue thread) {
   FOR_EACH_OP (op, block)
     if (can_raise(op)) raise_loop(op);
   FOR_EACH_OP (op, block) {
+    if (op_is(op, "memref.load") && is_written_nearby(op)) {
+      builder_t b = builder_after(op);
+      build_barrier(&b); /* all threads have the value before any can change it */
+    }
     nest_t nest;
     if (!nest_analyze(&op, 1, &nest)) {
       for (int r = 0; r < region_count(op); r++)
@@ -47,7 +86,8 @@ static void distribute(MlirBlock block, MlirValue thread) {
   }
 }
 
-bool emit_tiles(builder_t *b, const nest_t *nest) {
+bool generate_tiles(builder_t *b, const nest_t *nest, const target_t *target) {
+  (void)target;
   bool has_work = false;
   const member_t *member = nest_anchor(nest);
   if (!op_has_attr(member->op, INDEPENDENT_ATTR) || member->outputs.count ||
@@ -58,5 +98,18 @@ bool emit_tiles(builder_t *b, const nest_t *nest) {
   run_point_in_order(b, nest, launch.block);
   distribute(op_body(launch.function), launch.thread);
   end_kernel(b, &launch);
+  return true;
+}
+
+bool generate_one_block(MlirOperation loop) {
+  bool has_work = false;
+  if (!op_is(loop, "scf.for") || result_count(loop) || !is_cooperative(op_body(loop), &has_work) ||
+      !has_work || find_op(loop, is_large).ptr || !find_op(loop, loads_between_launches).ptr)
+    return false;
+  builder_t b = builder_after(loop);
+  launch_t launch = begin_kernel(&b, "one-block", ix(&b, 1), BLOCK_THREADS);
+  move_op(&b, loop);
+  distribute(op_body(loop), launch.thread);
+  end_kernel(&b, &launch);
   return true;
 }

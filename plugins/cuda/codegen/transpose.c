@@ -2,20 +2,68 @@
  * such inputs in their order, and takes it out of shared memory in the output's. */
 #include "codegen/sample.h"
 
-enum { LEAST_EXTENT = 8, SHARED_BUDGET = 40 << 10 };
+enum { LEAST_EXTENT = 8, LARGE_TILE = 64, SMALL_TILE = 32, SHARED_BUDGET = 40 << 10 };
 
 typedef struct {
   const nest_t *nest;
-  int loops[2]; /* contiguous in the inputs, and in the output */
+  int loops[2];  /* contiguous in the inputs, and in the output */
+  int64_t bytes; /* of one element of each input that goes through shared memory */
   int64_t tile;
+  MlirValue has_vectors;
 } plan_t;
 enum { READ, WRITE };
+
+/* ---- Match ---- */
 
 static bool is_transposed(const builder_t *b, const plan_t *plan, const access_t *access) {
   return !access->written && access_moves_whole(b, access, plan->loops[READ]) &&
          access_moves(access, plan->loops[WRITE]) &&
          !access_is_contiguous(access, plan->loops[WRITE]);
 }
+
+static bool is_short(const nest_t *nest, int loop, int64_t least) {
+  int64_t extent = 0;
+  return constant_int(nest->extents[loop], &extent) && extent < least;
+}
+
+static bool fits_in_shared(const plan_t *plan, int64_t tile) {
+  return plan->bytes * tile * (tile + 1) <= SHARED_BUDGET;
+}
+
+/* The output runs along the last loop. The inputs' is the last other one that any runs along. */
+static bool match(const builder_t *b, plan_t *plan) {
+  const nest_t *nest = plan->nest;
+  plan->loops[READ] = plan->loops[WRITE] = nest->rank - 1;
+  while (!plan->bytes && plan->loops[READ]-- > 0)
+    LIST_EACH (access, nest->accesses)
+      if (is_transposed(b, plan, access)) plan->bytes += type_bytes(access_type(b, access));
+  return !nest_reduces(nest) && plan->bytes && fits_in_shared(plan, SMALL_TILE) &&
+         !is_short(nest, plan->loops[READ], LEAST_EXTENT) &&
+         !is_short(nest, plan->loops[WRITE], LEAST_EXTENT);
+}
+
+/* ---- Choose ---- */
+
+static lanes_t lanes_for(const builder_t *b, const plan_t *plan, int side, bool wide) {
+  lanes_t lanes = widest_lanes(b, plan->nest, plan->loops[side]);
+  lanes.count = wide ? (int)min_i64(lanes.count, plan->tile * plan->tile / BLOCK_THREADS) : 1;
+  return lanes;
+}
+
+static void choose(builder_t *b, plan_t *plan) {
+  plan->tile = LARGE_TILE;
+  plan->has_vectors = build_bool(b, true);
+  bool has_room = fits_in_shared(plan, LARGE_TILE);
+  for (int side = READ; side <= WRITE; side++) {
+    MlirValue fit = lanes_fit(b, plan->nest, lanes_for(b, plan, side, true));
+    plan->has_vectors = build_and(b, plan->has_vectors, fit);
+    has_room &= !is_short(plan->nest, plan->loops[side], LARGE_TILE);
+  }
+  /* Without vectors, the large tile would be 16 copies of the body. */
+  if (!has_room || !is_constant(plan->has_vectors, 1)) plan->tile = SMALL_TILE;
+}
+
+/* ---- Emit ---- */
 
 /* The thread's `step`th piece of the tile, with neighbouring threads along `side`. `within` gets
  * its place in the tile. */
@@ -44,13 +92,7 @@ static MlirValue cell(builder_t *b, const plan_t *plan, const MlirValue *within,
   return ix_plus(b, first, side == READ ? lane : lane * (plan->tile + 1));
 }
 
-static lanes_t lanes_for(const builder_t *b, const plan_t *plan, int side, bool wide) {
-  lanes_t lanes = widest_lanes(b, plan->nest, plan->loops[side]);
-  lanes.count = wide ? (int)min_i64(lanes.count, plan->tile * plan->tile / BLOCK_THREADS) : 1;
-  return lanes;
-}
-
-static void emit_variant(builder_t *b, const void *user, bool wide) {
+static void emit(builder_t *b, const void *user, bool wide) {
   const plan_t *plan = user;
   const nest_t *nest = plan->nest;
   loop_set_t others =
@@ -95,28 +137,11 @@ static void emit_variant(builder_t *b, const void *user, bool wide) {
   end_kernel(b, &launch);
 }
 
-static bool is_short(const nest_t *nest, int loop, int64_t least) {
-  int64_t extent = 0;
-  return constant_int(nest->extents[loop], &extent) && extent < least;
-}
-
-bool emit_transpose(builder_t *b, const nest_t *nest) {
-  plan_t plan = {nest, {nest->rank - 1, nest->rank - 1}, 64};
-  int64_t bytes = 0;
-  while (!bytes && plan.loops[READ]-- > 0)
-    LIST_EACH (access, nest->accesses)
-      if (is_transposed(b, &plan, access)) bytes += type_bytes(access_type(b, access));
-  if (!bytes || is_short(nest, plan.loops[READ], LEAST_EXTENT) ||
-      is_short(nest, plan.loops[WRITE], LEAST_EXTENT))
-    return false;
-  MlirValue fit = build_bool(b, true);
-  for (int side = 0; side < 2; side++)
-    fit = build_and(b, fit, lanes_fit(b, nest, lanes_for(b, &plan, side, true)));
-  /* Without vectors, the large tile would be 16 copies of the body. */
-  if (bytes * plan.tile * (plan.tile + 1) > SHARED_BUDGET || !is_constant(fit, 1) ||
-      is_short(nest, plan.loops[READ], plan.tile) || is_short(nest, plan.loops[WRITE], plan.tile))
-    plan.tile /= 2;
-  if (bytes * plan.tile * (plan.tile + 1) > SHARED_BUDGET) return false;
-  emit_variants(b, fit, emit_variant, &plan);
+bool generate_transpose(builder_t *b, const nest_t *nest, const target_t *target) {
+  (void)target;
+  plan_t plan = {.nest = nest};
+  if (!match(b, &plan)) return false;
+  choose(b, &plan);
+  emit_variants(b, plan.has_vectors, emit, &plan);
   return true;
 }

@@ -34,7 +34,81 @@ typedef struct {
 } state_t;
 enum { STATE_VALUES = sizeof(state_t) / sizeof(MlirValue) };
 
+/* ---- Match ---- */
+
+/* In panels; 0 unless it is static and small enough. */
+static int depth_of(builder_t *b, const nest_t *nest, loop_set_t loops) {
+  int64_t size = 0;
+  return constant_int(nest_size(b, nest, loops), &size) && size <= LARGEST_HEAD
+             ? (int)ceil_div(size, PANEL)
+             : 0;
+}
+
+static bool is_half_operand(const nest_t *nest, const contraction_t *contraction, int side,
+                            operand_t *operand) {
+  return match_operand(nest, contraction, side, false, operand) &&
+         bit_width(operand->format.type) == 16 && !operand->is_gathered;
+}
+
+/* Whether the values vary along the same loops as the keys do, beside their own. */
+static bool values_follow_keys(const nest_t *nest, const contraction_t *contraction,
+                               const softmax_t *softmax) {
+  const member_t *anchor = nest_anchor(nest);
+  bool follows = true;
+  for (int group = 0; group < 2; group++)
+    LIST_EACH (loop, softmax->loops[group]) {
+      bool moves = false;
+      LIST_EACH (input, anchor->inputs) {
+        if (input->uniform.ptr || !side_uses(contraction, COLUMNS, input)) continue;
+        MlirAffineMap map = nest->accesses.items[input->access].map;
+        for (intptr_t r = 0; r < mlirAffineMapGetNumResults(map); r++)
+          moves |=
+              mlirAffineExprIsFunctionOfDim(mlirAffineMapGetResult(map, r), anchor->loop_of[*loop]);
+      }
+      follows &= moves == (group == BATCH_LOOPS);
+    }
+  return follows;
+}
+
+/* `scores` is the nest of the first product. */
+static bool match(builder_t *b, attention_t *a, const nest_t *nest, const contraction_t *outer,
+                  nest_t *scores) {
+  contraction_t inner;
+  nest_prepare(b, scores);
+  if (!match_contraction(scores, &inner) || !is_half_operand(scores, &inner, ROWS, &a->query) ||
+      !is_half_operand(scores, &inner, COLUMNS, &a->key) ||
+      !mlirTypeEqual(a->query.format.type, a->key.format.type) ||
+      !values_follow_keys(nest, outer, a->softmax) ||
+      inner.loops[COLUMNS] != loop_bit(scores->parallel_rank - 1))
+    return false;
+  a->key_depth = depth_of(b, scores, reduction_loops(scores));
+  a->value_depth = depth_of(b, nest, outer->loops[COLUMNS]);
+  return a->key_depth && a->value_depth;
+}
+
+/* ---- Choose ---- */
+
+/* A block goes through all keys alone. For one token on a long cache that leaves the GPU idle, and
+ * the three separate kernels, which spread over the keys, are faster. */
+static bool leaves_gpu_idle(builder_t *b, const nest_t *nest, const contraction_t *outer) {
+  enum { FEW_QUERIES = 16, FEW_BATCHES = MULTIPROCESSORS / 4, MANY_KEYS = 8 * KEYS };
+  int64_t queries = INT64_MAX, batches = INT64_MAX, keys = 0;
+  constant_int(nest_size(b, nest, outer->loops[ROWS]), &queries);
+  constant_int(nest_size(b, nest, outer->batch), &batches);
+  constant_int(nest_size(b, nest, reduction_loops(nest)), &keys);
+  return queries <= FEW_QUERIES && batches < FEW_BATCHES && keys > MANY_KEYS;
+}
+
 static int64_t stage_bytes(int depth) { return (int64_t)depth * KEY_PANELS * PANEL_BYTES; }
+
+static void choose_layout(attention_t *a) {
+  a->keys_at = stage_bytes(a->key_depth);
+  a->values_at = a->keys_at + STAGES * stage_bytes(a->key_depth);
+  a->weights_at = a->values_at + STAGES * stage_bytes(a->value_depth);
+  a->staging_at = a->weights_at + CONSUMERS * stage_bytes(1);
+}
+
+/* ---- Emit: the producer ---- */
 
 /* A group of panels that one wgmma reads has those of one step along k side by side. */
 static void load_stage(builder_t *b, const attention_t *a, const operand_t *operand,
@@ -70,7 +144,7 @@ static void produce(builder_t *b, const attention_t *a) {
   end_for(b, &step, NULL);
 }
 
-/* ---- The softmax ---- */
+/* ---- Emit: the softmax ---- */
 
 static void locate(builder_t *b, const attention_t *a, int group, MlirValue position,
                    MlirValue *coordinates) {
@@ -106,14 +180,32 @@ static void build_scores(builder_t *b, const attention_t *a, MlirValue row, Mlir
   }
 }
 
+/* The least and the greatest place in their sequence, of `count` queries from `first` on. Heads
+ * that share their keys follow each other, so those queries may reach into the next head's. */
+typedef struct {
+  MlirValue least, greatest;
+} places_t;
+
+static places_t find_places(builder_t *b, const attention_t *a, MlirValue first, int count) {
+  if (a->softmax->loops[QUERY_LOOPS].count == 1)
+    return (places_t){first, ix_plus(b, first, count - 1)};
+  MlirValue length = ix_max(b, a->extents[sequence_loop(a->softmax)], ix(b, 1));
+  MlirValue least = ix_rem(b, first, length), greatest = ix_plus(b, least, count - 1);
+  MlirValue stays = ix_less(b, greatest, length);
+  return (places_t){build_select(b, stays, least, ix(b, 0)),
+                    build_select(b, stays, greatest, ix_plus(b, length, -1))};
+}
+
 static void score_step(builder_t *b, const attention_t *a, MlirValue top_row, MlirValue row,
                        MlirValue first_key, MlirValue column, MlirValue *scores) {
   MlirValue end = ix_plus(b, first_key, KEYS), inside = build_bool(b, true), edge[SCORES];
   if (!is_constant(ix_divisible(b, a->key.size, KEYS), 1))
     inside = build_cmpi(b, "sle", end, a->key.size);
-  if (a->softmax->mask >= 0)
+  if (a->softmax->mask >= 0) {
+    MlirValue least = find_places(b, a, top_row, PANEL).least;
     inside =
-        build_and(b, inside, build_cmpi(b, "sle", end, ix_plus(b, top_row, a->softmax->reach + 1)));
+        build_and(b, inside, build_cmpi(b, "sle", end, ix_plus(b, least, a->softmax->reach + 1)));
+  }
   memcpy(edge, scores, sizeof edge);
   branch_t branch = begin_if(b, inside);
   build_scores(b, a, row, column, scores, true);
@@ -194,7 +286,7 @@ static void store_weights(builder_t *b, const attention_t *a, MlirValue address,
   }
 }
 
-/* ---- The consumers ---- */
+/* ---- Emit: the consumers ---- */
 
 static MlirValue multiply_stage(builder_t *b, MlirValue sums, const tile_format_t *formats,
                                 const MlirValue *starts, const int *panels, int depth,
@@ -288,11 +380,9 @@ static void consume(builder_t *b, const attention_t *a, MlirValue group, MlirVal
   LIST_FREE(&output);
 }
 
-static void emit_kernel(builder_t *b, attention_t *a, MlirValue batches) {
-  a->keys_at = stage_bytes(a->key_depth);
-  a->values_at = a->keys_at + STAGES * stage_bytes(a->key_depth);
-  a->weights_at = a->values_at + STAGES * stage_bytes(a->value_depth);
-  a->staging_at = a->weights_at + CONSUMERS * stage_bytes(1);
+/* ---- Emit: the kernel ---- */
+
+static void emit(builder_t *b, attention_t *a, MlirValue batches) {
   MlirValue tiles = ix_ceil_div(b, a->query.size, ix(b, QUERIES)),
             blocks = ix_mul(b, batches, tiles);
   tiles = ix_max(b, tiles, ix(b, 1));
@@ -304,10 +394,11 @@ static void emit_kernel(builder_t *b, attention_t *a, MlirValue batches) {
   /* Under a causal mask the last queries take longest, so they go first. */
   a->first_query =
       ix_times(b, ix_sub(b, ix_plus(b, tiles, -1), ix_rem(b, launch.block, tiles)), QUERIES);
-  MlirValue keys =
-      a->softmax->mask < 0
-          ? a->key.size
-          : ix_min(b, a->key.size, ix_plus(b, a->first_query, QUERIES + a->softmax->reach));
+  MlirValue keys = a->key.size;
+  if (a->softmax->mask >= 0) {
+    MlirValue greatest = find_places(b, a, a->first_query, QUERIES).greatest;
+    keys = ix_min(b, keys, ix_plus(b, greatest, a->softmax->reach + 1));
+  }
   a->steps = ix_ceil_div(b, keys, ix(b, KEYS));
   MlirValue is_first = ix_equals(b, launch.thread, 0),
             group = ix_div(b, launch.thread, ix(b, WARPGROUP));
@@ -327,78 +418,29 @@ static void emit_kernel(builder_t *b, attention_t *a, MlirValue batches) {
   end_kernel(b, &launch);
 }
 
-/* ---- Matching ---- */
-
-/* In panels; 0 unless it is static and small enough. */
-static int depth_of(builder_t *b, const nest_t *nest, loop_set_t loops) {
-  int64_t size = 0;
-  return constant_int(nest_size(b, nest, loops), &size) && size <= LARGEST_HEAD
-             ? (int)ceil_div(size, PANEL)
-             : 0;
-}
-
-static bool is_half_operand(const nest_t *nest, const contraction_t *contraction, int side,
-                            operand_t *operand) {
-  return match_operand(nest, contraction, side, false, operand) &&
-         bit_width(operand->format.type) == 16 && !operand->is_gathered;
-}
-
-/* Whether the values vary along the same loops as the keys do, beside their own. */
-static bool values_follow_keys(const nest_t *nest, const contraction_t *contraction,
-                               const softmax_t *softmax) {
-  const member_t *anchor = nest_anchor(nest);
-  bool follows = true;
-  for (int group = 0; group < 2; group++)
-    LIST_EACH (loop, softmax->loops[group]) {
-      bool moves = false;
-      LIST_EACH (input, anchor->inputs) {
-        if (input->uniform.ptr || !side_uses(contraction, COLUMNS, input)) continue;
-        MlirAffineMap map = nest->accesses.items[input->access].map;
-        for (intptr_t r = 0; r < mlirAffineMapGetNumResults(map); r++)
-          moves |=
-              mlirAffineExprIsFunctionOfDim(mlirAffineMapGetResult(map, r), anchor->loop_of[*loop]);
-      }
-      follows &= moves == (group == BATCH_LOOPS);
-    }
-  return follows;
-}
-
-static bool emit_matched(builder_t *b, attention_t *a, const nest_t *nest,
-                         const contraction_t *outer, nest_t *scores) {
-  contraction_t inner;
-  nest_prepare(b, scores);
-  if (!match_contraction(scores, &inner) || !is_half_operand(scores, &inner, ROWS, &a->query) ||
-      !is_half_operand(scores, &inner, COLUMNS, &a->key) ||
-      !mlirTypeEqual(a->query.format.type, a->key.format.type) ||
-      !values_follow_keys(nest, outer, a->softmax) ||
-      !(inner.loops[COLUMNS] & loop_bit(scores->parallel_rank - 1)) ||
-      __builtin_popcount(inner.loops[COLUMNS]) != 1)
-    return false;
-  a->key_depth = depth_of(b, scores, reduction_loops(scores));
-  a->value_depth = depth_of(b, nest, outer->loops[COLUMNS]);
-  if (!a->key_depth || !a->value_depth) return false;
-  prepare_operand(b, &a->query);
-  prepare_operand(b, &a->key);
-  prepare_operand(b, &a->value);
-  a->epilogue = plan_epilogue(b, nest, outer);
-  build_loop_extents(b, nest_anchor(nest)->op, a->extents);
-  emit_kernel(b, a, nest_size(b, nest, outer->batch));
-  return true;
-}
-
-bool emit_attention(builder_t *b, const nest_t *nest, const contraction_t *contraction,
-                    const MlirOperation *ops, size_t end) {
+bool generate_attention(builder_t *b, const nest_t *nest, const MlirOperation *ops, size_t end) {
   size_t anchor = 0;
   while (ops[anchor].ptr != nest_anchor(nest)->op.ptr) anchor++;
+  contraction_t outer;
   softmax_t softmax;
   attention_t a = {.softmax = &softmax};
-  if (!is_half_operand(nest, contraction, COLUMNS, &a.value) ||
-      !match_softmax(ops, anchor, end, contraction->sides[ROWS], &softmax))
+  if (!match_contraction(nest, &outer) || leaves_gpu_idle(b, nest, &outer) ||
+      !is_half_operand(nest, &outer, COLUMNS, &a.value) ||
+      !match_softmax(ops, anchor, end, outer.sides[ROWS], &softmax))
     return false;
   nest_t scores;
-  bool emitted = nest_analyze(&softmax.nodes.items[softmax.product].op, 1, &scores) &&
-                 emit_matched(b, &a, nest, contraction, &scores);
+  bool matches = nest_analyze(&softmax.nodes.items[softmax.product].op, 1, &scores) &&
+                 match(b, &a, nest, &outer, &scores);
+  if (matches) {
+    choose_layout(&a);
+    prepare_operand(b, &a.query);
+    prepare_operand(b, &a.key);
+    prepare_operand(b, &a.value);
+    a.epilogue = plan_epilogue(b, nest, &outer);
+    build_loop_extents(b, nest_anchor(nest)->op, a.extents);
+    emit(b, &a, nest_size(b, nest, outer.batch));
+  }
   nest_free(&scores);
   softmax_free(&softmax);
-  return emitted;
+  return matches;
 }

@@ -87,13 +87,15 @@ typedef struct {
   contraction_t narrow; /* whose side is the value before it is widened */
   int side;
   tile_format_t format;
-  bool is_gathered; /* a convolution's windows, which threads load */
+  bool has_windows; /* as a convolution's input */
+  bool is_gathered; /* threads load it, and not TMA */
   MlirValue size, terms, map;
 } operand_t;
 
 /* False if the side is not one that tensor cores take. */
 bool match_operand(const nest_t *nest, const contraction_t *contraction, int side, bool allows_tf32,
                    operand_t *operand);
+bool is_dequantised(const operand_t *operand);
 /* On the host: makes the tensor map, and launches a packing kernel where TMA cannot read in place.
  */
 void prepare_operand(builder_t *b, operand_t *operand);

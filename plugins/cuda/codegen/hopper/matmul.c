@@ -8,6 +8,10 @@ enum {
   BAND = 8,            /* rows of tiles that go together, so that neighbours share operands in L2 */
   ENOUGH_TILES = 100,  /* to keep the GPU busy */
   STEPS_PER_SPLIT = 8, /* fewer do not pay for the second kernel */
+  LEAST_SPLITS = 3,    /* nor do fewer of these */
+  MOST_COLUMN_PANELS = 4,           /* one wgmma has at most 256 columns */
+  LEAST_CLUSTERED_ROWS = 6 * PANEL, /* with fewer, too many clusters have an idle block */
+  MOST_GATHERED_REUSE = 2 * PANEL,  /* one tile's worth */
 };
 
 typedef struct {
@@ -21,7 +25,7 @@ typedef struct {
   epilogue_t epilogue;
   MlirValue batches, steps;
   int multiprocessors;
-  shape_t shape;
+  shape_t large, small, shape;                         /* the last is that of this kernel */
   MlirValue tiles[2], items, workers, steps_per_split; /* a cluster's tiles count as one */
   int64_t stage_bytes;
   /* Inside the kernel. */
@@ -43,6 +47,31 @@ static MlirType sum_type(const builder_t *b, const matmul_t *m) {
                                                          : int_type(b, 32);
 }
 
+/* ---- Match ---- */
+
+static bool match(matmul_t *m, const nest_t *nest, const contraction_t *contraction,
+                  const target_t *target) {
+  for (int side = 0; side < 2; side++)
+    if (!match_operand(nest, contraction, side, target->options->allow_tf32, &m->operands[side]))
+      return false;
+  return mlirTypeEqual(m->operands[ROWS].format.type, m->operands[COLUMNS].format.type);
+}
+
+/* ---- Choose ---- */
+
+/* Quantised weights are best widened on their way into shared memory, unless so many tiles need
+ * each that doing it once, into a packed copy, costs less. */
+static void choose_gathering(builder_t *b, matmul_t *m, const contraction_t *contraction) {
+  for (int side = 0; side < 2; side++) {
+    operand_t *operand = &m->operands[side];
+    int64_t others = INT64_MAX;
+    constant_int(nest_size(b, operand->nest, contraction->loops[!side]), &others);
+    if (others > MOST_GATHERED_REUSE || !is_dequantised(operand)) continue;
+    operand->is_gathered = true;
+    operand->format.along_terms = true;
+  }
+}
+
 static MlirValue count_tiles(builder_t *b, const matmul_t *m, shape_t shape, MlirValue *tiles) {
   for (int side = 0; side < 2; side++)
     tiles[side] = ix_ceil_div(
@@ -50,6 +79,52 @@ static MlirValue count_tiles(builder_t *b, const matmul_t *m, shape_t shape, Mli
         ix(b, (int64_t)PANEL * shape.panels[side] * (side == ROWS ? shape.cluster : 1)));
   return ix_mul(b, m->batches, ix_mul(b, tiles[ROWS], tiles[COLUMNS]));
 }
+
+static MlirValue has_tiles(builder_t *b, const matmul_t *m, shape_t shape, int64_t least) {
+  MlirValue tiles[2];
+  return ix_less(b, ix(b, least - 1), count_tiles(b, m, shape, tiles));
+}
+
+/* The largest tile that still fills the GPU. Returns whether that is the large one. */
+static MlirValue choose_shapes(builder_t *b, matmul_t *m) {
+  int64_t columns = INT32_MAX;
+  constant_int(m->operands[COLUMNS].size, &columns);
+  /* Gathering threads need the registers that the widest tile would take from them. */
+  int widest = (int)min_i64(power_of_two_above(ceil_div(columns, PANEL)),
+                            gathers(m) ? MOST_COLUMN_PANELS / 2 : MOST_COLUMN_PANELS);
+  m->large = (shape_t){.panels = {2, widest}, .cluster = 1};
+  m->small = (shape_t){.panels = {1, (int)min_i64(widest, 2)}, .cluster = 1, .may_split = true};
+  MlirValue rows = m->operands[ROWS].size;
+  MlirValue is_large =
+      build_and(b, ix_less(b, ix(b, PANEL), rows), has_tiles(b, m, m->large, ENOUGH_TILES));
+  MlirValue takes_laps = build_and(b, has_tiles(b, m, m->large, MULTIPROCESSORS + 1),
+                                   ix_less(b, ix(b, LEAST_CLUSTERED_ROWS), rows));
+  if (widest == MOST_COLUMN_PANELS && is_constant(takes_laps, 1)) m->large.cluster = 2;
+  if (is_constant(has_tiles(b, m, m->small, ENOUGH_TILES), 0)) m->small.panels[COLUMNS] = 1;
+  return is_large;
+}
+
+static void cut_work(builder_t *b, matmul_t *m) {
+  MlirValue one = ix(b, 1), tiles = count_tiles(b, m, m->shape, m->tiles), splits = one;
+  if (m->shape.may_split) {
+    splits = ix_min(b, ix_div(b, ix(b, MULTIPROCESSORS), ix_max(b, tiles, one)),
+                    ix_div(b, m->steps, ix(b, STEPS_PER_SPLIT)));
+    splits = build_select(b, ix_less(b, splits, ix(b, LEAST_SPLITS)), one, splits);
+  }
+  m->epilogue.splits = splits;
+  if (!is_constant(splits, 1)) {
+    MlirValue count =
+        ix_mul(b, splits, nest_size(b, m->epilogue.nest, parallel_loops(m->epilogue.nest)));
+    m->epilogue.parts = build_alloc(
+        b, sum_type(b, m), VALUES(build_select(b, ix_equals(b, splits, 1), ix(b, 0), count)));
+  }
+  m->steps_per_split = ix_ceil_div(b, m->steps, splits);
+  m->items = ix_mul(b, tiles, splits);
+  m->workers = ix_min(b, m->items, ix(b, max_i64(m->multiprocessors / m->shape.cluster, 1)));
+  m->stage_bytes = (int64_t)(m->shape.panels[ROWS] + m->shape.panels[COLUMNS]) * PANEL_BYTES;
+}
+
+/* ---- Emit ---- */
 
 static item_t find_item(builder_t *b, const matmul_t *m, MlirValue number) {
   MlirValue splits = m->epilogue.splits, per_batch = ix_mul(b, m->tiles[ROWS], m->tiles[COLUMNS]),
@@ -77,7 +152,7 @@ static MlirValue side_offset(builder_t *b, const matmul_t *m, MlirValue slot, in
                  side == ROWS ? 0 : (int64_t)m->shape.panels[ROWS] * PANEL_BYTES);
 }
 
-/* ---- The producer ---- */
+/* ---- Emit: the producer ---- */
 
 static panel_t first_panel(builder_t *b, const matmul_t *m, const item_t *item, MlirValue step,
                            MlirValue slot, int side) {
@@ -132,7 +207,7 @@ static void produce(builder_t *b, const matmul_t *m, MlirValue thread) {
   end_if(b, &takes_part, NULL, 0);
 }
 
-/* ---- The consumers ---- */
+/* ---- Emit: the consumers ---- */
 
 /* One thread for each block of the cluster frees the stage before `turn`, if there was one. */
 static void free_stage(builder_t *b, const matmul_t *m, MlirValue thread, MlirValue turn,
@@ -180,36 +255,15 @@ static void consume(builder_t *b, const matmul_t *m, MlirValue group, MlirValue 
   end_for(b, &number, &turn);
 }
 
-/* ---- Choosing and launching ---- */
+/* ---- Emit: the kernel ---- */
 
-static void plan_work(builder_t *b, matmul_t *m) {
-  MlirValue one = ix(b, 1), tiles = count_tiles(b, m, m->shape, m->tiles), splits = one;
-  if (m->shape.may_split) {
-    splits = ix_min(b, ix_div(b, ix(b, MULTIPROCESSORS), ix_max(b, tiles, one)),
-                    ix_div(b, m->steps, ix(b, STEPS_PER_SPLIT)));
-    splits = build_select(b, ix_less(b, splits, ix(b, 3)), one, splits);
-  }
-  m->epilogue.splits = splits;
-  if (!is_constant(splits, 1)) {
-    MlirValue count =
-        ix_mul(b, splits, nest_size(b, m->epilogue.nest, parallel_loops(m->epilogue.nest)));
-    m->epilogue.parts = build_alloc(
-        b, sum_type(b, m), VALUES(build_select(b, ix_equals(b, splits, 1), ix(b, 0), count)));
-  }
-  m->steps_per_split = ix_ceil_div(b, m->steps, splits);
-  m->items = ix_mul(b, tiles, splits);
-  m->workers = ix_min(b, m->items, ix(b, max_i64(m->multiprocessors / m->shape.cluster, 1)));
-  m->stage_bytes = (int64_t)(m->shape.panels[ROWS] + m->shape.panels[COLUMNS]) * PANEL_BYTES;
-}
-
-static void emit_shape(builder_t *b, matmul_t m, shape_t shape) {
-  m.shape = shape;
-  plan_work(b, &m);
-  if (is_constant(m.items, 0)) return;
+static void emit(builder_t *b, matmul_t m) {
+  shape_t shape = m.shape;
+  bool has_windows = m.operands[ROWS].has_windows || m.operands[COLUMNS].has_windows;
   int stages = (int)min_i64(RING_BYTES / m.stage_bytes, MOST_STAGES),
       consumers = shape.panels[ROWS];
   launch_t launch =
-      begin_kernel(b, gathers(&m) ? "tensor-core-convolution" : "tensor-core",
+      begin_kernel(b, has_windows ? "tensor-core-convolution" : "tensor-core",
                    ix_times(b, m.workers, shape.cluster), WARPGROUP * (1 + consumers));
   launch.cluster = shape.cluster;
   launch.shared_bytes = ix(&launch.outside, SHARED_PADDING + stages * m.stage_bytes +
@@ -223,7 +277,7 @@ static void emit_shape(builder_t *b, matmul_t m, shape_t shape) {
   MlirValue group = ix_div(b, launch.thread, ix(b, WARPGROUP)),
             thread = ix_rem(b, launch.thread, ix(b, WARPGROUP));
   branch_t role = begin_if(b, ix_equals(b, group, 0));
-  bool trades_registers = shape.panels[COLUMNS] == 4;
+  bool trades_registers = shape.panels[COLUMNS] == MOST_COLUMN_PANELS;
   if (trades_registers) claim_registers(b, false);
   produce(b, &m, thread);
   begin_else(b, &role, NO_VALUES);
@@ -236,42 +290,25 @@ static void emit_shape(builder_t *b, matmul_t m, shape_t shape) {
   if (m.epilogue.parts.ptr) emit_split_finish(b, &m.epilogue);
 }
 
-static MlirValue has_tiles(builder_t *b, const matmul_t *m, shape_t shape, int64_t least) {
-  MlirValue tiles[2];
-  return ix_less(b, ix(b, least - 1), count_tiles(b, m, shape, tiles));
+static void cut_and_emit(builder_t *b, const void *chosen, bool is_large) {
+  matmul_t m = *(const matmul_t *)chosen;
+  m.shape = is_large ? m.large : m.small;
+  cut_work(b, &m);
+  if (!is_constant(m.items, 0)) emit(b, m);
 }
 
-/* The largest tile that still fills the GPU. Where that is known only at run time, there are two
- * kernels to choose from. */
-static void emit_best_shape(builder_t *b, const matmul_t *m) {
-  int64_t columns = INT32_MAX;
-  constant_int(m->operands[COLUMNS].size, &columns);
-  int widest = (int)min_i64(power_of_two_above(ceil_div(columns, PANEL)), gathers(m) ? 2 : 4);
-  shape_t large = {{2, widest}, 1, false}, small = {{1, (int)min_i64(widest, 2)}, 1, true};
-  MlirValue is_tall = ix_less(b, ix(b, PANEL), m->operands[ROWS].size),
-            is_large = build_and(b, is_tall, has_tiles(b, m, large, ENOUGH_TILES));
-  MlirValue takes_laps = build_and(b, has_tiles(b, m, large, MULTIPROCESSORS + 1),
-                                   ix_less(b, ix(b, (int64_t)6 * PANEL), m->operands[ROWS].size));
-  if (widest == 4 && is_constant(takes_laps, 1)) large.cluster = 2;
-  if (is_constant(has_tiles(b, m, small, ENOUGH_TILES), 0)) small.panels[COLUMNS] = 1;
-  branch_t size = begin_if(b, is_large);
-  if (!is_constant(is_large, 0)) emit_shape(b, *m, large);
-  begin_else(b, &size, NO_VALUES);
-  if (!is_constant(is_large, 1)) emit_shape(b, *m, small);
-  end_if(b, &size, NULL, 0);
-}
-
-bool emit_tensor_cores(builder_t *b, const nest_t *nest, const contraction_t *contraction,
-                       const target_t *target) {
+bool generate_tensor_cores(builder_t *b, const nest_t *nest, const target_t *target) {
+  contraction_t contraction;
   matmul_t m = {.multiprocessors = target->multiprocessors};
-  for (int side = 0; side < 2; side++)
-    if (!match_operand(nest, contraction, side, target->options->allow_tf32, &m.operands[side]))
-      return false;
-  if (!mlirTypeEqual(m.operands[ROWS].format.type, m.operands[COLUMNS].format.type)) return false;
+  if (!uses_tensor_cores(target) || !match_contraction(nest, &contraction) ||
+      !match(&m, nest, &contraction, target))
+    return false;
+  choose_gathering(b, &m, &contraction);
   for (int side = 0; side < 2; side++) prepare_operand(b, &m.operands[side]);
-  m.epilogue = plan_epilogue(b, nest, contraction);
-  m.batches = nest_size(b, nest, contraction->batch);
+  m.epilogue = plan_epilogue(b, nest, &contraction);
+  m.batches = nest_size(b, nest, contraction.batch);
   m.steps = ix_ceil_div(b, m.epilogue.terms, ix(b, terms_per_panel(&m.operands[ROWS].format)));
-  emit_best_shape(b, &m);
+  MlirValue is_large = choose_shapes(b, &m);
+  emit_variants(b, is_large, cut_and_emit, &m);
   return true;
 }

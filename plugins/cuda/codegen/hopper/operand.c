@@ -1,6 +1,6 @@
 /* TMA reads an operand in place if it is a plain strided array with aligned rows. Any other is
  * first packed into one, which costs a pass over it and leaves the product at full speed. Only
- * windows, which packing would multiply, are gathered by threads. */
+ * windows and quantised weights, which packing would multiply, are gathered by threads. */
 #include "codegen/hopper/hopper.h"
 
 enum { MOST_MAP_RANK = MOST_BATCH_LOOPS + 2 };
@@ -16,6 +16,8 @@ static const access_t *access_of(const operand_t *operand, const input_t *input)
 }
 
 static bool has_windows(const access_t *access) {
+  MlirOperation view = access->memref.ptr ? defining_op(access->memref) : NO_OP;
+  if (view.ptr && op_has_attr(view, WINDOWS_ATTR)) return true;
   for (intptr_t r = 0; access->memref.ptr && r < mlirAffineMapGetNumResults(access->map); r++)
     if (mlirAffineExprIsAAdd(mlirAffineMapGetResult(access->map, r))) return true;
   return false;
@@ -33,9 +35,8 @@ static const char *ptx_type_of(MlirType type, MlirOperation cast, bool allows_tf
   if (mlirTypeIsAF16(type)) return "f16";
   if (mlirTypeIsABF16(type)) return "bf16";
   if (mlirTypeIsAF32(type)) return allows_tf32 ? "tf32" : NULL;
-  return bit_width(type) == 8 && is_lane_type(type) && mlirTypeIsAInteger(type)
-             ? (op_is(cast, "arith.extui") ? "u8" : "s8")
-             : NULL;
+  if (bit_width(type) != 8 || !is_lane_type(type) || !mlirTypeIsAInteger(type)) return NULL;
+  return op_is(cast, "arith.extui") ? "u8" : "s8";
 }
 
 bool match_operand(const nest_t *nest, const contraction_t *contraction, int side, bool allows_tf32,
@@ -50,11 +51,19 @@ bool match_operand(const nest_t *nest, const contraction_t *contraction, int sid
       __builtin_popcount(contraction->batch) > MOST_BATCH_LOOPS)
     return false;
   LIST_EACH (input, nest_anchor(nest)->inputs)
-    operand->is_gathered |= access_of(operand, input) && has_windows(access_of(operand, input));
+    operand->has_windows |= access_of(operand, input) && has_windows(access_of(operand, input));
+  operand->is_gathered = operand->has_windows;
   /* Only 16-bit types can be transposed on their way into a wgmma. */
   if (!operand->is_gathered && bit_width(operand->format.type) == 16)
     operand->format.along_terms = !is_contiguous_along(operand, own_loops(operand));
   return true;
+}
+
+bool is_dequantised(const operand_t *operand) {
+  LIST_EACH (input, nest_anchor(operand->nest)->inputs)
+    if (access_of(operand, input) && is_quantised(type_of(input->inner)))
+      return mlirTypeIsAFloat(operand->format.type);
+  return false;
 }
 
 static MlirValue sample_at(builder_t *b, const operand_t *operand, sample_t *sample, int lane) {
@@ -100,7 +109,7 @@ static MlirValue find_in_place(builder_t *b, const operand_t *operand, array_t *
   LIST_EACH (input, nest_anchor(nest)->inputs)
     if (same_value(input->inner, operand->narrow.sides[operand->side]))
       access = access_of(operand, input);
-  if (!access || !access->memref.ptr) return build_bool(b, false);
+  if (!access || !access->memref.ptr || access->overhangs) return build_bool(b, false);
   int rank = 0;
   for (int loop = 0; loop < nest->parallel_rank; loop++)
     if (operand->narrow.batch & loop_bit(loop)) array->strides[rank++] = access->strides[loop];

@@ -240,14 +240,16 @@ static bool find_product(softmax_t *s, int node) {
 static bool add_linear(const softmax_t *s, int node, int64_t sign, int64_t *sum) {
   const node_t *n = &s->nodes.items[node];
   int64_t constant = 0;
-  if (is_op(s, node, "arith.index_cast arith.trunci"))
+  if (is_op(s, node, "arith.index_cast arith.trunci arith.extsi"))
     return bit_width(type_of(op_result(n->op, 0))) >= 32 &&
            add_linear(s, n->operands[0], sign, sum);
   if (is_op(s, node, "arith.addi"))
     return add_linear(s, n->operands[0], sign, sum) && add_linear(s, n->operands[1], sign, sum);
+  if (is_op(s, node, "arith.subi"))
+    return add_linear(s, n->operands[0], sign, sum) && add_linear(s, n->operands[1], -sign, sum);
   if (n->kind == INDEX) {
     sum[n->loops[0] == s->key_loop] += sign;
-    return n->loops[0] == s->key_loop || n->loops[0] == s->loops[QUERY_LOOPS].items[0];
+    return n->loops[0] == s->key_loop || n->loops[0] == sequence_loop(s);
   }
   if (n->kind != OUTSIDE || !constant_int(n->value, &constant) || constant < 0 ||
       constant > 1 << 30)
@@ -258,9 +260,12 @@ static bool add_linear(const softmax_t *s, int node, int64_t sign, int64_t *sum)
 
 static void read_mask(softmax_t *s, int condition, bool keeps) {
   int64_t sum[3] = {0};
-  if (!is_op(s, condition, "arith.cmpi") || s->loops[QUERY_LOOPS].count != 1) return;
+  if (!is_op(s, condition, "arith.cmpi") || !s->loops[QUERY_LOOPS].count) return;
   const node_t *n = &s->nodes.items[condition];
-  int64_t order = op_int_attr(n->op, "predicate", 0) - 2; /* lt, le, gt, ge, twice */
+  int64_t order = op_int_attr(n->op, "predicate", 0) - 2; /* lt, le, gt, ge, and then unsigned */
+  /* A difference may be negative, which an unsigned comparison takes for huge. */
+  LIST_EACH (node, s->nodes)
+    if (order >= 4 && node->kind == COMPUTE && op_is(node->op, "arith.subi")) return;
   if (order < 0 || !add_linear(s, n->operands[0], 1, sum) ||
       !add_linear(s, n->operands[1], -1, sum))
     return;

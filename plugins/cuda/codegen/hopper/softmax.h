@@ -30,6 +30,11 @@ typedef struct {
   int64_t reach;
 } softmax_t;
 enum { QUERY_LOOPS, BATCH_LOOPS };
+/* Of the queries' loops, the one that a causal mask counts. The others are heads that share keys.
+ */
+static inline int sequence_loop(const softmax_t *softmax) {
+  return softmax->loops[QUERY_LOOPS].items[softmax->loops[QUERY_LOOPS].count - 1];
+}
 
 /* `ops` are neighbours in a block; the one at `anchor` is the contraction, and those up to `end`
  * run in its kernel. `weights` is its side. */

@@ -1,0 +1,141 @@
+/* Tensor cores read their factors from memory, so one that is computed has to be written out first.
+ * As a statement of its own, right behind the last one that it reads from, it often joins that
+ * one's kernel: a product then stores its result in 16 bits and in the layout that the next one
+ * needs. */
+#include "codegen/simplify/statement.h"
+
+/* TMA takes rows that are a multiple of 16 bytes. */
+enum { ROW_MULTIPLE = 8 };
+
+typedef struct {
+  MlirValue narrow; /* the factor before it is widened */
+  loop_set_t loops;
+} factor_t;
+
+static factor_t find_factor(const statement_t *statement, MlirValue side) {
+  factor_t factor = {side, 0};
+  if (op_is(defining_op(side), "arith.extf")) factor.narrow = op_operand(defining_op(side), 0);
+  LIST_EACH (reference, statement->references)
+    if (value_needs(side, reference->inner)) factor.loops |= loops_of(statement, reference);
+  return factor;
+}
+
+static bool match_product(const statement_t *statement, factor_t *factors) {
+  const reference_t *output = only_output(statement);
+  MlirOperation sum = defining_op(op_operand(yield_of(statement), 0));
+  if (!output || !reduced_loops(statement) || !op_is(sum, "arith.addf") ||
+      !has_one_use(output->inner) || !body_is_speculatable(op_body(statement->holder)))
+    return false;
+  int accumulator = same_value(op_operand(sum, 1), output->inner);
+  MlirOperation product = defining_op(op_operand(sum, !accumulator));
+  if (!same_value(op_operand(sum, accumulator), output->inner) || !op_is(product, "arith.mulf") ||
+      bit_width(type_of(output->inner)) > 32)
+    return false;
+  for (int side = 0; side < 2; side++)
+    factors[side] = find_factor(statement, op_operand(product, side));
+  loop_set_t parallel = loops_of(statement, output);
+  return bit_width(type_of(factors[0].narrow)) == 16 &&
+         mlirTypeEqual(type_of(factors[0].narrow), type_of(factors[1].narrow)) &&
+         parallel & factors[0].loops & ~factors[1].loops &&
+         parallel & factors[1].loops & ~factors[0].loops;
+}
+
+/* Windows would be multiplied by writing them out, and quantised weights widened. */
+static bool is_better_gathered(const statement_t *statement, const factor_t *factor) {
+  LIST_EACH (reference, statement->references)
+    if (reference->buffer.ptr && value_needs(factor->narrow, reference->inner) &&
+        (overlaps_itself(statement, reference) || is_quantised(type_of(reference->inner))))
+      return true;
+  return false;
+}
+
+static bool is_contiguous_along(const statement_t *statement, const factor_t *factor, int loop) {
+  LIST_EACH (reference, statement->references)
+    if (reference->buffer.ptr && reference->strides[loop] == 1 &&
+        value_needs(factor->narrow, reference->inner))
+      return true;
+  return false;
+}
+
+/* Makes these loops, taken in `order`, the next slower dimensions. Returns the size so far. */
+static int64_t lay_out(const statement_t *statement, const int *order, int count, loop_set_t loops,
+                       int64_t size, reference_t *reference) {
+  for (int i = count; i-- > 0;) {
+    if (!(loops & loop_bit(order[i]))) continue;
+    reference->strides[order[i]] = size;
+    size *= statement->extents[order[i]];
+  }
+  return size;
+}
+
+/* Batches, then rows, which run along the terms or along the side's own loops, as its inputs do.
+ * Returns the number of elements, or 0 if TMA could not read them. */
+static int64_t choose_layout(const statement_t *statement, const factor_t *factor,
+                             const factor_t *other, reference_t *reference) {
+  int order[MOST_LOOPS], count = order_loops(statement, only_output(statement), order);
+  loop_set_t terms = reduced_loops(statement), own = factor->loops & ~other->loops & ~terms;
+  int fastest_own = 0;
+  for (int i = 0; i < count; i++)
+    if (own & loop_bit(order[i])) fastest_own = order[i];
+  for (int loop = 0; loop < statement->rank; loop++)
+    if (terms & loop_bit(loop)) order[count++] = loop;
+  loop_set_t along = is_contiguous_along(statement, factor, fastest_own) ? own : terms;
+  if (terms & ~factor->loops || count_points(statement, along) % ROW_MULTIPLE) return 0;
+  int64_t size = lay_out(statement, order, count, along, 1, reference);
+  size = lay_out(statement, order, count, (own | terms) & ~along, size, reference);
+  return lay_out(statement, order, count, factor->loops & ~own & ~terms, size, reference);
+}
+
+static statement_t build_writer(const sequence_t *sequence, const statement_t *product,
+                                const factor_t *factor, reference_t written) {
+  statement_t writer = create_statement_over(sequence, product, factor->loops);
+  map_t values = {0};
+  LIST_EACH (reference, product->references)
+    if (value_needs(factor->narrow, reference->inner))
+      bind_value(&values, reference->inner,
+                 add_reference(&writer, only_on(product, *reference, factor->loops),
+                               type_of(reference->inner)));
+  written.is_output = true;
+  add_reference(&writer, only_on(product, written, factor->loops), type_of(factor->narrow));
+  builder_t b = builder_in_body(sequence, yield_of(&writer));
+  MlirValue value = clone_slice(&b, factor->narrow, &values);
+  mlirOperationSetOperands(yield_of(&writer), 1, &value);
+  map_free(&values);
+  return writer;
+}
+
+/* Behind the last statement that it waits for; if there is none, before the product's fill. */
+static size_t choose_position(const sequence_t *sequence, size_t product,
+                              const statement_t *writer) {
+  ptrdiff_t last = -1;
+  LIST_EACH (reference, writer->references)
+    if (reference->buffer.ptr)
+      last = max_i64(last, last_writer(sequence, product, reference->buffer));
+  if (last >= 0) return (size_t)last + 1;
+  MlirValue sums = only_output(&sequence->statements.items[product])->buffer;
+  return product - (product && writes_buffer(&sequence->statements.items[product - 1], sums));
+}
+
+static bool split_off_side(sequence_t *sequence, size_t position, int side) {
+  statement_t *product = &sequence->statements.items[position];
+  factor_t factors[2];
+  if (!match_product(product, factors)) return false;
+  const factor_t *factor = &factors[side];
+  if (mlirValueIsABlockArgument(factor->narrow) || is_better_gathered(product, factor))
+    return false;
+  reference_t stored = {0};
+  int64_t size = choose_layout(product, factor, &factors[!side], &stored);
+  if (!size) return false;
+  stored.buffer = allocate_temporary(sequence, type_of(factor->narrow), size);
+  statement_t writer = build_writer(sequence, product, factor, stored);
+  mlirValueReplaceAllUsesOfWith(factor->narrow,
+                                add_reference(product, stored, type_of(factor->narrow)));
+  drop_unused_inputs(product);
+  insert_statement(sequence, choose_position(sequence, position, &writer), writer);
+  return true;
+}
+
+void split_off_sides(sequence_t *sequence) {
+  for (size_t position = 0; position < sequence->statements.count; position++)
+    for (int side = 0; side < 2; side++) position += split_off_side(sequence, position, side);
+}
