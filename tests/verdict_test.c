@@ -154,18 +154,18 @@ static const char *deep_network(const char *name, int terms, const char *activat
           terms, activation));
 }
 
-static void a_deep_network_is_judged_by_the_references_own_error(void **state UNUSED) {
+static void a_deep_network_gets_a_verdict(void **state UNUSED) {
   const char *spec = deep_network("spec.mlir", 64, "%r = arith.maximumf %s, %zeros");
-  assert_says(0, "own error", "check '%s' --backend sim", spec);
-  assert_says(1, "own error", "check '%s' --against '%s' --backend sim --trials 1",
+  assert_says(0, "agree", "check '%s' --backend sim", spec);
+  assert_says(1, "disagree", "check '%s' --against '%s' --backend sim --trials 1",
               deep_network("short.mlir", 63, "%r = arith.maximumf %s, %zeros"), spec);
 }
 
-/* A floor may turn one rounding into a large step, so no distance proves a bug; nor may it agree.
- */
-static void a_deep_network_that_may_jump_is_inconclusive(void **state UNUSED) {
+/* A floor may turn one rounding into a large step, but only in the rows that it is in. */
+static void so_does_one_that_may_jump(void **state UNUSED) {
   const char *steps = "%f = math.floor %s : !x\n%r = arith.addf %s, %f";
-  assert_says(4, "may or may not be rounding", "check '%s' --against '%s' --backend sim --trials 1",
+  assert_says(0, "agree", "check '%s' --backend sim", deep_network("spec.mlir", 64, steps));
+  assert_says(1, "disagree", "check '%s' --against '%s' --backend sim --trials 1",
               deep_network("short.mlir", 63, steps), deep_network("spec.mlir", 64, steps));
 }
 
@@ -189,8 +189,8 @@ int main(int argc, char **argv) {
                                       TEST(a_comparison_that_cannot_fail_is_inconclusive),
                                       TEST(a_near_tie_is_no_disagreement),
                                       TEST(a_kernel_is_held_to_a_plain_spec),
-                                      TEST(a_deep_network_is_judged_by_the_references_own_error),
-                                      TEST(a_deep_network_that_may_jump_is_inconclusive),
+                                      TEST(a_deep_network_gets_a_verdict),
+                                      TEST(so_does_one_that_may_jump),
                                       TEST(a_test_for_nan_is_no_tie),
                                       TEST(unwritten_memory_is_inconclusive)};
   for (size_t i = 0; i < COUNT_OF(others); i++) LIST_PUSH(&tests, others[i]);

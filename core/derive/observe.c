@@ -116,15 +116,52 @@ static void restart_rand(MlirOperation module, const char *entry) {
   build_call(&b, "srand", VALUES(build_i32(&b, 1)), NO_TYPES);
 }
 
+static bool is_timer(MlirOperation op) {
+  return op_is_any(op, "func.call llvm.call") && result_count(op) == 1 &&
+         is_one_of(callee_of(op), "rtclock nanoTime");
+}
+
+/* A time, or a rate that is worked out from one, is no evidence. Its prints are dropped. */
+static void drop_prints_of(MlirValue time, map_t *seen) {
+  op_list_t users = {0};
+  FOR_EACH_USE (use, time) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    if (!map_get(seen, user.ptr)) LIST_PUSH(&users, user);
+    map_put(seen, user.ptr, user.ptr);
+  }
+  LIST_EACH (user, users) {
+    bool prints = op_is(*user, "vector.print") ||
+                  (op_is(*user, "func.call") && starts_with(callee_of(*user), "print"));
+    if (prints && !result_count(*user))
+      mlirOperationDestroy(*user);
+    else if (op_in_dialects(*user, "arith math") && result_count(*user) == 1)
+      drop_prints_of(op_result(*user, 0), seen);
+  }
+  LIST_FREE(&users);
+}
+
+/* True if the module had any timer. */
+static bool stop_timers(MlirOperation module) {
+  op_list_t calls = collect_ops(module, "func.call llvm.call"), timers = {0};
+  LIST_EACH (call, calls)
+    if (is_timer(*call)) LIST_PUSH(&timers, *call);
+  map_t seen = {0};
+  LIST_EACH (timer, timers) {
+    drop_prints_of(op_result(*timer, 0), &seen);
+    builder_t b = builder_before(*timer);
+    replace_op(*timer, VALUES(build_zero(&b, type_of(op_result(*timer, 0)))));
+  }
+  bool any = timers.count;
+  map_free(&seen);
+  LIST_FREE(&timers);
+  LIST_FREE(&calls);
+  return any;
+}
+
 /* True if it was the print of a value. */
 static bool replace_print(MlirOperation op, int64_t index) {
   bool is_call = !op_is(op, "vector.print"), observed = false;
   const char *callee = is_call ? callee_of(op) : "";
-  builder_t b = builder_before(op);
-  if (is_one_of(callee, "rtclock nanoTime") && result_count(op) == 1) {
-    replace_op(op, VALUES(build_zero(&b, type_of(op_result(op, 0)))));
-    return false;
-  }
   if (result_count(op) || (is_call && !starts_with(callee, "print"))) return false;
   if (operand_count(op) && starts_with(callee, "printMemref")) {
     observed = !strstr(callee, "Shape") && observe_buffer(op, index);
@@ -150,6 +187,7 @@ lockstep_status_t lockstep_derive_observed(const lockstep_entry_t *entry,
   REQUIRE(entry);
   if (!contains_op(entry->source, printers)) return LOCKSTEP_OK;
   MlirOperation module = mlirOperationClone(entry->source);
+  bool had_timers = stop_timers(module);
   op_list_t ops = collect_ops(module, printers);
   int64_t sites = 0;
   bool may_print_times = find_op(module, reads_clock).ptr;
@@ -160,7 +198,7 @@ lockstep_status_t lockstep_derive_observed(const lockstep_entry_t *entry,
   }
   LIST_FREE(&ops);
   restart_rand(module, entry->name);
-  if (sites) return entry_derive(entry, module, out_entry, error);
+  if (sites || had_timers) return entry_derive(entry, module, out_entry, error);
   mlirOperationDestroy(module);
   return LOCKSTEP_OK;
 }

@@ -7,6 +7,7 @@
 #include "support/memory.h"
 
 #include <lockstep/plugin.h>
+#include <lockstep/tracking.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -44,8 +45,9 @@ typedef struct {
   lockstep_status_t status;
   lockstep_error_t *error;
   atomic_int_fast64_t failed_task; /* of the failure in `error`: the lowest one is reported */
-  atomic_int_fast64_t ties;        /* these two are a tracked module's; see tracking.h */
+  atomic_int_fast64_t ties;        /* these three are a tracked module's; see tracking.h */
   atomic_bool may_jump;
+  lockstep_run_t tracked_run;
 } call_t;
 
 void call_begin(call_t *call);

@@ -1,134 +1,68 @@
+/* The rule for each float op: its value in f64, and how far from that a careful implementation may
+ * land. The bound is a running error analysis. Sums are in sums.c. */
 #include "tracking/arithmetic.h"
 
 #include "jit/runtime.h"
 #include "support/memory.h"
 #include "support/text.h"
+#include "tracking/rounding.h"
 
-#include <float.h>
-#include <math.h>
+#include <string.h>
 
-typedef lockstep_tracked_t tracked_t;
-typedef struct {
-  double unit;     /* the largest relative error of one rounding */
-  double smallest; /* subnormal */
-  double largest;
-  bool is_rewritten; /* the candidate may compute it in another stable way */
-} format_t;
-
-static double power_of_two(int64_t exponent) {
-  uint64_t bits =
-      exponent < -1022 ? UINT64_C(1) << (exponent + 1074) : (uint64_t)(exponent + 1023) << 52;
-  double value = 0;
-  memcpy(&value, &bits, sizeof value);
-  return value;
+static bool has_at_most_bits(double value, int bits) {
+  int exponent = 0;
+  double digits = frexp(value, &exponent) * (1 << bits);
+  return digits == floor(digits);
 }
 
-static bool is_exact(tracked_t x) { return x.terms <= 0; }
-static double count_terms(tracked_t x) { return is_exact(x) ? 1 - x.terms : x.terms; }
-static tracked_t single(double value, double error) {
-  return (tracked_t){value, error, fabs(value), 1};
-}
-static tracked_t exact(double value, double magnitude) {
-  return (tracked_t){value, 0, magnitude, 0};
-}
-/* Its terms still count once the sum stops being exact, for the candidate may add them last. Only
- * zeros, which round nothing, can make them more than the magnitude. */
-static tracked_t exact_sum(double value, double magnitude, double terms) {
-  return (tracked_t){value, 0, magnitude, 1 - fmax(1, fmin(terms, magnitude))};
-}
-static bool fits_exactly(double magnitude, const format_t *format) {
-  return magnitude * format->unit <= 1;
+static bool is_plain_power_of_two(tracked_t x) {
+  return x.error == 0 && isnormal(x.value) && x.magnitude == fabs(x.value) &&
+         has_at_most_bits(x.value, 1);
 }
 
-static void note_jump(void) {
-  atomic_store_explicit(&runtime_call()->may_jump, true, memory_order_relaxed);
+/* Whether every way to scale x by a power of two is free of rounding. A rewrite may turn x * 127 /
+ * 2 into x / (2 / 127), and may take a mean step by step, so only the shortest numbers are safe. */
+static bool scales_exactly(tracked_t x, double result, const format_t *format) {
+  if (result != 0 && fabs(result) * format->unit < format->smallest) return false;
+  if (x.error > 0) return true;
+  return count_terms(x) <= 2 && (!format->is_rewritten || has_at_most_bits(x.value, 2));
 }
 
-/* A value that is sure to overflow is infinite on every backend. One that may is unknown. */
-static tracked_t within_range(tracked_t x, const format_t *format) {
-  if (x.magnitude + x.error <= format->largest) return x;
-  if (!isfinite(x.value)) return single(x.value, isinf(x.error) ? INFINITY : 0);
-  if (!format->is_rewritten && fabs(x.value) - x.error > format->largest * (1 + format->unit))
-    return single(copysign(INFINITY, x.value), 0);
-  if (2 * x.magnitude > format->largest) note_jump();
-  return single(x.value, INFINITY);
+/* A rewrite may scale a sum term by term, and then add those to whatever the result is added to.
+ * Only short sums are taken to be in 16 bits by then. */
+static tracked_t keep_terms(tracked_t result, tracked_t sum, const format_t *format) {
+  if (format->is_rewritten && result.error > 0 && isfinite(result.value))
+    result.terms = fmax(result.terms, fmin(count_terms(sum), is_16_bit(format) ? 2 : INFINITY));
+  return result;
 }
 
-static tracked_t rounded(double value, double inherited, double roundings, const format_t *format) {
-  double error = isfinite(value) && roundings > 0
-                     ? roundings * (format->unit * (fabs(value) + inherited) + format->smallest)
-                     : 0;
-  return within_range(single(value, inherited + error), format);
-}
-
-/* A sum in any order is off by at most terms - 1 roundings of its magnitude. Those of a long sum
- * cancel like a random walk, and twice the root is over six standard deviations of that. Roundings
- * that all lean one way show in the reference's distance from the f64 value, unless it is in f64
- * itself: then both may be off by the most. */
-static double sum_error(tracked_t x, const format_t *format) {
-  if (x.terms <= 1) return 0;
-  if (format->unit < DBL_EPSILON) return 2 * x.magnitude * (x.terms - 1);
-  return x.magnitude * (x.terms <= 5 ? x.terms - 1 : 2 * sqrt(x.terms));
-}
-
-/* In another order, a sum that overflows may stay in range, and terms beside an infinity may
- * overflow the other way. So an infinite sum's error is how hard its terms pull against it, and
- * past half the range it is unknown. One that overflowed has nothing to spare. */
-static double pull_against(tracked_t x, double infinity) {
-  if (isinf(x.value) || isinf(x.error)) return x.error;
-  return (x.magnitude - copysign(1, infinity) * x.value) / 2 +
-         (x.error >= fabs(x.value) ? x.error : 0);
-}
-
-static tracked_t infinite_sum(double value, tracked_t x, tracked_t y, const format_t *format) {
-  double pull = pull_against(x, value) + pull_against(y, value), most = format->largest / 2;
-  if (isnan(value)) return single(value, pull >= most ? INFINITY : 0);
-  if (pull > most) return single(value, INFINITY);
-  return single(value, isfinite(x.value) && isfinite(y.value) ? most : pull);
-}
-
-static tracked_t add(tracked_t x, tracked_t y, const format_t *format) {
-  tracked_t sum = {x.value + y.value, x.error + y.error, x.magnitude + y.magnitude,
-                   count_terms(x) + count_terms(y)};
-  if (is_exact(x) && is_exact(y) && fits_exactly(sum.magnitude, format))
-    return exact_sum(sum.value, sum.magnitude, sum.terms);
-  if (isfinite(sum.value)) {
-    double growth = sum_error(sum, format) - sum_error(x, format) - sum_error(y, format);
-    sum.error += growth > 0 ? format->unit * growth : 0;
-  }
-  sum = within_range(sum, format);
-  return isinf(sum.value) || (isinf(x.value) && isinf(y.value))
-             ? infinite_sum(sum.value, x, y, format)
-             : sum;
+static tracked_t scaled(tracked_t x, double factor, const format_t *format) {
+  tracked_t result = single(x.value * factor, x.error * fabs(factor));
+  return keep_terms(tracked_within_range(result, format), x, format);
 }
 
 static tracked_t multiply(tracked_t x, tracked_t y, const format_t *format) {
-  double product = x.value * y.value;
   if (is_exact(x) && is_exact(y) && fits_exactly(x.magnitude * y.magnitude, format))
-    return exact(product, x.magnitude * y.magnitude);
-  if (isinf(x.error) || isinf(y.error)) return single(product, INFINITY);
+    return exact(x.value * y.value, x.magnitude * y.magnitude);
+  if (is_plain_power_of_two(y) && scales_exactly(x, x.value * y.value, format))
+    return scaled(x, y.value, format);
+  if (is_plain_power_of_two(x) && scales_exactly(y, x.value * y.value, format))
+    return scaled(y, x.value, format);
+  if (format->is_rewritten) {
+    x = tracked_as_if_inexact(x, format);
+    y = tracked_as_if_inexact(y, format);
+  }
+  double product = x.value * y.value;
+  if (!is_perturbed(format) && (isinf(x.error) || isinf(y.error))) return single(product, INFINITY);
   bool sign_in_doubt =
       (x.error > 0 && x.error >= fabs(x.value)) || (y.error > 0 && y.error >= fabs(y.value));
-  if (!isfinite(product)) return single(product, sign_in_doubt ? INFINITY : 0);
-  return rounded(product, fabs(x.value) * y.error + fabs(y.value) * x.error + x.error * y.error, 1,
-                 format);
-}
-
-/* A tensor core cuts 16 terms to half a unit of its running sum each, and that sum to two units. */
-static const double units_cut_per_term = (16 * 0.5 + 2) / 16;
-
-static tracked_t add_dot(tracked_t x, tracked_t sums, bool is_cut, const format_t *format) {
-  double magnitude = sums.error, inherited = sums.magnitude - magnitude, count = sums.terms;
-  if (count == 0) return x;
-  if (inherited == 0 && fits_exactly(magnitude, format))
-    return add(x, exact_sum(sums.value, magnitude, count), format);
-  tracked_t dot = {sums.value, 0, magnitude, count};
-  dot.error = fabs(inherited) + format->unit * (sums.magnitude + sum_error(dot, format)) +
-              count * format->smallest;
-  if (is_cut)
-    dot.error += format->unit * units_cut_per_term * (count + 32) * (magnitude / 2 + x.magnitude);
-  if (isnan(dot.error)) dot.error = INFINITY;
-  return add(x, dot, format);
+  bool overflows = format->is_rewritten && isfinite(x.value) && isfinite(y.value);
+  if (!isfinite(product)) return single(product, sign_in_doubt || overflows ? INFINITY : 0);
+  double inherited = fabs(x.value) * y.error + fabs(y.value) * x.error + x.error * y.error;
+  /* A rewrite may fold a factor into another, or have a constant to more digits. */
+  double roundings = format->is_rewritten ? 2 : 1;
+  unrounded_t result = {product, inherited, roundings, {x.value, y.value}};
+  return keep_terms(keep_terms(tracked_rounded(result, format), x, format), y, format);
 }
 
 static double divide(double x, double y) { return x / y; }
@@ -139,6 +73,7 @@ static double identity(double x) { return x; }
 static double negate(double x) { return -x; }
 
 typedef enum {
+  BEGIN,
   LIFT,
   TIE,
   EITHER,
@@ -150,6 +85,7 @@ typedef enum {
   DOT,
   CUT_DOT,
   ADD,
+  ADD_FOR_BITS,
   SUBTRACT,
   MULTIPLY,
   FMA,
@@ -168,6 +104,7 @@ typedef struct {
 
 #define LIBM(name) {"math." #name, APPROXIMATE, name, NULL}
 static const rule_t rules[] = {
+    {"begin", BEGIN, NULL, NULL},
     {"lift", LIFT, NULL, NULL},
     {"tie", TIE, NULL, NULL},
     {"either", EITHER, NULL, NULL},
@@ -179,6 +116,7 @@ static const rule_t rules[] = {
     {"dot", DOT, NULL, NULL},
     {"cut_dot", CUT_DOT, NULL, NULL},
     {"arith.addf", ADD, NULL, NULL},
+    {"add_for_bits", ADD_FOR_BITS, NULL, NULL},
     {"arith.subf", SUBTRACT, NULL, NULL},
     {"arith.mulf", MULTIPLY, NULL, NULL},
     {"math.fma vector.fma", FMA, NULL, NULL},
@@ -252,26 +190,62 @@ static double spread(const rule_t *rule, tracked_t x, tracked_t y, double center
   return widest;
 }
 
+/* In roundings, of which an ulp is at most two. A 16-bit function is computed in f32, or by an
+ * instruction that is good to an ulp. */
+static double own_roundings(const rule_t *rule, const format_t *format, double math_ulps) {
+  enum { FAST_ULPS = 2 }; /* of a GPU's fast division and root, or a product with a reciprocal */
+  if (rule->kind == APPROXIMATE) return is_16_bit(format) ? 2 : 2 * math_ulps;
+  if (rule->kind != ROUNDED) return 0;
+  if (!format->is_rewritten) return 1;
+  return is_16_bit(format) ? 2 : 2 * FAST_ULPS + 1;
+}
+
 /* Rounding an exponent moves the power by as many units as the exponent is large. A rewrite does
- * that where it takes exp as exp2, and where it shifts the terms of a softmax by their maximum. */
+ * that where it takes exp as exp2, a power as exp of a logarithm, and where it shifts the terms of
+ * a softmax by their maximum. */
 static double rewritten_roundings(const rule_t *rule, tracked_t x, tracked_t y, double value) {
-  if (rule->unary == exp) return fmin(2 * fabs(x.value), 1500);
+  enum { LARGEST_EXPONENT = 750 }; /* past it, exp is 0 or infinite in f64 */
+  if (rule->unary == exp) return 2 * fmin(fabs(x.value), LARGEST_EXPONENT);
+  if (rule->binary == pow && y.value != floor(y.value) && value > 0) return 2 * fabs(log(value));
   return rule->binary == divide && y.terms > 1 && value > 0 && value < 1 ? -log(value) : 0;
+}
+
+static tracked_t apply_choice(const rule_t *rule, tracked_t x, tracked_t y) {
+  double value = evaluate(rule, x.value, y.value);
+  if (is_exact(x) && (is_exact(y) || isinf(y.value)) && isfinite(value))
+    return exact(value, fmax(x.magnitude, isinf(y.value) ? 0 : y.magnitude));
+  /* A sum that is exact for now must keep its terms, for tracked_as_if_inexact. */
+  if (rule->unary && x.error == 0) return (tracked_t){value, 0, x.magnitude, count_terms(x)};
+  return single(value, rule->unary ? x.error : spread(rule, x, y, value));
 }
 
 static tracked_t apply_function(const rule_t *rule, tracked_t x, tracked_t y,
                                 const format_t *format, double math_ulps) {
   if (rule->unary) y = exact(0, 0);
-  double value = evaluate(rule, x.value, y.value);
-  if (rule->kind == CHOICE && is_exact(x) && (is_exact(y) || isinf(y.value)))
-    return isfinite(value) ? exact(value, fmax(x.magnitude, isinf(y.value) ? 0 : y.magnitude))
-                           : single(value, 0);
-  if (rule->kind == CHOICE && rule->unary) return single(value, x.error);
-  double roundings = rule->kind == APPROXIMATE ? 2 * math_ulps : rule->kind == ROUNDED;
-  if (format->is_rewritten) roundings += rewritten_roundings(rule, x, y, value);
-  double inherited = spread(rule, x, y, value);
-  if (rule->kind == EXACT && inherited > 0) note_jump();
-  return rounded(value, inherited, roundings, format);
+  if (rule->kind == CHOICE) return apply_choice(rule, x, y);
+  if (rule->binary == divide) {
+    if (is_plain_power_of_two(y) && scales_exactly(x, x.value / y.value, format))
+      return scaled(x, 1 / y.value, format);
+    /* The zero may have the other sign in a rewrite, and a refined reciprocal makes a NaN of it. */
+    if (format->is_rewritten && y.value == 0) return single(x.value / y.value, INFINITY);
+    if (format->is_rewritten) x = tracked_as_if_inexact(x, format);
+  }
+  unrounded_t result = {.value = evaluate(rule, x.value, y.value),
+                        .roundings = own_roundings(rule, format, math_ulps),
+                        .keys = {x.value, rule->unary ? (double)(rule - rules) : y.value}};
+  if (format->is_rewritten) result.roundings += rewritten_roundings(rule, x, y, result.value);
+  /* A perturbed run only needs to know which numbers have any error. */
+  result.inherited = is_perturbed(format) ? x.error + y.error : spread(rule, x, y, result.value);
+  bool overflows = isinf(result.value) && isfinite(x.value) && x.value != 0;
+  if (format->is_rewritten && overflows) result.inherited = INFINITY;
+  if (rule->kind == EXACT && result.inherited > 0) tracked_note_jump();
+  /* The logarithm of a sum may be a fold of log-add-exp, which rounds once for each term. */
+  bool may_be_folded = format->is_rewritten && !is_16_bit(format) && rule->unary == log &&
+                       count_terms(x) > 2 && isfinite(result.value);
+  if (rule->binary == divide) return keep_terms(tracked_rounded(result, format), x, format);
+  if (may_be_folded)
+    return tracked_as_sum_of(tracked_rounded(result, format), count_terms(x), format);
+  return tracked_rounded(result, format);
 }
 
 static bool is_tie(tracked_t x, tracked_t y) {
@@ -283,51 +257,74 @@ static tracked_t either(tracked_t x, tracked_t y, tracked_t tie) {
   if (tie.value == 0) return x;
   double gap = fabs(x.value - y.value);
   /* The arms of a maximum, a clamp or a ReLU meet where the comparison turns. */
-  if (!(gap <= 2 * tie.magnitude)) note_jump();
+  if (!(gap <= 2 * tie.magnitude)) tracked_note_jump();
   return single(x.value, isfinite(gap) ? fmax(x.error, gap + y.error) : INFINITY);
+}
+
+/* `loss` holds the share that may be lost, an absolute amount beside it, and in its magnitude
+ * whether that is by a cut toward zero. */
+static tracked_t lose(tracked_t x, tracked_t loss, const format_t *format) {
+  if (is_exact(x) && x.magnitude * loss.value < 1) return x;
+  double moved =
+      run_grid_noise(format, x.value, loss.value) + loss.error * run_noise(format, x.value, 0);
+  if (loss.magnitude != 0) moved += x.value * loss.value * run_noise(format, 0, 0);
+  return single(x.value + moved, x.error + fabs(x.value) * loss.value + loss.error);
+}
+
+static tracked_t count_tie(tracked_t x, bool is_tie) {
+  if (is_tie) runtime_call()->ties++;
+  if (is_tie) tracked_note_jump();
+  return x;
 }
 
 static tracked_t apply(const rule_t *rule, const tracked_t *values, const format_t *format,
                        double math_ulps) {
-  tracked_t x = values[0], y = values[1];
+  tracked_t x = values[0], y = values[1], z = values[2];
   switch (rule->kind) {
-  case LIFT:
-    return isfinite(x.value) && x.value == floor(x.value) ? exact(x.value, fabs(x.value))
-                                                          : single(x.value, 0);
+  case BEGIN: memcpy(&runtime_call()->tracked_run, &x, sizeof(lockstep_run_t)); return x;
+  case LIFT: return tracked_lift(x.value);
   case TIE: return (tracked_t){is_tie(x, y), 0, fabs(x.value - y.value), 1};
-  case EITHER: return either(x, y, values[2]);
-  case COUNT:
-  case OBSERVE:
-    if ((rule->kind == COUNT ? x.value : x.error) == 0) return x;
-    runtime_call()->ties++;
-    note_jump();
-    return x;
+  case EITHER: return either(x, y, z);
+  case COUNT: return count_tie(x, x.value != 0);
+  case OBSERVE: return count_tie(x, x.error != 0);
   case TIES: return single((double)runtime_call()->ties, runtime_call()->may_jump);
-  case LOSE:
-    return is_exact(x) && x.magnitude * y.value < 1
-               ? x
-               : single(x.value, x.error + fabs(x.value) * y.value + y.error);
-  case CUT:
-    x.error += is_exact(x)
-                   ? 0
-                   : format->unit * units_cut_per_term * x.magnitude * (x.terms <= 17 ? 16 : 1);
-    return x;
+  case LOSE: return lose(x, y, format);
+  case CUT: return tracked_cut(x, format);
   case DOT:
-  case CUT_DOT: return add_dot(x, y, rule->kind == CUT_DOT, format);
-  case SUBTRACT: y.value = -y.value; return add(x, y, format);
-  case ADD: return add(x, y, format);
+  case CUT_DOT:
+    return tracked_add_products(x,
+                                (products_t){.value = y.value,
+                                             .magnitude = y.error,
+                                             .upper_magnitude = y.magnitude,
+                                             .count = y.terms,
+                                             .position = z.value,
+                                             .is_cut = rule->kind == CUT_DOT},
+                                format);
+  case SUBTRACT: y.value = -y.value; return tracked_add(x, y, format);
+  case ADD: return tracked_add(x, y, format);
+  case ADD_FOR_BITS: return single(x.value + y.value, x.error + y.error);
   case MULTIPLY: return multiply(x, y, format);
-  case FMA: return add(multiply(x, y, format), values[2], format);
+  case FMA: return tracked_add(multiply(x, y, format), z, format);
   case CONVERT:
-    return is_exact(x) && fits_exactly(x.magnitude, format) ? x
-                                                            : rounded(x.value, x.error, 1, format);
+    if (is_exact(x) && fits_exactly(x.magnitude, format)) return x;
+    return tracked_rounded((unrounded_t){x.value, x.error, .roundings = 1}, format);
   default: return apply_function(rule, x, y, format, math_ulps);
   }
 }
 
+lockstep_tracked_t tracked_lift(double value) {
+  return isfinite(value) && value == floor(value) ? exact(value, fabs(value)) : single(value, 0);
+}
+
 void tracked_apply(lockstep_tracked_t *values, int64_t rule, int64_t precision,
                    int64_t max_exponent, double math_ulps, int64_t rewrites) {
-  format_t format = {power_of_two(-precision), power_of_two(2 - max_exponent - precision),
-                     power_of_two(max_exponent) * (2 - power_of_two(1 - precision)), rewrites != 0};
+  enum { F32_MAX_EXPONENT = 127 };
+  format_t format = {.unit = two_to_the(-precision),
+                     .smallest = two_to_the(2 - max_exponent - precision),
+                     .largest = two_to_the(max_exponent) * (2 - two_to_the(1 - precision)),
+                     .is_rewritten = rewrites != 0,
+                     .run = runtime_call()->tracked_run};
+  if (format.run.flushes_subnormals && max_exponent == F32_MAX_EXPONENT)
+    format.smallest = two_to_the(1 - max_exponent);
   values[0] = apply(&rules[rule], values, &format, math_ulps);
 }

@@ -1,6 +1,7 @@
 /* Sums of products, which are where backends differ most, and where nearly all the work is. A plain
  * one becomes three products of f64 matrices that take ref's tuned path: of the values, of their
  * magnitudes, and of the magnitudes with their errors. */
+#include "ir/effects.h"
 #include "ir/memref.h"
 #include "ir/rewrite.h"
 #include "nest/nest.h"
@@ -47,10 +48,36 @@ static bool match_dot(MlirOperation generic, dot_t *dot) {
   return true;
 }
 
+/* The last linalg op before `reader`, in its block, that fills this buffer. */
+static MlirOperation last_writer(MlirValue buffer, MlirOperation reader) {
+  MlirOperation last = NO_OP;
+  FOR_EACH_USE (use, memory_root(buffer)) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    if (op_is(user, "linalg.generic") &&
+        (int)mlirOpOperandGetOperandNumber(use) == operand_count(user) - 1 &&
+        mlirOperationGetBlock(user).ptr == mlirOperationGetBlock(reader).ptr &&
+        mlirOperationIsBeforeInBlock(user, reader) &&
+        (!last.ptr || mlirOperationIsBeforeInBlock(last, user)))
+      last = user;
+  }
+  return last;
+}
+
+/* The type that a value in a linalg op had before it was widened, there or by earlier copies. */
+static MlirType original_type(MlirValue value, MlirOperation generic) {
+  value = unwidened(value);
+  if (!mlirValueIsABlockArgument(value) || defining_block(value).ptr != op_body(generic).ptr)
+    return type_of(value);
+  MlirValue buffer = op_operand(generic, (int)mlirBlockArgumentGetArgNumber(value));
+  MlirOperation writer = last_writer(buffer, generic);
+  if (!writer.ptr || op_segment(writer, 1).count != 1) return type_of(value);
+  return original_type(op_operand(mlirBlockGetTerminator(op_body(writer)), 0), writer);
+}
+
 static void allow_for_backends(dot_t *dot, const lockstep_allowances_t *allowances,
                                bool has_softmax) {
-  MlirType types[] = {type_of(unwidened(op_operand(dot->product, 0))),
-                      type_of(unwidened(op_operand(dot->product, 1)))};
+  MlirType types[] = {original_type(op_operand(dot->product, 0), dot->generic),
+                      original_type(op_operand(dot->product, 1), dot->generic)};
   for (int side = 0; side < 2; side++) {
     MlirType other = types[!side];
     if (allowances->attention && has_softmax && bit_width(other) == 16 &&
@@ -58,6 +85,7 @@ static void allow_for_backends(dot_t *dot, const lockstep_allowances_t *allowanc
       dot->lost[side] = mlirTypeIsAF16(other) ? 0x1p-11 : 0x1p-8;
       dot->floor[side] = mlirTypeIsAF16(other) ? 0x1p-25 : 0;
     } else if (allowances->tf32 && mlirTypeIsAF32(types[side]) && mlirTypeIsAF32(other)) {
+      dot->factors_are_cut = true;
       dot->lost[side] = 0x1p-10;
       dot->floor[side] = 0x1p-136; /* a subnormal loses the same low bits, and has fewer others */
     }
@@ -100,21 +128,49 @@ static MlirValue f64(builder_t *b, double value) {
 
 enum { VALUES_SUM, MAGNITUDES_SUM, UPPER_SUM, SUMS };
 
-/* An inexact factor always shows in the upper sum. A small integer loses nothing. */
+static MlirValue build_loss(builder_t *b, const dot_t *dot, int side, MlirValue factor) {
+  MlirValue loss = build_tracked_fields(
+      b, VALUES(f64(b, dot->lost[side]), f64(b, dot->floor[side]), f64(b, dot->factors_are_cut)));
+  return build_tracked(b, "lose", dot->format, VALUES(factor, loss));
+}
+
+/* Has the op read a copy of one factor, with what a backend may take from it. */
+static void lose_from_factor(builder_t *b, const dot_t *dot, int side) {
+  MlirValue factor = op_operand(dot->generic, dot->inputs[side]), copy = NO_VALUE;
+  if (is_memref(type_of(factor))) {
+    value_list_t sizes = build_sizes(b, factor);
+    copy = build_alloc(b, element_type(type_of(factor)), VALUES_OF(sizes));
+    MlirOperation generic = begin_generic(b, (int)sizes.count, VALUES(factor), VALUES(copy), false);
+    end_generic(b, generic, VALUES(build_loss(b, dot, side, block_argument(op_body(generic), 0))));
+    LIST_FREE(&sizes);
+  } else {
+    copy = build_loss(b, dot, side, factor);
+  }
+  mlirOperationSetOperand(dot->generic, dot->inputs[side], copy);
+}
+
+/* An inexact factor always shows in the upper sum. */
 static MlirValue build_factor(builder_t *b, const dot_t *dot, int side, MlirValue tracked,
                               int sum) {
   MlirValue value = build_tracked_field(b, tracked, 0),
             magnitude = build_unary(b, "math.absf", value);
   if (sum != UPPER_SUM) return sum == VALUES_SUM ? value : magnitude;
   MlirValue is_exact = build_cmpf(b, "ole", build_tracked_field(b, tracked, 3), f64(b, 0));
-  if (dot->lost[side] > 0)
-    is_exact = build_and(b, is_exact, build_cmpf(b, "olt", magnitude, f64(b, 1 / dot->lost[side])));
-  MlirValue upper =
-      build_binary(b, "arith.mulf", magnitude, f64(b, 1 + fmax(dot->lost[side], 0x1p-40)));
-  upper = build_binary(
-      b, "arith.addf", upper,
-      build_binary(b, "arith.addf", build_tracked_field(b, tracked, 1), f64(b, dot->floor[side])));
+  MlirValue upper = build_binary(b, "arith.mulf", magnitude, f64(b, 1 + 0x1p-40));
+  upper = build_binary(b, "arith.addf", upper, build_tracked_field(b, tracked, 1));
+  if (dot->lost[side] == 0) upper = build_binary(b, "arith.addf", upper, f64(b, dot->floor[side]));
   return build_select(b, is_exact, magnitude, upper);
+}
+
+/* A number that differs between the elements of the linalg op that the builder is in. */
+static MlirValue build_position(builder_t *b, int rank) {
+  enum { LARGE_PRIME = 1000003 };
+  MlirValue position = ix(b, 0);
+  for (int d = 0; d < rank; d++)
+    position = ix_add(b, ix_times(b, position, LARGE_PRIME),
+                      build_value(b, "linalg.index", NO_VALUES, index_type(b),
+                                  ATTRS({"dim", int_attr(b, 64, d)})));
+  return build_resize(b, position, int_type(b, TRACKED_BITS));
 }
 
 static MlirValue build_sum(builder_t *b, const dot_t *dot, int sum) {
@@ -163,6 +219,8 @@ static void track_plain_dot(const dot_t *dot) {
   builder_t b = builder_before(dot->generic);
   MlirValue sums[SUMS], output = op_operand(dot->generic, operand_count(dot->generic) - 1),
                         fields[SUMS + 1];
+  for (int side = 0; side < 2; side++)
+    if (dot->lost[side] > 0) lose_from_factor(&b, dot, side);
   for (int sum = 0; sum < SUMS; sum++) sums[sum] = build_sum(&b, dot, sum);
   fields[SUMS] = count_terms(&b, dot->generic);
   MlirOperation finish =
@@ -170,7 +228,8 @@ static void track_plain_dot(const dot_t *dot) {
   for (int sum = 0; sum < SUMS; sum++) fields[sum] = block_argument(op_body(finish), sum);
   MlirValue total = build_tracked(&b, dot->is_cut ? "cut_dot" : "dot", dot->format,
                                   VALUES(block_argument(op_body(finish), SUMS),
-                                         build_tracked_fields(&b, (values_t){fields, SUMS + 1})));
+                                         build_tracked_fields(&b, (values_t){fields, SUMS + 1}),
+                                         build_position(&b, rank_of(type_of(output)))));
   end_generic(&b, finish, VALUES(total));
   mlirOperationDestroy(dot->generic);
 }
@@ -183,12 +242,8 @@ void track_dot(const dot_t *dot) {
   builder_t b = builder_before(dot->product);
   for (int side = 0; side < 2; side++)
     if (dot->lost[side] + dot->floor[side] > 0)
-      mlirOperationSetOperand(
-          dot->product, side,
-          build_tracked(&b, "lose", dot->format,
-                        VALUES(op_operand(dot->product, side),
-                               build_tracked_fields(&b, VALUES(f64(&b, dot->lost[side]),
-                                                               f64(&b, dot->floor[side]))))));
+      mlirOperationSetOperand(dot->product, side,
+                              build_loss(&b, dot, side, op_operand(dot->product, side)));
   MlirOperation yield = mlirBlockGetTerminator(op_body(dot->generic));
   b = builder_before(yield);
   if (dot->is_cut)

@@ -17,7 +17,14 @@ enum { MAX_OPERANDS = 3 };
 typedef struct {
   MlirOperation op;
   MlirType operand, result;
+  bool adds_for_bits;
 } site_t;
+
+/* Adding a large number and reading the bits is a way to round. */
+static bool adds_for_bits(MlirOperation op) {
+  return op_is(op, "arith.addf") && has_one_use(op_result(op, 0)) &&
+         op_is(mlirOpOperandGetOwner(mlirValueGetFirstUse(op_result(op, 0))), "arith.bitcast");
+}
 
 static bool holds_float(MlirType type) {
   while (mlirTypeIsAShaped(type)) type = element_type(type);
@@ -141,6 +148,7 @@ static MlirValue track_lane(builder_t *b, const site_t *site, values_t operands)
     x = build_bitcast(b, x, site->result);
     return mlirTypeIsAFloat(site->result) ? lift(b, x) : x;
   }
+  if (site->adds_for_bits) return build_tracked(b, "add_for_bits", site->result, operands);
   if (tracked_rule(op_name(op)) >= 0) return build_tracked(b, op_name(op), site->result, operands);
 
   /* What is left takes floats to an integer or a truth value. */
@@ -250,16 +258,39 @@ static MlirOperation global_of(MlirOperation op) {
   return find_symbol(enclosing_op(op, "builtin.module gpu.module"), op_string_attr(op, "name"));
 }
 
+static bool has_initial_value(MlirOperation global) {
+  MlirAttribute initial = op_attr(global, "initial_value");
+  return initial.ptr && !mlirAttributeIsAUnit(initial);
+}
+
+static bool is_state(MlirOperation global) {
+  MlirType type = mlirTypeAttrGetValue(op_attr(global, "type"));
+  return !op_has_attr(global, "constant") && mlirTypeIsAFloat(element_type(type)) &&
+         has_initial_value(global) &&
+         mlirAttributeIsADenseElements(op_attr(global, "initial_value"));
+}
+
+/* A constant global is lifted at each call, but state must last from one to the next. */
+static void lift_initial_state(MlirOperation global) {
+  MlirAttribute initial = op_attr(global, "initial_value");
+  MlirType type = mlirAttributeGetType(initial);
+  int64_t count = mlirDenseElementsAttrIsSplat(initial) ? 1 : element_count(type);
+  lockstep_tracked_t *numbers = NEW_ARRAY(lockstep_tracked_t, count);
+  for (int64_t i = 0; i < count; i++) numbers[i] = tracked_lift(dense_float_at(initial, i));
+  op_set_attr(global, "initial_value",
+              mlirDenseElementsAttrRawBufferGet(tracked_type(type), (size_t)count * sizeof *numbers,
+                                                numbers));
+  free(numbers);
+}
+
 static bool computes_on_floats(MlirOperation op) {
   if (!touches_float(op)) return false;
   if (op_is(op, "arith.select"))
     return may_tie(defining_op(op_operand(op, 0))) &&
            mlirTypeIsAFloat(element_type(type_of(op_result(op, 0)))) &&
            !is_memref(type_of(op_result(op, 0)));
-  if (op_is(op, "memref.get_global")) {
-    MlirAttribute initial = op_attr(global_of(op), "initial_value");
-    return initial.ptr && !mlirAttributeIsAUnit(initial);
-  }
+  if (op_is(op, "memref.get_global"))
+    return has_initial_value(global_of(op)) && !is_state(global_of(op));
   return op_in_dialects(op, "arith math complex") ||
          op_is_any(op, "vector.fma vector.reduction memref.atomic_rmw");
 }
@@ -300,7 +331,15 @@ static bool is_untrackable(MlirOperation op) {
                    "complex.im vector.reduction memref.atomic_rmw"));
 }
 
+static void add_run_argument(MlirOperation entry) {
+  builder_t b = builder_at_start(entry);
+  MlirValue run = mlirBlockAddArgument(op_body(entry), int_type(&b, TRACKED_BITS), b.location);
+  mlirOperationRemoveAttributeByName(entry, string_ref("arg_attrs"));
+  build_tracked(&b, "begin", f64(&b), VALUES(run));
+}
+
 static void add_tie_count(MlirOperation entry) {
+  mlirOperationRemoveAttributeByName(entry, string_ref("res_attrs"));
   op_list_t returns = collect_ops(entry, "func.return");
   LIST_EACH (op, returns) {
     builder_t b = builder_before(*op);
@@ -392,8 +431,10 @@ lockstep_status_t track_rounding(MlirOperation module, const char *entry,
     MlirType result = element_type(type_of(op_result(*op, 0)));
     LIST_PUSH(&sites,
               (site_t){*op, operand_count(*op) ? element_type(type_of(op_operand(*op, 0))) : result,
-                       result});
+                       result, adds_for_bits(*op)});
   }
+  LIST_EACH (op, ops)
+    if (op_is(*op, "memref.global") && is_state(*op)) lift_initial_state(*op);
   retype(module, tracked_type);
   LIST_EACH (call, observations) track_observation(*call);
   LIST_FREE(&observations);
@@ -409,6 +450,7 @@ lockstep_status_t track_rounding(MlirOperation module, const char *entry,
       track_site(site);
       site->op = NO_OP;
     }
+  if (allowances->takes_run) add_run_argument(find_symbol(module, entry));
   add_tie_count(find_symbol(module, entry));
   op_set_attr(module, TRACKED_MODULE_ATTR, mlirUnitAttrGet(mlirOperationGetContext(module)));
   LIST_FREE(&sites);

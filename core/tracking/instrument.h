@@ -28,7 +28,8 @@ typedef struct {
   MlirType format;
   int inputs[2];            /* the operands that are its factors, or -1 if they are computed */
   double lost[2], floor[2]; /* what a backend may take from each factor, relative and absolute */
-  bool is_cut;
+  bool factors_are_cut;     /* toward zero, as for tf32 */
+  bool is_cut;              /* and so is the sum */
 } dot_t;
 typedef LIST(dot_t) dot_list_t;
 

@@ -34,6 +34,17 @@ static int64_t largest_size(const arrays_t *inputs, int64_t limit) {
   return largest;
 }
 
+static extents_t find_extents(const arrays_t *inputs) {
+  extents_t extents = {.longest = largest_size(inputs, INT64_MAX)};
+  extents.shortest = extents.longest;
+  LIST_EACH (input, *inputs) {
+    const DLTensor *array = &(*input)->dl_tensor;
+    for (int d = 0; array->ndim > 1 && d < array->ndim; d++)
+      if (array->shape[d] > 0) extents.shortest = min_i64(extents.shortest, array->shape[d]);
+  }
+  return extents;
+}
+
 static lockstep_status_t create_input(const wishes_t *wishes, size_t index,
                                       const lockstep_shape_t *shape, bool with_data,
                                       DLManagedTensor **out, lockstep_error_t *error) {
@@ -68,6 +79,22 @@ static lockstep_status_t require_room(const wishes_t *wishes, const lockstep_sha
                     total, (long long)quota);
 }
 
+/* The first memref that is written becomes the same array as the first other one like it. */
+static void alias_inputs(const wishes_t *wishes, arrays_t *inputs) {
+  for (size_t i = 0; i < inputs->count; i++) {
+    const lockstep_param_t *written = lockstep_entry_argument(wishes->entry, i);
+    for (size_t j = 0; written->written && j < inputs->count; j++) {
+      const DLTensor *other = &inputs->items[j]->dl_tensor;
+      if (j == i || !same_string(lockstep_entry_argument(wishes->entry, j)->type, written->type) ||
+          !same_shape(&inputs->items[i]->dl_tensor, other))
+        continue;
+      lockstep_buffer_destroy(inputs->items[i]);
+      inputs->items[i] = borrow_array(other);
+      return;
+    }
+  }
+}
+
 lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool with_data,
                               arrays_t *inputs, lockstep_error_t *error) {
   *inputs = arrays_create(wishes->given.count);
@@ -76,6 +103,7 @@ lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool w
   if (status == LOCKSTEP_OK && with_data) status = require_room(wishes, shapes, error);
   for (size_t i = 0; status == LOCKSTEP_OK && i < inputs->count; i++)
     status = create_input(wishes, i, &shapes[i], with_data, &inputs->items[i], error);
+  extents_t extents = status == LOCKSTEP_OK ? find_extents(inputs) : (extents_t){0};
   for (size_t i = 0; status == LOCKSTEP_OK && i < inputs->count; i++) {
     const DLTensor *array = &inputs->items[i]->dl_tensor;
     if (wishes->given.items[i] || !array->data) continue;
@@ -83,38 +111,68 @@ lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool w
         shapes[i].sizes[0] >= 0)
       set_integer(array, 0, shapes[i].sizes[0]);
     else
-      fill_array(wishes, draw, i,
-                 draw->index_bound ? draw->index_bound : largest_size(inputs, INT64_MAX), array);
+      fill_array(wishes, draw, i, extents, array);
   }
   free(shapes);
+  if (status == LOCKSTEP_OK && draw->aliases) alias_inputs(wishes, inputs);
   if (status != LOCKSTEP_OK) arrays_free(inputs);
   return status;
 }
 
-/* Changes the draw, if the made inputs may be why a call failed with `status`. */
-static bool draw_again(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw,
-                       lockstep_status_t status, lockstep_fault_kind_t fault) {
-  bool makes_integers = false, makes_indices = false;
+bool is_failed_assertion(const char *message) { return strstr(message, "an assertion failed"); }
+
+bool refit_sizes(const wishes_t *wishes, lockstep_status_t status, const lockstep_error_t *failure,
+                 draw_t *draw) {
+  enum { MOST_HALVINGS = 16 };
+  if (status == LOCKSTEP_UNSUPPORTED && strstr(failure->message, "cannot launch"))
+    return has_open_sizes(wishes) && draw->halvings++ < MOST_HALVINGS;
+  return status == LOCKSTEP_INVALID_ARGUMENT && fit_otherwise(wishes, draw);
+}
+
+static bool makes_integers_for(const wishes_t *wishes, uint32_t uses) {
   for (size_t i = 0; i < wishes->given.count; i++) {
     const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, i);
-    makes_integers |= !wishes->given.items[i] && dtype_is_integer(param->dtype);
-    makes_indices |= !wishes->given.items[i] && param->uses & LOCKSTEP_USED_AS_INDEX;
+    if (!wishes->given.items[i] && dtype_is_integer(param->dtype) && param->uses & uses)
+      return true;
   }
-  /* Other integers might hide any other fault, but cannot excuse it. */
-  if (status == LOCKSTEP_KERNEL_FAULT && fault != LOCKSTEP_FAULT_OUT_OF_BOUNDS &&
-      fault != LOCKSTEP_FAULT_ASSERT)
-    return false;
-  if (status == LOCKSTEP_INVALID_ARGUMENT && !draw->round_sizes && makes_any(wishes))
-    return draw->round_sizes = true;
-  if (status == LOCKSTEP_INVALID_ARGUMENT && !draw->equal_sizes && makes_any(wishes))
-    return draw->equal_sizes = true;
-  int64_t smaller =
-      largest_size(inputs, draw->index_bound ? draw->index_bound : largest_size(inputs, INT64_MAX));
-  if (status == LOCKSTEP_KERNEL_FAULT && makes_indices && smaller > 1)
-    return (draw->index_bound = smaller);
-  bool may_be_integers = status == LOCKSTEP_KERNEL_FAULT || status == LOCKSTEP_OUT_OF_MEMORY ||
-                         status == LOCKSTEP_INVALID_ARGUMENT;
-  return may_be_integers && makes_integers && ++draw->narrowing < NARROWINGS;
+  return false;
+}
+
+static bool draw_safer_integers(const wishes_t *wishes, const arrays_t *inputs, bool is_fault,
+                                draw_t *draw) {
+  if (!makes_integers_for(wishes, LOCKSTEP_USED) || draw->narrowing == ONLY_ZERO) return false;
+  int64_t bound = draw->index_bound ? draw->index_bound : largest_size(inputs, INT64_MAX),
+          smaller = largest_size(inputs, bound);
+  bool was_bold = draw->narrowing == ANY_INTEGER &&
+                  (draw->values == VALUES_CONSTANTS || draw->values == VALUES_OUTSIDE);
+  if (is_fault && !was_bold && makes_integers_for(wishes, LOCKSTEP_USED_AS_INDEX) && smaller > 1)
+    draw->index_bound = smaller;
+  else
+    draw->narrowing++;
+  return true;
+}
+
+/* Changes the draw, if the made inputs may be why a call failed with `status`. */
+static bool draw_again(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw,
+                       lockstep_status_t status, const lockstep_error_t *failure) {
+  if (status == LOCKSTEP_INVALID_ARGUMENT)
+    return repair_sizes(wishes, inputs, failure, draw) ||
+           refit_sizes(wishes, status, failure, draw) ||
+           draw_safer_integers(wishes, inputs, false, draw);
+  if (status == LOCKSTEP_OUT_OF_MEMORY) return draw_safer_integers(wishes, inputs, false, draw);
+  if (status != LOCKSTEP_KERNEL_FAULT) return refit_sizes(wishes, status, failure, draw);
+  if (failure->fault == LOCKSTEP_FAULT_ASSERT) {
+    if (draw_safer_integers(wishes, inputs, true, draw)) return true;
+    draw->narrowing = ANY_INTEGER;
+    return is_failed_assertion(failure->message) && fit_otherwise(wishes, draw);
+  }
+  /* Other inputs might hide any other fault, but cannot excuse it. */
+  if (failure->fault != LOCKSTEP_FAULT_OUT_OF_BOUNDS) return false;
+  if (!draw->repair_count && draw_safer_integers(wishes, inputs, true, draw)) return true;
+  if (!makes_integers_for(wishes, LOCKSTEP_USED_AS_INDEX)) draw->narrowing = ANY_INTEGER;
+  /* A kernel that reads past an end most likely lacks a guard, and room would hide that. */
+  return !lockstep_entry_launches_kernels(wishes->entry) &&
+         repair_sizes(wishes, inputs, failure, draw);
 }
 
 lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *executable,
@@ -135,7 +193,7 @@ lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *ex
     if (status == LOCKSTEP_OK) faults_free(&listener->faults);
     if (status == LOCKSTEP_OK) return status;
     if (first == LOCKSTEP_OK) first = status;
-    again = draw_again(wishes, inputs, draw, status, latest->fault);
+    again = draw_again(wishes, inputs, draw, status, latest);
     arrays_free(inputs);
   }
   *draw = first_draw;

@@ -5,6 +5,8 @@
 #include "calls/arrays.h"
 #include "calls/faults.h"
 
+#include <lockstep/survey.h>
+
 /* What the user has settled. */
 typedef struct {
   const lockstep_entry_t *entry;
@@ -12,8 +14,12 @@ typedef struct {
   arrays_t given;               /* one for each argument; NULL where it is to be made */
   LIST(const char *) shapes, assumptions; /* as --shape and --assume spell them */
   uint64_t seed;
-  double low, high; /* the range of values, unless both are 0 */
+  double low, high;                              /* the range of values, unless both are 0 */
+  const lockstep_survey_t *survey, *twin_survey; /* either may be NULL */
 } wishes_t;
+static inline bool has_range(const wishes_t *wishes) {
+  return wishes->low != 0 || wishes->high != 0;
+}
 
 /* Each kind of values finds other bugs. */
 typedef enum {
@@ -26,9 +32,23 @@ typedef enum {
   VALUES_MIXED,    /* rows of unlike scale: something shared between rows */
   VALUES_SPECIAL,  /* NaN, infinity, -0 and subnormals among ordinary ones */
   VALUES_WIDE,     /* integers over their whole range: signedness, a narrow accumulator */
+  /* The rest are aimed. They go where the function may not be meant to. */
+  VALUES_CONSTANTS, /* on and beside the modules' own: a wrong threshold, id or clamp */
+  VALUES_HALVES,    /* exact ties: a wrong rounding or comparison */
+  VALUES_ROWS,      /* zero, constant, sorted and masked rows; repeated indices */
+  VALUES_SPARSE,    /* so few terms that even a 16-bit sum is exact */
+  VALUES_SPIKES,    /* one term outweighs the rest: a dropped one, where nothing is exact */
+  VALUES_TINY,      /* a missing or wrong epsilon */
+  VALUES_HUGE,      /* a square that overflows */
+  VALUES_CODES,     /* every value of an 8-bit type, and every length of a wider integer */
+  VALUES_OUTSIDE,   /* indices past the end or below 0, which a function may clip or wrap */
+  VALUES_SCALED,    /* ordinary ones times a power of two, in search of a branch */
   VALUE_KINDS
 } values_kind_t;
 const char *values_name(values_kind_t values);
+static inline bool is_aimed(values_kind_t values) {
+  return values >= VALUES_CONSTANTS && values < VALUE_KINDS;
+}
 
 /* And so does each kind of size. */
 typedef enum {
@@ -37,19 +57,47 @@ typedef enum {
   SIZES_BELOW,  /* around the edges of warps and tiles */
   SIZES_AT,
   SIZES_ABOVE,
+  SIZES_MODEST,    /* cheap, for a trial that is about its values */
   SIZES_LONG_LAST, /* one is longer than a block */
   SIZES_LONG_ANY,
+  SIZES_TARGET_LAST, /* as many as is affordable are the draw's target, from the last on */
+  SIZES_TARGET_FIRST,
   SIZES_ONE,
   SIZES_ZERO,
 } sizes_kind_t;
 
+/* What to try when a function refuses the sizes that were drawn, in this order. */
+typedef enum {
+  FIT_AS_DRAWN,
+  FIT_ROUND,      /* as a tensor map needs */
+  FIT_EQUAL,      /* they are tied in a way that the signature does not show */
+  FIT_DESCENDING, /* the first argument is the largest, as an image beside its filter */
+  FIT_MULTIPLES,  /* of the module's first constant; later values stand for the next ones */
+} fit_t;
+
+/* A change to one drawn size, after the function has said what it needs. */
+typedef struct {
+  size_t argument;
+  int dim;
+  int64_t size;
+  bool is_alone; /* the dimensions that were equal to it stay as they are */
+} repair_t;
+enum { MOST_REPAIRS = 24 };
+
 typedef struct {
   values_kind_t values;
   sizes_kind_t sizes;
-  uint64_t serial; /* other draws of the same kinds have other numbers */
+  uint64_t serial;     /* other draws of the same kinds have other numbers */
+  int variant;         /* which form of an aimed kind of values */
+  int64_t target;      /* for SIZES_TARGET_* */
+  bool scales_weights; /* by their fan-in, as a trained network's are */
+  bool aliases;        /* a memref that is written is the same memory as another like it */
+  bool is_frugal;      /* all open sizes are small, to save time */
   /* The rest changes when the function refuses the inputs. */
-  bool round_sizes;    /* as a tensor map needs */
-  bool equal_sizes;    /* they are tied in a way that the signature does not show */
+  int fit;      /* a fit_t, or past them */
+  int halvings; /* of the largest size, for a launch that is too large */
+  int repair_count;
+  repair_t repairs[MOST_REPAIRS];
   int narrowing;       /* integers may be indices or divisors; each step makes them safer as such */
   int64_t index_bound; /* 0: the largest size of any argument */
 } draw_t;
@@ -57,16 +105,41 @@ bool makes_any(const wishes_t *wishes);
 
 /* values.c */
 enum { ANY_INTEGER, NOT_ZERO, ONE_DIGIT, ZERO_OR_ONE, ONLY_ZERO, NARROWINGS };
-void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, int64_t index_bound,
+/* The sizes of all of a call's arguments. */
+typedef struct {
+  int64_t shortest; /* of an argument that is more than a vector */
+  int64_t longest;
+} extents_t;
+void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, extents_t extents,
                 const DLTensor *array);
+enum { ROW_PATTERNS = 8, SPIKE_FORMS = 5 }; /* the variants of VALUES_ROWS and VALUES_SPIKES */
+/* How many variants of VALUES_SPARSE take in every position of a dimension. */
+int64_t sparse_passes(const wishes_t *wishes, int64_t size);
 
 /* sizes.c: a shape for each argument. For an integer scalar that is a size, sizes[0] has its value;
  * for any other scalar, -1. */
 lockstep_status_t choose_shapes(const wishes_t *wishes, const draw_t *draw,
                                 lockstep_shape_t *shapes, lockstep_error_t *error);
-/* Without `with_data`, only scalars have any. */
+/* Moves on to the next way to fit sizes; false if there is none. */
+bool fit_otherwise(const wishes_t *wishes, draw_t *draw);
+/* Whether the user and the signature leave any size open. */
+bool has_open_sizes(const wishes_t *wishes);
+/* For each argument, 1 in each dimension that is open and has no name, else 0. The caller frees it.
+ */
+lockstep_shape_t *find_open_sizes(const wishes_t *wishes);
+
+/* repair.c: reads what a failed run-time check wanted, and adds a repair for it. */
+bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep_error_t *failure,
+                  draw_t *draw);
+
+/* inputs.c. Without `with_data`, only scalars have any. */
 lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool with_data,
                               arrays_t *inputs, lockstep_error_t *error);
+/* If a call's error may be about the sizes that were drawn, changes the draw to give others. */
+bool refit_sizes(const wishes_t *wishes, lockstep_status_t status, const lockstep_error_t *failure,
+                 draw_t *draw);
+/* Whether a fault is a `cf.assert` of the module's own, which states a precondition. */
+bool is_failed_assertion(const char *message);
 /* Makes inputs and calls the entry on them. If it fails and they may be the cause, changes `draw`
  * and tries again; if that never helps, the error is the first one. */
 lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *executable,

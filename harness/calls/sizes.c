@@ -3,6 +3,8 @@
 #include "calls/inputs.h"
 #include "calls/random.h"
 
+#include <math.h>
+
 enum { NONE = -1, TRIES = 1 << 20, MOST_CLASSES = 4096 };
 
 typedef struct {
@@ -10,13 +12,15 @@ typedef struct {
   size_t length;
   int64_t size;
   bool fixed;
-  int rank; /* the highest of an argument that has it */
+  int rank;        /* the highest of an argument that has it */
+  size_t argument; /* the first that has it, unless it has a name */
 } variable_t;
 
 typedef struct {
   LIST(variable_t) variables;
   int of_class[MOST_CLASSES];
   int (*of_dim)[LOCKSTEP_MAX_RANK];
+  size_t argument_count;
 } solver_t;
 
 static int add_variable(solver_t *solver, variable_t variable) {
@@ -118,9 +122,10 @@ static void spread_classes(solver_t *solver, const wishes_t *wishes,
         int *dim = &solver->of_dim[i][d], *slot = class_slot(solver, param, d);
         if (fills && *dim == NONE && slot) *dim = *slot;
         if (fills && *dim == NONE)
-          *dim = add_variable(solver,
-                              (variable_t){.size = param->likely_shape[d],
-                                           .fixed = param->likely_shape[d] != LOCKSTEP_DYNAMIC});
+          *dim =
+              add_variable(solver, (variable_t){.size = param->likely_shape[d],
+                                                .fixed = param->likely_shape[d] != LOCKSTEP_DYNAMIC,
+                                                .argument = i});
         if (*dim == NONE) continue;
         if (slot && *slot == NONE) *slot = *dim;
         solver->variables.items[*dim].rank =
@@ -129,7 +134,10 @@ static void spread_classes(solver_t *solver, const wishes_t *wishes,
     }
 }
 
-/* `turn` goes up from one variable to the next, and one of them is `chosen`. */
+/* ---- Picking ---- */
+
+/* `turn` goes up from one variable to the next, and one of them is `chosen`. The tables have a row
+ * for vectors, one for matrices and one for the rest. */
 static int64_t size_of_kind(sizes_kind_t kind, int rank, int64_t turn, bool chosen) {
   static const int64_t ragged[3][5] = {
       {1031, 521, 2053, 263, 4099}, {37, 67, 131, 43, 97}, {5, 7, 11, 13, 19}};
@@ -137,29 +145,127 @@ static int64_t size_of_kind(sizes_kind_t kind, int rank, int64_t turn, bool chos
       {1024, 520, 2056, 256, 4096}, {64, 136, 40, 96, 24}, {8, 16, 4, 12, 24}};
   static const int64_t edges[3][5] = {
       {32, 256, 1024, 128, 2048}, {32, 64, 128, 32, 64}, {8, 16, 4, 32, 8}};
+  static const int64_t modest[3][5] = {
+      {523, 331, 769, 263, 601}, {19, 70, 35, 17, 67}, {5, 9, 6, 11, 7}};
   int row = (int)min_i64(max_i64(rank, 1), 3) - 1;
   switch (kind) {
   case SIZES_RAGGED: return ragged[row][turn % 5];
   case SIZES_ROUND: return round[row][turn % 5];
+  case SIZES_MODEST: return modest[row][turn % 5];
   case SIZES_LONG_LAST:
   case SIZES_LONG_ANY: return chosen ? (row ? 1031 : 16411) : ragged[2][turn % 2];
+  case SIZES_TARGET_LAST:
+  case SIZES_TARGET_FIRST: return 2 + turn % 2; /* until reach_target */
   case SIZES_ONE: return chosen || turn % 2 ? 1 : ragged[2][turn % 5];
   case SIZES_ZERO: return chosen ? 0 : ragged[2][turn % 5];
   default: return edges[row][turn % 5] + (int64_t)kind - SIZES_AT;
   }
 }
 
-static void pick_sizes(solver_t *solver, const draw_t *draw, random_t *random) {
+/* The constant that sizes are to be multiples of, or 0 past the last. */
+static int64_t unit_of_fit(const wishes_t *wishes, int fit) {
+  enum { LARGEST_UNIT = 4096, MOST_UNITS = 6 };
+  int skipped = FIT_MULTIPLES;
+  for (size_t i = 0; wishes->survey && i < wishes->survey->constant_count; i++) {
+    const lockstep_constant_t *constant = &wishes->survey->constants[i];
+    if (constant->integer > 1 && constant->integer <= LARGEST_UNIT && skipped++ == fit)
+      return fit < FIT_MULTIPLES + MOST_UNITS ? constant->integer : 0;
+  }
+  return 0;
+}
+
+bool fit_otherwise(const wishes_t *wishes, draw_t *draw) {
+  int next = draw->fit + 1;
+  if (!has_open_sizes(wishes) || (next >= FIT_MULTIPLES && !unit_of_fit(wishes, next)))
+    return false;
+  draw->fit = next;
+  draw->repair_count = 0;
+  return true;
+}
+
+static int64_t fitted_size(const wishes_t *wishes, const draw_t *draw, const variable_t *variable) {
+  int64_t parity = (int64_t)(draw->serial % 2);
+  if (draw->fit >= FIT_MULTIPLES) return unit_of_fit(wishes, draw->fit) * (1 + parity);
+  if (draw->fit == FIT_DESCENDING) return (variable->argument == 0 ? 24 : 3) + parity;
+  return draw->fit == FIT_EQUAL && !variable->name ? 11 + parity : variable->size;
+}
+
+/* The most elements that an argument has, counting only the open sizes unless `with_fixed`. */
+static double largest_volume(const solver_t *solver, bool with_fixed) {
+  double largest = 1;
+  for (size_t i = 0; i < solver->argument_count; i++) {
+    double volume = 1;
+    for (int d = 0; d < LOCKSTEP_MAX_RANK && solver->of_dim[i][d] != NONE; d++) {
+      const variable_t *variable = &solver->variables.items[solver->of_dim[i][d]];
+      if (with_fixed || !variable->fixed) volume *= (double)variable->size;
+    }
+    largest = fmax(largest, volume);
+  }
+  return largest;
+}
+
+static bool is_affordable(const solver_t *solver, const draw_t *draw) {
+  return largest_volume(solver, false) <= (draw->is_frugal ? 0x1p8 : 0x1p18) &&
+         largest_volume(solver, true) <= 0x1p23;
+}
+
+static bool halve_largest(solver_t *solver) {
+  variable_t *largest = NULL;
+  LIST_EACH (variable, solver->variables)
+    if (!variable->fixed && variable->size > (largest ? largest->size : 2)) largest = variable;
+  if (largest) largest->size = (largest->size + 1) / 2;
+  return largest;
+}
+
+/* Many modest sizes still multiply to too much at a high rank. */
+static void limit_volume(solver_t *solver, const draw_t *draw) {
+  while (!is_affordable(solver, draw) && halve_largest(solver)) continue;
+  for (int i = 0; i < draw->halvings; i++) halve_largest(solver);
+}
+
+/* The product of all open sizes stands for the work, as it is for a matmul. */
+static void reach_target(solver_t *solver, const draw_t *draw) {
+  const double most_work = 0x1p20;
+  size_t count = solver->variables.count;
+  double work = 1;
+  for (size_t i = 0; i < count; i++) {
+    variable_t *variable =
+        &solver->variables.items[draw->sizes == SIZES_TARGET_FIRST ? i : count - 1 - i];
+    if (variable->fixed) continue;
+    int64_t before = variable->size;
+    variable->size = draw->target;
+    bool is_first = work == 1;
+    if (!is_first && (work * (double)draw->target > most_work || !is_affordable(solver, draw)))
+      variable->size = before;
+    work *= (double)variable->size;
+  }
+}
+
+static void pick_sizes(solver_t *solver, const wishes_t *wishes, const draw_t *draw,
+                       random_t *random) {
   int64_t open = 0, turn = random_between(random, 0, 9);
   LIST_EACH (variable, solver->variables) open += !variable->fixed;
   int64_t chosen = draw->sizes == SIZES_LONG_LAST ? 0 : random_between(random, 0, open - !!open);
+  sizes_kind_t kind = draw->fit == FIT_AS_DRAWN ? draw->sizes : SIZES_ROUND;
   LIST_EACH (variable, solver->variables) {
     if (variable->fixed) continue;
-    variable->size = size_of_kind(draw->round_sizes ? SIZES_ROUND : draw->sizes, variable->rank,
-                                  turn++, --open == chosen);
-    if (draw->equal_sizes && !variable->name) variable->size = 11 + (int64_t)(draw->serial % 2);
+    variable->size = size_of_kind(kind, variable->rank, turn++, --open == chosen);
+    variable->size = fitted_size(wishes, draw, variable);
+  }
+  if (kind == SIZES_TARGET_LAST || kind == SIZES_TARGET_FIRST) reach_target(solver, draw);
+  if (draw->fit < FIT_MULTIPLES) limit_volume(solver, draw);
+}
+
+static void apply_repairs(solver_t *solver, const draw_t *draw) {
+  for (int i = 0; i < draw->repair_count; i++) {
+    const repair_t *repair = &draw->repairs[i];
+    int *dim = &solver->of_dim[repair->argument][repair->dim];
+    if (repair->is_alone) *dim = add_variable(solver, (variable_t){0});
+    solver->variables.items[*dim].size = repair->size;
   }
 }
+
+/* ---- Assumptions ---- */
 
 static lockstep_status_t count_broken(solver_t *solver, const wishes_t *wishes, int *broken,
                                       lockstep_error_t *error) {
@@ -195,8 +301,15 @@ static lockstep_status_t meet_assumptions(solver_t *solver, const wishes_t *wish
                 : LOCKSTEP_OK;
 }
 
-static lockstep_status_t solve(solver_t *solver, const wishes_t *wishes, const draw_t *draw,
-                               lockstep_shape_t *shapes, lockstep_error_t *error) {
+/* ---- The whole ---- */
+
+/* Gives each dimension its variable, and each shape its rank. Free it even after a failure. */
+static lockstep_status_t solver_create(solver_t *solver, const wishes_t *wishes,
+                                       lockstep_shape_t *shapes, lockstep_error_t *error) {
+  *solver = (solver_t){.of_dim = allocate_array(wishes->given.count, sizeof *solver->of_dim),
+                       .argument_count = wishes->given.count};
+  memset(solver->of_class, NONE, sizeof solver->of_class);
+  memset(solver->of_dim, NONE, wishes->given.count * sizeof *solver->of_dim);
   size_t shaped = 0;
   for (size_t i = 0; i < wishes->given.count; i++) {
     const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, i);
@@ -217,22 +330,50 @@ static lockstep_status_t solve(solver_t *solver, const wishes_t *wishes, const d
         error, LOCKSTEP_INVALID_ARGUMENT, "@%s has %zu shaped argument%s, and got %zu --shape",
         lockstep_entry_name(wishes->entry), shaped, shaped == 1 ? "" : "s", wishes->shapes.count);
   spread_classes(solver, wishes, shapes);
-  random_t random = random_split((random_t){~wishes->seed}, draw->serial);
-  pick_sizes(solver, draw, &random);
-  TRY(meet_assumptions(solver, wishes, &random, error));
-  for (size_t i = 0; i < wishes->given.count; i++)
-    for (int d = 0; d < LOCKSTEP_MAX_RANK && solver->of_dim[i][d] != NONE; d++)
-      shapes[i].sizes[d] = solver->variables.items[solver->of_dim[i][d]].size;
   return LOCKSTEP_OK;
+}
+
+static void solver_free(solver_t *solver) {
+  LIST_FREE(&solver->variables);
+  free(solver->of_dim);
 }
 
 lockstep_status_t choose_shapes(const wishes_t *wishes, const draw_t *draw,
                                 lockstep_shape_t *shapes, lockstep_error_t *error) {
-  solver_t solver = {.of_dim = allocate_array(wishes->given.count, sizeof *solver.of_dim)};
-  memset(solver.of_class, NONE, sizeof solver.of_class);
-  memset(solver.of_dim, NONE, wishes->given.count * sizeof *solver.of_dim);
-  lockstep_status_t status = solve(&solver, wishes, draw, shapes, error);
-  LIST_FREE(&solver.variables);
-  free(solver.of_dim);
+  solver_t solver;
+  random_t random = random_split((random_t){~wishes->seed}, draw->serial);
+  lockstep_status_t status = solver_create(&solver, wishes, shapes, error);
+  if (status == LOCKSTEP_OK) pick_sizes(&solver, wishes, draw, &random);
+  if (status == LOCKSTEP_OK) status = meet_assumptions(&solver, wishes, &random, error);
+  if (status == LOCKSTEP_OK) apply_repairs(&solver, draw);
+  for (size_t i = 0; status == LOCKSTEP_OK && i < wishes->given.count; i++)
+    for (int d = 0; d < LOCKSTEP_MAX_RANK && solver.of_dim[i][d] != NONE; d++)
+      shapes[i].sizes[d] = solver.variables.items[solver.of_dim[i][d]].size;
+  solver_free(&solver);
   return status;
+}
+
+bool has_open_sizes(const wishes_t *wishes) {
+  solver_t solver;
+  lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, wishes->given.count);
+  bool open = false;
+  if (solver_create(&solver, wishes, shapes, NULL) == LOCKSTEP_OK)
+    LIST_EACH (variable, solver.variables) open |= !variable->fixed;
+  solver_free(&solver);
+  free(shapes);
+  return open;
+}
+
+lockstep_shape_t *find_open_sizes(const wishes_t *wishes) {
+  solver_t solver;
+  lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, wishes->given.count);
+  bool is_valid = solver_create(&solver, wishes, shapes, NULL) == LOCKSTEP_OK;
+  for (size_t i = 0; i < wishes->given.count; i++)
+    for (int d = 0; d < LOCKSTEP_MAX_RANK; d++) {
+      int index = is_valid ? solver.of_dim[i][d] : NONE;
+      shapes[i].sizes[d] = index != NONE && !solver.variables.items[index].fixed &&
+                           !solver.variables.items[index].name;
+    }
+  solver_free(&solver);
+  return shapes;
 }

@@ -1,117 +1,240 @@
-/* The numbers in an invented argument. */
-#include "calls/inputs.h"
-#include "calls/random.h"
+/* The floats in an invented argument. */
+#include "calls/fill.h"
 
 #include <math.h>
 
 const char *values_name(values_kind_t values) {
-  static const char *const names[] = {
-      "ordinary values",     "small integers", "positive values",
-      "large values",        "small values",   "negative values",
-      "rows of mixed scale", "special values", "integers over their whole range"};
+  static const char *const names[VALUE_KINDS] = {
+      [VALUES_ORDINARY] = "ordinary values",
+      [VALUES_INTEGERS] = "small integers",
+      [VALUES_POSITIVE] = "positive values",
+      [VALUES_LARGE] = "large values",
+      [VALUES_SMALL] = "small values",
+      [VALUES_NEGATIVE] = "negative values",
+      [VALUES_MIXED] = "rows of mixed scale",
+      [VALUES_SPECIAL] = "special values",
+      [VALUES_WIDE] = "integers over their whole range",
+      [VALUES_CONSTANTS] = "values on and beside the modules' constants",
+      [VALUES_HALVES] = "halves and ties",
+      [VALUES_ROWS] = "zero, constant, sorted and masked rows",
+      [VALUES_SPARSE] = "a few ones among zeros",
+      [VALUES_SPIKES] = "one term that outweighs the rest",
+      [VALUES_TINY] = "tiny values",
+      [VALUES_HUGE] = "values whose squares overflow",
+      [VALUES_CODES] = "every code and length of an integer",
+      [VALUES_OUTSIDE] = "indices out of range",
+      [VALUES_SCALED] = "scaled values"};
   return names[values];
 }
 
-static bool has_range(const wishes_t *wishes) { return wishes->low != 0 || wishes->high != 0; }
-static bool is_narrow(DLDataType dtype) { return dtype.code == kDLFloat && dtype.bits <= 16; }
-
-static double smallest_subnormal(DLDataType dtype) {
-  int bits = dtype.bits / parts_of(dtype);
-  return ldexp(1, dtype.code == kDLBfloat ? -133 : bits == 16 ? -24 : bits == 32 ? -149 : -1074);
+void add_to_pool(pool_t *pool, const lockstep_survey_t *survey, uint32_t roles) {
+  for (size_t i = 0; survey && i < survey->constant_count; i++)
+    if (survey->constants[i].roles & roles) LIST_PUSH(pool, survey->constants[i]);
 }
 
-static double draw_float(random_t *random, values_kind_t values, DLDataType dtype) {
-  switch (values) {
-  case VALUES_INTEGERS:
-  case VALUES_WIDE: return (double)random_between(random, -3, 3);
-  case VALUES_POSITIVE: return 0.125 + random_fraction(random);
-  case VALUES_LARGE: return random_bell(random) * (is_narrow(dtype) ? 8 : 100);
-  case VALUES_SMALL: return random_bell(random) / (is_narrow(dtype) ? 64 : 1000);
-  case VALUES_NEGATIVE: return -0.125 - 2 * random_fraction(random);
-  case VALUES_SPECIAL:
-    if (random_between(random, 0, 7)) break;
-    return copysign((double)random_between(random, 0, 2) * 3 * smallest_subnormal(dtype),
-                    random_bell(random));
-  default: break;
-  }
-  return random_bell(random);
-}
-
-static double within_range(random_t *random, const wishes_t *wishes, double value, bool whole) {
+double keep_to_range(filler_t *f, double value, bool whole) {
+  const wishes_t *wishes = f->wishes;
   if (!has_range(wishes) || (value >= wishes->low && value <= wishes->high)) return value;
-  double share = random_fraction(random), low = ceil(wishes->low), high = floor(wishes->high);
+  double share = random_fraction(&f->random), low = ceil(wishes->low), high = floor(wishes->high);
   if (whole && low <= high) return fmin(floor(low * (1 - share) + (high + 1) * share), high);
   return wishes->low * (1 - share) + wishes->high * share;
 }
 
-static void fill_floats(random_t *random, const wishes_t *wishes, values_kind_t values,
-                        const DLTensor *array) {
-  int64_t count = number_count(array), row = array->ndim ? array->shape[array->ndim - 1] : 1,
-          reach = is_narrow(array->dtype) ? 3 : 10;
+static bool is_f16(DLDataType dtype) { return dtype.code == kDLFloat && dtype.bits == 16; }
+
+static double smallest_subnormal(DLDataType dtype) {
+  if (dtype.code == kDLBfloat) return 0x1p-133;
+  if (is_f16(dtype)) return 0x1p-24;
+  return dtype.bits / parts_of(dtype) == 32 ? 0x1p-149 : 0x1p-1074;
+}
+
+/* Its square is just past the type's range. */
+static double root_of_overflow(DLDataType dtype) {
+  if (is_f16(dtype)) return 0x1p8;
+  return dtype.bits / parts_of(dtype) == 64 ? 0x1p512 : 0x1p64;
+}
+
+/* ---- Values on and beside constants ---- */
+
+typedef struct {
+  pool_t thresholds, scales;
+} targets_t;
+
+/* Larger constants stand for infinity, as in a mask. */
+static void drop_unreachable(pool_t *pool, DLDataType dtype) {
+  double limit = is_f16(dtype) ? 0x1p14 : 0x1p40;
+  size_t kept = 0;
+  LIST_EACH (constant, *pool)
+    if (fabs(constant->value) <= limit) pool->items[kept++] = *constant;
+  pool->count = kept;
+}
+
+static targets_t find_targets(const filler_t *f) {
+  targets_t targets = {0};
+  const lockstep_survey_t *surveys[] = {f->wishes->survey, f->wishes->twin_survey};
+  for (size_t i = 0; i < COUNT_OF(surveys); i++) {
+    add_to_pool(&targets.thresholds, surveys[i], LOCKSTEP_CONSTANT_COMPARED);
+    add_to_pool(&targets.scales, surveys[i], LOCKSTEP_CONSTANT_SCALES);
+  }
+  drop_unreachable(&targets.thresholds, f->param.dtype);
+  drop_unreachable(&targets.scales, f->param.dtype);
+  LIST_PUSH(&targets.thresholds, (lockstep_constant_t){.value = 0});
+  LIST_PUSH(&targets.thresholds, (lockstep_constant_t){.value = 1});
+  return targets;
+}
+
+/* A threshold, or the input that one of the scales takes there. */
+static double pick_target(filler_t *f, const targets_t *targets) {
+  double threshold = PICK(f, targets->thresholds).value;
+  if (one_in(f, 4)) threshold = -threshold;
+  if (!targets->scales.count || !one_in(f, 4)) return threshold;
+  double scale = PICK(f, targets->scales).value,
+         target = one_in(f, 2) ? threshold / scale : threshold * scale;
+  return fabs(target) <= 0x1p14 ? target : threshold;
+}
+
+typedef enum { ON, JUST_ABOVE, JUST_BELOW, BEYOND, SHORT_OF, SIDES } side_t;
+
+static double beside(filler_t *f, double target, side_t side) {
+  double ulp = 2 * unit_roundoff(f->param.dtype), share = random_fraction(&f->random);
+  switch (side) {
+  case ON: return target;
+  case JUST_ABOVE: return target * (1 + ulp);
+  case JUST_BELOW: return target * (1 - ulp);
+  case BEYOND: return target * (1 + share);
+  default: return target * (1 - share / 2);
+  }
+}
+
+/* ---- Ties ---- */
+
+/* Halfway between two neighbours in a narrower format. */
+static double draw_midpoint(filler_t *f) {
+  static const int precisions[] = {8, 11, 8, 11, 4, 3}; /* bf16, f16 and tf32, e4m3, e5m2 */
+  int bits = precisions[random_between(&f->random, 0, COUNT_OF(precisions) - 1)];
+  double digits = (double)random_between(&f->random, 1 << (bits - 1), (1 << bits) - 1) + 0.5;
+  return random_sign(f) * ldexp(digits, (int)random_between(&f->random, -2, 2) - bits);
+}
+
+static double draw_half(filler_t *f) {
+  enum { PAST_A_BYTE = 2 * 260 };
+  double half = (double)random_between(&f->random, -8, 8) / 2;
+  if (f->draw->variant % 2 || one_in(f, 2)) return half;
+  if (one_in(f, 2)) return ldexp(half, -(int)random_between(&f->random, 1, 7));
+  if (one_in(f, 2)) return draw_midpoint(f);
+  return (double)random_between(&f->random, -PAST_A_BYTE, PAST_A_BYTE) / 2;
+}
+
+/* ---- Any kind ---- */
+
+/* What stays the same along a row, or along all of a vector if the kind wants that. */
+typedef struct {
+  double scale, target;
+  side_t side;
+} row_t;
+
+static row_t begin_row(filler_t *f, values_kind_t values, const targets_t *targets) {
+  /* The roots of the usual epsilons, which go from 1e-5 to 1e-20. */
+  static const int tiny_exponents[] = {-10, -14, -18, -22, -34};
+  int reach = is_f16(f->param.dtype) ? 3 : 10;
+  row_t row = {.scale = 1};
+  if (values == VALUES_MIXED) row.scale = ldexp(1, (int)random_between(&f->random, -reach, reach));
+  if (values == VALUES_TINY) {
+    int64_t choices = is_f16(f->param.dtype) ? 2 : COUNT_OF(tiny_exponents);
+    row.scale = ldexp(1, tiny_exponents[random_between(&f->random, 0, choices - 1)]);
+  }
+  if (values == VALUES_CONSTANTS) {
+    row.target = pick_target(f, targets);
+    row.side = one_in(f, 2) ? ON : (side_t)random_between(&f->random, 0, SIDES - 1);
+  }
+  return row;
+}
+
+static double draw_float(filler_t *f, values_kind_t values, const row_t *row, int64_t index) {
+  random_t *random = &f->random;
+  DLDataType dtype = f->param.dtype;
+  switch (values) {
+  case VALUES_INTEGERS:
+  case VALUES_WIDE: return (double)random_between(random, -3, 3);
+  case VALUES_POSITIVE: return 0.125 + random_fraction(random);
+  case VALUES_LARGE: return random_bell(random) * (is_f16(dtype) ? 8 : 100);
+  case VALUES_SMALL: return random_bell(random) / (is_f16(dtype) ? 64 : 1000);
+  case VALUES_NEGATIVE: return -0.125 - 2 * random_fraction(random);
+  case VALUES_SPECIAL:
+    if (!one_in(f, 8)) break;
+    return copysign((double)random_between(random, 0, 2) * 3 * smallest_subnormal(dtype),
+                    random_bell(random));
+  case VALUES_CONSTANTS:
+    if (f->draw->variant % 2 == 0 && one_in(f, 3)) break;
+    return beside(f, row->target, row->side);
+  case VALUES_HALVES: return draw_half(f);
+  case VALUES_HUGE: /* one argument at a time, or any order of their products would overflow */
+    if ((size_t)f->draw->variant != f->argument) break;
+    return random_bell(random) * root_of_overflow(dtype);
+  default:
+    if (is_pattern(values)) return pattern_value(f, index);
+  }
+  return row->scale * random_bell(random);
+}
+
+static bool changes_at_each_element(const filler_t *f, values_kind_t values) {
+  if (values == VALUES_CONSTANTS) return f->draw->variant % 2 == 0;
+  return f->array->ndim < 2 && (values != VALUES_TINY || f->draw->variant == 0);
+}
+
+/* A power of two near 1 / sqrt(fan-in), if these are weights and the draw scales those; else 0. */
+static double weight_scale(const filler_t *f) {
+  if (!f->draw->scales_weights || !f->wishes->survey) return 0;
+  int64_t fan_in = f->wishes->survey->arguments[f->argument].fan_in;
+  if (fan_in == LOCKSTEP_DYNAMIC) fan_in = f->row_length;
+  return fan_in > 0 ? ldexp(1, -ilogb((double)fan_in) / 2) : 0;
+}
+
+static void fill_floats(filler_t *f) {
+  values_kind_t values = f->draw->values;
   double scale = 1;
+  if (weight_scale(f) > 0) {
+    values = VALUES_ORDINARY;
+    scale = weight_scale(f);
+  } else if (values == VALUES_SCALED) {
+    int reach = is_f16(f->param.dtype) ? 6 : 14;
+    scale = ldexp(1, (int)random_between(&f->random, -reach, reach));
+  }
+  targets_t targets = values == VALUES_CONSTANTS ? find_targets(f) : (targets_t){0};
+  bool is_whole = values == VALUES_INTEGERS || values == VALUES_SPARSE,
+       is_restless = changes_at_each_element(f, values);
+  int64_t count = number_count(f->array);
+  row_t row = {0};
   for (int64_t i = 0; i < count; i++) {
-    if (values == VALUES_MIXED && (array->ndim < 2 || i % row == 0))
-      scale = ldexp(1, (int)random_between(random, -reach, reach));
-    set_float(array, i,
-              within_range(random, wishes, scale * draw_float(random, values, array->dtype),
-                           values == VALUES_INTEGERS));
+    if (is_restless || i % f->row_length == 0) row = begin_row(f, values, &targets);
+    set_float(f->array, i, keep_to_range(f, scale * draw_float(f, values, &row, i), is_whole));
   }
-  /* Few, or a reduction would have nothing else to show. */
-  static const double specials[] = {INFINITY, -INFINITY, NAN};
-  for (int64_t i = 0; values == VALUES_SPECIAL && i < min_i64(count / 2, 3 + 3 * (count > 256));
-       i++)
-    set_float(array, random_between(random, 0, count - 1), specials[2 - i % 3]);
+  LIST_FREE(&targets.thresholds);
+  LIST_FREE(&targets.scales);
+  if (values != VALUES_SPECIAL) return;
+  /* Few, or a reduction would have nothing else to show. Later variants have one sort alone. */
+  static const double specials[] = {NAN, -INFINITY, INFINITY};
+  for (int64_t i = 0; i < min_i64((count + 1) / 2, count > 256 ? 6 : 3); i++) {
+    int64_t sort = f->draw->variant ? f->draw->variant - 1 : i;
+    if (count > 1 || f->draw->variant)
+      set_float(f->array, random_between(&f->random, 0, count - 1), specials[sort % 3]);
+  }
 }
 
-static int64_t draw_wide(random_t *random, int bits) {
-  int64_t most = INT64_MAX >> (64 - min_i64(bits, 64)), edges[] = {-most - 1, most, -1, 0};
-  if (!random_between(random, 0, 15)) return edges[random_between(random, 0, 3)];
-  return (int64_t)random_bits(random) >> (64 - min_i64(bits, 64));
-}
-
-static int64_t draw_integer(random_t *random, const draw_t *draw, const lockstep_param_t *param,
-                            int64_t index_bound) {
-  static const int64_t ranges[VALUE_KINDS][2] = {{-100, 100},     {-3, 3},   {0, 100},
-                                                 {-30000, 30000}, {0, 9},    {-100, -1},
-                                                 {-1000, 1000},   {-20, 20}, {-100, 100}};
-  int64_t most = INT64_MAX >> (64 - min_i64(param->bits, 64));
-  if (param->bits == 1) return random_between(random, 0, 1);
-  if (holds_f8(param)) /* in every such format, these are the numbers around 1 and -1 */
-    return random_between(random, 0x28, 0x48) |
-           (draw->values == VALUES_POSITIVE ? 0 : random_between(random, 0, 1) << 7);
-  if (draw->narrowing >= ZERO_OR_ONE)
-    return random_between(random, 0, draw->narrowing == ZERO_OR_ONE);
-  if (param->uses & LOCKSTEP_USED_AS_SHIFT)
-    return random_between(random, 0, min_i64(param->bits, 32) - 1);
-  if (draw->narrowing == ONE_DIGIT || param->kind == LOCKSTEP_SCALAR)
-    return random_between(random, 1, min_i64(7, most));
-  if (param->uses & LOCKSTEP_USED_AS_INDEX && index_bound)
-    return random_between(random, 0, min_i64(index_bound - 1, most));
-  bool counts = param->uses & LOCKSTEP_USED_AS_COUNT;
-  const int64_t *range = ranges[counts ? VALUES_POSITIVE : draw->values];
-  int64_t value =
-      draw->values == VALUES_WIDE && !counts
-          ? draw_wide(random, param->bits)
-          : random_between(random, max_i64(range[0], -most - 1), min_i64(range[1], most));
-  return draw->narrowing == NOT_ZERO && (value == 0 || value == -most - 1) ? 1 : value;
-}
-
-void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, int64_t index_bound,
+void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, extents_t extents,
                 const DLTensor *array) {
-  lockstep_param_t param = *lockstep_entry_argument(wishes->entry, argument);
-  if (wishes->twin) param.uses |= lockstep_entry_argument(wishes->twin, argument)->uses;
-  random_t random = random_split(random_split((random_t){wishes->seed}, draw->serial), argument);
-  if (holds_floats(param.dtype)) {
-    fill_floats(&random, wishes, draw->values, array);
-    return;
-  }
-  bool keeps_range = has_range(wishes) && param.bits > 1 && !holds_f8(&param) &&
-                     !(param.uses & LOCKSTEP_USED_AS_INDEX);
-  for (int64_t i = 0, count = number_count(array); i < count; i++) {
-    int64_t value = draw_integer(&random, draw, &param, index_bound);
-    if (keeps_range)
-      value =
-          (int64_t)fmax(fmin(within_range(&random, wishes, (double)value, true), 0x1p62), -0x1p62);
-    set_integer(array, i, value);
-  }
+  filler_t f = {
+      .wishes = wishes,
+      .draw = draw,
+      .argument = argument,
+      .param = *lockstep_entry_argument(wishes->entry, argument),
+      .extents = extents,
+      .array = array,
+      .row_length = (array->ndim ? array->shape[array->ndim - 1] : 1) * parts_of(array->dtype),
+      .random = random_split(random_split((random_t){wishes->seed}, draw->serial), argument)};
+  if (wishes->twin) f.param.uses |= lockstep_entry_argument(wishes->twin, argument)->uses;
+  if (holds_floats(f.param.dtype))
+    fill_floats(&f);
+  else
+    fill_integers(&f);
 }

@@ -3,18 +3,20 @@
 
 #include <math.h>
 
-/* Under --against, the candidate's author may have used any careful math function. */
-static const double least_math_ulps = 2;
+/* A library's math functions are good to 2 ulps, and an author's own polynomial to a few. */
+static const double library_ulps = 2, polynomial_ulps = 4;
 
 static lockstep_status_t compile_tracked(checker_t *c, lockstep_error_t *error) {
   const lockstep_numerics_t *numerics = lockstep_backend_numerics(c->candidate.backend);
   bool rewritten = is_rewritten(&c->check);
-  lockstep_allowances_t allowances = {sizeof allowances,
-                                      fmax(numerics->math_ulps, least_math_ulps),
-                                      numerics->uses_tensor_cores || rewritten,
-                                      c->options.allow_tf32,
-                                      numerics->rescales_attention || rewritten,
-                                      rewritten};
+  lockstep_allowances_t allowances = {
+      .struct_size = sizeof allowances,
+      .math_ulps = fmax(numerics->math_ulps, rewritten ? polynomial_ulps : library_ulps),
+      .tensor_cores = numerics->uses_tensor_cores || rewritten,
+      .tf32 = c->options.allow_tf32,
+      .attention = numerics->rescales_attention || rewritten,
+      .rewrites = rewritten,
+      .takes_run = true};
   side_t *side = &c->tracked;
   side->backend = c->reference.backend;
   announce(c, false, side);
@@ -46,53 +48,100 @@ static lockstep_status_t track_array(const DLTensor *array, DLManagedTensor **ou
   return LOCKSTEP_OK;
 }
 
-/* The tracked inputs are this call's own, so it may write to them. They stay, as its arguments. */
-static lockstep_status_t run_tracked(checker_t *c, trial_t *trial, lockstep_error_t *error) {
-  outcome_t *outcome = &trial->tracked.outcome;
-  *outcome = (outcome_t){arrays_create(lockstep_entry_result_count(c->tracked.entry)),
-                         arrays_create(trial->inputs.count)};
-  DLManagedTensor **inputs = trial->inputs.items, **tracked = outcome->arguments.items;
-  for (size_t i = 0; i < trial->inputs.count; i++) {
-    for (size_t j = 0; j < i && !tracked[i]; j++)
-      if (inputs[j]->dl_tensor.data == inputs[i]->dl_tensor.data)
-        tracked[i] = borrow_array(&tracked[j]->dl_tensor);
-    if (!tracked[i]) TRY(track_array(&inputs[i]->dl_tensor, &tracked[i], error));
+static lockstep_status_t track_inputs(const arrays_t *inputs, lockstep_run_t run, arrays_t *out,
+                                      lockstep_error_t *error) {
+  *out = arrays_create(inputs->count + 1);
+  for (size_t i = 0; i < inputs->count; i++) {
+    for (size_t j = 0; j < i && !out->items[i]; j++)
+      if (inputs->items[j]->dl_tensor.data == inputs->items[i]->dl_tensor.data)
+        out->items[i] = borrow_array(&out->items[j]->dl_tensor);
+    if (!out->items[i]) TRY(track_array(&inputs->items[i]->dl_tensor, &out->items[i], error));
   }
-  listener_t listener = {{0}, c->tracked.entry, c->tracked.backend, &trial->tracked.printed};
+  DLManagedTensor **last = &out->items[inputs->count];
+  TRY(lockstep_buffer_create(NULL, tracked_dtype((DLDataType){kDLFloat, 64, 1}), 0, NULL, last,
+                             error));
+  _Static_assert(sizeof run == sizeof(lockstep_tracked_t), "it is passed as one");
+  memcpy((*last)->dl_tensor.data, &run, sizeof run);
+  return LOCKSTEP_OK;
+}
+
+/* The tracked inputs are this call's own, so it may write to them. They stay, as its arguments. */
+lockstep_status_t run_tracked(checker_t *c, const trial_t *trial, lockstep_run_t run,
+                              answer_t *answer, lockstep_error_t *error) {
+  outcome_t *outcome = &answer->outcome;
+  outcome->results = arrays_create(lockstep_entry_result_count(c->tracked.entry));
+  TRY(track_inputs(&trial->inputs, run, &outcome->arguments, error));
+  listener_t listener = {
+      .entry = c->tracked.entry, .backend = c->tracked.backend, .printed = &answer->printed};
   lockstep_call_t call = listening_call(&listener, true);
   DLTensor *views = arrays_views(&outcome->arguments);
   call.arguments = views;
-  call.argument_count = trial->inputs.count;
+  call.argument_count = outcome->arguments.count;
   call.results = outcome->results.items;
   call.result_count = outcome->results.count;
   announce(c, true, &c->tracked);
   lockstep_status_t status = lockstep_call(c->tracked.executable, &call, error);
+  c->is_interrupted |= status == LOCKSTEP_INTERRUPTED;
   faults_free(&listener.faults);
   free(views);
   if (status != LOCKSTEP_OK ||
-      trial->tracked.printed.numbers.count != trial->reference.printed.numbers.count)
+      answer->printed.numbers.count != trial->reference.printed.numbers.count)
     return status;
-  return printed_arrays(&trial->reference.printed, &trial->tracked.printed, true,
-                        &trial->tracked.prints, error);
+  return printed_arrays(&trial->reference.printed, &answer->printed, true, &answer->prints, error);
+}
+
+/* Roundings cancel like a random walk only among unlike terms. So this looks for numbers that
+ * repeat those just before them, or that hardly differ from them. */
+static bool is_regular(const DLTensor *array) {
+  enum { MOST = 1 << 16, LOOKBACK = 4, RARE = 8 };
+  int64_t count = min_i64(number_count(array), MOST), repeats = 0;
+  double steps = 0, sizes = 0, recent[LOOKBACK] = {0};
+  for (int64_t i = 0; i < count; i++) {
+    double value = get_float(array, i);
+    if (!isfinite(value)) return true;
+    bool is_repeat = false;
+    for (int k = 0; k < LOOKBACK; k++) is_repeat |= value == recent[k];
+    repeats += is_repeat;
+    steps += fabs(value - recent[(i + LOOKBACK - 1) % LOOKBACK]);
+    sizes += fabs(value);
+    recent[i % LOOKBACK] = value;
+  }
+  return RARE * repeats > count || RARE * steps < sizes;
+}
+
+/* It follows from the inputs alone, so that a reproducer is judged as its trial was. */
+static lockstep_run_t choose_run(const checker_t *c, const trial_t *trial) {
+  enum { FEWEST = 16 }; /* numbers, to tell. With no such input, the terms are mostly constants. */
+  lockstep_run_t run = {.flushes_subnormals = is_rewritten(&c->check) && !c->check.special_values};
+  bool has_variety = false;
+  LIST_EACH (input, trial->inputs) {
+    const DLTensor *array = &(*input)->dl_tensor;
+    if (number_count(array) < FEWEST) continue;
+    if (is_regular(array))
+      run.roundings_lean |= holds_floats(array->dtype);
+    else
+      has_variety = true;
+  }
+  run.roundings_lean |= !has_variety;
+  return run;
 }
 
 bool find_bounds(checker_t *c, trial_t *trial, report_t *report) {
   if (trial->tracked.outcome.results.count) return true;
-  if (c->tracking_tried && !c->tracked.executable) return false;
+  if (c->is_interrupted || (c->tracking_tried && !c->tracked.executable)) return false;
   lockstep_error_t error;
   lockstep_status_t status = c->tracking_tried ? LOCKSTEP_OK : compile_tracked(c, &error);
   c->tracking_tried = true;
-  if (status == LOCKSTEP_OK) status = run_tracked(c, trial, &error);
+  trial->run = choose_run(c, trial);
+  if (status == LOCKSTEP_OK) status = run_tracked(c, trial, trial->run, &trial->tracked, &error);
   if (status == LOCKSTEP_OK) return true;
-  add_note(report, "there are no error bounds: %s", error.message);
+  if (!c->is_interrupted) add_note(report, "there are no error bounds: %s", error.message);
   answer_free(&trial->tracked);
   return false;
 }
 
-static const lockstep_tracked_t *summary(const trial_t *trial) {
+bool may_jump(const trial_t *trial) {
   const arrays_t *results = &trial->tracked.outcome.results;
-  return results->items[results->count - 1]->dl_tensor.data;
+  const lockstep_tracked_t *summary = results->items[results->count - 1]->dl_tensor.data;
+  return summary->error != 0;
 }
-
-double tie_count(const trial_t *trial) { return summary(trial)->value; }
-bool may_jump(const trial_t *trial) { return summary(trial)->error != 0; }

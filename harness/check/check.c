@@ -1,86 +1,53 @@
 #include "check/checker.h"
+#include "support/clock.h"
 
 #include <math.h>
 
-enum { THREAD_ORDERS = 3 };
-
-/* The first ones are the strongest, for those who ask for few. */
-static const struct {
-  values_kind_t values;
-  sizes_kind_t sizes;
-  bool only_for_sizes;
-} kinds[] = {
-    {VALUES_ORDINARY, SIZES_RAGGED, false},   {VALUES_INTEGERS, SIZES_ROUND, false},
-    {VALUES_POSITIVE, SIZES_ABOVE, false},    {VALUES_LARGE, SIZES_AT, false},
-    {VALUES_SMALL, SIZES_BELOW, false},       {VALUES_NEGATIVE, SIZES_RAGGED, false},
-    {VALUES_MIXED, SIZES_ROUND, false},       {VALUES_WIDE, SIZES_RAGGED, false},
-    {VALUES_SPECIAL, SIZES_RAGGED, false},    {VALUES_INTEGERS, SIZES_RAGGED, true},
-    {VALUES_INTEGERS, SIZES_LONG_LAST, true}, {VALUES_ORDINARY, SIZES_LONG_ANY, true},
-    {VALUES_ORDINARY, SIZES_ONE, true},       {VALUES_ORDINARY, SIZES_ZERO, true},
-};
-
-static bool has_open_sizes(const wishes_t *wishes) {
-  size_t count = wishes->given.count;
-  lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, 2 * count);
-  bool open =
-      choose_shapes(wishes, &(draw_t){0}, shapes, NULL) == LOCKSTEP_OK &&
-      choose_shapes(wishes, &(draw_t){.sizes = SIZES_ZERO}, shapes + count, NULL) == LOCKSTEP_OK;
-  bool differ = false;
-  for (size_t i = 0; open && i < count; i++)
-    differ |= memcmp(shapes[i].sizes, shapes[count + i].sizes, sizeof shapes->sizes) != 0;
-  free(shapes);
-  return differ;
-}
-
-static bool applies(const checker_t *c, const wishes_t *wishes, values_kind_t values) {
-  bool floats = false, integers = false;
-  for (size_t i = 0; i < wishes->given.count; i++) {
-    const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, i);
-    if (wishes->given.items[i]) continue;
-    floats |= holds_floats(param->dtype);
-    integers |= dtype_is_integer(param->dtype) && param->kind != LOCKSTEP_SCALAR;
-  }
-  bool has_range = wishes->low != 0 || wishes->high != 0;
-  if (values == VALUES_SPECIAL)
-    return floats && (c->check.special_values || (!is_rewritten(&c->check) && !has_range));
-  return values != VALUES_WIDE || integers;
-}
-
-typedef LIST(draw_t) draw_list_t;
-
-static draw_list_t plan_draws(const checker_t *c, const wishes_t *wishes) {
-  draw_list_t draws = {0};
-  if (!makes_any(wishes)) {
-    for (int i = 0; i < (models_own_kernels(&c->check) ? THREAD_ORDERS : 1); i++)
-      LIST_PUSH(&draws, (draw_t){.values = VALUE_KINDS});
-    return draws;
-  }
-  bool open = has_open_sizes(wishes);
-  for (size_t i = 0; i < COUNT_OF(kinds); i++)
-    if ((open || !kinds[i].only_for_sizes) && applies(c, wishes, kinds[i].values))
-      LIST_PUSH(&draws, (draw_t){.values = kinds[i].values, .sizes = kinds[i].sizes});
-  return draws;
-}
+/* ---- One trial ---- */
 
 static void note_redraws(const draw_t *draw, report_t *report) {
-  if (draw->narrowing)
+  if (draw->narrowing && !is_aimed(draw->values))
     add_note(report, "the reference faulted on the first integers that were drawn, so they come "
                      "from a narrower range");
-  if (draw->round_sizes && !draw->equal_sizes)
+  if (draw->repair_count)
+    add_note(report, "the function needs sizes that are related, so some were changed to fit; "
+                     "--shape can give others");
+  if (draw->halvings)
+    add_note(report, "some sizes were too large to launch, so smaller ones took their place");
+  if (draw->fit == FIT_ROUND)
     add_note(report, "the function refused some sizes, so multiples of 4 took their place; --shape "
                      "and --assume can give others");
-  if (draw->equal_sizes)
+  if (draw->fit == FIT_EQUAL)
     add_note(report, "the function refused sizes that differ, so its dynamic ones are all equal; "
                      "--shape can give others");
+  if (draw->fit > FIT_EQUAL)
+    add_note(report, "the function refused most sizes, so few were tried; --shape and --assume "
+                     "can give others");
 }
 
-/* Nothing says that a function is meant for the smallest sizes, such as less than its window. */
-static bool excuses_reference(const trial_t *trial, report_t *report) {
-  const char *kind = report->faults.count ? report->faults.items[0].kind : "";
-  if (trial->draw.sizes < SIZES_LONG_LAST || !is_one_of(kind, "out-of-bounds assert")) return false;
-  add_note(report, "%s were left out, since the reference faults on them: %s",
-           trial->draw.sizes >= SIZES_ONE ? "sizes of 0 or 1" : "very unequal sizes",
-           report->faults.items[0].message);
+/* Nothing says that a function is meant for the smallest sizes, such as less than its window, or
+ * for the values of an aimed trial. And its assertions say what it is not meant for. */
+static bool excuses_reference(const checker_t *c, const wishes_t *wishes, const trial_t *trial,
+                              report_t *report) {
+  const fault_t *fault = report->faults.items;
+  if (!fault || !is_one_of(fault->kind, "out-of-bounds assert") || !makes_any(wishes)) return false;
+  sizes_kind_t sizes = trial->draw.sizes;
+  bool is_targeted = sizes == SIZES_TARGET_LAST || sizes == SIZES_TARGET_FIRST;
+  if (is_failed_assertion(fault->message))
+    add_note(report,
+             "inputs were left out that break the reference's precondition; --shape, "
+             "--range or --input can give ones that meet it: %s",
+             fault->message);
+  else if (is_targeted && !c->check.spec && lockstep_entry_launches_kernels(wishes->entry))
+    return false; /* a kernel's tile edge is what the trial is for */
+  else if (sizes >= SIZES_LONG_LAST)
+    add_note(report, "%s were left out, since the reference faults on them: %s",
+             sizes >= SIZES_ONE ? "sizes of 0 or 1" : "very unequal sizes", fault->message);
+  else if (is_aimed(trial->draw.values))
+    add_note(report, "some trials were left out, since the reference faults on their values: %s",
+             fault->message);
+  else
+    return false;
   faults_free(&report->faults);
   return true;
 }
@@ -106,19 +73,27 @@ static lockstep_status_t judge_as_written(checker_t *c, trial_t *trial, report_t
   return status;
 }
 
-static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, trial_t *trial,
-                                   report_t *report, lockstep_error_t *error) {
+static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool poisons_unread,
+                                   trial_t *trial, report_t *report, lockstep_error_t *error) {
   lockstep_verdict_t before = report->head.verdict;
-  TRY(run_reference(c, wishes, trial, report, error));
-  if (is_finding(report)) {
-    if (excuses_reference(trial, report)) report->head.verdict = before;
+  lockstep_status_t status = run_reference(c, wishes, trial, report, error);
+  bool is_extra = trial->draw.serial > 0 && makes_any(wishes) &&
+                  (is_aimed(trial->draw.values) || trial->draw.sizes >= SIZES_LONG_LAST);
+  if (is_extra && (status == LOCKSTEP_INVALID_ARGUMENT || status == LOCKSTEP_OUT_OF_MEMORY)) {
+    add_note(report, "some trials were left out, since the reference refuses their inputs");
     return LOCKSTEP_OK;
   }
-  lockstep_status_t status = run_candidate(c, trial, report, error);
-  if (status == LOCKSTEP_INVALID_ARGUMENT && makes_any(wishes) && !trial->draw.round_sizes) {
+  TRY(status);
+  if (is_finding(report)) {
+    if (excuses_reference(c, wishes, trial, report)) report->head.verdict = before;
+    return LOCKSTEP_OK;
+  }
+  if (poisons_unread && !poison_unread(c, wishes, trial))
+    add_note(report, "no input element was found that the reference leaves unread");
+  status = run_candidate(c, trial, report, error);
+  if (refit_sizes(wishes, status, error, &trial->draw)) {
     trial_free(trial);
-    trial->draw.round_sizes = true;
-    return run_trial(c, wishes, trial, report, error);
+    return run_trial(c, wishes, poisons_unread, trial, report, error);
   }
   note_redraws(&trial->draw, report);
   if (status == LOCKSTEP_OK && !is_finding(report)) judge_trial(c, trial, report);
@@ -127,30 +102,115 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, trial_t
   return status;
 }
 
-static void keep_inputs(trial_t *trial, report_t *report) {
-  report->failing_inputs = trial->inputs;
-  trial->inputs = (arrays_t){0};
+static const char *name_trial(const wishes_t *wishes, const trial_plan_t *plan) {
+  if (plan->layout != DENSE) return "strides that leave gaps";
+  if (plan->draw.aliases) return "an output in place of an input";
+  if (plan->poisons_unread) return "NaN where the reference does not look";
+  if (makes_any(wishes)) return values_name(plan->draw.values);
+  return wishes->given.count ? "the given inputs" : "no inputs";
+}
+
+static lockstep_status_t run_planned(checker_t *c, const wishes_t *wishes, const trial_plan_t *plan,
+                                     report_t *report, lockstep_error_t *error) {
+  trial_t trial = {.draw = plan->draw,
+                   .layout = plan->layout,
+                   .name = name_trial(wishes, plan),
+                   .thread_order = (uint32_t)plan->draw.serial + 1};
+  lockstep_status_t status = run_trial(c, wishes, plan->poisons_unread, &trial, report, error);
+  if (c->is_interrupted && !is_finding(report)) {
+    add_note(report, "the time ran out before the last trial's differences were judged");
+    doubt_verdict(report);
+    status = FAIL(error, LOCKSTEP_INTERRUPTED, "the check was interrupted");
+  }
+  report->head.trials += status == LOCKSTEP_OK;
+  if (is_finding(report)) {
+    if (c->reference_survey->has_state && report->head.trials > 1)
+      add_note(report, "the function keeps state, and this was call %d", report->head.trials);
+    report->failing_inputs = trial.inputs;
+    trial.inputs = (arrays_t){0};
+  }
+  trial_free(&trial);
+  return status;
+}
+
+/* ---- All trials ---- */
+
+static bool is_out_of_time(const checker_t *c, lockstep_status_t status) {
+  return status == LOCKSTEP_INTERRUPTED && c->budget && !c->budget->is_cancelled;
+}
+
+/* A trial whose sizes can shrink gets a share of the time that is left. If that is too little, it
+ * and all after it are run at small sizes. */
+static lockstep_status_t run_within_budget(checker_t *c, const wishes_t *wishes, trial_plan_t plan,
+                                           bool *is_frugal, report_t *report,
+                                           lockstep_error_t *error) {
+  enum { SHARES = 4 };
+  bool can_shrink = !*is_frugal && !c->reference_survey->has_state && has_open_sizes(wishes);
+  allow_seconds(c->budget, seconds_left(c->budget) / (can_shrink ? SHARES : 1));
+  plan.draw.is_frugal = *is_frugal;
+  lockstep_status_t status = run_planned(c, wishes, &plan, report, error);
+  if (!can_shrink || !is_out_of_time(c, status)) return status;
+  add_note(report, "the later trials have small sizes, to fit the budget");
+  *is_frugal = true;
+  c->is_interrupted = false;
+  return run_within_budget(c, wishes, plan, is_frugal, report, error);
 }
 
 lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *report,
                              lockstep_error_t *error) {
-  draw_list_t draws = plan_draws(c, wishes);
-  size_t count = c->check.trials ? (size_t)c->check.trials : draws.count;
+  if (!can_be_tested(c, wishes, report)) return LOCKSTEP_OK;
+  plan_t plan = plan_trials(c, wishes);
+  size_t count = c->check.trials ? (size_t)c->check.trials : plan.count, done = 0;
   lockstep_status_t status = LOCKSTEP_OK;
-  for (size_t i = 0; status == LOCKSTEP_OK && !is_finding(report) && i < count; i++) {
-    trial_t trial = {.draw = draws.items[i % draws.count], .thread_order = (uint32_t)i + 1};
-    trial.draw.serial = i;
-    trial.name = makes_any(wishes)     ? values_name(trial.draw.values)
-                 : wishes->given.count ? "the given inputs"
-                                       : "no inputs";
-    status = run_trial(c, wishes, &trial, report, error);
-    report->head.trials++;
-    if (is_finding(report)) keep_inputs(&trial, report);
-    trial_free(&trial);
+  bool is_frugal = false;
+  double start = clock_seconds();
+  while (status == LOCKSTEP_OK && !is_finding(report) && done < count) {
+    /* Half as long again as the mean, since a trial that is cut short is wasted. */
+    if (done && 1.5 * (clock_seconds() - start) / (double)done > seconds_left(c->budget)) break;
+    trial_plan_t next = plan.items[done % plan.count];
+    next.draw.serial = done;
+    status = run_within_budget(c, wishes, next, &is_frugal, report, error);
+    done += status == LOCKSTEP_OK;
   }
-  LIST_FREE(&draws);
-  if (status == LOCKSTEP_OK && !is_finding(report)) require_proof(c, report);
-  return status;
+  LIST_FREE(&plan);
+  if (is_out_of_time(c, status)) status = LOCKSTEP_OK;
+  if (status != LOCKSTEP_OK || is_finding(report)) return status;
+  if (done < count)
+    add_note(report, "%zu of %zu trials were left out, to fit the budget of %g seconds",
+             count - done, count, c->check.budget);
+  if (done)
+    require_proof(c, report);
+  else
+    doubt_verdict(report);
+  return LOCKSTEP_OK;
+}
+
+/* An identity such as tanh(x) = 2 sigmoid(2x) - 1 is as good as the spec beside 1, and far worse
+ * beside 0. So if the difference is that small, this looks for a tolerance that all trials meet. */
+static void suggest_tolerance(checker_t *c, const wishes_t *wishes, report_t *report) {
+  enum { MOST_UNITS = 64 };
+  const mismatch_t *first = report->mismatches.items;
+  if (!first || !is_rewritten(&c->check) || c->check.has_tolerance || c->check.exact ||
+      c->reference_survey->has_state || !first->unit || !first->comparison.map.rows)
+    return;
+  double gap = fabs(read_double(first->reference, NULL) - read_double(first->candidate, NULL));
+  for (int units = 4; units <= MOST_UNITS; units *= 4) {
+    double tolerance = pow(10, ceil(log10(units * first->unit)));
+    if (!(gap <= tolerance) || tolerance > 0.01 || tolerance == c->check.atol) continue;
+    report_t second = {0};
+    lockstep_error_t error;
+    c->check.has_tolerance = true;
+    c->check.atol = c->check.rtol = tolerance;
+    bool passes = run_trials(c, wishes, &second, &error) == LOCKSTEP_OK &&
+                  second.head.verdict == LOCKSTEP_AGREE;
+    report_clear(&second);
+    if (!passes) continue;
+    add_note(report,
+             "the kernel is accurate only in absolute terms: it passes with --atol %g "
+             "--rtol %g",
+             tolerance, tolerance);
+    return;
+  }
 }
 
 /* ---- The public function ---- */
@@ -180,7 +240,8 @@ static lockstep_status_t validate(const lockstep_check_t *check, lockstep_error_
               lacks_strings(check->shapes, check->shape_count) ||
               lacks_strings(check->assumptions, check->assumption_count)
           ? "there are fewer inputs, shapes or assumptions than their count says"
-      : check->trials < 0 ? "the number of trials is negative"
+      : !(check->budget >= 0) ? "the budget is negative"
+      : check->trials < 0     ? "the number of trials is negative"
       : !(check->low <= check->high) || !isfinite(check->low) || !isfinite(check->high)
           ? "the range must be finite, with its low end first"
       : !(check->atol >= 0 && check->rtol >= 0) ? "a tolerance is negative"
@@ -202,7 +263,9 @@ static lockstep_status_t read_wishes(const checker_t *c, wishes_t *wishes,
                  .assumptions = {(const char **)check->assumptions, check->assumption_count, 0},
                  .seed = check->seed,
                  .low = check->low,
-                 .high = check->high};
+                 .high = check->high,
+                 .survey = c->reference_survey,
+                 .twin_survey = is_rewritten(check) ? c->candidate_survey : NULL};
   for (size_t i = 0; i < check->input_count; i++) {
     const DLTensor *input = check->inputs[i];
     if (!input) continue;
@@ -233,10 +296,15 @@ static lockstep_status_t examine(const lockstep_check_t *check, report_t *report
                                  lockstep_error_t *error) {
   checker_t c;
   wishes_t wishes = {0};
+  budget_t budget;
+  budget_begin(&budget, check);
   lockstep_status_t status = checker_create(&c, check, true, report, error);
+  if (check->budget > 0) c.budget = &budget;
   if (status == LOCKSTEP_OK) status = read_wishes(&c, &wishes, error);
   if (status == LOCKSTEP_OK) status = run_trials(&c, &wishes, report, error);
+  if (status == LOCKSTEP_OK && !check->only_verdict) suggest_tolerance(&c, &wishes, report);
   checker_free(&c);
+  budget_end(&budget);
   if (status == LOCKSTEP_OK && is_finding(report)) follow_up(check, report);
   arrays_free(&wishes.given);
   return status;

@@ -1,9 +1,12 @@
 /* The parts of lockstep_check.
  *
- *   check.c    which trials to run          sides.c   compiles and runs the two sides
- *   judge.c    holds their outputs together   bounds.c  the reference with error bounds
- *   locate.c   the first op that diverges   shrink.c, repro.c  a small case that fails again
- *   report.c   text and JSON                verifier.c  the `verify` option */
+ *   plan.c      which trials to run           check.c     runs them
+ *   sides.c     compiles and runs the sides   layouts.c   strides and padding for the candidate
+ *   judge.c     holds their outputs together  bounds.c    the reference with error bounds
+ *   spread.c    and with other roundings      evidence.c  whether the trials could have failed
+ *   budget.c    keeps to the time allowed     verifier.c  the `verify` option
+ *   locate.c    the first op that diverges    shrink.c, repro.c  a small case that fails again
+ *   report.c    text and JSON */
 #ifndef LOCKSTEP_CHECK_CHECKER_H
 #define LOCKSTEP_CHECK_CHECKER_H
 
@@ -12,6 +15,7 @@
 #include "check/compare.h"
 
 #include <lockstep/check.h>
+#include <stdatomic.h>
 
 typedef struct {
   char *output, *type, *position; /* "result 0", "4x20xf32", "[3, 17]" */
@@ -21,6 +25,7 @@ typedef struct {
 
   int64_t elements;
   comparison_t comparison;
+  double unit;    /* of the output's rounding; 0 for integers */
   bool is_on_ref; /* see as_written */
 } mismatch_t;
 
@@ -44,6 +49,7 @@ typedef struct {
   char *repro; /* what was written, in words */
 } report_t;
 void add_note(report_t *report, const char *format, ...) PRINTF_LIKE(2);
+void doubt_verdict(report_t *report); /* makes it inconclusive, unless there is a finding */
 static inline bool is_finding(const report_t *report) {
   return report->head.verdict == LOCKSTEP_DISAGREE || report->head.verdict == LOCKSTEP_FAULT;
 }
@@ -65,20 +71,49 @@ typedef struct {
 } answer_t;
 void answer_free(answer_t *answer);
 
+/* A function's outputs are its results, the arguments that it writes, and what it prints. */
+typedef enum { RESULT, ARGUMENT, PRINT, ROLES } role_t;
+typedef struct {
+  role_t role;
+  size_t index;
+} output_t;
+
+/* How far the perturbed runs moved one output from the f64 values. */
+typedef struct {
+  double *furthest;    /* for each number */
+  LIST(double *) runs; /* for a sample of the numbers: each run's move, over its gain */
+} moves_t;
+
+typedef enum { DENSE, PADDED, TRANSPOSED } layout_kind_t;
+
+/* A trial before it is run. */
 typedef struct {
   draw_t draw;
+  layout_kind_t layout; /* of the candidate's memrefs whose strides are free */
+  bool poisons_unread;
+} trial_plan_t;
+typedef LIST(trial_plan_t) plan_t;
+
+typedef struct {
+  draw_t draw;
+  layout_kind_t layout;
   const char *name;
   uint32_t thread_order;
   arrays_t inputs;
   answer_t reference, candidate, tracked;
+  lockstep_run_t run; /* how the tracked answer was made */
+  int perturbed_runs;
+  moves_t *moves[ROLES]; /* for each of the tracked answer's outputs */
 } trial_t;
 void trial_free(trial_t *trial);
+/* NULL if the answer has no such output. */
+const DLTensor *output_in(const trial_t *trial, const answer_t *answer, output_t output);
 
 typedef struct {
-  int proofs;       /* trials that passed, and could have failed */
-  int constants;    /* those in which both sides gave one constant, as after an overflow */
-  int weak;         /* those that could not have failed */
-  int doubts;       /* those with a difference that may or may not be rounding */
+  int proofs;    /* trials that passed, and could have failed */
+  int constants; /* those in which both sides gave one constant, as after an overflow */
+  int weak;      /* those that could not have failed */
+  bool has_elements;
   double tightness; /* the least so far; 0 if no trial needed bounds */
 } evidence_t;
 /* For the results, then the arguments, then all that is printed. */
@@ -86,6 +121,15 @@ static inline evidence_t *create_evidence(const lockstep_entry_t *entry) {
   return NEW_ARRAY(evidence_t,
                    lockstep_entry_result_count(entry) + lockstep_entry_argument_count(entry) + 1);
 }
+
+typedef struct {
+  lockstep_context_t *context;
+  lockstep_pulse_t outer; /* the listener that there was */
+  double seconds, start;
+  double deadline; /* of the trial that is running */
+  atomic_bool is_overdue;
+  atomic_bool is_cancelled; /* by that listener */
+} budget_t;
 
 typedef struct {
   lockstep_check_t check; /* with its backend and options settled */
@@ -101,6 +145,9 @@ typedef struct {
   /* If not SIZE_MAX: the candidate writes the reference's results to its arguments from this on. */
   size_t first_destination;
   evidence_t *evidence;
+  lockstep_survey_t *reference_survey, *candidate_survey;
+  budget_t *budget;    /* may be NULL */
+  bool is_interrupted; /* while a trial was judged */
 } checker_t;
 
 /* sides.c */
@@ -127,15 +174,50 @@ lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, rep
 void note_idle_passes(const lockstep_entry_t *written, const lockstep_entry_t *lowered,
                       report_t *report);
 
+/* layouts.c */
+/* As call_on_copies, with gaps wherever the candidate's types allow them. */
+lockstep_status_t call_with_gaps(const checker_t *c, const side_t *side, layout_kind_t layout,
+                                 const arrays_t *inputs, const lockstep_call_t *settings,
+                                 outcome_t *outcome, lockstep_error_t *error);
+/* Puts NaN in inputs that have no effect on the reference's answer, and counts them. */
+int64_t poison_unread(const checker_t *c, const wishes_t *wishes, trial_t *trial);
+
+/* plan.c */
+plan_t plan_trials(const checker_t *c, const wishes_t *wishes);
+
 /* bounds.c. Fills the trial's tracked answer, or leaves a note on why it cannot. */
 bool find_bounds(checker_t *c, trial_t *trial, report_t *report);
-double tie_count(const trial_t *trial);
 bool may_jump(const trial_t *trial);
+lockstep_status_t run_tracked(checker_t *c, const trial_t *trial, lockstep_run_t run,
+                              answer_t *answer, lockstep_error_t *error);
+
+/* spread.c */
+/* Makes further perturbed runs; false once there are as many as are of use. */
+bool perturb_more(checker_t *c, trial_t *trial, bool is_accused);
+void moves_free(trial_t *trial);
+/* For each number, how far the runs so far let it be from the f64 value. The caller frees it. */
+double *reach_of_runs(const trial_t *trial, output_t output);
+/* The same from the reference's own errors, or NULL if the candidate's are not like those. */
+double *reach_of_own_errors(const trial_t *trial, output_t output);
+/* Whether the errors as a whole are too large or lean one way; if so, says how. */
+bool find_systematic_error(const trial_t *trial, output_t output, text_t *how);
 
 /* judge.c */
 void judge_trial(checker_t *c, trial_t *trial, report_t *report);
+
+/* evidence.c */
+evidence_t *evidence_for(const checker_t *c, output_t output);
+bool is_written(const checker_t *c, size_t argument);
+/* False, with the verdict and a note, if no trial could say anything. */
+bool can_be_tested(const checker_t *c, const wishes_t *wishes, report_t *report);
 /* After the last trial: an agreement stands only if each output could have failed. */
 void require_proof(const checker_t *c, report_t *report);
+
+/* budget.c. Calls end with LOCKSTEP_INTERRUPTED past the deadline. */
+void budget_begin(budget_t *budget, const lockstep_check_t *check);
+void budget_end(budget_t *budget);
+double seconds_left(const budget_t *budget); /* infinite if it is NULL */
+void allow_seconds(budget_t *budget, double seconds);
 
 /* check.c: all the trials for these wishes, until there is a finding. */
 lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *report,

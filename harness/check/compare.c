@@ -5,10 +5,16 @@
 #include <math.h>
 #include <stdio.h>
 
-bool is_all_nan(const DLTensor *array) {
+bool has_finite_number(const DLTensor *array) {
   for (int64_t i = 0, count = number_count(array); i < count; i++)
-    if (!isnan(get_float(array, i))) return false;
-  return tensor_count(array);
+    if (isfinite(get_float(array, i))) return true;
+  return false;
+}
+
+bool has_infinity(const DLTensor *array) {
+  for (int64_t i = 0, count = number_count(array); i < count; i++)
+    if (isinf(get_float(array, i))) return true;
+  return false;
 }
 
 bool is_one_value(const DLTensor *array) {
@@ -23,50 +29,39 @@ bool is_one_value(const DLTensor *array) {
   return count > 1 || !holds_floats(array->dtype) || !isnormal(first);
 }
 
+/* Arithmetic may change a NaN's sign and make it quiet, and keeps its other bits. */
+static bool is_fresh_f32(uint32_t word) {
+  const uint32_t payload = ~UINT32_C(0x80400000);
+  return (word & payload) == ((uint32_t)LOCKSTEP_FRESH_BITS & payload) ||
+         (word & payload) == ((uint32_t)(LOCKSTEP_FRESH_BITS >> 32) & payload);
+}
+
+static bool is_fresh_pair(uint32_t low, uint32_t high) {
+  const uint32_t f64_payload = (UINT32_C(1) << 19) - 1;
+  return low == (uint32_t)LOCKSTEP_FRESH_BITS &&
+         (high & f64_payload) == ((uint32_t)(LOCKSTEP_FRESH_BITS >> 32) & f64_payload);
+}
+
 bool holds_fresh_memory(const DLTensor *array) {
-  /* Arithmetic keeps a NaN's other bits. */
-  const uint32_t sign_and_quiet = 0x80400000, low = (uint32_t)LOCKSTEP_FRESH_BITS,
-                 high = LOCKSTEP_FRESH_BITS >> 32;
   const bool is_f32 = holds_floats(array->dtype) && unit_roundoff(array->dtype) == 0x1p-24;
   uint32_t word = 0, before = 0;
   for (size_t at = 0, bytes = tensor_bytes(array); at + sizeof word <= bytes;
        at += sizeof word, before = word) {
     memcpy(&word, (const char *)array->data + at, sizeof word);
-    if (is_f32 ? !((word ^ low) & ~sign_and_quiet) || !((word ^ high) & ~sign_and_quiet)
-               : before == low && (word ^ high) << 13 == 0)
-      return true;
+    if (is_f32 ? is_fresh_f32(word) : is_fresh_pair(before, word)) return true;
   }
   return false;
-}
-
-own_error_t measure_own_error(const DLTensor *reference, const DLTensor *tracked) {
-  const lockstep_tracked_t *numbers = tracked->data;
-  own_error_t own = {0};
-  for (int64_t i = 0, count = number_count(reference); i < count; i++) {
-    double distance = fabs(get_float(reference, i) - numbers[i].value);
-    if (!isfinite(distance)) continue;
-    own.largest = fmax(own.largest, fabs(numbers[i].value));
-    own.furthest = fmax(own.furthest, distance);
-    own.inexact += distance > 0;
-  }
-  return own;
-}
-
-bool most_bounds_exceed(const DLTensor *reference, const DLTensor *tracked, double cap) {
-  const lockstep_tracked_t *numbers = tracked->data;
-  int64_t majority = 0;
-  for (int64_t i = 0, count = number_count(reference); i < count; i++)
-    if (numbers[i].error > 0 && isfinite(numbers[i].value))
-      majority += numbers[i].error > cap ? 1 : -1;
-  return majority > 0;
 }
 
 /* Where a right answer lies. */
 typedef struct {
   double center, bound;
+  double bound_without_ties;
   double noise;     /* below this, f64 itself cannot tell `center` from another value */
   bool zero_signed; /* if it is a zero, its sign counts */
+  bool is_unstable; /* an infinity or a NaN would do too */
 } interval_t;
+static const interval_t anything = {.bound = INFINITY, .bound_without_ties = INFINITY};
 
 /* The f64 run errs by far less than the reference does, however loose the bound has grown. */
 static double noise_of(double reference, const lockstep_tracked_t *tracked, double unit) {
@@ -75,37 +70,83 @@ static double noise_of(double reference, const lockstep_tracked_t *tracked, doub
   return fmin(derived, 0x1p-20 * fabs(reference - tracked->value) + 0x1p-40 * fabs(tracked->value));
 }
 
-/* The candidate may be as far from the f64 value as the reference is, and the tracked error
- * further. The first term covers roundings that all lean one way, as in a long sum of one constant.
- */
-static interval_t interval_of(double reference, const rule_t *rule, int64_t i, double unit) {
-  if (rule->finite_only && !isfinite(reference)) return (interval_t){.bound = INFINITY};
-  if (rule->has_tolerance)
-    return (interval_t){.center = reference,
-                        .bound =
-                            isfinite(reference) ? rule->atol + rule->rtol * fabs(reference) : 0};
-  const lockstep_tracked_t *tracked = (const lockstep_tracked_t *)rule->tracked->data + i;
-  interval_t interval = {tracked->value, 0, noise_of(reference, tracked, unit), false};
-  if (isinf(tracked->error) || (rule->finite_only && !isfinite(tracked->value)))
-    interval.bound = INFINITY;
-  else if (isfinite(reference) && isfinite(tracked->value))
-    interval.bound = tracked->error + fabs(reference - tracked->value);
-  if (isinf(interval.bound)) interval.noise = 0;
-  if (rule->cap > 0 && isfinite(reference - tracked->value))
-    interval.bound = fmin(interval.bound, rule->cap);
+/* Under a rewrite, an infinity that the spec means, as in a mask, is binding. One that it gets by
+ * overflowing is not. */
+static bool is_open(double reference, const lockstep_tracked_t *tracked, const rule_t *rule) {
+  if (isnan(reference) && rule->nan_is_open) return true;
+  if (!rule->is_rewritten) return false;
+  if (!tracked) return isinf(reference);
+  if (isfinite(reference)) return !isfinite(tracked->value);
+  return !same_float(reference, tracked->value) || isinf(tracked->error);
+}
+
+static double tracked_bound(double reference, const lockstep_tracked_t *tracked, const rule_t *rule,
+                            double unit) {
+  if (isinf(tracked->error)) return INFINITY;
+  if (!isfinite(reference) || !isfinite(tracked->value)) return 0;
+  /* A rewrite of an exact sum may pass through fractions. A wrong term is still far more. */
+  if (rule->is_rewritten && tracked->error == 0 && tracked->terms < 0)
+    return fmin(4 * unit * tracked->magnitude * sqrt(1 - tracked->terms), 0x1p-3);
+  /* The reference's own distance covers roundings that all lean one way. */
+  return tracked->error + fabs(reference - tracked->value);
+}
+
+static void apply_reach(interval_t *interval, double reference, double reach, const rule_t *rule) {
+  enum { ROUGH_MARGIN = 4 };
+  double own = isfinite(reference - interval->center) ? fabs(reference - interval->center) : 0;
+  reach += 2 * own;
+  interval->is_unstable = isinf(interval->bound) && reach > fabs(interval->center) / 2;
+  double trusted = reach;
+  if (rule->reach_is_rough && isfinite(interval->center))
+    trusted = ROUGH_MARGIN * reach + 0x1p-10 * fabs(interval->center);
+  interval->bound = fmin(interval->bound, trusted);
+  if (rule->may_jump) interval->bound = fmax(interval->bound, reach);
+}
+
+/* A number that is rounded just once, from an exact value, has one right result. */
+static bool is_rounded_once(const lockstep_tracked_t *tracked, const rule_t *rule, double unit) {
+  return rule->is_rewritten && unit > 0x1p-24 && tracked->error > 0 &&
+         tracked->error == unit * fabs(tracked->value);
+}
+
+static interval_t interval_of_float(double reference, const rule_t *rule, int64_t i, double unit) {
+  const lockstep_tracked_t *tracked =
+      rule->tracked ? (const lockstep_tracked_t *)rule->tracked->data + i : NULL;
+  if (is_open(reference, tracked, rule)) return anything;
+  if (rule->has_tolerance || !tracked) {
+    double bound = isfinite(reference) ? rule->atol + rule->rtol * fabs(reference) : 0;
+    return (interval_t){.center = reference, .bound = bound, .bound_without_ties = bound};
+  }
+  interval_t interval = {.center = tracked->value,
+                         .bound = tracked_bound(reference, tracked, rule, unit)};
+  if (isfinite(interval.bound)) interval.noise = noise_of(reference, tracked, unit);
+  interval.bound_without_ties = interval.bound;
+  if (rule->reach && (tracked->error > 0 || rule->may_jump)) {
+    double exact_bound = tracked->error == 0 ? interval.bound : 0;
+    apply_reach(&interval, reference, rule->reach[i], rule);
+    interval.bound = fmax(interval.bound, exact_bound);
+  }
+  if (is_rounded_once(tracked, rule, unit) && !rule->may_jump)
+    interval = (interval_t){.center = reference};
   /* The sign of an exact zero that is a sum depends on the order of its terms. */
   interval.zero_signed =
-      !rule->finite_only && interval.bound == 0 && tracked->magnitude == 0 && tracked->terms == 1;
+      !rule->is_rewritten && interval.bound == 0 && tracked->magnitude == 0 && tracked->terms == 1;
   return interval;
+}
+
+/* Only a near tie can change an integer. */
+static interval_t interval_of_integer(double reference, const rule_t *rule, int64_t i) {
+  double center = get_float(rule->tracked, i);
+  return (interval_t){.center = center, .bound = rule->reach[i] + 2 * fabs(reference - center)};
 }
 
 /* Above 1 is wrong. */
 static double share_of_bound(double reference, double candidate, const interval_t *interval) {
   if (same_float(reference, candidate) || isinf(interval->bound)) return 0;
   if (reference == candidate) return interval->zero_signed ? INFINITY : 0;
-  return isfinite(candidate) && interval->bound > 0
-             ? fabs(candidate - interval->center) / interval->bound
-             : INFINITY;
+  if (!isfinite(candidate)) return interval->is_unstable ? 0 : INFINITY;
+  if (interval->bound == 0 || !isfinite(interval->center)) return INFINITY;
+  return fabs(candidate - interval->center) / interval->bound;
 }
 
 /* Testing the test: which constants would pass everywhere, and whether the truth is one. */
@@ -117,7 +158,7 @@ typedef struct {
 
 static void weigh(strength_t *s, double reference, const interval_t *interval) {
   if (isinf(interval->bound) || !isfinite(reference)) {
-    s->skipped++;
+    s->skipped += isinf(interval->bound);
   } else {
     s->judged++;
     s->passes_from = fmax(s->passes_from, interval->center - interval->bound);
@@ -162,7 +203,8 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
   int parts = parts_of(reference->dtype);
   int64_t elements = tensor_count(reference),
           columns = reference->ndim && elements ? reference->shape[reference->ndim - 1] : 1;
-  bool bounded = rule->has_tolerance || (rule->tracked && holds_floats(reference->dtype));
+  bool is_float = holds_floats(reference->dtype);
+  bool bounded = rule->has_tolerance || (rule->tracked && (is_float || rule->reach));
   comparison_t result = {.f64 = NAN, .share = -1, .map = begin_map(elements / columns, columns)};
   strength_t strength = {-INFINITY, INFINITY, -INFINITY, INFINITY, 0, 0, 0, 0};
   double unit = unit_roundoff(reference->dtype);
@@ -172,8 +214,13 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
     double share = same_number(reference, candidate, i) ? 0 : INFINITY;
     if (bounded) {
       double expected = get_float(reference, i);
-      interval = interval_of(expected, rule, i, unit);
-      share = share_of_bound(expected, get_float(candidate, i), &interval);
+      double got = get_float(candidate, i);
+      interval = is_float || rule->has_tolerance ? interval_of_float(expected, rule, i, unit)
+                                                 : interval_of_integer(expected, rule, i);
+      /* Doubles cannot tell all integers apart. */
+      if (is_float || interval.bound > 0) share = share_of_bound(expected, got, &interval);
+      result.excused += share <= 1 && !same_float(expected, got) &&
+                        fabs(got - interval.center) > interval.bound_without_ties;
       weigh(&strength, expected, &interval);
     }
     int64_t element = i / parts;
@@ -201,13 +248,13 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
   return result;
 }
 
-bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool finite_only) {
+bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten) {
   if (!holds_floats(reference->dtype)) return true;
   double largest = 0, furthest = 0;
   for (int64_t i = 0, count = number_count(reference); i < count; i++) {
     double a = get_float(reference, i), b = get_float(candidate, i);
     if (isfinite(a)) largest = fmax(largest, fabs(a));
-    if (!same_float(a, b) && (isfinite(a) || !finite_only))
+    if (!same_float(a, b) && (isfinite(a) || !is_rewritten))
       furthest = fmax(furthest, isfinite(a - b) ? fabs(a - b) : INFINITY);
   }
   return furthest > largest * sqrt(unit_roundoff(reference->dtype));

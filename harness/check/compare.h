@@ -16,15 +16,21 @@ typedef struct {
 
 /* With neither tracked numbers nor a tolerance, the bits must be the same. */
 typedef struct {
-  const DLTensor *tracked;
+  const DLTensor *tracked; /* for integers, just the f64 run's */
   bool has_tolerance;
   double atol, rtol;
-  bool finite_only; /* where the reference is not finite, anything goes; so does a zero's sign */
-  double cap;       /* if not 0, on each tracked bound */
+  /* The candidate may compute otherwise, so a zero's sign is open, and so is an overflow. */
+  bool is_rewritten;
+  bool nan_is_open; /* where the reference has one, anything goes */
+  /* If not NULL: for each number, how far from the f64 value other roundings would take it. */
+  const double *reach;
+  bool reach_is_rough; /* it is trusted only well beyond */
+  bool may_jump;       /* so the reach counts even where it is beyond the tracked error */
 } rule_t;
 
 typedef struct {
   int64_t wrong;    /* elements outside their bound */
+  int64_t excused;  /* numbers that only a near tie keeps from being so */
   int64_t worst;    /* the number that is furthest outside, or nearest to it */
   double bound;     /* on the worst one's distance from the f64 value, or from the reference's */
   double f64;       /* NaN if there is none */
@@ -35,7 +41,8 @@ typedef struct {
   char pattern[200]; /* in the wrong ones, or "" */
 } comparison_t;
 
-bool is_all_nan(const DLTensor *array);
+bool has_finite_number(const DLTensor *array);
+bool has_infinity(const DLTensor *array);
 /* Whether it has no two finite values that differ. A lone float counts only if it is 0 or not
  * finite. */
 bool is_one_value(const DLTensor *array);
@@ -43,22 +50,15 @@ bool is_one_value(const DLTensor *array);
 /* Whether some of it is memory that nothing wrote, or a NaN that came from there. */
 bool holds_fresh_memory(const DLTensor *array);
 
-/* The reference's own distance from the f64 values, where both are finite. */
-typedef struct {
-  double largest, furthest; /* f64 value, and distance */
-  int64_t inexact;          /* numbers with any */
-} own_error_t;
-own_error_t measure_own_error(const DLTensor *reference, const DLTensor *tracked);
-bool most_bounds_exceed(const DLTensor *reference, const DLTensor *tracked, double cap);
-
 comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate,
                             const rule_t *rule);
 /* For want of a bound: whether they are further apart than rounding at half the precision would put
  * them. */
-bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool finite_only);
+bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten);
 
-/* An output that the candidate is to write starts out full of this byte. */
-enum { UNWRITTEN_BYTE = 0xFB };
+/* An output that the candidate is to write starts out full of this byte. The two make a large
+ * number of either sign, since a maximum would hide one of them and a minimum the other. */
+static inline unsigned char unwritten_byte(uint64_t trial) { return trial % 2 ? 0x7B : 0xFB; }
 /* pattern.c. `wrong` has a flag for each element. */
 void name_pattern(const DLTensor *reference, const DLTensor *candidate, const bool *wrong,
                   text_t *pattern);

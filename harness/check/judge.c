@@ -1,31 +1,13 @@
-/* A function's outputs are its results, the arguments that it writes, and what it prints. */
+/* Holds each output of the candidate against the reference's. Equal bits pass at once. Otherwise
+ * each element must be within its tracked bound. That bound is a worst case, so errors that are
+ * unlike the reference's own must also be within what perturbed runs show, element by element and
+ * as a whole. Those runs also tell which elements depend on a near tie. */
 #include "check/checker.h"
 
 #include <math.h>
+#include <stdio.h>
 
-static const double f32_unit = 0x1p-24, tf32_unit = 0x1p-11;
-
-typedef enum { RESULT, ARGUMENT, PRINT } role_t;
-typedef struct {
-  role_t role;
-  size_t index;
-} output_t;
-
-static evidence_t *evidence_for(const checker_t *c, output_t output) {
-  size_t results = lockstep_entry_result_count(c->reference.entry);
-  return c->evidence + (output.role == RESULT ? output.index
-                        : output.role == ARGUMENT
-                            ? results + output.index
-                            : results + lockstep_entry_argument_count(c->reference.entry));
-}
-
-static bool is_written(const checker_t *c, size_t argument) {
-  return lockstep_entry_argument(c->reference.entry, argument)->written ||
-         (argument < c->first_destination &&
-          lockstep_entry_argument(c->candidate.entry, argument)->written);
-}
-
-static const DLTensor *array_of(const trial_t *trial, const answer_t *answer, output_t output) {
+const DLTensor *output_in(const trial_t *trial, const answer_t *answer, output_t output) {
   const arrays_t *lists[] = {&answer->outcome.results, &answer->outcome.arguments, &answer->prints};
   if (output.index >= lists[output.role]->count) return NULL;
   const DLManagedTensor *array = lists[output.role]->items[output.index];
@@ -43,8 +25,8 @@ static char *input_types(const trial_t *trial) {
 }
 
 static mismatch_t describe(const trial_t *trial, output_t output, const comparison_t *comparison) {
-  const DLTensor *sides[] = {array_of(trial, &trial->reference, output),
-                             array_of(trial, &trial->candidate, output)};
+  const DLTensor *sides[] = {output_in(trial, &trial->reference, output),
+                             output_in(trial, &trial->candidate, output)};
   text_t name = {0}, type = {0}, position = {0}, values[2] = {0};
   if (output.role == PRINT)
     text_printf(&name, "what line %d prints",
@@ -62,9 +44,16 @@ static mismatch_t describe(const trial_t *trial, output_t output, const comparis
       text_append_number(&values[i], sides[i], comparison->worst);
     else
       text_append_tensor_type(&values[i], sides[i]);
-  return (mismatch_t){
-      name.data,          type.data,   position.data,          values[0].data, values[1].data,
-      input_types(trial), trial->name, tensor_count(sides[0]), *comparison,    false};
+  return (mismatch_t){.output = name.data,
+                      .type = type.data,
+                      .position = position.data,
+                      .reference = values[0].data,
+                      .candidate = values[1].data,
+                      .inputs = input_types(trial),
+                      .trial = trial->name,
+                      .elements = tensor_count(sides[0]),
+                      .comparison = *comparison,
+                      .unit = holds_floats(sides[0]->dtype) ? unit_roundoff(sides[0]->dtype) : 0};
 }
 
 static void add_mismatch(report_t *report, mismatch_t mismatch) {
@@ -75,7 +64,10 @@ static void add_mismatch(report_t *report, mismatch_t mismatch) {
 static void record_pass(const checker_t *c, const trial_t *trial, output_t output,
                         const comparison_t *comparison, report_t *report) {
   evidence_t *evidence = evidence_for(c, output);
-  ++*(comparison->is_weak ? &evidence->weak : &evidence->proofs);
+  if (comparison->is_weak)
+    evidence->weak++;
+  else
+    evidence->proofs++;
   if (comparison->tightness > 0 &&
       (evidence->tightness == 0 || comparison->tightness < evidence->tightness))
     evidence->tightness = comparison->tightness;
@@ -103,87 +95,117 @@ static bool may_move_specials(const checker_t *c, const trial_t *trial) {
   return status == LOCKSTEP_OK && found;
 }
 
+static bool has_special_inputs(const trial_t *trial) {
+  return trial->draw.values == VALUES_SPECIAL;
+}
+
+/* A spec that looks for NaN says what is to become of one. Beside a contraction it may only be
+ * guarding a softmax, whose masked terms a kernel may skip. */
+static bool nan_is_open(const checker_t *c, const trial_t *trial) {
+  const lockstep_survey_t *spec = c->reference_survey;
+  if (!is_rewritten(&c->check) || c->check.special_values) return false;
+  return !(has_special_inputs(trial) && spec->tests_specials && !spec->contractions &&
+           !spec->exponentiates);
+}
+
 static rule_t choose_rule(checker_t *c, trial_t *trial, output_t output, report_t *report) {
-  rule_t rule = {NULL,
-                 c->check.has_tolerance,
-                 c->check.atol,
-                 c->check.rtol,
-                 is_rewritten(&c->check) && !c->check.special_values,
-                 0};
-  if (rule.has_tolerance || c->needs_same_bits || !find_bounds(c, trial, report)) return rule;
-  rule.tracked = array_of(trial, &trial->tracked, output);
-  if (rule.tracked && !same_shape(rule.tracked, array_of(trial, &trial->reference, output)))
-    rule.tracked = NULL;
+  const DLTensor *reference = output_in(trial, &trial->reference, output);
+  rule_t rule = {.has_tolerance = c->check.has_tolerance,
+                 .atol = c->check.atol,
+                 .rtol = c->check.rtol,
+                 .is_rewritten = is_rewritten(&c->check) && !c->check.special_values,
+                 .nan_is_open = nan_is_open(c, trial)};
+  /* With a tolerance, the f64 run only tells a mask's infinity from an overflow. */
+  bool is_needed = !rule.has_tolerance || (rule.is_rewritten && has_infinity(reference));
+  if (!is_needed || c->needs_same_bits || !find_bounds(c, trial, report)) return rule;
+  rule.tracked = output_in(trial, &trial->tracked, output);
+  if (rule.tracked && !same_shape(rule.tracked, reference)) rule.tracked = NULL;
   return rule;
 }
 
-/* The coarsest rounding that the candidate has a right to. */
-static double coarsest_unit(const checker_t *c, const trial_t *trial, DLDataType output) {
-  double unit = fmax(unit_roundoff(output), c->options.allow_tf32 ? tf32_unit : 0);
-  LIST_EACH (input, trial->inputs)
-    if (holds_floats((*input)->dl_tensor.dtype))
-      unit = fmax(unit, unit_roundoff((*input)->dl_tensor.dtype));
-  return unit;
+static comparison_t compare_within(const trial_t *trial, output_t output, rule_t rule,
+                                   double *reach) {
+  rule.reach = reach;
+  comparison_t comparison = compare_arrays(output_in(trial, &trial->reference, output),
+                                           output_in(trial, &trial->candidate, output), &rule);
+  free(reach);
+  return comparison;
 }
 
-/* A derived bound multiplies at each layer of a model, until anything would pass. The reference's
- * own error then sets the scale. That is a sample and no bound, so a wide gap lies between what it
- * lets agree and what it calls wrong. False if it has nothing to add to the derived bounds. */
-static bool judge_by_own_error(const checker_t *c, const trial_t *trial, output_t output,
-                               rule_t rule, report_t *report) {
-  enum { AGREES_WITHIN = 8, WRONG_BEYOND = 1024, LEAST_SAMPLE = 4, LOOSEST_PROOF = 64 };
-  static const char note[] = "the derived bounds are loose, so the reference's own error set them";
-  const DLTensor *reference = array_of(trial, &trial->reference, output),
-                 *candidate = array_of(trial, &trial->candidate, output);
-  if (!rule.tracked || !holds_floats(reference->dtype)) return false;
-  own_error_t own = measure_own_error(reference, rule.tracked);
-  double unit = coarsest_unit(c, trial, reference->dtype), near = AGREES_WITHIN * own.furthest,
-         plausible = fmax(near, own.largest * sqrt(unit));
-  if (plausible == 0 || !most_bounds_exceed(reference, rule.tracked, plausible)) return false;
+/* No element is wrong by itself, so all that differ count. */
+static void mark_systematic(const trial_t *trial, output_t output, const text_t *how,
+                            comparison_t *comparison) {
+  const DLTensor *reference = output_in(trial, &trial->reference, output),
+                 *candidate = output_in(trial, &trial->candidate, output);
+  int parts = parts_of(reference->dtype);
+  for (int64_t i = 0, count = number_count(reference); i < count; i += parts)
+    comparison->wrong +=
+        !same_number(reference, candidate, i) || !same_number(reference, candidate, i + parts - 1);
+  comparison->map.rows = 0;
+  snprintf(comparison->pattern, sizeof comparison->pattern, "%s", text_string(how));
+}
 
-  rule.cap = fmax(near, own.largest * sqrt(fmin(unit, f32_unit)));
-  comparison_t capped = compare_arrays(reference, candidate, &rule);
-  if (!capped.wrong && LOOSEST_PROOF * rule.cap <= own.largest) {
-    record_pass(c, trial, output, &capped, report);
-    add_note(report, note);
-    return true;
+/* Adds perturbed runs until they explain the candidate, or until there are enough to accuse it. */
+static comparison_t compare_with_runs(checker_t *c, trial_t *trial, output_t output, rule_t rule) {
+  rule.may_jump = may_jump(trial);
+  rule.reach_is_rough = trial->run.roundings_lean;
+  if (!trial->perturbed_runs) perturb_more(c, trial, false);
+  for (;;) {
+    comparison_t comparison = compare_within(trial, output, rule, reach_of_runs(trial, output));
+    text_t how = {0};
+    bool is_accused = comparison.wrong;
+    if (!is_accused && find_systematic_error(trial, output, &how))
+      mark_systematic(trial, output, &how, &comparison);
+    text_free(&how);
+    if (!comparison.wrong || !perturb_more(c, trial, is_accused)) return comparison;
   }
-  rule.cap = plausible;
-  if (!compare_arrays(reference, candidate, &rule).wrong) return false;
+}
 
-  double coarser = c->options.allow_tf32 ? tf32_unit / f32_unit : 1;
-  rule.cap = fmax(plausible, WRONG_BEYOND * coarser * own.furthest);
-  capped = compare_arrays(reference, candidate, &rule);
-  if (capped.wrong && own.inexact >= LEAST_SAMPLE && !may_jump(trial)) {
-    add_mismatch(report, describe(trial, output, &capped));
-    add_note(report, note);
-  } else {
-    evidence_for(c, output)->doubts++;
-    add_note(report,
-             "with %s, %s is much further from the f64 values than the reference is, "
-             "which may or may not be rounding",
-             trial->name, lockstep_backend_name(c->candidate.backend));
-  }
-  return true;
+static void doubt_difference(const trial_t *trial, report_t *report) {
+  add_note(report, "with %s, the two differ a little, which may or may not be rounding",
+           trial->name);
+  doubt_verdict(report);
+}
+
+static comparison_t compare_tracked(checker_t *c, trial_t *trial, output_t output, rule_t rule,
+                                    report_t *report) {
+  comparison_t comparison = compare_within(trial, output, rule, NULL);
+  if (comparison.wrong && !may_jump(trial)) return comparison;
+  double *own_reach = comparison.wrong ? NULL : reach_of_own_errors(trial, output);
+  if (own_reach) return compare_within(trial, output, rule, own_reach);
+  if (!c->reference_survey->has_state) return compare_with_runs(c, trial, output, rule);
+  /* A perturbed run would move the state on, so the bounds must do. */
+  if (comparison.wrong || comparison.tightness > 0x1p-4) doubt_difference(trial, report);
+  comparison.wrong = 0;
+  return comparison;
+}
+
+static void record_same_bits(const checker_t *c, const trial_t *trial, output_t output) {
+  const DLTensor *reference = output_in(trial, &trial->reference, output);
+  bool is_drawn = trial->draw.values != VALUE_KINDS;
+  if (!tensor_count(reference) || trial->draw.sizes == SIZES_ZERO ||
+      (is_drawn && !has_finite_number(reference)))
+    return;
+  if (is_one_value(reference) && !has_infinity(reference))
+    evidence_for(c, output)->constants++;
+  else
+    evidence_for(c, output)->proofs++;
 }
 
 /* True if the bits are the same. */
 static bool judge_output(checker_t *c, trial_t *trial, output_t output, report_t *report) {
-  const DLTensor *reference = array_of(trial, &trial->reference, output),
-                 *candidate = array_of(trial, &trial->candidate, output);
+  const DLTensor *reference = output_in(trial, &trial->reference, output),
+                 *candidate = output_in(trial, &trial->candidate, output);
   report->head.elements += tensor_count(reference);
+  evidence_for(c, output)->has_elements |= tensor_count(reference) > 0;
   if (!c->check.spec && holds_fresh_memory(reference)) {
-    evidence_for(c, output)->doubts++;
     add_note(report, "an output comes in part from memory that nothing wrote, such as a "
                      "tensor.empty, so it has no right value");
-    if (!is_finding(report)) report->head.verdict = LOCKSTEP_INCONCLUSIVE;
+    doubt_verdict(report);
     return false;
   }
   if (same_bits(reference, candidate)) {
-    bool says_little = trial->draw.sizes == SIZES_ZERO ||
-                       (trial->draw.values != VALUE_KINDS && is_all_nan(reference));
-    evidence_t *evidence = evidence_for(c, output);
-    if (!says_little) ++*(is_one_value(reference) ? &evidence->constants : &evidence->proofs);
+    record_same_bits(c, trial, output);
     return true;
   }
   if (!same_shape(reference, candidate)) {
@@ -192,25 +214,22 @@ static bool judge_output(checker_t *c, trial_t *trial, output_t output, report_t
     return false;
   }
   rule_t rule = choose_rule(c, trial, output, report);
-  comparison_t comparison = compare_arrays(reference, candidate, &rule);
+  comparison_t comparison = rule.tracked && !rule.has_tolerance
+                                ? compare_tracked(c, trial, output, rule, report)
+                                : compare_arrays(reference, candidate, &rule);
+  if (c->is_interrupted) return false;
   if (!comparison.wrong) {
-    if (!judge_by_own_error(c, trial, output, rule, report))
-      record_pass(c, trial, output, &comparison, report);
-  } else if (rule.tracked && (double)comparison.wrong <= tie_count(trial)) {
-    evidence_for(c, output)->weak++;
-    add_note(report,
-             "with %s, a few elements differ that a near tie in a comparison may have turned",
-             trial->name);
+    record_pass(c, trial, output, &comparison, report);
+    if (comparison.excused)
+      add_note(report, "some elements differ that depend on a near tie in a comparison or a "
+                       "rounding; the others were judged");
   } else if (may_move_specials(c, trial)) {
     add_note(report, "special values are not judged, since fused attention may move them");
   } else if (rule.tracked || rule.has_tolerance || c->needs_same_bits ||
-             are_far_apart(reference, candidate, rule.finite_only)) {
+             are_far_apart(reference, candidate, rule.is_rewritten)) {
     add_mismatch(report, describe(trial, output, &comparison));
   } else {
-    /* Agreement on other inputs says nothing about this difference. */
-    add_note(report, "with %s, the two differ a little, which may or may not be rounding",
-             trial->name);
-    if (!is_finding(report)) report->head.verdict = LOCKSTEP_INCONCLUSIVE;
+    doubt_difference(trial, report);
   }
   return false;
 }
@@ -245,46 +264,14 @@ static bool judge_prints(checker_t *c, trial_t *trial, report_t *report) {
 }
 
 void judge_trial(checker_t *c, trial_t *trial, report_t *report) {
+  /* The tracked state must see every call. */
+  if (c->reference_survey->has_state && (trial->inputs.count || is_rewritten(&c->check)) &&
+      !c->needs_same_bits && !c->check.has_tolerance)
+    find_bounds(c, trial, report);
   bool identical = !c->prints || judge_prints(c, trial, report);
   for (size_t i = 0; i < lockstep_entry_result_count(c->reference.entry); i++)
     identical &= judge_output(c, trial, (output_t){RESULT, i}, report);
   for (size_t i = 0; i < trial->inputs.count; i++)
     if (is_written(c, i)) identical &= judge_output(c, trial, (output_t){ARGUMENT, i}, report);
   report->identical_trials += identical;
-}
-
-static void require_evidence(const checker_t *c, output_t output, report_t *report) {
-  const evidence_t *evidence = evidence_for(c, output);
-  report->head.tightness = fmax(report->head.tightness, evidence->tightness);
-  /* Inputs that hide a difference must not outvote those that show it. */
-  if (evidence->proofs > 2 * evidence->doubts ||
-      evidence->constants > 2 * (evidence->weak + evidence->doubts))
-    return;
-  report->head.verdict = LOCKSTEP_INCONCLUSIVE;
-  if (evidence->doubts) return;
-  text_t name = {0};
-  text_printf(&name,
-              output.role == PRINT    ? "what it prints"
-              : output.role == RESULT ? "result %zu"
-                                      : "argument %zu",
-              output.index);
-  add_note(report,
-           "no trial says anything about %s: it is all NaN, or a constant would pass as well",
-           name.data);
-  text_free(&name);
-}
-
-void require_proof(const checker_t *c, report_t *report) {
-  bool any = c->prints || lockstep_entry_result_count(c->reference.entry);
-  if (c->prints) require_evidence(c, (output_t){PRINT, 0}, report);
-  for (size_t i = 0; i < lockstep_entry_result_count(c->reference.entry); i++)
-    require_evidence(c, (output_t){RESULT, i}, report);
-  for (size_t i = 0; i < lockstep_entry_argument_count(c->reference.entry); i++) {
-    any |= is_written(c, i);
-    if (is_written(c, i)) require_evidence(c, (output_t){ARGUMENT, i}, report);
-  }
-  if (any) return;
-  add_note(report, "the function returns nothing, writes no argument and prints no value, so there "
-                   "is nothing to compare");
-  report->head.verdict = LOCKSTEP_INCONCLUSIVE;
 }

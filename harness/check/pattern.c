@@ -97,8 +97,8 @@ static bool name_dimension(const DLTensor *array, const bool *wrong, int dim, te
 static bool is_unwritten(const DLTensor *array, int64_t element) {
   const unsigned char *bytes = (unsigned char *)array->data + element * dtype_bytes(array->dtype);
   for (int64_t i = 0; i < dtype_bytes(array->dtype); i++)
-    if (bytes[i] != UNWRITTEN_BYTE) return false;
-  return true;
+    if (bytes[i] != bytes[0]) return false;
+  return bytes[0] == unwritten_byte(0) || bytes[0] == unwritten_byte(1);
 }
 
 static void name_values(const DLTensor *reference, const DLTensor *candidate, const bool *wrong,

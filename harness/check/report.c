@@ -20,6 +20,10 @@ void add_note(report_t *report, const char *format, ...) {
   LIST_PUSH(&report->notes, note.data);
 }
 
+void doubt_verdict(report_t *report) {
+  if (!is_finding(report)) report->head.verdict = LOCKSTEP_INCONCLUSIVE;
+}
+
 void mismatch_free(mismatch_t *mismatch) {
   char *strings[] = {mismatch->output,    mismatch->type,      mismatch->position,
                      mismatch->reference, mismatch->candidate, mismatch->inputs};

@@ -122,6 +122,8 @@ lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bo
   TRY(observe(c, &c->reference, error));
   TRY(observe(c, &c->candidate, error));
   c->prints &= with_candidate;
+  c->reference_survey = lockstep_survey_create(c->reference.entry);
+  c->candidate_survey = lockstep_survey_create(c->candidate.entry);
   /* A kernel's atomics may add in another order. */
   c->needs_same_bits =
       check->exact || (!is_rewritten(check) && !lockstep_entry_launches_kernels(check->entry) &&
@@ -148,6 +150,8 @@ void checker_free(checker_t *c) {
   LIST_EACH (module, c->derived) lockstep_module_destroy(*module);
   LIST_FREE(&c->derived);
   free(c->evidence);
+  lockstep_survey_destroy(c->reference_survey);
+  lockstep_survey_destroy(c->candidate_survey);
 }
 
 /* ---- Running ---- */
@@ -159,6 +163,7 @@ void answer_free(answer_t *answer) {
 }
 
 void trial_free(trial_t *trial) {
+  moves_free(trial);
   arrays_free(&trial->inputs);
   answer_free(&trial->reference);
   answer_free(&trial->candidate);
@@ -189,6 +194,17 @@ lockstep_status_t run_reference(checker_t *c, const wishes_t *wishes, trial_t *t
                                : make_inputs(wishes, &trial->draw, true, &trial->inputs, error);
 }
 
+/* The first input that could be the same memory as a destination like this; NULL if none. */
+static const DLTensor *input_like(const checker_t *c, const trial_t *trial, const DLTensor *like) {
+  for (size_t i = 0; i < trial->inputs.count; i++) {
+    const DLTensor *input = &trial->inputs.items[i]->dl_tensor;
+    if (lockstep_entry_argument(c->candidate.entry, i)->kind == LOCKSTEP_MEMREF &&
+        same_shape(input, like) && same_dtype(input->dtype, like->dtype))
+      return input;
+  }
+  return NULL;
+}
+
 /* The reference's inputs, and a poisoned array for each destination that follows them. */
 static lockstep_status_t candidate_inputs(const checker_t *c, const trial_t *trial,
                                           arrays_t *inputs, lockstep_error_t *error) {
@@ -198,9 +214,14 @@ static lockstep_status_t candidate_inputs(const checker_t *c, const trial_t *tri
   for (size_t i = trial->inputs.count; i < inputs->count; i++) {
     const DLTensor *like =
         &trial->reference.outcome.results.items[i - trial->inputs.count]->dl_tensor;
+    if (trial->draw.aliases && i == trial->inputs.count && input_like(c, trial, like)) {
+      inputs->items[i] = borrow_array(input_like(c, trial, like));
+      continue;
+    }
     TRY(lockstep_buffer_create(NULL, like->dtype, like->ndim, like->shape, &inputs->items[i],
                                error));
-    memset(inputs->items[i]->dl_tensor.data, UNWRITTEN_BYTE, tensor_bytes(like));
+    memset(inputs->items[i]->dl_tensor.data, unwritten_byte(trial->draw.serial),
+           tensor_bytes(like));
   }
   return LOCKSTEP_OK;
 }
@@ -227,8 +248,8 @@ lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, rep
   announce(c, true, side);
   lockstep_status_t status = candidate_inputs(c, trial, &inputs, error);
   if (status == LOCKSTEP_OK)
-    status = call_on_copies(side->entry, side->executable, &inputs, &settings,
-                            &trial->candidate.outcome, error);
+    status = call_with_gaps(c, side, trial->layout, &inputs, &settings, &trial->candidate.outcome,
+                            error);
   if (status == LOCKSTEP_OK && c->first_destination != SIZE_MAX)
     turn_destinations_into_results(c, &inputs, &trial->candidate.outcome);
   arrays_free(&inputs);

@@ -1,5 +1,8 @@
 #include "ir/query.h"
 
+#include "support/floats.h"
+
+#include <math.h>
 #include <mlir-c/AffineMap.h>
 
 void append_to_text(MlirStringRef piece, void *text) {
@@ -152,6 +155,16 @@ bool constant_int(MlirValue value, int64_t *out) {
     return false;
   *out = op_int_attr(op, "value", 0);
   return true;
+}
+
+double dense_float_at(MlirAttribute dense, int64_t index) {
+  MlirType type = element_type(mlirAttributeGetType(dense));
+  const void *data = mlirDenseElementsAttrGetRawData(dense);
+  if (mlirDenseElementsAttrIsSplat(dense)) index = 0;
+  if (mlirTypeIsAF16(type)) return f16_to_double(((const uint16_t *)data)[index]);
+  if (mlirTypeIsABF16(type)) return bf16_to_double(((const uint16_t *)data)[index]);
+  if (mlirTypeIsAF32(type)) return ((const float *)data)[index];
+  return mlirTypeIsAF64(type) ? ((const double *)data)[index] : NAN;
 }
 
 bool is_constant(MlirValue value, int64_t expected) {

@@ -29,7 +29,7 @@ typedef struct {
   const char *const *assumptions;
   size_t assumption_count;
   uint64_t seed;
-  int32_t trials;   /* 0: one of each kind that applies */
+  int32_t trials;   /* 0: each one that applies */
   double low, high; /* the range of the values that are made, unless both are 0 */
   /* NaN, infinity, -0 and subnormals as inputs, also with a spec or a lowering. */
   bool special_values;
@@ -46,6 +46,12 @@ typedef struct {
   /* Told before each step that may crash or hang. May be NULL. */
   void (*progress)(void *user, bool running, const char *backend);
   void *user;
+
+  /* Seconds that the check may take; 0 for no limit. The report says what it left out to fit. */
+  double budget;
+  /* More trials, for what only some kernels promise: to work in place, with an output that is also
+   * an input, and to bear NaN in the elements that have no effect on the reference. */
+  bool in_place, poison_unread;
 } lockstep_check_t;
 #define LOCKSTEP_CHECK_INIT {.struct_size = sizeof(lockstep_check_t)}
 

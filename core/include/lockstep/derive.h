@@ -91,7 +91,7 @@ lockstep_derive_reduced(const lockstep_entry_t *entry, size_t edit,
 /* ---- Programs that print --------------------------------------------------------------------- */
 
 /* The values that it would print go to the call's `visit_printed`, and its timers stand still.
- * `out_entry` is NULL if the entry prints no value. */
+ * Times are not printed. `out_entry` is NULL if the entry has no timer and prints no value. */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_derive_observed(
     const lockstep_entry_t *entry, const lockstep_entry_t **out_entry, lockstep_error_t *error);
 

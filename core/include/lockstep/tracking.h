@@ -30,7 +30,21 @@ typedef struct {
   bool tf32;         /* so are those of f32 ones, and their operands too */
   bool attention;    /* weights are rounded to the type of the values that they multiply */
   bool rewrites;     /* what overflows here need not overflow there */
+  /* The entry takes one more argument, a tracked scalar whose bytes are a lockstep_run_t. It is
+   * wide so as to lie past the first release's padding. */
+  int64_t takes_run;
 } lockstep_allowances_t;
+
+/* How one call of a tracked function goes. All zero is the plain way. */
+typedef struct {
+  /* If not 0, each value is moved by this many times a rounding error that `seed` picks. The values
+   * then sample what other careful implementations give, and their errors mean nothing. */
+  double gain;
+  uint64_t seed;
+  bool roundings_lean;     /* terms may repeat, so that the errors of a sum do not cancel */
+  bool flushes_subnormals; /* of f32 and bf16, in results */
+  uint8_t reserved[14];
+} lockstep_run_t;
 
 /* Whether a linalg or tosa op may add up products in a 16-bit float. */
 LOCKSTEP_API bool lockstep_entry_has_narrow_sums(const lockstep_entry_t *entry);
@@ -39,6 +53,7 @@ LOCKSTEP_API bool lockstep_entry_has_narrow_sums(const lockstep_entry_t *entry);
  * memrefs that it only reads. It has one more result, a tracked scalar. Its `value` counts the
  * comparisons and casts to integers that rounding could have turned the other way. Its `error` is
  * not 0 if rounding could have made any value jump: by those, a select, a floor or an overflow.
+ * Mutable globals are tracked too, so each call carries on from the one before.
  * LOCKSTEP_UNSUPPORTED names an op that gives meaning to a float's storage or hides its arithmetic.
  */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_module_create_tracked(

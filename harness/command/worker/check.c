@@ -24,6 +24,9 @@ lockstep_check_t job_check(const job_t *job) {
                             .has_tolerance = options->atol >= 0 || options->rtol >= 0,
                             .atol = fmax(options->atol, 0),
                             .rtol = fmax(options->rtol, 0),
+                            .budget = options->budget,
+                            .in_place = options->in_place,
+                            .poison_unread = options->poison_unread,
                             .progress = worker_progress};
 }
 

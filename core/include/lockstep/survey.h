@@ -1,0 +1,58 @@
+/* What a function's text says about the inputs that would test it, and which of its decisions a
+ * call reaches. These are hints: what cannot be read, such as a kernel in PTX, adds nothing. */
+#ifndef LOCKSTEP_SURVEY_H
+#define LOCKSTEP_SURVEY_H
+
+#include <lockstep/lockstep.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+  LOCKSTEP_CONSTANT_COMPARED = 1, /* a threshold, a token's id, the end of a clamp */
+  LOCKSTEP_CONSTANT_SCALES = 2,   /* a factor or a divisor */
+  LOCKSTEP_CONSTANT_STEPS = 4,    /* the size of a tile, a block or a vector */
+} lockstep_constant_role_t;
+
+typedef struct {
+  bool is_integer;
+  int64_t integer;
+  double value;   /* also of an integer */
+  uint32_t roles; /* lockstep_constant_role_t's bits */
+} lockstep_constant_t;
+
+typedef struct {
+  /* For the weights of a contraction, how many products it sums, or LOCKSTEP_DYNAMIC. Else 0. */
+  int64_t fan_in;
+  /* For integers that are compared with a position, such as lengths and labels, the largest that
+   * makes sense, or LOCKSTEP_DYNAMIC. Else 0. */
+  int64_t largest_position;
+  /* For a memref with a layout of its own: its strides, with LOCKSTEP_DYNAMIC for a free one. */
+  bool has_free_strides;
+  int64_t strides[LOCKSTEP_MAX_RANK];
+} lockstep_argument_survey_t;
+
+/* Later releases may add fields. */
+typedef struct {
+  const lockstep_constant_t *constants; /* each once */
+  size_t constant_count;
+  const lockstep_argument_survey_t *arguments;
+  int32_t contractions;   /* one in a loop counts as several */
+  bool decides;           /* it compares values, or rounds them to integers */
+  bool tests_specials;    /* for NaN or infinity, other than for a mask of -inf */
+  bool takes_roots;       /* as a norm does */
+  bool exponentiates;     /* as a softmax does */
+  bool narrows_positions; /* it casts an index to 32 bits or fewer */
+  bool has_open_loops;    /* a while loop, a branch or a recursion, which some inputs may not end */
+  bool has_state;         /* a global that it may write */
+  bool returns_a_constant; /* it has results, and each is a scalar constant */
+} lockstep_survey_t;
+
+LOCKSTEP_API lockstep_survey_t *lockstep_survey_create(const lockstep_entry_t *entry);
+LOCKSTEP_API void lockstep_survey_destroy(lockstep_survey_t *survey);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

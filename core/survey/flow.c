@@ -1,0 +1,83 @@
+#include "survey/flow.h"
+
+#include "ir/effects.h"
+#include "ir/gpu.h"
+#include "nest/nest.h"
+#include "support/map.h"
+
+#include <mlir-c/Dialect/Linalg.h>
+
+bool is_structured(MlirOperation op) {
+  return op_in_dialects(op, "linalg") && region_count(op) && operand_count(op) &&
+         mlirLinalgGetIndexingMapsAttribute(op).ptr;
+}
+
+int64_t static_extent(MlirOperation structured, int loop) {
+  for (int i = 0; i < operand_count(structured); i++) {
+    MlirType type = type_of(op_operand(structured, i));
+    for (int d = 0; is_buffer(type) && d < rank_of(type); d++) {
+      MlirAffineExpr expr = mlirAffineMapGetResult(operand_map(structured, i), d);
+      if (mlirAffineExprIsADim(expr) && mlirAffineDimExprGetPosition(expr) == loop &&
+          !mlirShapedTypeIsDynamicDim(type, d))
+        return mlirShapedTypeGetDimSize(type, d);
+    }
+  }
+  return LOCKSTEP_DYNAMIC;
+}
+
+static bool carries_first_operand(MlirOperation op) {
+  return op_is_view(op) ||
+         op_is_any(op, "arith.extf arith.truncf arith.extsi arith.extui arith.trunci "
+                       "arith.index_cast arith.index_castui arith.sitofp arith.uitofp "
+                       "tensor.extract tensor.extract_slice tensor.cast tensor.splat tensor.pad "
+                       "tensor.collapse_shape tensor.expand_shape tensor.reshape memref.load "
+                       "affine.load vector.load vector.transfer_read vector.broadcast "
+                       "bufferization.to_tensor bufferization.to_buffer tosa.reshape "
+                       "tosa.transpose tosa.cast tosa.slice tosa.tile");
+}
+
+static MlirValue argument_of(MlirOperation op, int index) {
+  bool has_it = op.ptr && region_count(op) && op_body(op).ptr && index >= 0 &&
+                index < argument_count(op_body(op));
+  return has_it ? block_argument(op_body(op), index) : NO_VALUE;
+}
+
+/* Where the numbers in an operand turn up next; null if the op uses them up. */
+static MlirValue carried_to(MlirOperation op, int operand) {
+  enum { FOR_BOUNDS = 3, LAUNCH_ARGUMENTS = 11 };
+  if (operand == 0 && carries_first_operand(op)) return op_result(op, 0);
+  if (is_structured(op)) return argument_of(op, operand);
+  if (op_is(op, "linalg.yield") && operand < result_count(op_parent(op)))
+    return op_result(op_parent(op), operand);
+  if (op_is(op, "scf.for") && operand >= FOR_BOUNDS)
+    return argument_of(op, operand - FOR_BOUNDS + 1);
+  MlirOperation module = enclosing_op(op, "builtin.module");
+  if (op_is(op, "func.call"))
+    return argument_of(find_symbol(module, op_string_attr(op, "callee")), operand);
+  if (op_is(op, "gpu.launch_func"))
+    return argument_of(find_kernel(module, op), operand - op_segment(op, LAUNCH_ARGUMENTS).first);
+  return NO_VALUE;
+}
+
+consumer_list_t find_consumers(MlirValue value) {
+  consumer_list_t consumers = {0};
+  value_list_t pending = {0};
+  map_t seen = {0};
+  LIST_PUSH(&pending, value);
+  while (pending.count) {
+    MlirValue current = pending.items[--pending.count];
+    FOR_EACH_USE (use, current) {
+      consumer_t consumer = {mlirOpOperandGetOwner(use), (int)mlirOpOperandGetOperandNumber(use)};
+      MlirValue next = carried_to(consumer.op, consumer.operand);
+      if (!next.ptr) {
+        LIST_PUSH(&consumers, consumer);
+      } else if (!map_get(&seen, next.ptr)) {
+        map_put(&seen, next.ptr, next.ptr);
+        LIST_PUSH(&pending, next);
+      }
+    }
+  }
+  map_free(&seen);
+  LIST_FREE(&pending);
+  return consumers;
+}

@@ -1,0 +1,20 @@
+/* Following numbers through the ops that only carry them. */
+#ifndef LOCKSTEP_SURVEY_FLOW_H
+#define LOCKSTEP_SURVEY_FLOW_H
+
+#include "ir/query.h"
+
+typedef struct {
+  MlirOperation op;
+  int operand;
+} consumer_t;
+typedef LIST(consumer_t) consumer_list_t;
+
+/* The ops that compute on the numbers in `value`, after any casts, copies, views and calls. */
+consumer_list_t find_consumers(MlirValue value);
+
+bool is_structured(MlirOperation op); /* a linalg op with a body and indexing maps */
+/* Of one of its loops; LOCKSTEP_DYNAMIC unless an operand's type fixes it. */
+int64_t static_extent(MlirOperation structured, int loop);
+
+#endif

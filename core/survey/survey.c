@@ -1,0 +1,188 @@
+#include "api/objects.h"
+#include "ir/effects.h"
+#include "nest/nest.h"
+#include "support/map.h"
+#include "survey/constants.h"
+#include "survey/flow.h"
+
+#include <math.h>
+
+/* ---- Contractions ---- */
+
+static bool is_reduced(MlirOperation structured, int loop) {
+  MlirAffineMap output = operand_map(structured, operand_count(structured) - 1);
+  for (intptr_t r = 0; r < mlirAffineMapGetNumResults(output); r++)
+    if (mlirAffineExprIsFunctionOfDim(mlirAffineMapGetResult(output, r), loop)) return false;
+  return true;
+}
+
+static int64_t times(int64_t a, int64_t b) { return a < 0 || b < 0 ? LOCKSTEP_DYNAMIC : a * b; }
+
+/* If the op is the product of a contraction, how many of them are summed. Else 0. */
+static int64_t fan_in_of(MlirOperation op) {
+  int64_t count = 1;
+  if (op_is_any(op, "tosa.matmul tosa.conv2d tosa.conv3d")) {
+    MlirType weights = type_of(op_operand(op, 1));
+    if (!mlirShapedTypeHasStaticShape(weights) || !element_count(weights)) return LOCKSTEP_DYNAMIC;
+    if (op_is(op, "tosa.matmul")) return mlirShapedTypeGetDimSize(weights, 1);
+    return element_count(weights) / mlirShapedTypeGetDimSize(weights, 0);
+  }
+  MlirOperation parent = op_parent(op);
+  if (!op_is_any(op, "arith.mulf math.fma") || !is_structured(parent) ||
+      operand_count(parent) < 3 || same_value(op_operand(op, 0), op_operand(op, 1)))
+    return 0;
+  for (int loop = 0; loop < mlirAffineMapGetNumDims(operand_map(parent, 0)); loop++)
+    if (is_reduced(parent, loop)) count = times(count, static_extent(parent, loop));
+  return count == 1 ? 0 : count;
+}
+
+/* ---- Positions ---- */
+
+/* How many values a position takes, LOCKSTEP_DYNAMIC if that is open, or 0 if it is none. */
+static int64_t extent_of_position(MlirValue value) {
+  while (op_is_any(defining_op(value), "arith.index_cast arith.index_castui arith.trunci"))
+    value = op_operand(defining_op(value), 0);
+  MlirOperation op = defining_op(value);
+  if (op_is(op, "linalg.index") && is_structured(enclosing_op(op, "linalg.generic")))
+    return static_extent(enclosing_op(op, "linalg.generic"), (int)op_int_attr(op, "dim", 0));
+  if (op.ptr) return 0;
+  MlirOperation loop = mlirBlockGetParentOperation(defining_block(value));
+  int64_t end = 0;
+  if (!op_is(loop, "scf.for") || mlirBlockArgumentGetArgNumber(value) != 0) return 0;
+  return constant_int(op_operand(loop, 1), &end) ? max_i64(end, 0) : LOCKSTEP_DYNAMIC;
+}
+
+/* A length may be the whole extent. A label or an inclusive end stays below it. */
+static int64_t largest_position(consumer_t consumer) {
+  enum { SLT = 2, SLE, SGT, SGE, ULT, ULE, UGT, UGE };
+  if (!op_is(consumer.op, "arith.cmpi")) return 0;
+  int64_t extent = extent_of_position(op_operand(consumer.op, !consumer.operand)),
+          predicate = op_int_attr(consumer.op, "predicate", 0);
+  if (predicate >= ULT) predicate -= ULT - SLT;
+  bool is_length = consumer.operand == 1 ? predicate == SLT || predicate == SGE
+                                         : predicate == SGT || predicate == SLE;
+  return extent > 0 && !is_length ? extent - 1 : extent;
+}
+
+/* ---- Arguments ---- */
+
+/* Of two arguments that meet in a contraction, the one that is surveyed first is the weights. */
+static void survey_uses(MlirValue argument, map_t *claimed, lockstep_argument_survey_t *survey) {
+  consumer_list_t consumers = find_consumers(argument);
+  LIST_EACH (consumer, consumers) {
+    int64_t fan_in = consumer->operand < 2 ? fan_in_of(consumer->op) : 0,
+            position = largest_position(*consumer);
+    if (fan_in && !map_get(claimed, consumer->op.ptr)) {
+      map_put(claimed, consumer->op.ptr, argument.ptr);
+      survey->fan_in = fan_in;
+    }
+    if (position > survey->largest_position || !survey->largest_position)
+      survey->largest_position = position;
+  }
+  LIST_FREE(&consumers);
+}
+
+static void survey_layout(const param_t *param, lockstep_argument_survey_t *survey) {
+  for (int d = 0; !param->dense && d < param->info.rank; d++) {
+    bool is_free = param->strides[d] == LOCKSTEP_ANY_STRIDE;
+    survey->strides[d] = is_free ? LOCKSTEP_DYNAMIC : param->strides[d];
+    survey->has_free_strides |= is_free;
+  }
+}
+
+/* ---- The whole function ---- */
+
+static bool is_plus_infinity(MlirValue value) {
+  MlirOperation op = defining_op(value);
+  return op_is(op, "arith.constant") && mlirAttributeIsAFloat(op_attr(op, "value")) &&
+         mlirFloatAttrGetValueDouble(op_attr(op, "value")) == INFINITY;
+}
+
+static bool tests_specials(MlirOperation op) {
+  enum { ORDERED = 7, UNORDERED = 14 };
+  if (op_is_any(op, "math.isnan math.isinf math.isfinite")) return true;
+  if (!op_is(op, "arith.cmpf")) return false;
+  int64_t predicate = op_int_attr(op, "predicate", 0);
+  return predicate == ORDERED || predicate == UNORDERED ||
+         same_value(op_operand(op, 0), op_operand(op, 1)) || is_plus_infinity(op_operand(op, 0)) ||
+         is_plus_infinity(op_operand(op, 1));
+}
+
+static bool decides(MlirOperation op) {
+  if (compares_values(op)) return !mlirTypeIsAIndex(element_type(type_of(op_operand(op, 0))));
+  return op_is_any(op, "math.floor math.ceil math.round math.roundeven math.trunc arith.fptosi "
+                       "arith.fptoui arith.remf arith.bitcast tosa.floor tosa.ceil");
+}
+
+static bool is_open_loop(MlirOperation op) {
+  if (!op_is(op, "func.call"))
+    return op_is_any(op, "scf.while cf.cond_br llvm.cond_br tosa.while_loop");
+  MlirOperation caller = enclosing_op(op, "func.func");
+  return caller.ptr && same_string(op_string_attr(op, "callee"), symbol_name(caller));
+}
+
+static bool writes_state(MlirOperation op) {
+  if (!op_is(op, "memref.get_global"))
+    return op_is_any(op, "ml_program.global_store tosa.variable_write");
+  MlirType type = type_of(op_result(op, 0));
+  MlirOperation global =
+      find_symbol(enclosing_op(op, "builtin.module gpu.module"), op_string_attr(op, "name"));
+  return !in_workgroup_memory(type) && global.ptr && !op_has_attr(global, "constant") &&
+         may_be_written(op_result(op, 0));
+}
+
+static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
+  enum { TYPICAL_ROUNDS = 3 };
+  if (fan_in_of(op))
+    survey->contractions += enclosing_op(op, "scf.for affine.for").ptr ? TYPICAL_ROUNDS : 1;
+  survey->decides |= decides(op);
+  survey->tests_specials |= tests_specials(op);
+  survey->takes_roots |= op_is_any(op, "math.sqrt math.rsqrt tosa.rsqrt complex.abs");
+  survey->exponentiates |= op_is_any(op, "math.exp math.exp2 tosa.exp linalg.softmax");
+  survey->narrows_positions |= op_is_any(op, "arith.index_cast arith.index_castui") &&
+                               bit_width(element_type(type_of(op_result(op, 0)))) <= 32;
+  survey->has_open_loops |= is_open_loop(op);
+  survey->has_state |= writes_state(op);
+}
+
+static bool returns_a_constant(MlirOperation function) {
+  op_list_t returns = collect_ops(function, "func.return llvm.return");
+  bool constant = returns.count == 1 && operand_count(returns.items[0]);
+  for (int i = 0; constant && i < operand_count(returns.items[0]); i++) {
+    MlirValue result = op_operand(returns.items[0], i);
+    constant = op_is_any(defining_op(result), "arith.constant llvm.mlir.constant") &&
+               !mlirTypeIsAShaped(type_of(result));
+  }
+  LIST_FREE(&returns);
+  return constant;
+}
+
+lockstep_survey_t *lockstep_survey_create(const lockstep_entry_t *entry) {
+  if (!entry) return NULL;
+  MlirOperation function = find_symbol(entry->source, entry->name);
+  constant_list_t constants = harvest_constants(entry->source);
+  lockstep_argument_survey_t *arguments =
+      NEW_ARRAY(lockstep_argument_survey_t, entry->argument_count);
+  map_t claimed = {0};
+  for (size_t i = entry->argument_count; i-- > 0;) {
+    survey_uses(block_argument(op_body(function), (int)i), &claimed, &arguments[i]);
+    survey_layout(&entry->params[i], &arguments[i]);
+  }
+  map_free(&claimed);
+  lockstep_survey_t *survey = NEW(lockstep_survey_t);
+  *survey = (lockstep_survey_t){.constants = constants.items,
+                                .constant_count = constants.count,
+                                .arguments = arguments,
+                                .returns_a_constant = returns_a_constant(function)};
+  op_list_t ops = collect_ops(entry->source, NULL);
+  LIST_EACH (op, ops) survey_op(*op, survey);
+  LIST_FREE(&ops);
+  return survey;
+}
+
+void lockstep_survey_destroy(lockstep_survey_t *survey) {
+  if (!survey) return;
+  free((void *)survey->constants);
+  free((void *)survey->arguments);
+  free(survey);
+}

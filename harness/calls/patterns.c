@@ -1,0 +1,127 @@
+/* Values that depend on where they stand: whole rows of one form, and probes that single out a few
+ * terms of a long sum. */
+#include "calls/fill.h"
+
+#include <math.h>
+
+/* The same stream for all arguments, so that their patterns meet. */
+static random_t shared_stream(const filler_t *f, uint64_t branch) {
+  return random_split(random_split((random_t){~f->wishes->seed}, f->draw->serial), branch);
+}
+
+/* ---- Rows ---- */
+
+typedef enum {
+  ROW_ZERO,
+  ROW_CONSTANT,
+  ROW_OFFSET, /* far from 0 beside its spread, which a one-pass variance cannot bear */
+  ROW_RISING,
+  ROW_FALLING,
+  ROW_PADDED_LEFT,
+  ROW_PADDED_RIGHT,
+  ROW_ZERO_OR_ONE,
+} row_pattern_t;
+_Static_assert(ROW_ZERO_OR_ONE + 1 == ROW_PATTERNS, "the header counts the patterns");
+
+/* Exponentials of an offset row are a test of large values, which has a trial of its own. */
+static double row_offset(const filler_t *f) {
+  if (f->wishes->survey && f->wishes->survey->exponentiates) return 0;
+  return f->param.bits <= 16 ? 16 : 1000;
+}
+
+static double mask_in_row(filler_t *f, row_pattern_t pattern, int64_t column) {
+  if (pattern == ROW_OFFSET) return one_in(f, 16);
+  if (pattern == ROW_RISING) return column == f->row_length - 1;
+  return column == 0;
+}
+
+static double row_value(filler_t *f, int64_t index) {
+  int64_t row = index / f->row_length, column = index % f->row_length;
+  /* Every other variant gives each argument another pattern in the same row. */
+  int64_t shift = f->draw->variant + f->draw->variant % 2 * 3 * (int64_t)f->argument;
+  row_pattern_t pattern = (row_pattern_t)((row + shift) % ROW_PATTERNS);
+  random_t of_row = shared_stream(f, (uint64_t)row);
+  int64_t padding = random_between(&of_row, f->row_length / 2, f->row_length - 1);
+  bool is_float = holds_floats(f->param.dtype);
+  if (f->param.bits == 1 && pattern >= ROW_OFFSET && pattern <= ROW_FALLING)
+    return mask_in_row(f, pattern, column);
+  /* Integers are sorted without repeats, and floats from -4 to 4. */
+  double rising = is_float ? 8 * ((double)column / (double)f->row_length) - 4 : (double)column;
+  double live = is_float ? random_bell(&f->random) : 1;
+  switch (pattern) {
+  case ROW_ZERO: return 0;
+  case ROW_CONSTANT: return (double)random_between(&of_row, 1, 3);
+  case ROW_OFFSET: return row_offset(f) + random_bell(&f->random);
+  case ROW_RISING: return rising;
+  case ROW_FALLING: return -rising;
+  case ROW_PADDED_LEFT: return column < padding ? 0 : live;
+  case ROW_PADDED_RIGHT: return column >= f->row_length - padding ? 0 : live;
+  default: return one_in(f, 2);
+  }
+}
+
+/* ---- Probes ---- */
+
+/* How many ones a probe may put in a sum. bf16 counts to 256 and f16 to 2048, and some room is left
+ * for the edges. */
+static int64_t probe_capacity(const wishes_t *wishes) {
+  for (size_t i = 0; i < wishes->given.count; i++)
+    if (lockstep_entry_argument(wishes->entry, i)->dtype.code == kDLBfloat) return 192;
+  return 1536;
+}
+
+int64_t sparse_passes(const wishes_t *wishes, int64_t size) {
+  return max_i64(ceil_div(size, probe_capacity(wishes)), 1);
+}
+
+/* The two ends, and both sides of the last few boundaries between tiles of each usual size. */
+static bool is_edge(int64_t position, int64_t size) {
+  if (position == 0 || position == size - 1) return true;
+  for (int64_t tile = 32; tile < size; tile *= 4) {
+    int64_t last_boundary = (size - 1) / tile * tile;
+    if (position == tile || position == tile - 1 || position == last_boundary ||
+        position == last_boundary - 1)
+      return true;
+  }
+  return false;
+}
+
+static bool is_probed(const filler_t *f, int64_t position, int64_t size) {
+  if (f->draw->values == VALUES_SPARSE) {
+    int64_t passes = sparse_passes(f->wishes, size);
+    return is_edge(position, size) || position % passes == f->draw->variant % passes;
+  }
+  enum { ONLY_FIRST = 1, ALL_EDGES = 2 };
+  if (f->draw->variant == ALL_EDGES) return is_edge(position, size);
+  return position == (f->draw->variant == ONLY_FIRST ? 0 : size - 1);
+}
+
+/* Sums run along the long dimensions. The short ones are filled, so that many results are. */
+static bool is_in_probe(const filler_t *f, int64_t index) {
+  enum { LONG_SIZE = 192 };
+  int64_t element = index / parts_of(f->array->dtype);
+  for (int d = f->array->ndim - 1; d >= 0; d--) {
+    int64_t size = f->array->shape[d];
+    bool is_long = size > LONG_SIZE || size == f->extents.longest;
+    if (is_long && !is_probed(f, element % size, size)) return false;
+    element /= size;
+  }
+  return true;
+}
+
+/* Which input makes a term vanish depends on the function, so the forms try 0 and both far ends. */
+static double spike_value(filler_t *f, bool is_spike) {
+  static const struct {
+    double background, spike;
+  } forms[SPIKE_FORMS] = {{0, 4}, {0, 4}, {0, 1}, {100, 0.25}, {-100, 0.25}};
+  int form = f->draw->variant % SPIKE_FORMS;
+  return is_spike ? forms[form].spike * (1 + random_fraction(&f->random)) : forms[form].background;
+}
+
+double pattern_value(filler_t *f, int64_t index) {
+  if (f->draw->values == VALUES_ROWS) return row_value(f, index);
+  if (f->param.bits == 1) return !one_in(f, 8);
+  if (f->draw->values == VALUES_SPIKES) return spike_value(f, is_in_probe(f, index));
+  if (!is_in_probe(f, index)) return 0;
+  return one_in(f, 4) ? -1 : 1;
+}

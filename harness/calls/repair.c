@@ -1,0 +1,89 @@
+/* Sizes that are related by more than equality: a window, a concatenation, a reshape, a halo.
+ *
+ * The run-time checks already compute each relation, and a failed one says which size it found and
+ * which it needed. So the argument that has the first size gets the second, and the call is tried
+ * again. Drawn sizes mostly differ, which makes that argument easy to find. */
+#include "calls/inputs.h"
+
+typedef struct {
+  int64_t found, needed;
+  int dim;        /* -1 if it is not known */
+  bool is_access; /* an index was past the end, so `needed` is only the least that might do */
+} complaint_t;
+
+static bool number_after(const char *message, const char *words, int64_t *out) {
+  const char *at = strstr(message, words);
+  if (!at) return false;
+  at += strlen(words);
+  at += strspn(at, "abcdefghijklmnopqrstuvwxyz ");
+  char *end = NULL;
+  *out = strtoll(at, &end, 10);
+  return end != at;
+}
+
+/* The messages are those of core/lower/checks.c. */
+static bool read_complaint(const char *message, complaint_t *out) {
+  int64_t dim = -1;
+  if (number_after(message, ", but needs", &out->needed)) {
+    out->dim = -1;
+    return number_after(message, "' has size", &out->found) ||
+           number_after(message, "' got", &out->found);
+  }
+  out->is_access = number_after(message, " index ", &out->needed) &&
+                   number_after(message, " of dimension", &dim) &&
+                   number_after(message, "whose size is", &out->found);
+  out->dim = (int)dim;
+  out->needed += out->needed < INT64_MAX;
+  return out->is_access && out->needed > out->found;
+}
+
+static int times_repaired(const draw_t *draw, size_t argument, int dim) {
+  int times = 0;
+  for (int i = 0; i < draw->repair_count; i++)
+    times += draw->repairs[i].argument == argument && draw->repairs[i].dim == dim;
+  return times;
+}
+
+/* The open dimension of this size that was repaired least often. An access is taken for a read,
+ * since it is the inputs that have halos. */
+static bool find_dimension(const wishes_t *wishes, const arrays_t *inputs, const draw_t *draw,
+                           const complaint_t *complaint, int64_t size, repair_t *out) {
+  lockstep_shape_t *open = find_open_sizes(wishes);
+  int fewest = MOST_REPAIRS;
+  for (size_t i = 0; i < inputs->count; i++) {
+    const DLTensor *array = &inputs->items[i]->dl_tensor;
+    if (complaint->is_access && lockstep_entry_argument(wishes->entry, i)->written) continue;
+    for (int d = 0; d < array->ndim; d++) {
+      bool matches = open[i].sizes[d] && array->shape[d] == size &&
+                     (complaint->dim < 0 || complaint->dim == d);
+      if (!matches || times_repaired(draw, i, d) >= fewest) continue;
+      fewest = times_repaired(draw, i, d);
+      *out = (repair_t){.argument = i, .dim = d, .is_alone = complaint->is_access};
+    }
+  }
+  free(open);
+  return fewest < MOST_REPAIRS;
+}
+
+bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep_error_t *failure,
+                  draw_t *draw) {
+  enum { LARGEST_SIZE = 1 << 20, MOST_GROWTHS = 8 };
+  complaint_t complaint = {0};
+  repair_t repair = {0};
+  if (draw->repair_count == MOST_REPAIRS || !read_complaint(failure->message, &complaint))
+    return false;
+  if (find_dimension(wishes, inputs, draw, &complaint, complaint.found, &repair)) {
+    /* A loop stops at its first bad index, and may want many more. So the steps grow. */
+    int growths = complaint.is_access ? times_repaired(draw, repair.argument, repair.dim) : 0;
+    if (growths == MOST_GROWTHS || complaint.needed > LARGEST_SIZE) return false;
+    repair.size = complaint.needed + ((INT64_C(1) << (3 * growths / 2)) - 1);
+  } else if (!complaint.is_access &&
+             find_dimension(wishes, inputs, draw, &complaint, complaint.needed, &repair)) {
+    repair.size = complaint.found;
+  } else {
+    return false;
+  }
+  if (repair.size < 0 || repair.size > LARGEST_SIZE) return false;
+  draw->repairs[draw->repair_count++] = repair;
+  return true;
+}

@@ -1,0 +1,237 @@
+/* Which trials a check runs. The plain ones come first, and the strongest of those first, for users
+ * who ask for few. The aimed ones follow from the signature and from a survey of both modules. */
+#include "check/checker.h"
+
+#include <math.h>
+
+enum { THREAD_ORDERS = 3, POISONS = 2 };
+
+/* Of the arguments that are to be made. */
+typedef struct {
+  const checker_t *c;
+  const wishes_t *wishes;
+  plan_t plan;
+  bool has_open_sizes, has_floats, has_integers, has_bytes, has_scalars;
+  bool has_indices; /* that the reference itself uses so */
+  bool is_rewritten, is_deep, decides;
+  int64_t elements, rows, longest; /* of the largest, at modest sizes */
+} planner_t;
+
+static void measure_arguments(planner_t *p) {
+  const wishes_t *wishes = p->wishes;
+  lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, wishes->given.count);
+  bool is_valid =
+      choose_shapes(wishes, &(draw_t){.sizes = SIZES_MODEST}, shapes, NULL) == LOCKSTEP_OK;
+  for (size_t i = 0; is_valid && i < wishes->given.count; i++) {
+    double elements = 1;
+    for (int d = 0; d < shapes[i].rank; d++) {
+      elements *= (double)shapes[i].sizes[d];
+      p->longest = max_i64(p->longest, shapes[i].sizes[d]);
+    }
+    if (elements <= (double)p->elements || elements > 0x1p60) continue;
+    p->elements = (int64_t)elements;
+    p->rows = shapes[i].rank ? p->elements / shapes[i].sizes[shapes[i].rank - 1] : 1;
+  }
+  free(shapes);
+}
+
+static planner_t begin_plan(const checker_t *c, const wishes_t *wishes) {
+  enum { DEEP = 3 }; /* contractions; attention alone has two */
+  planner_t p = {.c = c,
+                 .wishes = wishes,
+                 .has_open_sizes = has_open_sizes(wishes),
+                 .is_rewritten = is_rewritten(&c->check),
+                 .is_deep = c->reference_survey->contractions >= DEEP,
+                 .decides = c->reference_survey->decides || c->candidate_survey->decides};
+  for (size_t i = 0; i < wishes->given.count; i++) {
+    const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, i);
+    if (wishes->given.items[i]) continue;
+    bool is_scalar = param->kind == LOCKSTEP_SCALAR;
+    p.has_floats |= holds_floats(param->dtype);
+    p.has_integers |= dtype_is_integer(param->dtype) && !is_scalar;
+    p.has_bytes |= dtype_is_integer(param->dtype) && param->bits <= 8;
+    p.has_scalars |= is_scalar && param->size_class[0] < 0;
+    p.has_indices |= (param->uses & LOCKSTEP_USED_AS_INDEX) != 0;
+  }
+  measure_arguments(&p);
+  return p;
+}
+
+/* With weights of their natural size, a deep network saturates and hides most bugs. */
+static trial_plan_t *add(planner_t *p, values_kind_t values, sizes_kind_t sizes) {
+  bool is_exact = values == VALUES_INTEGERS || values == VALUES_SPARSE || values == VALUES_SPECIAL;
+  draw_t draw = {.values = values, .sizes = sizes, .scales_weights = p->is_deep && !is_exact};
+  LIST_PUSH(&p->plan, (trial_plan_t){.draw = draw});
+  return &p->plan.items[p->plan.count - 1];
+}
+
+static void add_variants(planner_t *p, values_kind_t values, int64_t count) {
+  for (int variant = 0; variant < count; variant++)
+    add(p, values, SIZES_MODEST)->draw.variant = variant;
+}
+
+static void add_plain_trials(planner_t *p) {
+  add(p, VALUES_ORDINARY, SIZES_RAGGED);
+  add(p, VALUES_INTEGERS, SIZES_ROUND);
+  add(p, VALUES_POSITIVE, SIZES_ABOVE);
+  add(p, VALUES_LARGE, SIZES_AT);
+  add(p, VALUES_SMALL, SIZES_BELOW);
+  add(p, VALUES_NEGATIVE, SIZES_RAGGED);
+  add(p, VALUES_MIXED, SIZES_ROUND);
+  if (p->has_integers) add(p, VALUES_WIDE, SIZES_RAGGED);
+  bool may_try_specials = !p->is_rewritten && !has_range(p->wishes);
+  if (p->has_floats && (may_try_specials || p->c->check.special_values))
+    add(p, VALUES_SPECIAL, SIZES_RAGGED);
+  if (!p->has_open_sizes) return;
+  add(p, VALUES_INTEGERS, SIZES_RAGGED);
+  add(p, VALUES_INTEGERS, SIZES_LONG_LAST);
+  add(p, VALUES_ORDINARY, SIZES_LONG_ANY);
+  add(p, VALUES_ORDINARY, SIZES_ONE);
+  add(p, VALUES_ORDINARY, SIZES_ZERO);
+}
+
+/* ---- Aimed values ---- */
+
+/* How many trials it takes for `have` of something each to make `want`, within limits. */
+static int64_t trials_for(int64_t want, int64_t have, int64_t fewest, int64_t most) {
+  return min_i64(max_i64(ceil_div(want, max_i64(have, 1)), fewest), most);
+}
+
+/* A norm may guard against overflow. Elsewhere, no kernel in f32 is meant for 1e19. */
+static void add_huge_values(planner_t *p) {
+  enum { MOST = 3 };
+  const lockstep_survey_t *spec = p->c->reference_survey;
+  bool is_norm = spec->takes_roots && !spec->exponentiates && !spec->contractions;
+  if (p->c->check.has_tolerance || spec->has_open_loops || spec->has_state) return;
+  for (size_t i = 0, added = 0; i < p->wishes->given.count && added < MOST; i++) {
+    DLDataType dtype = lockstep_entry_argument(p->wishes->entry, i)->dtype;
+    bool is_f16 = dtype.code == kDLFloat && dtype.bits == 16;
+    if (p->wishes->given.items[i] || !holds_floats(dtype) || !(is_f16 || is_norm)) continue;
+    add(p, VALUES_HUGE, SIZES_MODEST)->draw.variant = (int)i;
+    added += p->is_deep ? MOST : 1;
+  }
+}
+
+/* A backend's generators treat all values alike, so a few of each kind will do for one. */
+static void add_aimed_values_for_backend(planner_t *p) {
+  if (p->decides && !p->is_deep) add_variants(p, VALUES_CONSTANTS, 1);
+  if (p->decides && !p->is_deep) add_variants(p, VALUES_HALVES, 1);
+  add_variants(p, VALUES_ROWS, 1);
+  if (!p->is_deep) add_variants(p, VALUES_SPARSE, 1);
+  if (p->has_bytes) add_variants(p, VALUES_CODES, 1);
+}
+
+static void add_aimed_values(planner_t *p) {
+  enum { ENOUGH_ELEMENTS = 1024, BYTE_CODES = 256, SCALAR_DRAWS = 6, MOST_PASSES = 12, SORTS = 3 };
+  const checker_t *c = p->c;
+  int64_t repeats = p->has_scalars ? SCALAR_DRAWS : trials_for(ENOUGH_ELEMENTS, p->elements, 2, 8);
+  add_variants(p, VALUES_ROWS, trials_for(2 * (int64_t)ROW_PATTERNS, p->rows, 2, ROW_PATTERNS));
+  add_variants(p, VALUES_CONSTANTS, p->is_deep ? 1 : repeats + 2 * (int64_t)p->decides);
+  if (p->has_floats) add_variants(p, VALUES_TINY, p->is_deep ? 1 : trials_for(16, p->rows, 1, 4));
+  if (p->has_integers || p->has_scalars)
+    add_variants(p, VALUES_CODES, trials_for(BYTE_CODES, p->elements, p->has_scalars ? 4 : 1, 16));
+  if (p->has_indices) add_variants(p, VALUES_OUTSIDE, 2);
+  add_huge_values(p);
+  if (c->reference_survey->contractions)
+    add(p, VALUES_ORDINARY, SIZES_MODEST)->draw.scales_weights = !p->is_deep;
+  bool tests_specials = c->reference_survey->tests_specials || c->candidate_survey->tests_specials;
+  if (p->has_floats && (c->check.special_values || (tests_specials && !has_range(p->wishes))))
+    add_variants(p, VALUES_SPECIAL, 1 + SORTS);
+  if (p->is_deep) return;
+  add_variants(p, VALUES_HALVES, repeats);
+  add_variants(p, VALUES_SPARSE, min_i64(sparse_passes(p->wishes, p->longest), MOST_PASSES));
+  if (p->has_floats) add_variants(p, VALUES_SPIKES, SPIKE_FORMS);
+}
+
+/* ---- Aimed sizes ---- */
+
+typedef LIST(int64_t) edges_t;
+
+static void add_edge(edges_t *edges, int64_t edge) {
+  enum { SMALLEST = 8, LARGEST = 1 << 17, MOST = 6 };
+  LIST_EACH (known, *edges)
+    if (llabs(*known - edge) <= 1) return;
+  if (edge >= SMALLEST && edge <= LARGEST && edges->count < MOST) LIST_PUSH(edges, edge);
+}
+
+static void add_size(planner_t *p, values_kind_t values, sizes_kind_t sizes, int64_t target) {
+  add(p, values, sizes)->draw.target = target;
+}
+
+static void add_aimed_sizes(planner_t *p) {
+  enum { USUAL_BLOCK = 256, PAST_ANY_BLOCK = 8209, PAST_16_BITS = 70001 };
+  edges_t edges = {0};
+  const lockstep_survey_t *surveys[] = {p->c->candidate_survey, p->c->reference_survey};
+  for (size_t s = 0; s < COUNT_OF(surveys); s++)
+    for (size_t i = 0; i < surveys[s]->constant_count; i++)
+      add_edge(&edges, surveys[s]->constants[i].integer);
+  if (p->is_rewritten) add_edge(&edges, USUAL_BLOCK);
+  LIST_EACH (edge, edges) {
+    add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, *edge);
+    add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, *edge + 1);
+    if (!p->is_rewritten) continue;
+    add_size(p, VALUES_ORDINARY, SIZES_TARGET_LAST, 2 * *edge + 3);
+    add_size(p, VALUES_INTEGERS, SIZES_TARGET_FIRST, 2 * *edge);
+    add_size(p, VALUES_ORDINARY, SIZES_TARGET_FIRST, *edge + 1);
+  }
+  LIST_FREE(&edges);
+  if (!p->is_rewritten || p->is_deep) return;
+  add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, PAST_ANY_BLOCK);
+  /* The square of such a size is past 2^32. A result might be that large too, unless it is one
+   * vector's. */
+  if (p->c->candidate_survey->narrows_positions && !p->c->reference_survey->contractions)
+    add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, PAST_16_BITS);
+}
+
+/* ---- Memory and state ---- */
+
+static void add_layouts(planner_t *p, values_kind_t values) {
+  bool has_free_strides = false;
+  for (size_t i = 0; i < lockstep_entry_argument_count(p->c->candidate.entry); i++)
+    has_free_strides |= p->c->candidate_survey->arguments[i].has_free_strides;
+  if (has_free_strides) add(p, values, SIZES_MODEST)->layout = PADDED;
+  if (has_free_strides) add(p, values, SIZES_MODEST)->layout = TRANSPOSED;
+  if (p->c->check.in_place) add(p, values, SIZES_RAGGED)->draw.aliases = true;
+}
+
+/* State may count up to any constant in the module, and a little further. */
+static void add_repeated_calls(planner_t *p, values_kind_t values) {
+  enum { FEWEST = 4, LARGEST_COUNT = 1100, MOST_ELEMENTS = 1 << 21 };
+  const lockstep_survey_t *surveys[] = {p->c->candidate_survey, p->c->reference_survey};
+  if (!p->is_rewritten || !(surveys[0]->has_state || surveys[1]->has_state)) return;
+  double count = 0;
+  for (size_t s = 0; s < COUNT_OF(surveys); s++)
+    for (size_t i = 0; i < surveys[s]->constant_count; i++) {
+      double value = fabs(surveys[s]->constants[i].value), steps = value < 1 ? 1 / value : value;
+      if (steps <= LARGEST_COUNT) count = fmax(count, steps);
+    }
+  /* With no argument there is no telling how much work a call is. */
+  int64_t affordable = p->wishes->given.count ? MOST_ELEMENTS / max_i64(p->elements, 1) : 0;
+  for (int64_t i = 0; i < FEWEST + min_i64((int64_t)count, affordable); i++)
+    add(p, values, SIZES_MODEST);
+}
+
+plan_t plan_trials(const checker_t *c, const wishes_t *wishes) {
+  planner_t p = begin_plan(c, wishes);
+  if (!makes_any(wishes)) {
+    int count = c->first_destination == SIZE_MAX ? 1 : POISONS;
+    add_variants(&p, VALUE_KINDS, models_own_kernels(&c->check) ? THREAD_ORDERS : count);
+    add_layouts(&p, VALUE_KINDS);
+    add_repeated_calls(&p, VALUE_KINDS);
+    return p.plan;
+  }
+  /* Before any extreme value has got into the state. */
+  add_repeated_calls(&p, VALUES_ORDINARY);
+  add_plain_trials(&p);
+  add_layouts(&p, VALUES_ORDINARY);
+  if (p.is_rewritten)
+    add_aimed_values(&p);
+  else
+    add_aimed_values_for_backend(&p);
+  if (p.has_open_sizes) add_aimed_sizes(&p);
+  if (c->check.poison_unread && !c->reference_survey->has_state && !c->prints) {
+    add(&p, VALUES_ORDINARY, SIZES_MODEST)->poisons_unread = true;
+    add(&p, VALUES_ROWS, SIZES_MODEST)->poisons_unread = true;
+  }
+  return p.plan;
+}
