@@ -1,3 +1,8 @@
+/* Reads the command line by the table in flags.c.
+ *
+ * Not with getopt_long_only, the one library parser that takes mlir-runner's single-dash flags: it
+ * also takes any abbreviation, so each new flag could break a script.
+ * All but one function here converts values, which no parser would do for us. */
 #include "command/command.h"
 
 #include <errno.h>

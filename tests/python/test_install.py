@@ -82,34 +82,65 @@ def test_the_readmes_command_and_c(root, places, tmp_path):
     assert commands and said.count("agree: @softmax") == 2 and "disagree" in said
 
 
-@pytest.mark.parametrize("source", ["checkout and wheel", "git"])
-def test_pip(places, tmp_path, source):
-    installs = {
-        "checkout and wheel": """export SKBUILD_BUILD_DIR=$PWD/objects
-            pip install "$ROOT" && try && pip uninstall -y lockstep
-            pip wheel "$ROOT" --no-deps && pip install lockstep-*-abi3-*.whl && try""",
-        "git": """mkdir copy && git -C "$ROOT" ls-files -z -co --exclude-standard |
-              tar -C "$ROOT" --null --ignore-failed-read -T - -c | tar -C copy -x
-            (cd copy && git init -q && git add . &&
-             git -c user.name=test -c user.email=test@example.org commit -qm copy)
-            pip install "git+file://$PWD/copy" && try""",
-    }
+NEW_ENVIRONMENT = f""""$PYTHON" -m venv --without-pip env
+    echo '{sysconfig.get_path("purelib")}' >$(echo env/lib/*/site-packages)/tools.pth
+    pip() {{ env/bin/python -m pip -q "$@"; }}
+    """
+QUICK_BUILD = {
+    "PIP_NO_BUILD_ISOLATION": 0,  # which pip reads as "do not isolate"
+    "SKBUILD_CMAKE_BUILD_TYPE": "None",  # unoptimised, which builds in a third of the time
+}
+
+
+def test_pip_from_source(places, tmp_path):
     said = shell(
-        f""""$PYTHON" -m venv --without-pip env
-        echo '{sysconfig.get_path("purelib")}' >$(echo env/lib/*/site-packages)/tools.pth
-        pip() {{ env/bin/python -m pip -q "$@"; }}
-        try() {{
-          env/bin/lockstep check add.mlir --trials 1
-          env/bin/python -c 'import lockstep; print(lockstep.check("add.mlir", trials=1))'
-        }}
-        {installs[source]}
+        NEW_ENVIRONMENT
+        + """mkdir copy && git -C "$ROOT" ls-files -z -co --exclude-standard |
+          tar -C "$ROOT" --null --ignore-failed-read -T - -c | tar -C copy -x
+        (cd copy && git init -q && git add . &&
+         git -c user.name=test -c user.email=test@example.org commit -qm copy)
+        pip install "git+file://$PWD/copy"
+        env/bin/lockstep check add.mlir --trials 1
+        env/bin/python -c 'import lockstep; print(lockstep.check("add.mlir", trials=1))'
         ls env/lib/*/site-packages/lockstep/py.typed""",
         tmp_path,
-        PIP_NO_BUILD_ISOLATION=0,  # which pip reads as "do not isolate"
-        SKBUILD_CMAKE_BUILD_TYPE="None",  # unoptimised, which builds in a third of the time
+        **QUICK_BUILD,
         **places,
     )
-    assert said.count("agree: @add") == 2 * installs[source].count("&& try")
+    assert said.count("agree: @add") == 2
+
+
+def test_the_wheel_needs_only_what_every_system_has(places, tmp_path):
+    (tmp_path / "use.py").write_text(
+        "import sys, lockstep\n"
+        "print(lockstep.check('add.mlir', trials=1, pass_plugins=[sys.argv[1]]))\n"
+    )
+    said = shell(
+        NEW_ENVIRONMENT
+        + """pip install --no-deps "$(SKBUILD_BUILD_DIR=$PWD/objects "$ROOT/scripts/wheel" dist)"
+        ln -s env/bin/lockstep linked
+        plugin=$BUILD/tests/demo/demo.so
+        export LD_DEBUG=libs LD_DEBUG_OUTPUT=$PWD/command
+        ./linked check add.mlir --trials 1 --load-pass-plugin "$plugin"
+        env/bin/lockstep run "$ROOT/tests/programs/print_tensor.mlir"
+        LD_DEBUG_OUTPUT=$PWD/python env/bin/python use.py "$plugin"
+        """,
+        tmp_path,
+        **QUICK_BUILD,
+        **places,
+    )
+    assert said.count("agree: @add") == 2 and "Unranked Memref" in said
+    assert next(tmp_path.glob("dist/*-abi3-manylinux*.whl")).stat().st_size < 100e6
+
+    def loaded_from_outside(program):
+        log = "".join(path.read_text() for path in tmp_path.glob(f"{program}.*"))
+        paths = re.findall(r"calling init: (\S+)", log)
+        assert any("liblockstep_mlir" in path for path in paths)
+        return {os.path.basename(path) for path in paths if not path.startswith(str(tmp_path))}
+
+    everywhere = r"(ld-linux-x86-64|libc|libm|libz|libgcc_s|libstdc\+\+|demo)\.so"
+    assert not [name for name in loaded_from_outside("command") if not re.match(everywhere, name)]
+    assert not [name for name in loaded_from_outside("python") if re.search("MLIR|LLVM", name)]
 
 
 def test_a_missing_mlir_says_how_to_get_it(root, build, tmp_path):

@@ -3,12 +3,11 @@
 try:
     from lockstep._native import version as __version__
 except ImportError as missing:
-    if not any(name in str(missing) for name in ("libMLIR", "libLLVM", "libjansson")):
+    if not any(name in str(missing) for name in ("libMLIR", "libLLVM", "jansson", "minizip")):
         raise
     raise ImportError(
-        f"Lockstep needs the libraries of MLIR 22, and Jansson ({missing}). "
-        "On Debian: apt install libmlir-22 libjansson4. Elsewhere: conda install -c conda-forge "
-        "mlir=22 jansson, and install Lockstep from source in that environment."
+        f"This build of Lockstep needs libraries from the system ({missing}). On Debian: "
+        "apt install libmlir-22 libjansson4 libminizip1. A wheel from scripts/wheel needs none."
     ) from missing
 
 from lockstep.checks import Report, check

@@ -1,6 +1,9 @@
 """Compiling and calling."""
 
+import ctypes
 import functools
+import os
+from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 from lockstep import _native, arrays
@@ -40,6 +43,14 @@ class Site(NamedTuple):
     condition: str | None
 
 
+@functools.cache
+def _stand_in_for_mlir() -> None:
+    """A plugin asks for MLIR by the system's name, and must get the one that the wheel carries."""
+    folder = Path(__file__).parent / "lib"
+    for alias in (*folder.glob("libMLIR.so.*"), *folder.glob("libLLVM.so.*")):
+        ctypes.CDLL(str(alias))
+
+
 class Kernel(_native.Program):
     """A function of a module, on a backend. Unlike `compile`, this waits for the first call to
     compile, so it can plan for a backend whose device is missing.
@@ -56,6 +67,8 @@ class Kernel(_native.Program):
         self, module: Source, backend: str | None = None, **options: Unpack[Options]
     ) -> None:
         settings = native_settings(options)
+        if extensions(options) or os.environ.get("LOCKSTEP_PLUGIN_PATH"):
+            _stand_in_for_mlir()
         for extension in extensions(options):
             self._extend(*extension)
         for symbol, function in options.get("callbacks", {}).items():

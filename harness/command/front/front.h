@@ -54,6 +54,7 @@ typedef struct {
 } worker_t;
 /* Call first. From then on an interrupt is acted on only while waiting. */
 void watch_signals(void);
+void prefer_slim_mlir(const options_t *options); /* for the workers that start from now on */
 lockstep_status_t start_worker(worker_t *worker, char **argv, unit_t *unit, bool in_batch,
                                const destinations_t *places, lockstep_error_t *error);
 /* Waits for one of those that run to end, fills in its unit and returns that. After an interrupt,

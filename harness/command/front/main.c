@@ -61,6 +61,7 @@ static exit_status_t perform(const options_t *options, char **argv) {
     status = report_error(options->json, EXIT_BAD_INPUT, "%s", error.message);
   } else {
     destinations_t places = destinations_create(options, &units);
+    prefer_slim_mlir(options);
     watch_signals();
     if (needs_batch(options, &units))
       status = run_batch(&places, argv, &units);

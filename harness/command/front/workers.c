@@ -37,6 +37,23 @@ _Noreturn void end_by_interrupt(void) {
   _exit(128 + interrupt);
 }
 
+/* A build folder has a slim MLIR under the system's names (cmake/SlimMlir.cmake). Code of the
+ * user's may need any part of LLVM, so it gets the system's. */
+void prefer_slim_mlir(const options_t *options) {
+  if (options->dialect_plugins.count || options->pass_plugins.count || options->dialects.count ||
+      options->passes.count || options->shared_libraries.count || getenv("LOCKSTEP_PLUGIN_PATH"))
+    return;
+  const char *users = getenv("LD_LIBRARY_PATH");
+  text_t folders = {0};
+  if (users && *users) text_printf(&folders, "%s:", users);
+  size_t ours = folders.size;
+  text_append_build_path(&folders, "lib/lockstep/mlir");
+  bool fits_in_list = !strpbrk(folders.data + ours, ":;$");
+  if (fits_in_list && access(folders.data + ours, X_OK) == 0)
+    setenv("LD_LIBRARY_PATH", folders.data, true);
+  text_free(&folders);
+}
+
 static _Noreturn void become_worker(const worker_t *worker, char **argv, pid_t front) {
   char number[16];
   snprintf(number, sizeof number, "%d", dup(worker->board_file));
