@@ -1,4 +1,5 @@
-#include "api/objects.h"
+#include "builtin.h"
+
 #include "ref/ref.h"
 #include "sim/sim.h"
 

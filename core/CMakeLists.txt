@@ -1,4 +1,4 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/backends/*.c ${PROJECT_SOURCE_DIR}/model/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/library/*.c ${PROJECT_SOURCE_DIR}/backends/*.c ${PROJECT_SOURCE_DIR}/model/*.c)
 add_library(lockstep SHARED ${sources})
 lockstep_embed(lockstep mlir/copy.mlir mlir/scripts.mlir mlir/track.mlir)
 set_target_properties(lockstep PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

@@ -3,7 +3,7 @@
 
 #include "jit/pool.h"
 #include "jit/program.h"
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 #include "model/faults/faults.h"
 #include "tracking/instrument.h"
 

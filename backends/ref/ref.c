@@ -43,6 +43,7 @@ const lockstep_backend_table_t *ref_backend(const lockstep_host_t *host) {
       .abi_major = LOCKSTEP_ABI_MAJOR,
       .name = "ref",
       .description = "the CPU reference, through LLVM's ORC JIT",
+      .traits = LOCKSTEP_MODELS_KERNELS | LOCKSTEP_IGNORES_SCHEDULES,
       .compile = compile,
       .run = model_run,
       .destroy = model_destroy,

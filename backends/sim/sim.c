@@ -99,6 +99,7 @@ const lockstep_backend_table_t *sim_backend(const lockstep_host_t *host) {
       .name = "sim",
       .description = "cuda's kernels, on a model of a GPU that runs on the CPU",
       .numerics = &numerics,
+      .traits = LOCKSTEP_MODELS_KERNELS | LOCKSTEP_SIMULATES_DEVICE,
       .compile = compile,
       .run = model_run,
       .destroy = model_destroy,

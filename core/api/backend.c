@@ -87,7 +87,7 @@ static lockstep_status_t adopt(lockstep_context_t *context, const lockstep_backe
 
 void add_builtin_backends(lockstep_context_t *context) {
   lockstep_backend_t *backend = NULL;
-  for (const backend_entry_point_t *entry = builtin_backends; *entry; entry++)
+  for (const backend_entry_point_t *entry = context->parts->backends; *entry; entry++)
     (void)adopt(context, (*entry)(&host), &backend, NULL);
 }
 
@@ -193,6 +193,10 @@ const char *lockstep_backend_name(const lockstep_backend_t *backend) { return ba
 
 const char *lockstep_backend_description(const lockstep_backend_t *backend) {
   return backend->table.description ? backend->table.description : "";
+}
+
+bool lockstep_backend_has(const lockstep_backend_t *backend, lockstep_trait_t trait) {
+  return backend->table.traits & trait;
 }
 
 const lockstep_numerics_t *lockstep_backend_numerics(const lockstep_backend_t *backend) {

@@ -1,7 +1,6 @@
 /* Buffers that the library owns, and copies between any two views. */
 #include "api/objects.h"
 
-#include "jit/runtime.h"
 #include "support/tensor.h"
 
 #include <stdio.h>

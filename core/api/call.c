@@ -282,7 +282,8 @@ lockstep_status_t lockstep_call(lockstep_executable_t *executable, const lockste
 
   TRY(context_pulse(entry->module->context, true, error));
   if (executable->verifier && !call.unverified)
-    return verifier_call(executable->verifier, executable, &call, error);
+    return entry->module->context->parts->call_verified(executable->verifier, executable, &call,
+                                                        error);
 
   size_t count = call.argument_count + call.result_count;
   frame_t frame = {.call = &call,

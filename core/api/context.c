@@ -2,7 +2,6 @@
 
 #include <mlir-c/RegisterEverything.h>
 #include <pthread.h>
-#include <time.h>
 #include <unistd.h>
 
 const char *lockstep_version(void) { return LOCKSTEP_VERSION; }
@@ -21,12 +20,11 @@ static MlirLogicalResult ignore(MlirDiagnostic diagnostic, void *unused) {
   return mlirLogicalResultSuccess();
 }
 
-lockstep_status_t lockstep_context_create(lockstep_context_t **out_context,
-                                          lockstep_error_t *error) {
-  REQUIRE(out_context);
+lockstep_context_t *context_create(const library_parts_t *parts) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, mlirRegisterAllPasses);
-  lockstep_context_t *context = *out_context = NEW(lockstep_context_t);
+  lockstep_context_t *context = NEW(lockstep_context_t);
+  context->parts = parts;
   context->references = 1;
   context->quota =
       (lockstep_quota_t){sizeof context->quota, 256, LOCKSTEP_MAX_RANK, LOCKSTEP_FILE_BYTES,
@@ -40,7 +38,7 @@ lockstep_status_t lockstep_context_create(lockstep_context_t **out_context,
   mlirContextSetAllowUnregisteredDialects(context->mlir, true);
   mlirContextAttachDiagnosticHandler(context->mlir, ignore, NULL, NULL);
   add_builtin_backends(context);
-  return LOCKSTEP_OK;
+  return context;
 }
 
 void lockstep_context_set_quota(lockstep_context_t *context, const lockstep_quota_t *given) {
@@ -62,26 +60,6 @@ lockstep_pulse_t lockstep_context_swap_pulse(lockstep_context_t *context, lockst
   lockstep_pulse_t before = context->pulse;
   context->pulse = pulse;
   return before;
-}
-
-lockstep_status_t context_pulse(const lockstep_context_t *context, bool advancing,
-                                lockstep_error_t *error) {
-  enum { BEATS_PER_SECOND = 10, NANOSECONDS_PER_BEAT = 1000000000 / BEATS_PER_SECOND };
-  static _Thread_local struct {
-    int64_t beat;
-    bool advanced;
-  } last;
-  if (!context || !context->pulse.listen) return LOCKSTEP_OK;
-  last.advanced |= advancing;
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  int64_t beat = now.tv_sec * BEATS_PER_SECOND + now.tv_nsec / NANOSECONDS_PER_BEAT;
-  if (beat == last.beat) return LOCKSTEP_OK;
-  bool goes_on = context->pulse.listen(context->pulse.user, last.advanced);
-  last.advanced = false;
-  if (!goes_on) return FAIL(error, LOCKSTEP_INTERRUPTED, "the call was interrupted");
-  last.beat = beat; /* only now, so that after a refusal the next call asks again at once */
-  return LOCKSTEP_OK;
 }
 
 lockstep_context_t *context_retain(lockstep_context_t *context) {

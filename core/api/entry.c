@@ -1,8 +1,8 @@
 #include "api/objects.h"
 
 #include "api/source.h"
-#include "derive/llvm_entries.h"
 #include "jit/program.h"
+#include "lower/llvm_entries.h"
 
 #include <lockstep/derive.h>
 #include <lockstep/tracking.h>

@@ -48,7 +48,7 @@ lockstep_status_t lockstep_compile(const lockstep_entry_t *entry, lockstep_backe
   made.options.dump_folder = NULL;
   const char *asked = getenv("LOCKSTEP_VERIFY");
   if (made.options.verify || (asked && *asked && !is_one_of(asked, "0 false no off")))
-    made.verifier = verifier_create(entry, backend, &made.options);
+    made.verifier = entry->module->context->parts->create_verifier(entry, backend, &made.options);
   entry->module->references++;
   *out_executable = NEW(lockstep_executable_t);
   **out_executable = made;
@@ -94,7 +94,7 @@ void lockstep_executable_destroy(lockstep_executable_t *executable) {
     free(variant->aliasing.same_as);
   }
   LIST_FREE(&executable->variants);
-  verifier_destroy(executable->verifier);
+  executable->entry->module->context->parts->destroy_verifier(executable->verifier);
   free((char *)executable->options.schedule);
   executable->backend->table.destroy(executable->compiled);
   lockstep_module_destroy(executable->entry->module);

@@ -113,19 +113,6 @@ lockstep_status_t lockstep_load_library(lockstep_context_t *context, const char 
   return LOCKSTEP_OK;
 }
 
-void *find_user_symbol(const lockstep_context_t *context, const char *name) {
-  void *address = NULL;
-  for (size_t i = 0; context && !address && i < context->libraries.count; i++)
-    address = dlsym(context->libraries.items[i], name);
-  return address;
-}
-
-const callback_t *find_callback(const lockstep_context_t *context, const char *name) {
-  for (size_t i = 0; context && i < context->callbacks.count; i++)
-    if (same_string(context->callbacks.items[i].name, name)) return &context->callbacks.items[i];
-  return NULL;
-}
-
 lockstep_status_t lockstep_define_function(lockstep_context_t *context, const char *name,
                                            lockstep_callback_t callback, void *user,
                                            lockstep_error_t *error) {

@@ -3,35 +3,10 @@
 #define LOCKSTEP_API_OBJECTS_H
 
 #include "api/params.h"
-#include "api/verifier.h"
+#include "context/context.h"
 
-#include <lockstep/extend.h>
-#include <lockstep/plugin.h>
-#include <stdatomic.h>
-
-typedef struct {
-  char *name;
-  lockstep_callback_t function;
-  void *user;
-} callback_t;
-
-struct lockstep_context {
-  atomic_int references; /* a buffer may be destroyed on any thread */
-  MlirContext mlir;
-  LIST(lockstep_backend_t *) backends;
-  bool plugins_scanned;
-  lockstep_quota_t quota;
-  LIST(callback_t) callbacks;
-  LIST(void *) libraries;
-  lockstep_pulse_t pulse;
-};
-/* Cheap enough for each round of a loop. `context` may be NULL. */
-lockstep_status_t context_pulse(const lockstep_context_t *context, bool advancing,
-                                lockstep_error_t *error);
-/* extend.c. Each gives NULL if there is none. */
-const callback_t *find_callback(const lockstep_context_t *context, const char *name);
-void *find_user_symbol(const lockstep_context_t *context, const char *name);
-lockstep_pass_t find_user_pass(const char *name);
+lockstep_pass_t find_user_pass(const char *name); /* NULL if there is none */
+lockstep_context_t *context_create(const library_parts_t *parts);
 lockstep_context_t *context_retain(lockstep_context_t *context);
 
 struct lockstep_module {
@@ -99,10 +74,6 @@ static inline const lockstep_device_t *backend_device(const lockstep_backend_t *
   return backend && backend->table.open && backend->opened ? &backend->device : NULL;
 }
 lockstep_status_t backend_check_loaded(const lockstep_backend_t *backend, lockstep_error_t *error);
-
-/* The backends that are linked in; backends/builtin.c lists them, and NULL ends the list. */
-typedef const lockstep_backend_table_t *(*backend_entry_point_t)(const lockstep_host_t *host);
-extern const backend_entry_point_t builtin_backends[];
 
 /* How a call's memref arguments share memory. */
 typedef struct {

@@ -1,8 +1,8 @@
 /* The user's own passes. They run one at a time, so that each function's last signature on memrefs
  * is known when a pass turns it into an llvm.func; see llvm_entries.c. */
 #include "api/objects.h"
-#include "derive/llvm_entries.h"
 #include "ir/rewrite.h"
+#include "lower/llvm_entries.h"
 #include "lower/lower.h"
 
 #include <lockstep/derive.h>

@@ -1,7 +1,7 @@
 /* Turns each print of a value into a call of the runtime, which hands it to the caller. */
 #include "api/objects.h"
 #include "ir/rewrite.h"
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 
 #include <lockstep/derive.h>
 

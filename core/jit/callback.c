@@ -1,5 +1,5 @@
 /* The runtime's side of lockstep_define_function. */
-#include "api/objects.h"
+#include "context/context.h"
 #include "jit/runtime.h"
 
 void run_callback(size_t index, const int64_t *record, size_t argument_count, size_t count) {

@@ -1,11 +1,11 @@
 #include "jit/jit.h"
 
-#include "api/objects.h"
 #include "cache/cache.h"
+#include "context/context.h"
 
 #include "ir/llvm.h"
 #include "jit/runtime.h"
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 
 #include <dlfcn.h>
 #include <llvm-c/LLJIT.h>
@@ -133,6 +133,8 @@ static void *find_in_libraries(const char *name) {
 }
 
 static void *find_address(const jit_imports_t *imports, const char *name) {
+  if (imports->context && same_string(name, RUNTIME_TRACKED_APPLY))
+    return (void *)imports->context->parts->tracked_apply;
   void *address = in_table(runtime_symbols, name);
   if (!address) address = in_table(mgpu_symbols, name);
   if (!address) address = in_table(imports->functions, name);

@@ -2,7 +2,7 @@
  * spread over plain arguments, so one convention serves the entry, parallel loops and kernels. */
 #include "ir/llvm.h"
 #include "jit/jit.h"
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 
 typedef struct {
   LLVMModuleRef module;

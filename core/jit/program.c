@@ -1,12 +1,12 @@
 #include "jit/program.h"
 
-#include "api/objects.h"
 #include "cache/cache.h"
+#include "context/context.h"
 #include "ir/gpu.h"
 #include "jit/runtime.h"
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
+#include "lower/signature.h"
 #include "support/tensor.h"
-#include "tracking/instrument.h"
 
 #include <inttypes.h>
 

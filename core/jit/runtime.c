@@ -1,13 +1,12 @@
 #include "jit/runtime.h"
 
-#include "api/objects.h"
+#include "context/context.h"
 #include "ir/gpu.h"
 #include "jit/pool.h"
 #include "jit/program.h"
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 #include "support/floats.h"
 #include "support/tensor.h"
-#include "tracking/arithmetic.h"
 
 #include <immintrin.h>
 #include <inttypes.h>
@@ -95,18 +94,6 @@ lockstep_status_t call_run(call_t *call, void (*body)(void *), void *argument) {
 }
 
 /* ---- Memory ---- */
-
-void *allocate_host_buffer(size_t bytes) {
-  enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
-  bool large = bytes >= (size_t)2 * HUGE_PAGE;
-  void *address = NULL;
-  if (bytes > (size_t)1 << 46 ||
-      posix_memalign(&address, large ? HUGE_PAGE : ALIGNMENT, bytes ? bytes : 1))
-    return NULL;
-  /* Touching a fresh buffer page by page takes longer than most kernels. */
-  if (large) madvise(address, bytes, MADV_HUGEPAGE);
-  return address;
-}
 
 static void release(const call_t *call, const block_t *block) {
   const lockstep_device_t *device = call->invocation->device;
@@ -475,7 +462,6 @@ const jit_symbol_t runtime_symbols[] = {
     JIT_SYMBOL(RUNTIME_LAUNCH, launch),
     JIT_SYMBOL(RUNTIME_TENSOR_MAP, create_tensor_map),
     JIT_SYMBOL(RUNTIME_PARALLEL, parallel_loop),
-    JIT_SYMBOL("lockstep.tracked_apply", tracked_apply),
     JIT_SYMBOL(EXTENT_FUNCTION, note_extent),
     JIT_SYMBOL(RUNTIME_CALLBACK, run_callback),
     JIT_SYMBOL(RUNTIME_OBSERVE_INTEGER, observe_integer),

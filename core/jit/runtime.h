@@ -3,7 +3,7 @@
 #define LOCKSTEP_JIT_RUNTIME_H
 
 #include "jit/jit.h"
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 #include "support/memory.h"
 
 #include <lockstep/plugin.h>
@@ -56,9 +56,6 @@ lockstep_status_t call_run(call_t *call, void (*body)(void *), void *argument);
 void call_end(call_t *call); /* frees the blocks that are left */
 block_t *call_find_block(call_t *call, const void *address);
 void call_forget_block(call_t *call, block_t *block);
-
-/* NULL if there is no room. Release it with free. */
-void *allocate_host_buffer(size_t bytes);
 
 extern const jit_symbol_t runtime_symbols[], mgpu_symbols[];
 

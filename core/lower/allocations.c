@@ -6,7 +6,7 @@
 #include "lower/lower.h"
 
 #include "ir/gpu.h"
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 
 static bool is_host_buffer(MlirValue memref) {
   MlirOperation owner = defining_op(memory_root(memref));

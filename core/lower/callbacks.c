@@ -1,9 +1,10 @@
 /* The body puts each scalar in a buffer, so that the runtime gets all arguments and results alike:
  * as a dtype, a rank and a descriptor. */
-#include "api/objects.h"
+#include "context/context.h"
 #include "ir/gpu.h"
-#include "jit/runtime_names.h"
 #include "lower/lower.h"
+#include "lower/runtime_names.h"
+#include "lower/signature.h"
 
 static const callback_t *callback_for(MlirOperation op, const lockstep_context_t *context) {
   return op_is(op, "func.func") && !op_body(op).ptr ? find_callback(context, symbol_name(op))

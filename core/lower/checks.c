@@ -2,7 +2,7 @@
  * division, and its messages lack the values. A check that folds to true is never built. */
 #include "lower/lower.h"
 
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 #include "nest/nest.h"
 
 #include <mlir-c/Dialect/Linalg.h>

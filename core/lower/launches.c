@@ -3,7 +3,7 @@
 #include "lower/lower.h"
 
 #include "ir/gpu.h"
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 
 /* A kernel gets a global's address as an argument, since the host is what copies it to the device.
  */

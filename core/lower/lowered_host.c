@@ -5,8 +5,8 @@
  * malloc gives, and each stack slot or global whose address is passed on, comes from the runtime.
  */
 #include "ir/gpu.h"
-#include "jit/runtime_names.h"
 #include "lower/lower.h"
+#include "lower/runtime_names.h"
 
 #include <mlir-c/Dialect/LLVM.h>
 

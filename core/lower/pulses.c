@@ -1,7 +1,7 @@
 /* Makes long loops give a pulse, as a managed runtime places safepoints: often enough that a slow
  * run can be told from a stuck one, and stopped, and never where it would hinder the vectoriser. */
-#include "jit/runtime_names.h"
 #include "lower/lower.h"
+#include "lower/runtime_names.h"
 
 #define LOOPS "scf.for scf.parallel scf.while"
 

@@ -1,7 +1,7 @@
 /* On the host, a tensor map is the address of its lockstep_tensor_map_t. */
 #include "ir/gpu.h"
-#include "jit/runtime_names.h"
 #include "lower/lower.h"
+#include "lower/runtime_names.h"
 
 #include <stddef.h>
 

@@ -1,8 +1,6 @@
 /* LLVM's code generator takes seconds over a model's weights, and has nothing to add to them. */
 #include "lower/lower.h"
 
-#include "jit/runtime.h"
-
 enum { LEAST_BYTES = 4096 };
 
 /* The C API reads a resource only element by element, and crashes on one that was elided. This is

@@ -2,8 +2,8 @@
  * becomes, lane by lane, a call of the rule for it in arithmetic.c. */
 #include "tracking/instrument.h"
 
-#include "jit/runtime_names.h"
 #include "lower/lower.h"
+#include "lower/runtime_names.h"
 
 #include "tracking/arithmetic.h"
 

@@ -3,12 +3,9 @@
 #define LOCKSTEP_TRACKING_INSTRUMENT_H
 
 #include "ir/build.h"
+#include "lower/runtime_names.h"
 
 #include <lockstep/tracking.h>
-
-/* On a tracked module: its buffers are eight times too large for the GPU's limits, and its atomics
- * are plain accesses. */
-#define TRACKED_MODULE_ATTR "lockstep.tracked"
 
 lockstep_status_t track_rounding(MlirOperation module, const char *entry,
                                  const lockstep_allowances_t *allowances, lockstep_error_t *error);

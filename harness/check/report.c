@@ -155,8 +155,8 @@ static char *report_text(const report_t *report, const lockstep_check_t *check) 
         "  note: there was no independent reference: both sides ran the module's own kernels "
         "on the same model of a GPU,\n  in different thread orders. Use --against SPEC to "
         "hold them to a specification.\n");
-  else if (same_string(candidate, "sim"))
-    text_printf(&text, "  note: sim is a model; no GPU was used\n");
+  else if (lockstep_backend_has(check->backend, LOCKSTEP_SIMULATES_DEVICE))
+    text_printf(&text, "  note: %s" NO_GPU_NOTE "\n", candidate);
   char *printable = printable_copy(text.data);
   text_free(&text);
   return printable;

@@ -7,7 +7,7 @@ void announce(const checker_t *c, bool running, const side_t *side) {
 
 bool models_own_kernels(const lockstep_check_t *check) {
   return lockstep_entry_launches_kernels(check->entry) &&
-         is_one_of(lockstep_backend_name(check->backend), "ref sim");
+         lockstep_backend_has(check->backend, LOCKSTEP_MODELS_KERNELS);
 }
 
 /* ---- Signatures ---- */
@@ -90,7 +90,7 @@ static lockstep_status_t compile_candidate(checker_t *c, report_t *report,
     c->as_written = (side_t){c->candidate.entry, c->reference.backend, NULL};
     return compile(c, &c->as_written, (lockstep_options_t)LOCKSTEP_OPTIONS_INIT, error);
   }
-  if (is_one_of(lockstep_backend_name(c->candidate.backend), "ref sim")) return LOCKSTEP_OK;
+  if (lockstep_backend_has(c->candidate.backend, LOCKSTEP_MODELS_KERNELS)) return LOCKSTEP_OK;
   c->inspector = (side_t){c->candidate.entry, c->reference.backend, NULL};
   if (compile(c, &c->inspector, c->options, error) != LOCKSTEP_OK)
     add_note(report, "the kernels were not searched for faults: %s", error->message);

@@ -1,6 +1,6 @@
 /* The `verify` option: the caller's own call is the candidate, and ref runs on a copy of its
  * arguments from before it. */
-#include "api/verifier.h"
+#include "check/verifier.h"
 
 #include "check/checker.h"
 

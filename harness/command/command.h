@@ -99,7 +99,7 @@ typedef struct {
   size_t function_bytes;
   /* What to blame if the worker dies now. */
   _Atomic double last_advance; /* when a step began, or a run last made progress */
-  bool started, running, independent, finished, overflowed_stack;
+  bool started, running, independent, simulated, finished, overflowed_stack;
   _Atomic bool drew_line; /* of progress, which must be cleared before anything is printed */
   char backend[64], candidate[64];
   char pass[128]; /* that `bisect` has got to, or "" */

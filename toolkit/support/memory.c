@@ -1,6 +1,8 @@
 #include "support/memory.h"
 
+#include <stdbool.h>
 #include <string.h>
+#include <sys/mman.h>
 
 void *allocate_array(size_t count, size_t size) {
   void *block = calloc(count ? count : 1, size);
@@ -25,4 +27,16 @@ void read_sized(void *to, size_t size, const void *from) {
   uint32_t theirs = *(const uint32_t *)from, ours = (uint32_t)size;
   memcpy(to, from, theirs < size ? theirs : size);
   memcpy(to, &ours, sizeof ours);
+}
+
+void *allocate_host_buffer(size_t bytes) {
+  enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
+  bool large = bytes >= (size_t)2 * HUGE_PAGE;
+  void *address = NULL;
+  if (bytes > (size_t)1 << 46 ||
+      posix_memalign(&address, large ? HUGE_PAGE : ALIGNMENT, bytes ? bytes : 1))
+    return NULL;
+  /* Touching a fresh buffer page by page takes longer than most kernels. */
+  if (large) madvise(address, bytes, MADV_HUGEPAGE);
+  return address;
 }

@@ -1,5 +1,5 @@
 /* Small allocations and growable lists. Running out of memory for bookkeeping is fatal, as it is
- * inside LLVM; buffers whose size a user chooses are allocated elsewhere, and checked. */
+ * inside LLVM; buffers whose size a user chooses are checked. */
 #ifndef LOCKSTEP_SUPPORT_MEMORY_H
 #define LOCKSTEP_SUPPORT_MEMORY_H
 
@@ -14,6 +14,9 @@ void *allocate_array(size_t count, size_t size) __attribute__((returns_nonnull, 
 #define NEW_ARRAY(type, count) ((type *)allocate_array((size_t)(count), sizeof(type)))
 #define NEW(type) NEW_ARRAY(type, 1)
 char *copy_string(const char *string) __attribute__((returns_nonnull));
+
+/* For a size that a user chose: NULL if there is no room. Release it with free. */
+void *allocate_host_buffer(size_t bytes);
 
 /* Copies a struct that begins with its size over the defaults in `to`. */
 void read_sized(void *to, size_t size, const void *from);

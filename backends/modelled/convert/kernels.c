@@ -1,5 +1,5 @@
 /* Drives the conversion, lays out shared memory, and moves the kernels to the host's module. */
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 #include "modelled/convert/convert.h"
 #include "tracking/instrument.h"
 

@@ -6,7 +6,7 @@
 #include "ref/tune/tune.h"
 
 #include "jit/jit.h"
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 
 enum {
   PANEL_ROWS = 6, /* with 2 or 4 vectors of columns, the sums fill the registers */

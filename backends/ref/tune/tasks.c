@@ -1,6 +1,6 @@
 #include "ref/tune/tune.h"
 
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 
 tasks_t begin_tasks(builder_t *b, MlirValue count) {
   if (is_constant(count, 1) && !op_has_attr(b->table, MANY_OPS_ATTR))

@@ -267,6 +267,12 @@ LOCKSTEP_API const char *lockstep_backend_name(const lockstep_backend_t *backend
 LOCKSTEP_API const char *lockstep_backend_description(const lockstep_backend_t *backend);
 LOCKSTEP_API const lockstep_numerics_t *
 lockstep_backend_numerics(const lockstep_backend_t *backend);
+typedef enum {
+  LOCKSTEP_MODELS_KERNELS = 1,   /* GPU kernels run on the model, which finds their faults */
+  LOCKSTEP_SIMULATES_DEVICE = 2, /* all that it runs is on the model, so its times mean nothing */
+  LOCKSTEP_IGNORES_SCHEDULES = 4,
+} lockstep_trait_t;
+LOCKSTEP_API bool lockstep_backend_has(const lockstep_backend_t *backend, lockstep_trait_t trait);
 /* Opens the backend's device, or says what is missing. Compiling does this by itself.
  * `out_device` (may be NULL) receives where the backend's buffers live. */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_backend_open(lockstep_backend_t *backend,

@@ -138,6 +138,7 @@ typedef struct {
    * stay external, for the model to supply. */
   lockstep_status_t (*write_ptx)(const lockstep_source_t *source, MlirOperation kernels,
                                  lockstep_writer_t write, void *user, lockstep_error_t *error);
+  uint64_t traits; /* bits of lockstep_trait_t */
 } lockstep_backend_table_t;
 
 typedef struct {

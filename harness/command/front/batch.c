@@ -188,8 +188,8 @@ static json_t *summarize(const batch_t *batch) {
     text_printf(&text,
                 "note: %zu had no independent reference, and were only searched for faults\n",
                 dependent);
-  if (candidate && same_string(candidate, "sim"))
-    text_printf(&text, "note: sim is a model; no GPU was used\n");
+  if (candidate && used_no_gpu(batch->units))
+    text_printf(&text, "note: %s" NO_GPU_NOTE "\n", candidate);
   json_t *summary = json_pack("{s:s?, s:s, s:s?, s:o, s:o, s:o}", "verdict", gravest, "reference",
                               "ref", "candidate", candidate, "counts", counts, "files", files,
                               "text", json_text(text.data));

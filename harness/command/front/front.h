@@ -12,7 +12,7 @@ typedef struct {
   char *function;  /* NULL for the one that the options or the module single out */
   char *subfolder; /* keeps its files apart from those of other units; NULL if it is alone */
   uint64_t seed;   /* of a fuzzed program */
-  bool started, done;
+  bool started, done, simulated;
   exit_status_t status;
   double seconds;
   json_t *report;         /* in a batch; it has "text", or else "error" */
@@ -26,6 +26,7 @@ lockstep_status_t find_units(const options_t *options, units_t *units, lockstep_
 void divide_unit(units_t *units, unit_t *unit);
 void units_free(units_t *units);
 const char *unit_outcome(const unit_t *unit); /* a verdict, "error" or "done" */
+bool used_no_gpu(const units_t *units);       /* a model stood in for one */
 const char *unit_text(const unit_t *unit);
 
 /* destinations.c */

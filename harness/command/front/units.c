@@ -204,3 +204,9 @@ const char *unit_text(const unit_t *unit) {
   if (!text) text = json_object_get(unit->report, "error");
   return text ? json_string_value(text) : "";
 }
+
+bool used_no_gpu(const units_t *units) {
+  LIST_EACH (unit, *units)
+    if ((*unit)->simulated) return true;
+  return false;
+}

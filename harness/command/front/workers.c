@@ -210,6 +210,7 @@ static unit_t *conclude(const options_t *options, worker_t *worker, bool in_time
   if (!finished) report_death(options, worker, in_time, status);
   if (!finished && worker->errors >= 0) keep_last_words(worker);
   unit->seconds = clock_seconds() - worker->started;
+  unit->simulated = worker->board->simulated;
   unit->done = true;
   release(worker);
   return unit;

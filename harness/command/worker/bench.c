@@ -179,8 +179,9 @@ static void add_rates(job_t *job, const timing_t *t, json_t *report, text_t *tex
 static void print_times(job_t *job, const timing_t *t, double compile_seconds,
                         const char *verdict) {
   const char *backend = lockstep_backend_name(job->backend);
-  bool is_model = same_string(backend, "sim") ||
-                  (same_string(backend, "ref") && lockstep_entry_launches_kernels(t->entry));
+  bool is_model = lockstep_backend_has(job->backend, LOCKSTEP_SIMULATES_DEVICE) ||
+                  (lockstep_backend_has(job->backend, LOCKSTEP_MODELS_KERNELS) &&
+                   lockstep_entry_launches_kernels(t->entry));
   double low = t->seconds[t->calls / 10], high = t->seconds[t->calls - 1 - t->calls / 10];
   json_t *report = json_pack(
       "{s:o, s:f, s:f, s:f, s:f, s:o, s:I, s:s?, s:b}", "backend", json_text(backend), "seconds",

@@ -34,7 +34,8 @@ lockstep_status_t check_with(const job_t *job, lockstep_check_t check, const arr
                              lockstep_report_t **out_report, lockstep_error_t *error) {
   const char *candidate = lockstep_backend_name(check.backend);
   snprintf(board->candidate, sizeof board->candidate, "%s", candidate);
-  board->independent = check.spec || check.lowering || !is_one_of(candidate, "ref sim") ||
+  board->independent = check.spec || check.lowering ||
+                       !lockstep_backend_has(check.backend, LOCKSTEP_MODELS_KERNELS) ||
                        !lockstep_entry_launches_kernels(check.entry);
   check.input_count = (size_t)min_i64(
       (int64_t)inputs->count,

@@ -178,8 +178,10 @@ static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
   TRY(lockstep_backend_find(job->context, "ref", &job->judge, error));
   TRY(load_modules(job, error));
   if (board->function_bytes) return LOCKSTEP_OK;
-  if (options->compile.schedule && same_string(lockstep_backend_name(job->backend), "ref"))
-    print_note("ref has no use for a schedule; --backend sim runs it");
+  if (options->compile.schedule && lockstep_backend_has(job->backend, LOCKSTEP_IGNORES_SCHEDULES))
+    print_note("%s has no use for a schedule; --backend sim runs it",
+               lockstep_backend_name(job->backend));
+  board->simulated = lockstep_backend_has(job->backend, LOCKSTEP_SIMULATES_DEVICE);
   bool compares = verb == CHECK || verb == FUZZ;
   job->wishes =
       (wishes_t){.entry = compares && job->spec      ? job->spec

@@ -1,6 +1,6 @@
 /* What generated code calls. Every argument and result is an index unless it says otherwise. */
-#ifndef LOCKSTEP_JIT_RUNTIME_NAMES_H
-#define LOCKSTEP_JIT_RUNTIME_NAMES_H
+#ifndef LOCKSTEP_LOWER_RUNTIME_NAMES_H
+#define LOCKSTEP_LOWER_RUNTIME_NAMES_H
 
 enum { NO_RESULT = -1 };
 
@@ -44,5 +44,10 @@ enum { NO_RESULT = -1 };
 #define TASK_PREFIX "lockstep.task."
 #define KERNEL_PREFIX "lockstep.kernel." /* the kernel of launch site N, on the GPU model */
 #define PACKED_SUFFIX ".packed"
+
+#define RUNTIME_TRACKED_APPLY "lockstep.tracked_apply" /* see tracking/arithmetic.h */
+/* On a tracked module: its buffers are eight times too large for the GPU's limits, and its atomics
+ * are plain accesses. */
+#define TRACKED_MODULE_ATTR "lockstep.tracked"
 
 #endif

@@ -1,6 +1,6 @@
 /* An entry is a func.func. This gives one to a function that is already an llvm.func. */
-#ifndef LOCKSTEP_DERIVE_LLVM_ENTRIES_H
-#define LOCKSTEP_DERIVE_LLVM_ENTRIES_H
+#ifndef LOCKSTEP_LOWER_LLVM_ENTRIES_H
+#define LOCKSTEP_LOWER_LLVM_ENTRIES_H
 
 #include "ir/query.h"
 

@@ -1,4 +1,4 @@
-#include "derive/llvm_entries.h"
+#include "lower/llvm_entries.h"
 
 #include "ir/memref.h"
 #include "ir/rewrite.h"

@@ -1,6 +1,6 @@
-/* The `verify` option. The harness defines these, as the backends define builtin_backends. */
-#ifndef LOCKSTEP_API_VERIFIER_H
-#define LOCKSTEP_API_VERIFIER_H
+/* The `verify` option. The core calls these through its library_parts_t. */
+#ifndef LOCKSTEP_CHECK_VERIFIER_H
+#define LOCKSTEP_CHECK_VERIFIER_H
 
 #include <lockstep/lockstep.h>
 

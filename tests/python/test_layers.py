@@ -1,0 +1,67 @@
+"""Holds the source to the layers of docs/architecture.md."""
+
+import graphlib
+import os
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DIVIDED = ("backends", "core", "frontends", "harness", "plugins", "toolkit")
+UNDIVIDED = ("bench", "bindings", "examples", "library", "model")
+
+# What each may include, beside itself and the public headers.
+MAY_INCLUDE = {
+    "toolkit": (),
+    "core": ("toolkit",),
+    "model": ("toolkit", "core/jit"),
+    "frontends": ("toolkit", "core", "model"),
+    "backends": ("toolkit", "core", "model", "frontends"),
+    "plugins": ("toolkit",),
+    "harness": ("toolkit/support",),
+    "bench": ("toolkit/support", "harness"),
+    "bindings": ("toolkit/support", "harness"),
+    "examples": (),
+    "library": ("toolkit", "core", "backends", "harness"),
+}
+
+
+def part_of(path):
+    folders = path.split("/")[:-1]
+    return "/".join(folders[: 2 if folders[0] in DIVIDED else 1])
+
+
+def find_includes():
+    """Each file with each header of ours that it includes."""
+    files = [
+        str(path.relative_to(ROOT))
+        for folder in DIVIDED + UNDIVIDED
+        for path in (ROOT / folder).rglob("*.[ch]")
+    ]
+    for file in files:
+        for name in re.findall(r'^#include "(.+)"', (ROOT / file).read_text(), re.MULTILINE):
+            beside = os.path.normpath(f"{os.path.dirname(file)}/{name}")
+            found = [beside] if beside in files else [f for f in files if f"/{f}".endswith(f"/{name}")]
+            assert found, f"{file} includes {name}, which is not in the source"
+            yield file, max(found, key=lambda header: len(os.path.commonprefix([header, file])))
+
+
+def test_no_folders_include_each_other():
+    needs = {}
+    for file, header in find_includes():
+        if part_of(file) != part_of(header):
+            needs.setdefault(part_of(file), set()).add(part_of(header))
+    assert "core/lower" in needs["core/jit"]
+    graphlib.TopologicalSorter(needs).prepare()  # which raises, and names the circle
+
+
+def test_each_folder_keeps_to_its_layer():
+    def is_allowed(file, header):
+        top = file.split("/")[0]
+        return header.startswith(tuple(f"{folder}/" for folder in (top, *MAY_INCLUDE[top])))
+
+    assert [pair for pair in find_includes() if not is_allowed(*pair)] == []
+
+
+def test_the_core_names_no_backend():
+    names = re.compile(r'"(ref|sim|cuda|interp)"')
+    assert [path for path in (ROOT / "core").rglob("*.c") if names.search(path.read_text())] == []
