@@ -40,7 +40,9 @@ def find_includes():
     for file in files:
         for name in re.findall(r'^#include "(.+)"', (ROOT / file).read_text(), re.MULTILINE):
             beside = os.path.normpath(f"{os.path.dirname(file)}/{name}")
-            found = [beside] if beside in files else [f for f in files if f"/{f}".endswith(f"/{name}")]
+            found = (
+                [beside] if beside in files else [f for f in files if f"/{f}".endswith(f"/{name}")]
+            )
             assert found, f"{file} includes {name}, which is not in the source"
             yield file, max(found, key=lambda header: len(os.path.commonprefix([header, file])))
 

@@ -4,9 +4,6 @@
 #include <sched.h>
 #include <unistd.h>
 
-static const char *const outcomes[] = {"fault",        "disagree", "error",
-                                       "inconclusive", "agree",    "done"};
-
 typedef struct {
   const options_t *options;
   const destinations_t *places;
@@ -154,46 +151,45 @@ static void append_groups(text_t *text, json_t *groups) {
   }
 }
 
-static json_t *summarize(const batch_t *batch) {
-  json_t *files = json_array(), *counts = json_object();
-  const char *gravest = NULL, *candidate = NULL;
-  size_t dependent = 0, idle = 0;
+static json_t *list_reports(const batch_t *batch) {
+  json_t *files = json_array();
   for (size_t i = 0; i < batch->units->count; i++) {
     const unit_t *unit = batch->units->items[i];
     json_object_set_new(unit->report, "file", json_text(unit->name));
-    if (unit->function) json_object_set_new(unit->report, "entry", json_text(unit->function));
     json_object_set_new(unit->report, "status", json_integer(unit->status));
+    if (unit->function) json_object_set_new(unit->report, "entry", json_text(unit->function));
     if (!is_fuzzing(batch) || has_failed(batch, unit)) json_array_append(files, unit->report);
-    if (!candidate) candidate = json_string_value(json_object_get(unit->report, "candidate"));
-    idle += strstr(unit_text(unit), IDLE_PASSES_NOTE) != NULL;
-    dependent += json_is_false(json_object_get(unit->report, "independent"));
   }
+  return files;
+}
+
+/* NULL if there is no unit. */
+static const char *gravest_outcome(const batch_t *batch) {
+  if (is_fuzzing(batch) && !batch->failed && count_outcome(batch->units, "agree")) return "agree";
+  const char *const *outcome = unit_outcomes;
+  while (*outcome && !count_outcome(batch->units, *outcome)) outcome++;
+  return *outcome;
+}
+
+static json_t *summarize(const batch_t *batch) {
+  const char *candidate = find_candidate(batch->units);
   text_t text = {0};
   text_printf(&text, "%zu %s", batch->units->count, name_units(batch));
   if (candidate) text_printf(&text, " on %s, against ref", candidate);
-  for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
-    json_int_t count = 0;
-    LIST_EACH (unit, *batch->units) count += same_string(unit_outcome(*unit), outcomes[i]);
+  json_t *counts = json_object(), *groups = group_findings(batch->units);
+  for (const char *const *outcome = unit_outcomes; *outcome; outcome++) {
+    size_t count = count_outcome(batch->units, *outcome);
     if (!count) continue;
-    text_printf(&text, "%s %lld %s", json_object_size(counts) ? "," : ":", count, outcomes[i]);
-    json_object_set_new(counts, outcomes[i], json_integer(count));
-    if (!gravest && (batch->failed || !is_fuzzing(batch) || same_string(outcomes[i], "agree")))
-      gravest = outcomes[i];
+    text_printf(&text, "%s %zu %s", json_object_size(counts) ? "," : ":", count, *outcome);
+    json_object_set_new(counts, *outcome, json_integer((json_int_t)count));
   }
   text_printf(&text, "\n");
-  json_t *groups = group_findings(batch->units);
   append_groups(&text, groups);
-  if (idle) text_printf(&text, "note: your passes changed nothing in %zu of them\n", idle);
-  if (dependent)
-    text_printf(&text,
-                "note: %zu had no independent reference, and were only searched for faults\n",
-                dependent);
-  if (candidate && used_no_gpu(batch->units))
-    text_printf(&text, "note: %s" NO_GPU_NOTE "\n", candidate);
-  json_t *summary = json_pack("{s:s?, s:s, s:s?, s:o, s:o, s:o}", "verdict", gravest, "reference",
-                              "ref", "candidate", candidate, "counts", counts, "files", files,
-                              "text", json_text(text.data));
-  json_object_set_new(summary, "distinct", groups);
+  text_append_caveats(&text, batch->units);
+  json_t *summary =
+      json_pack("{s:s?, s:s, s:s?, s:o, s:o, s:o, s:o}", "verdict", gravest_outcome(batch),
+                "reference", "ref", "candidate", candidate, "counts", counts, "files",
+                list_reports(batch), "distinct", groups, "text", json_text(text.data));
   text_free(&text);
   return summary;
 }

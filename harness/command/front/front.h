@@ -24,9 +24,13 @@ typedef LIST(unit_t *) units_t;
 lockstep_status_t find_units(const options_t *options, units_t *units, lockstep_error_t *error);
 /* Puts a unit for each of its `functions` in its place, and frees it. */
 void divide_unit(units_t *units, unit_t *unit);
+const char *readable_path(const char *path); /* for "-" too */
 void units_free(units_t *units);
 const char *unit_outcome(const unit_t *unit); /* a verdict, "error" or "done" */
-bool used_no_gpu(const units_t *units);       /* a model stood in for one */
+extern const char *const unit_outcomes[];     /* all of them, the gravest first; NULL ends it */
+size_t count_outcome(const units_t *units, const char *outcome);
+const char *find_candidate(const units_t *units); /* the backend's name; NULL if none was run */
+void text_append_caveats(text_t *text, const units_t *units); /* a line each */
 const char *unit_text(const unit_t *unit);
 
 /* destinations.c */

@@ -1,4 +1,5 @@
-/* One page that needs nothing else: no script, no font and no image. */
+/* One page that needs nothing else: no script, no font and no image. Its filter is a row of radio
+ * buttons that the style sheet reads, so it works where a CI server forbids scripts. */
 #include "command/front/front.h"
 
 #include <math.h>
@@ -6,9 +7,9 @@
 extern const char report_css[];
 
 enum {
-  CELL = 14,
-  WHOLE_UP_TO = 120,
-  CONTEXT = 6,
+  CELL = 14,         /* pixels */
+  WHOLE_UP_TO = 120, /* lines */
+  CONTEXT = 6,       /* lines on each side of a mark */
   MOST_SOURCE_BYTES = 64 << 20,
   MOST_COLUMNS = 400
 };
@@ -74,19 +75,28 @@ static size_t shown_bytes(const char *line, size_t length) {
   return length > MOST_COLUMNS ? utf8_prefix(line, MOST_COLUMNS) : length;
 }
 
+/* A long file shows only the lines near a mark, or else its beginning. */
+static bool is_shown(int64_t line, int64_t total, const lines_t *marks) {
+  if (total <= WHOLE_UP_TO || (!marks->count && line <= WHOLE_UP_TO)) return true;
+  LIST_EACH (mark, *marks)
+    if (llabs(*mark - line) <= CONTEXT) return true;
+  return false;
+}
+
 static void append_lines(text_t *html, const char *source, const lines_t *marks) {
   int64_t total = 0;
   for (const char *at = source; (at = strchr(at, '\n')); at++) total++;
-  bool shown = true;
   for (int64_t line = 1; *source; line++) {
     size_t length = strcspn(source, "\n");
-    int64_t distance = marks->count || line > WHOLE_UP_TO ? INT64_MAX : CONTEXT;
-    LIST_EACH (mark, *marks) distance = min_i64(distance, llabs(*mark - line));
-    if (shown && total > WHOLE_UP_TO && distance > CONTEXT) text_printf(html, "<span>...</span>");
-    if ((shown = total <= WHOLE_UP_TO || distance <= CONTEXT)) {
-      text_printf(html, "<%s><i>%lld</i>", distance ? "span" : "mark", (long long)line);
+    const char *tag = "span";
+    LIST_EACH (mark, *marks)
+      if (*mark == line) tag = "mark";
+    if (is_shown(line, total, marks)) {
+      text_printf(html, "<%s><i>%lld</i>", tag, (long long)line);
       text_append_escaped(html, source, shown_bytes(source, length));
-      text_printf(html, "</%s>", distance ? "span" : "mark");
+      text_printf(html, "</%s>", tag);
+    } else if (line == 1 || is_shown(line - 1, total, marks)) {
+      text_printf(html, "<span>...</span>");
     }
     source += length + (source[length] != '\0');
   }
@@ -95,7 +105,7 @@ static void append_lines(text_t *html, const char *source, const lines_t *marks)
 static void append_source(text_t *html, const unit_t *unit) {
   text_t source = {0};
   lines_t marks = marked_lines(unit->report);
-  if (text_read_file_within(&source, unit->path, MOST_SOURCE_BYTES) &&
+  if (text_read_file_within(&source, readable_path(unit->path), MOST_SOURCE_BYTES) &&
       strlen(source.data) == source.size) {
     text_printf(html, "<h2>Source</h2><pre>");
     append_lines(html, source.data, &marks);
@@ -107,8 +117,8 @@ static void append_source(text_t *html, const unit_t *unit) {
 
 static void append_unit(text_t *html, const unit_t *unit) {
   bool failed = unit->status != EXIT_DONE;
-  text_printf(html, "<details%s><summary><b class='verdict %s'>%s</b>", failed ? " open" : "",
-              unit_outcome(unit), unit_outcome(unit));
+  text_printf(html, "<details class='is-%s'%s><summary><b class='verdict %s'>%s</b>",
+              unit_outcome(unit), failed ? " open" : "", unit_outcome(unit), unit_outcome(unit));
   append_string(html, unit->name);
   text_printf(html, "<time>%.2f s</time></summary>\n<pre>", unit->seconds);
   append_string(html, unit_text(unit));
@@ -121,19 +131,51 @@ static void append_unit(text_t *html, const unit_t *unit) {
   text_printf(html, "</details>\n");
 }
 
+static void append_summary(text_t *html, const units_t *units) {
+  double seconds = 0;
+  LIST_EACH (unit, *units) seconds += (*unit)->seconds;
+  text_printf(html, "<h1>Lockstep report</h1>\n<p id='summary'><b>%zu of %zu agree</b>",
+              count_outcome(units, "agree"), units->count);
+  if (find_candidate(units)) {
+    text_printf(html, " on ");
+    append_string(html, find_candidate(units));
+    text_printf(html, ", against ref");
+  }
+  text_printf(html, ", in %.1f s of checking.</p>\n<div class='shares'>", seconds);
+  for (const char *const *outcome = unit_outcomes; *outcome; outcome++)
+    text_printf(html, "<span class='%s' style='flex:%zu'></span>", *outcome,
+                count_outcome(units, *outcome));
+  text_t caveats = {0};
+  text_append_caveats(&caveats, units);
+  text_printf(html, "</div>\n<small class='caveats'>");
+  append_string(html, caveats.data);
+  text_printf(html, "</small>\n");
+  text_free(&caveats);
+}
+
+static void append_choice(text_t *html, const char *outcome, size_t count) {
+  text_printf(html,
+              "<input type='radio' name='filter' id='show-%s'%s><label for='show-%s'>%s "
+              "<b>%zu</b></label>\n",
+              outcome, same_string(outcome, "all") ? " checked" : "", outcome, outcome, count);
+}
+
 lockstep_status_t write_html(const char *path, const units_t *units, lockstep_error_t *error) {
-  size_t passed = 0;
-  LIST_EACH (unit, *units) passed += (*unit)->status == EXIT_DONE;
   text_t html = {0};
   text_printf(
       &html,
       "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'><meta name='viewport' "
       "content='width=device-width'><title>Lockstep report</title><style>\n%s</style></head>"
-      "<body>\n<h1>Lockstep report</h1><p>%zu of %zu agree.</p>\n",
-      report_css, passed, units->count);
-  for (int passing = 0; passing < 2; passing++)
+      "<body>\n",
+      report_css);
+  append_summary(&html, units);
+  append_choice(&html, "all", units->count);
+  for (const char *const *outcome = unit_outcomes; *outcome; outcome++)
+    if (count_outcome(units, *outcome))
+      append_choice(&html, *outcome, count_outcome(units, *outcome));
+  for (const char *const *outcome = unit_outcomes; *outcome; outcome++)
     LIST_EACH (unit, *units)
-      if (((*unit)->status == EXIT_DONE) == passing) append_unit(&html, *unit);
+      if (same_string(unit_outcome(*unit), *outcome)) append_unit(&html, *unit);
   text_printf(&html, "</body></html>\n");
   lockstep_status_t status = write_text_file(NULL, path, &html, error);
   text_free(&html);

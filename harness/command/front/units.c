@@ -23,9 +23,7 @@ static size_t most_file_bytes(const options_t *options) {
   return (size_t)(options->quota.file_bytes ? options->quota.file_bytes : LOCKSTEP_FILE_BYTES);
 }
 
-static const char *readable_path(const char *path) {
-  return same_string(path, "-") ? "/dev/stdin" : path;
-}
+const char *readable_path(const char *path) { return same_string(path, "-") ? "/dev/stdin" : path; }
 
 /* Standard input, or a shell's <(...), can be read only once, and several workers may need it. So a
  * file in memory takes the pipe's place. */
@@ -199,14 +197,39 @@ const char *unit_outcome(const unit_t *unit) {
   return unit->status == EXIT_FINDING ? "fault" : "error";
 }
 
+const char *const unit_outcomes[] = {"fault", "disagree", "error", "inconclusive",
+                                     "agree", "done",     NULL};
+
+size_t count_outcome(const units_t *units, const char *outcome) {
+  size_t count = 0;
+  LIST_EACH (unit, *units) count += same_string(unit_outcome(*unit), outcome);
+  return count;
+}
+
 const char *unit_text(const unit_t *unit) {
   const json_t *text = json_object_get(unit->report, "text");
   if (!text) text = json_object_get(unit->report, "error");
   return text ? json_string_value(text) : "";
 }
 
-bool used_no_gpu(const units_t *units) {
+const char *find_candidate(const units_t *units) {
   LIST_EACH (unit, *units)
-    if ((*unit)->simulated) return true;
-  return false;
+    if (*json_text_at((*unit)->report, "candidate"))
+      return json_text_at((*unit)->report, "candidate");
+  return NULL;
+}
+
+void text_append_caveats(text_t *text, const units_t *units) {
+  size_t idle = 0, dependent = 0, simulated = 0;
+  LIST_EACH (unit, *units) {
+    idle += strstr(unit_text(*unit), IDLE_PASSES_NOTE) != NULL;
+    dependent += json_is_false(json_object_get((*unit)->report, "independent"));
+    simulated += (*unit)->simulated;
+  }
+  if (idle) text_printf(text, "note: your passes changed nothing in %zu of them\n", idle);
+  if (dependent)
+    text_printf(text, "note: %zu had no independent reference, and were only searched for faults\n",
+                dependent);
+  if (simulated && find_candidate(units))
+    text_printf(text, "note: %s" NO_GPU_NOTE "\n", find_candidate(units));
 }

@@ -1,0 +1,82 @@
+/* New modules from old ones: after the user's passes, and cut down to find a bug. The original is
+ * never changed. Where the result is an entry, the caller destroys its lockstep_entry_module. */
+#ifndef LOCKSTEP_DERIVE_H
+#define LOCKSTEP_DERIVE_H
+
+#include <lockstep/lockstep.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- The user's own lowering ----------------------------------------------------------------- */
+
+/* `pipeline` runs this pass alone. Both strings are valid during the callback. Returns false to
+ * stop. */
+typedef bool (*lockstep_pass_visitor_t)(void *user, const char *name, const char *pipeline);
+
+/* Visits the passes of a pipeline in order. It is written as for mlir-opt, nested or flat:
+ * "builtin.module(func.func(cse),inline)", "cse,inline" or "--cse --inline". */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_pipeline_visit(
+    const char *pipeline, lockstep_pass_visitor_t visit, void *user, lockstep_error_t *error);
+
+typedef struct {
+  uint32_t struct_size;
+  const lockstep_module_t *transform; /* has a sequence @__transform_main, which is applied first */
+  const char *pipeline;
+} lockstep_lowering_t;
+#define LOCKSTEP_LOWERING_INIT {.struct_size = sizeof(lockstep_lowering_t)}
+
+/* A function that the passes bufferize or turn into llvm.func can still be called. A pipeline that
+ * is badly written is LOCKSTEP_INVALID_ARGUMENT; a pass that fails, LOCKSTEP_COMPILE_FAILED; and
+ * one that leaves invalid IR, LOCKSTEP_INVALID_IR. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
+lockstep_derive_lowered(const lockstep_module_t *module, const lockstep_lowering_t *lowering,
+                        lockstep_module_t **out_module, lockstep_error_t *error);
+
+/* The same, for the module of an entry, and then the entry of the same name. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
+lockstep_derive_lowered_entry(const lockstep_entry_t *entry, const lockstep_lowering_t *lowering,
+                              const lockstep_entry_t **out_entry, lockstep_error_t *error);
+
+/* As text that parses again. An entry's has only what the function needs. */
+LOCKSTEP_API void lockstep_module_print(const lockstep_module_t *module, lockstep_writer_t write,
+                                        void *user);
+LOCKSTEP_API void lockstep_entry_print(const lockstep_entry_t *entry, lockstep_writer_t write,
+                                       void *user);
+
+/* ---- Smaller functions ----------------------------------------------------------------------- */
+
+/* A step is an op at the top of the function, after inlining, that does more than name a constant,
+ * a size or a view. A function with branches at its top has none. */
+LOCKSTEP_API size_t lockstep_entry_step_count(const lockstep_entry_t *entry);
+/* Fills `file`, `line`, `column` and `op`, whose strings live as long as the context. */
+LOCKSTEP_API void lockstep_entry_step(const lockstep_entry_t *entry, size_t index,
+                                      lockstep_party_t *out_step);
+
+/* The steps from `first` up to `end`. It takes the entry's arguments, and then the values that the
+ * excerpt from 0 to `first` returns. It returns the values that later steps need, or with
+ * `only_last` just those of its last step, and then drops the steps that do not lead there. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
+lockstep_derive_excerpt(const lockstep_entry_t *entry, size_t first, size_t end, bool only_last,
+                        const lockstep_entry_t **out_entry, lockstep_error_t *error);
+/* Without the arguments whose `uses` are 0. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_derive_trimmed(
+    const lockstep_entry_t *entry, const lockstep_entry_t **out_entry, lockstep_error_t *error);
+/* With `to` for every static size and index constant that is `from`. It may compute something else;
+ * it fails if it is no longer valid. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
+lockstep_derive_resized(const lockstep_entry_t *entry, int64_t from, int64_t to,
+                        const lockstep_entry_t **out_entry, lockstep_error_t *error);
+
+/* ---- Programs that print --------------------------------------------------------------------- */
+
+/* The values that it would print go to the call's `visit_printed`, and its timers stand still.
+ * `out_entry` is NULL if the entry prints no value. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_derive_observed(
+    const lockstep_entry_t *entry, const lockstep_entry_t **out_entry, lockstep_error_t *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

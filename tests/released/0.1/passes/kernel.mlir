@@ -1,0 +1,6 @@
+module {
+  func.func @f(%arg0: f32) -> f32 {
+    %0 = math.expm1 %arg0 : f32
+    return %0 : f32
+  }
+}
