@@ -7,9 +7,9 @@
 const char *lockstep_version(void) { return LOCKSTEP_VERSION; }
 
 const char *lockstep_fault_name(lockstep_fault_kind_t kind) {
-  static const char *const names[] = {"none",          "race",      "out-of-bounds",
-                                      "uninitialized", "divergent", "deadlock",
-                                      "assert",        "crash",     "timeout"};
+  static const char *const names[] = {"none",      "race",     "out-of-bounds", "uninitialized",
+                                      "divergent", "deadlock", "assert",        "crash",
+                                      "timeout",   "poison",   "undefined"};
   return (size_t)kind < COUNT_OF(names) ? names[kind] : "unknown";
 }
 

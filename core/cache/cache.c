@@ -49,8 +49,8 @@ lockstep_key_t cache_key(MlirOperation op, const char *settings) {
 }
 
 void text_append_options(text_t *text, const lockstep_options_t *options) {
-  text_printf(text, "%d %d %d %d %d %s", options->opt_level, options->fuse_fma, options->allow_tf32,
-              options->find_faults, options->loop_split_threshold,
+  text_printf(text, "%d %d %d %d %d %d %s", options->vscale, options->opt_level, options->fuse_fma,
+              options->allow_tf32, options->find_faults, options->loop_split_threshold,
               options->schedule ? options->schedule : "");
 }
 

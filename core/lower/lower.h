@@ -47,7 +47,6 @@ typedef struct {
 typedef LIST(weight_t) weight_list_t;
 lockstep_status_t extract_weights(MlirOperation module, weight_list_t *weights,
                                   lockstep_error_t *error);
-bytes_t resource_bytes(MlirAttribute dense_resource); /* none if it was elided */
 
 /* callbacks.c: gives a body to each external function that the context has a callback for. */
 void mark_callbacks(MlirOperation module, const lockstep_context_t *context);

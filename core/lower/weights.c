@@ -3,13 +3,6 @@
 
 enum { LEAST_BYTES = 4096 };
 
-/* The C API reads a resource only element by element, and crashes on one that was elided. This is
- * DenseResourceElementsAttr::getData, whose ArrayRef is a pointer and a size. */
-bytes_t
-mlir_resource_data(MlirAttribute *attr) __asm__("_ZN4mlir25DenseResourceElementsAttr7getDataEv");
-
-bytes_t resource_bytes(MlirAttribute dense_resource) { return mlir_resource_data(&dense_resource); }
-
 /* None unless the attribute holds elements just as memory does. A splat has one. */
 static bytes_t stored_bytes(MlirAttribute value) {
   if (mlirAttributeIsADenseResourceElements(value)) return resource_bytes(value);

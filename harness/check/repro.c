@@ -43,6 +43,7 @@ static void append_settings(text_t *script, const lockstep_check_t *check) {
   if (options->opt_level != 3) text_printf(script, " --opt-level %d", options->opt_level);
   if (options->loop_split_threshold != 1)
     text_printf(script, " --loop-split-threshold %d", options->loop_split_threshold);
+  if (options->vscale) text_printf(script, " --vscale %d", options->vscale);
   if (options->fuse_fma) text_printf(script, " --fuse-fma");
   if (options->allow_tf32) text_printf(script, " --allow-tf32");
   if (check->special_values) text_printf(script, " --special-values");

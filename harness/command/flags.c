@@ -111,6 +111,8 @@ const flag_t flags[] = {
      "dynamic shared memory"},
 
     {"opt-level", "0..3", WORKERS, WITHIN(INT32, compile.opt_level, 0, 3), "default 3"},
+    {"vscale", "N", WORKERS, WITHIN(INT32, compile.vscale, 1, 16),
+     "the multiple of their least size that scalable vectors run at; default 2"},
     {"fuse-fma", NULL, WORKERS, AT(SWITCH, compile.fuse_fma),
      "round a multiply and the add that takes it once"},
     {"allow-tf32", NULL, WORKERS, AT(SWITCH, compile.allow_tf32),

@@ -65,6 +65,13 @@ const char *op_enum_attr(MlirOperation op, const char *name) {
   return interned;
 }
 
+/* The C API reads a resource only element by element, and crashes on one that was elided. This is
+ * DenseResourceElementsAttr::getData, whose ArrayRef is a pointer and a size. */
+bytes_t
+mlir_resource_data(MlirAttribute *attr) __asm__("_ZN4mlir25DenseResourceElementsAttr7getDataEv");
+
+bytes_t resource_bytes(MlirAttribute dense_resource) { return mlir_resource_data(&dense_resource); }
+
 MlirOperation find_symbol(MlirOperation table, const char *name) {
   FOR_EACH_OP (op, op_body(table))
     if (same_string(symbol_name(op), name)) return op;

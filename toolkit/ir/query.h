@@ -2,6 +2,7 @@
 #ifndef LOCKSTEP_IR_QUERY_H
 #define LOCKSTEP_IR_QUERY_H
 
+#include "support/files.h"
 #include "support/memory.h"
 #include "support/text.h"
 
@@ -84,6 +85,7 @@ int64_t op_int_attr(MlirOperation op, const char *name, int64_t fallback);
 const char *op_string_attr(MlirOperation op, const char *name);
 /* The word inside an enum attribute, such as "xor" in #gpu<shuffle_mode xor>; "" if absent. */
 const char *op_enum_attr(MlirOperation op, const char *name);
+bytes_t resource_bytes(MlirAttribute dense_resource); /* none if it was elided */
 static inline const char *symbol_name(MlirOperation op) { return op_string_attr(op, "sym_name"); }
 MlirOperation find_symbol(MlirOperation table, const char *name);
 static inline MlirType function_type(MlirOperation function) {

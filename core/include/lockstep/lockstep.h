@@ -53,6 +53,8 @@ typedef enum {
   LOCKSTEP_FAULT_ASSERT = 6,
   LOCKSTEP_FAULT_CRASH = 7,
   LOCKSTEP_FAULT_TIMEOUT = 8,
+  LOCKSTEP_FAULT_POISON = 9,     /* it reaches an output, a branch or an address; `interp` only */
+  LOCKSTEP_FAULT_UNDEFINED = 10, /* any other undefined behaviour; `interp` only */
 } lockstep_fault_kind_t;
 
 /* The caller's; there is nothing to free. */
@@ -323,6 +325,7 @@ typedef struct {
   int32_t loop_split_threshold;
   const char *schedule;    /* how `cuda` maps loops to threads (docs/schedules.md); may be NULL */
   const char *dump_folder; /* receives the IR after each stage; may be NULL */
+  int32_t vscale; /* what a scalable vector's sizes are multiplied by, up to 16; 0 stands for 2 */
 } lockstep_options_t;
 #define LOCKSTEP_OPTIONS_INIT                                                                      \
   {.struct_size = sizeof(lockstep_options_t), .opt_level = 3, .loop_split_threshold = 1}
@@ -338,6 +341,33 @@ typedef void (*lockstep_result_visitor_t)(void *user, size_t index, const DLTens
 /* `site` counts the prints in the module, and `value` is valid during the callback. */
 typedef void (*lockstep_print_visitor_t)(void *user, size_t site, int32_t line,
                                          const DLTensor *value);
+
+typedef enum {
+  LOCKSTEP_ELEMENT_SKIPPED = 0,
+  LOCKSTEP_ELEMENT_KNOWN = 1,
+  LOCKSTEP_ELEMENT_UNDEFINED = 2, /* poison, never written, or left open by the documentation */
+} lockstep_element_state_t;
+
+/* Makes a call on `interp` that of a witness: it has a budget, prints nothing, and says which
+ * elements it knows, where it would otherwise fault on an undefined one. Other backends ignore it.
+ */
+typedef struct {
+  uint32_t struct_size;
+  /* Past both of these, the call ends with LOCKSTEP_FAULT_TIMEOUT. A step is one op on scalars, or
+   * one element read or written. */
+  int64_t free_steps;
+  double seconds;
+  /* Compute only as many elements of tensor results as the budget allows, and what they need. */
+  bool samples;
+  /* Gets a lockstep_element_state_t for each element, in C order. `output` counts the results, and
+   * then the arguments, of which it hears only the memrefs. */
+  void (*visit_states)(void *user, size_t output, const uint8_t *states, size_t count);
+  void *user;
+
+  /* The call sets the rest. */
+  bool may_round;                   /* an op ran whose floats the documentation does not fix */
+  lockstep_error_t first_undefined; /* where such an element came from, unless `fault` is 0 */
+} lockstep_witness_t;
 
 typedef struct {
   uint32_t struct_size;
@@ -369,6 +399,7 @@ typedef struct {
   lockstep_result_visitor_t visit_result; /* the call waits, and `result_count` is not read */
   bool unverified;                        /* leave this call out of `verify` */
   lockstep_note_visitor_t visit_note;     /* hears what the GPU model has to say; may be NULL */
+  lockstep_witness_t *witness;            /* may be NULL */
 } lockstep_call_t;
 #define LOCKSTEP_CALL_INIT {.struct_size = sizeof(lockstep_call_t)}
 

@@ -80,6 +80,7 @@ struct lockstep_invocation {
   void *user;
   lockstep_print_visitor_t visit_printed;
   lockstep_note_visitor_t visit_note;
+  lockstep_witness_t *witness;
 };
 
 /* What nvgpu.tma.create.descriptor makes, once the core has held it against the hardware's rules.
