@@ -41,6 +41,9 @@ void step_describe_poison(const step_t *s, poison_t poison, const char *fate,
 
 void step_fault_on_poison(const step_t *s, poison_t poison, const char *fate) {
   step_describe_poison(s, poison, fate, s->run->error);
+  /* That is no fault of the function: there is only nothing that a witness could vouch for. */
+  if (s->run->witness && poison % POISON_REASONS == POISON_UNSPECIFIED)
+    leave(s, LOCKSTEP_INVALID_ARGUMENT);
   leave(s, LOCKSTEP_KERNEL_FAULT);
 }
 

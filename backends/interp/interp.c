@@ -76,8 +76,12 @@ static void testify_to_element(const step_t *s, const output_t *output, const in
                                uint8_t *state) {
   lockstep_error_t *first = &s->run->witness->first_undefined;
   poison_t poison = array_read(s, output->array, at).poison;
-  *state = poison ? LOCKSTEP_ELEMENT_UNDEFINED : LOCKSTEP_ELEMENT_KNOWN;
-  if (poison && !first->fault && poison % POISON_REASONS != POISON_UNSPECIFIED)
+  *state = LOCKSTEP_ELEMENT_KNOWN;
+  if (!poison) return;
+  poison_reason_t reason = poison % POISON_REASONS;
+  bool is_open = reason == POISON_UNWRITTEN || reason == POISON_UNSPECIFIED;
+  *state = is_open ? LOCKSTEP_ELEMENT_OPEN : LOCKSTEP_ELEMENT_POISON;
+  if (!first->fault && reason != POISON_UNSPECIFIED)
     step_describe_poison(s, poison, output->fate, first);
 }
 
@@ -101,7 +105,9 @@ static void sample(const step_t *s, const output_t *output, uint8_t *states, dou
   const shape_t *shape = &output->array->shape;
   int64_t count = shape_count(shape), stride = sampling_stride(count), position = count - 1;
   int64_t at[MOST_DIMENSIONS];
-  for (int64_t seen = 0; seen < count && (!seen || clock_seconds() < until); seen++) {
+  for (int64_t seen = 0;
+       seen < count && (s->run->steps < s->run->witness->free_steps || clock_seconds() < until);
+       seen++) {
     shape_index_of(shape, position, at);
     testify_to_element(s, output, at, &states[position]);
     position = (position + stride) % count;
@@ -233,12 +239,18 @@ static lockstep_status_t run(void *compiled, const lockstep_invocation_t *invoca
 
 const lockstep_backend_table_t *interp_backend(const lockstep_host_t *host) {
   (void)host;
+  /* Where the documentation leaves the order or the rounding open, ref may choose otherwise. */
+  static const lockstep_numerics_t numerics = {.struct_size = sizeof numerics,
+                                               .reorders_reductions = true,
+                                               .fuses_contractions = true,
+                                               .math_ulps = 2};
   static const lockstep_backend_table_t table = {
       .struct_size = sizeof table,
       .abi_major = LOCKSTEP_ABI_MAJOR,
       .name = "interp",
       .description =
           "an interpreter of the IR as written, which knows poison and undefined behaviour",
+      .numerics = &numerics,
       .compile = compile,
       .run = run,
       .destroy = destroy,

@@ -57,6 +57,36 @@ static const char *find_excess_nesting(const char *at, int most) {
   return NULL;
 }
 
+static const char *after_spaces(const char *at) { return at + strspn(at, " \t\r\n"); }
+
+static char *closing_parenthesis(char *open) {
+  int depth = 0;
+  for (char *at = open; *at && !strchr("\"/<>{}[],:", *at); at++)
+    if ((depth += (*at == '(') - (*at == ')')) == 0) return at;
+  return NULL;
+}
+
+/* MLIR's parser simplifies affine expressions as it reads them, and takes
+ * `x + ((x floordiv q) * q - 1)` for `x mod q`. Once it has, nothing can tell. Without the outer
+ * parentheses the sum is the same and is read rightly, and spaces keep every column in its place.
+ */
+static void ungroup_affine_sums(char *at) {
+  if (!strstr(at, "floordiv")) return;
+  while (*(at += strcspn(at, "\"/+"))) {
+    if (*at != '+') {
+      at = (char *)(*at == '"' ? end_of_string(at) : at + strcspn(at, "\n"));
+      continue;
+    }
+    char *open = (char *)after_spaces(++at),
+         *close = *open == '(' ? closing_parenthesis(open) : NULL;
+    if (!close || !memmem(open, (size_t)(close - open), "floordiv", strlen("floordiv"))) continue;
+    /* Anything else after it, such as `*` or `mod`, binds more tightly than the sum. */
+    if (!strchr("+-),]>=", *after_spaces(close + 1))) continue;
+    *open = *close = ' ';
+    at--;
+  }
+}
+
 lockstep_status_t prepare_source(const char *name, const char *source, size_t size,
                                  const lockstep_quota_t *quota, text_t *out,
                                  lockstep_error_t *error) {
@@ -71,7 +101,10 @@ lockstep_status_t prepare_source(const char *name, const char *source, size_t si
   for (char *banner = out->data; (banner = strstr(banner, "*** IR Dump ")); banner++)
     if (banner == out->data || banner[-1] == '\n') banner[0] = banner[1] = '/';
   const char *deepest = find_excess_nesting(out->data, quota->nesting);
-  if (!deepest) return LOCKSTEP_OK;
+  if (!deepest) {
+    ungroup_affine_sums(out->data);
+    return LOCKSTEP_OK;
+  }
   int line = line_at(out->data, deepest);
   error_set(error, "%s:%d: brackets are nested more than %d deep (--max-nesting raises the limit)",
             name, line, quota->nesting);

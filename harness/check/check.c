@@ -99,6 +99,8 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool po
   if (status == LOCKSTEP_OK && !is_finding(report)) judge_trial(c, trial, report);
   if (status == LOCKSTEP_OK && !is_finding(report) && c->as_written.executable)
     status = judge_as_written(c, trial, report, error);
+  if (status == LOCKSTEP_OK && report->head.verdict != LOCKSTEP_FAULT)
+    witness_trial(c, wishes, trial, before, report);
   return status;
 }
 

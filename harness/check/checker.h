@@ -13,6 +13,7 @@
 #include "calls/inputs.h"
 #include "calls/printed.h"
 #include "check/compare.h"
+#include "output/output.h"
 
 #include <lockstep/check.h>
 #include <stdatomic.h>
@@ -37,8 +38,19 @@ typedef struct {
                      */
 } divergence_t;
 
+/* What the witness saw. */
+typedef struct {
+  int trials, sampled_trials;
+  int64_t elements;
+  bool accuses_reference; /* the mismatches are then between ref and interp */
+  bool met_undefined;
+  char *absence; /* why it could not run; may be NULL */
+  double seconds, check_seconds;
+} testimony_t;
+
 typedef struct {
   lockstep_report_t head;
+  testimony_t testimony;
   int identical_trials;
   faults_t faults;
   LIST(mismatch_t) mismatches;
@@ -63,6 +75,15 @@ typedef struct {
   lockstep_backend_t *backend;
   lockstep_executable_t *executable;
 } side_t;
+
+typedef struct {
+  side_t side;
+  char *absence;
+  int trials_offered;
+  bool samples, keeps_state;
+  double check_start, seconds; /* when the check began, and what the witness has had of it */
+  double least_seconds;        /* that another try is worth */
+} witness_t;
 
 typedef struct {
   outcome_t outcome;
@@ -135,6 +156,7 @@ typedef struct {
   lockstep_check_t check; /* with its backend and options settled */
   lockstep_options_t options;
   side_t reference, candidate;
+  witness_t witness;
   side_t inspector; /* the candidate's kernels on the model, if neither of those is */
   /* The candidate on ref. Tensor cores add in f32, which would hide an accumulator that is narrow.
    */
@@ -222,6 +244,13 @@ void allow_seconds(budget_t *budget, double seconds);
 /* check.c: all the trials for these wishes, until there is a finding. */
 lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *report,
                              lockstep_error_t *error);
+
+/* witness.c. After a trial was judged, which may have changed the verdict from `before`. */
+void witness_trial(checker_t *c, const wishes_t *wishes, trial_t *trial, lockstep_verdict_t before,
+                   report_t *report);
+void witness_free(witness_t *witness);
+void text_append_testimony(text_t *text, const report_t *report);
+json_t *json_testimony(const testimony_t *testimony);
 
 /* A check and inputs on which it fails. */
 typedef struct {

@@ -40,6 +40,7 @@ void report_clear(report_t *report) {
   arrays_free(&report->failing_inputs);
   free(report->divergence.source);
   free(report->repro);
+  free(report->testimony.absence);
   free((char *)report->head.candidate);
   free((char *)report->head.text);
   free((char *)report->head.json);
@@ -88,6 +89,11 @@ static void append_worst(text_t *text, const mismatch_t *m, const char *referenc
 /* Only the first is shown whole, so that the report fits a screen. */
 static void append_mismatches(text_t *text, const report_t *report, const char *reference) {
   enum { MOST_SHOWN = 4 };
+  const char *candidate = report->head.candidate;
+  if (report->testimony.accuses_reference) {
+    reference = "ref";
+    candidate = "interp";
+  }
   for (size_t i = 0; i < report->mismatches.count && i < MOST_SHOWN; i++) {
     const mismatch_t *m = &report->mismatches.items[i];
     if (!i)
@@ -95,13 +101,13 @@ static void append_mismatches(text_t *text, const report_t *report, const char *
                   m->inputs);
     if (!m->position) {
       text_printf(text, "  %s is %s on %s, and %s on %s\n", m->output, m->reference, reference,
-                  m->candidate, report->head.candidate);
+                  m->candidate, candidate);
       continue;
     }
     text_printf(text,
                 "  %s (%s): %" PRId64 " of %" PRId64 " elements differ. The worst is at %s%s\n",
                 m->output, m->type, m->comparison.wrong, m->elements, m->position, i ? "" : ":");
-    if (!i) append_worst(text, m, reference, m->is_on_ref ? "kernel" : report->head.candidate);
+    if (!i) append_worst(text, m, reference, m->is_on_ref ? "kernel" : candidate);
   }
   if (report->mismatches.count > MOST_SHOWN)
     text_printf(text, "  and %zu more, which --json lists\n",
@@ -144,6 +150,7 @@ static char *report_text(const report_t *report, const lockstep_check_t *check) 
               check->spec ? lockstep_module_name(lockstep_entry_module(check->spec)) : "",
               check->spec ? " on " : "", reference);
   if (report->head.verdict == LOCKSTEP_AGREE) append_strength(&text, report);
+  text_append_testimony(&text, report);
   text_append_faults(&text, "  ", &report->faults);
   append_mismatches(&text, report, check->spec ? "spec" : check->lowering ? "before" : reference);
   append_divergence(&text, &report->divergence);
@@ -211,6 +218,7 @@ static char *report_json(const report_t *report) {
       "mismatches", mismatches, "closest", json_mismatch(&report->closest), "first_diverging_op",
       json_divergence(&report->divergence), "reproducer", json_or_null(report->repro), "notes",
       notes, "text", json_text(head->text));
+  json_object_set_new(all, "witness", json_testimony(&report->testimony));
   char *json = json_dumps(all, JSON_REAL_PRECISION(17));
   json_decref(all);
   return json;

@@ -7,6 +7,7 @@ enum { MOST_RUNS = 400, MOST_COMPILATIONS = 40 };
 
 static bool is_same_finding(const report_t *a, const report_t *b) {
   return a->head.verdict == b->head.verdict &&
+         a->testimony.accuses_reference == b->testimony.accuses_reference &&
          (!a->faults.count || (same_string(a->faults.items[0].kind, b->faults.items[0].kind) &&
                                a->faults.items[0].line == b->faults.items[0].line));
 }

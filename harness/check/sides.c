@@ -1,4 +1,5 @@
 #include "check/checker.h"
+#include "support/clock.h"
 
 void announce(const checker_t *c, bool running, const side_t *side) {
   if (c->check.progress)
@@ -109,6 +110,7 @@ lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bo
                    .options = *check->options,
                    .reference = {.entry = spec},
                    .candidate = {check->entry, check->backend, NULL},
+                   .witness = {.check_start = clock_seconds()},
                    .first_destination = SIZE_MAX,
                    .evidence = create_evidence(spec)};
   TRY(lockstep_backend_find(lockstep_module_context(lockstep_entry_module(spec)), "ref",
@@ -147,6 +149,7 @@ void checker_free(checker_t *c) {
   lockstep_executable_destroy(c->inspector.executable);
   lockstep_executable_destroy(c->as_written.executable);
   lockstep_executable_destroy(c->tracked.executable);
+  witness_free(&c->witness);
   LIST_EACH (module, c->derived) lockstep_module_destroy(*module);
   LIST_FREE(&c->derived);
   free(c->evidence);

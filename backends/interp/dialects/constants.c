@@ -89,6 +89,9 @@ static bool holds_elements(MlirAttribute attr) {
 const array_t *interp_global(const step_t *s, const char *attribute) {
   interpreter_t *interpreter = s->run->interpreter;
   const node_t *global = code_symbol(&interpreter->code, node_word(s->node, attribute));
+  bool is_constant = op_is(global->op, "ml_program.global") ? !op_has_attr(global->op, "is_mutable")
+                                                            : op_has_attr(global->op, "constant");
+  if (s->run->witness) s->run->witness->keeps_state |= !is_constant;
   const array_t *known = map_get(&interpreter->globals, global);
   if (known) return known;
   const type_t *type = results_of(s) ? result_type(s) : operand_type(s, 0);
@@ -108,7 +111,7 @@ const array_t *interp_global(const step_t *s, const char *attribute) {
     memcpy(storage->data, stored->data, (size_t)stored->end_byte);
   else if (holds_elements(initial))
     fill(s, initial, array);
-  storage->is_constant = op_has_attr(global->op, "constant");
+  storage->is_constant = is_constant;
   map_put(&interpreter->globals, global, array);
   return array;
 }

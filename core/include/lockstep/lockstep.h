@@ -345,7 +345,8 @@ typedef void (*lockstep_print_visitor_t)(void *user, size_t site, int32_t line,
 typedef enum {
   LOCKSTEP_ELEMENT_SKIPPED = 0,
   LOCKSTEP_ELEMENT_KNOWN = 1,
-  LOCKSTEP_ELEMENT_UNDEFINED = 2, /* poison, never written, or left open by the documentation */
+  LOCKSTEP_ELEMENT_POISON = 2,
+  LOCKSTEP_ELEMENT_OPEN = 3, /* never written, or left open by the documentation */
 } lockstep_element_state_t;
 
 /* Makes a call on `interp` that of a witness: it has a budget, prints nothing, and says which
@@ -366,6 +367,7 @@ typedef struct {
 
   /* The call sets the rest. */
   bool may_round;                   /* an op ran whose floats the documentation does not fix */
+  bool keeps_state;                 /* it used a global that a call may change */
   lockstep_error_t first_undefined; /* where such an element came from, unless `fault` is 0 */
 } lockstep_witness_t;
 
