@@ -80,7 +80,7 @@ typedef struct {
   side_t side;
   char *absence;
   int trials_offered;
-  bool samples, keeps_state;
+  bool samples;
   double check_start, seconds; /* when the check began, and what the witness has had of it */
   double least_seconds;        /* that another try is worth */
 } witness_t;

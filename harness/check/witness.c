@@ -12,6 +12,8 @@
 
 /* Of the time that the rest has taken, which keeps it to a quarter of the whole. */
 static const double time_share = 1.0 / 3;
+/* A larger sample finds little more. */
+static const double seconds_for_a_trial = 1;
 /* Before a side is accused, it is worth a while to learn whether the reference is right. */
 static const double seconds_for_a_finding = 2;
 /* So that a small trial is witnessed however busy the machine is: about a millisecond's worth. */
@@ -284,9 +286,8 @@ static void weigh(checker_t *c, trial_t *trial, statement_t *statement, lockstep
 }
 
 /* The reference's globals have the values of all its calls so far, and the witness's do not. */
-static bool is_out_of_step(const witness_t *witness, const trial_t *trial) {
-  return witness->keeps_state &&
-         (witness->trials_offered > 1 || trial->draw.narrowing || trial->draw.round_sizes);
+static bool is_out_of_step(const checker_t *c, const trial_t *trial) {
+  return c->reference_survey->has_state && (c->witness.trials_offered > 1 || trial->draw.narrowing);
 }
 
 /* False if the time was too short to learn anything. */
@@ -296,13 +297,10 @@ static bool attend(checker_t *c, const wishes_t *wishes, trial_t *trial, double 
   statement_t statement;
   lockstep_error_t error = {0};
   lockstep_status_t status = hear(c, trial, seconds, &statement, &error);
-  witness->keeps_state |= statement.call.keeps_state;
   bool is_late = status == LOCKSTEP_INTERRUPTED || status == LOCKSTEP_OUT_OF_MEMORY ||
                  (status == LOCKSTEP_KERNEL_FAULT && error.fault == LOCKSTEP_FAULT_TIMEOUT) ||
                  (status == LOCKSTEP_OK && statement.skipped && !statement.known);
-  if (is_out_of_step(witness, trial))
-    dismiss(witness, "the function keeps state between calls");
-  else if (status == LOCKSTEP_UNSUPPORTED)
+  if (status == LOCKSTEP_UNSUPPORTED)
     dismiss(witness, error.message);
   else if (status == LOCKSTEP_OK)
     weigh(c, trial, &statement, before, report);
@@ -320,6 +318,7 @@ static void attend_in_time(checker_t *c, const wishes_t *wishes, trial_t *trial,
   if (!witness->samples) {
     if (attend(c, wishes, trial, seconds / 2, before, report)) return;
     witness->samples = true;
+    if (c->reference_survey->has_state) return; /* half a call has changed it */
   }
   /* After a failure it saves up for twice as long a try. */
   if (witness->side.executable && !attend(c, wishes, trial, seconds / 2, before, report))
@@ -333,9 +332,10 @@ void witness_trial(checker_t *c, const wishes_t *wishes, trial_t *trial, lockste
   if (witness->trials_offered++ == 0) summon(c);
   double seconds =
       time_share * (start - witness->check_start - witness->seconds) - witness->seconds;
+  seconds = fmin(seconds, fmax(seconds_for_a_trial, witness->least_seconds));
   if (report->head.verdict == LOCKSTEP_DISAGREE) seconds = fmax(seconds, seconds_for_a_finding);
   if (witness->side.executable && fmax(seconds, 0) >= witness->least_seconds &&
-      !is_out_of_step(witness, trial))
+      !is_out_of_step(c, trial))
     attend_in_time(c, wishes, trial, seconds, before, report);
   witness->seconds += clock_seconds() - start;
   report->testimony.seconds = witness->seconds;

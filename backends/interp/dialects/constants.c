@@ -91,7 +91,6 @@ const array_t *interp_global(const step_t *s, const char *attribute) {
   const node_t *global = code_symbol(&interpreter->code, node_word(s->node, attribute));
   bool is_constant = op_is(global->op, "ml_program.global") ? !op_has_attr(global->op, "is_mutable")
                                                             : op_has_attr(global->op, "constant");
-  if (s->run->witness) s->run->witness->keeps_state |= !is_constant;
   const array_t *known = map_get(&interpreter->globals, global);
   if (known) return known;
   const type_t *type = results_of(s) ? result_type(s) : operand_type(s, 0);

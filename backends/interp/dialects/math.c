@@ -3,11 +3,11 @@
 
 #include <math.h>
 
+/* clang-format off */
 #define LIBRARY_FUNCTIONS(X)                                                                       \
-  X(acos)                                                                                          \
-  X(acosh)                                                                                         \
-  X(asin) X(asinh) X(atan) X(atanh) X(cbrt) X(cos) X(cosh) X(erf) X(erfc) X(exp) X(exp2) X(expm1)  \
-      X(log) X(log10) X(log1p) X(log2) X(sin) X(sinh) X(tan) X(tanh)
+  X(acos) X(acosh) X(asin) X(asinh) X(atan) X(atanh) X(cbrt) X(cos) X(cosh) X(erf) X(erfc) X(exp)  \
+  X(exp2) X(expm1) X(log) X(log10) X(log1p) X(log2) X(sin) X(sinh) X(tan) X(tanh)
+/* clang-format on */
 #define EXACT_FUNCTIONS(X) X(ceil) X(floor) X(round) X(roundeven) X(sqrt) X(trunc)
 
 #define DEFINE_FUNCTION(name)                                                                      \

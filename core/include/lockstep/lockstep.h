@@ -367,7 +367,6 @@ typedef struct {
 
   /* The call sets the rest. */
   bool may_round;                   /* an op ran whose floats the documentation does not fix */
-  bool keeps_state;                 /* it used a global that a call may change */
   lockstep_error_t first_undefined; /* where such an element came from, unless `fault` is 0 */
 } lockstep_witness_t;
 
