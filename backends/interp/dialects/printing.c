@@ -1,7 +1,7 @@
 /* The only functions outside the module that the interpreter knows: those that print. It writes
  * what MLIR's runner libraries would, and hands observed values to the caller. */
 #include "interp/dialects/dialects.h"
-#include "jit/runtime_names.h"
+#include "lower/runtime_names.h"
 #include "support/clock.h"
 #include "support/tensor.h"
 
