@@ -5,10 +5,14 @@
 #include "support/clock.h"
 #include "support/tensor.h"
 
+/* What a vector access may count on. */
+enum { VECTOR_ALIGNMENT = 16 };
+
+/* One argument or result. */
 typedef struct {
   view_t given, staged;
-  DLManagedTensor
-      *buffer;    /* behind `staged`, for an argument; a result on its way, for an output */
+  /* Behind `staged`, for an argument; a result on its way, for an output. */
+  DLManagedTensor *buffer;
   bool must_copy; /* it shares memory that the call writes in another role */
   bool delivered;
 } slot_t;
@@ -36,18 +40,22 @@ static bool repeats_elements(const DLTensor *view) {
 /* Whether the code can use the view where it lies. */
 static bool fits(const frame_t *frame, const param_t *param, const DLTensor *view) {
   if (on_host(view) == (frame->invocation.device != NULL)) return false;
-  int64_t element = dtype_bytes(view->dtype), alignment = min_i64(element, 16);
-  if (param->dense && (frame->invocation.device || frame->executable->has_kernels)) alignment = 16;
+  int64_t element = dtype_bytes(view->dtype), alignment = min_i64(element, VECTOR_ALIGNMENT);
+  if (param->dense && (frame->invocation.device || frame->executable->has_kernels))
+    alignment = VECTOR_ALIGNMENT;
   if ((uintptr_t)view->data % (uintptr_t)alignment) return false;
   if (param->dense) return tensor_is_dense(view);
-  for (int d = 0; d < view->ndim; d++)
-    if (view->shape[d] > 1 &&
-        (param->strides[d] == LOCKSTEP_ANY_STRIDE ? view->strides[d] < 0
-                                                  : view->strides[d] != param->strides[d]))
-      return false;
+  for (int d = 0; d < view->ndim; d++) {
+    if (view->shape[d] <= 1) continue;
+    bool is_free = param->strides[d] == LOCKSTEP_ANY_STRIDE;
+    if (is_free && view->strides[d] < 0) return false;
+    if (!is_free && view->strides[d] != param->strides[d]) return false;
+  }
   return true;
 }
 
+/* A tensor is a value, so one that shares written memory is copied. Memrefs keep their sharing, and
+ * get code that is compiled for it. */
 static void find_aliases(frame_t *frame) {
   for (size_t i = 0; i < frame->call->argument_count; i++) {
     frame->aliasing.same_as[i] = i;
@@ -95,15 +103,15 @@ static lockstep_status_t prepare_argument(frame_t *frame, size_t index, lockstep
   const param_t *param = &frame->params[index];
   const slot_t *slot = &frame->slots[index];
   const DLTensor *given = &slot->given.tensor;
-  frame->views[index] = frame->aliasing.same_as[index] == index
-                            ? *given
-                            : frame->views[frame->aliasing.same_as[index]];
-  if (!is_shaped(param) || frame->aliasing.same_as[index] != index) return LOCKSTEP_OK;
+  size_t first = frame->aliasing.same_as[index];
+  frame->views[index] = first == index ? *given : frame->views[first];
+  if (!is_shaped(param) || first != index) return LOCKSTEP_OK;
   if (param->info.written && repeats_elements(given))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                 "argument %zu is written, so it cannot have a stride of 0", index);
   /* Nothing reads an empty view, but code may still count on its address being aligned. */
-  if (tensor_count(given) == 0) frame->views[index].data = (void *)256;
+  enum { ALIGNED_ADDRESS = 256 };
+  if (tensor_count(given) == 0) frame->views[index].data = (void *)ALIGNED_ADDRESS;
   if (tensor_count(given) == 0 || (!slot->must_copy && fits(frame, param, given)))
     return LOCKSTEP_OK;
   if (!slot->must_copy && overlaps_other_memref(frame, index))
@@ -136,6 +144,8 @@ static lockstep_status_t prepare_output(frame_t *frame, size_t result, lockstep_
   return LOCKSTEP_OK;
 }
 
+/* The backend calls this. The result goes to the caller's output, or else to a buffer of its own,
+ * which takes over `block` where it can. */
 static lockstep_status_t give_result(const lockstep_invocation_t *invocation, size_t result,
                                      const DLTensor *given, void **block, lockstep_error_t *error) {
   const frame_t *frame = (const frame_t *)invocation;
@@ -158,11 +168,11 @@ static lockstep_status_t give_result(const lockstep_invocation_t *invocation, si
     text_free(&types);
     return LOCKSTEP_INVALID_ARGUMENT;
   }
-  if (frame->call->outputs && !slot->must_copy)
-    return same_view(&view.tensor, &slot->given.tensor)
-               ? LOCKSTEP_OK
-               : lockstep_buffer_copy(frame->backend, &slot->given.tensor, &view.tensor,
-                                      invocation->stream, error);
+  if (frame->call->outputs && !slot->must_copy) {
+    if (same_view(&view.tensor, &slot->given.tensor)) return LOCKSTEP_OK;
+    return lockstep_buffer_copy(frame->backend, &slot->given.tensor, &view.tensor,
+                                invocation->stream, error);
+  }
 
   bool to_device = is_shaped(&frame->params[index]) && invocation->device &&
                    (frame->call->outputs || frame->results_on_device);

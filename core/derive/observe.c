@@ -8,7 +8,7 @@
 typedef struct {
   builder_t b;
   MlirValue site, dtype;
-} site_t;
+} print_site_t;
 
 static const char *callee_of(MlirOperation op) {
   const char *name = op_string_attr(op, "callee");
@@ -17,8 +17,8 @@ static const char *callee_of(MlirOperation op) {
   return starts_with(name, "_mlir_ciface_") ? name + strlen("_mlir_ciface_") : name;
 }
 
-static site_t begin_site(MlirOperation op, int64_t index, MlirType element) {
-  site_t site = {builder_before(op), NO_VALUE, NO_VALUE};
+static print_site_t begin_site(MlirOperation op, int64_t index, MlirType element) {
+  print_site_t site = {builder_before(op), NO_VALUE, NO_VALUE};
   lockstep_param_t param = {0};
   describe_element(element, &param);
   int64_t dtype = 0;
@@ -33,7 +33,7 @@ static void observe_numbers(MlirOperation op, MlirValue printed, int64_t index) 
   builder_t b = builder_before(op);
   bool is_float = mlirTypeIsAFloat(element);
   MlirType wide = is_float ? mlirF64TypeGet(b.context) : int_type(&b, 64);
-  site_t site = begin_site(op, index, is_float && bit_width(element) >= 16 ? element : wide);
+  print_site_t site = begin_site(op, index, is_float && bit_width(element) >= 16 ? element : wide);
   value_list_t numbers = build_scalars(&b, printed);
   LIST_EACH (number, numbers) {
     MlirValue x = *number;
@@ -66,7 +66,7 @@ static bool observe_buffer(MlirOperation op, int64_t index) {
   MlirType type = type_of(op_operand(op, 0));
   MlirType element = is_buffer(type) ? element_type(type) : element_in_name(&b, callee_of(op));
   if (!element.ptr || mlirTypeIsAVector(element)) return false;
-  site_t site = begin_site(op, index, element);
+  print_site_t site = begin_site(op, index, element);
   value_list_t operands = op_operands(op);
   if (is_buffer(type) && mlirShapedTypeHasRank(type))
     operands.items[0] =

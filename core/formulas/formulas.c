@@ -15,7 +15,7 @@ typedef struct {
   int roots[MOST_ROOTS], root_count;
   char *texts[MOST_ROOTS];
   LIST(int) steps; /* the nodes that the roots need, in order */
-} site_t;
+} launch_site_t;
 
 typedef struct {
   char *name;
@@ -26,7 +26,7 @@ struct lockstep_formulas {
   lockstep_module_t *module;
   nodes_t nodes;
   LIST(name_t) names;
-  LIST(site_t) sites;
+  LIST(launch_site_t) sites;
 };
 
 /* ---- The arguments ---- */
@@ -115,7 +115,7 @@ static int read_condition(reader_t *reader, MlirOperation op) {
   return condition;
 }
 
-static void find_steps(const nodes_t *nodes, site_t *site) {
+static void find_steps(const nodes_t *nodes, launch_site_t *site) {
   bool *needed = NEW_ARRAY(bool, nodes->count);
   for (int i = 0; i < site->root_count; i++) needed[site->roots[i]] = true;
   for (size_t node = nodes->count; node-- > 0;)
@@ -126,7 +126,7 @@ static void find_steps(const nodes_t *nodes, site_t *site) {
   free(needed);
 }
 
-static void write_texts(nodes_t *nodes, site_t *site, bool conditional) {
+static void write_texts(nodes_t *nodes, launch_site_t *site, bool conditional) {
   int64_t fixed_bytes = site->launch.static_shared_bytes;
   for (int i = 0; i < site->root_count; i++) {
     int node = site->roots[i];
@@ -155,7 +155,7 @@ static void write_texts(nodes_t *nodes, site_t *site, bool conditional) {
 
 static void add_site(lockstep_formulas_t *f, reader_t *reader, MlirOperation op,
                      const value_list_t *extents) {
-  site_t site = {.launch = describe_launch(op), .root_count = EXTENTS};
+  launch_site_t site = {.launch = describe_launch(op), .root_count = EXTENTS};
   for (int i = GRID; i <= SHARED; i++) {
     segment_t size = op_segment(op, 1 + i);
     site.roots[i] = size.count ? read_value(reader, op_operand(op, size.first))
@@ -322,7 +322,7 @@ lockstep_status_t lockstep_formulas_evaluate(lockstep_formulas_t *f, size_t inde
   REQUIRE(f);
   if (index >= f->sites.count)
     return FAIL(error, LOCKSTEP_NOT_FOUND, "there is no site %zu", index);
-  site_t *site = &f->sites.items[index];
+  launch_site_t *site = &f->sites.items[index];
   node_t *nodes = f->nodes.items;
   const node_t *open = compute_nodes(nodes, site->steps.items, site->steps.count);
   if (open && open->op == SYMBOL)

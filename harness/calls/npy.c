@@ -1,4 +1,6 @@
-/* NumPy's .npy format, versions 1 to 3. */
+/* NumPy's .npy format, versions 1 to 3: a magic word, two bytes of version, the header's length,
+ * the header, and the elements. The header is a Python dict of 'descr', 'fortran_order' and
+ * 'shape'. */
 #include "calls/npy.h"
 
 #include "support/files.h"
@@ -7,7 +9,7 @@
 #include <inttypes.h>
 
 static const char magic[] = "\x93NUMPY";
-enum { MAGIC_BYTES = 6, MOST_HEADER_BYTES = 1 << 16 };
+enum { MAGIC_BYTES = 6, LENGTH_OFFSET = MAGIC_BYTES + 2, MOST_HEADER_BYTES = 1 << 16 };
 
 typedef struct {
   DLDataType dtype;
@@ -22,29 +24,35 @@ static const char *find_value(const char *header, const char *key) {
   return at ? at + 1 + strspn(at + 1, " ") : "";
 }
 
+static const struct {
+  char letter;
+  uint8_t code;
+  long least_bytes, most_bytes;
+} kinds[] = {
+    {'b', LOCKSTEP_DL_BOOL, 1, 1},
+    {'i', kDLInt, 1, 8},
+    {'u', kDLUInt, 1, 8},
+    {'f', kDLFloat, 2, 8},
+    {'c', kDLComplex, 8, 16},
+    /* How ml_dtypes saves a bf16, and the 8-bit floats. */
+    {'V', kDLBfloat, 2, 2},
+    {'V', kDLUInt, 1, 1},
+    {'f', kDLUInt, 1, 1},
+};
+
+/* Such as '<f4': in quotes, the byte order, a letter for the kind, and the size. */
 static bool parse_dtype(const char *text, header_t *header) {
-  if (!*text || !strchr("'\"", *text) || !text[1] || !strchr("<>|=", text[1]) || !text[2])
-    return false;
-  char *end = NULL;
+  if (strlen(text) < strlen("'<f4'")) return false;
+  char quote = text[0], order = text[1], letter = text[2], *end = NULL;
   long bytes = strtol(text + 3, &end, 10);
-  /* ml_dtypes saves a bf16 as two raw bytes. */
-  static const struct {
-    char kind;
-    uint8_t code;
-    long least, most;
-  } kinds[] = {{'b', LOCKSTEP_DL_BOOL, 1, 1}, {'i', kDLInt, 1, 8},      {'u', kDLUInt, 1, 8},
-               {'f', kDLFloat, 2, 8},         {'c', kDLComplex, 8, 16}, {'V', kDLBfloat, 2, 2}};
-  if (strchr("Vf", text[2]) && bytes == 1) { /* an 8-bit float */
-    header->dtype = (DLDataType){kDLUInt, 8, 1};
-    return *end == *text;
-  }
-  header->big_endian = text[1] == '>';
-  for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-    header->dtype = (DLDataType){kinds[i].code, (uint8_t)(8 * (bytes & 31)), 1};
-    if (kinds[i].kind == text[2])
-      return *end == *text && bytes >= kinds[i].least && bytes <= kinds[i].most &&
-             !(bytes & (bytes - 1));
-  }
+  if (!strchr("'\"", quote) || !strchr("<>|=", order) || *end != quote) return false;
+  header->big_endian = order == '>';
+  for (size_t i = 0; i < COUNT_OF(kinds); i++)
+    if (kinds[i].letter == letter && bytes >= kinds[i].least_bytes &&
+        bytes <= kinds[i].most_bytes) {
+      header->dtype = (DLDataType){kinds[i].code, (uint8_t)(8 * bytes), 1};
+      return bytes == power_of_two_above(bytes);
+    }
   return false;
 }
 
@@ -60,7 +68,7 @@ static bool parse_shape(const char *text, lockstep_shape_t *shape) {
 /* Moves `rest` past the header. */
 static lockstep_status_t read_header(bytes_t *rest, header_t *header, lockstep_error_t *error) {
   const char *bytes = rest->data;
-  if (rest->size < MAGIC_BYTES + 2 || memcmp(bytes, magic, MAGIC_BYTES) != 0)
+  if (rest->size < LENGTH_OFFSET || memcmp(bytes, magic, MAGIC_BYTES) != 0)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s",
                 rest->size && *bytes == '\x80' ? "this is a pickle, which is not read"
                                                : "this is not a .npy file");
@@ -68,7 +76,7 @@ static lockstep_status_t read_header(bytes_t *rest, header_t *header, lockstep_e
   if (version < 1 || version > 3)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "version %d of the .npy format is not known",
                 version);
-  size_t length_bytes = version == 1 ? 2 : 4, start = MAGIC_BYTES + 2 + length_bytes, length = 0;
+  size_t length_bytes = version == 1 ? 2 : 4, start = LENGTH_OFFSET + length_bytes, length = 0;
   if (rest->size >= start) memcpy(&length, bytes + start - length_bytes, length_bytes);
   if (length > MOST_HEADER_BYTES || rest->size < start + length)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "its header is cut short");
@@ -80,9 +88,8 @@ static lockstep_status_t read_header(bytes_t *rest, header_t *header, lockstep_e
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                 "its elements are not plain numbers; pickled and structured arrays are not read");
   header->fortran_order = starts_with(find_value(text, "fortran_order"), "True");
-  return parse_shape(find_value(text, "shape"), &header->shape)
-             ? LOCKSTEP_OK
-             : FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "its header has no valid shape");
+  if (parse_shape(find_value(text, "shape"), &header->shape)) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "its header has no valid shape");
 }
 
 static void swap_bytes(const DLTensor *array) {
@@ -146,24 +153,26 @@ lockstep_status_t npy_read(const char *path, DLManagedTensor **out, lockstep_err
   return status;
 }
 
+/* A type that NumPy lacks is written as unsigned integers. */
+static char letter_of(DLDataType dtype) {
+  for (size_t i = 0; i < COUNT_OF(kinds); i++)
+    if (kinds[i].code == dtype.code && kinds[i].letter != 'V') return kinds[i].letter;
+  return 'u';
+}
+
 static void append_header(text_t *text, const DLTensor *array) {
-  uint8_t code = array->dtype.code;
-  int kind = code == LOCKSTEP_DL_BOOL ? 'b'
-             : code == kDLInt         ? 'i'
-             : code == kDLFloat       ? 'f'
-             : code == kDLComplex     ? 'c'
-                                      : 'u';
+  enum { ALIGNMENT = 64 }; /* of the elements, by spaces before the header's last line feed */
   int64_t bytes = dtype_bytes(array->dtype);
   text_append(text, magic, MAGIC_BYTES);
   text_append(text, "\1\0\0\0", 4); /* the version, and room for the length */
   text_printf(text, "{'descr': '%c%c%" PRId64 "', 'fortran_order': False, 'shape': (",
-              bytes == 1 ? '|' : '<', kind, bytes);
+              bytes == 1 ? '|' : '<', letter_of(array->dtype), bytes);
   for (int d = 0; d < array->ndim; d++)
     text_printf(text, "%s%" PRId64, d ? ", " : "", array->shape[d]);
   text_printf(text, "%s), }", array->ndim == 1 ? "," : "");
-  text_printf(text, "%*s\n", (int)(63 - text->size % 64), "");
-  uint16_t length = (uint16_t)(text->size - MAGIC_BYTES - 4);
-  memcpy(text->data + MAGIC_BYTES + 2, &length, sizeof length);
+  text_printf(text, "%*s\n", (int)(ALIGNMENT - 1 - text->size % ALIGNMENT), "");
+  uint16_t length = (uint16_t)(text->size - LENGTH_OFFSET - sizeof(uint16_t));
+  memcpy(text->data + LENGTH_OFFSET, &length, sizeof length);
 }
 
 lockstep_status_t npy_write(const char *path, const DLTensor *array, lockstep_error_t *error) {

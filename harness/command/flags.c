@@ -173,7 +173,8 @@ void print_help(const subcommand_t *subcommand) {
          subcommand->operands, subcommand->summary, subcommand->examples);
   for (const flag_t *flag = flags; flag->name; flag++) {
     if (!(flag->verbs >> subcommand->verb & 1)) continue;
+    enum { MEANING_COLUMN = 29 };
     int width = printf("  --%s %s", flag->name, flag->value ? flag->value : "");
-    printf("%*s%s\n", 29 - width, "", flag->meaning);
+    printf("%*s%s\n", MEANING_COLUMN - width, "", flag->meaning);
   }
 }

@@ -47,8 +47,8 @@ static bool set_value(const flag_t *flag, void *field, const char *value) {
   uint64_t number = 0;
   char *end = NULL;
   switch (flag->kind) {
-  case SWITCH: return *(bool *)field = true;
-  case STRING: return *(*(const char **)field = value);
+  case SWITCH: *(bool *)field = true; return true;
+  case STRING: *(const char **)field = value; return *value != '\0';
   case WORDS: LIST_PUSH((words_t *)field, value); return true;
   case SEED: return read_count(&value, 0, UINT64_MAX, field) && !*value;
   case TRIPLE: return parse_triple(value, field);
@@ -91,7 +91,11 @@ static lockstep_status_t read_option(options_t *options, char **words, int *at,
   if (!flag)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "'%s' takes no option %.*s",
                 options->subcommand->name, (int)(name + length - word), word);
-  const char *value = name[length] ? name + length + 1 : flag->value ? words[++*at] : "";
+  const char *value = "";
+  if (name[length] == '=')
+    value = name + length + 1;
+  else if (flag->value)
+    value = words[++*at];
   if (!value)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s needs a value: %s", word, flag->value);
   if ((!flag->value && name[length]) || !set_value(flag, (char *)options + flag->offset, value))
@@ -123,7 +127,8 @@ static lockstep_status_t require_sense(const options_t *options, lockstep_error_
 static lockstep_status_t read_words(options_t *options, int argc, char **argv,
                                     lockstep_error_t *error) {
   bool only_files = false;
-  options->timeout = options->subcommand->verb == BENCH ? 600 : 60;
+  enum { USUAL_TIMEOUT = 60, BENCH_TIMEOUT = 600 }; /* under bench, a run shows no progress */
+  options->timeout = options->subcommand->verb == BENCH ? BENCH_TIMEOUT : USUAL_TIMEOUT;
   for (int at = 2; at < argc; at++) {
     if (!only_files && same_string(argv[at], "--"))
       only_files = true;
@@ -155,7 +160,8 @@ bool parse_options(int argc, char **argv, options_t *options, exit_status_t *out
     help |= is_one_of(argv[i], "--help -h") || (i == 1 && same_string(argv[i], "help"));
     options->json |= same_string(argv[i], "--json");
   }
-  const char *name = argc > 2 && same_string(argv[1], "help") ? argv[2] : argc > 1 ? argv[1] : "";
+  const char *name = argc > 1 ? argv[1] : "";
+  if (argc > 2 && same_string(name, "help")) name = argv[2];
   for (const subcommand_t *subcommand = subcommands; subcommand->name; subcommand++)
     if (same_string(name, subcommand->name)) options->subcommand = subcommand;
 

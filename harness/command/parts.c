@@ -11,15 +11,18 @@ static bool holds_code(const char *line) {
   return *line && *line != '\n' && !starts_with(line, "//");
 }
 
-/* Parts with nothing but comments do not count. Blanks all but `kept`, unless that is WHOLE_FILE.
+/* Counts the parts that have more than comments. Blanks all but `kept`, unless that is WHOLE_FILE.
  */
 static int walk_parts(const text_t *source, int kept) {
   int count = 0;
-  bool open = false;
+  bool is_counted = false; /* the part that `line` is in */
   for (char *line = source->data; line && *line;) {
     size_t length = strcspn(line, "\n");
-    if (is_marker(line)) open = false;
-    if (!open && holds_code(line)) count += open = true;
+    if (is_marker(line)) is_counted = false;
+    if (!is_counted && holds_code(line)) {
+      is_counted = true;
+      count++;
+    }
     if (kept != WHOLE_FILE && count - 1 != kept) memset(line, ' ', length);
     line += length + (line[length] != '\0');
   }

@@ -1,3 +1,4 @@
+/* The reports that the command makes itself, and all its printing. */
 #include "command/command.h"
 
 #include <unistd.h>
@@ -52,17 +53,20 @@ static json_t *with_text(json_t *report, text_t *text) {
 
 json_t *fault_report(const options_t *options, const faults_t *faults, const char *candidate,
                      bool independent) {
-  bool checks = options->subcommand->verb == CHECK || options->subcommand->verb == FUZZ;
   text_t text = {0};
-  if (checks) text_printf(&text, "fault: while holding %s against ref\n", candidate);
-  text_append_faults(&text, checks ? "  " : "", faults);
-  if (checks && (options->pipeline || options->transform))
+  if (options->subcommand->verb != CHECK && options->subcommand->verb != FUZZ) {
+    text_append_faults(&text, "", faults);
+    return with_text(json_pack("{s:o, s:o}", "backend", json_text(faults->items[0].backend),
+                               "faults", json_faults(faults)),
+                     &text);
+  }
+  text_printf(&text, "fault: while holding %s against ref\n", candidate);
+  text_append_faults(&text, "  ", faults);
+  if (options->pipeline || options->transform)
     text_printf(&text, "  note: your passes may have brought this in; `lockstep bisect` tells\n");
-  return with_text(checks ? json_pack("{s:s, s:s, s:o, s:b, s:o}", "verdict", "fault", "reference",
-                                      "ref", "candidate", json_text(candidate), "independent",
-                                      independent, "faults", json_faults(faults))
-                          : json_pack("{s:o, s:o}", "backend", json_text(faults->items[0].backend),
-                                      "faults", json_faults(faults)),
+  return with_text(json_pack("{s:s, s:s, s:o, s:b, s:o}", "verdict", "fault", "reference", "ref",
+                             "candidate", json_text(candidate), "independent", independent,
+                             "faults", json_faults(faults)),
                    &text);
 }
 

@@ -44,7 +44,7 @@ def find_includes():
                 [beside] if beside in files else [f for f in files if f"/{f}".endswith(f"/{name}")]
             )
             assert found, f"{file} includes {name}, which is not in the source"
-            yield file, max(found, key=lambda header: len(os.path.commonprefix([header, file])))
+            yield file, max(found, key=lambda header: len(os.path.commonpath([header, file])))
 
 
 def test_no_folders_include_each_other():

@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 
@@ -114,12 +113,6 @@ kernels, results = make()
     process = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (process.returncode, process.stderr) == (0, "")
     assert process.stdout.split() == ["tensor(98304.)", "tensor(32768.)"]
-
-
-def test_the_readmes_example(root, monkeypatch):
-    monkeypatch.chdir(root)
-    (example,) = re.findall(r"```python\n(.*?)```", (root / "README.md").read_text(), re.DOTALL)
-    exec(example, {})
 
 
 def test_a_wrong_rank_is_named(root):

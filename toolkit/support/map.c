@@ -1,10 +1,13 @@
+/* Open addressing with linear probing, in a table that is a power of two and at most half full. */
 #include "support/map.h"
 
 #include "support/memory.h"
 
 static struct map_slot *find_slot(const map_t *map, const void *key) {
+  /* Fibonacci hashing: 2^64 over the golden ratio spreads aligned addresses over the high bits. */
+  static const uint64_t multiplier = UINT64_C(0x9E3779B97F4A7C15);
   size_t mask = map->capacity - 1;
-  size_t at = ((uintptr_t)key * UINT64_C(0x9E3779B97F4A7C15) >> 32) & mask;
+  size_t at = ((uintptr_t)key * multiplier >> 32) & mask;
   while (map->slots[at].key && map->slots[at].key != key) at = (at + 1) & mask;
   return &map->slots[at];
 }

@@ -73,7 +73,8 @@ bool text_read_file_within(text_t *text, const char *path, size_t most_bytes) {
     text_append(text, chunk, size);
     too_large = (total += size) > most_bytes;
   }
-  int reason = too_large ? EFBIG : ferror(file) ? errno : 0;
+  int reason = ferror(file) ? errno : 0;
+  if (too_large) reason = EFBIG;
   fclose(file);
   errno = reason;
   return reason == 0;

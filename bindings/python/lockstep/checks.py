@@ -54,6 +54,9 @@ def check(
     atol: float | None = None,
     rtol: float | None = None,
     repro: PathLike | None = None,
+    budget: float = 0,
+    in_place: bool = False,
+    poison_unread: bool = False,
     **options: Unpack[Options],
 ) -> Report:
     """Holds `backend` (by default cuda where it can be used, and else sim) against the reference.
@@ -77,6 +80,9 @@ def check(
             atol=atol or 0.0,
             rtol=rtol or 0.0,
             repro=None if repro is None else os.fspath(repro),
+            budget=budget,
+            in_place=in_place,
+            poison_unread=poison_unread,
         )
     )
     keys = ("verdict", "reference", "candidate", "independent", "text")

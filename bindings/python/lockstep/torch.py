@@ -178,7 +178,7 @@ class TorchKernel:
             pickle.dumps(self._remake)
         except (pickle.PicklingError, AttributeError, TypeError) as cause:
             raise pickle.PicklingError(
-                f"a Lockstep kernel is saved with its outputs and options, and one cannot be: {cause}"
+                f"an output or an option of this Lockstep kernel cannot be saved: {cause}"
             ) from cause
         return self._remake, ()
 

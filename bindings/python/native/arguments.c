@@ -17,29 +17,43 @@ static const exchange_t *exchange_of(PyObject *object) {
   return known = table && table->major == 1 && table->view ? table : NULL;
 }
 
+/* These three leave an exception set if the object is no such number. */
+static void read_complex(PyObject *object, const DLTensor *scalar) {
+  PyObject *number = PyObject_CallFunctionObjArgs((PyObject *)&PyComplex_Type, object, NULL);
+  if (!number) return;
+  set_float(scalar, 0, PyComplex_RealAsDouble(number));
+  set_float(scalar, 1, PyComplex_ImagAsDouble(number));
+  Py_DECREF(number);
+}
+
+static void read_real(PyObject *object, const DLTensor *scalar) {
+  set_float(scalar, 0, PyFloat_AsDouble(object));
+}
+
+/* A signless integer takes the values of both readings. */
+static void read_integer(PyObject *object, int bits, const DLTensor *scalar) {
+  int overflow = 0;
+  int64_t value =
+      bits == 1 ? PyObject_IsTrue(object) : PyLong_AsLongLongAndOverflow(object, &overflow);
+  bool fits = overflow >= 0;
+  if (bits < 64)
+    fits = !overflow && value >= -(INT64_C(1) << (bits - 1)) && value >> bits <= 0;
+  else if (overflow > 0)
+    value = (int64_t)PyLong_AsUnsignedLongLong(object);
+  if (!fits && !PyErr_Occurred()) PyErr_SetNone(PyExc_OverflowError);
+  set_integer(scalar, 0, value);
+}
+
 static bool read_number(PyObject *object, const lockstep_param_t *param, size_t index,
                         argument_t *argument) {
   view_init_dense(&argument->view, argument->scalar, HOST_DEVICE, param->dtype, 0, NULL);
   const DLTensor *scalar = &argument->view.tensor;
-  if (holds_floats(param->dtype)) {
-    bool complex = parts_of(param->dtype) == 2;
-    PyObject *pair =
-        complex ? PyObject_CallFunctionObjArgs((PyObject *)&PyComplex_Type, object, NULL) : NULL;
-    if (pair) set_float(scalar, 1, PyComplex_ImagAsDouble(pair));
-    if (pair || !complex)
-      set_float(scalar, 0, pair ? PyComplex_RealAsDouble(pair) : PyFloat_AsDouble(object));
-    Py_XDECREF(pair);
-  } else {
-    int overflow = 0, bits = param->bits;
-    int64_t value =
-        bits == 1 ? PyObject_IsTrue(object) : PyLong_AsLongLongAndOverflow(object, &overflow);
-    if (overflow > 0 && bits >= 64) value = (int64_t)PyLong_AsUnsignedLongLong(object);
-    if (!PyErr_Occurred() &&
-        (bits >= 64 ? overflow < 0
-                    : overflow || value < -(INT64_C(1) << (bits - 1)) || value >> bits > 0))
-      PyErr_SetNone(PyExc_OverflowError);
-    set_integer(scalar, 0, value);
-  }
+  if (parts_of(param->dtype) == 2)
+    read_complex(object, scalar);
+  else if (holds_floats(param->dtype))
+    read_real(object, scalar);
+  else
+    read_integer(object, param->bits, scalar);
   if (!PyErr_Occurred()) return true;
   lockstep_error_t error;
   PyErr_Clear();
@@ -50,15 +64,20 @@ static bool read_number(PyObject *object, const lockstep_param_t *param, size_t 
 }
 
 static bool dtype_of_format(const Py_buffer *buffer, DLDataType *dtype) {
-  const char *format = buffer->format + strspn(buffer->format, "@=<");
-  dtype->bits = (uint8_t)(8 * buffer->itemsize);
-  dtype->lanes = 1;
-  dtype->code = *format == 'Z'              ? kDLComplex
-                : *format == '?'            ? LOCKSTEP_DL_BOOL
-                : strchr("efd", *format)    ? kDLFloat
-                : strchr("bhilqn", *format) ? kDLInt
-                                            : kDLUInt;
-  return is_one_of(format, "? e f d Zf Zd b h i l q n B H I L Q N");
+  static const struct {
+    const char *formats; /* in the letters of Python's struct module */
+    uint8_t code;
+  } kinds[] = {{"?", LOCKSTEP_DL_BOOL},
+               {"e f d", kDLFloat},
+               {"Zf Zd", kDLComplex},
+               {"b h i l q n", kDLInt},
+               {"B H I L Q N", kDLUInt}};
+  const char *format = buffer->format + strspn(buffer->format, "@=<"); /* little-endian, all */
+  for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+    *dtype = (DLDataType){kinds[i].code, (uint8_t)(8 * buffer->itemsize), 1};
+    if (is_one_of(format, kinds[i].formats)) return true;
+  }
+  return false;
 }
 
 static bool read_buffer(PyObject *object, bool written, argument_t *argument) {
@@ -125,9 +144,9 @@ static bool read_argument(PyObject *program, PyObject *object, const lockstep_pa
 
 bool read_arguments(PyObject *program, const lockstep_entry_t *entry, PyObject *tuple,
                     bool as_results, arguments_t *arguments) {
-  size_t count = (size_t)PyTuple_Size(tuple), wanted = as_results
-                                                           ? lockstep_entry_result_count(entry)
-                                                           : lockstep_entry_argument_count(entry);
+  size_t count = (size_t)PyTuple_Size(tuple);
+  size_t wanted =
+      as_results ? lockstep_entry_result_count(entry) : lockstep_entry_argument_count(entry);
   *arguments = (arguments_t){0};
   lockstep_error_t error;
   if (count != wanted)
@@ -135,8 +154,9 @@ bool read_arguments(PyObject *program, const lockstep_entry_t *entry, PyObject *
                           lockstep_entry_name(entry), wanted, as_results ? "output" : "argument",
                           wanted == 1 ? "" : "s", count),
                      &error);
-  if (!(arguments->items = malloc(count * (sizeof(argument_t) + sizeof(DLTensor)) + 1)))
-    return PyErr_NoMemory();
+  /* One block, not zeroed: a small call takes little more than a microsecond in all. */
+  arguments->items = malloc(count * (sizeof(argument_t) + sizeof(DLTensor)) + 1);
+  if (!arguments->items) return PyErr_NoMemory();
   arguments->views = (DLTensor *)(arguments->items + count);
   for (size_t i = 0; i < count; i++) {
     argument_t *argument = &arguments->items[arguments->count++];
@@ -144,10 +164,9 @@ bool read_arguments(PyObject *program, const lockstep_entry_t *entry, PyObject *
     argument->buffer.obj = argument->owner = NULL;
     argument->exchange = NULL;
     argument->view.tensor = (DLTensor){.ndim = -1};
-    if (object != Py_None &&
-        !read_argument(program, object,
-                       (as_results ? lockstep_entry_result : lockstep_entry_argument)(entry, i), i,
-                       as_results, argument))
+    const lockstep_param_t *param =
+        as_results ? lockstep_entry_result(entry, i) : lockstep_entry_argument(entry, i);
+    if (object != Py_None && !read_argument(program, object, param, i, as_results, argument))
       return false;
     arguments->views[i] = argument->view.tensor;
   }

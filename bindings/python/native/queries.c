@@ -76,9 +76,10 @@ static PyObject *run_check(PyObject *self, lockstep_check_t *check, PyObject *gi
 }
 
 PyObject *program_check(PyObject *self, PyObject *words, PyObject *keywords) {
-  static char *names[] = {"spec",          "spec_name", "inputs",      "shapes",         "assume",
-                          "seed",          "trials",    "value_range", "special_values", "exact",
-                          "has_tolerance", "atol",      "rtol",        "repro",          NULL};
+  static char *names[] = {
+      "spec",   "spec_name",   "inputs",         "shapes",   "assume",        "seed",
+      "trials", "value_range", "special_values", "exact",    "has_tolerance", "atol",
+      "rtol",   "repro",       "budget",         "in_place", "poison_unread", NULL};
   program_t *p = (program_t *)self;
   bool lowers = p->written && p->written != p->entry;
   lockstep_check_t c = {sizeof c, lowers ? p->written : p->entry, .backend = p->backend,
@@ -87,17 +88,20 @@ PyObject *program_check(PyObject *self, PyObject *words, PyObject *keywords) {
   Py_ssize_t size = 0;
   PyObject *inputs = NULL, *json = NULL;
   strings_t shapes = {0}, assumptions = {0};
-  int special_values = 0, exact = 0, has_tolerance = 0;
-  if (PyArg_ParseTupleAndKeywords(
-          words, keywords, "z#sO!O&O&ki(dd)pppddz", names, &spec, &size, &name, &PyTuple_Type,
-          &inputs, read_strings, &shapes, read_strings, &assumptions, &c.seed, &c.trials, &c.low,
-          &c.high, &special_values, &exact, &has_tolerance, &c.atol, &c.rtol, &c.repro_folder)) {
+  int special_values = 0, exact = 0, has_tolerance = 0, in_place = 0, poison_unread = 0;
+  if (PyArg_ParseTupleAndKeywords(words, keywords, "z#sO!O&O&ki(dd)pppddzdpp", names, &spec, &size,
+                                  &name, &PyTuple_Type, &inputs, read_strings, &shapes,
+                                  read_strings, &assumptions, &c.seed, &c.trials, &c.low, &c.high,
+                                  &special_values, &exact, &has_tolerance, &c.atol, &c.rtol,
+                                  &c.repro_folder, &c.budget, &in_place, &poison_unread)) {
     c.shapes = shapes.items;
     c.shape_count = shapes.count;
     c.assumptions = assumptions.items;
     c.assumption_count = assumptions.count;
     c.special_values = special_values;
     c.exact = exact;
+    c.in_place = in_place;
+    c.poison_unread = poison_unread;
     c.has_tolerance = has_tolerance;
     lockstep_error_t error;
     lockstep_status_t status = LOCKSTEP_OK;

@@ -1,3 +1,4 @@
+/* The results as JUnit XML, which CI servers read. */
 #include "command/front/front.h"
 
 void text_append_escaped(text_t *text, const char *string, size_t size) {

@@ -1,3 +1,4 @@
+/* The front: from the command line to units, and those to workers, one by one or as a batch. */
 #include "command/front/front.h"
 
 #include <signal.h>

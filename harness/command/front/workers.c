@@ -34,7 +34,7 @@ _Noreturn void end_by_interrupt(void) {
   fputs("\ninterrupted\n", stderr);
   raise(interrupt);
   sigprocmask(SIG_UNBLOCK, &awaited, NULL);
-  _exit(128 + interrupt);
+  _exit(128 + interrupt); /* as a shell reports a signal */
 }
 
 /* A build folder has a slim MLIR under the system's names (cmake/SlimMlir.cmake). Code of the
@@ -153,6 +153,11 @@ static void append_fate(text_t *message, const options_t *options, const board_t
     text_printf(message, " ended the process with status %d", WEXITSTATUS(status));
 }
 
+static const char *effect_of_pass(const board_t *board, bool in_time) {
+  if (!board->in_pass) return "changes the results"; /* what it left could not be run to its end */
+  return in_time ? "crashes" : "hangs";
+}
+
 static void report_death(const options_t *options, const worker_t *worker, bool in_time,
                          int status) {
   const board_t *board = worker->board;
@@ -164,10 +169,7 @@ static void report_death(const options_t *options, const worker_t *worker, bool 
   unit->status = EXIT_FINDING;
   if (options->subcommand->verb == BISECT && *board->pass && (board->in_pass || board->running)) {
     unit->report = bisect_report(board->out, (pass_place_t){board->pass, board->pass_index, NULL},
-                                 !board->in_pass ? "changes the results"
-                                 : in_time       ? "crashes"
-                                                 : "hangs",
-                                 message.data, !board->in_pass);
+                                 effect_of_pass(board, in_time), message.data, !board->in_pass);
   } else if (board->running) {
     unit->report =
         fault_report(options, &(faults_t){&fault, 1, 1}, board->candidate, board->independent);
@@ -232,10 +234,14 @@ static void stop_workers(worker_t *workers, size_t count) {
   }
 }
 
+static int await_signal(double seconds) {
+  struct timespec limit = {(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)};
+  return sigtimedwait(&awaited, NULL, &limit);
+}
+
 unit_t *await_worker(const options_t *options, worker_t *workers, size_t count) {
   for (double wait = 0;;) {
-    int signal = sigtimedwait(&awaited, NULL,
-                              &(struct timespec){wait >= 1, wait >= 1 ? 0 : (long)(wait * 1e9)});
+    int signal = await_signal(wait);
     if (signal < 0 && errno == EINTR) continue; /* it was stopped, and SIGCONT comes next */
     if (signal > 0 && signal != SIGCHLD && signal != SIGCONT) {
       interrupt = signal;

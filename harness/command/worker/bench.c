@@ -10,6 +10,7 @@
 extern const char ceilings_mlir[];
 
 enum { WARM_UPS = 2, LEAST_CALLS = 5, MOST_CALLS = 1000, COOLING_BYTES = 128 << 20 };
+static const double seconds_for_kernel = 1, seconds_for_ceiling = 0.25;
 
 typedef struct {
   const lockstep_entry_t *entry;
@@ -55,9 +56,9 @@ static lockstep_status_t reset(const job_t *job, const timing_t *t, const arrays
     if (lockstep_entry_argument(t->entry, i)->written)
       TRY(lockstep_buffer_copy(job->backend, &t->arguments.items[i]->dl_tensor,
                                &t->inputs.items[i]->dl_tensor, NULL, error));
-  return cooling->count ? lockstep_buffer_copy(job->backend, &cooling->items[0]->dl_tensor,
-                                               &cooling->items[1]->dl_tensor, NULL, error)
-                        : LOCKSTEP_OK;
+  if (!cooling->count) return LOCKSTEP_OK;
+  return lockstep_buffer_copy(job->backend, &cooling->items[0]->dl_tensor,
+                              &cooling->items[1]->dl_tensor, NULL, error);
 }
 
 static lockstep_status_t time_calls(job_t *job, timing_t *t, double budget,
@@ -114,7 +115,8 @@ static lockstep_module_t *load_ceilings(const job_t *job, const timing_t *kernel
                                           : (DLDataType){kDLFloat, 32, 1};
   text_t type = {0}, text = {0};
   text_append_dtype(&type, dtype);
-  const char *sum = dtype.bits >= 32 ? type.data : holds_floats(dtype) ? "f32" : "i32";
+  const char *sum = type.data;
+  if (dtype.bits < 32) sum = holds_floats(dtype) ? "f32" : "i32";
   text_expand(&text, ceilings_mlir,
               (binding_t[]){{"N", is_gpu(job) ? "4096" : "1024"},
                             {"T", type.data},
@@ -132,8 +134,9 @@ static lockstep_module_t *load_ceilings(const job_t *job, const timing_t *kernel
 
 static double measure_ceiling(job_t *job, const timing_t *kernel, bool of_flops) {
   lockstep_module_t *module = load_ceilings(job, kernel);
+  enum { BYTES_AN_ELEMENT = 8 }; /* the copy reads four, and writes four */
   char size[24];
-  snprintf(size, sizeof size, "%" PRId64, (int64_t)(kernel->bytes / 8) + 1);
+  snprintf(size, sizeof size, "%" PRId64, (int64_t)(kernel->bytes / BYTES_AN_ELEMENT) + 1);
   const char *shapes[] = {size, size};
   wishes_t wishes = {.given = arrays_create(2), .shapes = {shapes, of_flops ? 0 : 2, 0}};
   lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;
@@ -147,11 +150,12 @@ static double measure_ceiling(job_t *job, const timing_t *kernel, bool of_flops)
   if (status == LOCKSTEP_OK)
     status = lockstep_compile(t.entry, job->backend, &options, &t.executable, &error);
   if (status == LOCKSTEP_OK) status = set_up(job, &wishes, &t, &error);
-  if (status == LOCKSTEP_OK) status = time_calls(job, &t, 0.25, &error);
+  if (status == LOCKSTEP_OK) status = time_calls(job, &t, seconds_for_ceiling, &error);
   timing_free(&t);
   arrays_free(&wishes.given);
   lockstep_module_destroy(module);
-  return status == LOCKSTEP_OK ? (of_flops ? t.flops : t.bytes) / t.median : 0;
+  if (status != LOCKSTEP_OK) return 0;
+  return (of_flops ? t.flops : t.bytes) / t.median;
 }
 
 /* ---- The report ---- */
@@ -235,7 +239,8 @@ lockstep_status_t bench_file(job_t *job, lockstep_error_t *error) {
   lockstep_status_t status = set_up(job, &job->wishes, &t, error);
   if (status == LOCKSTEP_OK && !job->options->no_check)
     status = check_first(job, &t, &verdict, error);
-  if (status == LOCKSTEP_OK && job->status == EXIT_DONE) status = time_calls(job, &t, 1, error);
+  if (status == LOCKSTEP_OK && job->status == EXIT_DONE)
+    status = time_calls(job, &t, seconds_for_kernel, error);
   if (status == LOCKSTEP_OK && job->status == EXIT_DONE)
     print_times(job, &t, compile_seconds, verdict);
   timing_free(&t);

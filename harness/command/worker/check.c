@@ -1,3 +1,4 @@
+/* `check`, and `fuzz`, whose programs come as files. */
 #include "command/worker/worker.h"
 
 #include <math.h>
@@ -62,9 +63,8 @@ json_t *check_for_json(const job_t *job, lockstep_check_t check, const arrays_t 
 }
 
 exit_status_t status_of(const lockstep_report_t *report) {
-  return report->verdict == LOCKSTEP_AGREE          ? EXIT_DONE
-         : report->verdict == LOCKSTEP_INCONCLUSIVE ? EXIT_INCONCLUSIVE
-                                                    : EXIT_FINDING;
+  if (report->verdict == LOCKSTEP_AGREE) return EXIT_DONE;
+  return report->verdict == LOCKSTEP_INCONCLUSIVE ? EXIT_INCONCLUSIVE : EXIT_FINDING;
 }
 
 /* The script runs the lockstep on the PATH, or else this one. */

@@ -12,28 +12,43 @@ static bool fits(int64_t value, int bits) {
   return bits >= 64 || (value >= -((int64_t)1 << (bits - 1)) && value <= INT64_MAX >> (63 - bits));
 }
 
-static bool parse_literal(const char *word, const lockstep_param_t *param, const DLTensor *scalar) {
-  char *end = NULL;
-  if (param->bits == 1 && is_one_of(word, "true True false False")) {
-    set_integer(scalar, 0, word[0] == 't' || word[0] == 'T');
+static bool parse_integer(const char *word, int bits, const DLTensor *scalar) {
+  if (bits == 1 && is_one_of(word, "true True false False")) {
+    set_integer(scalar, 0, is_one_of(word, "true True"));
     return true;
   }
-  if (!holds_floats(param->dtype)) {
-    errno = 0;
-    int base = strstr(word, "0x") ? 16 : 10;
-    int64_t value = word[0] == '-' || param->bits < 64 ? strtoll(word, &end, base)
-                                                       : (int64_t)strtoull(word, &end, base);
-    set_integer(scalar, 0, value);
-    return *word && !*end && !errno && fits(value, param->bits);
+  char *end = NULL;
+  int base = strstr(word, "0x") ? 16 : 10;
+  errno = 0;
+  bool is_signed = word[0] == '-' || bits < 64;
+  int64_t value = is_signed ? strtoll(word, &end, base) : (int64_t)strtoull(word, &end, base);
+  set_integer(scalar, 0, value);
+  return *word && !*end && !errno && fits(value, bits);
+}
+
+/* 1, 2j or 1+2j, as Python writes them. */
+static bool parse_complex(const char *word, const DLTensor *scalar) {
+  char *end = NULL;
+  double real = read_double(word, &end), imaginary = 0;
+  if (end == word) return false;
+  bool has_imaginary = *end != '\0';
+  if (*end == '+' || *end == '-') {
+    imaginary = read_double(end, &end);
+  } else if (has_imaginary) {
+    imaginary = real;
+    real = 0;
   }
-  double first = strtod(word, &end);
-  set_float(scalar, 0, first);
-  if (end == word || parts_of(param->dtype) == 1) return end != word && !*end;
-  /* 1, 2j or 1+2j, as Python writes them. */
-  bool only_imaginary = same_string(end, "j"), has_both = *end == '+' || *end == '-';
-  if (only_imaginary) set_float(scalar, 0, 0);
-  set_float(scalar, 1, only_imaginary ? first : has_both ? strtod(end, &end) : 0);
-  return same_string(end, only_imaginary || has_both ? "j" : "");
+  set_float(scalar, 0, real);
+  set_float(scalar, 1, imaginary);
+  return !has_imaginary || same_string(end, "j");
+}
+
+static bool parse_literal(const char *word, const lockstep_param_t *param, const DLTensor *scalar) {
+  if (!holds_floats(param->dtype)) return parse_integer(word, param->bits, scalar);
+  if (parts_of(param->dtype) == 2) return parse_complex(word, scalar);
+  char *end = NULL;
+  set_float(scalar, 0, read_double(word, &end));
+  return end != word && !*end;
 }
 
 /* NumPy makes float64 and int64 unless it is told otherwise. */

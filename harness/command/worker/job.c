@@ -165,6 +165,14 @@ static lockstep_status_t load_modules(job_t *job, lockstep_error_t *error) {
   return options->against ? load_spec(job, error) : LOCKSTEP_OK;
 }
 
+/* In a comparison, inputs and shapes are the reference's. */
+static const lockstep_entry_t *entry_for_inputs(const job_t *job) {
+  verb_t verb = job->options->subcommand->verb;
+  if (verb != CHECK && verb != FUZZ) return job->entry;
+  if (job->spec) return job->spec;
+  return job->written ? job->written : job->entry;
+}
+
 static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
   const options_t *options = job->options;
   verb_t verb = options->subcommand->verb;
@@ -182,11 +190,8 @@ static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
     print_note("%s has no use for a schedule; --backend sim runs it",
                lockstep_backend_name(job->backend));
   board->simulated = lockstep_backend_has(job->backend, LOCKSTEP_SIMULATES_DEVICE);
-  bool compares = verb == CHECK || verb == FUZZ;
   job->wishes =
-      (wishes_t){.entry = compares && job->spec      ? job->spec
-                          : compares && job->written ? job->written
-                                                     : job->entry,
+      (wishes_t){.entry = entry_for_inputs(job),
                  .shapes = {options->shapes.items, options->shapes.count, 0},
                  .assumptions = {options->assumptions.items, options->assumptions.count, 0},
                  .seed = options->seed,
@@ -223,11 +228,13 @@ static exit_status_t report_failure(job_t *job, lockstep_status_t status,
   fprintf(stderr, "error: %s\n", error->message);
   if (options->json)
     print_json(json_pack("{s:o, s:i}", "error", json_text(error->message), "line", error->line));
-  bool unavailable = status == LOCKSTEP_UNAVAILABLE || status == LOCKSTEP_BAD_PLUGIN ||
-                     status == LOCKSTEP_DEVICE_ERROR;
-  return status == LOCKSTEP_DISAGREEMENT ? EXIT_FINDING
-         : unavailable                   ? EXIT_UNAVAILABLE
-                                         : EXIT_BAD_INPUT;
+  switch (status) {
+  case LOCKSTEP_DISAGREEMENT: return EXIT_FINDING;
+  case LOCKSTEP_UNAVAILABLE:
+  case LOCKSTEP_BAD_PLUGIN:
+  case LOCKSTEP_DEVICE_ERROR: return EXIT_UNAVAILABLE;
+  default: return EXIT_BAD_INPUT;
+  }
 }
 
 exit_status_t run_job(const options_t *options) {

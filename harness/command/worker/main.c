@@ -1,3 +1,4 @@
+/* A worker's process: it takes its job from the board, and notes there how it ended. */
 #include "command/worker/worker.h"
 
 #include <errno.h>
@@ -18,8 +19,9 @@ void worker_offers_functions(const text_t *names) {
 /* The handler is reset, so the access faults again, and ends the process. */
 static void note_bad_access(int signal, siginfo_t *info, void *context) {
   (void)signal;
+  enum { NEAR_STACK_POINTER = 1 << 16 }; /* a large frame touches first what is this far below */
   greg_t stack = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RSP];
-  board->overflowed_stack = llabs((greg_t)info->si_addr - stack) < 1 << 16;
+  board->overflowed_stack = llabs((greg_t)info->si_addr - stack) < NEAR_STACK_POINTER;
   if (info->si_code <= 0) raise(SIGSEGV); /* it was sent, and will not happen again by itself */
 }
 

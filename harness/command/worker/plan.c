@@ -1,3 +1,4 @@
+/* `plan`: the launches for given sizes, or their formulas for any. */
 #include "command/worker/worker.h"
 
 #include <inttypes.h>
@@ -36,7 +37,11 @@ static void append_sizes(text_t *line, const int64_t *sizes, int count, int widt
   text_free(&text);
 }
 
-static int used_dimensions(const int64_t *sizes) { return sizes[2] > 1 ? 3 : sizes[1] > 1 ? 2 : 1; }
+static int used_dimensions(const int64_t sizes[3]) {
+  int count = 3;
+  while (count > 1 && sizes[count - 1] <= 1) count--;
+  return count;
+}
 
 static void append_launches(text_t *text, const launches_t *launches) {
   text_printf(text, "%s%zu launch%s\n", launches->count == MOST_LAUNCHES ? "the first " : "",
@@ -96,7 +101,8 @@ static json_t *show_formulas(text_t *text, const char *title, const char *const 
                              int count) {
   json_t *list = json_array();
   for (int i = 0; i < count; i++) {
-    text_printf(text, i ? "%.0s, %s" : "    %-14s[%s", title, formulas[i]);
+    if (!i) text_printf(text, "    %-14s[", title);
+    text_printf(text, "%s%s", i ? ", " : "", formulas[i]);
     json_array_append_new(list, json_formula(formulas[i]));
   }
   text_printf(text, "%s", count ? "]\n" : "");
@@ -148,9 +154,11 @@ lockstep_status_t plan_file(job_t *job, lockstep_error_t *error) {
   if (options->emit)
     status = lockstep_emit(job->entry, job->backend, &options->compile, options->emit, text_write,
                            &code, error);
-  if (status == LOCKSTEP_OK && (options->json || !options->emit))
-    status =
-        (leaves_sizes_open(job) ? plan_for_any_sizes : plan_for_sizes)(job, plan, &text, error);
+  bool lists_launches = status == LOCKSTEP_OK && (options->json || !options->emit);
+  if (lists_launches && leaves_sizes_open(job))
+    status = plan_for_any_sizes(job, plan, &text, error);
+  else if (lists_launches)
+    status = plan_for_sizes(job, plan, &text, error);
   if (options->emit) json_object_set_new(plan, options->emit, json_text(text_string(&code)));
   if (status == LOCKSTEP_OK && options->json)
     print_json(json_incref(plan));

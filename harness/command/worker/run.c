@@ -1,3 +1,4 @@
+/* `run`: one call, and its results as text, JSON or .npy files. */
 #include "command/worker/worker.h"
 
 #include "calls/npy.h"
@@ -37,17 +38,28 @@ static void append_rows(text_t *text, const DLTensor *array, int dim, int64_t fi
   text_printf(text, "]");
 }
 
-/* Flat, in C order. JSON has no NaN or infinity, so those are strings. */
+static void append_values(text_t *text, const DLTensor *array) {
+  text_printf(text, array->ndim ? "\n" : " = ");
+  if (tensor_count(array))
+    append_rows(text, array, 0, 0);
+  else
+    text_printf(text, "[]");
+}
+
+/* JSON has no NaN or infinity, so those are strings. */
+static json_t *json_number_at(const DLTensor *array, int64_t index) {
+  if (!holds_floats(array->dtype)) return json_integer(get_integer(array, index));
+  double value = get_float(array, index);
+  if (isnan(value)) return json_string("nan");
+  if (isinf(value)) return json_string(value > 0 ? "inf" : "-inf");
+  return json_real(value);
+}
+
+/* Flat, in C order. */
 static json_t *json_values(const DLTensor *array) {
   json_t *values = json_array();
-  for (int64_t i = 0, count = number_count(array); i < count; i++) {
-    double value = get_float(array, i);
-    json_array_append_new(values, !holds_floats(array->dtype) ? json_integer(get_integer(array, i))
-                                  : isfinite(value)           ? json_real(value)
-                                                              : json_string(isnan(value) ? "nan"
-                                                                            : value > 0  ? "inf"
-                                                                                         : "-inf"));
-  }
+  for (int64_t i = 0, count = number_count(array); i < count; i++)
+    json_array_append_new(values, json_number_at(array, i));
   return values;
 }
 
@@ -87,9 +99,12 @@ static lockstep_status_t show(const options_t *options, bool is_result, size_t i
   } else if (status == LOCKSTEP_OK) {
     text_printf(&text, "%s %zu: ", is_result ? "result" : "argument", index);
     text_append_tensor_type(&text, array);
-    text_printf(&text, options->out ? " in %s" : array->ndim ? "\n" : " = ", path.data);
-    if (!options->out) append_rows(&text, array, tensor_count(array) ? 0 : array->ndim - 1, 0);
-    puts(text.data);
+    if (options->out)
+      text_printf(&text, " in %s", path.data);
+    else
+      append_values(&text, array);
+    text_printf(&text, "\n");
+    print_text(stdout, text.data);
   }
   text_free(&path);
   text_free(&text);
