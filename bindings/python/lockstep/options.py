@@ -19,6 +19,7 @@ class Options(TypedDict, total=False):
     fuse_fma: bool
     allow_tf32: bool
     loop_split_threshold: int
+    vscale: int
     schedule: str | None
     pipeline: str | None
     transform: Source
@@ -84,6 +85,7 @@ def native_settings(options: Options) -> dict[str, Any]:
         "block": _triple(options.get("block", 1)) if launches else (0, 0, 0),
         "cluster": _triple(options.get("cluster", 1)),
         "shared_bytes": options.get("shared_bytes", 0),
+        "vscale": options.get("vscale", 0),
     }
 
 

@@ -158,6 +158,7 @@ static PyObject *program_open(PyObject *self, PyObject *words, PyObject *keyword
                           "block",
                           "cluster",
                           "shared_bytes",
+                          "vscale",
                           NULL};
   program_t *p = (program_t *)self;
   request_t r = {.geometry = LOCKSTEP_GEOMETRY_INIT};
@@ -167,11 +168,11 @@ static PyObject *program_open(PyObject *self, PyObject *words, PyObject *keyword
   const char *pipeline = NULL;
   if (p->modules.count) return PyErr_Format(PyExc_RuntimeError, "this program is already open");
   if (!PyArg_ParseTupleAndKeywords(
-          words, keywords, "y#szzsz#zzziippp(lll)(lll)(lll)l", names, &r.source, &r.source_size,
+          words, keywords, "y#szzsz#zzziippp(lll)(lll)(lll)li", names, &r.source, &r.source_size,
           &r.name, &r.entry, &r.backend, &r.fallback, &r.script, &r.script_size, &pipeline,
           &o.schedule, &o.dump_folder, &o.opt_level, &o.loop_split_threshold, &fuse_fma,
           &allow_tf32, &verify, &grid[0], &grid[1], &grid[2], &block[0], &block[1], &block[2],
-          &cluster[0], &cluster[1], &cluster[2], &r.geometry.shared_bytes))
+          &cluster[0], &cluster[1], &cluster[2], &r.geometry.shared_bytes, &o.vscale))
     return NULL;
   o.fuse_fma = fuse_fma;
   o.allow_tf32 = allow_tf32;
