@@ -7,6 +7,7 @@
 static const double library_ulps = 2, polynomial_ulps = 4;
 
 static lockstep_status_t compile_tracked(checker_t *c, lockstep_error_t *error) {
+  if (c->check.reference) return FAIL(error, LOCKSTEP_UNSUPPORTED, "only ref tracks errors");
   const lockstep_numerics_t *numerics = lockstep_backend_numerics(c->candidate.backend);
   bool rewritten = is_rewritten(&c->check);
   lockstep_allowances_t allowances = {

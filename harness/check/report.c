@@ -41,6 +41,7 @@ void report_clear(report_t *report) {
   free(report->divergence.source);
   free(report->repro);
   free(report->testimony.absence);
+  free((char *)report->head.reference);
   free((char *)report->head.candidate);
   free((char *)report->head.text);
   free((char *)report->head.json);
@@ -141,8 +142,9 @@ static void append_divergence(text_t *text, const divergence_t *divergence) {
 
 static char *report_text(const report_t *report, const lockstep_check_t *check) {
   const char *candidate = report->head.candidate;
-  const char *reference =
-      same_string(candidate, "ref") && !is_rewritten(check) ? "ref at level 0" : "ref";
+  const char *reference = same_string(candidate, "ref") && !is_rewritten(check)
+                              ? "ref at level 0"
+                              : report->head.reference;
   text_t text = {0};
   text_printf(&text, "%s: @%s%s on %s, against %s%s%s\n", verdict_names[report->head.verdict],
               lockstep_entry_name(check->entry), check->lowering ? " after your passes" : "",
@@ -225,7 +227,8 @@ static char *report_json(const report_t *report) {
 }
 
 void report_finish(report_t *report, const lockstep_check_t *check) {
-  report->head.reference = "ref";
+  report->head.reference =
+      copy_string(check->reference ? lockstep_backend_name(check->reference) : "ref");
   report->head.candidate = copy_string(lockstep_backend_name(check->backend));
   report->head.independent = is_rewritten(check) || !models_own_kernels(check);
   report->head.text = report_text(report, check);

@@ -115,6 +115,7 @@ lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bo
                    .evidence = create_evidence(spec)};
   TRY(lockstep_backend_find(lockstep_module_context(lockstep_entry_module(spec)), "ref",
                             &c->reference.backend, error));
+  if (check->reference) c->reference.backend = check->reference;
   announce(c, false, &c->candidate);
   if (check->lowering)
     TRY(lockstep_derive_lowered_entry(check->entry, check->lowering, &lowered, error));

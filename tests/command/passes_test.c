@@ -31,10 +31,19 @@ static void the_reproducer_is_small_and_has_both_values(void **state UNUSED) {
   assert_exit(run_shell(temporary_path("saved/reproducer/repro.sh")), 1);
 }
 
+/* Whether or not ref keeps clear of this bug of MLIR 22's. */
+static void an_upstream_miscompile_is_named(void **state UNUSED) {
+  const json_t *report = bisect(build_path("share/examples/passes/compare.mlir"),
+                                "--pipeline cse,canonicalize --input 1 --input 2");
+  assert_string_equal(json_string_at(report, "pass"), "canonicalize");
+  assert_contains(read_text(json_string_at(report, "reduced")), "is true. After it, false.");
+  assert_in_range(json_integer_value(json_object_get(report, "reduced_lines")), 1, 10);
+}
+
 static void a_crash_is_reduced(void **state UNUSED) {
   const json_t *report = bisect(crowded_module(), "--pipeline crash");
   assert_string_equal(json_string_at(report, "effect"), "crashes");
-  assert_contains(read_text(json_string_at(report, "reduced")), "func.func @f() {\n    return\n");
+  assert_contains(read_text(json_string_at(report, "reduced")), "func.func @f() {\n  return\n");
 }
 
 static void a_named_pipeline_is_taken_apart(void **state UNUSED) {
@@ -106,7 +115,7 @@ static void the_fuzzer_groups_what_it_finds(void **state UNUSED) {
               with_test_passes(), temporary_path("found"));
 }
 
-RUN_TESTS(TEST(the_reproducer_is_small_and_has_both_values), TEST(a_crash_is_reduced),
-          TEST(a_named_pipeline_is_taken_apart), TEST(a_scripts_op_is_named),
-          TEST(a_check_blames_the_pass), TEST(idle_passes_are_noted),
+RUN_TESTS(TEST(the_reproducer_is_small_and_has_both_values), TEST(an_upstream_miscompile_is_named),
+          TEST(a_crash_is_reduced), TEST(a_named_pipeline_is_taken_apart),
+          TEST(a_scripts_op_is_named), TEST(a_check_blames_the_pass), TEST(idle_passes_are_noted),
           TEST(the_fuzzer_groups_what_it_finds))

@@ -52,6 +52,10 @@ typedef struct {
   /* More trials, for what only some kernels promise: to work in place, with an output that is also
    * an input, and to bear NaN in the elements that have no effect on the reference. */
   bool in_place, poison_unread;
+
+  /* The backend that runs the reference; NULL for ref. With another, such as interp where ref is
+   * known to be wrong, there are no error bounds, and a small difference is inconclusive. */
+  lockstep_backend_t *reference;
 } lockstep_check_t;
 #define LOCKSTEP_CHECK_INIT {.struct_size = sizeof(lockstep_check_t)}
 

@@ -11,6 +11,7 @@ static const char *const effect_names[] = {[CHANGES_RESULTS] = "changes the resu
 
 typedef struct {
   const job_t *job;
+  judge_t judge;
   const char *folder; /* NULL: only name the pass */
   lockstep_module_t *module;
   text_t text;        /* of the module */
@@ -36,17 +37,74 @@ static void remove_saved(const bisection_t *b, const char *name) {
   if (b->folder) remove_own_file(b->folder, name);
 }
 
-/* NULL if there is no verdict. */
-static json_t *hold_against_original(const job_t *job, lockstep_module_t *module,
-                                     lockstep_error_t *error) {
+lockstep_check_t judged_check(const job_t *job, judge_t judge) {
   lockstep_check_t check = job_check(job);
-  check.backend = job->judge;
+  check.backend = judge.backend;
+  check.reference = judge.interprets ? judge.backend : NULL;
   check.lowering = NULL;
+  return check;
+}
+
+static bool accuses_ref(const json_t *report) {
+  return json_is_true(json_object_get(json_object_get(report, "witness"), "reference_at_fault"));
+}
+
+/* Whether ref is what makes the candidate wrong: that is so if it fails its witness on it. */
+static bool ref_miscompiles(const job_t *job, lockstep_check_t check) {
+  check.spec = check.entry;
+  json_t *report = check_for_json(job, check, &job->wishes.given, NULL);
+  bool miscompiles = accuses_ref(report);
+  json_decref(report);
+  return miscompiles;
+}
+
+static bool find_interpreter(const job_t *job, judge_t *out) {
+  out->interprets = true;
+  return lockstep_backend_find(job->context, "interp", &out->backend, NULL) == LOCKSTEP_OK;
+}
+
+/* NULL if there is no verdict. Where ref fails on either side, interp becomes the judge if it can.
+ */
+static json_t *hold_against_original(const job_t *job, judge_t *judge, lockstep_module_t *module,
+                                     lockstep_error_t *error) {
+  lockstep_check_t check = judged_check(job, *judge);
   if (!check.spec) check.spec = job->written;
   if (find_job_entry(job, module, lockstep_entry_name(job->written), &check.entry, error) !=
       LOCKSTEP_OK)
     return NULL;
-  return check_for_json(job, check, &job->wishes.given, error);
+  json_t *report = check_for_json(job, check, &job->wishes.given, error);
+  if (judge->interprets) return report;
+  bool ref_fails =
+      !report || accuses_ref(report) || (reports_finding(report) && ref_miscompiles(job, check));
+  judge_t interpreter;
+  if (!ref_fails || !find_interpreter(job, &interpreter)) return report;
+  json_t *second_opinion = hold_against_original(job, &interpreter, module, NULL);
+  if (!second_opinion) return report;
+  json_decref(report);
+  *judge = interpreter;
+  return second_opinion;
+}
+
+static void compile_original(void *user, text_t *answer) {
+  const job_t *job = user;
+  lockstep_backend_t *ref = NULL;
+  lockstep_executable_t *executable = NULL;
+  if (lockstep_backend_find(job->context, "ref", &ref, NULL) == LOCKSTEP_OK &&
+      lockstep_compile(job->written, ref, &job->options->compile, &executable, NULL) == LOCKSTEP_OK)
+    text_printf(answer, "compiled");
+}
+
+/* Returns the verdict on the module before any pass. One that crashes an upstream pass may well
+ * crash ref, which runs some of the same. */
+static json_t *choose_judge(const job_t *job, judge_t *judge, lockstep_error_t *error) {
+  *judge = (judge_t){0};
+  apart_t trial = run_apart(compile_original, (void *)job, job->options->timeout);
+  bool crashes_ref = trial.fate == CRASHED;
+  apart_free(&trial);
+  if (!(crashes_ref && find_interpreter(job, judge)) &&
+      lockstep_backend_find(job->context, "ref", &judge->backend, error) != LOCKSTEP_OK)
+    return NULL;
+  return hold_against_original(job, judge, job->module, error);
 }
 
 /* ---- One step ---- */
@@ -68,9 +126,10 @@ static void blame(bisection_t *b, const culprit_t *culprit, const char *details)
   specimen_free(&specimen);
 }
 
-static void judge(bisection_t *b, culprit_t *suspect, lockstep_module_t *after) {
+static void judge_step(bisection_t *b, culprit_t *suspect, lockstep_module_t *after) {
   lockstep_error_t error;
-  json_t *report = hold_against_original(b->job, after, &error);
+  json_t *report = hold_against_original(b->job, &b->judge, after, &error);
+  suspect->judge = b->judge;
   if (reports_finding(report)) {
     suspect->effect = CHANGES_RESULTS;
     suspect->cause = first_fault_kind(report);
@@ -127,7 +186,7 @@ static void go_on_from(bisection_t *b, lockstep_module_t *module) {
 /* Applies `lowering` to `from`, and goes on from what that gives. */
 static void take_step(bisection_t *b, const char *name, lockstep_module_t *from,
                       lockstep_lowering_t lowering) {
-  culprit_t suspect = {b->job, b->folder, name, lowering, from, .cause = ""};
+  culprit_t suspect = {b->job, b->judge, b->folder, name, lowering, from, .cause = ""};
   remove_saved(b, "after.mlir");
   if (!save(b, "before.mlir", &b->text)) return;
   worker_enters_pass(name, b->index);
@@ -146,7 +205,7 @@ static void take_step(bisection_t *b, const char *name, lockstep_module_t *from,
   lockstep_module_print(after, text_write, &text);
   if (!same_string(text.data, b->text.data) && save(b, "after.mlir", &text)) {
     b->changes++;
-    judge(b, &suspect, after);
+    judge_step(b, &suspect, after);
   }
   text_free(&text);
   go_on_from(b, after);
@@ -228,9 +287,10 @@ static json_t *acquittal(const bisection_t *b) {
   return report;
 }
 
-static lockstep_status_t bisect(const job_t *job, const char *folder, json_t **out_report,
-                                lockstep_error_t *error) {
-  bisection_t b = {.job = job, .folder = folder, .first_unjudged = -1, .error = error};
+static lockstep_status_t bisect(const job_t *job, judge_t judge, const char *folder,
+                                json_t **out_report, lockstep_error_t *error) {
+  bisection_t b = {
+      .job = job, .judge = judge, .folder = folder, .first_unjudged = -1, .error = error};
   lockstep_lowering_t no_passes = LOCKSTEP_LOWERING_INIT;
   TRY(lockstep_derive_lowered(job->module, &no_passes, &b.module, error));
   lockstep_module_print(b.module, text_write, &b.text);
@@ -253,7 +313,8 @@ static lockstep_status_t bisect(const job_t *job, const char *folder, json_t **o
 }
 
 lockstep_status_t bisect_file(job_t *job, lockstep_error_t *error) {
-  json_t *report = hold_against_original(job, job->module, error);
+  judge_t judge;
+  json_t *report = choose_judge(job, &judge, error);
   if (!report) return LOCKSTEP_COMPILE_FAILED;
   if (!same_string(json_text_at(report, "verdict"), "agree")) {
     print_note("no pass was tried, because of what the module does before any");
@@ -261,7 +322,7 @@ lockstep_status_t bisect_file(job_t *job, lockstep_error_t *error) {
     json_object_update_new(report, json_pack("{s:n, s:n}", "pass", "index"));
   } else {
     json_decref(report);
-    TRY(bisect(job, job->options->out, &report, error));
+    TRY(bisect(job, judge, job->options->out, &report, error));
     if (*json_text_at(report, "pass")) job->status = EXIT_FINDING;
     if (json_is_false(json_object_get(report, "conclusive"))) job->status = EXIT_INCONCLUSIVE;
   }
@@ -274,9 +335,11 @@ lockstep_status_t bisect_file(job_t *job, lockstep_error_t *error) {
 static void bisect_apart(void *user, text_t *answer) {
   const job_t *job = user;
   lockstep_error_t error;
-  json_t *start = hold_against_original(job, job->module, &error), *report = NULL;
+  judge_t judge;
+  json_t *start = choose_judge(job, &judge, &error), *report = NULL;
   const char *folder = job->options->subcommand->verb == FUZZ ? board->repro : NULL;
-  if (!start || reports_finding(start) || bisect(job, folder, &report, &error) != LOCKSTEP_OK)
+  if (!start || reports_finding(start) ||
+      bisect(job, judge, folder, &report, &error) != LOCKSTEP_OK)
     return;
   if (*json_text_at(report, "pass")) text_printf(answer, "%s", json_dumps(report, 0));
 }

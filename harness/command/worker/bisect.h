@@ -7,8 +7,16 @@
 
 typedef enum { NO_EFFECT, CHANGES_RESULTS, FAILS, LEAVES_INVALID_IR, CRASHES, HANGS } effect_t;
 
+/* What runs the IR on both sides of a pass. */
+typedef struct {
+  lockstep_backend_t *backend;
+  bool interprets; /* since ref has been seen to miscompile it, with the passes that it shares */
+} judge_t;
+lockstep_check_t judged_check(const job_t *job, judge_t judge);
+
 typedef struct {
   const job_t *job;
+  judge_t judge;
   const char *folder;           /* for the files */
   const char *name;             /* of the pass, or of a script's op */
   lockstep_lowering_t lowering; /* that pass alone, or the script up to that op */

@@ -183,7 +183,6 @@ static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
     lockstep_context_swap_pulse(job->context, (lockstep_pulse_t){worker_hears_pulse, NULL});
   TRY(load_extensions(job, error));
   TRY(choose_backend(job, error)); /* first, since it may bring dialects */
-  TRY(lockstep_backend_find(job->context, "ref", &job->judge, error));
   TRY(load_modules(job, error));
   if (board->function_bytes) return LOCKSTEP_OK;
   if (options->compile.schedule && lockstep_backend_has(job->backend, LOCKSTEP_IGNORES_SCHEDULES))

@@ -23,10 +23,9 @@ void specimen_free(specimen_t *specimen) {
 }
 
 lockstep_check_t specimen_check(const culprit_t *culprit, const specimen_t *specimen) {
-  lockstep_check_t check = job_check(culprit->job);
+  lockstep_check_t check = judged_check(culprit->job, culprit->judge);
   check.entry = specimen->entry;
   check.spec = NULL;
-  check.backend = culprit->job->judge;
   check.lowering = &culprit->lowering;
   check.shapes = specimen->shapes.items;
   check.shape_count = specimen->shapes.count;

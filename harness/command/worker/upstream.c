@@ -133,6 +133,21 @@ static void append_values(text_t *text, const culprit_t *culprit, const specimen
 
 /* ---- The file ---- */
 
+/* Leaves out the `module { }` around it, which a parser supplies. */
+static void append_bare(text_t *text, const char *printed) {
+  static const char opening[] = "module {\n", closing[] = "}\n", indent[] = "  ";
+  bool is_inside = false;
+  for (size_t length = 0; *printed; printed += length + (printed[length] != '\0')) {
+    length = strcspn(printed, "\n");
+    if (starts_with(printed, is_inside ? closing : opening)) {
+      is_inside = !is_inside;
+      continue;
+    }
+    size_t margin = is_inside && starts_with(printed, indent) ? strlen(indent) : 0;
+    text_printf(text, "%.*s\n", (int)(length - margin), printed + margin);
+  }
+}
+
 /* Lockstep tells bufferization not to write to a tensor argument, and mlir-opt must be told too. */
 static void append_module(text_t *text, const culprit_t *culprit, const lockstep_entry_t *entry) {
   const lockstep_lowering_t no_passes = LOCKSTEP_LOWERING_INIT;
@@ -140,7 +155,11 @@ static void append_module(text_t *text, const culprit_t *culprit, const lockstep
   if (strstr(culprit->name, "buffer") &&
       lockstep_derive_lowered_entry(entry, &no_passes, &marked, NULL) == LOCKSTEP_OK)
     entry = marked;
-  lockstep_entry_print(entry, text_write, text);
+  text_t printed = {0};
+  lockstep_entry_print(entry, text_write, &printed);
+  if (!ends_with(printed.data, "\n")) text_printf(&printed, "\n");
+  append_bare(text, printed.data);
+  text_free(&printed);
   if (marked) lockstep_module_destroy(lockstep_entry_module(marked));
 }
 
@@ -195,7 +214,6 @@ void write_reduced(const culprit_t *culprit, const specimen_t *specimen, json_t 
   bool has_values = culprit->effect == CHANGES_RESULTS && shrink_inputs(culprit, specimen, &shrunk);
   if (has_values) append_values(&file, culprit, &shrunk);
   append_module(&file, culprit, has_values ? shrunk.entry : specimen->entry);
-  if (!ends_with(file.data, "\n")) text_printf(&file, "\n");
   lockstep_error_t error;
   if (write_script(culprit, &error) == LOCKSTEP_OK &&
       write_text_file(culprit->folder, "reduced.mlir", &file, &error) == LOCKSTEP_OK) {

@@ -9,7 +9,6 @@ typedef struct {
   const options_t *options;
   lockstep_context_t *context;
   lockstep_backend_t *backend;
-  lockstep_backend_t *judge; /* runs the IR between two of the user's passes */
   LIST(lockstep_module_t *) modules;
   lockstep_module_t *module; /* as the user wrote it */
   lockstep_lowering_t lowering;
