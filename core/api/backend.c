@@ -51,6 +51,13 @@ static lockstep_backend_t *add_backend(lockstep_context_t *context, const char *
   return backend;
 }
 
+static const char *missing_slot(const lockstep_backend_table_t *table) {
+  if (!table->name || !*table->name) return "name";
+  if (!table->compile) return "compile";
+  if (!table->run) return "run";
+  return table->destroy ? NULL : "destroy";
+}
+
 static lockstep_status_t adopt(lockstep_context_t *context, const lockstep_backend_table_t *theirs,
                                lockstep_backend_t **out_backend, lockstep_error_t *error) {
   if (!theirs) return FAIL(error, LOCKSTEP_BAD_PLUGIN, "lockstep_plugin_backend returned no table");
@@ -61,11 +68,7 @@ static lockstep_status_t adopt(lockstep_context_t *context, const lockstep_backe
   if (theirs->abi_major != LOCKSTEP_ABI_MAJOR)
     return FAIL(error, LOCKSTEP_BAD_PLUGIN, "it was built for ABI %u, and this library has ABI %d",
                 theirs->abi_major, LOCKSTEP_ABI_MAJOR);
-  const char *missing = !theirs->name || !*theirs->name ? "name"
-                        : !theirs->compile              ? "compile"
-                        : !theirs->run                  ? "run"
-                        : !theirs->destroy              ? "destroy"
-                                                        : NULL;
+  const char *missing = missing_slot(theirs);
   if (missing)
     return FAIL(error, LOCKSTEP_BAD_PLUGIN, "its table lacks the required slot '%s'", missing);
   lockstep_backend_t *backend = registered(context, theirs->name);

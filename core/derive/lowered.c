@@ -73,6 +73,20 @@ static bool append_missing_anchor(text_t *text, const char *complaint) {
   return text->size;
 }
 
+static void blame_pass(const char *name, lockstep_status_t status, lockstep_error_t *error) {
+  static const char mark[] = "error: ";
+  const char *effect = "cannot be run";
+  if (status == LOCKSTEP_INVALID_IR) effect = "left invalid IR";
+  if (status == LOCKSTEP_COMPILE_FAILED) effect = "failed";
+  /* Of a pipeline that does not parse, MLIR also gives a place and a copy, which say nothing. */
+  if (status == LOCKSTEP_INVALID_ARGUMENT) {
+    const char *cause = strstr(error->message, mark);
+    if (cause) memmove(error->message, cause + strlen(mark), strlen(cause + strlen(mark)) + 1);
+    error->message[strcspn(error->message, "\n")] = '\0';
+  }
+  error_prefix(error, "the pass '%s' %s: ", name, effect);
+}
+
 static bool run_pass(void *user, const char *name, const char *pipeline) {
   static const char top[] = "builtin.module(";
   runner_t *runner = user;
@@ -89,17 +103,7 @@ static bool run_pass(void *user, const char *name, const char *pipeline) {
     runner->status = try_pass(runner->module, nested.data, runner->error);
   }
   drop_unneeded_signatures(runner->module);
-  if (runner->status != LOCKSTEP_OK) {
-    const char *cause = strstr(runner->error->message, "error: ");
-    if (runner->status == LOCKSTEP_INVALID_ARGUMENT && cause)
-      memmove(runner->error->message, cause + strlen("error: "), strlen(cause + strlen("error:")));
-    if (runner->status == LOCKSTEP_INVALID_ARGUMENT)
-      runner->error->message[strcspn(runner->error->message, "\n")] = '\0';
-    error_prefix(runner->error, "the pass '%s' %s: ", name,
-                 runner->status == LOCKSTEP_INVALID_IR       ? "left invalid IR"
-                 : runner->status == LOCKSTEP_COMPILE_FAILED ? "failed"
-                                                             : "cannot be run");
-  }
+  if (runner->status != LOCKSTEP_OK) blame_pass(name, runner->status, runner->error);
   text_free(&inner);
   text_free(&nested);
   return runner->status == LOCKSTEP_OK;

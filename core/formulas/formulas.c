@@ -191,7 +191,9 @@ static void read_module(lockstep_formulas_t *f, const lockstep_entry_t *entry,
   LIST_EACH (op, ops) {
     if (op_is(*op, "gpu.launch_func")) add_site(f, &reader, *op, &extents);
     if (!same_string(op_string_attr(*op, "callee"), EXTENT_FUNCTION)) continue;
-    if (is_constant(op_operand(*op, 0), 0)) extents.count = 0;
+    int64_t position = 0;
+    if (!constant_int(op_operand(*op, 0), &position) || position < 0) continue;
+    if (position == 0) extents.count = 0;
     LIST_PUSH(&extents, op_operand(*op, 1));
   }
   LIST_FREE(&extents);

@@ -293,9 +293,14 @@ static const lockstep_tensor_map_t *create_tensor_map(const lockstep_tensor_map_
   return memcpy(runtime_allocate(sizeof *map, IN_HOST_MEMORY), map, sizeof *map);
 }
 
-static void note_extent(int64_t position, int64_t extent) {
-  frame->call->extents[position] = extent;
-  frame->call->extent_count = (int32_t)position + 1;
+static void note_extent(int64_t position, int64_t value) {
+  call_t *call = frame->call;
+  if (position == 0) call->bytes = call->flops = 0;
+  if (position == BYTES_POSITION) call->bytes = value;
+  if (position == FLOPS_POSITION) call->flops = value;
+  if (position < 0) return;
+  call->extents[position] = value;
+  call->extent_count = (int32_t)position + 1;
 }
 
 typedef struct {
@@ -363,6 +368,10 @@ static void launch(void **slots) {
   if (call->extent_count && has_extents(&sized)) {
     sized.extent_count = call->extent_count;
     memcpy(sized.extents, call->extents, sizeof sized.extents);
+  }
+  if (has_extents(&sized) && !is_helper_launch(&sized)) {
+    sized.bytes = call->bytes;
+    sized.flops = call->flops;
   }
   OR_FAIL(check_launch, program_file(call->program), &sized, call->launcher->limits);
   hand_to_launcher(call, (size_t)header[0], &sized, slots + LAUNCH_HEADER_SLOTS);

@@ -42,6 +42,7 @@ typedef struct {
   atomic_size_t room; /* how many more bytes its blocks may take */
   int32_t extent_count;
   int64_t extents[LOCKSTEP_MAX_RANK]; /* in a plan: of the next launch */
+  int64_t bytes, flops;               /* likewise */
   lockstep_status_t status;
   lockstep_error_t *error;
   atomic_int_fast64_t failed_task; /* of the failure in `error`: the lowest one is reported */

@@ -71,6 +71,7 @@ lockstep_launch_t describe_launch(MlirOperation op) {
       .module = op_string_attr(op, "kernel"),
       .kernel = mlirSymbolRefAttrGetLeafReference(op_attr(op, "kernel")).data,
       .strategy = *strategy ? strategy : "hand-written",
+      .obstacle = kernel.ptr ? op_string_attr(kernel, OBSTACLE_ATTR) : "",
       .line = op_place(op).line,
       .static_shared_bytes = op_is(kernel, "gpu.func") ? static_shared_bytes(kernel) : 0};
 }

@@ -46,10 +46,13 @@ static MlirValue convert(builder_t *b, MlirValue value, MlirType type) {
   return build_cast(b, "builtin.unrealized_conversion_cast", value, type);
 }
 
+enum { ALLOCATED, ALIGNED, OFFSET, SIZES, STRIDES }; /* the fields of a memref's descriptor */
+enum { WHOLE = -1 };
+
 static MlirValue build_field(builder_t *b, MlirValue aggregate, MlirType type, int64_t field,
                              int64_t element) {
   return build_value(b, "llvm.extractvalue", VALUES(aggregate), type,
-                     ATTRS({"position", mlirDenseI64ArrayGet(b->context, element < 0 ? 1 : 2,
+                     ATTRS({"position", mlirDenseI64ArrayGet(b->context, element == WHOLE ? 1 : 2,
                                                              (int64_t[]){field, element})}));
 }
 
@@ -57,8 +60,8 @@ static void spread_memref(builder_t *b, MlirValue memref, bool bare, value_list_
   MlirType pointer = pointer_type(b), i64 = int_type(b, 64);
   if (!mlirShapedTypeHasRank(type_of(memref))) {
     MlirValue pair = convert(b, memref, parse_type(b, "!llvm.struct<(i64, ptr)>"));
-    push_values(operands,
-                VALUES(build_field(b, pair, i64, 0, -1), build_field(b, pair, pointer, 1, -1)));
+    push_values(operands, VALUES(build_field(b, pair, i64, 0, WHOLE),
+                                 build_field(b, pair, pointer, 1, WHOLE)));
     return;
   }
   int rank = rank_of(type_of(memref));
@@ -67,10 +70,12 @@ static void spread_memref(builder_t *b, MlirValue memref, bool bare, value_list_
       rank ? parse_type(b, "!llvm.struct<(ptr, ptr, i64, array<%d x i64>, array<%d x i64>)>", rank,
                         rank)
            : parse_type(b, "!llvm.struct<(ptr, ptr, i64)>"));
-  for (int field = bare; field < (bare ? 2 : 3); field++)
-    LIST_PUSH(operands, build_field(b, descriptor, field < 2 ? pointer : i64, field, -1));
-  for (int i = 0; !bare && i < 2 * rank; i++)
-    LIST_PUSH(operands, build_field(b, descriptor, i64, 3 + i / rank, i % rank));
+  if (!bare) LIST_PUSH(operands, build_field(b, descriptor, pointer, ALLOCATED, WHOLE));
+  LIST_PUSH(operands, build_field(b, descriptor, pointer, ALIGNED, WHOLE));
+  if (bare) return;
+  LIST_PUSH(operands, build_field(b, descriptor, i64, OFFSET, WHOLE));
+  for (int field = SIZES; field <= STRIDES; field++)
+    for (int d = 0; d < rank; d++) LIST_PUSH(operands, build_field(b, descriptor, i64, field, d));
 }
 
 static void build_forwarding_call(builder_t *b, MlirOperation callee, types_t results) {
@@ -95,7 +100,7 @@ static void build_forwarding_call(builder_t *b, MlirOperation callee, types_t re
     MlirValue value = op_result(call, 0);
     if (results.count > 1)
       value = build_field(b, value, mlirLLVMStructTypeGetElementType(packed, (intptr_t)i),
-                          (int64_t)i, -1);
+                          (int64_t)i, WHOLE);
     LIST_PUSH(&returned, convert(b, value, results.items[i]));
   }
   build_op(b, "func.return", VALUES_OF(returned), NO_TYPES, NO_ATTRS);

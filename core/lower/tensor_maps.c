@@ -31,6 +31,12 @@ static MlirValue with_rank(builder_t *b, MlirValue tensor, int rank) {
   return build_cast(b, "memref.cast", tensor, type);
 }
 
+static DLDataTypeCode type_code_of(MlirType element) {
+  if (mlirTypeIsABF16(element)) return kDLBfloat;
+  if (mlirTypeIsAFloat(element) && bit_width(element) > 8) return kDLFloat;
+  return mlirTypeIsAInteger(element) && !mlirIntegerTypeIsUnsigned(element) ? kDLInt : kDLUInt;
+}
+
 static lockstep_status_t lower_map(MlirOperation op, lockstep_error_t *error) {
   builder_t b = builder_before(op);
   int rank = operand_count(op) - 1;
@@ -42,11 +48,7 @@ static lockstep_status_t lower_map(MlirOperation op, lockstep_error_t *error) {
   MlirType map = type_of(op_result(op, 0)), element = element_type(type_of(tensor));
   MlirValue words[MAP_WORDS] = {0};
   words[WORD(data)] = build_address(&b, tensor, NO_VALUES);
-  words[WORD(type_code)] =
-      ix(&b, mlirTypeIsABF16(element)                                             ? kDLBfloat
-             : mlirTypeIsAFloat(element) && bit_width(element) > 8                ? kDLFloat
-             : mlirTypeIsAInteger(element) && !mlirIntegerTypeIsUnsigned(element) ? kDLInt
-                                                                                  : kDLUInt);
+  words[WORD(type_code)] = ix(&b, type_code_of(element));
   words[WORD(element_bytes)] = ix(&b, type_bytes(element));
   words[WORD(rank)] = ix(&b, rank);
   words[WORD(swizzle)] =

@@ -39,7 +39,7 @@ static lockstep_status_t recall_or_generate_ptx(const lockstep_source_t *source,
                                                 text_t *ptx, lockstep_error_t *error) {
   text_t settings = {0}, libdevice = {0};
   ptx_options_t options = {.opt_level = source->options->opt_level};
-  if (find_libdevice(&libdevice)) {
+  if (libdevice_find(&libdevice)) {
     options.libdevice = libdevice.data;
     text_append_file_stamp(&settings, libdevice.data);
   } else {
@@ -50,7 +50,7 @@ static lockstep_status_t recall_or_generate_ptx(const lockstep_source_t *source,
   lockstep_key_t key = host->cache_key(kernels, settings.data);
   lockstep_status_t status = LOCKSTEP_OK;
   if (!host->cache_load(key, text_write, ptx)) {
-    status = generate_ptx(kernels, &options, ptx, error);
+    status = ptx_generate(kernels, &options, ptx, error);
     if (status == LOCKSTEP_OK) host->cache_store(key, ptx->data, ptx->size);
   }
   text_free(&settings);

@@ -13,6 +13,13 @@ extern const lockstep_limits_t hopper_limits; /* sm_90's */
 #define STRATEGY_ATTR "lockstep.strategy"
 /* The host calls this with (position, extent) for each loop that the next launches stand for. */
 #define EXTENT_FUNCTION "lockstep.extent"
+enum { BYTES_POSITION = -1, FLOPS_POSITION = -2 }; /* and with these, for their costs */
+/* On a generated gpu.func: why the next op did not join it. */
+#define OBSTACLE_ATTR "lockstep.obstacle"
+/* Whether it only prepares or finishes the work of the launch beside it. */
+static inline bool is_helper_launch(const lockstep_launch_t *launch) {
+  return is_one_of(launch->strategy, "pack split-k-finish reduction-finish");
+}
 static inline bool has_extents(const lockstep_launch_t *launch) {
   return !is_one_of(launch->strategy, "serial one-block hand-written prebuilt");
 }

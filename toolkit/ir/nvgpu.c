@@ -12,7 +12,8 @@ bool is_tensor_map(MlirType type) {
 }
 
 int parameter_count(MlirType type) {
-  return mlirTypeIsAMemRef(type) ? 3 + 2 * rank_of(type) : is_memref(type) ? 2 : 1;
+  if (mlirTypeIsAMemRef(type)) return 3 + 2 * rank_of(type); /* see argument_kind_t */
+  return is_memref(type) ? 2 : 1;
 }
 
 const char *tensor_map_problem(const lockstep_tensor_map_t *map) {

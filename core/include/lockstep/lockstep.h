@@ -422,6 +422,10 @@ typedef struct {
                          /* In a plan: those of the loops that a generated kernel stands for. */
   int32_t extent_count;
   int64_t extents[LOCKSTEP_MAX_RANK];
+  /* In a plan: the least that its fused ops have to read and write, and their float operations.
+   * Both are 0 where that is not known. */
+  int64_t bytes, flops;
+  const char *obstacle; /* why the next op did not join it; "" if none could have */
 } lockstep_launch_t;
 
 /* Returns false to end the plan early. */

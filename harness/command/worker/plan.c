@@ -22,12 +22,14 @@ static int64_t shared_bytes(const lockstep_launch_t *launch) {
 /* ---- For given sizes ---- */
 
 static json_t *json_launch(const lockstep_launch_t *launch) {
-  return json_pack("{s:o, s:o, s:i, s:o, s:o, s:o, s:o, s:I, s:b}", "strategy",
+  return json_pack("{s:o, s:o, s:i, s:o, s:o, s:o, s:o, s:I, s:b, s:I, s:I, s:o}", "strategy",
                    json_text(launch->strategy), "kernel", json_text(launch->kernel), "line",
                    launch->line, "extents", json_integers(launch->extents, launch->extent_count),
                    "grid", json_integers(launch->grid, 3), "block", json_integers(launch->block, 3),
                    "cluster", json_integers(launch->cluster, 3), "shared_bytes",
-                   (json_int_t)shared_bytes(launch), "follows_readback", launch->follows_readback);
+                   (json_int_t)shared_bytes(launch), "follows_readback", launch->follows_readback,
+                   "bytes", (json_int_t)launch->bytes, "flops", (json_int_t)launch->flops,
+                   "obstacle", json_text(launch->obstacle));
 }
 
 static void append_sizes(text_t *line, const int64_t *sizes, int count, int width) {
@@ -43,20 +45,39 @@ static int used_dimensions(const int64_t sizes[3]) {
   return count;
 }
 
+static void append_cost(text_t *text, int64_t cost) {
+  const char *prefix = " kMGTPE";
+  double scaled = (double)cost;
+  for (; scaled >= 999.5; prefix++) scaled /= 1000;
+  if (!cost)
+    text_printf(text, "%8s", "-");
+  else if (*prefix == ' ')
+    text_printf(text, "%8" PRId64, cost);
+  else
+    text_printf(text, "%7.3g%c", scaled, *prefix);
+}
+
 static void append_launches(text_t *text, const launches_t *launches) {
   text_printf(text, "%s%zu launch%s\n", launches->count == MOST_LAUNCHES ? "the first " : "",
               launches->count, launches->count == 1 ? "" : "es");
   if (launches->count)
-    text_printf(text, "  %4s  %-24s%12s%10s%14s  %s\n", "line", "strategy", "grid", "block",
-                "shared bytes", "extents");
+    text_printf(text, "  %4s  %-24s%12s%10s%14s%8s%8s  %s\n", "line", "strategy", "grid", "block",
+                "shared bytes", "bytes", "flops", "extents");
   bool guessed = false;
   LIST_EACH (launch, *launches) {
     text_printf(text, "  %4d  %-24s", launch->line, launch->strategy);
     append_sizes(text, launch->grid, used_dimensions(launch->grid), 11);
     append_sizes(text, launch->block, used_dimensions(launch->block), 9);
-    text_printf(text, "%14" PRId64 " ", shared_bytes(launch));
+    text_printf(text, "%14" PRId64, shared_bytes(launch));
+    append_cost(text, launch->bytes);
+    append_cost(text, launch->flops);
+    text_printf(text, " ");
     append_sizes(text, launch->extents, launch->extent_count, 0);
     text_printf(text, "%s\n", launch->follows_readback ? " *" : "");
+    bool is_last_of_group = launch + 1 == launches->items + launches->count ||
+                            !ends_with(launch[1].strategy, "-finish");
+    if (*launch->obstacle && is_last_of_group && !same_string(launch->strategy, "pack"))
+      text_printf(text, "%8snot fused further: %s\n", "", launch->obstacle);
     guessed |= launch->follows_readback;
   }
   if (guessed)

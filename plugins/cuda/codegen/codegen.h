@@ -41,21 +41,21 @@ typedef struct {
   bool may_lack_libdevice; /* then its functions stay external */
 } ptx_options_t;
 /* Appends the PTX of one gpu.module, which it leaves as it is. */
-lockstep_status_t generate_ptx(MlirOperation kernels, const ptx_options_t *options, text_t *ptx,
+lockstep_status_t ptx_generate(MlirOperation kernels, const ptx_options_t *options, text_t *ptx,
                                lockstep_error_t *error);
-void append_ptx_name(text_t *text, const char *symbol);
+void ptx_append_name(text_t *text, const char *symbol);
 /* Afterwards each kernel's entry in the PTX has the name of its gpu.func. */
-void give_kernels_ptx_names(MlirOperation module);
+void ptx_name_kernels(MlirOperation module);
 /* These two note on each kernel what only the whole module tells. */
-void bound_block_sizes(MlirOperation module);
-void relax_unobserved_atomics(MlirOperation module);
-bool find_libdevice(text_t *path); /* false if it is nowhere */
+void ptx_bound_blocks(MlirOperation module);
+void ptx_relax_atomics(MlirOperation module);
+bool libdevice_find(text_t *path); /* false if it is nowhere */
 
 /* ---- Deciding what becomes a kernel ---- */
 
 /* guards.c */
-void mark_ops_to_guard(MlirOperation module);
-void guard_marked_ops(MlirOperation module, const lockstep_host_t *host);
+void guards_mark(MlirOperation module);
+void guards_insert(MlirOperation module, const lockstep_host_t *host);
 
 /* binary.c */
 lockstep_status_t adapt_foreign_launches(MlirOperation module, lockstep_error_t *error);
@@ -102,8 +102,17 @@ typedef struct {
 launch_t begin_kernel(builder_t *b, const char *strategy, MlirValue blocks, int threads);
 void end_kernel(builder_t *b, const launch_t *launch);
 MlirOperation generated_module(MlirOperation module);
-/* Tells a plan which loops the next launches stand for. */
+
+/* ---- costs.c ---- */
+
+typedef struct {
+  MlirValue bytes, flops;
+} costs_t;
+/* These tell a plan about the next launches. The extents come first. */
 void announce_extents(builder_t *b, const MlirValue *extents, int count);
+void announce_costs(builder_t *b, costs_t costs);
+costs_t nest_costs(builder_t *b, const nest_t *nest);
+MlirValue access_bytes(builder_t *b, const nest_t *nest, const access_t *access);
 
 /* ---- The generators ---- */
 

@@ -1,4 +1,9 @@
-/* Proves that the iterations of an scf.for touch different elements of whatever they write. */
+/* Proves that the iterations of an scf.for touch different elements of whatever they write.
+ *
+ * For each pair of accesses, one of which writes, it looks for a dimension that keeps them apart.
+ * There each index is bounded as factor * i + [low, high]. If both have the same factor, and their
+ * ranges together are narrower than one step of it, no two rounds meet. This is a range test, after
+ * Blume and Eigenmann (1994); whatever it cannot bound counts as dependent. */
 #include "codegen/codegen.h"
 
 enum { MOST_INVARIANTS = 8 };

@@ -1,4 +1,7 @@
-/* Gathers neighbouring linalg.generic ops into the largest nests that make good kernels. */
+/* Gathers neighbouring linalg.generic ops into the largest nests that make good kernels.
+ *
+ * A run is generics with nothing between them that touches memory. Attention is taken out of it
+ * first, since it spans what would be several nests. The rest is cut greedily, from the front. */
 #include "codegen/codegen.h"
 
 enum {
@@ -6,7 +9,7 @@ enum {
   MOST_ACCESSES = 48, /* then the parameters fit PTX 8.0's 4096 bytes */
   MOST_SUMS = 6,      /* each takes shared memory */
   LOOKAHEAD = 4,      /* the ops that initialise a reduction join a nest only together with it */
-  FEW_OUTPUTS = 16,
+  FEW_OUTPUTS = 16,   /* with so few, and so many terms for each, a block for each is too slow */
   MANY_TERMS = 1 << 16,
 };
 
@@ -38,33 +41,56 @@ static bool is_contraction(MlirOperation op) {
   return is;
 }
 
-static bool make_good_kernel(const MlirOperation *ops, size_t count) {
+/* Why the ops do not make one good kernel, or NULL. */
+static const char *find_obstacle(const MlirOperation *ops, size_t count) {
   nest_t nest;
-  if (!nest_analyze(ops, count, &nest)) return false;
+  if (!nest_analyze(ops, count, &nest))
+    return "the next op needs results that other threads compute";
   size_t inner = 0, sums = 0;
   bool has_contraction = false;
   LIST_EACH (member, nest.members) {
     inner += member->role != MEMBER_OUTER;
-    sums += member->role == MEMBER_REDUCTION ? member->outputs.count : 0;
-    has_contraction |= member->role == MEMBER_REDUCTION && is_contraction(member->op);
+    if (member->role != MEMBER_REDUCTION) continue;
+    sums += member->outputs.count;
+    has_contraction |= is_contraction(member->op);
   }
   traits_t traits = examine(&nest);
-  bool good = nest.accesses.count <= MOST_ACCESSES && sums <= MOST_SUMS &&
-              !traits.leaves_gpu_idle &&
-              (!has_contraction || (inner == 1 && traits.is_contraction));
+  size_t accesses = nest.accesses.count;
   nest_free(&nest);
-  return good;
+  if (has_contraction && (inner > 1 || !traits.is_contraction))
+    return "a contraction shares its kernel only with ops on its result";
+  if (traits.leaves_gpu_idle) return "with the next op, a few blocks would have to do all the work";
+  if (accesses > MOST_ACCESSES || sums > MOST_SUMS || count > MOST_MEMBERS)
+    return "with the next op, the kernel would be too large";
+  return NULL;
+}
+
+static bool make_good_kernel(const MlirOperation *ops, size_t count) {
+  return !find_obstacle(ops, count);
+}
+
+static MlirOperation last_op(MlirOperation parent) {
+  MlirOperation last = NO_OP;
+  FOR_EACH_OP (op, op_body(parent)) last = op;
+  return last;
 }
 
 /* The kernel stands where the last op did, so that all that the ops use is defined. */
-static void emit_nest(const MlirOperation *ops, size_t count, const target_t *target) {
+static void emit_nest(const MlirOperation *ops, size_t count, const target_t *target,
+                      const char *obstacle) {
   nest_t nest;
   nest_analyze(ops, count, &nest);
   builder_t b = builder_before(ops[count - 1]);
   b.location = mlirOperationGetLocation(nest_anchor(&nest)->op);
   nest_prepare(&b, &nest);
   announce_extents(&b, nest.extents, nest.rank);
+  announce_costs(&b, nest_costs(&b, &nest));
+  MlirOperation kernels = generated_module(b.table), earlier = last_op(kernels);
   generate_nest(&b, &nest, target);
+  MlirOperation kernel =
+      earlier.ptr ? op_next(earlier) : mlirBlockGetFirstOperation(op_body(kernels));
+  for (; obstacle && kernel.ptr; kernel = op_next(kernel))
+    op_set_attr(kernel, OBSTACLE_ATTR, string_attr(&b, obstacle));
   nest_free(&nest);
   for (size_t i = 0; i < count; i++) mlirOperationDestroy(ops[i]);
 }
@@ -123,30 +149,61 @@ static size_t try_attention(const op_list_t *run, size_t anchor, size_t *first) 
   return emitted ? end : 0;
 }
 
+static bool uses_results(MlirOperation user, const MlirOperation *ops, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    for (int output = op_segment(ops[i], 1).first; output < operand_count(ops[i]); output++)
+      for (int input = 0; input < op_segment(user, 0).count; input++)
+        if (is_memref(type_of(op_operand(user, input))) &&
+            may_alias(op_operand(user, input), op_operand(ops[i], output)))
+          return true;
+  return false;
+}
+
+/* A fill would join any kernel that it could, so it is the op behind it that tells. */
+static const char *explain_end(const MlirOperation *ops, size_t count, size_t available) {
+  if (count == available) return NULL;
+  while (count + 1 < available && !op_segment(ops[count], 0).count) count++;
+  if (!uses_results(ops[count], ops, count)) return "the next op does not use its results";
+  if (is_contraction(ops[count]))
+    return "the next op is a contraction, which reads each result many times";
+  return find_obstacle(ops, count + 1);
+}
+
 static void emit_nests(const MlirOperation *ops, size_t total, const target_t *target) {
   for (size_t first = 0, count = 1; first < total; first += count) {
-    count = target->options->opt_level ? grow_nest(ops + first, total - first, 1) : 1;
-    emit_nest(ops + first, count, target);
+    const char *obstacle = NULL;
+    if (target->options->opt_level) {
+      count = grow_nest(ops + first, total - first, 1);
+      obstacle = explain_end(ops + first, count, total - first);
+    }
+    emit_nest(ops + first, count, target, obstacle);
   }
 }
 
-static bool has_exp(MlirOperation op) { return contains_op(op, "math.exp"); }
+/* Attention has replaced the ops from `first` to `end`. Of those before, it has made some dead. */
+static void emit_before_attention(MlirOperation *ops, size_t first, size_t end,
+                                  const target_t *target) {
+  for (size_t i = first; i < end; i++) mlirOperationDestroy(ops[i]);
+  size_t kept = first;
+  for (size_t i = first; i-- > 0;) {
+    if (is_unread(ops[i]))
+      mlirOperationDestroy(ops[i]);
+    else
+      ops[--kept] = ops[i];
+  }
+  emit_nests(ops + kept, first - kept, target);
+}
 
 static void emit_run(op_list_t *run, const target_t *target) {
   if (target->options->opt_level) simplify_run(run, target);
   op_list_t rest = *run;
   bool follows_exp = false;
-  for (size_t anchor = 1, first = 0; uses_tensor_cores(target) && anchor < rest.count; anchor++) {
-    follows_exp |= has_exp(rest.items[anchor]);
-    size_t end = follows_exp ? try_attention(&rest, anchor, &first) : 0, kept = first;
+  for (size_t anchor = 1; uses_tensor_cores(target) && anchor < rest.count; anchor++) {
+    follows_exp |= contains_op(rest.items[anchor], "math.exp");
+    size_t first = 0, end = 0;
+    if (follows_exp) end = try_attention(&rest, anchor, &first);
     if (!end) continue;
-    for (size_t i = end; i-- > 0;) {
-      if (i >= first || is_unread(rest.items[i]))
-        mlirOperationDestroy(rest.items[i]);
-      else
-        rest.items[--kept] = rest.items[i];
-    }
-    emit_nests(rest.items + kept, first - kept, target);
+    emit_before_attention(rest.items, first, end, target);
     rest.items += end;
     rest.count -= end;
     anchor = 0;

@@ -42,7 +42,7 @@ static bool may_leave_buffer(MlirOperation op) {
   return false;
 }
 
-void mark_ops_to_guard(MlirOperation module) {
+void guards_mark(MlirOperation module) {
   MlirAttribute mark = mlirUnitAttrGet(mlirOperationGetContext(module));
   op_list_t ops = collect_ops(module, NULL);
   LIST_EACH (op, ops) {
@@ -54,7 +54,7 @@ void mark_ops_to_guard(MlirOperation module) {
   LIST_FREE(&ops);
 }
 
-void guard_marked_ops(MlirOperation module, const lockstep_host_t *host) {
+void guards_insert(MlirOperation module, const lockstep_host_t *host) {
   op_list_t ops = collect_ops(module, NULL);
   LIST_EACH (op, ops)
     if (mlirOperationRemoveAttributeByName(*op, string_ref(GUARD_ATTR))) host->guard(*op);

@@ -1,3 +1,5 @@
+/* A generated kernel is built in place, with the host's values in reach. At its end it is cut off
+ * from them: each that it uses becomes an argument, or is computed again inside. */
 #include "codegen/codegen.h"
 
 #define GENERATED_MODULE "lockstep_kernels"
@@ -12,17 +14,12 @@ MlirOperation generated_module(MlirOperation module) {
                             ATTRS({"sym_name", string_attr(&b, GENERATED_MODULE)}), &body, 1);
 }
 
-void announce_extents(builder_t *b, const MlirValue *extents, int count) {
-  for (int i = 0; i < count; i++)
-    build_call(b, EXTENT_FUNCTION, VALUES(ix(b, i), extents[i]), NO_TYPES);
-}
-
 launch_t begin_kernel(builder_t *b, const char *strategy, MlirValue blocks, int threads) {
   launch_t launch = {
       .outside = *b, .threads = threads, .cluster = 1, .blocks = blocks, .shared_bytes = ix(b, 0)};
   MlirOperation kernels = generated_module(b->table);
   text_t stem = {0};
-  append_ptx_name(&stem, strategy);
+  ptx_append_name(&stem, strategy);
   text_printf(&stem, "_");
   builder_t top = builder_at_end(kernels);
   top.location = b->location;
@@ -57,9 +54,10 @@ void end_kernel(builder_t *b, const launch_t *launch) {
 
   *b = launch->outside;
   MlirValue one = ix(b, 1);
-  push_values(&operands, launch->sizes[0].ptr
-                             ? (values_t){launch->sizes, COUNT_OF(launch->sizes)}
-                             : VALUES(launch->blocks, one, one, ix(b, launch->threads), one, one));
+  if (launch->sizes[0].ptr)
+    push_values(&operands, (values_t){launch->sizes, COUNT_OF(launch->sizes)});
+  else
+    push_values(&operands, VALUES(launch->blocks, one, one, ix(b, launch->threads), one, one));
   int32_t clustered = launch->cluster > 1;
   if (clustered) push_values(&operands, VALUES(ix(b, launch->cluster), one, one));
   LIST_PUSH(&operands, build_resize(b, launch->shared_bytes, int_type(b, 32)));

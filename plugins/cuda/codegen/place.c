@@ -114,8 +114,8 @@ static lockstep_status_t keep_own_kernels(MlirOperation module, const lockstep_s
   if (source->options->schedule)
     return FAIL_AT(error, LOCKSTEP_INVALID_ARGUMENT, module,
                    "a module that launches its own kernels takes no schedule");
-  mark_ops_to_guard(module);
-  guard_marked_ops(module, host);
+  guards_mark(module);
+  guards_insert(module, host);
   return adapt_foreign_launches(module, error);
 }
 
@@ -133,7 +133,7 @@ static lockstep_status_t make_kernels(MlirOperation module, const lockstep_sourc
                  error));
 
   mark_host_functions(module, source->entry);
-  mark_ops_to_guard(module);
+  guards_mark(module);
   MlirOperation kernels = generated_module(module);
   if (source->options->schedule) {
     hoist_globals(find_symbol(module, source->entry));
@@ -148,7 +148,7 @@ static lockstep_status_t make_kernels(MlirOperation module, const lockstep_sourc
   }
   import_symbols(kernels, kernels);
   make_buffers_private(kernels);
-  guard_marked_ops(module, host);
+  guards_insert(module, host);
   TRY(verify_op(module, error));
   return run_passes(module, "convert-linalg-to-loops,lower-affine,canonicalize,cse,symbol-dce",
                     error);
@@ -157,13 +157,13 @@ static lockstep_status_t make_kernels(MlirOperation module, const lockstep_sourc
 lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t *source,
                                    const target_t *target, const lockstep_host_t *host,
                                    lockstep_error_t *error) {
-  give_kernels_ptx_names(module);
+  ptx_name_kernels(module);
   /* A module with launches of its own keeps its split between the host and the device. */
   if (contains_op(module, "gpu.launch_func"))
     TRY(keep_own_kernels(module, source, host, error));
   else
     TRY(make_kernels(module, source, target, host, error));
-  bound_block_sizes(module);
-  relax_unobserved_atomics(module);
+  ptx_bound_blocks(module);
+  ptx_relax_atomics(module);
   return LOCKSTEP_OK;
 }

@@ -125,15 +125,15 @@ static lanes_t lanes_of(const builder_t *b, const plan_t *plan) {
 
 static teams_t choose_teams(builder_t *b, const cut_t *cut, int64_t most_terms) {
   const plan_t *plan = cut->plan;
-  if (!plan->reorders) return make_teams(b, BLOCK_THREADS, true, ix(b, 1));
+  if (!plan->reorders) return teams_create(b, BLOCK_THREADS, true, ix(b, 1));
   MlirValue wanted =
       ix_ceil_div(b, ix_times(b, cut->terms, cut->lanes.count), ix(b, TERMS_PER_THREAD));
   if (!plan->by_rows) {
     /* Keep a warp of neighbours along the outputs, where there are that many. */
     MlirValue most =
         ix_div(b, ix(b, BLOCK_THREADS), build_power_of_two(b, cut->outputs, WARP_SIZE));
-    return make_teams(b, BLOCK_THREADS, true,
-                      ix_min(b, build_power_of_two(b, wanted, BLOCK_THREADS), most));
+    return teams_create(b, BLOCK_THREADS, true,
+                        ix_min(b, build_power_of_two(b, wanted, BLOCK_THREADS), most));
   }
   /* Short rows still get enough threads to read whole sectors. */
   wanted = ix_max(b, wanted, ix_min(b, cut->terms, ix(b, WARP_SIZE / cut->lanes.count)));
@@ -141,7 +141,7 @@ static teams_t choose_teams(builder_t *b, const cut_t *cut, int64_t most_terms) 
   if (plan->passes > 1 && constant_int(cut->terms, &known) &&
       known * cut->lanes.count <= most_terms * hopper_limits.threads)
     while (known * cut->lanes.count > threads * most_terms) threads *= 2;
-  return make_teams(b, (int)threads, false, build_power_of_two(b, wanted, threads));
+  return teams_create(b, (int)threads, false, build_power_of_two(b, wanted, threads));
 }
 
 static cut_t cut_work(builder_t *b, const plan_t *plan, lanes_t lanes) {
@@ -363,7 +363,7 @@ static void store_parts(builder_t *b, const kernel_t *k, const sums_t *sums,
 
 static void emit_finish(builder_t *b, const cut_t *cut, values_t parts) {
   teams_t teams =
-      make_teams(b, BLOCK_THREADS, false, build_power_of_two(b, cut->splits, BLOCK_THREADS));
+      teams_create(b, BLOCK_THREADS, false, build_power_of_two(b, cut->splits, BLOCK_THREADS));
   MlirValue outputs = ix_times(b, cut->outputs, cut->outer_lanes.count);
   MlirValue blocks =
       build_select(b, ix_equals(b, cut->splits, 1), ix(b, 0), ix_ceil_div(b, outputs, teams.count));
@@ -378,7 +378,7 @@ static void emit_finish(builder_t *b, const cut_t *cut, values_t parts) {
     values[i] = build_binary(b, sums.combiners.items[i], values[i],
                              build_load(b, parts.items[i], VALUES(index)));
   end_for(b, &split, values);
-  combine_in_teams(b, &teams, k.launch.thread, sums.combiners.items, values, (int)parts.count);
+  teams_combine(b, &teams, k.launch.thread, sums.combiners.items, values, (int)parts.count);
   end_sums(b, &k, 0, &sums);
   sample_store_all(b, &k.outer, true, ix_equals(b, k.rank, 0));
   sample_free(&k.outer);
@@ -418,8 +418,8 @@ static void emit(builder_t *b, cut_t cut) {
       take_terms(b, &k, k.held, cut.held, pass, &sums);
     else
       loop_over_terms(b, &k, pass, &sums);
-    combine_in_teams(b, &cut.teams, k.launch.thread, sums.combiners.items, sums.values.items,
-                     (int)sums.values.count);
+    teams_combine(b, &cut.teams, k.launch.thread, sums.combiners.items, sums.values.items,
+                  (int)sums.values.count);
     if (splits) store_parts(b, &k, &sums, parts.items);
     end_sums(b, &k, pass, &sums);
   }

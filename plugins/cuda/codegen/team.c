@@ -1,6 +1,6 @@
 #include "codegen/team.h"
 
-teams_t make_teams(builder_t *b, int threads, bool strided, MlirValue size) {
+teams_t teams_create(builder_t *b, int threads, bool strided, MlirValue size) {
   return (teams_t){threads, strided, size, ix_div(b, ix(b, threads), size)};
 }
 
@@ -35,29 +35,51 @@ static void combine_in_warps(builder_t *b, const teams_t *teams, const char *con
   }
 }
 
-void combine_in_teams(builder_t *b, const teams_t *teams, MlirValue thread,
-                      const char *const *combiners, MlirValue *values, int count) {
+/* How a team's warps hand each other their values, through an array in shared memory. */
+typedef struct {
+  int slots;
+  MlirValue writes, slot;       /* whether this thread writes, and where */
+  MlirValue first, step, parts; /* which slots it then reads */
+} exchange_t;
+
+/* A warp is within one team, and needs one slot. */
+static exchange_t exchange_of_neighbours(builder_t *b, const teams_t *teams, MlirValue thread) {
+  MlirValue warp = ix(b, WARP_SIZE), slot = ix_div(b, thread, warp);
+  MlirValue parts = ix_ceil_div(b, teams->size, warp);
+  return (exchange_t){.slots = teams->threads / WARP_SIZE,
+                      .writes = ix_divisible(b, thread, WARP_SIZE),
+                      .slot = slot,
+                      .first = ix_sub(b, slot, ix_rem(b, slot, parts)),
+                      .step = ix(b, 1),
+                      .parts = parts};
+}
+
+/* Teams share warps, so each thread needs a slot. */
+static exchange_t exchange_of_strided(builder_t *b, const teams_t *teams, MlirValue thread) {
+  MlirValue step = ix_max(b, teams->count, ix(b, WARP_SIZE));
+  return (exchange_t){.slots = teams->threads,
+                      .writes = build_bool(b, true),
+                      .slot = thread,
+                      .first = ix_rem(b, thread, step),
+                      .step = step,
+                      .parts = ix_div(b, ix(b, teams->threads), step)};
+}
+
+void teams_combine(builder_t *b, const teams_t *teams, MlirValue thread,
+                   const char *const *combiners, MlirValue *values, int count) {
   if (is_constant(teams->size, 1)) return;
   combine_in_warps(b, teams, combiners, values, count);
-  /* Neighbours need a slot for each warp. Strided teams share warps, and need one for each thread.
-   */
-  MlirValue warp = ix(b, WARP_SIZE);
-  MlirValue step = teams->strided ? ix_max(b, teams->count, warp) : ix(b, 1);
-  MlirValue parts =
-      teams->strided ? ix_div(b, ix(b, teams->threads), step) : ix_ceil_div(b, teams->size, warp);
+  exchange_t exchange = teams->strided ? exchange_of_strided(b, teams, thread)
+                                       : exchange_of_neighbours(b, teams, thread);
+  MlirValue first = exchange.first, parts = exchange.parts;
   if (is_constant(parts, 1) || !count) return;
-  MlirValue slot = teams->strided ? thread : ix_div(b, thread, warp);
-  MlirValue first =
-      teams->strided ? ix_rem(b, slot, step) : ix_sub(b, slot, ix_rem(b, slot, parts));
   MlirValue *shared = NEW_ARRAY(MlirValue, count);
   for (int i = 0; i < count; i++)
-    shared[i] = add_workgroup_buffer(b, type_of(values[i]),
-                                     teams->strided ? teams->threads : teams->threads / WARP_SIZE);
+    shared[i] = add_workgroup_buffer(b, type_of(values[i]), exchange.slots);
 
   branch_t spans_warps = begin_if(b, ix_less(b, ix(b, 1), parts));
-  branch_t writes =
-      begin_if(b, teams->strided ? build_bool(b, true) : ix_divisible(b, thread, WARP_SIZE));
-  for (int i = 0; i < count; i++) build_store(b, values[i], shared[i], VALUES(slot));
+  branch_t writes = begin_if(b, exchange.writes);
+  for (int i = 0; i < count; i++) build_store(b, values[i], shared[i], VALUES(exchange.slot));
   end_if(b, &writes, NULL, 0);
   build_barrier(b);
   MlirValue *totals = NEW_ARRAY(MlirValue, count);
@@ -66,7 +88,7 @@ void combine_in_teams(builder_t *b, const teams_t *teams, MlirValue thread,
   for (int i = 0; i < count; i++)
     totals[i] = build_binary(
         b, combiners[i], totals[i],
-        build_load(b, shared[i], VALUES(ix_add(b, first, ix_mul(b, part.index, step)))));
+        build_load(b, shared[i], VALUES(ix_add(b, first, ix_mul(b, part.index, exchange.step)))));
   end_for(b, &part, totals);
   begin_else(b, &spans_warps, (values_t){totals, (size_t)count});
   end_if(b, &spans_warps, values, count);

@@ -2,7 +2,13 @@
  * such inputs in their order, and takes it out of shared memory in the output's. */
 #include "codegen/sample.h"
 
-enum { LEAST_EXTENT = 8, LARGE_TILE = 64, SMALL_TILE = 32, SHARED_BUDGET = 40 << 10 };
+enum {
+  BANK_BYTES = 4,
+  LEAST_EXTENT = 8,
+  LARGE_TILE = 64,
+  SMALL_TILE = 32,
+  SHARED_BUDGET = 40 << 10
+};
 
 typedef struct {
   const nest_t *nest;
@@ -27,7 +33,7 @@ static bool is_short(const nest_t *nest, int loop, int64_t least) {
 }
 
 static bool fits_in_shared(const plan_t *plan, int64_t tile) {
-  return plan->bytes * tile * (tile + 1) <= SHARED_BUDGET;
+  return plan->bytes * tile * (tile + BANK_BYTES) <= SHARED_BUDGET;
 }
 
 /* The output runs along the last loop. The inputs' is the last other one that any runs along. */
@@ -65,15 +71,26 @@ static void choose(builder_t *b, plan_t *plan) {
 
 /* ---- Emit ---- */
 
-/* The thread's `step`th piece of the tile, with neighbouring threads along `side`. `within` gets
- * its place in the tile. */
+/* How many neighbouring threads go along a side. With these, and rows that are one bank longer than
+ * the tile, the 32 accesses of a warp to elements of 2 or 4 bytes meet in no bank. */
+static int64_t threads_along(const plan_t *plan, lanes_t lanes, int side) {
+  int64_t elements = WARP_SIZE;
+  if (side == READ && lanes.count > 1)
+    elements = (int64_t)lanes.count * WARP_SIZE * BANK_BYTES / VECTOR_BYTES;
+  return min_i64(elements, plan->tile) / lanes.count;
+}
+
+/* The thread's `step`th piece of the tile. `within` gets its place there. */
 static sample_t piece(builder_t *b, const plan_t *plan, const launch_t *launch,
                       const point_t *corner, lanes_t lanes, int side, int64_t step,
                       MlirValue *within) {
-  int64_t across = plan->tile / lanes.count;
-  within[side] = ix_times(b, ix_rem(b, launch->thread, ix(b, across)), lanes.count);
-  within[!side] =
-      ix_plus(b, ix_div(b, launch->thread, ix(b, across)), step * (BLOCK_THREADS / across));
+  MlirValue along = ix(b, threads_along(plan, lanes, side)), tile = ix(b, plan->tile);
+  MlirValue number = ix_plus(b, launch->thread, step * BLOCK_THREADS),
+            line = ix_div(b, number, along);
+  /* Past the tile's last line, they start over, further along. */
+  MlirValue vector = ix_add(b, ix_rem(b, number, along), ix_mul(b, ix_div(b, line, tile), along));
+  within[side] = ix_times(b, vector, lanes.count);
+  within[!side] = ix_rem(b, line, tile);
   sample_t sample = {
       .nest = plan->nest, .point = *corner, .lanes = lanes, .valid = build_bool(b, true)};
   for (int i = 0; i < 2; i++) {
@@ -85,11 +102,13 @@ static sample_t piece(builder_t *b, const plan_t *plan, const launch_t *launch,
   return sample;
 }
 
-/* The padding puts a column's elements in different banks. */
-static MlirValue cell(builder_t *b, const plan_t *plan, const MlirValue *within, int side,
-                      int lane) {
-  MlirValue first = ix_add(b, ix_times(b, within[WRITE], plan->tile + 1), within[READ]);
-  return ix_plus(b, first, side == READ ? lane : lane * (plan->tile + 1));
+static int64_t pitch_of(const plan_t *plan, MlirType element) {
+  return plan->tile + ceil_div(BANK_BYTES, type_bytes(element));
+}
+
+static MlirValue cell(builder_t *b, int64_t pitch, const MlirValue *within, int side, int lane) {
+  MlirValue first = ix_add(b, ix_times(b, within[WRITE], pitch), within[READ]);
+  return ix_plus(b, first, side == READ ? lane : lane * pitch);
 }
 
 static void emit(builder_t *b, const void *user, bool wide) {
@@ -112,8 +131,9 @@ static void emit(builder_t *b, const void *user, bool wide) {
   nest_locate(b, nest, others, rest, &corner);
   for (size_t i = 0; i < nest->accesses.count; i++)
     if (is_transposed(b, plan, &nest->accesses.items[i]))
-      shared[i] = add_workgroup_buffer(b, access_type(b, &nest->accesses.items[i]),
-                                       plan->tile * (plan->tile + 1));
+      shared[i] = add_workgroup_buffer(
+          b, access_type(b, &nest->accesses.items[i]),
+          plan->tile * pitch_of(plan, access_type(b, &nest->accesses.items[i])));
 
   for (int side = READ; side <= WRITE; side++) {
     lanes_t lanes = lanes_for(b, plan, side, wide);
@@ -122,7 +142,7 @@ static void emit(builder_t *b, const void *user, bool wide) {
       for (size_t i = 0; i < nest->accesses.count; i++)
         for (int lane = 0; shared[i].ptr && lane < lanes.count; lane++) {
           const access_t *access = &nest->accesses.items[i];
-          MlirValue index = cell(b, plan, within, side, lane);
+          MlirValue index = cell(b, pitch_of(plan, access_type(b, access)), within, side, lane);
           if (side == READ)
             build_store(b, sample_load(b, &sample, access, lane), shared[i], VALUES(index));
           else

@@ -91,8 +91,10 @@ static void close_gpu(void *self) {
 static lockstep_status_t choose_device(gpu_t *gpu, lockstep_error_t *error) {
   CUcontext current = NULL;
   TRY(CU(gpu, error, CtxGetCurrent, &current));
-  TRY(current ? CU(gpu, error, CtxGetDevice, &gpu->device)
-              : CU(gpu, error, DeviceGet, &gpu->device, 0));
+  if (current)
+    TRY(CU(gpu, error, CtxGetDevice, &gpu->device));
+  else
+    TRY(CU(gpu, error, DeviceGet, &gpu->device, 0));
   int major = 0, minor = 0, shared_bytes = 0;
   char name[128] = "";
   TRY(CU(gpu, error, DeviceGetName, name, (int)sizeof name, gpu->device));
@@ -120,7 +122,7 @@ static lockstep_status_t create_resources(gpu_t *gpu, lockstep_error_t *error) {
 }
 
 static lockstep_status_t start(gpu_t *gpu, lockstep_error_t *error) {
-  TRY(load_driver(&gpu->cu, error));
+  TRY(driver_load(&gpu->cu, error));
   TRY(choose_device(gpu, error));
   TRY(CU(gpu, error, DevicePrimaryCtxRetain, &gpu->context, gpu->device));
   TRY(gpu_enter(gpu, error));

@@ -37,7 +37,7 @@ typedef struct {
 } gpu_t;
 
 /* library.c. Loads and starts the driver. */
-lockstep_status_t load_driver(cuda_api_t *cu, lockstep_error_t *error);
+lockstep_status_t driver_load(cuda_api_t *cu, lockstep_error_t *error);
 lockstep_status_t driver_status(gpu_t *gpu, CUresult result, const char *call,
                                 lockstep_error_t *error);
 #define CU(gpu, error, name, ...) driver_status(gpu, (gpu)->cu.name(__VA_ARGS__), "cu" #name, error)

@@ -44,23 +44,34 @@ void gpu_unload_module(gpu_t *gpu, CUmodule module) {
   gpu_defer(gpu, gpu_leave(gpu, CU(gpu, &error, ModuleUnload, module), &error), &error);
 }
 
+/* TMA only moves bits, so any other type goes as the unsigned integer of its size. */
 static CUtensorMapDataType element_type_of(const lockstep_tensor_map_t *map) {
-  int64_t bytes = map->element_bytes;
-  if (map->type_code == kDLBfloat) return CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
-  if (map->type_code == kDLFloat)
-    return bytes == 2   ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16
-           : bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32
-                        : CU_TENSOR_MAP_DATA_TYPE_FLOAT64;
-  if (bytes < 4) return bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
-  if (map->type_code == kDLInt)
-    return bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_INT32 : CU_TENSOR_MAP_DATA_TYPE_INT64;
-  return bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT64;
+  static const struct {
+    int code, bytes;
+    CUtensorMapDataType type;
+  } types[] = {{kDLBfloat, 2, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16},
+               {kDLFloat, 2, CU_TENSOR_MAP_DATA_TYPE_FLOAT16},
+               {kDLFloat, 4, CU_TENSOR_MAP_DATA_TYPE_FLOAT32},
+               {kDLFloat, 8, CU_TENSOR_MAP_DATA_TYPE_FLOAT64},
+               {kDLInt, 4, CU_TENSOR_MAP_DATA_TYPE_INT32},
+               {kDLInt, 8, CU_TENSOR_MAP_DATA_TYPE_INT64},
+               {kDLUInt, 1, CU_TENSOR_MAP_DATA_TYPE_UINT8},
+               {kDLUInt, 2, CU_TENSOR_MAP_DATA_TYPE_UINT16},
+               {kDLUInt, 4, CU_TENSOR_MAP_DATA_TYPE_UINT32}};
+  for (size_t i = 0; i < COUNT_OF(types); i++)
+    if (types[i].bytes == map->element_bytes &&
+        (types[i].code == map->type_code || types[i].code == kDLUInt))
+      return types[i].type;
+  return CU_TENSOR_MAP_DATA_TYPE_UINT64;
 }
 
 lockstep_status_t gpu_encode_tensor_map(gpu_t *gpu, const lockstep_tensor_map_t *map,
                                         CUtensorMap *out, lockstep_error_t *error) {
   uint32_t box[COUNT_OF(map->box)], steps[COUNT_OF(map->box)];
-  for (int d = 0; d < map->rank; d++) box[d] = (uint32_t)map->box[d], steps[d] = 1;
+  for (int d = 0; d < map->rank; d++) {
+    box[d] = (uint32_t)map->box[d];
+    steps[d] = 1;
+  }
   TRY(gpu_enter(gpu, error));
   lockstep_status_t status =
       CU(gpu, error, TensorMapEncodeTiled, out, element_type_of(map), (uint32_t)map->rank,

@@ -33,7 +33,7 @@ static lockstep_status_t explain_start(CUresult result, lockstep_error_t *error)
   return LOCKSTEP_OK;
 }
 
-lockstep_status_t load_driver(cuda_api_t *cu, lockstep_error_t *error) {
+lockstep_status_t driver_load(cuda_api_t *cu, lockstep_error_t *error) {
   /* Never closed: the driver has threads of its own. */
   void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library)

@@ -46,7 +46,7 @@ static int depth_of(builder_t *b, const nest_t *nest, loop_set_t loops) {
 
 static bool is_half_operand(const nest_t *nest, const contraction_t *contraction, int side,
                             operand_t *operand) {
-  return match_operand(nest, contraction, side, false, operand) &&
+  return operand_match(nest, contraction, side, false, operand) &&
          bit_width(operand->format.type) == 16 && !operand->is_gathered;
 }
 
@@ -115,16 +115,16 @@ static void load_stage(builder_t *b, const attention_t *a, const operand_t *oper
                        const ring_t *ring, MlirValue turn, int64_t at, const int *panels,
                        const MlirValue *first) {
   int64_t bytes = (int64_t)panels[0] * panels[1] * PANEL_BYTES;
-  MlirValue slot = await_empty(b, ring, turn);
-  expect_bytes(b, ring, slot, bytes);
+  MlirValue slot = ring_await_empty(b, ring, turn);
+  ring_expect_bytes(b, ring, slot, bytes);
   for (int64_t term = 0; term < panels[1]; term++)
     for (int64_t position = 0; position < panels[0]; position++) {
       MlirValue offset =
           ix_plus(b, ix_times(b, slot, bytes), at + (term * panels[0] + position) * PANEL_BYTES);
-      load_panel(b, operand, &a->shared,
-                 (panel_t){a->batch, ix_plus(b, first[0], position * PANEL),
-                           ix_plus(b, first[1], term * PANEL), offset},
-                 ring, slot, false);
+      operand_load_panel(b, operand, &a->shared,
+                         (panel_t){a->batch, ix_plus(b, first[0], position * PANEL),
+                                   ix_plus(b, first[1], term * PANEL), offset},
+                         ring, slot, false);
     }
 }
 
@@ -174,7 +174,7 @@ static void build_scores(builder_t *b, const attention_t *a, MlirValue row, Mlir
     MlirValue key = ix_plus(b, column, i / 4 * 8 + i % 2), *at = coordinates[i / 2 % 2];
     bool may_be_past = !is_inside && !is_constant(ix_divisible(b, a->key.size, KEYS), 1);
     at[a->softmax->key_loop] = may_be_past ? ix_min(b, key, ix_plus(b, a->key.size, -1)) : key;
-    scores[i] = build_score(b, a->softmax, at, scores[i], is_inside);
+    scores[i] = softmax_build_score(b, a->softmax, at, scores[i], is_inside);
     if (may_be_past)
       scores[i] = build_select(b, ix_less(b, key, a->key.size), scores[i], f32(b, -INFINITY));
   }
@@ -255,7 +255,7 @@ static void weigh(builder_t *b, MlirValue *scores, state_t *state) {
   value_list_t output = accumulator_values(b, state->output);
   for (size_t i = 0; i < output.count; i++)
     output.items[i] = build_binary(b, "arith.mulf", output.items[i], scale[i / 2 % 2]);
-  state->output = build_accumulator(b, VALUES_OF(output));
+  state->output = accumulator_of(b, VALUES_OF(output));
   LIST_FREE(&output);
 }
 
@@ -266,9 +266,9 @@ static void store_weights(builder_t *b, const attention_t *a, MlirValue address,
   MlirValue row =
       ix_add(b, ix_times(b, ix_div(b, thread, ix(b, WARP_SIZE)), 16), ix_rem(b, lane, sixteen));
   for (int64_t group = 0; group < KEYS / 16; group++) {
-    MlirValue offset =
-                  ix_plus(b, swizzled(b, row, ix_plus(b, ix_div(b, lane, sixteen), group % 4 * 2)),
-                          group / 4 * PANEL_BYTES),
+    MlirValue offset = ix_plus(
+                  b, panel_offset(b, row, ix_plus(b, ix_div(b, lane, sixteen), group % 4 * 2)),
+                  group / 4 * PANEL_BYTES),
               operands[5];
     operands[0] =
         build_cast(b, "llvm.inttoptr", build_resize(b, ix_add(b, address, offset), int_type(b, 32)),
@@ -291,20 +291,20 @@ static void store_weights(builder_t *b, const attention_t *a, MlirValue address,
 static MlirValue multiply_stage(builder_t *b, MlirValue sums, const tile_format_t *formats,
                                 const MlirValue *starts, const int *panels, int depth,
                                 bool overwrites) {
-  begin_products(b);
+  wgmma_begin(b);
   for (int64_t step = 0; step < depth; step++) {
     MlirValue at[] = {ix_plus(b, starts[ROWS], step * panels[ROWS] * PANEL_BYTES),
                       ix_plus(b, starts[COLUMNS], step * panels[COLUMNS] * PANEL_BYTES)};
-    sums = multiply_panels(b, sums, formats, at, PANEL_BYTES, overwrites && !step);
+    sums = wgmma_from_panels(b, sums, formats, at, PANEL_BYTES, overwrites && !step);
   }
-  commit_products(b);
-  await_products(b, 0);
+  wgmma_commit(b);
+  wgmma_await(b, 0);
   return sums;
 }
 
 static void free_stage(builder_t *b, const ring_t *ring, MlirValue turn, MlirValue thread) {
   branch_t frees = begin_if(b, ix_equals(b, thread, 0));
-  arrive_empty(b, ring, turn, NO_VALUE);
+  ring_arrive_empty(b, ring, turn, NO_VALUE);
   end_if(b, &frees, NULL, 0);
 }
 
@@ -313,10 +313,10 @@ static void take_step(builder_t *b, const attention_t *a, MlirValue group, MlirV
   MlirValue base = a->shared.address, lane = ix_rem(b, thread, ix(b, WARP_SIZE)), four = ix(b, 4);
   MlirValue keys =
       ix_add(b, ix_plus(b, base, a->keys_at),
-             ix_times(b, await_full(b, &a->key_ring, step), stage_bytes(a->key_depth)));
+             ix_times(b, ring_await_full(b, &a->key_ring, step), stage_bytes(a->key_depth)));
   MlirValue products =
       build_value(b, "llvm.mlir.undef", NO_VALUES,
-                  type_of(zero_accumulator(b, mlirF32TypeGet(b->context), KEYS)), NO_ATTRS);
+                  type_of(accumulator_zero(b, mlirF32TypeGet(b->context), KEYS)), NO_ATTRS);
   products = multiply_stage(b, products, (tile_format_t[]){a->query.format, a->key.format},
                             (MlirValue[]){ix_add(b, base, ix_times(b, group, PANEL_BYTES)), keys},
                             (int[]){CONSUMERS, KEY_PANELS}, a->key_depth, true);
@@ -342,7 +342,7 @@ static void take_step(builder_t *b, const attention_t *a, MlirValue group, MlirV
 
   MlirValue values =
       ix_add(b, ix_plus(b, base, a->values_at),
-             ix_times(b, await_full(b, &a->value_ring, step), stage_bytes(a->value_depth)));
+             ix_times(b, ring_await_full(b, &a->value_ring, step), stage_bytes(a->value_depth)));
   tile_format_t formats[] = {{a->value.format.type, a->value.format.ptx_type, true},
                              a->value.format};
   state->output = multiply_stage(b, state->output, formats, (MlirValue[]){weights, values},
@@ -354,11 +354,11 @@ static void consume(builder_t *b, const attention_t *a, MlirValue group, MlirVal
   union {
     state_t state;
     MlirValue values[STATE_VALUES];
-  } carried = {{zero_accumulator(b, mlirF32TypeGet(b->context), a->value_depth * PANEL),
+  } carried = {{accumulator_zero(b, mlirF32TypeGet(b->context), a->value_depth * PANEL),
                 {f32(b, -INFINITY), f32(b, -INFINITY)},
                 {f32(b, 0), f32(b, 0)}}};
   branch_t any = begin_if(b, ix_less(b, ix(b, 0), a->steps));
-  await_full(b, &a->query_ring, ix(b, 0));
+  ring_await_full(b, &a->query_ring, ix(b, 0));
   end_if(b, &any, NULL, 0);
   loop_t step = begin_for(b, ix(b, 0), a->steps, ix(b, 1), carried.values, STATE_VALUES);
   take_step(b, a, group, thread, step.index, &carried.state);
@@ -376,7 +376,7 @@ static void consume(builder_t *b, const attention_t *a, MlirValue group, MlirVal
                  {ix_add(b, a->first_query, ix_times(b, group, PANEL)), ix(b, 0)},
                  ix_plus(b, ix_times(b, group, STAGING_BYTES), a->staging_at),
                  thread};
-  store_tile(b, &a->epilogue, &a->shared, tile, VALUES_OF(output));
+  epilogue_store_tile(b, &a->epilogue, &a->shared, tile, VALUES_OF(output));
   LIST_FREE(&output);
 }
 
@@ -389,7 +389,7 @@ static void emit(builder_t *b, attention_t *a, MlirValue batches) {
   launch_t launch = begin_kernel(b, "attention", blocks, WARPGROUP * (1 + CONSUMERS));
   launch.shared_bytes =
       ix(&launch.outside, SHARED_PADDING + a->staging_at + (int64_t)CONSUMERS * STAGING_BYTES);
-  a->shared = open_shared(b);
+  a->shared = shared_open(b);
   a->batch = ix_div(b, launch.block, tiles);
   /* Under a causal mask the last queries take longest, so they go first. */
   a->first_query =
@@ -402,20 +402,37 @@ static void emit(builder_t *b, attention_t *a, MlirValue batches) {
   a->steps = ix_ceil_div(b, keys, ix(b, KEYS));
   MlirValue is_first = ix_equals(b, launch.thread, 0),
             group = ix_div(b, launch.thread, ix(b, WARPGROUP));
-  a->query_ring = create_ring(b, 1, is_first, 1, CONSUMERS);
-  a->key_ring = create_ring(b, STAGES, is_first, 1, CONSUMERS);
-  a->value_ring = create_ring(b, STAGES, is_first, 1, CONSUMERS);
-  publish_rings(b, false);
+  a->query_ring = ring_create(b, 1, is_first, 1, CONSUMERS);
+  a->key_ring = ring_create(b, STAGES, is_first, 1, CONSUMERS);
+  a->value_ring = ring_create(b, STAGES, is_first, 1, CONSUMERS);
+  ring_publish(b, false);
   branch_t role = begin_if(b, ix_equals(b, group, 0));
-  claim_registers(b, false);
+  build_register_claim(b, false);
   branch_t first = begin_if(b, is_first);
   produce(b, a);
   end_if(b, &first, NULL, 0);
   begin_else(b, &role, NO_VALUES);
-  claim_registers(b, true);
+  build_register_claim(b, true);
   consume(b, a, ix_plus(b, group, -1), ix_rem(b, launch.thread, ix(b, WARPGROUP)));
   end_if(b, &role, NULL, 0);
   end_kernel(b, &launch);
+}
+
+/* Queries, keys, values and results, and both products as if no mask hid any of them. */
+static costs_t attention_costs(builder_t *b, const attention_t *a, MlirValue batches) {
+  const nest_t *nest = a->value.nest;
+  MlirValue depths = ix_add(b, a->key.terms, a->value.size);
+  MlirValue inputs =
+      ix_add(b, ix_mul(b, a->query.size, a->key.terms), ix_mul(b, a->key.size, depths));
+  MlirValue products = ix_mul(b, ix_mul(b, a->query.size, a->key.size), depths);
+  costs_t costs = {ix_times(b, ix_mul(b, batches, inputs), type_bytes(a->key.format.type)),
+                   ix_times(b, ix_mul(b, batches, products), 2)};
+  LIST_EACH (member, nest->members)
+    LIST_EACH (output, member->outputs)
+      if (output->stored)
+        costs.bytes =
+            ix_add(b, costs.bytes, access_bytes(b, nest, &nest->accesses.items[output->access]));
+  return costs;
 }
 
 bool generate_attention(builder_t *b, const nest_t *nest, const MlirOperation *ops, size_t end) {
@@ -426,19 +443,21 @@ bool generate_attention(builder_t *b, const nest_t *nest, const MlirOperation *o
   attention_t a = {.softmax = &softmax};
   if (!match_contraction(nest, &outer) || leaves_gpu_idle(b, nest, &outer) ||
       !is_half_operand(nest, &outer, COLUMNS, &a.value) ||
-      !match_softmax(ops, anchor, end, outer.sides[ROWS], &softmax))
+      !softmax_match(ops, anchor, end, outer.sides[ROWS], &softmax))
     return false;
   nest_t scores;
   bool matches = nest_analyze(&softmax.nodes.items[softmax.product].op, 1, &scores) &&
                  match(b, &a, nest, &outer, &scores);
   if (matches) {
     choose_layout(&a);
-    prepare_operand(b, &a.query);
-    prepare_operand(b, &a.key);
-    prepare_operand(b, &a.value);
-    a.epilogue = plan_epilogue(b, nest, &outer);
+    operand_prepare(b, &a.query);
+    operand_prepare(b, &a.key);
+    operand_prepare(b, &a.value);
+    a.epilogue = epilogue_plan(b, nest, &outer);
     build_loop_extents(b, nest_anchor(nest)->op, a.extents);
-    emit(b, &a, nest_size(b, nest, outer.batch));
+    MlirValue batches = nest_size(b, nest, outer.batch);
+    announce_costs(b, attention_costs(b, &a, batches));
+    emit(b, &a, batches);
   }
   nest_free(&scores);
   softmax_free(&softmax);

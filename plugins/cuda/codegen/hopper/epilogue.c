@@ -3,20 +3,15 @@
  * serve every column. */
 #include "codegen/hopper/hopper.h"
 
-enum {
-  WARP_ROWS = 16,
-  STRIP = 32,
-  PITCH = 40 /* spreads a warp's pairs over the banks */,
-  IN_FLIGHT = 4
-};
+enum { IN_FLIGHT = 4 }; /* a thread's rows that load their other inputs together */
 
-epilogue_t plan_epilogue(builder_t *b, const nest_t *nest, const contraction_t *contraction) {
+epilogue_t epilogue_plan(builder_t *b, const nest_t *nest, const contraction_t *contraction) {
   epilogue_t epilogue = {nest, contraction, .terms = nest_size(b, nest, reduction_loops(nest)),
                          .lanes = widest_lanes(b, nest, last_loop(contraction->loops[COLUMNS])),
                          .splits = ix(b, 1)};
   for (int side = 0; side < 2; side++)
     epilogue.sizes[side] = nest_size(b, nest, contraction->loops[side]);
-  epilogue.lanes.count = (int)min_i64(epilogue.lanes.count, 4);
+  epilogue.lanes.count = (int)min_i64(epilogue.lanes.count, VECTOR_BYTES / SUM_BYTES);
   epilogue.is_wide = lanes_fit(b, nest, epilogue.lanes);
   return epilogue;
 }
@@ -67,8 +62,9 @@ static void finish_strip(builder_t *b, const void *user, bool wide) {
                                (MlirValue[]){ix_add(b, s->tile.first[ROWS], row),
                                              ix_add(b, s->tile.first[COLUMNS], column)},
                                lanes);
-    MlirValue sums = build_vector_load(b, s->strip, ix_add(b, ix_times(b, row, PITCH), column),
-                                       lanes, (int64_t)4 * lanes);
+    MlirValue sums =
+        build_vector_load(b, s->strip, ix_add(b, ix_times(b, row, STRIP_PITCH), column), lanes,
+                          (int64_t)SUM_BYTES * lanes);
     for (int l = 0; l < lanes; l++)
       take_sum(b, s->epilogue, &samples[i], l, build_lane(b, sums, l));
     sample_evaluate_all(b, &samples[i], true);
@@ -97,21 +93,23 @@ static void save_strip(builder_t *b, const strip_t *s) {
                           ix_add(b, s->tile.first[ROWS], row.index));
   MlirValue index = ix_add(b, ix_mul(b, s->tile.split, output_count(b, epilogue)),
                            ix_add(b, ix_mul(b, line, epilogue->sizes[COLUMNS]), column));
-  build_store(b, build_load(b, s->strip, VALUES(ix_add(b, ix_times(b, row.index, PITCH), lane))),
+  build_store(b,
+              build_load(b, s->strip, VALUES(ix_add(b, ix_times(b, row.index, STRIP_PITCH), lane))),
               epilogue->parts, VALUES(index));
   end_for(b, &row, NULL);
 }
 
-void store_tile(builder_t *b, const epilogue_t *epilogue, const shared_t *shared, tile_t tile,
-                values_t sums) {
+void epilogue_store_tile(builder_t *b, const epilogue_t *epilogue, const shared_t *shared,
+                         tile_t tile, values_t sums) {
   enum { PER_STRIP = STRIP / 2 };
   MlirValue warp = ix_div(b, tile.thread, ix(b, WARP_SIZE)),
             lane = ix_rem(b, tile.thread, ix(b, WARP_SIZE));
   strip_t s = {epilogue, tile,
                shared_array(b, shared,
-                            ix_add(b, tile.staging, ix_times(b, warp, STAGING_BYTES / 4)),
-                            type_of(sums.items[0]), (int64_t)WARP_ROWS * PITCH)};
-  MlirValue mine = ix_add(b, ix_times(b, ix_div(b, lane, ix(b, 4)), PITCH),
+                            ix_add(b, tile.staging,
+                                   ix_times(b, warp, STAGING_BYTES / (WARPGROUP / WARP_SIZE))),
+                            type_of(sums.items[0]), (int64_t)WARP_ROWS * STRIP_PITCH)};
+  MlirValue mine = ix_add(b, ix_times(b, ix_div(b, lane, ix(b, 4)), STRIP_PITCH),
                           ix_times(b, ix_rem(b, lane, ix(b, 4)), 2));
   s.tile.first[ROWS] = ix_add(b, tile.first[ROWS], ix_times(b, warp, WARP_ROWS));
   MlirValue width = ix_min(b, ix_sub(b, epilogue->sizes[COLUMNS], tile.first[COLUMNS]),
@@ -121,11 +119,12 @@ void store_tile(builder_t *b, const epilogue_t *epilogue, const shared_t *shared
       build_select(b, ix_less(b, s.tile.first[ROWS], epilogue->sizes[ROWS]), width, ix(b, 0)),
       STRIP);
   keep_loop_as_is(left.op);
+  /* Registers cannot be indexed, so each strip has a branch of its own. */
   for (size_t first = 0; first < sums.count; first += PER_STRIP) {
     branch_t its_turn = begin_if(b, ix_equals(b, left.index, 2 * (int64_t)first));
     for (int64_t pair = 0; pair < PER_STRIP / 2; pair++)
       build_vector_store(b, build_vector(b, sums.items + first + 2 * pair, 2), s.strip,
-                         ix_plus(b, mine, pair % 2 * 8 * PITCH + pair / 2 * 8), 8);
+                         ix_plus(b, mine, pair % 2 * 8 * STRIP_PITCH + pair / 2 * 8), 8);
     end_if(b, &its_turn, NULL, 0);
   }
   build_warp_sync(b);
@@ -139,7 +138,7 @@ void store_tile(builder_t *b, const epilogue_t *epilogue, const shared_t *shared
   end_for(b, &left, NULL);
 }
 
-void emit_split_finish(builder_t *b, const epilogue_t *epilogue) {
+void epilogue_emit_finish(builder_t *b, const epilogue_t *epilogue) {
   MlirValue count = output_count(b, epilogue), one = ix(b, 1);
   MlirValue sizes[] = {ix_max(b, epilogue->sizes[ROWS], one),
                        ix_max(b, epilogue->sizes[COLUMNS], one)};

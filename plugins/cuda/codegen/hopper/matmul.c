@@ -52,7 +52,7 @@ static MlirType sum_type(const builder_t *b, const matmul_t *m) {
 static bool match(matmul_t *m, const nest_t *nest, const contraction_t *contraction,
                   const target_t *target) {
   for (int side = 0; side < 2; side++)
-    if (!match_operand(nest, contraction, side, target->options->allow_tf32, &m->operands[side]))
+    if (!operand_match(nest, contraction, side, target->options->allow_tf32, &m->operands[side]))
       return false;
   return mlirTypeEqual(m->operands[ROWS].format.type, m->operands[COLUMNS].format.type);
 }
@@ -66,7 +66,7 @@ static void choose_gathering(builder_t *b, matmul_t *m, const contraction_t *con
     operand_t *operand = &m->operands[side];
     int64_t others = INT64_MAX;
     constant_int(nest_size(b, operand->nest, contraction->loops[!side]), &others);
-    if (others > MOST_GATHERED_REUSE || !is_dequantised(operand)) continue;
+    if (others > MOST_GATHERED_REUSE || !operand_is_dequantised(operand)) continue;
     operand->is_gathered = true;
     operand->format.along_terms = true;
   }
@@ -167,7 +167,7 @@ static void request_stage(builder_t *b, const matmul_t *m, const item_t *item, M
   int64_t bytes = 0;
   for (int side = 0; side < 2; side++)
     bytes += m->operands[side].is_gathered ? 0 : m->shape.panels[side] * PANEL_BYTES;
-  expect_bytes(b, &m->ring, slot, bytes);
+  ring_expect_bytes(b, &m->ring, slot, bytes);
   for (int side = 0; side < 2; side++) {
     int sharers = side == COLUMNS ? m->shape.cluster : 1;
     for (int p = 0; !m->operands[side].is_gathered && p < m->shape.panels[side]; p += sharers) {
@@ -175,7 +175,7 @@ static void request_stage(builder_t *b, const matmul_t *m, const item_t *item, M
       panel_t panel = first_panel(b, m, item, step, slot, side);
       panel.position = ix_add(b, panel.position, ix_times(b, own, PANEL));
       panel.offset = ix_add(b, panel.offset, ix_times(b, own, PANEL_BYTES));
-      load_panel(b, &m->operands[side], &m->shared, panel, &m->ring, slot, sharers > 1);
+      operand_load_panel(b, &m->operands[side], &m->shared, panel, &m->ring, slot, sharers > 1);
     }
   }
 }
@@ -186,18 +186,18 @@ static void produce(builder_t *b, const matmul_t *m, MlirValue thread) {
   loop_t number = begin_for(b, m->worker, m->items, m->workers, &turn, 1);
   item_t item = find_item(b, m, number.index);
   loop_t step = begin_range(b, ix(b, 0), item.steps, 1);
-  MlirValue slot = await_empty(b, &m->ring, ix_add(b, turn, step.index));
+  MlirValue slot = ring_await_empty(b, &m->ring, ix_add(b, turn, step.index));
   branch_t requests = begin_if(b, gathers(m) ? is_first : build_bool(b, true));
   request_stage(b, m, &item, step.index, slot);
   end_if(b, &requests, NULL, 0);
   for (int side = 0; side < 2; side++)
     if (m->operands[side].is_gathered)
-      gather_panels(b, &m->operands[side], &m->shared,
-                    first_panel(b, m, &item, step.index, slot, side), m->shape.panels[side],
-                    thread);
+      operand_gather_panels(b, &m->operands[side], &m->shared,
+                            first_panel(b, m, &item, step.index, slot, side), m->shape.panels[side],
+                            thread);
   if (gathers(m)) {
     build_proxy_fence(b);
-    arrive_full(b, &m->ring, slot);
+    ring_arrive_full(b, &m->ring, slot);
   }
   keep_loop_as_is(step.op);
   end_for(b, &step, NULL);
@@ -214,8 +214,8 @@ static void free_stage(builder_t *b, const matmul_t *m, MlirValue thread, MlirVa
                        MlirValue steps_done) {
   branch_t frees = begin_if(b, build_and(b, ix_less(b, ix(b, 0), steps_done),
                                          ix_less(b, thread, ix(b, m->shape.cluster))));
-  arrive_empty(b, &m->ring, ix_plus(b, ix_add(b, turn, steps_done), -1),
-               m->shape.cluster > 1 ? thread : NO_VALUE);
+  ring_arrive_empty(b, &m->ring, ix_plus(b, ix_add(b, turn, steps_done), -1),
+                    m->shape.cluster > 1 ? thread : NO_VALUE);
   end_if(b, &frees, NULL, 0);
 }
 
@@ -224,31 +224,32 @@ static void consume(builder_t *b, const matmul_t *m, MlirValue group, MlirValue 
   MlirValue turn = ix(b, 0);
   loop_t number = begin_for(b, m->worker, m->items, m->workers, &turn, 1);
   item_t item = find_item(b, m, number.index);
-  MlirValue sums = zero_accumulator(b, sum_type(b, m), PANEL * m->shape.panels[COLUMNS]);
+  MlirValue sums = accumulator_zero(b, sum_type(b, m), PANEL * m->shape.panels[COLUMNS]);
   loop_t step = begin_for(b, ix(b, 0), item.steps, ix(b, 1), &sums, 1);
-  MlirValue slot = await_full(b, &m->ring, ix_add(b, turn, step.index)), addresses[2];
+  MlirValue slot = ring_await_full(b, &m->ring, ix_add(b, turn, step.index)), addresses[2];
   for (int side = 0; side < 2; side++)
     addresses[side] = ix_add(b, m->shared.address, side_offset(b, m, slot, side));
   addresses[ROWS] = ix_add(b, addresses[ROWS], ix_times(b, group, PANEL_BYTES));
-  begin_products(b);
-  sums = multiply_panels(b, sums, formats, addresses, PANEL_BYTES, false);
-  commit_products(b);
-  await_products(b, 1);
+  wgmma_begin(b);
+  sums = wgmma_from_panels(b, sums, formats, addresses, PANEL_BYTES, false);
+  wgmma_commit(b);
+  wgmma_await(b, 1);
   free_stage(b, m, thread, turn, step.index);
   keep_loop_as_is(step.op);
   end_for(b, &step, &sums);
-  await_products(b, 0);
+  wgmma_await(b, 0);
   free_stage(b, m, thread, turn, item.steps);
   value_list_t values = accumulator_values(b, sums);
   MlirValue staging =
       ix_plus(b, ix_times(b, group, STAGING_BYTES), m->ring.stages * m->stage_bytes);
-  store_tile(b, &m->epilogue, &m->shared,
-             (tile_t){item.batch,
-                      item.split,
-                      {ix_add(b, item.first[ROWS], ix_times(b, group, PANEL)), item.first[COLUMNS]},
-                      staging,
-                      thread},
-             VALUES_OF(values));
+  epilogue_store_tile(
+      b, &m->epilogue, &m->shared,
+      (tile_t){item.batch,
+               item.split,
+               {ix_add(b, item.first[ROWS], ix_times(b, group, PANEL)), item.first[COLUMNS]},
+               staging,
+               thread},
+      VALUES_OF(values));
   LIST_FREE(&values);
   turn = ix_add(b, turn, item.steps);
   keep_loop_as_is(number.op);
@@ -268,26 +269,26 @@ static void emit(builder_t *b, matmul_t m) {
   launch.cluster = shape.cluster;
   launch.shared_bytes = ix(&launch.outside, SHARED_PADDING + stages * m.stage_bytes +
                                                 (int64_t)consumers * STAGING_BYTES);
-  m.shared = open_shared(b);
+  m.shared = shared_open(b);
   m.worker = ix_div(b, launch.block, ix(b, shape.cluster));
   m.rank = ix_rem(b, launch.block, ix(b, shape.cluster));
-  m.ring = create_ring(b, stages, ix_equals(b, launch.thread, 0), 1 + (gathers(&m) ? WARPGROUP : 0),
+  m.ring = ring_create(b, stages, ix_equals(b, launch.thread, 0), 1 + (gathers(&m) ? WARPGROUP : 0),
                        consumers * shape.cluster);
-  publish_rings(b, shape.cluster > 1);
+  ring_publish(b, shape.cluster > 1);
   MlirValue group = ix_div(b, launch.thread, ix(b, WARPGROUP)),
             thread = ix_rem(b, launch.thread, ix(b, WARPGROUP));
   branch_t role = begin_if(b, ix_equals(b, group, 0));
   bool trades_registers = shape.panels[COLUMNS] == MOST_COLUMN_PANELS;
-  if (trades_registers) claim_registers(b, false);
+  if (trades_registers) build_register_claim(b, false);
   produce(b, &m, thread);
   begin_else(b, &role, NO_VALUES);
-  if (trades_registers) claim_registers(b, true);
+  if (trades_registers) build_register_claim(b, true);
   consume(b, &m, ix_plus(b, group, -1), thread);
   end_if(b, &role, NULL, 0);
   /* Neither block may leave while its peer can still arrive on its barriers. */
   if (shape.cluster > 1) build_cluster_barrier(b);
   end_kernel(b, &launch);
-  if (m.epilogue.parts.ptr) emit_split_finish(b, &m.epilogue);
+  if (m.epilogue.parts.ptr) epilogue_emit_finish(b, &m.epilogue);
 }
 
 static void cut_and_emit(builder_t *b, const void *chosen, bool is_large) {
@@ -304,8 +305,8 @@ bool generate_tensor_cores(builder_t *b, const nest_t *nest, const target_t *tar
       !match(&m, nest, &contraction, target))
     return false;
   choose_gathering(b, &m, &contraction);
-  for (int side = 0; side < 2; side++) prepare_operand(b, &m.operands[side]);
-  m.epilogue = plan_epilogue(b, nest, &contraction);
+  for (int side = 0; side < 2; side++) operand_prepare(b, &m.operands[side]);
+  m.epilogue = epilogue_plan(b, nest, &contraction);
   m.batches = nest_size(b, nest, contraction.batch);
   m.steps = ix_ceil_div(b, m.epilogue.terms, ix(b, terms_per_panel(&m.operands[ROWS].format)));
   MlirValue is_large = choose_shapes(b, &m);

@@ -10,9 +10,8 @@ static loop_set_t own_loops(const operand_t *operand) {
 }
 
 static const access_t *access_of(const operand_t *operand, const input_t *input) {
-  return input->uniform.ptr || !side_uses(&operand->narrow, operand->side, input)
-             ? NULL
-             : &operand->nest->accesses.items[input->access];
+  if (input->uniform.ptr || !side_uses(&operand->narrow, operand->side, input)) return NULL;
+  return &operand->nest->accesses.items[input->access];
 }
 
 static bool has_windows(const access_t *access) {
@@ -39,7 +38,7 @@ static const char *ptx_type_of(MlirType type, MlirOperation cast, bool allows_tf
   return op_is(cast, "arith.extui") ? "u8" : "s8";
 }
 
-bool match_operand(const nest_t *nest, const contraction_t *contraction, int side, bool allows_tf32,
+bool operand_match(const nest_t *nest, const contraction_t *contraction, int side, bool allows_tf32,
                    operand_t *operand) {
   *operand = (operand_t){.nest = nest, .narrow = *contraction, .side = side};
   MlirValue *value = &operand->narrow.sides[side];
@@ -59,7 +58,7 @@ bool match_operand(const nest_t *nest, const contraction_t *contraction, int sid
   return true;
 }
 
-bool is_dequantised(const operand_t *operand) {
+bool operand_is_dequantised(const operand_t *operand) {
   LIST_EACH (input, nest_anchor(operand->nest)->inputs)
     if (access_of(operand, input) && is_quantised(type_of(input->inner)))
       return mlirTypeIsAFloat(operand->format.type);
@@ -135,10 +134,43 @@ static MlirValue find_in_place(builder_t *b, const operand_t *operand, array_t *
   return fits;
 }
 
-/* A square at a time, read and written each in its own order. */
+/* Packing takes a square at a time through shared memory, to read and write each in its own order.
+ */
+enum { PITCH = PANEL + 1 /* puts a column's elements in different banks */ };
+
+typedef struct {
+  const operand_t *operand;
+  const array_t *packed;
+  MlirValue shared, thread, batch, corner[2];
+} square_t;
+
+static void move_square(builder_t *b, const square_t *square, bool writes, bool goes_down_columns) {
+  const operand_t *operand = square->operand;
+  loop_t lines = begin_range(b, ix(b, 0), ix(b, PANEL), BLOCK_THREADS / PANEL);
+  MlirValue within[2];
+  within[goes_down_columns] = ix_add(b, lines.index, ix_div(b, square->thread, ix(b, PANEL)));
+  within[!goes_down_columns] = ix_rem(b, square->thread, ix(b, PANEL));
+  MlirValue at[] = {ix_add(b, square->corner[0], within[0]),
+                    ix_add(b, square->corner[1], within[1])};
+  MlirValue cell = ix_add(b, ix_times(b, within[0], PITCH), within[1]);
+  bool along_terms = operand->format.along_terms;
+  sample_t sample = locate_sample(b, operand, square->batch, at[!along_terms], at[along_terms], 1);
+  if (writes) {
+    int rows = square->packed->rank - 2;
+    branch_t inside = begin_if(b, sample.valid);
+    MlirValue row = ix_add(b, ix_mul(b, square->batch, square->packed->sizes[rows]), at[0]);
+    build_store(b, build_load(b, square->shared, VALUES(cell)), square->packed->flat,
+                VALUES(ix_add(b, ix_mul(b, row, square->packed->strides[rows]), at[1])));
+    end_if(b, &inside, NULL, 0);
+  } else {
+    build_store(b, sample_at(b, operand, &sample, 0), square->shared, VALUES(cell));
+  }
+  sample_free(&sample);
+  end_for(b, &lines, NULL);
+}
+
 static void emit_packing(builder_t *b, const operand_t *operand, const array_t *packed,
                          MlirValue needed) {
-  enum { PITCH = PANEL + 1, DOWN = BLOCK_THREADS / PANEL };
   const MlirValue *sizes = packed->sizes + packed->rank - 2;
   MlirValue squares[] = {ix_ceil_div(b, sizes[0], ix(b, PANEL)),
                          ix_ceil_div(b, sizes[1], ix(b, PANEL))};
@@ -147,34 +179,16 @@ static void emit_packing(builder_t *b, const operand_t *operand, const array_t *
   for (int d = 0; d < 2; d++) squares[d] = ix_max(b, squares[d], ix(b, 1));
   launch_t launch =
       begin_kernel(b, "pack", build_select(b, needed, blocks, ix(b, 0)), BLOCK_THREADS);
-  MlirValue square = add_workgroup_buffer(b, operand->format.type, (int64_t)PANEL * PITCH),
-            rest = ix_div(b, launch.block, squares[1]);
-  MlirValue corner[] = {ix_times(b, ix_rem(b, rest, squares[0]), PANEL),
-                        ix_times(b, ix_rem(b, launch.block, squares[1]), PANEL)};
-  MlirValue batch = ix_div(b, rest, squares[0]), across = ix_rem(b, launch.thread, ix(b, PANEL));
-  bool along_terms = operand->format.along_terms,
-       transposes = along_terms && is_contiguous_along(operand, own_loops(operand));
-  for (int writes = 0; writes < 2; writes++) {
-    loop_t down = begin_range(b, ix(b, 0), ix(b, PANEL), DOWN);
-    MlirValue other = ix_add(b, down.index, ix_div(b, launch.thread, ix(b, PANEL)));
-    MlirValue within[] = {transposes && !writes ? across : other,
-                          transposes && !writes ? other : across};
-    MlirValue at[] = {ix_add(b, corner[0], within[0]), ix_add(b, corner[1], within[1])},
-              cell = ix_add(b, ix_times(b, within[0], PITCH), within[1]);
-    sample_t sample = locate_sample(b, operand, batch, at[!along_terms], at[along_terms], 1);
-    if (writes) {
-      branch_t inside = begin_if(b, sample.valid);
-      MlirValue row = ix_add(b, ix_mul(b, batch, sizes[0]), at[0]);
-      build_store(b, build_load(b, square, VALUES(cell)), packed->flat,
-                  VALUES(ix_add(b, ix_mul(b, row, packed->strides[packed->rank - 2]), at[1])));
-      end_if(b, &inside, NULL, 0);
-    } else {
-      build_store(b, sample_at(b, operand, &sample, 0), square, VALUES(cell));
-    }
-    sample_free(&sample);
-    end_for(b, &down, NULL);
-    if (!writes) build_barrier(b);
-  }
+  square_t square = {.operand = operand, .packed = packed, .thread = launch.thread};
+  square.shared = add_workgroup_buffer(b, operand->format.type, (int64_t)PANEL * PITCH);
+  MlirValue rest = ix_div(b, launch.block, squares[1]);
+  square.corner[0] = ix_times(b, ix_rem(b, rest, squares[0]), PANEL);
+  square.corner[1] = ix_times(b, ix_rem(b, launch.block, squares[1]), PANEL);
+  square.batch = ix_div(b, rest, squares[0]);
+  bool transposes = operand->format.along_terms && is_contiguous_along(operand, own_loops(operand));
+  move_square(b, &square, false, transposes);
+  build_barrier(b);
+  move_square(b, &square, true, false);
   end_kernel(b, &launch);
 }
 
@@ -224,7 +238,7 @@ static MlirType box_type(const builder_t *b, const operand_t *operand) {
                                      parse_attr(b, WORKGROUP_SPACE));
 }
 
-void prepare_operand(builder_t *b, operand_t *operand) {
+void operand_prepare(builder_t *b, operand_t *operand) {
   operand->size = nest_size(b, operand->nest, own_loops(operand));
   operand->terms = nest_size(b, operand->nest, reduction_loops(operand->nest));
   if (operand->is_gathered) return;
@@ -255,8 +269,8 @@ void prepare_operand(builder_t *b, operand_t *operand) {
 
 /* ---- In the kernel ---- */
 
-void load_panel(builder_t *b, const operand_t *operand, const shared_t *shared, panel_t panel,
-                const ring_t *ring, MlirValue slot, bool multicasts) {
+void operand_load_panel(builder_t *b, const operand_t *operand, const shared_t *shared,
+                        panel_t panel, const ring_t *ring, MlirValue slot, bool multicasts) {
   MlirType box = box_type(b, operand);
   point_t point = {0};
   nest_locate(b, operand->nest, operand->narrow.batch, panel.batch, &point);
@@ -268,7 +282,8 @@ void load_panel(builder_t *b, const operand_t *operand, const shared_t *shared, 
   for (int loop = operand->nest->parallel_rank - 1; loop >= 0; loop--)
     if (point.at[loop].ptr) LIST_PUSH(&operands, point.at[loop]);
   LIST_PUSH(&operands, slot);
-  if (multicasts) LIST_PUSH(&operands, build_int(b, int_type(b, 16), 3));
+  enum { BOTH_BLOCKS = 3 }; /* a bit for each of the cluster's */
+  if (multicasts) LIST_PUSH(&operands, build_int(b, int_type(b, 16), BOTH_BLOCKS));
   build_op(b, "nvgpu.tma.async.load", VALUES_OF(operands), NO_TYPES,
            ATTRS(SEGMENTS(b, 1, 1, 1, rank_of(box), 1, multicasts, 0)));
   LIST_FREE(&operands);
@@ -288,7 +303,7 @@ static MlirValue gather_chunk(builder_t *b, const operand_t *operand, panel_t fi
                  ix_rem(b, number, ix(b, PANEL)));
     chunk = ix_rem(b, ix_div(b, number, ix(b, PANEL)), ix(b, CHUNKS));
   }
-  *cell = ix_div(b, swizzled(b, row, chunk), ix(b, bytes));
+  *cell = ix_div(b, panel_offset(b, row, chunk), ix(b, bytes));
   MlirValue values[MAX_LANES], position = ix_add(b, first.position, row),
                                term = ix_add(b, first.term, ix_times(b, chunk, count));
   for (int i = 0; i < count; i += lanes) {
@@ -300,8 +315,8 @@ static MlirValue gather_chunk(builder_t *b, const operand_t *operand, panel_t fi
   return build_vector(b, values, count);
 }
 
-void gather_panels(builder_t *b, const operand_t *operand, const shared_t *shared, panel_t first,
-                   int count, MlirValue thread) {
+void operand_gather_panels(builder_t *b, const operand_t *operand, const shared_t *shared,
+                           panel_t first, int count, MlirValue thread) {
   enum { PIECES = PANEL_BYTES / VECTOR_BYTES / WARPGROUP, MOST_IN_FLIGHT = 8 };
   const nest_t *nest = operand->nest;
   int64_t bytes = type_bytes(operand->format.type);

@@ -1,8 +1,12 @@
+/* softmax.h has the idea. Nodes are numbers, and NONE is the answer of whatever does not match. */
 #include "codegen/hopper/softmax.h"
 
 #include <math.h>
 
 enum { NONE = -1, MOST_VISITS = 4096 };
+#define NEARLY_LOWEST_F16                                                                          \
+  (-6e4) /* some exporters start a maximum from their type's lowest value                          \
+          */
 
 typedef struct {
   softmax_t *softmax;
@@ -195,12 +199,10 @@ static int operand_of(const softmax_t *s, int node, const char *names, int opera
 /* NaN if it is not one. */
 static double constant_of(const softmax_t *s, int node) {
   node = uncast(s, node);
-  MlirOperation op = node == NONE || s->nodes.items[node].kind != OUTSIDE
-                         ? NO_OP
-                         : defining_op(s->nodes.items[node].value);
-  return op_is(op, "arith.constant") && mlirAttributeIsAFloat(op_attr(op, "value"))
-             ? mlirFloatAttrGetValueDouble(op_attr(op, "value"))
-             : NAN;
+  if (node == NONE || s->nodes.items[node].kind != OUTSIDE) return NAN;
+  MlirOperation op = defining_op(s->nodes.items[node].value);
+  if (!op_is(op, "arith.constant") || !mlirAttributeIsAFloat(op_attr(op, "value"))) return NAN;
+  return mlirFloatAttrGetValueDouble(op_attr(op, "value"));
 }
 
 static scope_t scope_of(const reader_t *r, const node_t *reduce, int reduced) {
@@ -236,8 +238,14 @@ static bool find_product(softmax_t *s, int node) {
   return n->kind != REDUCE || s->product == node;
 }
 
-/* Adds sign * node to {the query's factor, the key's, a constant}. */
-static bool add_linear(const softmax_t *s, int node, int64_t sign, int64_t *sum) {
+/* A whole number that is linear in the positions of the query and the key. */
+typedef struct {
+  int64_t query, key, constant;
+} linear_t;
+
+/* Adds sign * node. */
+static bool add_linear(const softmax_t *s, int node, int64_t sign, linear_t *sum) {
+  enum { LARGEST_CONSTANT = 1 << 30 }; /* so that nothing wraps in 32 bits */
   const node_t *n = &s->nodes.items[node];
   int64_t constant = 0;
   if (is_op(s, node, "arith.index_cast arith.trunci arith.extsi"))
@@ -247,34 +255,46 @@ static bool add_linear(const softmax_t *s, int node, int64_t sign, int64_t *sum)
     return add_linear(s, n->operands[0], sign, sum) && add_linear(s, n->operands[1], sign, sum);
   if (is_op(s, node, "arith.subi"))
     return add_linear(s, n->operands[0], sign, sum) && add_linear(s, n->operands[1], -sign, sum);
-  if (n->kind == INDEX) {
-    sum[n->loops[0] == s->key_loop] += sign;
-    return n->loops[0] == s->key_loop || n->loops[0] == sequence_loop(s);
-  }
-  if (n->kind != OUTSIDE || !constant_int(n->value, &constant) || constant < 0 ||
-      constant > 1 << 30)
+  if (n->kind == INDEX && n->loops[0] == s->key_loop) {
+    sum->key += sign;
+  } else if (n->kind == INDEX && n->loops[0] == sequence_loop(s)) {
+    sum->query += sign;
+  } else if (n->kind == OUTSIDE && constant_int(n->value, &constant) && constant >= 0 &&
+             constant <= LARGEST_CONSTANT) {
+    sum->constant += sign * constant;
+  } else {
     return false;
-  sum[2] += sign * constant;
+  }
   return true;
 }
 
+static bool has_differences(const softmax_t *s) {
+  LIST_EACH (node, s->nodes)
+    if (node->kind == COMPUTE && op_is(node->op, "arith.subi")) return true;
+  return false;
+}
+
+/* Notes the condition as the mask if it comes to: key <= query + reach. `keeps` is its value for a
+ * key that counts. */
 static void read_mask(softmax_t *s, int condition, bool keeps) {
-  int64_t sum[3] = {0};
+  enum { SLT = 2, SLE, SGT, SGE, ULT, ULE, UGT, UGE }; /* arith.cmpi's */
   if (!is_op(s, condition, "arith.cmpi") || !s->loops[QUERY_LOOPS].count) return;
   const node_t *n = &s->nodes.items[condition];
-  int64_t order = op_int_attr(n->op, "predicate", 0) - 2; /* lt, le, gt, ge, and then unsigned */
+  int64_t predicate = op_int_attr(n->op, "predicate", 0);
   /* A difference may be negative, which an unsigned comparison takes for huge. */
-  LIST_EACH (node, s->nodes)
-    if (order >= 4 && node->kind == COMPUTE && op_is(node->op, "arith.subi")) return;
-  if (order < 0 || !add_linear(s, n->operands[0], 1, sum) ||
-      !add_linear(s, n->operands[1], -1, sum))
+  if (predicate < SLT || (predicate >= ULT && has_differences(s))) return;
+  if (predicate >= ULT) predicate -= ULT - SLT;
+  bool left_is_less = (predicate == SLT || predicate == SLE) == keeps;
+  bool is_strict = (predicate == SLT || predicate == SGT) == keeps;
+  linear_t difference = {0}; /* the lesser side minus the greater */
+  if (!add_linear(s, n->operands[!left_is_less], 1, &difference) ||
+      !add_linear(s, n->operands[left_is_less], -1, &difference))
     return;
-  order = keeps ? order % 4 : 3 - order % 4;
-  int64_t sign = order < 2 ? 1 : -1;
-  s->reach = -sign * sum[2] - (order % 2 == 0);
-  if (sum[1] != sign || sum[0] != -sign || s->reach < 0) return;
+  int64_t reach = -difference.constant - is_strict;
+  if (difference.key != 1 || difference.query != -1 || reach < 0) return;
   s->mask = condition;
   s->mask_keeps = keeps;
+  s->reach = reach;
 }
 
 static void find_causal_mask(softmax_t *s, int node) {
@@ -354,7 +374,8 @@ static bool match(reader_t *r, size_t anchor, MlirValue weights) {
   /* Which maximum is taken out makes no difference, unless it is so large that all powers vanish.
    */
   if (s->score == NONE || uncast(s, largest) != uncast(s, s->score) || initial == NONE ||
-      s->nodes.items[uncast(s, initial)].kind != OUTSIDE || constant_of(s, initial) > -6e4)
+      s->nodes.items[uncast(s, initial)].kind != OUTSIDE ||
+      constant_of(s, initial) > NEARLY_LOWEST_F16)
     return false;
   if (!find_product(s, s->score) || s->product == NONE || !match_loops(r, r->ops[anchor]))
     return false;
@@ -362,7 +383,7 @@ static bool match(reader_t *r, size_t anchor, MlirValue weights) {
   return true;
 }
 
-bool match_softmax(const MlirOperation *ops, size_t anchor, size_t end, MlirValue weights,
+bool softmax_match(const MlirOperation *ops, size_t anchor, size_t end, MlirValue weights,
                    softmax_t *softmax) {
   *softmax = (softmax_t){.product = NONE, .mask = NONE, .key_loop = reduction_loop(ops[anchor])};
   if (match(&(reader_t){softmax, ops, end, 0}, anchor, weights)) return true;
@@ -409,8 +430,8 @@ static MlirValue evaluate(builder_t *b, const softmax_t *s, int node, const Mlir
              rebuild_op(b, n->op, (values_t){operands, (size_t)operand_count(n->op)}, NO_TYPES), 0);
 }
 
-MlirValue build_score(builder_t *b, const softmax_t *softmax, const MlirValue *coordinates,
-                      MlirValue product, bool is_kept) {
+MlirValue softmax_build_score(builder_t *b, const softmax_t *softmax, const MlirValue *coordinates,
+                              MlirValue product, bool is_kept) {
   MlirValue *known = NEW_ARRAY(MlirValue, softmax->nodes.count);
   if (is_kept && softmax->mask != NONE) known[softmax->mask] = build_bool(b, softmax->mask_keeps);
   MlirValue score = evaluate(b, softmax, softmax->score, coordinates, product, known);

@@ -38,13 +38,13 @@ static inline int sequence_loop(const softmax_t *softmax) {
 
 /* `ops` are neighbours in a block; the one at `anchor` is the contraction, and those up to `end`
  * run in its kernel. `weights` is its side. */
-bool match_softmax(const MlirOperation *ops, size_t anchor, size_t end, MlirValue weights,
+bool softmax_match(const MlirOperation *ops, size_t anchor, size_t end, MlirValue weights,
                    softmax_t *softmax);
 void softmax_free(softmax_t *softmax);
 
 /* At these coordinates, from the dot product in f32. With `is_kept`, the mask is taken to keep it.
  */
-MlirValue build_score(builder_t *b, const softmax_t *softmax, const MlirValue *coordinates,
-                      MlirValue product, bool is_kept);
+MlirValue softmax_build_score(builder_t *b, const softmax_t *softmax, const MlirValue *coordinates,
+                              MlirValue product, bool is_kept);
 
 #endif

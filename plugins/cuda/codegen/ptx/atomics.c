@@ -26,14 +26,14 @@ static bool may_observe_updates(MlirOperation op) {
                        "llvm.call_intrinsic nvvm.inline_ptx gpu.binary");
 }
 
-void relax_unobserved_atomics(MlirOperation module) {
+void ptx_relax_atomics(MlirOperation module) {
   if (find_op(module, may_observe_updates).ptr) return;
   FOR_EACH_OP (op, op_body(module))
     if (op_is(op, "gpu.module") && contains_op(op, "memref.atomic_rmw"))
       op_set_attr(op, RELAXED_ATTR, mlirUnitAttrGet(mlirOperationGetContext(op)));
 }
 
-void pin_atomic_scopes(MlirOperation kernels) {
+void ptx_pin_scopes(MlirOperation kernels) {
   op_list_t updates = collect_ops(kernels, "llvm.atomicrmw llvm.cmpxchg");
   LIST_EACH (update, updates) {
     builder_t b = builder_before(*update);
@@ -146,7 +146,7 @@ static MlirValue write_out(builder_t *b, MlirOperation update) {
   return old;
 }
 
-void keep_atomic_orderings(MlirOperation kernels) {
+void ptx_keep_orderings(MlirOperation kernels) {
   op_list_t updates = collect_ops(kernels, "llvm.atomicrmw llvm.cmpxchg");
   LIST_EACH (update, updates)
     if (!op_has_attr(*update, "syncscope"))

@@ -38,7 +38,7 @@ static void bound_kernel(MlirOperation kernel, int64_t threads) {
               mlirDenseI32ArrayGet(mlirOperationGetContext(kernel), 3, sizes));
 }
 
-void bound_block_sizes(MlirOperation module) {
+void ptx_bound_blocks(MlirOperation module) {
   op_list_t launches = collect_ops(module, "gpu.launch_func");
   op_list_t functions = collect_ops(module, "gpu.func");
   LIST_EACH (kernel, functions) {

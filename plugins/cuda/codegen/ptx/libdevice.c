@@ -29,7 +29,7 @@ static bool matches_under(const char *folder, size_t length, const char *pattern
   return found;
 }
 
-bool find_libdevice(text_t *path) {
+bool libdevice_find(text_t *path) {
   const char *chosen = getenv("LOCKSTEP_LIBDEVICE");
   if (chosen && *chosen) return matches_under(chosen, strlen(chosen), "", path);
   static const struct {
@@ -154,7 +154,7 @@ static lockstep_status_t leave_external(LLVMModuleRef module, MlirOperation kern
   return LOCKSTEP_OK;
 }
 
-lockstep_status_t link_libdevice(LLVMModuleRef module, MlirOperation kernels,
+lockstep_status_t libdevice_link(LLVMModuleRef module, MlirOperation kernels,
                                  const ptx_options_t *options, lockstep_error_t *error) {
   if (!first_missing(module)) return LOCKSTEP_OK;
   if (!options->libdevice && options->may_lack_libdevice)

@@ -92,7 +92,7 @@ static void end_at_failed_assertions(LLVMModuleRef module) {
         LLVMCreateEnumAttribute(LLVMGetModuleContext(module), attribute_kind(names[i]), 0));
 }
 
-void mend_translation(LLVMModuleRef module, MlirOperation kernels) {
+void ptx_mend_translation(LLVMModuleRef module, MlirOperation kernels) {
   FOR_EACH_OP (op, op_body(kernels))
     if (op_is(op, "gpu.func") && op_has_attr(op, "gpu.kernel")) pass_maps_by_value(module, op);
   use_instructions(module);
@@ -104,12 +104,12 @@ void mend_translation(LLVMModuleRef module, MlirOperation kernels) {
 /* If the new name is taken, LLVM adds a number to it. */
 static void respell(LLVMValueRef symbol) {
   text_t name = {0};
-  append_ptx_name(&name, llvm_name(symbol));
+  ptx_append_name(&name, llvm_name(symbol));
   if (!starts_with(llvm_name(symbol), "__nv")) LLVMSetValueName2(symbol, name.data, name.size);
   text_free(&name);
 }
 
-void export_only_kernels(LLVMModuleRef module) {
+void ptx_export_only_kernels(LLVMModuleRef module) {
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function)) {
     if (LLVMIsDeclaration(function) || LLVMGetFunctionCallConv(function) == LLVMPTXKernelCallConv)

@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-void append_ptx_name(text_t *text, const char *symbol) {
+void ptx_append_name(text_t *text, const char *symbol) {
   /* ptxas refuses the first five as names. The rest are the driver's own functions. */
   static const char reserved[] = "_ A7 WARP_SZ function_name inlined_at "
                                  "__assertfail free malloc vprintf";
@@ -29,13 +29,13 @@ static void rename_kernel(MlirOperation module, MlirOperation kernel, const char
   op_set_attr(kernel, "sym_name", string_attr(&b, name));
 }
 
-void give_kernels_ptx_names(MlirOperation module) {
+void ptx_name_kernels(MlirOperation module) {
   op_list_t functions = collect_ops(module, "gpu.func llvm.func");
   LIST_EACH (kernel, functions) {
     if (!op_has_attr(*kernel, "gpu.kernel")) continue;
     MlirOperation kernels = op_parent(*kernel);
     text_t name = {0};
-    append_ptx_name(&name, symbol_name(*kernel));
+    ptx_append_name(&name, symbol_name(*kernel));
     MlirOperation holder = find_symbol(kernels, name.data);
     if (!holder.ptr)
       rename_kernel(module, *kernel, name.data);

@@ -111,15 +111,15 @@ static lockstep_status_t add_line_information(MlirOperation module, lockstep_err
       module, "ensure-debug-info-scope-on-llvm-func{emission-kind=DebugDirectivesOnly}", error);
 }
 
-lockstep_status_t lower_to_nvvm(MlirOperation module, MlirOperation kernels,
-                                lockstep_error_t *error) {
+lockstep_status_t ptx_lower_to_nvvm(MlirOperation module, MlirOperation kernels,
+                                    lockstep_error_t *error) {
   MlirOperation refused = find_op(kernels, needs_later_gpu);
   if (refused.ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused, "sm_90 lacks '%s'", op_name(refused));
   bool is_users = has_lowered_kernels(kernels);
   simplify_locations(module, (place_t){.file = "-"});
   convert_checks(kernels);
-  pin_atomic_scopes(kernels);
+  ptx_pin_scopes(kernels);
   rewrite_values(kernels, "math.exp2", use_fast_exp2);
   TRY(run_passes(module, "convert-linalg-to-loops,convert-complex-to-standard", error));
   if (find_op(kernels, needs_unrolling).ptr)
@@ -134,7 +134,7 @@ lockstep_status_t lower_to_nvvm(MlirOperation module, MlirOperation kernels,
                  "canonicalize,cse,reconcile-unrealized-casts)",
                  error));
   rewrite_values(kernels, "llvm.mlir.constant", splat_scalar_constant);
-  if (!is_users) keep_atomic_orderings(kernels);
+  if (!is_users) ptx_keep_orderings(kernels);
   TRY(require_dialects(kernels, "llvm nvvm", "the GPU", error));
   return add_line_information(module, error);
 }

@@ -106,7 +106,7 @@ static lockstep_status_t measure_parameters(LLVMModuleRef module, MlirOperation 
 
 /* ---- The steps ---- */
 
-lockstep_status_t generate_ptx(MlirOperation kernels, const ptx_options_t *options, text_t *ptx,
+lockstep_status_t ptx_generate(MlirOperation kernels, const ptx_options_t *options, text_t *ptx,
                                lockstep_error_t *error) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, initialize_target);
@@ -123,16 +123,16 @@ lockstep_status_t generate_ptx(MlirOperation kernels, const ptx_options_t *optio
   int64_t parameter_bytes = 0;
 
   lockstep_status_t status = create_machine(kernels, parameter_bytes, &machine, error);
-  if (status == LOCKSTEP_OK) status = lower_to_nvvm(module, copy, error);
+  if (status == LOCKSTEP_OK) status = ptx_lower_to_nvvm(module, copy, error);
   if (status == LOCKSTEP_OK) status = translate_module(copy, context, machine, &translated, error);
   if (status != LOCKSTEP_OK) goto done;
-  mend_translation(translated, kernels);
+  ptx_mend_translation(translated, kernels);
   status = measure_parameters(translated, kernels, &parameter_bytes, error);
   if (status == LOCKSTEP_OK && parameter_bytes > PARAMETER_BYTES_IN_PTX_80)
     status = create_machine(kernels, parameter_bytes, &machine, error);
-  if (status == LOCKSTEP_OK) status = link_libdevice(translated, copy, options, error);
+  if (status == LOCKSTEP_OK) status = libdevice_link(translated, copy, options, error);
   if (status != LOCKSTEP_OK) goto done;
-  export_only_kernels(translated);
+  ptx_export_only_kernels(translated);
   status = generate_code(translated, machine, options->opt_level ? "default<O3>" : "default<O1>",
                          LLVMAssemblyFile, &assembly, error);
   if (status == LOCKSTEP_OK)

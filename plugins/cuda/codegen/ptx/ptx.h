@@ -21,18 +21,18 @@ static inline unsigned attribute_kind(const char *name) {
 }
 
 /* `module` holds just `kernels`. */
-lockstep_status_t lower_to_nvvm(MlirOperation module, MlirOperation kernels,
-                                lockstep_error_t *error);
+lockstep_status_t ptx_lower_to_nvvm(MlirOperation module, MlirOperation kernels,
+                                    lockstep_error_t *error);
 
 /* Before the conversion, so that afterwards only memref's atomics have no scope. */
-void pin_atomic_scopes(MlirOperation kernels);
-void keep_atomic_orderings(MlirOperation kernels);
+void ptx_pin_scopes(MlirOperation kernels);
+void ptx_keep_orderings(MlirOperation kernels);
 
 /* `kernels` is the gpu.module as it was before any conversion. */
-void mend_translation(LLVMModuleRef module, MlirOperation kernels);
-void export_only_kernels(LLVMModuleRef module);
+void ptx_mend_translation(LLVMModuleRef module, MlirOperation kernels);
+void ptx_export_only_kernels(LLVMModuleRef module);
 
-lockstep_status_t link_libdevice(LLVMModuleRef module, MlirOperation kernels,
+lockstep_status_t libdevice_link(LLVMModuleRef module, MlirOperation kernels,
                                  const ptx_options_t *options, lockstep_error_t *error);
 
 #endif

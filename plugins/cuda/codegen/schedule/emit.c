@@ -45,7 +45,8 @@ static void walk(builder_t *b, walker_t *w, walk_t how, int position) {
   }
   int64_t copies = 0;
   constant_int(axis->extent, &copies);
-  for (int64_t i = 0; i < (axis->kind == VECTORIZE && w->wide ? min_i64(copies, 1) : copies); i++) {
+  if (axis->kind == VECTORIZE && w->wide) copies = min_i64(copies, 1);
+  for (int64_t i = 0; i < copies; i++) {
     *at = ix(b, i);
     walk(b, w, how, position + 1);
   }
@@ -252,10 +253,10 @@ static void emit_variant(builder_t *b, const void *domain, bool wide) {
   memcpy(launch.sizes, w->sizes, sizeof launch.sizes);
   declare_block_size(w, launch.function);
   bind_threads(b, w);
-  walk(b, w,
-       nest_reduces(w->d->nest) ? (walk_t){is_parallel, emit_output}
-                                : (walk_t){is_not_batched, emit_batch},
-       0);
+  if (nest_reduces(w->d->nest))
+    walk(b, w, (walk_t){is_parallel, emit_output}, 0);
+  else
+    walk(b, w, (walk_t){is_not_batched, emit_batch}, 0);
   end_kernel(b, &launch);
   end_if(b, &guard, NULL, 0);
   free(w);
@@ -271,7 +272,10 @@ static MlirOperation find_main_op(MlirOperation function) {
     if (enclosing_op(*op, "scf.for scf.parallel scf.while").ptr || !nest_analyze(op, 1, &nest))
       continue;
     int weight = 2 * nest.rank + nest_reduces(&nest);
-    if (weight >= best) main = *op, best = weight;
+    if (weight >= best) {
+      main = *op;
+      best = weight;
+    }
     nest_free(&nest);
   }
   LIST_FREE(&ops);

@@ -24,7 +24,7 @@ typedef struct {
 } search_t;
 
 static bool needs_accumulators(const search_t *s, MlirValue value) {
-  return value_needs(value, s->best) || value_needs(value, s->place);
+  return body_value_needs(value, s->best) || body_value_needs(value, s->place);
 }
 
 static symbol_t truth(bool holds) { return holds ? YES : NO; }
@@ -47,9 +47,9 @@ static int outcomes_of(search_t *s, MlirOperation comparison) {
 static symbol_t name_input(search_t *s, MlirValue value, bool is_compared) {
   if (is_constant(value, 0) && bit_width(type_of(value)) == 1) return NO;
   if (is_constant(value, 1) && bit_width(type_of(value)) == 1) return YES;
-  MlirValue *role = is_compared ? &s->term : &s->new_place;
-  if (!role->ptr && !same_value(value, s->term)) *role = value;
+  if (is_compared && !s->term.ptr) s->term = value;
   if (same_value(value, s->term)) return TERM;
+  if (!is_compared && !s->new_place.ptr) s->new_place = value;
   return same_value(value, s->new_place) ? NEW_PLACE : UNKNOWN;
 }
 
@@ -104,9 +104,9 @@ static bool match_with(search_t *s, int best) {
 
 static bool match_search(const statement_t *statement, search_t *search) {
   enum { MOST_OPS = 24 }; /* the symbolic run remembers nothing */
-  int64_t terms = count_points(statement, reduced_loops(statement));
+  int64_t terms = statement_points(statement, statement_reductions(statement));
   if (operand_count(yield_of(statement)) != 2 || terms < LEAST_TERMS || terms >> POSITION_BITS ||
-      count_ops(statement) > MOST_OPS || !body_is_speculatable(op_body(statement->holder)))
+      statement_op_count(statement) > MOST_OPS || !body_is_speculatable(op_body(statement->holder)))
     return false;
   value_list_t outputs = {0};
   bool matches = true;
@@ -170,17 +170,20 @@ static reference_t count_over(const statement_t *statement, loop_set_t loops) {
 
 static statement_t build_search(const sequence_t *sequence, const search_t *s, reference_t keys,
                                 reference_t flags) {
-  statement_t search = create_statement_over(sequence, s->statement, UINT32_MAX);
-  builder_t b = builder_in_body(sequence, yield_of(&search));
+  statement_t search = statement_create_over(sequence, s->statement, UINT32_MAX);
+  builder_t b = body_builder(sequence, yield_of(&search));
   map_t values = {0};
   LIST_EACH (input, s->statement->references)
-    if (value_needs(s->term, input->inner))
-      bind_value(&values, input->inner, add_reference(&search, *input, type_of(input->inner)));
-  MlirValue term = clone_slice(&b, s->term, &values);
+    if (body_value_needs(s->term, input->inner))
+      bind_value(&values, input->inner,
+                 statement_add_reference(&search, *input, type_of(input->inner)));
+  MlirValue term = body_clone_slice(&b, s->term, &values);
   map_free(&values);
   MlirType i64 = int_type(&b, 64), i32 = int_type(&b, 32);
   MlirValue position = build_resize(
-      &b, add_reference(&search, count_over(&search, reduced_loops(s->statement)), index_type(&b)),
+      &b,
+      statement_add_reference(&search, count_over(&search, statement_reductions(s->statement)),
+                              index_type(&b)),
       i32);
   MlirValue high = build_resize(&b, flip_if(&b, !s->seeks_largest, build_rank(&b, s, term)), i64);
   MlirValue low = build_resize(&b, flip_if(&b, !s->takes_last, position), i64);
@@ -188,21 +191,21 @@ static statement_t build_search(const sequence_t *sequence, const search_t *s, r
       build_binary(&b, "arith.ori", build_with_int(&b, "arith.shli", high, POSITION_BITS), low);
   keys.is_output = flags.is_output = true;
   MlirValue results[2];
-  results[0] = build_binary(&b, "arith.maxui", add_reference(&search, keys, i64), key);
-  results[1] =
-      build_binary(&b, "arith.ori", add_reference(&search, flags, i32), build_flags(&b, term));
+  results[0] = build_binary(&b, "arith.maxui", statement_add_reference(&search, keys, i64), key);
+  results[1] = build_binary(&b, "arith.ori", statement_add_reference(&search, flags, i32),
+                            build_flags(&b, term));
   mlirOperationSetOperands(yield_of(&search), 2, results);
   return search;
 }
 
 static statement_t build_zeros(const sequence_t *sequence, const statement_t *original,
                                reference_t zeros) {
-  loop_set_t parallel = ~reduced_loops(original);
-  statement_t fill = create_statement_over(sequence, original, parallel);
-  builder_t b = builder_in_body(sequence, yield_of(&fill));
+  loop_set_t parallel = ~statement_reductions(original);
+  statement_t fill = statement_create_over(sequence, original, parallel);
+  builder_t b = body_builder(sequence, yield_of(&fill));
   zeros.is_output = true;
   MlirType type = element_type(type_of(zeros.buffer));
-  add_reference(&fill, only_on(original, zeros, parallel), type);
+  statement_add_reference(&fill, reference_on(original, zeros, parallel), type);
   MlirValue zero = build_zero(&b, type);
   mlirOperationSetOperands(yield_of(&fill), 1, &zero);
   return fill;
@@ -212,10 +215,10 @@ static statement_t build_zeros(const sequence_t *sequence, const statement_t *or
 
 static MlirValue build_input(builder_t *b, sequence_t *sequence, const statement_t *original,
                              statement_t *finish, const reference_t *input, MlirValue term) {
-  loop_set_t reduced = reduced_loops(original);
-  reference_t start = only_on(original, *input, ~reduced);
+  loop_set_t reduced = statement_reductions(original);
+  reference_t start = reference_on(original, *input, ~reduced);
   start.buffer = NO_VALUE;
-  MlirValue index = add_reference(finish, start, index_type(b));
+  MlirValue index = statement_add_reference(finish, start, index_type(b));
   for (int loop = original->rank; loop-- > 0;) {
     if (!(reduced & loop_bit(loop))) continue;
     MlirValue extent = ix(b, original->extents[loop]);
@@ -245,24 +248,26 @@ static MlirValue build_needs_all_terms(builder_t *b, const search_t *s, MlirValu
 static statement_t build_finish(sequence_t *sequence, const search_t *s, reference_t keys,
                                 reference_t flags) {
   const statement_t *original = s->statement;
-  loop_set_t parallel = ~reduced_loops(original);
-  statement_t finish = create_statement_over(sequence, original, parallel);
-  builder_t b = builder_in_body(sequence, yield_of(&finish));
-  MlirValue key = add_reference(&finish, only_on(original, keys, parallel), int_type(&b, 64));
-  MlirValue seen = add_reference(&finish, only_on(original, flags, parallel), int_type(&b, 32));
+  loop_set_t parallel = ~statement_reductions(original);
+  statement_t finish = statement_create_over(sequence, original, parallel);
+  builder_t b = body_builder(sequence, yield_of(&finish));
+  MlirValue key =
+      statement_add_reference(&finish, reference_on(original, keys, parallel), int_type(&b, 64));
+  MlirValue seen =
+      statement_add_reference(&finish, reference_on(original, flags, parallel), int_type(&b, 32));
   MlirValue results[2] = {0}, initial = NO_VALUE;
   int count = 0;
   LIST_EACH (output, original->references) {
     if (!output->is_output) continue;
-    results[count] =
-        add_reference(&finish, only_on(original, *output, parallel), type_of(output->inner));
+    results[count] = statement_add_reference(&finish, reference_on(original, *output, parallel),
+                                             type_of(output->inner));
     if (same_value(output->inner, s->best)) initial = results[count];
     count++;
   }
   MlirValue needs_all = build_needs_all_terms(&b, s, key, seen, initial);
   MlirValue winner = build_resize(
       &b, flip_if(&b, !s->takes_last, build_resize(&b, key, int_type(&b, 32))), index_type(&b));
-  MlirValue terms = ix(&b, count_points(original, ~parallel));
+  MlirValue terms = ix(&b, statement_points(original, ~parallel));
   loop_t term =
       begin_for(&b, build_select(&b, needs_all, ix(&b, 0), winner),
                 build_select(&b, needs_all, terms, ix_plus(&b, winner, 1)), ix(&b, 1), results, 2);
@@ -277,7 +282,7 @@ static statement_t build_finish(sequence_t *sequence, const search_t *s, referen
                  build_input(&b, sequence, original, &finish, reference, term.index));
   }
   for (int i = 0; i < 2; i++)
-    results[i] = clone_slice(&b, op_operand(yield_of(original), i), &values);
+    results[i] = body_clone_slice(&b, op_operand(yield_of(original), i), &values);
   end_for(&b, &term, results);
   mlirOperationSetOperands(yield_of(&finish), 2, results);
   map_free(&values);
@@ -286,24 +291,25 @@ static statement_t build_finish(sequence_t *sequence, const search_t *s, referen
 
 static void split_search(sequence_t *sequence, size_t position, const search_t *search) {
   statement_t original = *search->statement;
-  loop_set_t parallel = ~reduced_loops(&original);
-  int64_t outputs = count_points(&original, parallel);
+  loop_set_t parallel = ~statement_reductions(&original);
+  int64_t outputs = statement_points(&original, parallel);
   reference_t keys = count_over(&original, parallel), flags = keys;
-  keys.buffer = allocate_temporary(sequence, int_type(&sequence->b, 64), outputs);
-  flags.buffer = allocate_temporary(sequence, int_type(&sequence->b, 32), outputs);
+  keys.buffer = sequence_allocate(sequence, int_type(&sequence->b, 64), outputs);
+  flags.buffer = sequence_allocate(sequence, int_type(&sequence->b, 32), outputs);
   statement_t before[] = {build_zeros(sequence, &original, keys),
                           build_zeros(sequence, &original, flags),
                           build_search(sequence, search, keys, flags)};
   sequence->statements.items[position] = build_finish(sequence, search, keys, flags);
   /* The fills of its initial values stay right before it, where they join its kernel. */
-  while (position && is_uniform(&sequence->statements.items[position - 1]) &&
-         writes_buffer(&original, only_output(&sequence->statements.items[position - 1])->buffer))
+  while (position && statement_is_fill(&sequence->statements.items[position - 1]) &&
+         statement_writes(&original,
+                          statement_output(&sequence->statements.items[position - 1])->buffer))
     position--;
-  for (size_t i = 0; i < COUNT_OF(before); i++) insert_statement(sequence, position + i, before[i]);
-  free_statement(&original);
+  for (size_t i = 0; i < COUNT_OF(before); i++) sequence_insert(sequence, position + i, before[i]);
+  statement_free(&original);
 }
 
-void split_extreme_searches(sequence_t *sequence) {
+void sequence_split_searches(sequence_t *sequence) {
   for (size_t position = sequence->statements.count; position-- > 0;) {
     search_t search;
     if (match_search(&sequence->statements.items[position], &search))

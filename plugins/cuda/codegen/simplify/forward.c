@@ -24,7 +24,7 @@ typedef struct {
 /* ---- Which inputs ---- */
 
 static bool is_cheap(const statement_t *statement) {
-  return count_ops(statement) <= MOST_CHEAP_OPS &&
+  return statement_op_count(statement) <= MOST_CHEAP_OPS &&
          !contains_dialect(statement->holder, "math complex") &&
          !contains_op(statement->holder, "arith.divf arith.remf");
 }
@@ -32,18 +32,18 @@ static bool is_cheap(const statement_t *statement) {
 /* Such a statement costs nothing where it is, since it joins the reduction's kernel. */
 static bool ends_reduction(const sequence_t *sequence, ptrdiff_t writer, ptrdiff_t follower) {
   for (ptrdiff_t between = writer + 1; between < follower; between++)
-    if (loads_anything(&sequence->statements.items[between])) return false;
-  return reduced_loops(&sequence->statements.items[writer]);
+    if (statement_loads(&sequence->statements.items[between])) return false;
+  return statement_reductions(&sequence->statements.items[writer]);
 }
 
 static bool can_move_to(const sequence_t *sequence, ptrdiff_t piece, size_t reader) {
   const statement_t *statement = &sequence->statements.items[piece];
-  if (!only_output(statement) || reduced_loops(statement) ||
+  if (!statement_output(statement) || statement_reductions(statement) ||
       !body_is_speculatable(op_body(statement->holder)))
     return false;
   LIST_EACH (reference, statement->references) {
     if (!reference->buffer.ptr || !value_is_used(reference->inner)) continue;
-    ptrdiff_t writer = last_writer(sequence, reader, reference->buffer);
+    ptrdiff_t writer = sequence_last_writer(sequence, reader, reference->buffer);
     if (writer >= piece) return false;
     if (writer >= 0 && ends_reduction(sequence, writer, piece)) return false;
   }
@@ -53,16 +53,16 @@ static bool can_move_to(const sequence_t *sequence, ptrdiff_t piece, size_t read
 static bool find_pieces(const sequence_t *sequence, size_t reader, MlirValue buffer,
                         pieces_t *pieces) {
   *pieces = (pieces_t){0};
-  for (ptrdiff_t at = last_writer(sequence, reader, buffer); at >= 0;
-       at = last_writer(sequence, (size_t)at, buffer)) {
+  for (ptrdiff_t at = sequence_last_writer(sequence, reader, buffer); at >= 0;
+       at = sequence_last_writer(sequence, (size_t)at, buffer)) {
     statement_t *piece = &sequence->statements.items[at];
     if (pieces->count == MOST_PIECES || !can_move_to(sequence, at, reader) ||
-        !same_value(only_output(piece)->buffer, buffer))
+        !same_value(statement_output(piece)->buffer, buffer))
       return false;
     memmove((void *)(pieces->items + 1), (void *)pieces->items,
             (size_t)pieces->count++ * sizeof(statement_t *));
     pieces->items[0] = piece;
-    pieces->covers = overwrites_buffer(piece, buffer);
+    pieces->covers = statement_overwrites(piece, buffer);
     if (pieces->covers) break;
   }
   return pieces->count;
@@ -86,12 +86,12 @@ static bool pays(const sequence_t *sequence, const statement_t *reader, const re
   }
   if (references > MOST_REFERENCES) return false;
   const statement_t *first = pieces->items[0];
-  if (pieces->count == 1 && cheap && !loads_anything(first)) return true;
+  if (pieces->count == 1 && cheap && !statement_loads(first)) return true;
   if (!is_temporary(sequence, input->buffer)) return false;
-  bool reads_once = count_reads(sequence, input->buffer) == 1 && !reduced_loops(reader) &&
-                    count_points(reader, UINT32_MAX) <= buffer_size(input);
+  bool reads_once = count_reads(sequence, input->buffer) == 1 && !statement_reductions(reader) &&
+                    statement_points(reader, UINT32_MAX) <= buffer_size(input);
   if (pieces->count > 1) return cheap || reads_once;
-  return reads_once || !count_ops(first);
+  return reads_once || !statement_op_count(first);
 }
 
 /* ---- Where the reader is ---- */
@@ -114,7 +114,7 @@ static bool add_dimension(grid_t *grid, int64_t stride) {
 
 /* The first piece is the same everywhere, so where it lies does not matter. */
 static bool is_background(const pieces_t *pieces) {
-  return pieces->covers && is_uniform(pieces->items[0]);
+  return pieces->covers && statement_is_fill(pieces->items[0]);
 }
 
 static bool find_grid(const pieces_t *pieces, int64_t size, grid_t *grid) {
@@ -122,7 +122,7 @@ static bool find_grid(const pieces_t *pieces, int64_t size, grid_t *grid) {
   for (int i = 0; i < pieces->count; i++) {
     if (!i && is_background(pieces)) continue;
     for (int loop = 0; loop < pieces->items[i]->rank; loop++)
-      if (!add_dimension(grid, only_output(pieces->items[i])->strides[loop])) return false;
+      if (!add_dimension(grid, statement_output(pieces->items[i])->strides[loop])) return false;
   }
   for (int d = 0; d + 1 < grid->rank; d++) {
     if (grid->strides[d + 1] % grid->strides[d]) return false;
@@ -135,7 +135,7 @@ static bool find_grid(const pieces_t *pieces, int64_t size, grid_t *grid) {
 /* The reference's position on each dimension. False if one would carry into the next. */
 static bool locate(statement_t *statement, size_t index, const grid_t *grid,
                    reference_t *coordinates) {
-  for (int d = 0; d < grid->rank; d++) cut_loops_at(statement, index, grid->strides[d]);
+  for (int d = 0; d < grid->rank; d++) statement_cut_at(statement, index, grid->strides[d]);
   reference_t rest = statement->references.items[index];
   if (rest.offset < 0) return false;
   for (int d = grid->rank; d-- > 0;) {
@@ -145,7 +145,7 @@ static bool locate(statement_t *statement, size_t index, const grid_t *grid,
       coordinates[d].strides[loop] = rest.strides[loop] / grid->strides[d];
       rest.strides[loop] %= grid->strides[d];
     }
-    if (largest_of(statement, &coordinates[d]) >= grid->sizes[d]) return false;
+    if (reference_last(statement, &coordinates[d]) >= grid->sizes[d]) return false;
   }
   return true;
 }
@@ -158,10 +158,11 @@ typedef struct {
 
 static bool find_box(statement_t *piece, const grid_t *grid, box_t *box) {
   reference_t coordinates[MOST_LOOPS];
-  if (!locate(piece, (size_t)(only_output(piece) - piece->references.items), grid, coordinates))
+  if (!locate(piece, (size_t)(statement_output(piece) - piece->references.items), grid,
+              coordinates))
     return false;
   for (int d = 0; d < grid->rank; d++) {
-    loop_set_t loops = loops_of(piece, &coordinates[d]);
+    loop_set_t loops = reference_loops(piece, &coordinates[d]);
     box->first[d] = coordinates[d].offset;
     box->loops[d] = loops ? last_loop(loops) : -1;
     box->extents[d] = loops ? piece->extents[box->loops[d]] : 1;
@@ -181,7 +182,7 @@ static bool boxes_meet(const grid_t *grid, const box_t *a, const box_t *b) {
 static bool pieces_fill(const pieces_t *pieces, const grid_t *grid, const box_t *boxes,
                         int64_t size) {
   for (int i = 0; !pieces->covers && i < pieces->count; i++) {
-    size -= count_points(pieces->items[i], UINT32_MAX);
+    size -= statement_points(pieces->items[i], UINT32_MAX);
     for (int j = 0; j < i; j++)
       if (boxes_meet(grid, &boxes[i], &boxes[j])) return false;
   }
@@ -213,9 +214,10 @@ static MlirValue build_piece(site_t *site, const statement_t *piece, const box_t
   map_t values = {0};
   LIST_EACH (theirs, piece->references)
     if (!theirs->is_output)
-      bind_value(&values, theirs->inner,
-                 add_reference(site->reader, rebase(site, box, theirs), type_of(theirs->inner)));
-  MlirValue value = clone_slice(&site->b, op_operand(yield_of(piece), 0), &values);
+      bind_value(
+          &values, theirs->inner,
+          statement_add_reference(site->reader, rebase(site, box, theirs), type_of(theirs->inner)));
+  MlirValue value = body_clone_slice(&site->b, op_operand(yield_of(piece), 0), &values);
   map_free(&values);
   return value;
 }
@@ -226,10 +228,10 @@ static MlirValue build_is_inside(site_t *site, const box_t *box) {
   for (int d = 0; d < site->grid.rank; d++) {
     reference_t within = site->coordinates[d];
     within.offset -= box->first[d];
-    int64_t largest = largest_of(site->reader, &within);
+    int64_t largest = reference_last(site->reader, &within);
     if (within.offset >= 0 && largest < box->extents[d]) continue;
     if (largest < 0 || within.offset >= box->extents[d]) return build_bool(b, false);
-    MlirValue position = add_reference(site->reader, within, index_type(b));
+    MlirValue position = statement_add_reference(site->reader, within, index_type(b));
     is_inside = build_and(b, is_inside, build_cmpi(b, "ult", position, ix(b, box->extents[d])));
   }
   return is_inside;
@@ -239,7 +241,7 @@ static bool take_over(const sequence_t *sequence, statement_t *reader, size_t in
                       const pieces_t *pieces) {
   reference_t input = reader->references.items[index];
   MlirOperation start = mlirBlockGetFirstOperation(op_body(reader->holder));
-  site_t site = {.reader = reader, .b = builder_in_body(sequence, start)};
+  site_t site = {.reader = reader, .b = body_builder(sequence, start)};
   if (!find_grid(pieces, buffer_size(&input), &site.grid)) return false;
   box_t boxes[MOST_PIECES] = {0};
   for (int i = is_background(pieces); i < pieces->count; i++)
@@ -255,14 +257,14 @@ static bool take_over(const sequence_t *sequence, statement_t *reader, size_t in
         build_select(&site.b, is_inside, build_piece(&site, pieces->items[i], &boxes[i]), value);
   }
   mlirValueReplaceAllUsesOfWith(input.inner, value);
-  drop_unused_inputs(reader);
+  statement_drop_unused(reader);
   return true;
 }
 
 static bool overwrites_inputs(const statement_t *reader, const pieces_t *pieces) {
   for (int i = 0; i < pieces->count; i++)
     LIST_EACH (output, reader->references)
-      if (output->is_output && reads_buffer(pieces->items[i], output->buffer)) return true;
+      if (output->is_output && statement_reads(pieces->items[i], output->buffer)) return true;
   return false;
 }
 
@@ -270,7 +272,7 @@ static bool forward_input(sequence_t *sequence, size_t position, size_t index) {
   statement_t *reader = &sequence->statements.items[position];
   const reference_t *input = &reader->references.items[index];
   pieces_t pieces;
-  return !input->is_output && input->buffer.ptr && !writes_buffer(reader, input->buffer) &&
+  return !input->is_output && input->buffer.ptr && !statement_writes(reader, input->buffer) &&
          find_pieces(sequence, position, input->buffer, &pieces) &&
          !overwrites_inputs(reader, &pieces) && pays(sequence, reader, input, &pieces) &&
          take_over(sequence, reader, index, &pieces);
@@ -281,13 +283,13 @@ static bool forward_input(sequence_t *sequence, size_t position, size_t index) {
 /* A copy of a buffer onto itself, in its own shape. */
 static statement_t build_self_copy(const sequence_t *sequence, const statement_t *like,
                                    MlirValue buffer) {
-  statement_t copy = create_statement(sequence, mlirOperationGetLocation(like->holder));
+  statement_t copy = statement_create(sequence, mlirOperationGetLocation(like->holder));
   reference_t whole = {.buffer = buffer, .strides = {1}};
   copy.rank = 1;
   copy.extents[0] = buffer_size(&whole);
-  MlirValue value = add_reference(&copy, whole, element_type(type_of(buffer)));
+  MlirValue value = statement_add_reference(&copy, whole, element_type(type_of(buffer)));
   whole.is_output = true;
-  add_reference(&copy, whole, type_of(value));
+  statement_add_reference(&copy, whole, type_of(value));
   mlirOperationSetOperands(yield_of(&copy), 1, &value);
   return copy;
 }
@@ -296,22 +298,23 @@ static statement_t build_self_copy(const sequence_t *sequence, const statement_t
  * so leaves the pieces dead. */
 static void join_pieces(sequence_t *sequence, size_t position) {
   const statement_t *last = &sequence->statements.items[position];
-  const reference_t *output = only_output(last);
+  const reference_t *output = statement_output(last);
   pieces_t pieces;
   if (!output || buffer_size(output) > MOST_JOINED_ELEMENTS ||
-      last_writer(sequence, sequence->statements.count, output->buffer) != (ptrdiff_t)position ||
+      sequence_last_writer(sequence, sequence->statements.count, output->buffer) !=
+          (ptrdiff_t)position ||
       !find_pieces(sequence, position + 1, output->buffer, &pieces) || pieces.count < 2)
     return;
   for (const statement_t *between = pieces.items[0]; between <= last; between++)
-    if (reads_buffer(between, output->buffer)) return;
+    if (statement_reads(between, output->buffer)) return;
   statement_t joined = build_self_copy(sequence, last, output->buffer);
   if (take_over(sequence, &joined, 0, &pieces))
-    insert_statement(sequence, position + 1, joined);
+    sequence_insert(sequence, position + 1, joined);
   else
-    free_statement(&joined);
+    statement_free(&joined);
 }
 
-void join_all_pieces(sequence_t *sequence) {
+void sequence_join_pieces(sequence_t *sequence) {
   for (size_t position = sequence->statements.count; position-- > 0;)
     join_pieces(sequence, position);
 }
@@ -324,19 +327,19 @@ static bool repeat_fill(sequence_t *sequence, size_t position, size_t index) {
   const statement_t *reader = &sequence->statements.items[position];
   const reference_t *output = &reader->references.items[index];
   if (!output->is_output || !value_is_used(output->inner) ||
-      !overwrites_buffer(reader, output->buffer))
+      !statement_overwrites(reader, output->buffer))
     return false;
-  ptrdiff_t writer = last_writer(sequence, position, output->buffer);
+  ptrdiff_t writer = sequence_last_writer(sequence, position, output->buffer);
   if (writer < 0) return false;
   const statement_t *fill = &sequence->statements.items[writer];
-  if (!is_uniform(fill) || !overwrites_buffer(fill, output->buffer) ||
+  if (!statement_is_fill(fill) || !statement_overwrites(fill, output->buffer) ||
       !body_is_speculatable(op_body(fill->holder)))
     return false;
-  insert_statement(sequence, position, copy_statement(fill));
+  sequence_insert(sequence, position, statement_copy(fill));
   return true;
 }
 
-void forward_values(sequence_t *sequence) {
+void sequence_forward_values(sequence_t *sequence) {
   for (size_t position = 0; position < sequence->statements.count; position++) {
     /* What it takes over may be forwarded in turn, so it starts again after each. */
     for (size_t i = 0; i < sequence->statements.items[position].references.count;)

@@ -14,7 +14,7 @@ static void cut_loop(statement_t *statement, int loop, int64_t inner) {
   }
 }
 
-bool cut_loops_at(statement_t *statement, size_t reference, int64_t stride) {
+bool statement_cut_at(statement_t *statement, size_t reference, int64_t stride) {
   bool has_cut = false;
   for (int loop = 0; loop < statement->rank && statement->rank < MOST_LOOPS; loop++) {
     int64_t step = statement->references.items[reference].strides[loop];
@@ -38,7 +38,7 @@ static bool align_uses(const use_list_t *uses) {
   LIST_EACH (from, *uses)
     for (int loop = 0; loop < from->statement->rank; loop++) {
       int64_t stride = from->statement->references.items[from->index].strides[loop];
-      LIST_EACH (to, *uses) has_cut |= cut_loops_at(to->statement, to->index, stride);
+      LIST_EACH (to, *uses) has_cut |= statement_cut_at(to->statement, to->index, stride);
     }
   return has_cut;
 }
@@ -49,13 +49,13 @@ static use_list_t find_uses(const sequence_t *sequence, MlirValue buffer) {
   LIST_EACH (statement, sequence->statements)
     for (size_t i = 0; i < statement->references.count; i++) {
       const reference_t *reference = &statement->references.items[i];
-      if (same_value(reference->buffer, buffer) && !overlaps_itself(statement, reference))
+      if (same_value(reference->buffer, buffer) && !reference_overlaps(statement, reference))
         LIST_PUSH(&uses, (use_t){statement, i});
     }
   return uses;
 }
 
-void align_loops(sequence_t *sequence) {
+void sequence_align_loops(sequence_t *sequence) {
   LIST(use_list_t) buffers = {0};
   map_t seen = {0};
   LIST_EACH (statement, sequence->statements)

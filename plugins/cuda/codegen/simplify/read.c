@@ -73,7 +73,7 @@ static bool only_computes(MlirOperation generic) {
   return computes && !op_has_attr(generic, INDEPENDENT_ATTR) && op_segment(generic, 1).count;
 }
 
-bool can_read_statement(MlirOperation generic) {
+bool statement_can_hold(MlirOperation generic) {
   space_t space;
   reference_t reference;
   if (!only_computes(generic) || !read_space(generic, &space)) return false;
@@ -89,13 +89,13 @@ static MlirValue add_without_unit_loops(statement_t *statement, const space_t *s
   for (int loop = 0; loop < space->rank; loop++)
     if (space->extents[loop] > 1) reference.strides[kept++] = reference.strides[loop];
   while (kept < MOST_LOOPS) reference.strides[kept++] = 0;
-  return add_reference(statement, reference, type);
+  return statement_add_reference(statement, reference, type);
 }
 
 static statement_t read_statement(const sequence_t *sequence, MlirOperation generic) {
   space_t space;
   read_space(generic, &space);
-  statement_t statement = create_statement(sequence, mlirOperationGetLocation(generic));
+  statement_t statement = statement_create(sequence, mlirOperationGetLocation(generic));
   for (int loop = 0; loop < space.rank; loop++)
     if (space.extents[loop] > 1) statement.extents[statement.rank++] = space.extents[loop];
   map_t values = {0};
@@ -107,7 +107,7 @@ static statement_t read_statement(const sequence_t *sequence, MlirOperation gene
     bind_value(&values, inner, outer);
   }
   MlirOperation placeholder = yield_of(&statement);
-  builder_t b = builder_in_body(sequence, placeholder);
+  builder_t b = body_builder(sequence, placeholder);
   FOR_EACH_OP (op, op_body(generic)) {
     if (op_is(op, "linalg.index")) {
       reference_t position = {0};
@@ -120,7 +120,7 @@ static statement_t read_statement(const sequence_t *sequence, MlirOperation gene
   }
   mlirOperationDestroy(placeholder);
   map_free(&values);
-  drop_unused_inputs(&statement);
+  statement_drop_unused(&statement);
   return statement;
 }
 
@@ -135,7 +135,7 @@ static bool is_used_only_by(MlirValue memref, const map_t *generics) {
   return true;
 }
 
-sequence_t read_sequence(const MlirOperation *generics, size_t count) {
+sequence_t sequence_read(const MlirOperation *generics, size_t count) {
   sequence_t sequence = {.b = builder_before(generics[count - 1])};
   map_t members = {0};
   for (size_t i = 0; i < count; i++) {

@@ -16,14 +16,15 @@ static factor_t find_factor(const statement_t *statement, MlirValue side) {
   factor_t factor = {side, 0};
   if (op_is(defining_op(side), "arith.extf")) factor.narrow = op_operand(defining_op(side), 0);
   LIST_EACH (reference, statement->references)
-    if (value_needs(side, reference->inner)) factor.loops |= loops_of(statement, reference);
+    if (body_value_needs(side, reference->inner))
+      factor.loops |= reference_loops(statement, reference);
   return factor;
 }
 
 static bool match_product(const statement_t *statement, factor_t *factors) {
-  const reference_t *output = only_output(statement);
+  const reference_t *output = statement_output(statement);
   MlirOperation sum = defining_op(op_operand(yield_of(statement), 0));
-  if (!output || !reduced_loops(statement) || !op_is(sum, "arith.addf") ||
+  if (!output || !statement_reductions(statement) || !op_is(sum, "arith.addf") ||
       !has_one_use(output->inner) || !body_is_speculatable(op_body(statement->holder)))
     return false;
   int accumulator = same_value(op_operand(sum, 1), output->inner);
@@ -33,7 +34,7 @@ static bool match_product(const statement_t *statement, factor_t *factors) {
     return false;
   for (int side = 0; side < 2; side++)
     factors[side] = find_factor(statement, op_operand(product, side));
-  loop_set_t parallel = loops_of(statement, output);
+  loop_set_t parallel = reference_loops(statement, output);
   return bit_width(type_of(factors[0].narrow)) == 16 &&
          mlirTypeEqual(type_of(factors[0].narrow), type_of(factors[1].narrow)) &&
          parallel & factors[0].loops & ~factors[1].loops &&
@@ -43,8 +44,8 @@ static bool match_product(const statement_t *statement, factor_t *factors) {
 /* Windows would be multiplied by writing them out, and quantised weights widened. */
 static bool is_better_gathered(const statement_t *statement, const factor_t *factor) {
   LIST_EACH (reference, statement->references)
-    if (reference->buffer.ptr && value_needs(factor->narrow, reference->inner) &&
-        (overlaps_itself(statement, reference) || is_quantised(type_of(reference->inner))))
+    if (reference->buffer.ptr && body_value_needs(factor->narrow, reference->inner) &&
+        (reference_overlaps(statement, reference) || is_quantised(type_of(reference->inner))))
       return true;
   return false;
 }
@@ -52,7 +53,7 @@ static bool is_better_gathered(const statement_t *statement, const factor_t *fac
 static bool is_contiguous_along(const statement_t *statement, const factor_t *factor, int loop) {
   LIST_EACH (reference, statement->references)
     if (reference->buffer.ptr && reference->strides[loop] == 1 &&
-        value_needs(factor->narrow, reference->inner))
+        body_value_needs(factor->narrow, reference->inner))
       return true;
   return false;
 }
@@ -72,15 +73,15 @@ static int64_t lay_out(const statement_t *statement, const int *order, int count
  * Returns the number of elements, or 0 if TMA could not read them. */
 static int64_t choose_layout(const statement_t *statement, const factor_t *factor,
                              const factor_t *other, reference_t *reference) {
-  int order[MOST_LOOPS], count = order_loops(statement, only_output(statement), order);
-  loop_set_t terms = reduced_loops(statement), own = factor->loops & ~other->loops & ~terms;
+  int order[MOST_LOOPS], count = reference_order(statement, statement_output(statement), order);
+  loop_set_t terms = statement_reductions(statement), own = factor->loops & ~other->loops & ~terms;
   int fastest_own = 0;
   for (int i = 0; i < count; i++)
     if (own & loop_bit(order[i])) fastest_own = order[i];
   for (int loop = 0; loop < statement->rank; loop++)
     if (terms & loop_bit(loop)) order[count++] = loop;
   loop_set_t along = is_contiguous_along(statement, factor, fastest_own) ? own : terms;
-  if (terms & ~factor->loops || count_points(statement, along) % ROW_MULTIPLE) return 0;
+  if (terms & ~factor->loops || statement_points(statement, along) % ROW_MULTIPLE) return 0;
   int64_t size = lay_out(statement, order, count, along, 1, reference);
   size = lay_out(statement, order, count, (own | terms) & ~along, size, reference);
   return lay_out(statement, order, count, factor->loops & ~own & ~terms, size, reference);
@@ -88,17 +89,18 @@ static int64_t choose_layout(const statement_t *statement, const factor_t *facto
 
 static statement_t build_writer(const sequence_t *sequence, const statement_t *product,
                                 const factor_t *factor, reference_t written) {
-  statement_t writer = create_statement_over(sequence, product, factor->loops);
+  statement_t writer = statement_create_over(sequence, product, factor->loops);
   map_t values = {0};
   LIST_EACH (reference, product->references)
-    if (value_needs(factor->narrow, reference->inner))
+    if (body_value_needs(factor->narrow, reference->inner))
       bind_value(&values, reference->inner,
-                 add_reference(&writer, only_on(product, *reference, factor->loops),
-                               type_of(reference->inner)));
+                 statement_add_reference(&writer, reference_on(product, *reference, factor->loops),
+                                         type_of(reference->inner)));
   written.is_output = true;
-  add_reference(&writer, only_on(product, written, factor->loops), type_of(factor->narrow));
-  builder_t b = builder_in_body(sequence, yield_of(&writer));
-  MlirValue value = clone_slice(&b, factor->narrow, &values);
+  statement_add_reference(&writer, reference_on(product, written, factor->loops),
+                          type_of(factor->narrow));
+  builder_t b = body_builder(sequence, yield_of(&writer));
+  MlirValue value = body_clone_slice(&b, factor->narrow, &values);
   mlirOperationSetOperands(yield_of(&writer), 1, &value);
   map_free(&values);
   return writer;
@@ -110,10 +112,10 @@ static size_t choose_position(const sequence_t *sequence, size_t product,
   ptrdiff_t last = -1;
   LIST_EACH (reference, writer->references)
     if (reference->buffer.ptr)
-      last = max_i64(last, last_writer(sequence, product, reference->buffer));
+      last = max_i64(last, sequence_last_writer(sequence, product, reference->buffer));
   if (last >= 0) return (size_t)last + 1;
-  MlirValue sums = only_output(&sequence->statements.items[product])->buffer;
-  return product - (product && writes_buffer(&sequence->statements.items[product - 1], sums));
+  MlirValue sums = statement_output(&sequence->statements.items[product])->buffer;
+  return product - (product && statement_writes(&sequence->statements.items[product - 1], sums));
 }
 
 static bool split_off_side(sequence_t *sequence, size_t position, int side) {
@@ -126,16 +128,16 @@ static bool split_off_side(sequence_t *sequence, size_t position, int side) {
   reference_t stored = {0};
   int64_t size = choose_layout(product, factor, &factors[!side], &stored);
   if (!size) return false;
-  stored.buffer = allocate_temporary(sequence, type_of(factor->narrow), size);
+  stored.buffer = sequence_allocate(sequence, type_of(factor->narrow), size);
   statement_t writer = build_writer(sequence, product, factor, stored);
   mlirValueReplaceAllUsesOfWith(factor->narrow,
-                                add_reference(product, stored, type_of(factor->narrow)));
-  drop_unused_inputs(product);
-  insert_statement(sequence, choose_position(sequence, position, &writer), writer);
+                                statement_add_reference(product, stored, type_of(factor->narrow)));
+  statement_drop_unused(product);
+  sequence_insert(sequence, choose_position(sequence, position, &writer), writer);
   return true;
 }
 
-void split_off_sides(sequence_t *sequence) {
+void sequence_split_sides(sequence_t *sequence) {
   for (size_t position = 0; position < sequence->statements.count; position++)
     for (int side = 0; side < 2; side++) position += split_off_side(sequence, position, side);
 }

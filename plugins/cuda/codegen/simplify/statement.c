@@ -2,7 +2,7 @@
 
 /* ---- Making and changing ---- */
 
-statement_t create_statement(const sequence_t *sequence, MlirLocation location) {
+statement_t statement_create(const sequence_t *sequence, MlirLocation location) {
   builder_t b = sequence->b;
   b.location = location;
   MlirBlock body = create_block(&b, NO_TYPES);
@@ -14,15 +14,15 @@ statement_t create_statement(const sequence_t *sequence, MlirLocation location) 
   return (statement_t){.holder = holder};
 }
 
-statement_t create_statement_over(const sequence_t *sequence, const statement_t *other,
+statement_t statement_create_over(const sequence_t *sequence, const statement_t *other,
                                   loop_set_t loops) {
-  statement_t statement = create_statement(sequence, mlirOperationGetLocation(other->holder));
+  statement_t statement = statement_create(sequence, mlirOperationGetLocation(other->holder));
   for (int loop = 0; loop < other->rank; loop++)
     if (loops & loop_bit(loop)) statement.extents[statement.rank++] = other->extents[loop];
   return statement;
 }
 
-reference_t only_on(const statement_t *statement, reference_t reference, loop_set_t loops) {
+reference_t reference_on(const statement_t *statement, reference_t reference, loop_set_t loops) {
   int kept = 0;
   for (int loop = 0; loop < statement->rank; loop++)
     if (loops & loop_bit(loop)) reference.strides[kept++] = reference.strides[loop];
@@ -30,7 +30,7 @@ reference_t only_on(const statement_t *statement, reference_t reference, loop_se
   return reference;
 }
 
-statement_t copy_statement(const statement_t *statement) {
+statement_t statement_copy(const statement_t *statement) {
   statement_t copy = {.rank = statement->rank, .holder = mlirOperationClone(statement->holder)};
   memcpy(copy.extents, statement->extents, sizeof copy.extents);
   LIST_EACH (original, statement->references) {
@@ -42,19 +42,19 @@ statement_t copy_statement(const statement_t *statement) {
   return copy;
 }
 
-void free_statement(statement_t *statement) {
+void statement_free(statement_t *statement) {
   mlirOperationDestroy(statement->holder);
   LIST_FREE(&statement->references);
 }
 
-void insert_statement(sequence_t *sequence, size_t position, statement_t statement) {
+void sequence_insert(sequence_t *sequence, size_t position, statement_t statement) {
   LIST_PUSH(&sequence->statements, statement);
   statement_t *at = sequence->statements.items + position;
   memmove(at + 1, at, (sequence->statements.count - 1 - position) * sizeof *at);
   *at = statement;
 }
 
-builder_t builder_in_body(const sequence_t *sequence, MlirOperation op) {
+builder_t body_builder(const sequence_t *sequence, MlirOperation op) {
   builder_t b = sequence->b;
   b.block = mlirOperationGetBlock(op);
   b.before = op;
@@ -62,14 +62,14 @@ builder_t builder_in_body(const sequence_t *sequence, MlirOperation op) {
   return b;
 }
 
-MlirValue add_reference(statement_t *statement, reference_t reference, MlirType type) {
+MlirValue statement_add_reference(statement_t *statement, reference_t reference, MlirType type) {
   reference.inner = mlirBlockAddArgument(op_body(statement->holder), type,
                                          mlirOperationGetLocation(statement->holder));
   LIST_PUSH(&statement->references, reference);
   return reference.inner;
 }
 
-MlirValue allocate_temporary(sequence_t *sequence, MlirType element, int64_t count) {
+MlirValue sequence_allocate(sequence_t *sequence, MlirType element, int64_t count) {
   MlirValue buffer = build_alloc(&sequence->b, element, VALUES(ix(&sequence->b, count)));
   bind_value(&sequence->temporaries, buffer, buffer);
   return buffer;
@@ -77,17 +77,17 @@ MlirValue allocate_temporary(sequence_t *sequence, MlirType element, int64_t cou
 
 static bool is_in_body(MlirOperation op) { return op.ptr && !op_parent(op_parent(op)).ptr; }
 
-MlirValue clone_slice(builder_t *b, MlirValue value, map_t *values) {
+MlirValue body_clone_slice(builder_t *b, MlirValue value, map_t *values) {
   MlirOperation op = defining_op(value);
   if (is_in_body(op) && !map_get(values, value.ptr)) {
-    for (int i = 0; i < operand_count(op); i++) clone_slice(b, op_operand(op, i), values);
+    for (int i = 0; i < operand_count(op); i++) body_clone_slice(b, op_operand(op, i), values);
     clone_op(b, op, values);
   }
   return bound_value(values, value);
 }
 
 /* Forward, so that each op is visited once. */
-bool value_needs(MlirValue value, MlirValue argument) {
+bool body_value_needs(MlirValue value, MlirValue argument) {
   map_t reached = {0};
   bind_value(&reached, argument, argument);
   FOR_EACH_OP (op, defining_block(argument)) {
@@ -102,7 +102,7 @@ bool value_needs(MlirValue value, MlirValue argument) {
   return needs;
 }
 
-void drop_unused_inputs(statement_t *statement) {
+void statement_drop_unused(statement_t *statement) {
   erase_dead_ops(statement->holder);
   size_t kept = 0;
   LIST_EACH (reference, statement->references)
@@ -113,37 +113,37 @@ void drop_unused_inputs(statement_t *statement) {
 
 /* ---- Queries ---- */
 
-loop_set_t loops_of(const statement_t *statement, const reference_t *reference) {
+loop_set_t reference_loops(const statement_t *statement, const reference_t *reference) {
   loop_set_t loops = 0;
   for (int loop = 0; loop < statement->rank; loop++)
     if (reference->strides[loop]) loops |= loop_bit(loop);
   return loops;
 }
 
-int64_t count_points(const statement_t *statement, loop_set_t loops) {
+int64_t statement_points(const statement_t *statement, loop_set_t loops) {
   int64_t points = 1;
   for (int loop = 0; loop < statement->rank; loop++)
     if (loops & loop_bit(loop)) points *= statement->extents[loop];
   return points;
 }
 
-bool loads_anything(const statement_t *statement) {
+bool statement_loads(const statement_t *statement) {
   LIST_EACH (reference, statement->references)
     if (reference->buffer.ptr && value_is_used(reference->inner)) return true;
   return false;
 }
 
-bool is_uniform(const statement_t *statement) {
-  return statement->references.count == 1 && !loads_anything(statement);
+bool statement_is_fill(const statement_t *statement) {
+  return statement->references.count == 1 && !statement_loads(statement);
 }
 
-int count_ops(const statement_t *statement) {
+int statement_op_count(const statement_t *statement) {
   int count = -1; /* for the yield */
   FOR_EACH_OP (op, op_body(statement->holder)) count++;
   return count;
 }
 
-int64_t largest_of(const statement_t *statement, const reference_t *position) {
+int64_t reference_last(const statement_t *statement, const reference_t *position) {
   int64_t largest = position->offset;
   for (int loop = 0; loop < statement->rank; loop++)
     largest += position->strides[loop] * (statement->extents[loop] - 1);
@@ -151,10 +151,10 @@ int64_t largest_of(const statement_t *statement, const reference_t *position) {
 }
 
 bool reference_overhangs(const statement_t *statement, const reference_t *reference) {
-  return reference->offset < 0 || largest_of(statement, reference) >= buffer_size(reference);
+  return reference->offset < 0 || reference_last(statement, reference) >= buffer_size(reference);
 }
 
-int order_loops(const statement_t *statement, const reference_t *reference, int *order) {
+int reference_order(const statement_t *statement, const reference_t *reference, int *order) {
   int count = 0;
   for (int loop = 0; loop < statement->rank; loop++) {
     if (!reference->strides[loop]) continue;
@@ -166,31 +166,31 @@ int order_loops(const statement_t *statement, const reference_t *reference, int 
   return count;
 }
 
-bool overlaps_itself(const statement_t *statement, const reference_t *reference) {
+bool reference_overlaps(const statement_t *statement, const reference_t *reference) {
   int order[MOST_LOOPS];
   int64_t reach = 0;
-  for (int i = order_loops(statement, reference, order); i-- > 0;) {
+  for (int i = reference_order(statement, reference, order); i-- > 0;) {
     if (reference->strides[order[i]] <= reach) return true;
     reach += reference->strides[order[i]] * (statement->extents[order[i]] - 1);
   }
   return false;
 }
 
-const reference_t *only_output(const statement_t *statement) {
+const reference_t *statement_output(const statement_t *statement) {
   if (operand_count(yield_of(statement)) != 1) return NULL;
   LIST_EACH (reference, statement->references)
     if (reference->is_output) return reference;
   return NULL;
 }
 
-loop_set_t reduced_loops(const statement_t *statement) {
+loop_set_t statement_reductions(const statement_t *statement) {
   loop_set_t loops = loop_bit(statement->rank) - 1;
   LIST_EACH (reference, statement->references)
-    if (reference->is_output) loops &= ~loops_of(statement, reference);
+    if (reference->is_output) loops &= ~reference_loops(statement, reference);
   return loops;
 }
 
-bool reads_buffer(const statement_t *statement, MlirValue buffer) {
+bool statement_reads(const statement_t *statement, MlirValue buffer) {
   LIST_EACH (reference, statement->references)
     if (reference->buffer.ptr && value_is_used(reference->inner) &&
         may_alias(reference->buffer, buffer))
@@ -198,23 +198,25 @@ bool reads_buffer(const statement_t *statement, MlirValue buffer) {
   return false;
 }
 
-bool writes_buffer(const statement_t *statement, MlirValue buffer) {
+bool statement_writes(const statement_t *statement, MlirValue buffer) {
   LIST_EACH (reference, statement->references)
     if (reference->is_output && may_alias(reference->buffer, buffer)) return true;
   return false;
 }
 
-bool overwrites_buffer(const statement_t *statement, MlirValue buffer) {
+bool statement_overwrites(const statement_t *statement, MlirValue buffer) {
   LIST_EACH (reference, statement->references)
     if (reference->is_output && same_value(reference->buffer, buffer) &&
-        count_points(statement, loops_of(statement, reference)) == buffer_size(reference))
+        statement_points(statement, reference_loops(statement, reference)) ==
+            buffer_size(reference))
       return true;
   return false;
 }
 
-ptrdiff_t last_writer(const sequence_t *sequence, size_t end, MlirValue buffer) {
+ptrdiff_t sequence_last_writer(const sequence_t *sequence, size_t end, MlirValue buffer) {
   ptrdiff_t position = (ptrdiff_t)end - 1;
-  while (position >= 0 && !writes_buffer(&sequence->statements.items[position], buffer)) position--;
+  while (position >= 0 && !statement_writes(&sequence->statements.items[position], buffer))
+    position--;
   return position;
 }
 
@@ -223,8 +225,8 @@ ptrdiff_t last_writer(const sequence_t *sequence, size_t end, MlirValue buffer) 
 static bool is_read_later(const sequence_t *sequence, size_t position, MlirValue buffer) {
   while (++position < sequence->statements.count) {
     const statement_t *later = &sequence->statements.items[position];
-    if (reads_buffer(later, buffer)) return true;
-    if (overwrites_buffer(later, buffer)) return false;
+    if (statement_reads(later, buffer)) return true;
+    if (statement_overwrites(later, buffer)) return false;
   }
   return !is_temporary(sequence, buffer);
 }
@@ -237,7 +239,7 @@ static void remove_dead_statements(sequence_t *sequence) {
       is_dead = is_dead &&
                 !(reference->is_output && is_read_later(sequence, position, reference->buffer));
     if (!is_dead) continue;
-    free_statement(statement);
+    statement_free(statement);
     memmove(statement, statement + 1,
             (--sequence->statements.count - position) * sizeof *statement);
   }
@@ -245,15 +247,15 @@ static void remove_dead_statements(sequence_t *sequence) {
 
 static void simplify_sequence(const MlirOperation *generics, size_t count, const target_t *target,
                               op_list_t *out) {
-  sequence_t sequence = read_sequence(generics, count);
-  forward_values(&sequence);
+  sequence_t sequence = sequence_read(generics, count);
+  sequence_forward_values(&sequence);
   remove_dead_statements(&sequence);
-  join_all_pieces(&sequence);
+  sequence_join_pieces(&sequence);
   remove_dead_statements(&sequence);
-  if (target->has_wgmma) split_off_sides(&sequence);
-  split_extreme_searches(&sequence);
-  align_loops(&sequence);
-  write_sequence(&sequence, out);
+  if (target->has_wgmma) sequence_split_sides(&sequence);
+  sequence_split_searches(&sequence);
+  sequence_align_loops(&sequence);
+  sequence_write(&sequence, out);
   for (size_t i = 0; i < count; i++) mlirOperationDestroy(generics[i]);
 }
 
@@ -261,7 +263,7 @@ void simplify_run(op_list_t *run, const target_t *target) {
   op_list_t simplified = {0};
   for (size_t first = 0; first < run->count;) {
     size_t end = first;
-    while (end < run->count && can_read_statement(run->items[end])) end++;
+    while (end < run->count && statement_can_hold(run->items[end])) end++;
     if (end > first) simplify_sequence(run->items + first, end - first, target, &simplified);
     if (end < run->count) LIST_PUSH(&simplified, run->items[end]);
     first = end + 1;

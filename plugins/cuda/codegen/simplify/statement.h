@@ -41,34 +41,34 @@ typedef struct {
 
 /* ---- read.c and write.c ---- */
 
-bool can_read_statement(MlirOperation generic);
+bool statement_can_hold(MlirOperation generic);
 /* Leaves the ops in place. */
-sequence_t read_sequence(const MlirOperation *generics, size_t count);
+sequence_t sequence_read(const MlirOperation *generics, size_t count);
 /* Appends the new generics to `out`, and frees the sequence. */
-void write_sequence(sequence_t *sequence, op_list_t *out);
+void sequence_write(sequence_t *sequence, op_list_t *out);
 
 /* ---- statement.c ---- */
 
-statement_t create_statement(const sequence_t *sequence, MlirLocation location);
+statement_t statement_create(const sequence_t *sequence, MlirLocation location);
 /* With some of another's loops. `only_on` gives a reference of that other its strides here. */
-statement_t create_statement_over(const sequence_t *sequence, const statement_t *other,
+statement_t statement_create_over(const sequence_t *sequence, const statement_t *other,
                                   loop_set_t loops);
-reference_t only_on(const statement_t *statement, reference_t reference, loop_set_t loops);
-statement_t copy_statement(const statement_t *statement);
-void free_statement(statement_t *statement);
-void insert_statement(sequence_t *sequence, size_t position, statement_t statement);
+reference_t reference_on(const statement_t *statement, reference_t reference, loop_set_t loops);
+statement_t statement_copy(const statement_t *statement);
+void statement_free(statement_t *statement);
+void sequence_insert(sequence_t *sequence, size_t position, statement_t statement);
 static inline MlirOperation yield_of(const statement_t *statement) {
   return mlirBlockGetTerminator(op_body(statement->holder));
 }
 /* Writes into the body, before `op`. */
-builder_t builder_in_body(const sequence_t *sequence, MlirOperation op);
+builder_t body_builder(const sequence_t *sequence, MlirOperation op);
 /* Gives the reference an argument of the body, and returns that. */
-MlirValue add_reference(statement_t *statement, reference_t reference, MlirType type);
-MlirValue allocate_temporary(sequence_t *sequence, MlirType element, int64_t count);
+MlirValue statement_add_reference(statement_t *statement, reference_t reference, MlirType type);
+MlirValue sequence_allocate(sequence_t *sequence, MlirType element, int64_t count);
 /* Clones what `value` needs of the body that it is in. `values` binds that body's arguments. */
-MlirValue clone_slice(builder_t *b, MlirValue value, map_t *values);
-bool value_needs(MlirValue value, MlirValue argument);
-void drop_unused_inputs(statement_t *statement);
+MlirValue body_clone_slice(builder_t *b, MlirValue value, map_t *values);
+bool body_value_needs(MlirValue value, MlirValue argument);
+void statement_drop_unused(statement_t *statement);
 
 static inline int64_t buffer_size(const reference_t *reference) {
   return element_count(type_of(reference->buffer));
@@ -76,33 +76,35 @@ static inline int64_t buffer_size(const reference_t *reference) {
 static inline bool is_temporary(const sequence_t *sequence, MlirValue buffer) {
   return map_get(&sequence->temporaries, buffer.ptr);
 }
-loop_set_t loops_of(const statement_t *statement, const reference_t *reference); /* that move it */
-int64_t count_points(const statement_t *statement, loop_set_t loops);
-bool loads_anything(const statement_t *statement);
-bool is_uniform(const statement_t *statement); /* it fills its one output with one value */
-int count_ops(const statement_t *statement);
-int64_t largest_of(const statement_t *statement, const reference_t *position);
+loop_set_t reference_loops(const statement_t *statement,
+                           const reference_t *reference); /* that move it */
+int64_t statement_points(const statement_t *statement, loop_set_t loops);
+bool statement_loads(const statement_t *statement);
+bool statement_is_fill(const statement_t *statement); /* it fills its one output with one value */
+int statement_op_count(const statement_t *statement);
+int64_t reference_last(const statement_t *statement, const reference_t *position);
 bool reference_overhangs(const statement_t *statement, const reference_t *reference);
 /* Its moving loops, the largest stride first. Returns how many. */
-int order_loops(const statement_t *statement, const reference_t *reference, int *order);
-bool overlaps_itself(const statement_t *statement,
-                     const reference_t *reference);           /* as windows do */
-const reference_t *only_output(const statement_t *statement); /* NULL unless there is just one */
-loop_set_t reduced_loops(const statement_t *statement);
-bool reads_buffer(const statement_t *statement, MlirValue buffer); /* or one that may alias it */
-bool writes_buffer(const statement_t *statement, MlirValue buffer);
-bool overwrites_buffer(const statement_t *statement, MlirValue buffer); /* all of it */
+int reference_order(const statement_t *statement, const reference_t *reference, int *order);
+bool reference_overlaps(const statement_t *statement,
+                        const reference_t *reference); /* as windows do */
+const reference_t *
+statement_output(const statement_t *statement); /* NULL unless there is just one */
+loop_set_t statement_reductions(const statement_t *statement);
+bool statement_reads(const statement_t *statement, MlirValue buffer); /* or one that may alias it */
+bool statement_writes(const statement_t *statement, MlirValue buffer);
+bool statement_overwrites(const statement_t *statement, MlirValue buffer); /* all of it */
 /* The last statement before `end` that writes the buffer, or -1. */
-ptrdiff_t last_writer(const sequence_t *sequence, size_t end, MlirValue buffer);
+ptrdiff_t sequence_last_writer(const sequence_t *sequence, size_t end, MlirValue buffer);
 
 /* ---- The steps ---- */
 
 /* Cuts each loop of the reference that would cross a multiple of `stride` in two. */
-bool cut_loops_at(statement_t *statement, size_t reference, int64_t stride);
-void align_loops(sequence_t *sequence);
-void forward_values(sequence_t *sequence);
-void join_all_pieces(sequence_t *sequence);
-void split_off_sides(sequence_t *sequence);
-void split_extreme_searches(sequence_t *sequence);
+bool statement_cut_at(statement_t *statement, size_t reference, int64_t stride);
+void sequence_align_loops(sequence_t *sequence);
+void sequence_forward_values(sequence_t *sequence);
+void sequence_join_pieces(sequence_t *sequence);
+void sequence_split_sides(sequence_t *sequence);
+void sequence_split_searches(sequence_t *sequence);
 
 #endif

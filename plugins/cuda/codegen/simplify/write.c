@@ -14,7 +14,7 @@ static view_t view_of(const statement_t *statement, const reference_t *reference
   int order[MOST_LOOPS];
   view_t view = {.buffer = reference->buffer, .offset = reference->offset};
   view.overhangs = view.buffer.ptr && reference_overhangs(statement, reference);
-  view.rank = order_loops(statement, reference, order);
+  view.rank = reference_order(statement, reference, order);
   for (int d = 0; d < view.rank; d++) {
     view.sizes[d] = statement->extents[order[d]];
     view.strides[d] = reference->strides[order[d]];
@@ -114,10 +114,10 @@ static void add_operands(const builder_t *b, generic_t *generic, const statement
   LIST_EACH (reference, statement->references) {
     if (!reference->buffer.ptr || reference->is_output != outputs) continue;
     int order[MOST_LOOPS];
-    order_loops(statement, reference, order);
+    reference_order(statement, reference, order);
     view_t wanted = view_of(statement, reference);
     MlirValue memref = find_view(views, &wanted)->value;
-    if (overlaps_itself(statement, reference))
+    if (reference_overlaps(statement, reference))
       op_set_attr(defining_op(memref), WINDOWS_ATTR, unit_attr(b));
     bind_value(&generic->values, reference->inner,
                add_operand(b, generic, statement->rank, memref, order));
@@ -154,7 +154,7 @@ static MlirOperation write_statement(builder_t b, const statement_t *statement,
                                      const view_list_t *views) {
   b.location = mlirOperationGetLocation(statement->holder);
   generic_t generic = {.body = create_block(&b, NO_TYPES)};
-  loop_set_t reduced = reduced_loops(statement);
+  loop_set_t reduced = statement_reductions(statement);
   add_operands(&b, &generic, statement, views, false);
   if (reduced & ~generic.sized)
     add_shape_operand(&b, &generic, statement, reduced & ~generic.sized);
@@ -182,11 +182,11 @@ static MlirOperation write_statement(builder_t b, const statement_t *statement,
   return op;
 }
 
-void write_sequence(sequence_t *sequence, op_list_t *out) {
+void sequence_write(sequence_t *sequence, op_list_t *out) {
   view_list_t views = build_views(sequence);
   LIST_EACH (statement, sequence->statements) {
     LIST_PUSH(out, write_statement(sequence->b, statement, &views));
-    free_statement(statement);
+    statement_free(statement);
   }
   LIST_FREE(&views);
   LIST_FREE(&sequence->statements);
