@@ -215,7 +215,9 @@ static tracked_t apply_choice(const rule_t *rule, tracked_t x, tracked_t y) {
   if (is_exact(x) && (is_exact(y) || isinf(y.value)) && isfinite(value))
     return exact(value, fmax(x.magnitude, isinf(y.value) ? 0 : y.magnitude));
   /* A sum that is exact for now must keep its terms, for tracked_as_if_inexact. */
-  if (rule->unary && x.error == 0) return (tracked_t){value, 0, x.magnitude, count_terms(x)};
+  tracked_t chosen = rule->unary || value == x.value ? x : y;
+  if (x.error + y.error == 0 && isfinite(value))
+    return (tracked_t){value, 0, chosen.magnitude, count_terms(chosen)};
   return single(value, rule->unary ? x.error : spread(rule, x, y, value));
 }
 

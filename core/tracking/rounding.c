@@ -79,5 +79,9 @@ tracked_t tracked_rounded(unrounded_t x, const format_t *format) {
     x.value += (x.roundings - 1) * format->unit * size * drift;
     x.value += run_grid_noise(format, x.value, format->unit);
   }
-  return tracked_within_range(single(x.value, x.inherited + error), format);
+  /* One rounding takes nothing past the largest number, so a saturating cast is safe. */
+  bool fits =
+      x.roundings == 1 && size + (is_perturbed(format) ? 0 : x.inherited) <= format->largest;
+  tracked_t result = single(x.value, x.inherited + error);
+  return fits ? result : tracked_within_range(result, format);
 }

@@ -121,10 +121,14 @@ lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool w
 
 bool is_failed_assertion(const char *message) { return strstr(message, "an assertion failed"); }
 
+bool is_refused_launch(lockstep_status_t status, const lockstep_error_t *failure) {
+  return status == LOCKSTEP_UNSUPPORTED && strstr(failure->message, "cannot launch");
+}
+
 bool refit_sizes(const wishes_t *wishes, lockstep_status_t status, const lockstep_error_t *failure,
                  draw_t *draw) {
   enum { MOST_HALVINGS = 16 };
-  if (status == LOCKSTEP_UNSUPPORTED && strstr(failure->message, "cannot launch"))
+  if (is_refused_launch(status, failure))
     return has_open_sizes(wishes) && draw->halvings++ < MOST_HALVINGS;
   return status == LOCKSTEP_INVALID_ARGUMENT && fit_otherwise(wishes, draw);
 }

@@ -112,7 +112,7 @@ typedef struct {
 } extents_t;
 void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, extents_t extents,
                 const DLTensor *array);
-enum { ROW_PATTERNS = 8, SPIKE_FORMS = 5 }; /* the variants of VALUES_ROWS and VALUES_SPIKES */
+enum { ROW_PATTERNS = 8, SPIKE_FORMS = 7 }; /* the variants of VALUES_ROWS and VALUES_SPIKES */
 /* How many variants of VALUES_SPARSE take in every position of a dimension. */
 int64_t sparse_passes(const wishes_t *wishes, int64_t size);
 
@@ -135,6 +135,7 @@ bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep
 /* inputs.c. Without `with_data`, only scalars have any. */
 lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool with_data,
                               arrays_t *inputs, lockstep_error_t *error);
+bool is_refused_launch(lockstep_status_t status, const lockstep_error_t *failure);
 /* If a call's error may be about the sizes that were drawn, changes the draw to give others. */
 bool refit_sizes(const wishes_t *wishes, lockstep_status_t status, const lockstep_error_t *failure,
                  draw_t *draw);

@@ -20,6 +20,10 @@ static int64_t between(const integers_t *n, int64_t low, int64_t high) {
 
 static int64_t draw_wide(const integers_t *n) {
   int64_t edges[] = {-n->most - 1, n->most, -1, 0};
+  /* The later variants have only the ends, where products and sums are largest. */
+  int variant = n->f->draw->variant;
+  if (variant == 1) return edges[between(n, 0, 2)];
+  if (variant > 1) return edges[(size_t)variant % 3];
   if (one_in(n->f, 16)) return edges[between(n, 0, 3)];
   return (int64_t)random_bits(&n->f->random) >> (64 - min_i64(n->f->param.bits, 64));
 }

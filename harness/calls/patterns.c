@@ -74,10 +74,12 @@ int64_t sparse_passes(const wishes_t *wishes, int64_t size) {
   return max_i64(ceil_div(size, probe_capacity(wishes)), 1);
 }
 
-/* The two ends, and both sides of the last few boundaries between tiles of each usual size. */
+/* The ends, the middle, and both sides of the first and last boundary between tiles of each size.
+ */
 static bool is_edge(int64_t position, int64_t size) {
-  if (position == 0 || position == size - 1) return true;
-  for (int64_t tile = 32; tile < size; tile *= 4) {
+  if (position == 0 || position == size - 1 || position == size / 2 || position == size / 2 - 1)
+    return true;
+  for (int64_t tile = 32; tile < size; tile *= 2) {
     int64_t last_boundary = (size - 1) / tile * tile;
     if (position == tile || position == tile - 1 || position == last_boundary ||
         position == last_boundary - 1)
@@ -86,14 +88,26 @@ static bool is_edge(int64_t position, int64_t size) {
   return false;
 }
 
+/* Which input makes a term vanish depends on the function, so the forms try 0 and both far ends. */
+typedef struct {
+  enum { AT_LAST, AT_FIRST, AT_EDGES } place;
+  double background, spike;
+} spike_form_t;
+static const spike_form_t spike_forms[SPIKE_FORMS] = {
+    {AT_LAST, 0, 4},       {AT_FIRST, 0, 4},      {AT_EDGES, 0, 1},      {AT_LAST, 100, 0.25},
+    {AT_LAST, -100, 0.25}, {AT_EDGES, 100, 0.25}, {AT_EDGES, -100, 0.25}};
+
+static const spike_form_t *spike_form(const filler_t *f) {
+  return &spike_forms[f->draw->variant % SPIKE_FORMS];
+}
+
 static bool is_probed(const filler_t *f, int64_t position, int64_t size) {
   if (f->draw->values == VALUES_SPARSE) {
     int64_t passes = sparse_passes(f->wishes, size);
     return is_edge(position, size) || position % passes == f->draw->variant % passes;
   }
-  enum { ONLY_FIRST = 1, ALL_EDGES = 2 };
-  if (f->draw->variant == ALL_EDGES) return is_edge(position, size);
-  return position == (f->draw->variant == ONLY_FIRST ? 0 : size - 1);
+  if (spike_form(f)->place == AT_EDGES) return is_edge(position, size);
+  return position == (spike_form(f)->place == AT_FIRST ? 0 : size - 1);
 }
 
 /* Sums run along the long dimensions. The short ones are filled, so that many results are. */
@@ -109,13 +123,9 @@ static bool is_in_probe(const filler_t *f, int64_t index) {
   return true;
 }
 
-/* Which input makes a term vanish depends on the function, so the forms try 0 and both far ends. */
 static double spike_value(filler_t *f, bool is_spike) {
-  static const struct {
-    double background, spike;
-  } forms[SPIKE_FORMS] = {{0, 4}, {0, 4}, {0, 1}, {100, 0.25}, {-100, 0.25}};
-  int form = f->draw->variant % SPIKE_FORMS;
-  return is_spike ? forms[form].spike * (1 + random_fraction(&f->random)) : forms[form].background;
+  if (!is_spike) return spike_form(f)->background;
+  return spike_form(f)->spike * (1 + random_fraction(&f->random));
 }
 
 double pattern_value(filler_t *f, int64_t index) {

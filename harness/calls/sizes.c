@@ -190,14 +190,15 @@ static int64_t fitted_size(const wishes_t *wishes, const draw_t *draw, const var
   return draw->fit == FIT_EQUAL && !variable->name ? 11 + parity : variable->size;
 }
 
-/* The most elements that an argument has, counting only the open sizes unless `with_fixed`. */
+/* The most elements that an argument has, counting only the open sizes unless `with_fixed`.
+ * Loops over an empty one still take their time, so a 0 counts as 1. */
 static double largest_volume(const solver_t *solver, bool with_fixed) {
   double largest = 1;
   for (size_t i = 0; i < solver->argument_count; i++) {
     double volume = 1;
     for (int d = 0; d < LOCKSTEP_MAX_RANK && solver->of_dim[i][d] != NONE; d++) {
       const variable_t *variable = &solver->variables.items[solver->of_dim[i][d]];
-      if (with_fixed || !variable->fixed) volume *= (double)variable->size;
+      if (with_fixed || !variable->fixed) volume *= fmax((double)variable->size, 1);
     }
     largest = fmax(largest, volume);
   }

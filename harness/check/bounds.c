@@ -91,23 +91,23 @@ lockstep_status_t run_tracked(checker_t *c, const trial_t *trial, lockstep_run_t
   return printed_arrays(&trial->reference.printed, &answer->printed, true, &answer->prints, error);
 }
 
-/* Roundings cancel like a random walk only among unlike terms. So this looks for numbers that
- * repeat those just before them, or that hardly differ from them. */
+/* Roundings cancel like a random walk only among unlike terms. So this takes a sample, and looks
+ * for numbers that repeat, or that hardly differ from their neighbours. Ordinary numbers in bf16
+ * repeat too, but only about one in six of so few. */
 static bool is_regular(const DLTensor *array) {
-  enum { MOST = 1 << 16, LOOKBACK = 4, RARE = 8 };
-  int64_t count = min_i64(number_count(array), MOST), repeats = 0;
-  double steps = 0, sizes = 0, recent[LOOKBACK] = {0};
-  for (int64_t i = 0; i < count; i++) {
-    double value = get_float(array, i);
-    if (!isfinite(value)) return true;
+  enum { SAMPLE = 128, HARDLY = 16 };
+  const double most_repeats = 0.3;
+  int64_t count = number_count(array), taken = min_i64(count - 1, SAMPLE), repeats = 0, smooth = 0;
+  double sample[SAMPLE];
+  for (int64_t k = 0; k < taken; k++) {
+    int64_t i = k * (count - 1) / taken;
+    sample[k] = get_float(array, i);
     bool is_repeat = false;
-    for (int k = 0; k < LOOKBACK; k++) is_repeat |= value == recent[k];
+    for (int64_t earlier = 0; earlier < k; earlier++) is_repeat |= sample[earlier] == sample[k];
     repeats += is_repeat;
-    steps += fabs(value - recent[(i + LOOKBACK - 1) % LOOKBACK]);
-    sizes += fabs(value);
-    recent[i % LOOKBACK] = value;
+    smooth += HARDLY * fabs(get_float(array, i + 1) - sample[k]) <= fabs(sample[k]);
   }
-  return RARE * repeats > count || RARE * steps < sizes;
+  return (double)max_i64(repeats, smooth) > most_repeats * (double)taken;
 }
 
 /* It follows from the inputs alone, so that a reproducer is judged as its trial was. */

@@ -43,13 +43,26 @@ static bool excuses_reference(const checker_t *c, const wishes_t *wishes, const 
   else if (sizes >= SIZES_LONG_LAST)
     add_note(report, "%s were left out, since the reference faults on them: %s",
              sizes >= SIZES_ONE ? "sizes of 0 or 1" : "very unequal sizes", fault->message);
-  else if (is_aimed(trial->draw.values))
+  else if (is_aimed(trial->draw.values) || trial->draw.variant)
     add_note(report, "some trials were left out, since the reference faults on their values: %s",
              fault->message);
   else
     return false;
   faults_free(&report->faults);
   return true;
+}
+
+/* Nor need it take their inputs at all, as a kernel cannot be launched on no elements. */
+static bool excuses_refusal(const trial_t *trial, lockstep_status_t status,
+                            const lockstep_error_t *error, report_t *report) {
+  bool is_extra = is_aimed(trial->draw.values) || trial->draw.sizes >= SIZES_LONG_LAST;
+  bool is_refusal = status == LOCKSTEP_INVALID_ARGUMENT || status == LOCKSTEP_OUT_OF_MEMORY ||
+                    is_refused_launch(status, error);
+  if (is_extra && is_refusal && !report->has_refusal)
+    add_note(report, "some trials were left out, since their inputs are refused: %s",
+             error->message);
+  report->has_refusal |= is_extra && is_refusal;
+  return is_extra && is_refusal;
 }
 
 static lockstep_status_t judge_as_written(checker_t *c, trial_t *trial, report_t *report,
@@ -77,12 +90,7 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool po
                                    trial_t *trial, report_t *report, lockstep_error_t *error) {
   lockstep_verdict_t before = report->head.verdict;
   lockstep_status_t status = run_reference(c, wishes, trial, report, error);
-  bool is_extra = trial->draw.serial > 0 && makes_any(wishes) &&
-                  (is_aimed(trial->draw.values) || trial->draw.sizes >= SIZES_LONG_LAST);
-  if (is_extra && (status == LOCKSTEP_INVALID_ARGUMENT || status == LOCKSTEP_OUT_OF_MEMORY)) {
-    add_note(report, "some trials were left out, since the reference refuses their inputs");
-    return LOCKSTEP_OK;
-  }
+  if (excuses_refusal(trial, status, error, report)) return LOCKSTEP_OK;
   TRY(status);
   if (is_finding(report)) {
     if (excuses_reference(c, wishes, trial, report)) report->head.verdict = before;
@@ -95,12 +103,15 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool po
     trial_free(trial);
     return run_trial(c, wishes, poisons_unread, trial, report, error);
   }
+  if (status == LOCKSTEP_UNSUPPORTED && excuses_refusal(trial, status, error, report))
+    return LOCKSTEP_OK;
   note_redraws(&trial->draw, report);
   if (status == LOCKSTEP_OK && !is_finding(report)) judge_trial(c, trial, report);
   if (status == LOCKSTEP_OK && !is_finding(report) && c->as_written.executable)
     status = judge_as_written(c, trial, report, error);
   if (status == LOCKSTEP_OK && report->head.verdict != LOCKSTEP_FAULT)
     witness_trial(c, wishes, trial, before, report);
+  if (status == LOCKSTEP_OK && !is_finding(report) && c->coverage) cover_trial(c, trial);
   return status;
 }
 
@@ -158,6 +169,34 @@ static lockstep_status_t run_within_budget(checker_t *c, const wishes_t *wishes,
   return run_within_budget(c, wishes, plan, is_frugal, report, error);
 }
 
+static bool reaches_news(checker_t *c, const wishes_t *wishes, const trial_plan_t *plan) {
+  trial_t trial = {.draw = plan->draw};
+  report_t scratch = {0};
+  lockstep_error_t error;
+  bool has_news = run_reference(c, wishes, &trial, &scratch, &error) == LOCKSTEP_OK &&
+                  !is_finding(&scratch) && cover_trial(c, &trial);
+  report_clear(&scratch);
+  trial_free(&trial);
+  return has_news;
+}
+
+/* As a fuzzer does, this keeps only the draws that make some decision go a new way. */
+static lockstep_status_t explore(checker_t *c, const wishes_t *wishes, uint64_t first_serial,
+                                 report_t *report, lockstep_error_t *error) {
+  enum { DRAWS = 48, FEW_DRAWS = 6 };
+  if (!c->coverage || c->check.trials || c->reference_survey->has_state) return LOCKSTEP_OK;
+  bool is_cheap = is_rewritten(&c->check) && c->reference_survey->contractions <= 2;
+  uint64_t end = first_serial + (is_cheap ? DRAWS : FEW_DRAWS);
+  for (uint64_t serial = first_serial; serial < end; serial++) {
+    if (is_finding(report) || !coverage_wants_more(c->coverage) ||
+        seconds_left(c->budget) < c->check.budget / 2)
+      break;
+    trial_plan_t plan = plan_exploration(c, wishes, serial);
+    if (reaches_news(c, wishes, &plan)) TRY(run_planned(c, wishes, &plan, report, error));
+  }
+  return LOCKSTEP_OK;
+}
+
 lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *report,
                              lockstep_error_t *error) {
   if (!can_be_tested(c, wishes, report)) return LOCKSTEP_OK;
@@ -175,6 +214,8 @@ lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *rep
     done += status == LOCKSTEP_OK;
   }
   LIST_FREE(&plan);
+  if (status == LOCKSTEP_OK && done == count && !is_frugal)
+    status = explore(c, wishes, done, report, error);
   if (is_out_of_time(c, status)) status = LOCKSTEP_OK;
   if (status != LOCKSTEP_OK || is_finding(report)) return status;
   if (done < count)
@@ -294,6 +335,18 @@ static void follow_up(const lockstep_check_t *check, report_t *report) {
   lockstep_module_destroy(failure.owned);
 }
 
+static lockstep_status_t run_covered_trials(checker_t *c, const wishes_t *wishes, report_t *report,
+                                            lockstep_error_t *error) {
+  if (!makes_any(wishes) || c->check.only_verdict) return run_trials(c, wishes, report, error);
+  coverage_t coverage;
+  coverage_begin(c, &coverage);
+  c->coverage = &coverage;
+  lockstep_status_t status = run_trials(c, wishes, report, error);
+  c->coverage = NULL;
+  coverage_end(&coverage, report);
+  return status;
+}
+
 static lockstep_status_t examine(const lockstep_check_t *check, report_t *report,
                                  lockstep_error_t *error) {
   checker_t c;
@@ -303,7 +356,7 @@ static lockstep_status_t examine(const lockstep_check_t *check, report_t *report
   lockstep_status_t status = checker_create(&c, check, true, report, error);
   if (check->budget > 0) c.budget = &budget;
   if (status == LOCKSTEP_OK) status = read_wishes(&c, &wishes, error);
-  if (status == LOCKSTEP_OK) status = run_trials(&c, &wishes, report, error);
+  if (status == LOCKSTEP_OK) status = run_covered_trials(&c, &wishes, report, error);
   if (status == LOCKSTEP_OK && !check->only_verdict) suggest_tolerance(&c, &wishes, report);
   checker_free(&c);
   budget_end(&budget);

@@ -6,7 +6,7 @@
  *   spread.c    and with other roundings      evidence.c  whether the trials could have failed
  *   budget.c    keeps to the time allowed     verifier.c  the `verify` option
  *   locate.c    the first op that diverges    shrink.c, repro.c  a small case that fails again
- *   report.c    text and JSON */
+ *   coverage.c  the decisions they reached    report.c    text and JSON */
 #ifndef LOCKSTEP_CHECK_CHECKER_H
 #define LOCKSTEP_CHECK_CHECKER_H
 
@@ -48,10 +48,20 @@ typedef struct {
   double seconds, check_seconds;
 } testimony_t;
 
+/* A decision that did not go both ways. */
+typedef struct {
+  char *file, *source;
+  int line;
+  const char *op, *what;
+} miss_t;
+
 typedef struct {
   lockstep_report_t head;
   testimony_t testimony;
+  int decisions;
+  LIST(miss_t) misses;
   int identical_trials;
+  bool has_refusal; /* and a note on it */
   faults_t faults;
   LIST(mismatch_t) mismatches;
   mismatch_t closest; /* of the comparisons that passed, the one that came nearest to failing */
@@ -153,6 +163,23 @@ typedef struct {
 } budget_t;
 
 typedef struct {
+  lockstep_party_t place;
+  uint32_t outcomes; /* lockstep_outcome_t's bits */
+} decision_t;
+
+typedef struct {
+  const lockstep_entry_t *original;
+  side_t side;
+  LIST(decision_t) decisions;
+  int64_t reports;
+  bool has_news; /* its last run had an outcome that none before had */
+} covered_t;
+
+typedef struct {
+  covered_t sides[2]; /* the reference, and a candidate that is another module */
+} coverage_t;
+
+typedef struct {
   lockstep_check_t check; /* with its backend and options settled */
   lockstep_options_t options;
   side_t reference, candidate;
@@ -168,8 +195,9 @@ typedef struct {
   size_t first_destination;
   evidence_t *evidence;
   lockstep_survey_t *reference_survey, *candidate_survey;
-  budget_t *budget;    /* may be NULL */
-  bool is_interrupted; /* while a trial was judged */
+  budget_t *budget;     /* may be NULL */
+  coverage_t *coverage; /* so may this */
+  bool is_interrupted;  /* while a trial was judged */
 } checker_t;
 
 /* sides.c */
@@ -189,6 +217,8 @@ lockstep_status_t run_reference(checker_t *c, const wishes_t *wishes, trial_t *t
 lockstep_status_t run_candidate(checker_t *c, trial_t *trial, report_t *report,
                                 lockstep_error_t *error);
 
+lockstep_status_t candidate_inputs(const checker_t *c, const trial_t *trial, arrays_t *inputs,
+                                   lockstep_error_t *error);
 lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, report_t *report,
                            lockstep_error_t *error);
 
@@ -206,6 +236,15 @@ int64_t poison_unread(const checker_t *c, const wishes_t *wishes, trial_t *trial
 
 /* plan.c */
 plan_t plan_trials(const checker_t *c, const wishes_t *wishes);
+/* One of many more, of which only those that reach something new are run. */
+trial_plan_t plan_exploration(const checker_t *c, const wishes_t *wishes, uint64_t serial);
+
+/* coverage.c */
+void coverage_begin(checker_t *c, coverage_t *coverage);
+/* After the reference has run. True if the inputs reach an outcome that none before did. */
+bool cover_trial(checker_t *c, const trial_t *trial);
+bool coverage_wants_more(const coverage_t *coverage);
+void coverage_end(coverage_t *coverage, report_t *report);
 
 /* bounds.c. Fills the trial's tracked answer, or leaves a note on why it cannot. */
 bool find_bounds(checker_t *c, trial_t *trial, report_t *report);

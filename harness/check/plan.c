@@ -130,6 +130,8 @@ static void add_aimed_values(planner_t *p) {
   if (p->has_floats) add_variants(p, VALUES_TINY, p->is_deep ? 1 : trials_for(16, p->rows, 1, 4));
   if (p->has_integers || p->has_scalars)
     add_variants(p, VALUES_CODES, trials_for(BYTE_CODES, p->elements, p->has_scalars ? 4 : 1, 16));
+  for (int variant = 1; p->has_integers && variant <= 1 + SORTS; variant++)
+    add(p, VALUES_WIDE, SIZES_MODEST)->draw.variant = variant;
   if (p->has_indices) add_variants(p, VALUES_OUTSIDE, 2);
   add_huge_values(p);
   if (c->reference_survey->contractions)
@@ -234,4 +236,25 @@ plan_t plan_trials(const checker_t *c, const wishes_t *wishes) {
     add(&p, VALUES_ROWS, SIZES_MODEST)->poisons_unread = true;
   }
   return p.plan;
+}
+
+trial_plan_t plan_exploration(const checker_t *c, const wishes_t *wishes, uint64_t serial) {
+  static const values_kind_t kinds[] = {VALUES_SCALED, VALUES_CONSTANTS, VALUES_SCALED,
+                                        VALUES_ROWS,   VALUES_CONSTANTS, VALUES_CODES};
+  enum { LARGEST_TARGET = 1 << 14 };
+  draw_t draw = {.values = kinds[serial % COUNT_OF(kinds)],
+                 .sizes = SIZES_MODEST,
+                 .serial = serial,
+                 .variant = (int)(serial / COUNT_OF(kinds))};
+  /* Every other one has sizes at or past some constant, of which the plan took only the first few.
+   */
+  const lockstep_survey_t *survey = c->candidate_survey;
+  if (serial % 2 && survey->constant_count && has_open_sizes(wishes)) {
+    int64_t constant = survey->constants[serial / 2 % survey->constant_count].integer;
+    if (constant > 0 && constant <= LARGEST_TARGET) {
+      draw.sizes = serial % 4 == 1 ? SIZES_TARGET_LAST : SIZES_TARGET_FIRST;
+      draw.target = constant + draw.variant % 3;
+    }
+  }
+  return (trial_plan_t){.draw = draw};
 }

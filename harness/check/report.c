@@ -35,6 +35,11 @@ void report_clear(report_t *report) {
   LIST_EACH (note, report->notes) free(*note);
   LIST_EACH (mismatch, report->mismatches) mismatch_free(mismatch);
   mismatch_free(&report->closest);
+  LIST_EACH (miss, report->misses) {
+    free(miss->file);
+    free(miss->source);
+  }
+  LIST_FREE(&report->misses);
   LIST_FREE(&report->notes);
   LIST_FREE(&report->mismatches);
   arrays_free(&report->failing_inputs);
@@ -128,6 +133,20 @@ static void append_strength(text_t *text, const report_t *report) {
                 report->identical_trials, head->tightness, 100 * head->worst_share);
 }
 
+static void append_coverage(text_t *text, const report_t *report) {
+  enum { MOST_SHOWN = 3 };
+  if (!report->decisions) return;
+  text_printf(text, "  %d of %d decisions went both ways\n",
+              report->decisions - (int)report->misses.count, report->decisions);
+  for (size_t i = 0; i < report->misses.count && i < MOST_SHOWN; i++) {
+    const miss_t *miss = &report->misses.items[i];
+    text_printf(text, "    %s:%d: %s: %.100s\n", miss->file, miss->line, miss->what,
+                *miss->source ? miss->source : miss->op);
+  }
+  if (report->misses.count > MOST_SHOWN)
+    text_printf(text, "    and %zu more, which --json lists\n", report->misses.count - MOST_SHOWN);
+}
+
 static void append_divergence(text_t *text, const divergence_t *divergence) {
   if (!divergence->op) return;
   text_printf(text, "  the first op that diverges is %s:\n", divergence->op);
@@ -152,6 +171,7 @@ static char *report_text(const report_t *report, const lockstep_check_t *check) 
               check->spec ? lockstep_module_name(lockstep_entry_module(check->spec)) : "",
               check->spec ? " on " : "", reference);
   if (report->head.verdict == LOCKSTEP_AGREE) append_strength(&text, report);
+  if (report->head.verdict == LOCKSTEP_AGREE) append_coverage(&text, report);
   text_append_testimony(&text, report);
   text_append_faults(&text, "  ", &report->faults);
   append_mismatches(&text, report, check->spec ? "spec" : check->lowering ? "before" : reference);
@@ -204,6 +224,17 @@ static json_t *json_divergence(const divergence_t *d) {
                             d->company_line ? json_integer(d->company_line) : json_null());
 }
 
+/* Trials stop at a finding, and what they had reached by then says nothing. */
+static json_t *json_coverage(const report_t *report) {
+  if (is_finding(report) || !report->decisions) return json_null();
+  json_t *misses = json_array();
+  LIST_EACH (miss, report->misses)
+    json_array_append_new(misses,
+                          json_pack("{s:o, s:i, s:s, s:s}", "file", json_text(miss->file), "line",
+                                    miss->line, "op", miss->op, "what", miss->what));
+  return json_pack("{s:i, s:o}", "decisions", report->decisions, "missed", misses);
+}
+
 static char *report_json(const report_t *report) {
   const lockstep_report_t *head = &report->head;
   json_t *mismatches = json_array(), *notes = json_array();
@@ -221,6 +252,7 @@ static char *report_json(const report_t *report) {
       json_divergence(&report->divergence), "reproducer", json_or_null(report->repro), "notes",
       notes, "text", json_text(head->text));
   json_object_set_new(all, "witness", json_testimony(&report->testimony));
+  json_object_set_new(all, "coverage", json_coverage(report));
   char *json = json_dumps(all, JSON_REAL_PRECISION(17));
   json_decref(all);
   return json;

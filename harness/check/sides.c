@@ -210,8 +210,8 @@ static const DLTensor *input_like(const checker_t *c, const trial_t *trial, cons
 }
 
 /* The reference's inputs, and a poisoned array for each destination that follows them. */
-static lockstep_status_t candidate_inputs(const checker_t *c, const trial_t *trial,
-                                          arrays_t *inputs, lockstep_error_t *error) {
+lockstep_status_t candidate_inputs(const checker_t *c, const trial_t *trial, arrays_t *inputs,
+                                   lockstep_error_t *error) {
   *inputs = arrays_create(lockstep_entry_argument_count(c->candidate.entry));
   for (size_t i = 0; i < trial->inputs.count; i++)
     inputs->items[i] = borrow_array(&trial->inputs.items[i]->dl_tensor);

@@ -38,7 +38,7 @@ typedef struct {
   bool exact, has_tolerance;
   double atol, rtol;
 
-  bool only_verdict; /* do not look for the first op that diverges */
+  bool only_verdict; /* do not measure coverage, or look for the first op that diverges */
   /* After a disagreement or a fault, a shrunk case and the script repro.sh go to this folder. The
    * script runs `repro_command` (NULL: "lockstep check"), which can hold flags that load things. */
   const char *repro_folder, *repro_command;

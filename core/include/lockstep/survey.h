@@ -52,6 +52,25 @@ typedef struct {
 LOCKSTEP_API lockstep_survey_t *lockstep_survey_create(const lockstep_entry_t *entry);
 LOCKSTEP_API void lockstep_survey_destroy(lockstep_survey_t *survey);
 
+/* ---- Coverage -------------------------------------------------------------------------------- */
+
+/* A decision is a comparison, a clamp, or a select or a branch on any other condition. */
+typedef void (*lockstep_decision_visitor_t)(void *user, const lockstep_party_t *place);
+typedef enum {
+  LOCKSTEP_OUTCOME_FALSE = 1,
+  LOCKSTEP_OUTCOME_TRUE = 2,  /* of a clamp: it gave its constant */
+  LOCKSTEP_OUTCOME_EQUAL = 4, /* a comparison's operands were */
+} lockstep_outcome_t;
+#define LOCKSTEP_FIRST_DECISION ((size_t)1 << 30)
+
+/* Visits the entry's decisions, and derives an entry for `ref` in which each tells the call's
+ * `visit_printed` how it went: as an i64 of lockstep_outcome_t's bits, at the site
+ * LOCKSTEP_FIRST_DECISION plus its number. `out_entry` is NULL if there are none; else the caller
+ * destroys its module. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
+lockstep_derive_covered(const lockstep_entry_t *entry, lockstep_decision_visitor_t visit,
+                        void *user, const lockstep_entry_t **out_entry, lockstep_error_t *error);
+
 #ifdef __cplusplus
 }
 #endif
