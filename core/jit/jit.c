@@ -206,6 +206,7 @@ static lockstep_status_t make_object(MlirOperation module, effort_t effort, int 
     status = translate_module(module, context, machine, &translated, error);
   if (status == LOCKSTEP_OK) {
     define_packed_calls(translated, entry_results);
+    LLVMSetSourceFileName(translated, "", 0); /* or it is a symbol, which we would look for */
     pin_results(translated);
     spare_long_calls(translated);
     char pipeline[sizeof scalars + 64];

@@ -39,4 +39,35 @@ static void a_listener_can_stop_any_loop(void **state UNUSED) {
   }
 }
 
-RUN_TESTS(TEST(slow_is_not_a_fault), TEST(a_listener_can_stop_any_loop))
+/* Such a loop is cut into strips of 4096 rounds. */
+static void a_pulse_changes_no_loop(void **state UNUSED) {
+  static const struct {
+    const char *type;
+    int64_t low, high, step;
+  } loops[] = {{"index", 0, 8192, 1},
+               {"index", 5, -5, 1},
+               {"i16", -30000, 30001, 7},
+               {"i32", INT32_MAX - 20000, INT32_MAX - 3, 3},
+               {"i64", INT64_MAX - 9000, INT64_MAX - 2, 2}};
+  for (size_t i = 0; i < COUNT_OF(loops); i++) {
+    const char *path = write_file(
+        "loop.mlir",
+        format(
+            "!t = %s\nfunc.func @f(%%low: !t, %%high: !t) -> (i64, !t) {\n"
+            "  %%step = arith.constant %lld : !t\n  %%c0 = arith.constant 0 : i64\n"
+            "  %%c1 = arith.constant 1 : i64\n  %%r:2 = scf.for %%i = %%low to %%high step %%step\n"
+            "      iter_args(%%n = %%c0, %%last = %%low) -> (i64, !t) : !t {\n"
+            "    %%m = arith.addi %%n, %%c1 : i64\n    scf.yield %%m, %%i : i64, !t\n  }\n"
+            "  return %%r#0, %%r#1 : i64, !t\n}",
+            loops[i].type, (long long)loops[i].step));
+    long long rounds = 0, last = loops[i].low;
+    for (int64_t at = loops[i].low; at < loops[i].high; at += loops[i].step, rounds++) last = at;
+    process_t run = run_lockstep("run '%s' --backend ref --input=%lld --input=%lld", path,
+                                 (long long)loops[i].low, (long long)loops[i].high);
+    assert_contains(run.out, format("= %lld\nresult 1", rounds));
+    assert_true(ends_with(run.out, format("= %lld\n", last)));
+  }
+}
+
+RUN_TESTS(TEST(a_pulse_changes_no_loop), TEST(slow_is_not_a_fault),
+          TEST(a_listener_can_stop_any_loop))
