@@ -73,6 +73,7 @@ static void list_edits(reducer_t *r) {
   LIST_EACH (op, r->ops) {
     if (is_unused(*op)) LIST_PUSH(&r->unused, *op);
     if (is_unused(*op) || !result_count(*op) || ends_block(*op)) continue;
+    if (op_is_any(*op, "arith.constant index.constant")) continue; /* nothing is plainer */
     LIST_PUSH(&producers, *op);
     if (r->end.ptr && op_parent(*op).ptr == r->function.ptr && operand_count(*op))
       LIST_PUSH(&top_producers, *op);
@@ -127,7 +128,18 @@ static bool yields_its_results(MlirOperation op, MlirOperation yield) {
   return same;
 }
 
-/* A loop becomes one round of itself, and a linalg op a function of scalars. */
+/* One for the whole function that `user` is in, at its top. */
+static MlirValue shared_zero(MlirOperation user) {
+  MlirOperation function = enclosing_op(user, "func.func gpu.func llvm.func");
+  MlirOperation first = mlirBlockGetFirstOperation(op_body(function));
+  if (op_is(first, "arith.constant") && mlirTypeIsAIndex(type_of(op_result(first, 0))) &&
+      is_constant(op_result(first, 0), 0))
+    return op_result(first, 0);
+  builder_t b = builder_at_start(function);
+  return ix(&b, 0);
+}
+
+/* A loop becomes its round 0, and a linalg op a function of scalars. */
 static void unwrap_region(const reducer_t *r, MlirOperation op, int region) {
   MlirBlock body = op_block(op, region);
   if (!body.ptr || mlirBlockGetNextInRegion(body).ptr || ends_block(op)) return;
@@ -135,7 +147,13 @@ static void unwrap_region(const reducer_t *r, MlirOperation op, int region) {
   if (!yield.ptr) return;
   bool fits_in = yields_its_results(op, yield);
   if (!fits_in && (!r->end.ptr || op_parent(op).ptr != r->function.ptr)) return;
-  for (int i = 0; i < argument_count(body); i++) make_argument(r, block_argument(body, i));
+  for (int i = 0; i < argument_count(body); i++) {
+    MlirValue argument = block_argument(body, i);
+    if (mlirTypeIsAIndex(type_of(argument)) && op_in_dialects(op, "affine scf"))
+      mlirValueReplaceAllUsesOfWith(argument, shared_zero(op));
+    else
+      make_argument(r, argument);
+  }
   value_list_t yielded = op_operands(yield);
   FOR_EACH_OP (inner, body)
     if (inner.ptr != yield.ptr) mlirOperationMoveBefore(inner, op);
@@ -230,6 +248,7 @@ lockstep_status_t lockstep_derive_reduced(const lockstep_entry_t *entry, size_t 
     if (!*symbol_name(*op) && enclosing_op(*op, "func.func gpu.func llvm.func").ptr)
       LIST_PUSH(&r.ops, *op);
   LIST_FREE(&all);
+  mlirContextGetOrLoadDialect(mlirOperationGetContext(r.module), string_ref("arith"));
   list_edits(&r);
 
   lockstep_status_t status = LOCKSTEP_OK;

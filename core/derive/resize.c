@@ -45,6 +45,15 @@ static void resize_constant(MlirOperation op) {
                 mlirDenseElementsAttrSplatGet(type, mlirDenseElementsAttrGetSplatValue(value)));
 }
 
+static void resize_affine_loop(MlirOperation loop) {
+  MlirAffineMap bound = mlirAffineMapAttrGetValue(op_attr(loop, "upperBoundMap"));
+  if (!mlirAffineMapIsSingleConstant(bound) || mlirAffineMapGetNumInputs(bound) ||
+      mlirAffineMapGetSingleConstantResult(bound) != old_size)
+    return;
+  bound = mlirAffineMapConstantGet(mlirOperationGetContext(loop), new_size);
+  op_set_attr(loop, "upperBoundMap", mlirAffineMapAttrGet(bound));
+}
+
 lockstep_status_t lockstep_derive_resized(const lockstep_entry_t *entry, int64_t from, int64_t to,
                                           const lockstep_entry_t **out_entry,
                                           lockstep_error_t *error) {
@@ -59,6 +68,7 @@ lockstep_status_t lockstep_derive_resized(const lockstep_entry_t *entry, int64_t
   op_list_t ops = collect_ops(module, NULL);
   LIST_EACH (op, ops) {
     if (op_is(*op, "arith.constant")) resize_constant(*op);
+    if (op_is(*op, "affine.for")) resize_affine_loop(*op);
     resize_list(*op, "static_sizes");
     resize_list(*op, "static_output_shape");
   }

@@ -4,6 +4,8 @@
 #include "command/worker/bisect.h"
 
 static const char *const effect_names[] = {[CHANGES_RESULTS] = "changes the results",
+                                           [NARROWS_INPUTS] =
+                                               "makes the function refuse sizes that it took",
                                            [FAILS] = "fails",
                                            [LEAVES_INVALID_IR] = "leaves invalid IR",
                                            [CRASHES] = "crashes",
@@ -45,6 +47,11 @@ lockstep_check_t judged_check(const job_t *job, judge_t judge) {
   return check;
 }
 
+/* The library has no status of its own for arguments that fit their types, and not the body. */
+bool refuses_sizes(const lockstep_error_t *error) {
+  return starts_with(error->message, "argument ") && strstr(error->message, ", but ");
+}
+
 static bool accuses_ref(const json_t *report) {
   return json_is_true(json_object_get(json_object_get(report, "witness"), "reference_at_fault"));
 }
@@ -73,7 +80,7 @@ static json_t *hold_against_original(const job_t *job, judge_t *judge, lockstep_
       LOCKSTEP_OK)
     return NULL;
   json_t *report = check_for_json(job, check, &job->wishes.given, error);
-  if (judge->interprets) return report;
+  if (judge->interprets || (!report && error && refuses_sizes(error))) return report;
   bool ref_fails =
       !report || accuses_ref(report) || (reports_finding(report) && ref_miscompiles(job, check));
   judge_t interpreter;
@@ -110,7 +117,7 @@ static json_t *choose_judge(const job_t *job, judge_t *judge, lockstep_error_t *
 /* ---- One step ---- */
 
 static void blame(bisection_t *b, const culprit_t *culprit, const char *details) {
-  bool has_after = culprit->effect == CHANGES_RESULTS;
+  bool has_after = culprit->effect == CHANGES_RESULTS || culprit->effect == NARROWS_INPUTS;
   text_t text = {0};
   text_printf(&text, "%s", details);
   if (has_after && b->first_unjudged >= 0)
@@ -134,6 +141,9 @@ static void judge_step(bisection_t *b, culprit_t *suspect, lockstep_module_t *af
     suspect->effect = CHANGES_RESULTS;
     suspect->cause = first_fault_kind(report);
     blame(b, suspect, json_text_at(report, "text"));
+  } else if (!report && refuses_sizes(&error)) {
+    suspect->effect = NARROWS_INPUTS;
+    blame(b, suspect, error.message);
   } else if (same_string(json_text_at(report, "verdict"), "agree")) {
     b->first_unjudged = -1;
   } else {

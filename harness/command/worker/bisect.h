@@ -5,7 +5,15 @@
 
 #include "command/worker/worker.h"
 
-typedef enum { NO_EFFECT, CHANGES_RESULTS, FAILS, LEAVES_INVALID_IR, CRASHES, HANGS } effect_t;
+typedef enum {
+  NO_EFFECT,
+  CHANGES_RESULTS,
+  NARROWS_INPUTS,
+  FAILS,
+  LEAVES_INVALID_IR,
+  CRASHES,
+  HANGS
+} effect_t;
 
 /* What runs the IR on both sides of a pass. */
 typedef struct {

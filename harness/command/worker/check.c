@@ -98,21 +98,23 @@ static void lay_blame(const job_t *job, json_t *report) {
   json_decref(bisection);
 }
 
-static lockstep_status_t report_breakdown(job_t *job, lockstep_error_t *error) {
+/* For harm that leaves no verdict. False if no pass can be blamed. */
+static bool report_guilty_pass(job_t *job) {
   json_t *report = find_guilty_pass(job);
-  if (!report)
+  if (!report) return false;
+  json_object_set_new(report, "verdict", json_string("fault"));
+  print_report(job->options->json, stdout, report);
+  job->status = EXIT_FINDING;
+  return true;
+}
+
+lockstep_status_t check_file(job_t *job, lockstep_error_t *error) {
+  if (job->passes_broke_down && report_guilty_pass(job)) return LOCKSTEP_OK;
+  if (job->passes_broke_down)
     return FAIL(
         error, LOCKSTEP_COMPILE_FAILED,
         "%s: your passes crash, hang or leave invalid IR, and no one of them could be blamed",
         board->file);
-  json_object_set_new(report, "verdict", json_string("fault"));
-  print_report(job->options->json, stdout, report);
-  job->status = EXIT_FINDING;
-  return LOCKSTEP_OK;
-}
-
-lockstep_status_t check_file(job_t *job, lockstep_error_t *error) {
-  if (job->passes_broke_down) return report_breakdown(job, error);
   if (!job->written && !job->spec)
     return FAIL(error, LOCKSTEP_UNSUPPORTED,
                 "%s: the reference cannot call it without your passes; give a spec with --against",
@@ -125,6 +127,8 @@ lockstep_status_t check_file(job_t *job, lockstep_error_t *error) {
   lockstep_report_t *report = NULL;
   lockstep_status_t status = check_with(job, check, &job->wishes.given, &report, error);
   text_free(&command);
+  if (status != LOCKSTEP_OK && check.lowering && refuses_sizes(error) && report_guilty_pass(job))
+    return LOCKSTEP_OK;
   TRY(status);
   job->status = status_of(report);
   json_t *json = json_loads(report->json, 0, NULL);

@@ -57,9 +57,11 @@ static bool is_same_complaint(const char *a, const char *b) {
  * must be sound without the pass. */
 static bool changes_results(const culprit_t *culprit, const specimen_t *specimen) {
   lockstep_check_t check = specimen_check(culprit, specimen);
-  json_t *with_pass = check_for_json(culprit->job, check, &specimen->inputs, NULL);
+  lockstep_error_t error;
+  json_t *with_pass = check_for_json(culprit->job, check, &specimen->inputs, &error);
   bool same =
       reports_finding(with_pass) && same_string(first_fault_kind(with_pass), culprit->cause);
+  if (culprit->effect == NARROWS_INPUTS) same = !with_pass && refuses_sizes(&error);
   json_decref(with_pass);
   if (!same) return false;
   check.lowering = &(lockstep_lowering_t)LOCKSTEP_LOWERING_INIT;
@@ -79,7 +81,7 @@ static void try_specimen(void *user, text_t *answer) {
   lockstep_status_t status = lockstep_derive_lowered(
       lockstep_entry_module(attempt->specimen->entry), &culprit->lowering, &after, &error);
   bool same = false;
-  if (culprit->effect == CHANGES_RESULTS)
+  if (culprit->effect == CHANGES_RESULTS || culprit->effect == NARROWS_INPUTS)
     same = status == LOCKSTEP_OK && changes_results(culprit, attempt->specimen);
   if ((culprit->effect == FAILS && status == LOCKSTEP_COMPILE_FAILED) ||
       (culprit->effect == LEAVES_INVALID_IR && status == LOCKSTEP_INVALID_IR))

@@ -46,6 +46,7 @@ void append_own_command(text_t *command, const options_t *options); /* for a rep
 
 /* bisect.c. The report of a bisection; NULL if no pass is found to be to blame. */
 json_t *find_guilty_pass(const job_t *job);
+bool refuses_sizes(const lockstep_error_t *error);
 bool passes_break_down(const job_t *job); /* they crash, hang or leave invalid IR */
 
 /* apart.c */
