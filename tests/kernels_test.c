@@ -1,6 +1,7 @@
 /* The kernels in tests/kernels, on a GPU backend. Each line of the form
  *   // CHECK: OPTIONS => STRATEGY...
- * must agree with ref under those options, and make those launches. */
+ * must agree with ref under those options, and make those launches. With no launch, there is no
+ * element to compare. */
 #include "support/testing.h"
 
 static const char *strategies_of(const char *path, const char *options) {
@@ -26,7 +27,7 @@ static void agrees_and_launches_as_stated(void **state) {
     const char *arrow = strstr(line, "=>"), *options = format("%.*s", (int)(arrow - line), line);
     assert_exit(run_lockstep("check '%s' --backend %s --trials 2 %s", path,
                              lockstep_backend_name(backend), options),
-                0);
+                same_string(arrow, "=>") ? 4 : 0);
     if (!same_string(arrow, "=> ...")) assert_string_equal(strategies_of(path, options), arrow);
   }
 }

@@ -122,7 +122,10 @@ static void visit_likely(sizes_t *sizes, MlirOperation op) {
       stays_below(sizes, op_operand(op, i), op_operand(op, buffer), i - buffer - 1);
     if (buffer) unite_all(sizes, op_result(op, 0), op_operand(op, 1));
   } else if (match_access(op, &access)) {
-    for (int d = 0; d < access.indices.count; d++)
+    /* An argument that is too long for a kernel's shared memory is worth trying. */
+    bool is_shared =
+        mlirTypeIsAMemRef(type_of(access.memref)) && in_workgroup_memory(type_of(access.memref));
+    for (int d = 0; !is_shared && d < access.indices.count; d++)
       stays_below(sizes, op_operand(op, access.indices.first + d), access.memref, d);
   } else if (op_is(op, "scf.for")) {
     stays_below(sizes, block_argument(op_body(op), 0), op_operand(op, 1), 0);

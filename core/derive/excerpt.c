@@ -50,6 +50,53 @@ void lockstep_entry_step(const lockstep_entry_t *entry, size_t index, lockstep_p
   LIST_FREE(&steps);
 }
 
+/* One round of FNV-1a, on a whole word. */
+static uint64_t digest_word(uint64_t digest, uint64_t word) {
+  digest = (digest ^ word) * UINT64_C(0x100000001B3);
+  return digest ^ digest >> 32;
+}
+
+static void name_value(map_t *names, MlirValue value, uint64_t owner, int position) {
+  map_put(names, value.ptr, (const void *)(uintptr_t)digest_word(owner, (uint64_t)position + 1));
+}
+
+/* Types and attributes are unique in their context, so their addresses stand for them. */
+static uint64_t digest_op(MlirOperation op, map_t *names) {
+  uint64_t digest = (uintptr_t)mlirOperationGetName(op).ptr;
+  for (intptr_t i = 0; i < mlirOperationGetNumAttributes(op); i++)
+    digest = digest_word(digest, (uintptr_t)mlirOperationGetAttribute(op, i).attribute.ptr);
+  for (int i = 0; i < operand_count(op); i++)
+    digest = digest_word(digest, (uintptr_t)map_get(names, op_operand(op, i).ptr));
+  for (int r = 0; r < region_count(op); r++)
+    FOR_EACH_BLOCK (block, mlirOperationGetRegion(op, r)) {
+      for (int i = 0; i < argument_count(block); i++)
+        name_value(names, block_argument(block, i), digest, i);
+      FOR_EACH_OP (inner, block) digest = digest_word(digest, digest_op(inner, names));
+    }
+  for (int i = 0; i < result_count(op); i++) {
+    digest = digest_word(digest, (uintptr_t)type_of(op_result(op, i)).ptr);
+    name_value(names, op_result(op, i), digest, i);
+  }
+  return digest;
+}
+
+void lockstep_entry_step_digests(const lockstep_entry_t *entry, uint64_t *out_digests) {
+  if (!lockstep_entry_step_count(entry)) return;
+  MlirBlock body = op_body(find_symbol(inlined_source(entry), entry->name));
+  map_t names = {0};
+  size_t steps = 0;
+  for (int i = 0; i < argument_count(body); i++) name_value(&names, block_argument(body, i), 0, i);
+  FOR_EACH_OP (op, body) {
+    uint64_t digest = digest_op(op, &names);
+    if (!is_step(op)) continue;
+    out_digests[steps++] = digest;
+    /* Its results go by its place alone, so that a change does not spread to later steps. */
+    for (int i = 0; i < result_count(op); i++)
+      name_value(&names, op_result(op, i), digest_word(0, steps), i);
+  }
+  map_free(&names);
+}
+
 /* Whether a step on one side of `cut`, the first op after it, needs the value. */
 static bool is_needed(MlirValue value, MlirOperation cut, bool after) {
   FOR_EACH_USE (use, value) {

@@ -1,5 +1,6 @@
 #include "survey/constants.h"
 
+#include "ir/memref.h"
 #include "survey/flow.h"
 
 #include <math.h>
@@ -127,6 +128,22 @@ static void add_affine_op(constant_list_t *list, MlirOperation op) {
   }
 }
 
+/* A buffer of a fixed size holds a tile, or sets a limit that nothing states. */
+static void add_scratch_sizes(constant_list_t *list, MlirValue buffer) {
+  MlirType type = type_of(buffer);
+  for (int d = 0; mlirTypeIsAMemRef(type) && d < rank_of(type); d++)
+    if (!mlirShapedTypeIsDynamicDim(type, d))
+      add_integer(list, mlirShapedTypeGetDimSize(type, d), LOCKSTEP_CONSTANT_STEPS);
+}
+
+static void add_kernel(constant_list_t *list, MlirOperation kernel) {
+  for (int i = 0; i < argument_count(op_body(kernel)); i++) {
+    MlirValue argument = block_argument(op_body(kernel), i);
+    if (mlirTypeIsAMemRef(type_of(argument)) && in_workgroup_memory(type_of(argument)))
+      add_scratch_sizes(list, argument);
+  }
+}
+
 constant_list_t harvest_constants(MlirOperation module) {
   constant_list_t list = {0};
   op_list_t ops = collect_ops(module, NULL);
@@ -140,6 +157,10 @@ constant_list_t harvest_constants(MlirOperation module) {
       add_attribute(&list, op_attr(*op, "max_val"), LOCKSTEP_CONSTANT_COMPARED);
     } else if (op_is_any(*op, "tensor.extract_slice memref.subview")) {
       add_attribute(&list, op_attr(*op, "static_sizes"), LOCKSTEP_CONSTANT_STEPS);
+    } else if (op_is_any(*op, "memref.alloc memref.alloca memref.get_global memref.view")) {
+      add_scratch_sizes(&list, op_result(*op, 0));
+    } else if (op_is_any(*op, "gpu.launch gpu.func")) {
+      add_kernel(&list, *op);
     } else if (op_is(*op, "scf.forall")) {
       add_attribute(&list, op_attr(*op, "staticStep"), LOCKSTEP_CONSTANT_STEPS);
     }

@@ -395,6 +395,20 @@ static MlirValue drop_own_sign(builder_t *b, MlirOperation copysign) {
   return same_value(x, op_operand(copysign, 1)) ? x : NO_VALUE;
 }
 
+/* A tracked module runs one thread at a time, so its atomics are plain accesses. */
+static MlirValue spell_out_atomic(builder_t *b, MlirOperation atomic) {
+  MlirValue memref = op_operand(atomic, 0);
+  if (!holds_float(type_of(memref))) return NO_VALUE;
+  value_list_t operands = op_operands(atomic);
+  values_t indices = {operands.items + 1, operands.count - 1};
+  MlirValue old = build_load(b, memref, indices);
+  mlirValueReplaceAllUsesOfWith(block_argument(op_body(atomic), 0), old);
+  move_body(b, op_body(atomic));
+  build_store(b, op_operand(mlirBlockGetTerminator(op_body(atomic)), 0), memref, indices);
+  LIST_FREE(&operands);
+  return old;
+}
+
 static lockstep_status_t unfold(MlirOperation module, lockstep_error_t *error) {
   TRY(bufferize(module, &(lockstep_options_t){.struct_size = sizeof(lockstep_options_t)}, error));
   op_list_t prints = collect_ops(module, "vector.print gpu.printf");
@@ -407,6 +421,7 @@ static lockstep_status_t unfold(MlirOperation module, lockstep_error_t *error) {
                  "clampf},symbol-dce",
                  error));
   rewrite_values(module, "math.copysign", drop_own_sign);
+  rewrite_values(module, "memref.generic_atomic_rmw", spell_out_atomic);
   /* Shuffles stay whole, since their pieces would be bit casts. */
   TRY(expand_reductions(module, error));
   MlirOperation refused = find_op(module, is_untrackable);

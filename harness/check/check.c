@@ -325,8 +325,10 @@ static lockstep_status_t read_wishes(const checker_t *c, wishes_t *wishes,
 static void follow_up(const lockstep_check_t *check, report_t *report) {
   failure_t failure = {.check = *check, .inputs = report->failing_inputs};
   report->failing_inputs = (arrays_t){0};
-  if (!check->only_verdict && !check->spec && report->head.verdict == LOCKSTEP_DISAGREE)
-    locate_divergence(&failure, report);
+  bool locates =
+      !check->only_verdict && report->head.verdict == LOCKSTEP_DISAGREE && !report->divergence.op;
+  if (locates && !check->spec) locate_divergence(&failure, report);
+  if (locates && check->spec) locate_in_changed_steps(&failure, report);
   if (check->repro_folder) {
     shrink_failure(&failure, report);
     write_reproducer(&failure, report);
@@ -358,6 +360,8 @@ static lockstep_status_t examine(const lockstep_check_t *check, report_t *report
   if (status == LOCKSTEP_OK) status = read_wishes(&c, &wishes, error);
   if (status == LOCKSTEP_OK) status = run_covered_trials(&c, &wishes, report, error);
   if (status == LOCKSTEP_OK && !check->only_verdict) suggest_tolerance(&c, &wishes, report);
+  if (status == LOCKSTEP_OK && report->head.verdict == LOCKSTEP_AGREE)
+    judge_changed_steps(&c, &wishes, report);
   checker_free(&c);
   budget_end(&budget);
   if (status == LOCKSTEP_OK && is_finding(report)) follow_up(check, report);

@@ -5,6 +5,7 @@
  *   judge.c     holds their outputs together  bounds.c    the reference with error bounds
  *   spread.c    and with other roundings      evidence.c  whether the trials could have failed
  *   budget.c    keeps to the time allowed     verifier.c  the `verify` option
+ *   changes.c   a kernel's changed steps, alone
  *   locate.c    the first op that diverges    shrink.c, repro.c  a small case that fails again
  *   coverage.c  the decisions they reached    report.c    text and JSON */
 #ifndef LOCKSTEP_CHECK_CHECKER_H
@@ -27,6 +28,7 @@ typedef struct {
   int64_t elements;
   comparison_t comparison;
   double unit;    /* of the output's rounding; 0 for integers */
+  bool is_far;    /* more than any loss of precision */
   bool is_on_ref; /* see as_written */
 } mismatch_t;
 
@@ -299,11 +301,20 @@ typedef struct {
 } failure_t;
 /* shrink.c. Whether the check has the report's finding on these inputs. */
 bool fails_again(const lockstep_check_t *check, const arrays_t *inputs, const report_t *report);
+/* Fills `out` with the verdict on these inputs; false if there is none. */
+bool check_again(const lockstep_check_t *check, const arrays_t *inputs, report_t *out);
 /* Takes `inputs`, and `entry` unless that is NULL. */
 void failure_replace(failure_t *failure, const lockstep_entry_t *entry, arrays_t inputs);
 void shrink_failure(failure_t *failure, const report_t *report);
 /* locate.c. Also cuts the failure down to the ops that matter. */
 void locate_divergence(failure_t *failure, report_t *report);
+void name_step(const lockstep_entry_t *entry, size_t index, report_t *report);
+/* The arguments as the reference leaves them before step `first`, and the values that it has. */
+lockstep_status_t inputs_at(const failure_t *failure, size_t first, arrays_t *out);
+/* changes.c: for a kernel that is its spec with a few steps changed. */
+void locate_in_changed_steps(const failure_t *failure, report_t *report);
+/* After an agreement. May turn it into a finding. */
+void judge_changed_steps(const checker_t *c, const wishes_t *wishes, report_t *report);
 /* repro.c. If it cannot, it leaves a note: the verdict stands all the same. */
 void write_reproducer(const failure_t *failure, report_t *report);
 

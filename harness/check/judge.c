@@ -53,6 +53,8 @@ static mismatch_t describe(const trial_t *trial, output_t output, const comparis
                       .trial = trial->name,
                       .elements = tensor_count(sides[0]),
                       .comparison = *comparison,
+                      .is_far =
+                          !same || (comparison->wrong && are_far_apart(sides[0], sides[1], false)),
                       .unit = holds_floats(sides[0]->dtype) ? unit_roundoff(sides[0]->dtype) : 0};
 }
 

@@ -14,8 +14,7 @@ static bool beginning_fails(const failure_t *failure, size_t end, const report_t
   return fails;
 }
 
-/* The arguments as the reference leaves them before step `first`, and the values that it has. */
-static lockstep_status_t inputs_at(const failure_t *failure, size_t first, arrays_t *out) {
+lockstep_status_t inputs_at(const failure_t *failure, size_t first, arrays_t *out) {
   const lockstep_entry_t *beginning = NULL, *observed = NULL;
   lockstep_executable_t *executable = NULL;
   lockstep_backend_t *ref = NULL;
@@ -67,6 +66,14 @@ static bool narrow_to(failure_t *failure, size_t first, size_t end, const report
   return narrowed;
 }
 
+void name_step(const lockstep_entry_t *entry, size_t index, report_t *report) {
+  lockstep_party_t step;
+  lockstep_entry_step(entry, index, &step);
+  report->divergence = (divergence_t){
+      .op = step.op, .line = step.line, .source = source_line(entry, step.file, step.line)};
+  report->head.diverging_line = step.line;
+}
+
 void locate_divergence(failure_t *failure, report_t *report) {
   const lockstep_entry_t *whole = failure->check.entry;
   size_t agrees = 0, end = lockstep_entry_step_count(whole);
@@ -77,15 +84,16 @@ void locate_divergence(failure_t *failure, report_t *report) {
   }
   while (end - agrees > 1) {
     size_t middle = (agrees + end) / 2;
-    *(beginning_fails(failure, middle, report) ? &end : &agrees) = middle;
+    if (beginning_fails(failure, middle, report))
+      end = middle;
+    else
+      agrees = middle;
   }
   size_t first = end - 1;
   while (!narrow_to(failure, first, end, report) && first)
     first = end - first > MOST_COMPANY ? 0 : first - 1;
-  lockstep_party_t step, company;
-  lockstep_entry_step(whole, end - 1, &step);
+  name_step(whole, end - 1, report);
+  lockstep_party_t company;
   lockstep_entry_step(whole, first, &company);
-  report->divergence = (divergence_t){step.op, step.line, source_line(whole, step.file, step.line),
-                                      first + 1 < end ? company.line : 0};
-  report->head.diverging_line = step.line;
+  if (first + 1 < end) report->divergence.company_line = company.line;
 }

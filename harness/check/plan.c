@@ -13,7 +13,7 @@ typedef struct {
   plan_t plan;
   bool has_open_sizes, has_floats, has_integers, has_bytes, has_scalars;
   bool has_indices; /* that the reference itself uses so */
-  bool is_rewritten, is_deep, decides;
+  bool is_rewritten, has_kernels, is_deep, decides;
   int64_t elements, rows, longest; /* of the largest, at modest sizes */
 } planner_t;
 
@@ -41,6 +41,7 @@ static planner_t begin_plan(const checker_t *c, const wishes_t *wishes) {
                  .wishes = wishes,
                  .has_open_sizes = has_open_sizes(wishes),
                  .is_rewritten = is_rewritten(&c->check),
+                 .has_kernels = lockstep_entry_launches_kernels(c->candidate.entry),
                  .is_deep = c->reference_survey->contractions >= DEEP,
                  .decides = c->reference_survey->decides || c->candidate_survey->decides};
   for (size_t i = 0; i < wishes->given.count; i++) {
@@ -119,6 +120,11 @@ static void add_aimed_values_for_backend(planner_t *p) {
   add_variants(p, VALUES_ROWS, 1);
   if (!p->is_deep) add_variants(p, VALUES_SPARSE, 1);
   if (p->has_bytes) add_variants(p, VALUES_CODES, 1);
+  /* But a kernel of the module's own may fault on some indices and lengths only. */
+  if (p->has_kernels && (p->has_integers || p->has_scalars)) {
+    add_variants(p, VALUES_ROWS, 2);
+    add_variants(p, VALUES_CONSTANTS, 4);
+  }
 }
 
 static void add_aimed_values(planner_t *p) {
@@ -171,7 +177,7 @@ static void add_aimed_sizes(planner_t *p) {
   LIST_EACH (edge, edges) {
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, *edge);
     add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, *edge + 1);
-    if (!p->is_rewritten) continue;
+    if (!p->is_rewritten && !p->has_kernels) continue;
     add_size(p, VALUES_ORDINARY, SIZES_TARGET_LAST, 2 * *edge + 3);
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_FIRST, 2 * *edge);
     add_size(p, VALUES_ORDINARY, SIZES_TARGET_FIRST, *edge + 1);

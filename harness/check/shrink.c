@@ -42,6 +42,16 @@ bool fails_again(const lockstep_check_t *check, const arrays_t *inputs, const re
   return fails;
 }
 
+bool check_again(const lockstep_check_t *check, const arrays_t *inputs, report_t *out) {
+  checker_t c;
+  lockstep_error_t error;
+  bool has_verdict = prepare(&c, check) &&
+                     run_trials(&c, &(wishes_t){.entry = c.reference.entry, .given = *inputs}, out,
+                                &error) == LOCKSTEP_OK;
+  checker_free(&c);
+  return has_verdict;
+}
+
 void failure_replace(failure_t *failure, const lockstep_entry_t *entry, arrays_t inputs) {
   arrays_free(&failure->inputs);
   failure->inputs = inputs;

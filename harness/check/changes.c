@@ -1,0 +1,100 @@
+/* A kernel that is its spec with a few steps changed. Only then do the values on the way mean the
+ * same on both sides, so that those steps can be looked at alone. They run on ref, since the
+ * question is about the two texts. */
+#include "check/checker.h"
+
+typedef LIST(size_t) step_list_t;
+
+/* Empty if the two are not that much alike. */
+static step_list_t find_changed_steps(const lockstep_check_t *check) {
+  step_list_t changed = {0};
+  if (!check->spec || check->lowering) return changed;
+  size_t count = lockstep_entry_step_count(check->entry);
+  if (count != lockstep_entry_step_count(check->spec)) return changed;
+  uint64_t *mine = NEW_ARRAY(uint64_t, count), *theirs = NEW_ARRAY(uint64_t, count);
+  lockstep_entry_step_digests(check->entry, mine);
+  lockstep_entry_step_digests(check->spec, theirs);
+  for (size_t i = 0; i < count; i++)
+    if (mine[i] != theirs[i]) LIST_PUSH(&changed, i);
+  if (2 * changed.count > count) LIST_FREE(&changed);
+  free(mine);
+  free(theirs);
+  return changed;
+}
+
+/* Fills `out` with the verdict on the last step's results. */
+static bool check_steps(lockstep_check_t check, size_t first, size_t end, const arrays_t *inputs,
+                        report_t *out) {
+  const lockstep_entry_t *kernel = NULL, *spec = NULL;
+  lockstep_context_t *context = lockstep_module_context(lockstep_entry_module(check.entry));
+  bool is_ready =
+      lockstep_backend_find(context, "ref", &check.backend, NULL) == LOCKSTEP_OK &&
+      lockstep_derive_excerpt(check.entry, first, end, true, &kernel, NULL) == LOCKSTEP_OK &&
+      lockstep_derive_excerpt(check.spec, first, end, true, &spec, NULL) == LOCKSTEP_OK;
+  check.entry = kernel;
+  check.spec = spec;
+  bool has_verdict = is_ready && lockstep_entry_argument_count(spec) == inputs->count &&
+                     check_again(&check, inputs, out);
+  if (kernel) lockstep_module_destroy(lockstep_entry_module(kernel));
+  if (spec) lockstep_module_destroy(lockstep_entry_module(spec));
+  return has_verdict;
+}
+
+void locate_in_changed_steps(const failure_t *failure, report_t *report) {
+  enum { MOST_SUSPECTS = 3 };
+  step_list_t changed = find_changed_steps(&failure->check);
+  for (size_t i = 0; i < changed.count && i < MOST_SUSPECTS && !report->divergence.op; i++) {
+    report_t part = {0};
+    if (check_steps(failure->check, 0, changed.items[i] + 1, &failure->inputs, &part) &&
+        part.head.verdict == LOCKSTEP_DISAGREE)
+      name_step(failure->check.entry, changed.items[i], report);
+    report_clear(&part);
+  }
+  LIST_FREE(&changed);
+}
+
+/* A wider value may be as coarse as the rounding that follows it. And a gross difference that never
+ * showed in the results is one that later steps undo, as a softmax undoes a shift. */
+static bool is_lost_precision(const report_t *part) {
+  const mismatch_t *mismatch = part->mismatches.items;
+  return mismatch && mismatch->unit > 0x1p-24 && !mismatch->is_far;
+}
+
+/* The many roundings of a 16-bit model drown a fault in one of them. So the changed steps are also
+ * run alone, on the values that the spec has there. */
+void judge_changed_steps(const checker_t *c, const wishes_t *wishes, report_t *report) {
+  enum { LONGEST_STRETCH = 8 };
+  const double coarse = 0x1p-14;
+  if (report->head.tightness < coarse || c->check.has_tolerance ||
+      !c->reference_survey->contractions || c->reference_survey->has_state ||
+      seconds_left(c->budget) < c->check.budget / 2)
+    return;
+  step_list_t changed = find_changed_steps(&c->check);
+  size_t first = changed.count ? changed.items[0] : 0,
+         end = changed.count ? changed.items[changed.count - 1] + 1 : 0;
+  LIST_FREE(&changed);
+  if (!end || end - first > LONGEST_STRETCH) return;
+  failure_t spec = {.check = c->check};
+  spec.check.entry = c->check.spec;
+  arrays_t values = {0};
+  report_t part = {0};
+  if (make_inputs(wishes, &(draw_t){.scales_weights = true}, true, &spec.inputs, NULL) ==
+          LOCKSTEP_OK &&
+      inputs_at(&spec, first, &values) == LOCKSTEP_OK &&
+      check_steps(c->check, first, end, &values, &part) && is_lost_precision(&part)) {
+    mismatch_t mismatch = part.mismatches.items[0];
+    part.mismatches.items[0] = (mismatch_t){0};
+    free(mismatch.output);
+    mismatch.output = copy_string("a value on the way");
+    mismatch.trial = "the changed ops alone, on the spec's own values";
+    mismatch.is_on_ref = true;
+    LIST_PUSH(&report->mismatches, mismatch);
+    report->head.verdict = LOCKSTEP_DISAGREE;
+    name_step(c->check.entry, end - 1, report);
+    report->failing_inputs = spec.inputs;
+    spec.inputs = (arrays_t){0};
+  }
+  report_clear(&part);
+  arrays_free(&values);
+  arrays_free(&spec.inputs);
+}
