@@ -188,21 +188,28 @@ lockstep_status_t lockstep_backend_find(lockstep_context_t *context, const char 
 }
 
 lockstep_backend_t *lockstep_backend_at(lockstep_context_t *context, size_t index) {
+  if (!context) return NULL;
   scan_plugins(context);
   return index < context->backends.count ? context->backends.items[index] : NULL;
 }
 
-const char *lockstep_backend_name(const lockstep_backend_t *backend) { return backend->name; }
+const char *lockstep_backend_name(const lockstep_backend_t *backend) {
+  if (!backend) return "";
+  return backend->name;
+}
 
 const char *lockstep_backend_description(const lockstep_backend_t *backend) {
+  if (!backend) return "";
   return backend->table.description ? backend->table.description : "";
 }
 
 bool lockstep_backend_has(const lockstep_backend_t *backend, lockstep_trait_t trait) {
+  if (!backend) return false;
   return backend->table.traits & trait;
 }
 
 const lockstep_numerics_t *lockstep_backend_numerics(const lockstep_backend_t *backend) {
+  if (!backend) return NULL;
   return &backend->numerics;
 }
 

@@ -52,6 +52,7 @@ void lockstep_context_set_quota(lockstep_context_t *context, const lockstep_quot
 }
 
 const lockstep_quota_t *lockstep_context_quota(const lockstep_context_t *context) {
+  if (!context) return NULL;
   return &context->quota;
 }
 

@@ -231,13 +231,17 @@ lockstep_status_t entry_derive(const lockstep_entry_t *entry, MlirOperation chan
 }
 
 void lockstep_entry_print(const lockstep_entry_t *entry, lockstep_writer_t write, void *user) {
+  if (!entry || !write) return;
   MlirOperation copy = mlirOperationClone(entry->source);
   restore_entry(copy, entry->name);
   print_op(copy, write, user);
   mlirOperationDestroy(copy);
 }
 
-lockstep_module_t *lockstep_entry_module(const lockstep_entry_t *entry) { return entry->module; }
+lockstep_module_t *lockstep_entry_module(const lockstep_entry_t *entry) {
+  if (!entry) return NULL;
+  return entry->module;
+}
 
 void entry_destroy(lockstep_entry_t *entry) {
   program_destroy(entry->shape_function);
@@ -252,21 +256,31 @@ lockstep_source_t entry_source(const lockstep_entry_t *entry, const lockstep_opt
                              entry->name, options};
 }
 
-const char *lockstep_entry_name(const lockstep_entry_t *entry) { return entry->name; }
+const char *lockstep_entry_name(const lockstep_entry_t *entry) {
+  if (!entry) return "";
+  return entry->name;
+}
 size_t lockstep_entry_argument_count(const lockstep_entry_t *entry) {
+  if (!entry) return 0;
   return entry->argument_count;
 }
-size_t lockstep_entry_result_count(const lockstep_entry_t *entry) { return entry->result_count; }
+size_t lockstep_entry_result_count(const lockstep_entry_t *entry) {
+  if (!entry) return 0;
+  return entry->result_count;
+}
 
 const lockstep_param_t *lockstep_entry_argument(const lockstep_entry_t *entry, size_t index) {
+  if (!entry) return NULL;
   return index < entry->argument_count ? &entry->params[index].info : NULL;
 }
 
 const lockstep_param_t *lockstep_entry_result(const lockstep_entry_t *entry, size_t index) {
+  if (!entry) return NULL;
   return index < entry->result_count ? &entry->params[entry->argument_count + index].info : NULL;
 }
 
 bool lockstep_entry_launches_kernels(const lockstep_entry_t *entry) {
+  if (!entry) return false;
   return contains_op(entry->source, "gpu.launch gpu.launch_func");
 }
 
@@ -280,5 +294,6 @@ static bool has_narrow_sum(MlirOperation op) {
 }
 
 bool lockstep_entry_has_narrow_sums(const lockstep_entry_t *entry) {
+  if (!entry) return false;
   return find_op(entry->source, has_narrow_sum).ptr;
 }

@@ -144,6 +144,7 @@ static user_pass_t *find_registered(const char *name) {
 }
 
 void lockstep_register_pass(const char *name, lockstep_pass_t pass) {
+  if (!name || !pass) return;
   pthread_mutex_lock(&passes_lock);
   user_pass_t *known = find_registered(name);
   if (known)

@@ -55,12 +55,17 @@ lockstep_module_t *module_derive(const lockstep_module_t *from, MlirOperation op
 }
 
 lockstep_context_t *lockstep_module_context(const lockstep_module_t *module) {
+  if (!module) return NULL;
   return module->context;
 }
 
-const char *lockstep_module_name(const lockstep_module_t *module) { return module->name; }
+const char *lockstep_module_name(const lockstep_module_t *module) {
+  if (!module) return "";
+  return module->name;
+}
 
 void lockstep_module_print(const lockstep_module_t *module, lockstep_writer_t write, void *user) {
+  if (!module || !write) return;
   print_op(module_as_written(module), write, user);
 }
 
@@ -132,6 +137,7 @@ lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void
 
 const char *lockstep_module_line(const lockstep_module_t *module, const char *file, int32_t line,
                                  size_t *out_size) {
+  if (!module || !out_size) return "";
   if (module->origin) module = module->origin;
   const char *at =
       file && same_string(file, module->name) ? find_line(module->text.data, line) : NULL;

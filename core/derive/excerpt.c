@@ -36,6 +36,7 @@ static op_list_t find_steps(MlirOperation function) {
 }
 
 size_t lockstep_entry_step_count(const lockstep_entry_t *entry) {
+  if (!entry) return 0;
   op_list_t steps = find_steps(find_symbol(inlined_source(entry), entry->name));
   size_t count = steps.count;
   LIST_FREE(&steps);
@@ -43,6 +44,7 @@ size_t lockstep_entry_step_count(const lockstep_entry_t *entry) {
 }
 
 void lockstep_entry_step(const lockstep_entry_t *entry, size_t index, lockstep_party_t *out_step) {
+  if (!entry || !out_step) return;
   op_list_t steps = find_steps(find_symbol(inlined_source(entry), entry->name));
   place_t place = index < steps.count ? op_place(steps.items[index]) : (place_t){0};
   *out_step = (lockstep_party_t){place.file, place.line, place.column,

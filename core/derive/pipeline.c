@@ -146,7 +146,7 @@ bool lockstep_pipeline_expand(lockstep_context_t *context, const char *pipeline,
                  read_all(pipeline, list_name, &given_names, NULL) == LOCKSTEP_OK &&
                  read_all(printed.data, list_name, &printed_names, NULL) == LOCKSTEP_OK &&
                  !same_string(text_string(&given_names), text_string(&printed_names));
-  if (expands) write(user, printed.data + strlen(opening), printed.size - strlen("any()"));
+  if (expands) write(user, text_string(&printed) + strlen(opening), printed.size - strlen("any()"));
   text_free(&printed);
   text_free(&complaint);
   text_free(&given_names);

@@ -288,6 +288,7 @@ void lockstep_formulas_destroy(lockstep_formulas_t *f) {
 }
 
 const lockstep_site_t *lockstep_formulas_site(const lockstep_formulas_t *f, size_t index) {
+  if (!f) return NULL;
   return index < f->sites.count ? &f->sites.items[index].shown : NULL;
 }
 
@@ -313,6 +314,7 @@ lockstep_status_t lockstep_formulas_bind(lockstep_formulas_t *f, const char *nam
 }
 
 void lockstep_formulas_unbind_all(lockstep_formulas_t *f) {
+  if (!f) return;
   LIST_EACH (name, f->names) f->nodes.items[name->node].is_bound = false;
 }
 

@@ -107,7 +107,14 @@ static void a_check_refuses_missing_lists(void **state UNUSED) {
     assert_status(lockstep_check(&checks[i], &report, &error), LOCKSTEP_INVALID_ARGUMENT, "count");
 }
 
-RUN_TESTS(TEST(a_verdict_outlives_its_files),
+static void a_null_handle_is_empty(void **state UNUSED) {
+  assert_null(lockstep_entry_argument(NULL, 0));
+  assert_null(lockstep_module_context(lockstep_entry_module(NULL)));
+  assert_int_equal(lockstep_entry_result_count(NULL), 0);
+  assert_string_equal(lockstep_backend_name(NULL), "");
+}
+
+RUN_TESTS(TEST(a_null_handle_is_empty), TEST(a_verdict_outlives_its_files),
           TEST(our_own_files_are_replaced_until_they_are_changed),
           TEST(a_result_does_not_replace_an_input), TEST(links_and_modes_stay),
           TEST(bisect_keeps_its_input), TEST(parts_have_folders_of_their_own),

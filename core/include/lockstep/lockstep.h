@@ -5,8 +5,9 @@
  * Every function that can fail returns a status and fills `error`, which may be NULL. On failure,
  * `out_` handles are NULL. The library never prints, exits or aborts on bad input. Handles keep
  * what they need alive, so they may be destroyed in any order, and every destroy accepts NULL.
- * A context and all that was made from it are for one thread at a time, except that a buffer may be
- * destroyed on any thread. Different contexts may be used at once.
+ * Asked about a NULL handle, a function gives NULL, 0 or "". A context and all that was made from
+ * it are for one thread at a time, except that a buffer may be destroyed on any thread. Different
+ * contexts may be used at once.
  *
  * Structs that begin with `struct_size` grow only at their end. Initialise them with their _INIT
  * macro, and a program keeps working with later releases. */

@@ -183,8 +183,10 @@ lockstep_status_t plan_file(job_t *job, lockstep_error_t *error) {
   if (options->emit) json_object_set_new(plan, options->emit, json_text(text_string(&code)));
   if (status == LOCKSTEP_OK && options->json)
     print_json(json_incref(plan));
+  else if (status == LOCKSTEP_OK && options->emit)
+    fputs(text_string(&code), stdout);
   else if (status == LOCKSTEP_OK)
-    fputs(text_string(options->emit ? &code : &text), stdout);
+    print_text(stdout, text_string(&text));
   json_decref(plan);
   text_free(&text);
   text_free(&code);
