@@ -1,5 +1,5 @@
 /* Runs blocks, and moves values between their variables. */
-#include "api/objects.h"
+#include "context/context.h"
 #include "interp/dialects/dialects.h"
 #include "support/clock.h"
 

@@ -11,9 +11,8 @@ lockstep_status_t read_options(const lockstep_options_t *given, lockstep_options
   if (given && given->struct_size < offsetof(lockstep_options_t, fuse_fma))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "start the options from LOCKSTEP_OPTIONS_INIT");
   if (given) read_sized(out, sizeof *out, given);
-  /* With 1, code that forgets to multiply by it would be right. 16 is the most that Arm allows. */
-  enum { USUAL_VSCALE = 2, MOST_VSCALE = 16 };
-  if (!out->vscale) out->vscale = USUAL_VSCALE;
+  enum { MOST_VSCALE = 16 }; /* that Arm allows */
+  if (!out->vscale) out->vscale = LOCKSTEP_USUAL_VSCALE;
   if (out->vscale < 1 || out->vscale > MOST_VSCALE)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "vscale is %d, and must be from 1 to %d",
                 out->vscale, MOST_VSCALE);

@@ -1,7 +1,7 @@
 /* From tensors to memrefs. Level 0 takes the shortest way there. The tuned levels first fuse, and
  * give each op a buffer of its own, so that a backend can see where a value is made and where it is
  * used. */
-#include "lower/lower.h"
+#include "lower/guards.h"
 
 #include "nest/nest.h"
 
@@ -25,7 +25,7 @@ static bool try_passes(MlirOperation module, const char *pipeline) {
   return succeeded;
 }
 
-#define SETTLE_SIZES "resolve-ranked-shaped-type-result-dims,canonicalize"
+#define SETTLE_SIZES "resolve-ranked-shaped-type-result-dims," CANONICALIZE
 
 /* Both steps are only an economy, and upstream leaves invalid IR where it moves a reshape past a
  * pad of a dynamic shape. A schedule counts the axes as the user wrote them, also those of size 1.
@@ -153,18 +153,20 @@ static bool is_unbufferizable(MlirOperation op) {
 lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *options,
                             lockstep_error_t *error) {
   bool tuned = options->opt_level > 0;
+  TRY(fix_vscale(module, options->vscale, error));
   TRY(normalize(module, error));
   MlirOperation leftover = find_op(module, is_unbufferizable);
   if (leftover.ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, leftover, "'%s' has no lowering",
                    op_name(leftover));
+  guard_fusion(module);
   TRY(settle_float_flags(module, options->fuse_fma, error));
   check_linalg_shapes(module);
   for_each_named(module, "func.func", mark_tensor_boundaries);
 
   if (tuned) {
     if (find_op(module, is_real_call).ptr)
-      TRY(run_passes(module, "inline{default-pipeline=canonicalize},symbol-dce", error));
+      TRY(run_passes(module, "inline{default-pipeline=},symbol-dce," CANONICALIZE, error));
     if (contains_dialect(module, "linalg")) TRY(fuse_elementwise(module, options, error));
     for_each_named(module, "linalg.generic", localize_outputs);
     TRY(run_passes(module, SETTLE_SIZES, error));
@@ -173,23 +175,26 @@ lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *opti
                             "bufferization.materialize_in_destination"))
       TRY(run_passes(module, "eliminate-empty-tensors", error));
   }
+  guard_bufferization(module);
   if (find_op(module, needs_bufferizing).ptr) TRY(run_passes(module, bufferize_pipeline, error));
+  lift_veils(module, UNTIL_BUFFERIZED);
   /* Bufferization leaves copies of a buffer to itself, which these remove. */
-  if (tuned) TRY(run_passes(module, "canonicalize,cse,canonicalize", error));
+  if (tuned) TRY(run_passes(module, CANONICALIZE ",cse," CANONICALIZE, error));
   TRY(expand_f8(module, error));
   for_each_named(module, "func.call", drop_idle_check);
   check_views(module);
   for_each_named(module, "memref.copy", convert_copy_to_generic);
-  return run_passes(
-      module, tuned ? "linalg-generalize-named-ops,lower-affine,canonicalize,cse" : "lower-affine",
-      error);
+  return run_passes(module,
+                    tuned ? "linalg-generalize-named-ops,lower-affine," CANONICALIZE ",cse"
+                          : "lower-affine",
+                    error);
 }
 
 lockstep_status_t lower_to_buffers(MlirOperation module, const lockstep_options_t *options,
                                    lockstep_error_t *error) {
   TRY(bufferize(module, options, error));
-  if (contains_op(module, "math.ipowi math.fpowi math.clampf"))
-    TRY(run_passes(module, "convert-math-to-funcs,math-expand-ops{ops=clampf}", error));
+  if (contains_op(module, "math.ipowi math.fpowi"))
+    TRY(run_passes(module, "convert-math-to-funcs", error));
   split_loops(module, options->loop_split_threshold);
   define_poison_results(module);
   TRY(expand_reductions(module, error));

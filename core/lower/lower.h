@@ -17,6 +17,9 @@
 /* normalize.c: leaves no tosa, affine or softmax op, and no arith op on tensors. */
 lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error);
 
+/* scalable.c. A `vscale` of 0 is the usual one. */
+lockstep_status_t fix_vscale(MlirOperation module, int vscale, lockstep_error_t *error);
+
 /* folds.c: comes before any pass that folds. */
 void prevent_inexact_folds(MlirOperation module);
 

@@ -1,12 +1,5 @@
 /* Rewrites the ops that bufferization does not know into those that it does. */
-#include "lower/lower.h"
-
-/* tosa-to-linalg refuses the ops that tosa-to-scf takes, so that comes first. */
-static const char tosa_pipeline[] =
-    "tosa-to-mlprogram,func.func(tosa-optional-decompositions,canonicalize,tosa-infer-shapes,tosa-"
-    "make-broadcastable,"
-    "tosa-to-scf,tosa-to-linalg-named,canonicalize,tosa-make-broadcastable,tosa-to-linalg,"
-    "tosa-to-tensor,tosa-to-arith{include-apply-rescale},canonicalize)";
+#include "lower/guards.h"
 
 static MlirValue view_as_tensor(builder_t *b, MlirValue memref) {
   MlirType type = type_of(memref);
@@ -38,11 +31,13 @@ static lockstep_status_t decompose_softmax(MlirOperation module, lockstep_error_
   return any ? run_transform(module, scripts_mlir, "decompose_softmax", error) : LOCKSTEP_OK;
 }
 
-/* Upstream folds x - x to a constant even where its shape is dynamic. A cast hides the second x. */
+/* Upstream folds x - x to a constant even where its shape is dynamic. A cast hides the second x,
+ * and the constants of an atan2. */
 static MlirValue hide_repeated_operand(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
-  if (same_value(x, op_operand(op, 1)) && mlirTypeIsATensor(type_of(x)))
-    mlirOperationSetOperand(op, 1, build_value(b, "tensor.cast", VALUES(x), type_of(x), NO_ATTRS));
+  MlirValue y = op_operand(op, 1);
+  if ((same_value(x, y) || op_is(op, "math.atan2")) && mlirTypeIsATensor(type_of(y)))
+    mlirOperationSetOperand(op, 1, build_value(b, "tensor.cast", VALUES(y), type_of(y), NO_ATTRS));
   return NO_VALUE;
 }
 
@@ -59,23 +54,48 @@ static bool shows_a_layout(MlirOperation op) {
   return strstr(type, "strided<") || strstr(type, "affine_map<");
 }
 
-lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
+static bool needs_guard_inside(MlirOperation op) {
+  return (op_is(op, "math.atan2") || op_has_attr(op, "roundingmode")) &&
+         mlirTypeIsATensor(result_type_of(op));
+}
+
+static lockstep_status_t open_elementwise_ops(MlirOperation module, lockstep_error_t *error) {
+  rewrite_values(module, "arith.subi arith.xori arith.cmpi math.atan2", hide_repeated_operand);
+  return run_passes(module, "convert-elementwise-to-linalg", error);
+}
+
+/* Before any pass, since nearly all of them fold. */
+static lockstep_status_t put_up_guards(MlirOperation module, lockstep_error_t *error) {
+  TRY(fix_vscale(module, 0, error));
+  if (contains_dialect(module, "vector")) {
+    guard_vector_ops(module);
+    guard_transfers(module);
+  }
+  guard_control_flow(module);
+  guard_slices(module);
   prevent_inexact_folds(module);
+  if (find_op(module, needs_guard_inside).ptr) TRY(open_elementwise_ops(module, error));
+  guard_scalar_ops(module);
+  return LOCKSTEP_OK;
+}
+
+lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
+  TRY(put_up_guards(module, error));
   TRY(serialize_async(module, error));
   TRY(serialize_openmp(module, error));
   if (contains_dialect(module, "shape"))
     TRY(run_passes(module,
                    "func.func(shape-to-shape-lowering),convert-shape-constraints,convert-shape-to-"
-                   "std,canonicalize",
+                   "std," CANONICALIZE,
                    error));
   if (contains_op(module, "quant.qcast quant.dcast quant.scast"))
-    TRY(run_passes(module, "func.func(lower-quant-ops),strip-func-quant-types,canonicalize",
+    TRY(run_passes(module, "func.func(lower-quant-ops),strip-func-quant-types," CANONICALIZE,
                    error));
   /* The pass would change the entry's own layouts too. */
   if (find_op(module, allocates_with_map).ptr && !find_op(module, shows_a_layout).ptr)
     TRY(run_passes(module, "normalize-memrefs", error));
   if (contains_dialect(module, "tosa")) {
-    TRY(run_passes(module, tosa_pipeline, error));
+    TRY(lower_tosa(module, error));
     prevent_inexact_folds(module);
   }
   expand_tensor_ops(module);
@@ -84,6 +104,5 @@ lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
     TRY(run_transform(module, scripts_mlir, "lower_packing", error));
   if (contains_dialect(module, "affine"))
     TRY(run_passes(module, "affine-expand-index-ops,lower-affine", error));
-  rewrite_values(module, "arith.subi arith.xori arith.cmpi", hide_repeated_operand);
-  return run_passes(module, "convert-elementwise-to-linalg", error);
+  return open_elementwise_ops(module, error);
 }

@@ -155,16 +155,27 @@ static void isolate_stored_globals(MlirOperation module) {
   LIST_FREE(&loads);
 }
 
-/* Upstream takes only a tensor that is promised to be its memref's one view. A copy is that. */
+/* A tensor is a value, so it does not matter where it is built. Upstream refuses a destination that
+ * it may not overwrite. */
+static MlirValue materialize_anywhere(builder_t *b, MlirOperation op) {
+  if (!result_count(op)) return NO_VALUE;
+  return build_cast(b, "tensor.cast", op_operand(op, 0), type_of(op_result(op, 0)));
+}
+
+/* [to-tensor-then-store] Upstream takes only a tensor that is promised to be its memref's one view,
+ * and reads the memref when the tensor is used. A copy is such a tensor, and is made now. */
 static MlirValue read_memref_now(builder_t *b, MlirOperation to_tensor) {
   MlirType type = type_of(op_result(to_tensor, 0));
-  if (op_has_attr(to_tensor, "restrict") || !mlirTypeIsARankedTensor(type)) return NO_VALUE;
+  bool is_safe =
+      op_has_attr(to_tensor, "restrict") && !may_be_written(memory_root(op_operand(to_tensor, 0)));
+  if (is_safe || !mlirTypeIsARankedTensor(type)) return NO_VALUE;
   return build_own_copy(b, build_value(b, op_name(to_tensor), VALUES(op_operand(to_tensor, 0)),
                                        type, ATTRS({"restrict", unit_attr(b)})));
 }
 
 void expand_tensor_ops(MlirOperation module) {
   rewrite_values(module, "bufferization.to_tensor", read_memref_now);
+  rewrite_values(module, "bufferization.materialize_in_destination", materialize_anywhere);
   isolate_stored_globals(module);
   rewrite_values(module, "tensor.pad tensor.concat", drop_empty_operands);
   rewrite_values(module, "tensor.gather", gather_by_generating);

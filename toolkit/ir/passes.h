@@ -27,6 +27,10 @@ void error_set_at(lockstep_error_t *error, MlirOperation op, const char *format,
 #define FAIL_AT(error, status, op, ...)                                                            \
   (error_set_at(error, op, __VA_ARGS__), (lockstep_status_t)(status))
 
+/* The canonicalizer, without a pattern that changes results: [while-repeated-result] in
+ * docs/upstream.md. */
+#define CANONICALIZE "canonicalize{disable-patterns='(anonymous namespace)::WhileMoveIfDown'}"
+
 /* `pipeline` is in mlir-opt's syntax, without the outermost op's name. */
 lockstep_status_t run_passes(MlirOperation root, const char *pipeline, lockstep_error_t *error);
 /* Applies the sequence called `name` of a transform-dialect script. */

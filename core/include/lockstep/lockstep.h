@@ -326,8 +326,10 @@ typedef struct {
   int32_t loop_split_threshold;
   const char *schedule;    /* how `cuda` maps loops to threads (docs/schedules.md); may be NULL */
   const char *dump_folder; /* receives the IR after each stage; may be NULL */
-  int32_t vscale; /* what a scalable vector's sizes are multiplied by, up to 16; 0 stands for 2 */
+  int32_t vscale; /* what a scalable vector's sizes are multiplied by, up to 16; 0 for the usual */
 } lockstep_options_t;
+/* With 1, code that forgets to multiply by it would be right. */
+#define LOCKSTEP_USUAL_VSCALE 2
 #define LOCKSTEP_OPTIONS_INIT                                                                      \
   {.struct_size = sizeof(lockstep_options_t), .opt_level = 3, .loop_split_threshold = 1}
 

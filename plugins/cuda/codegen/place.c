@@ -128,8 +128,8 @@ static lockstep_status_t make_kernels(MlirOperation module, const lockstep_sourc
     TRY(run_passes(module, "scf-forall-to-parallel,lower-affine", error));
   TRY(run_passes(module,
                  source->options->opt_level
-                     ? "canonicalize,cse"
-                     : "inline,symbol-dce,linalg-generalize-named-ops,canonicalize,cse",
+                     ? CANONICALIZE ",cse"
+                     : "inline,symbol-dce,linalg-generalize-named-ops," CANONICALIZE ",cse",
                  error));
 
   mark_host_functions(module, source->entry);
@@ -150,7 +150,7 @@ static lockstep_status_t make_kernels(MlirOperation module, const lockstep_sourc
   make_buffers_private(kernels);
   guards_insert(module, host);
   TRY(verify_op(module, error));
-  return run_passes(module, "convert-linalg-to-loops,lower-affine,canonicalize,cse,symbol-dce",
+  return run_passes(module, "convert-linalg-to-loops,lower-affine," CANONICALIZE ",cse,symbol-dce",
                     error);
 }
 

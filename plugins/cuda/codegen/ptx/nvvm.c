@@ -127,12 +127,13 @@ lockstep_status_t ptx_lower_to_nvvm(MlirOperation module, MlirOperation kernels,
 
   TRY(lower_nvgpu(kernels, error));
   TRY(expand_memref_ops(module, error));
-  TRY(run_passes(module,
-                 "expand-strided-metadata,lower-affine,canonicalize,convert-scf-to-"
-                 "cf,convert-nvvm-to-llvm,"
-                 "gpu.module(convert-gpu-to-nvvm,convert-vector-to-llvm,convert-to-llvm,"
-                 "canonicalize,cse,reconcile-unrealized-casts)",
-                 error));
+  TRY(run_passes(
+      module,
+      "expand-strided-metadata,lower-affine," CANONICALIZE ",convert-scf-to-"
+      "cf,convert-nvvm-to-llvm,"
+      "gpu.module(convert-gpu-to-nvvm,convert-vector-to-llvm,convert-to-llvm," CANONICALIZE
+      ",cse,reconcile-unrealized-casts)",
+      error));
   rewrite_values(kernels, "llvm.mlir.constant", splat_scalar_constant);
   if (!is_users) ptx_keep_orderings(kernels);
   TRY(require_dialects(kernels, "llvm nvvm", "the GPU", error));

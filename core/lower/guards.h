@@ -1,0 +1,48 @@
+/* Ways around the folders, patterns and lowerings of MLIR that change results or crash. Most cannot
+ * be turned off, so the ops that they harm are rewritten first, or hidden from them.
+ *
+ * docs/upstream.md lists them all. Each is named here in brackets, as [clampf], after its file in
+ * tests/upstream, whose test fails once MLIR is fixed and the guard may go. */
+#ifndef LOCKSTEP_LOWER_GUARDS_H
+#define LOCKSTEP_LOWER_GUARDS_H
+
+#include "lower/lower.h"
+
+/* A veil is an op that MLIR does not know, and so that no pattern sees through. It stands for its
+ * first operand, and keeps the others in use. Its name says when it is lifted. */
+#define UNTIL_TOSA_IS_LOWERED "lockstep.veil.tosa"
+#define UNTIL_FUSED "lockstep.veil.fusion"
+#define UNTIL_BUFFERIZED "lockstep.veil.buffers"
+static inline MlirValue build_veil(builder_t *b, const char *until, values_t values) {
+  return build_value(b, until, values, type_of(values.items[0]), NO_ATTRS);
+}
+void lift_veils(MlirOperation module, const char *until);
+
+/* Calls `rewrite` for each op of these names, with a builder in front of it. */
+void rewrite_ops(MlirOperation module, const char *names,
+                 void (*rewrite)(builder_t *, MlirOperation));
+static inline MlirType result_type_of(MlirOperation op) { return type_of(op_result(op, 0)); }
+static inline bool is_in_kernel(MlirOperation op) {
+  return enclosing_op(op, "gpu.launch gpu.module").ptr;
+}
+
+void guard_scalar_ops(MlirOperation module);                                 /* scalars.c */
+void guard_control_flow(MlirOperation module);                               /* control.c */
+void guard_vector_ops(MlirOperation module);                                 /* vectors.c */
+void guard_transfers(MlirOperation module);                                  /* transfers.c */
+lockstep_status_t lower_tosa(MlirOperation module, lockstep_error_t *error); /* tosa.c */
+
+/* reshapes.c */
+void guard_slices(MlirOperation module);
+void guard_fusion(MlirOperation module);
+void guard_bufferization(MlirOperation module);
+/* A linalg.generic that fills a tensor, with the builder moved into its body, and `indices` (which
+ * the caller frees) set to the element's. End it with end_generic. */
+MlirOperation begin_generating(builder_t *b, MlirType type, values_t sizes, value_list_t *indices);
+
+/* ---- vectors.c: the lanes of a vector of any rank, in C order ---- */
+
+MlirValue build_flattened(builder_t *b, MlirValue vector); /* a scalar has one lane */
+MlirValue build_unflattened(builder_t *b, MlirValue flat, MlirType type);
+
+#endif

@@ -1,0 +1,141 @@
+/* Arithmetic that MLIR folds or lowers wrongly, in terms of ops that it gets right. */
+#include "lower/guards.h"
+
+#include <math.h>
+
+/* ---- Integers ---- */
+
+/* Only the index dialect casts to and from integers with a signedness. */
+static MlirValue cast_index(builder_t *b, MlirOperation op) {
+  MlirValue x = op_operand(op, 0);
+  MlirType to = result_type_of(op);
+  const char *name = op_is(op, "index.casts") ? "arith.index_cast" : "arith.index_castui";
+  if (mlirTypeIsAIndex(to)) {
+    x = build_cast(b, "builtin.unrealized_conversion_cast", x, int_type(b, bit_width(type_of(x))));
+    return build_cast(b, name, x, to);
+  }
+  x = build_cast(b, name, x, int_type(b, bit_width(to)));
+  return build_cast(b, "builtin.unrealized_conversion_cast", x, to);
+}
+
+/* [index-cmp-of-sub] [index-ceildiv-extremes] */
+static MlirValue index_to_arith(builder_t *b, MlirOperation op) {
+  static const char *const names[][2] = {
+      {"add", "arith.addi"},   {"sub", "arith.subi"},   {"mul", "arith.muli"},
+      {"divs", "arith.divsi"}, {"divu", "arith.divui"}, {"ceildivs", "arith.ceildivsi"},
+      {"rems", "arith.remsi"}, {"remu", "arith.remui"}, {"ceildivu", "arith.ceildivui"},
+      {"maxs", "arith.maxsi"}, {"maxu", "arith.maxui"}, {"floordivs", "arith.floordivsi"},
+      {"mins", "arith.minsi"}, {"minu", "arith.minui"}, {"shl", "arith.shli"},
+      {"shrs", "arith.shrsi"}, {"shru", "arith.shrui"}, {"and", "arith.andi"},
+      {"or", "arith.ori"},     {"xor", "arith.xori"}};
+  const char *name = op_name(op) + strlen("index.");
+  if (ends_with(name, "constant"))
+    return build_int(b, result_type_of(op), op_int_attr(op, "value", 0));
+  if (same_string(name, "sizeof")) return ix(b, bit_width(index_type(b)));
+  if (starts_with(name, "cast")) return cast_index(b, op);
+  if (same_string(name, "cmp"))
+    return build_cmpi(b, op_enum_attr(op, "pred"), op_operand(op, 0), op_operand(op, 1));
+  for (size_t i = 0; i < COUNT_OF(names); i++)
+    if (same_string(name, names[i][0]))
+      return build_binary(b, names[i][1], op_operand(op, 0), op_operand(op, 1));
+  return NO_VALUE;
+}
+
+static void replace_index_ops(MlirOperation module) {
+  op_list_t ops = collect_ops(module, NULL);
+  LIST_EACH (op, ops) {
+    if (!starts_with(op_name(*op), "index.")) continue;
+    builder_t b = builder_before(*op);
+    MlirValue replacement = index_to_arith(&b, *op);
+    if (replacement.ptr) replace_op(*op, VALUES(replacement));
+  }
+  LIST_FREE(&ops);
+}
+
+/* [mul-extended-index] */
+static void extend_in_integers(builder_t *b, MlirOperation op) {
+  MlirType type = result_type_of(op), wide = with_element_type(type, int_type(b, 64));
+  if (!mlirTypeIsAIndex(element_type(type))) return;
+  bool gives_carry = op_is(op, "arith.addui_extended");
+  MlirType second = type_of(op_result(op, 1));
+  MlirOperation same = build_op(b, op_name(op),
+                                VALUES(build_cast(b, "arith.index_cast", op_operand(op, 0), wide),
+                                       build_cast(b, "arith.index_cast", op_operand(op, 1), wide)),
+                                TYPES(wide, gives_carry ? second : wide), NO_ATTRS);
+  replace_op(op, VALUES(build_cast(b, "arith.index_cast", op_result(same, 0), type),
+                        build_cast(b, "arith.index_cast", op_result(same, 1), second)));
+}
+
+/* ---- Floats ---- */
+
+/* [clampf] */
+static MlirValue clamp(builder_t *b, MlirOperation op) {
+  MlirValue capped = build_binary(b, "arith.minimumf", op_operand(op, 0), op_operand(op, 2));
+  return build_binary(b, "arith.maximumf", capped, op_operand(op, 1));
+}
+
+/* [atan2-constant-zeros] A zero of the same sign would give the same angle as a one does. */
+static MlirValue keep_angle_from_zeros(builder_t *b, MlirOperation op) {
+  MlirValue y = op_operand(op, 0), x = op_operand(op, 1);
+  MlirType type = type_of(x);
+  if (!mlirTypeIsAFloat(element_type(type)) || mlirTypeIsATensor(type)) return NO_VALUE;
+  MlirValue zero = build_zero(b, type);
+  MlirValue both = build_and(b, build_cmpf(b, "oeq", x, zero), build_cmpf(b, "oeq", y, zero));
+  MlirValue one = build_binary(b, "math.copysign", build_float(b, type, 1), x);
+  mlirOperationSetOperand(op, 1, build_select(b, both, one, x));
+  return NO_VALUE;
+}
+
+/* [truncf-rounding-mode] The nearest value is right, or is one step from the right one. */
+static MlirValue round_as_told(builder_t *b, MlirOperation op) {
+  enum { TO_EVEN, DOWNWARD, UPWARD, TOWARD_ZERO, AWAY_AT_TIES };
+  MlirValue x = op_operand(op, 0);
+  MlirType narrow = result_type_of(op), wide = type_of(x);
+  if (!op_has_attr(op, "roundingmode") || mlirTypeIsATensor(wide)) return NO_VALUE;
+  int64_t mode = op_int_attr(op, "roundingmode", TO_EVEN);
+  MlirValue nearest = build_cast(b, "arith.truncf", x, narrow);
+  if (mode == TO_EVEN) return nearest;
+  MlirType integer = with_element_type(narrow, int_type(b, bit_width(element_type(narrow))));
+  MlirValue bits = build_bitcast(b, nearest, integer);
+  MlirValue inner = build_bitcast(b, build_with_int(b, "arith.subi", bits, 1), narrow);
+  MlirValue outer = build_bitcast(b, build_with_int(b, "arith.addi", bits, 1), narrow);
+  MlirValue size = build_unary(b, "math.absf", x);
+  MlirValue got = build_unary(b, "math.absf", build_cast(b, "arith.extf", nearest, wide));
+  if (mode == AWAY_AT_TIES) {
+    MlirValue next = build_unary(b, "math.absf", build_cast(b, "arith.extf", outer, wide));
+    MlirValue is_tie = build_cmpf(b, "oeq", build_binary(b, "arith.subf", size, got),
+                                  build_binary(b, "arith.subf", next, size));
+    return build_select(b, is_tie, outer, nearest);
+  }
+  MlirValue inward = build_select(b, build_cmpf(b, "ogt", got, size), inner, nearest);
+  MlirValue outward = build_select(b, build_cmpf(b, "olt", got, size), outer, nearest);
+  if (mode == TOWARD_ZERO) return inward;
+  MlirValue goes_out = build_cmpf(b, mode == UPWARD ? "ogt" : "olt", x, build_zero(b, wide));
+  return build_select(b, goes_out, outward, inward);
+}
+
+/* [complex-sin-small] Upstream makes sinh a difference of exponentials, which cancels near 0. */
+static MlirValue complex_sine(builder_t *b, MlirOperation op) {
+  MlirValue z = op_operand(op, 0);
+  MlirType part = mlirComplexTypeGetElementType(type_of(z));
+  MlirValue x = build_cast(b, "complex.re", z, part), y = build_cast(b, "complex.im", z, part);
+  MlirValue along = build_unary(b, "math.sin", x), across = build_unary(b, "math.cos", x);
+  if (op_is(op, "complex.cos")) {
+    MlirValue sine = along;
+    along = across;
+    across = build_unary(b, "arith.negf", sine);
+  }
+  MlirValue real = build_binary(b, "arith.mulf", along, build_unary(b, "math.cosh", y));
+  MlirValue imaginary = build_binary(b, "arith.mulf", across, build_unary(b, "math.sinh", y));
+  return build_value(b, "complex.create", VALUES(real, imaginary), type_of(z), NO_ATTRS);
+}
+
+void guard_scalar_ops(MlirOperation module) {
+  if (contains_dialect(module, "index")) replace_index_ops(module);
+  rewrite_ops(module, "arith.mulsi_extended arith.mului_extended arith.addui_extended",
+              extend_in_integers);
+  rewrite_values(module, "math.clampf", clamp);
+  rewrite_values(module, "math.atan2", keep_angle_from_zeros);
+  rewrite_values(module, "arith.truncf", round_as_told);
+  rewrite_values(module, "complex.sin complex.cos", complex_sine);
+}
