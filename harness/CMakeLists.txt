@@ -34,7 +34,7 @@ if(LOCKSTEP_SELF_CONTAINED) # so that users' plugins find them loaded
 endif()
 lockstep_embed(lockstep_worker command/worker/ceilings.mlir)
 
-file(GLOB front_sources CONFIGURE_DEPENDS command/front/*.c)
+file(GLOB_RECURSE front_sources CONFIGURE_DEPENDS command/front/*.c)
 add_executable(lockstep_command ${front_sources})
 set_target_properties(lockstep_command PROPERTIES OUTPUT_NAME lockstep)
 target_link_libraries(lockstep_command PRIVATE command_common)

@@ -1,7 +1,11 @@
-/* Random programs on tensors that are defined for every input: no division by zero, no shift past
- * the width. Shapes are lists of axes, and an axis is static or dynamic for the whole program. */
+/* Random programs in linalg, large enough to be tiled, that are defined for every input: no
+ * division by zero, no shift past the width. Shapes are lists of axes, and an axis is static or
+ * dynamic for the whole program. */
+#include "command/front/fuzz/linalg.h"
 #include "calls/random.h"
-#include "command/front/front.h"
+#include "support/memory.h"
+
+#include <stdio.h>
 
 enum { MOST_RANK = 4, MOST_AXES = 64, MOST_VALUES = 96, MOST_ELEMENTS = 30000, NAME_BYTES = 96 };
 
@@ -417,7 +421,7 @@ static void add_step(program_t *p) {
   x->used |= p->value_count > before;
 }
 
-void text_append_random_program(text_t *text, uint64_t seed) {
+void text_append_linalg_program(text_t *text, uint64_t seed) {
   program_t *p = NEW(program_t);
   p->random = random_split((random_t){seed}, 0);
   for (int i = 0; i < MOST_RANK; i++) EMIT(p, "  %%c%d = arith.constant %d : index\n", i, i);
