@@ -118,7 +118,7 @@ static uint64_t round_magnitude(const format_t *format, double magnitude, bool i
 static uint64_t encode_narrow(const format_t *format, double value, rounding_t rounding) {
   bool is_negative = signbit(value) && !is_bare_exponent(format);
   uint64_t sign = is_negative ? (uint64_t)sign_bit(format) : 0;
-  if (isnan(value)) return sign | not_a_number(format);
+  if (isnan(value)) return not_a_number(format);
   uint64_t bits = UINT64_MAX;
   if (isfinite(value)) bits = round_magnitude(format, fabs(value), is_negative, rounding);
   if (bits == 0 && format->specials == SPECIALS_NAN_IS_NEGATIVE_ZERO) return 0;

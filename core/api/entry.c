@@ -183,6 +183,7 @@ lockstep_status_t entry_create(lockstep_module_t *module, MlirOperation source, 
     entry->params[i].info.uses = find_uses(block_argument(op_body(function), (int)i));
   if (status == LOCKSTEP_OK) status = cut_down(entry, error);
   if (status != LOCKSTEP_OK) {
+    if (error && !strstr(error->message, "\nhint: ")) add_syntax_hint(NULL, error);
     entry_destroy(entry);
     return status;
   }

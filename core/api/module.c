@@ -124,7 +124,10 @@ lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void
   lockstep_status_t status = prepare_source(name, source, size, &context->quota, &text, error);
   if (status == LOCKSTEP_OK) status = parse(context, name, &text, &op, error);
   if (is_bytecode(source, size)) text_free(&text);
-  if (status == LOCKSTEP_INVALID_IR) add_syntax_hint(text.data, error);
+  if (status == LOCKSTEP_INVALID_IR && is_bytecode(source, size))
+    add_bytecode_hint(source, size, error);
+  else if (status == LOCKSTEP_INVALID_IR)
+    add_syntax_hint(text.data, error);
   if (status != LOCKSTEP_OK) {
     text_free(&text);
     return status;

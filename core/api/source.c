@@ -2,6 +2,7 @@
 
 #include "support/memory.h"
 
+#include <ctype.h>
 #include <iconv.h>
 #include <stdio.h>
 
@@ -157,8 +158,66 @@ static const char *hint_for(const char *text, int line) {
   return hint;
 }
 
+/* The dialects of other projects, and how each is brought down to ours. */
+static const struct {
+  const char *dialects, *advice;
+} foreign[] = {
+    {"stablehlo chlo", "this is StableHLO. Lower it first, with `stablehlo-opt "
+                       "--chlo-legalize-to-stablehlo --stablehlo-legalize-to-linalg`"},
+    {"vhlo", "this is serialized StableHLO. Run `stablehlo-translate --deserialize`, and then "
+             "`stablehlo-opt --stablehlo-legalize-to-linalg`"},
+    {"mhlo", "this is MHLO. Lower it first, with `mlir-hlo-opt --hlo-legalize-to-stablehlo` and "
+             "`stablehlo-opt --stablehlo-legalize-to-linalg`"},
+    {"torch torch_c",
+     "this is torch-mlir's own dialect. Export with output_type=\"linalg-on-tensors\", or run "
+     "`torch-mlir-opt --torch-backend-to-linalg-on-tensors-backend-pipeline`"},
+    {"tm_tensor", "torch-mlir leaves these for attention, scans, sorts and scatters. Lower them "
+                  "first, with `torch-mlir-opt --tm-tensor-bufferize --tm-tensor-to-loops`"},
+};
+
+/* MLIR's messages name a dialect as `name', 'name', "name" or 'name.op', and a type as !name.type.
+ */
+static bool names_dialect(const char *at, const char *dialects) {
+  while (*(at += strcspn(at, "`'\"!"))) {
+    char name[16] = "";
+    size_t length = strspn(++at, "abcdefghijklmnopqrstuvwxyz_");
+    if (length && length < sizeof name && at[length] && strchr(".'\"", at[length]))
+      memcpy(name, at, length);
+    if (*name && is_one_of(name, dialects)) return true;
+  }
+  return false;
+}
+
+static bool add_dialect_hint(lockstep_error_t *error) {
+  size_t used = strlen(error->message);
+  for (size_t i = 0; i < COUNT_OF(foreign); i++)
+    if (names_dialect(error->message, foreign[i].dialects)) {
+      snprintf(error->message + used, sizeof error->message - used, "\nhint: %s",
+               foreign[i].advice);
+      return true;
+    }
+  return false;
+}
+
+/* After the magic number come the format's version, in one byte so far, and who wrote the file. */
+void add_bytecode_hint(const char *source, size_t size, lockstep_error_t *error) {
+  enum { PRODUCER = 5, LONGEST = 60 };
+  if (!error || size <= PRODUCER || add_dialect_hint(error)) return;
+  int length = 0;
+  while (length < LONGEST && PRODUCER + (size_t)length < size &&
+         isprint((unsigned char)source[PRODUCER + length]))
+    length++;
+  if (!length || memmem(source + PRODUCER, (size_t)length, "MLIR22.", strlen("MLIR22."))) return;
+  size_t used = strlen(error->message);
+  snprintf(
+      error->message + used, sizeof error->message - used,
+      "\nhint: this bytecode was written by %.*s, and Lockstep reads that of MLIR 22. Save it as "
+      "text with the tool that wrote it",
+      length, source + PRODUCER);
+}
+
 void add_syntax_hint(const char *text, lockstep_error_t *error) {
-  if (!error || !text) return;
+  if (!error || add_dialect_hint(error) || !text) return;
   size_t used = strlen(error->message);
   const char *hint = hint_for(text, error->line);
   if (strstr(error->message, "redefinition") && strstr(text, "// -----"))

@@ -12,7 +12,9 @@ lockstep_status_t prepare_source(const char *name, const char *source, size_t si
 bool is_bytecode(const char *source, size_t size);
 /* The text of a line, counted from 1, up to the end of the whole; NULL if there is none. */
 const char *find_line(const char *text, int line);
-/* Adds to a parse error what an older MLIR's syntax has become, if that is its likely cause. */
+/* These add to an error what to do about its likely cause: another project's dialect, another
+ * version's bytecode, or an older syntax. `text` may be NULL. */
+void add_bytecode_hint(const char *source, size_t size, lockstep_error_t *error);
 void add_syntax_hint(const char *text, lockstep_error_t *error);
 
 #endif

@@ -69,11 +69,18 @@ lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error)
       make_plain_call_or_return(&b, *op);
     else if (op_is(*op, "async.await") && result_count(*op))
       replace_op(*op, VALUES(op_operand(*op, 0)));
-    else if (op_is_any(*op,
-                       "async.await async.await_all async.runtime.add_ref async.runtime.drop_ref"))
+    else if (op_is_any(*op, "async.await async.await_all async.runtime.await async.runtime.add_ref "
+                            "async.runtime.drop_ref"))
       mlirOperationDestroy(*op);
-    else if (op_is_any(*op, "async.create_group async.add_to_group"))
+    else if (op_is_any(*op, "async.create_group async.add_to_group async.runtime.create_group "
+                            "async.runtime.add_to_group"))
       replace_op(*op, VALUES(ix(&b, 0)));
+    else if (op_is(*op, "async.runtime.num_worker_threads"))
+      replace_op(*op, VALUES(ix(&b, 1)));
+    else if (op_is(*op, "async.runtime.load"))
+      replace_op(*op, VALUES(op_operand(*op, 0)));
+    else if (op_is(*op, "async.runtime.is_error")) /* a failed assertion has ended the call */
+      replace_op(*op, VALUES(build_bool(&b, false)));
   }
   LIST_FREE(&ops);
   MlirOperation left = NO_OP;

@@ -1,37 +1,44 @@
-/* Neither LLVM nor sm_90's plain instructions compute on 8-bit floats. Conversions are spelled out
- * on the bits, round to nearest even and do not saturate, as MLIR's own constants do. */
+/* Neither LLVM nor sm_90's plain instructions compute on floats of 8 bits or fewer. Conversions are
+ * spelled out on the bits, round to nearest even and saturate only in a format with no NaN, as
+ * MLIR's own constants do. */
 #include "lower/lower.h"
 
 #include <math.h>
 
-typedef enum { HAS_INFINITY, NAN_IS_ALL_ONES, NAN_IS_MINUS_ZERO } specials_t;
+typedef enum { HAS_INFINITY, NAN_IS_ALL_ONES, NAN_IS_MINUS_ZERO, NO_SPECIALS } specials_t;
 typedef struct {
   const char *name;
   int fraction_bits, bias;
   specials_t specials;
+  int bits;
 } format_t;
 
-static const format_t formats[] = {{"f8E5M2", 2, 15, HAS_INFINITY},
-                                   {"f8E4M3", 3, 7, HAS_INFINITY},
-                                   {"f8E3M4", 4, 3, HAS_INFINITY},
-                                   {"f8E4M3FN", 3, 7, NAN_IS_ALL_ONES},
-                                   {"f8E5M2FNUZ", 2, 16, NAN_IS_MINUS_ZERO},
-                                   {"f8E4M3FNUZ", 3, 8, NAN_IS_MINUS_ZERO},
-                                   {"f8E4M3B11FNUZ", 3, 11, NAN_IS_MINUS_ZERO}};
+static const format_t formats[] = {
+    {"f8E5M2", 2, 15, HAS_INFINITY, 8},         {"f8E4M3", 3, 7, HAS_INFINITY, 8},
+    {"f8E3M4", 4, 3, HAS_INFINITY, 8},          {"f8E4M3FN", 3, 7, NAN_IS_ALL_ONES, 8},
+    {"f8E8M0FNU", 0, 127, NAN_IS_ALL_ONES, 8},  {"f8E5M2FNUZ", 2, 16, NAN_IS_MINUS_ZERO, 8},
+    {"f8E4M3FNUZ", 3, 8, NAN_IS_MINUS_ZERO, 8}, {"f8E4M3B11FNUZ", 3, 11, NAN_IS_MINUS_ZERO, 8},
+    {"f6E3M2FN", 2, 3, NO_SPECIALS, 6},         {"f6E2M3FN", 3, 1, NO_SPECIALS, 6},
+    {"f4E2M1FN", 1, 1, NO_SPECIALS, 4}};
 
 static const format_t *format_of(MlirType type) {
   MlirType element = element_type(type);
-  if (!mlirTypeIsAFloat(element) || bit_width(element) != 8) return NULL;
+  if (!mlirTypeIsAFloat(element) || bit_width(element) > 8) return NULL;
   for (size_t i = 0; i < COUNT_OF(formats); i++)
     if (same_string(type_string(element), formats[i].name)) return &formats[i];
   return NULL;
 }
 
-bool is_f8(MlirType type) { return !mlirTypeIsAShaped(type) && format_of(type); }
+bool is_f8(MlirType type) { return bit_width(type) == 8 && format_of(type); }
+
+static int sign_bit(const format_t *format) { return 1 << (format->bits - 1); }
+/* f8E8M0FNU has no sign, no zero and no subnormals. */
+static bool is_bare_exponent(const format_t *format) { return format->fraction_bits == 0; }
 
 static int largest_code(const format_t *format) {
-  return format->specials == HAS_INFINITY ? 0x7F - (1 << format->fraction_bits)
-                                          : 0x7F - (format->specials == NAN_IS_ALL_ONES);
+  int all_ones = sign_bit(format) - 1;
+  if (format->specials == HAS_INFINITY) return all_ones - (1 << format->fraction_bits);
+  return all_ones - (format->specials == NAN_IS_ALL_ONES);
 }
 
 static MlirValue compare(builder_t *b, const char *predicate, MlirValue x, int64_t y) {
@@ -43,9 +50,14 @@ static MlirValue build_widening(builder_t *b, MlirValue x) {
   const format_t *format = format_of(type_of(x));
   MlirType words = with_element_type(type_of(x), int_type(b, 32)),
            floats = with_element_type(words, mlirF32TypeGet(b->context));
-  MlirValue code = build_resize(b, build_bitcast(b, x, with_element_type(words, int_type(b, 8))),
-                                words),
-            magnitude = build_with_int(b, "arith.andi", code, 0x7F);
+  MlirValue code = build_resize(
+                b, build_bitcast(b, x, with_element_type(words, int_type(b, format->bits))), words),
+            magnitude = build_with_int(b, "arith.andi", code, sign_bit(format) - 1);
+  if (is_bare_exponent(format)) {
+    MlirValue power = build_bitcast(b, build_with_int(b, "arith.shli", code, 23), floats);
+    power = build_select(b, compare(b, "eq", code, 0), build_float(b, floats, 0x1p-127), power);
+    return build_select(b, compare(b, "eq", code, UINT8_MAX), build_float(b, floats, NAN), power);
+  }
   MlirValue value = build_binary(
       b, "arith.mulf",
       build_bitcast(b, build_with_int(b, "arith.shli", magnitude, 23 - format->fraction_bits),
@@ -58,7 +70,20 @@ static MlirValue build_widening(builder_t *b, MlirValue x) {
   if (format->specials == HAS_INFINITY)
     value = build_select(b, compare(b, "eq", magnitude, largest_code(format) + 1),
                          build_float(b, floats, INFINITY), value);
-  return build_select(b, compare(b, "uge", code, 0x80), build_unary(b, "arith.negf", value), value);
+  return build_select(b, compare(b, "uge", code, sign_bit(format)),
+                      build_unary(b, "arith.negf", value), value);
+}
+
+/* Half of a binade carries into the exponent. All ones, which is NaN, stand for whatever is larger.
+ */
+static MlirValue build_nearest_power(builder_t *b, MlirValue size, MlirValue bits,
+                                     int fraction_bits, int bias) {
+  MlirValue code = build_with_int(b, "arith.addi", bits, (int64_t)1 << (fraction_bits - 1));
+  code = build_with_int(b, "arith.subi", build_with_int(b, "arith.shrui", code, fraction_bits),
+                        bias - 127);
+  code = build_with_int(b, "arith.minsi", code, UINT8_MAX);
+  MlirValue is_least = build_cmpf(b, "olt", size, build_float(b, type_of(size), 0x1.8p-127));
+  return build_select(b, is_least, build_zero(b, type_of(bits)), code);
 }
 
 static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
@@ -69,6 +94,13 @@ static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
   int fraction_bits = wide ? 52 : 23, dropped = fraction_bits - format->fraction_bits;
   MlirType words = with_element_type(type, int_type(b, wide ? 64 : 32));
   MlirValue size = build_unary(b, "math.absf", x), bits = build_bitcast(b, size, words);
+  MlirType codes = with_element_type(type, int_type(b, format->bits));
+  if (is_bare_exponent(format))
+    return build_bitcast(
+        b,
+        build_resize(b, build_nearest_power(b, size, bits, fraction_bits, wide ? 1023 : 127),
+                     codes),
+        type);
   MlirValue normal = build_with_int(b, "arith.subi", bits,
                                     (int64_t)((wide ? 1023 : 127) - format->bias) << fraction_bits);
   MlirValue odd =
@@ -83,7 +115,8 @@ static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
   MlirValue code = build_select(
       b, build_cmpf(b, "olt", size, build_float(b, type_of(x), ldexp(1, 1 - format->bias))),
       subnormal, normal);
-  code = build_with_int(b, "arith.minui", code, largest_code(format) + 1);
+  code = build_with_int(b, "arith.minui", code,
+                        largest_code(format) + (format->specials != NO_SPECIALS));
   if (format->specials == HAS_INFINITY)
     code = build_select(
         b, build_cmpf(b, "uno", x, x),
@@ -92,8 +125,8 @@ static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
       build_and(b, compare(b, "slt", build_bitcast(b, x, words), 0), build_cmpf(b, "ord", x, x));
   if (format->specials == NAN_IS_MINUS_ZERO)
     negative = build_and(b, negative, compare(b, "ne", code, 0));
-  code = build_select(b, negative, build_with_int(b, "arith.ori", code, 0x80), code);
-  return build_bitcast(b, build_resize(b, code, with_element_type(type, int_type(b, 8))), type);
+  code = build_select(b, negative, build_with_int(b, "arith.ori", code, sign_bit(format)), code);
+  return build_bitcast(b, build_resize(b, code, codes), type);
 }
 
 static MlirValue build_conversion(builder_t *b, MlirValue x, MlirType type) {
@@ -121,8 +154,9 @@ static void compute_in_f32(MlirOperation op) {
 }
 
 static MlirType as_bits(MlirType type) {
-  return format_of(type) ? with_element_type(type, mlirIntegerTypeGet(mlirTypeGetContext(type), 8))
-                         : type;
+  if (!format_of(type)) return type;
+  return with_element_type(
+      type, mlirIntegerTypeGet(mlirTypeGetContext(type), (unsigned)format_of(type)->bits));
 }
 
 static void keep_bits_of(MlirOperation op, const char *name) {

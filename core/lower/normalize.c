@@ -55,7 +55,8 @@ static bool shows_a_layout(MlirOperation op) {
 }
 
 static bool needs_guard_inside(MlirOperation op) {
-  return (op_is(op, "math.atan2") || op_has_attr(op, "roundingmode")) &&
+  return (op_is_any(op, "math.atan2 arith.scaling_extf arith.scaling_truncf") ||
+          op_has_attr(op, "roundingmode")) &&
          mlirTypeIsATensor(result_type_of(op));
 }
 
@@ -100,8 +101,7 @@ lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
   }
   expand_tensor_ops(module);
   TRY(decompose_softmax(module, error));
-  if (contains_op(module, "linalg.pack linalg.unpack"))
-    TRY(run_transform(module, scripts_mlir, "lower_packing", error));
+  TRY(lower_packing(module, error));
   if (contains_dialect(module, "affine"))
     TRY(run_passes(module, "affine-expand-index-ops,lower-affine", error));
   return open_elementwise_ops(module, error);

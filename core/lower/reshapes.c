@@ -143,8 +143,17 @@ static void veil_collapse(builder_t *b, MlirOperation collapse) {
 }
 
 /* ---- [fill-then-diagonal] [map-reads-outs] ----
- * MLIR takes an output that the body does not read to be overwritten whole, and that of a
- * linalg.map never to be read. */
+ * MLIR takes an output that the body does not read, or that a fill made, to be overwritten whole,
+ * and that of a linalg.map never to be read. */
+
+/* It makes those mistakes only where every loop is parallel. */
+static void call_all_loops_reductions(const builder_t *b, MlirOperation generic) {
+  intptr_t count = mlirAffineMapGetNumDims(operand_map(generic, 0));
+  MlirAttribute *kinds = NEW_ARRAY(MlirAttribute, count);
+  for (intptr_t i = 0; i < count; i++) kinds[i] = parse_attr(b, "#linalg.iterator_type<reduction>");
+  op_set_attr(generic, "iterator_types", mlirArrayAttrGet(b->context, count, kinds));
+  free(kinds);
+}
 
 static void keep_initial_values(builder_t *b, MlirOperation generic) {
   MlirOperation yield = mlirBlockGetTerminator(op_body(generic));
@@ -152,6 +161,8 @@ static void keep_initial_values(builder_t *b, MlirOperation generic) {
   *b = builder_before(yield);
   for (int i = 0; i < result_count(generic); i++) {
     MlirValue initial = block_argument(op_body(generic), first + i);
+    if (!mlirAffineMapIsProjectedPermutation(operand_map(generic, first + i)))
+      call_all_loops_reductions(b, generic);
     if (!value_is_used(initial) && !mlirAffineMapIsPermutation(operand_map(generic, first + i)))
       mlirOperationSetOperand(
           yield, i, build_veil(b, UNTIL_BUFFERIZED, VALUES(op_operand(yield, i), initial)));

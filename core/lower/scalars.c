@@ -66,7 +66,48 @@ static void extend_in_integers(builder_t *b, MlirOperation op) {
                         build_cast(b, "arith.index_cast", op_result(same, 1), second)));
 }
 
+/* For ops that lower only on vectors of rank 1. */
+static void work_on_flat_vectors(builder_t *b, MlirOperation op) {
+  if (!mlirTypeIsAVector(result_type_of(op)) || rank_of(result_type_of(op)) == 1) return;
+  MlirValue operands[2], results[2];
+  MlirType types[2];
+  size_t count = (size_t)result_count(op);
+  for (int i = 0; i < operand_count(op); i++) operands[i] = build_flattened(b, op_operand(op, i));
+  for (size_t i = 0; i < count; i++)
+    types[i] =
+        with_element_type(type_of(operands[0]), element_type(type_of(op_result(op, (int)i))));
+  MlirOperation flat =
+      rebuild_op(b, op, (values_t){operands, (size_t)operand_count(op)}, (types_t){types, count});
+  for (int i = 0; i < result_count(op); i++)
+    results[i] = build_unflattened(b, op_result(flat, i), type_of(op_result(op, i)));
+  replace_op(op, (values_t){results, count});
+}
+
 /* ---- Floats ---- */
+
+/* A scale counts only by its exponent. */
+static MlirValue apply_scale(builder_t *b, MlirOperation op) {
+  enum { EXPONENT_SHIFT = 23 };
+  MlirValue x = op_operand(op, 0), scale = op_operand(op, 1);
+  MlirType type = result_type_of(op), single = with_element_type(type, mlirF32TypeGet(b->context));
+  if (mlirTypeIsATensor(type)) return NO_VALUE;
+  if (!mlirTypeIsAFloat8E8M0FNU(element_type(type_of(scale)))) {
+    bool is_wide = bit_width(element_type(type_of(scale))) > 32;
+    scale = build_cast(b, is_wide ? "arith.truncf" : "arith.extf", scale, single);
+    scale = build_bitcast(b, scale, with_element_type(type, int_type(b, 32)));
+    scale = build_resize(b, build_with_int(b, "arith.shrui", scale, EXPONENT_SHIFT),
+                         with_element_type(type, int_type(b, 8)));
+    scale = build_bitcast(b, scale, with_element_type(type, mlirFloat8E8M0FNUTypeGet(b->context)));
+  }
+  if (op_is(op, "arith.scaling_extf"))
+    return build_binary(b, "arith.mulf", build_cast(b, "arith.extf", x, type),
+                        build_cast(b, "arith.extf", scale, type));
+  x = build_binary(b, "arith.divf", x, build_cast(b, "arith.extf", scale, type_of(x)));
+  MlirValue narrow = build_cast(b, "arith.truncf", x, type);
+  if (op_has_attr(op, "roundingmode"))
+    op_set_attr(defining_op(narrow), "roundingmode", op_attr(op, "roundingmode"));
+  return narrow;
+}
 
 /* [clampf] */
 static MlirValue clamp(builder_t *b, MlirOperation op) {
@@ -130,10 +171,14 @@ static MlirValue complex_sine(builder_t *b, MlirOperation op) {
   return build_value(b, "complex.create", VALUES(real, imaginary), type_of(z), NO_ATTRS);
 }
 
+#define EXTENDED_OPS "arith.mulsi_extended arith.mului_extended arith.addui_extended"
+
 void guard_scalar_ops(MlirOperation module) {
   if (contains_dialect(module, "index")) replace_index_ops(module);
-  rewrite_ops(module, "arith.mulsi_extended arith.mului_extended arith.addui_extended",
-              extend_in_integers);
+  rewrite_ops(module, EXTENDED_OPS, extend_in_integers);
+  rewrite_ops(module, EXTENDED_OPS " math.ctlz math.cttz math.absi math.sincos",
+              work_on_flat_vectors);
+  rewrite_values(module, "arith.scaling_extf arith.scaling_truncf", apply_scale);
   rewrite_values(module, "math.clampf", clamp);
   rewrite_values(module, "math.atan2", keep_angle_from_zeros);
   rewrite_values(module, "arith.truncf", round_as_told);

@@ -13,6 +13,10 @@ evidence_t *evidence_for(const checker_t *c, output_t output) {
 }
 
 bool is_written(const checker_t *c, size_t argument) {
+  /* Bufferization gives a function leave to work in the memory of what was a tensor. */
+  if (c->check.lowering &&
+      lockstep_entry_argument(c->reference.entry, argument)->kind == LOCKSTEP_TENSOR)
+    return false;
   return lockstep_entry_argument(c->reference.entry, argument)->written ||
          (argument < c->first_destination &&
           lockstep_entry_argument(c->candidate.entry, argument)->written);

@@ -37,7 +37,6 @@ static wide_t zero_point(const step_t *s, int operand) {
 /* Operands 0 and 1 are the factors, and the last two their zero points. */
 static void add_product(const step_t *s, sum_t *sum, const int64_t *left, const int64_t *right) {
   number_t x[] = {operand_element(s, 0, left), operand_element(s, 1, right)};
-  if (variant_of(s) == TRANSPOSED) x[0] = open_unless_finite(s, 0, x[0]);
   if (sum->format.is_float) {
     number_t product = rounded(&sum->format, real_operand(s, x, 0) * real_operand(s, x, 1));
     sum->real = number_join(&sum->format, JOIN_ADD, sum->real, product);
@@ -161,6 +160,14 @@ static void convolution(const step_t *s) {
   window_t window = window_of(s, weights->sizes + !is_depthwise);
   shape_t shape = windowed_shape(
       s, &window, is_depthwise ? weights->sizes[2] * weights->sizes[3] : weights->sizes[0]);
+  /* A transposed one is usually done as a plain one, with zeros put into both operands. */
+  for (int i = INPUT; s->run->witness && variant_of(s) == TRANSPOSED && i <= WEIGHT; i++)
+    FOR_EACH_INDEX (at, operand_shape(s, i)) {
+      number_t x = open_unless_finite(s, i, operand_element(s, i, at));
+      if (!x.poison) continue;
+      array_define_filled(s, &shape, poisoned(s, POISON_UNSPECIFIED));
+      return;
+    }
   array_define_planned(s, &shape, convolution_element, &window, sizeof window);
 }
 

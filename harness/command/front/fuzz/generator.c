@@ -78,7 +78,7 @@ void emit(generator_t *g, const char *format, ...) {
 
 static term_t *add_term(generator_t *g, term_t like) {
   like.id = g->term_count;
-  like.is_used = false;
+  like.is_used = like.is_empty = false;
   g->terms[g->term_count] = like;
   return &g->terms[g->term_count++];
 }
@@ -212,7 +212,8 @@ static bool same_type(const term_t *a, const term_t *b) {
 
 term_t *operand_like(generator_t *g, term_t like) {
   for (int i = g->term_count - 1; i >= 0; i--)
-    if (same_type(&g->terms[i], &like) && chance(g, 4)) return &g->terms[i];
+    if (same_type(&g->terms[i], &like) && !g->terms[i].is_empty && chance(g, 4))
+      return &g->terms[i];
   return !like.dynamic && chance(g, 2) ? new_constant(g, like) : new_argument(g, like);
 }
 

@@ -29,8 +29,8 @@ typedef struct {
   form_t form;
   element_t element;
   list_t shape;
-  unsigned dynamic; /* a bit for each size that the type does not tell */
-  bool is_used;
+  unsigned dynamic;       /* a bit for each size that the type does not tell */
+  bool is_used, is_empty; /* the last: a tensor whose elements nothing may read */
 } term_t;
 
 typedef struct {

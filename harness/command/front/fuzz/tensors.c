@@ -39,6 +39,7 @@ static term_t *empty_like(generator_t *g, term_t like) {
   for (int d = 0; d < like.shape.count; d++)
     if (is_dynamic(&like, d)) sizes[count++] = some_index(g, like.shape.at[d]);
   term_t *empty = begin_op(g, like);
+  empty->is_empty = true;
   emit(g, "tensor.empty(");
   for (int i = 0; i < count; i++) emit(g, i ? ", $v" : "$v", sizes[i]);
   emit(g, ") : $r\n");
