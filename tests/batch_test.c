@@ -66,7 +66,7 @@ static void fuzzed_programs_agree(void **state UNUSED) {
 static void the_fuzzer_finds_and_shrinks_a_bug(void **state UNUSED) {
   const char *out = temporary_path("failures");
   assert_says(1, "the first op that diverges",
-              "fuzz --backend ref --opt-level 0 --count 16 --trials 1 --pipeline swap-subtractions "
+              "fuzz --backend ref --opt-level 0 --count 40 --trials 1 --pipeline swap-subtractions "
               "%s --out '%s'",
               with_test_passes(), out);
   assert_exit(
