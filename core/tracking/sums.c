@@ -32,10 +32,11 @@ static double error_so_far(tracked_t x, const format_t *format) {
   return x.error > 0 ? sum_error(x.magnitude, x.terms, format) : 0;
 }
 
-/* Adding a term errs by no more than the term, so one below a unit of the sum counts in part. */
+/* Adding a term errs by no more than the term, so one below a unit of the sum counts in part.
+ * A scaled difference may be that small while its two terms are not. */
 static double terms_that_round(tracked_t x, double whole_magnitude, const format_t *format) {
   if (x.magnitude == 0 && x.error == 0) return 0;
-  if (!format->run.roundings_lean) return count_terms(x);
+  if (!format->run.roundings_lean || x.terms == 2) return count_terms(x);
   return fmin(count_terms(x), (x.magnitude + x.error) / (format->unit * whole_magnitude));
 }
 

@@ -236,7 +236,7 @@ static void suggest_tolerance(checker_t *c, const wishes_t *wishes, report_t *re
   if (!first || !is_rewritten(&c->check) || c->check.has_tolerance || c->check.exact ||
       c->reference_survey->has_state || !first->unit || !first->comparison.map.rows)
     return;
-  double gap = fabs(read_double(first->reference, NULL) - read_double(first->candidate, NULL));
+  double gap = fabs(first->values[0] - first->values[1]);
   for (int units = 4; units <= MOST_UNITS; units *= 4) {
     double tolerance = pow(10, ceil(log10(units * first->unit)));
     if (!(gap <= tolerance) || tolerance > 0.01 || tolerance == c->check.atol) continue;

@@ -22,6 +22,7 @@
 typedef struct {
   char *output, *type, *position; /* "result 0", "4x20xf32", "[3, 17]" */
   char *reference, *candidate;    /* the worst element's values, or two shapes that differ */
+  double values[2];               /* the same two values, to all their digits */
   char *inputs;                   /* their types */
   const char *trial;
 

@@ -232,7 +232,8 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
     if (share <= result.share) continue;
     result.share = share;
     result.worst = i;
-    result.f64 = rule->has_tolerance ? NAN : interval.center;
+    if (is_float && rule->tracked)
+      result.f64 = ((const lockstep_tracked_t *)rule->tracked->data)[i].value;
     result.bound = interval.bound;
   }
   result.is_weak = bounded && is_weak(&strength);

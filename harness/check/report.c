@@ -81,8 +81,8 @@ static void append_worst(text_t *text, const mismatch_t *m, const char *referenc
                                                                          m->candidate};
   for (int i = 0; i < 2; i++) {
     text_printf(text, "    %-*s  %s", width, names[i], values[i]);
-    if (isfinite(c->f64 - read_double(values[i], NULL)))
-      text_printf(text, "  (%.2g from f64)", fabs(c->f64 - read_double(values[i], NULL)));
+    if (isfinite(c->f64 - m->values[i]))
+      text_printf(text, "  (%.2g from f64)", fabs(c->f64 - m->values[i]));
     text_printf(text, "\n");
   }
   if (!isnan(c->f64)) text_printf(text, "    %-*s  %.12g\n", width, "f64", c->f64);

@@ -1,0 +1,174 @@
+/* Bugs that only aimed inputs or a sharp judge show, and rewrites that must pass all the same. Each
+ * folder in pairs/ opens with what it is about. */
+#include "support/testing.h"
+
+static void judges_the_pair(void **state) {
+  const char *folder = *state;
+  bool same = strstr(folder, "/same-");
+  process_t check = run_lockstep(
+      "check '%s/impl.mlir' --against '%s/spec.mlir' --backend ref --json", folder, folder);
+  assert_exit(check, !same);
+  assert_string_equal(json_string_at(json_of(check), "verdict"), same ? "agree" : "disagree");
+}
+
+/* The words that check one text against another. */
+static const char *pair_of(const char *kernel, const char *spec) {
+  return format("check '%s' --against '%s'", write_file("kernel.mlir", kernel),
+                write_file("spec.mlir", spec));
+}
+
+/* `body` computes %y from %x, for each of 1024 floats. */
+static const char *elementwise(const char *result, const char *body) {
+  return format("func.func @f(%%in: tensor<1024xf32>) -> tensor<1024x%1$s> {\n"
+                "  %%empty = tensor.empty() : tensor<1024x%1$s>\n"
+                "  %%out = linalg.map ins(%%in : tensor<1024xf32>) outs(%%empty : "
+                "tensor<1024x%1$s>)\n  (%%x: f32, %%old: %1$s) {\n%2$s\n"
+                "    linalg.yield %%y : %1$s\n  }\n  return %%out : tensor<1024x%1$s>\n}",
+                result, body);
+}
+
+static void a_single_rounding_has_one_right_result(void **state UNUSED) {
+  const char *half_up = "%bits = arith.bitcast %x : f32 to i32\n"
+                        "%half = arith.constant 32768 : i32\n%c16 = arith.constant 16 : i32\n"
+                        "%up = arith.addi %bits, %half : i32\n%top = arith.shrui %up, %c16 : i32\n"
+                        "%cut = arith.trunci %top : i32 to i16\n"
+                        "%y = arith.bitcast %cut : i16 to bf16";
+  assert_says(1, "they must be equal", "%s --backend ref",
+              pair_of(elementwise("bf16", half_up),
+                      elementwise("bf16", "%y = arith.truncf %x : f32 to bf16")));
+}
+
+static void a_cast_that_does_not_saturate_is_found(void **state UNUSED) {
+  const char *saturating = "%top = arith.constant 65504.0 : f32\n"
+                           "%low = arith.minimumf %x, %top : f32\n"
+                           "%y = arith.truncf %low : f32 to f16";
+  assert_says(1, "infinite on the candidate's side only", "%s --backend ref",
+              pair_of(elementwise("f16", "%y = arith.truncf %x : f32 to f16"),
+                      elementwise("f16", saturating)));
+}
+
+static void an_identity_gets_the_tolerance_that_it_needs(void **state UNUSED) {
+  const char *by_exp = "%one = arith.constant 1.0 : f32\n%two = arith.constant 2.0 : f32\n"
+                       "%twice = arith.mulf %x, %two : f32\n%e = math.exp %twice : f32\n"
+                       "%sum = arith.addf %e, %one : f32\n%part = arith.divf %two, %sum : f32\n"
+                       "%y = arith.subf %one, %part : f32";
+  const char *pair =
+      pair_of(elementwise("f32", by_exp), elementwise("f32", "%y = math.tanh %x : f32"));
+  assert_says(1, "only in absolute terms: it passes with --atol 1e-06 --rtol 1e-06",
+              "%s --backend ref", pair);
+  assert_exit(run_lockstep("%s --backend ref --atol 1e-06 --rtol 1e-06", pair), 0);
+}
+
+static void a_decision_that_never_turns_is_listed(void **state UNUSED) {
+  const char *module = elementwise("f32", "%size = math.absf %x : f32\n"
+                                          "%low = arith.constant -1.0 : f32\n"
+                                          "%below = arith.cmpf olt, %size, %low : f32\n"
+                                          "%y = arith.select %below, %low, %x : f32");
+  const char *words = format("check '%s' --backend sim", write_file("kernel.mlir", module));
+  assert_says(0, "kernel.mlir:7: never true", "%s", words);
+  const json_t *coverage = json_object_get(json_of(run_lockstep("%s --json", words)), "coverage");
+  assert_int_equal(json_integer_value(json_object_get(coverage, "decisions")), 1);
+  assert_string_equal(
+      json_string_at(json_array_get(json_object_get(coverage, "missed"), 0), "what"), "never true");
+}
+
+/* No planned trial has a mean square in this window. */
+static void draws_are_steered_to_a_branch(void **state UNUSED) {
+  const char *module =
+      "func.func @f(%%x: tensor<4096xf32>) -> f32 {\n"
+      "  %%zero = arith.constant dense<0.0> : tensor<f32>\n"
+      "  %%dot = linalg.dot ins(%%x, %%x : tensor<4096xf32>, tensor<4096xf32>) "
+      "outs(%%zero : tensor<f32>) -> tensor<f32>\n  %%sum = tensor.extract %%dot[] : tensor<f32>\n"
+      "  %%log = math.log2 %%sum : f32\n  %%middle = arith.constant 37.0 : f32\n"
+      "  %%offset = arith.subf %%log, %%middle : f32\n  %%gap = math.absf %%offset : f32\n"
+      "  %%width = arith.constant 4.0 : f32\n  %%inside = arith.cmpf olt, %%gap, %%width : f32\n"
+      "  %%y = arith.select %%inside, %s, %%sum : f32\n  return %%y : f32\n}";
+  assert_says(1, "scaled values", "%s --backend ref",
+              pair_of(format(module, "%width"), format(module, "%sum")));
+}
+
+/* The spec writes only after it has read all. The kernel writes as it reads. */
+static void working_in_place_is_tried_on_request(void **state UNUSED) {
+  const char *head = "func.func @f(%x: memref<64xf32>, %y: memref<64xf32>) {\n",
+             *loop = "  affine.for %%i = 0 to 64 {\n"
+                     "    %%v = affine.load %s[63 - %%i] : memref<64xf32>\n"
+                     "    affine.store %%v, %%y[%%i] : memref<64xf32>\n  }\n  return\n}",
+             *copy = "  %t = memref.alloc() : memref<64xf32>\n"
+                     "  memref.copy %x, %t : memref<64xf32> to memref<64xf32>\n";
+  const char *pair = pair_of(format("%s%s", head, format(loop, "%x")),
+                             format("%s%s%s", head, copy, format(loop, "%t")));
+  assert_exit(run_lockstep("%s --backend ref", pair), 0);
+  assert_says(1, "in place of an input", "%s --backend ref --in-place", pair);
+}
+
+/* The kernel masks the padding by a multiply. */
+static void padding_is_poisoned_on_request(void **state UNUSED) {
+  const char *sum = "func.func @f(%%x: tensor<32xf32>) -> f32 {\n"
+                    "  %%zero = arith.constant 0.0 : f32\n  %%c20 = arith.constant 20 : index\n"
+                    "  %%r = affine.for %%i = 0 to %d iter_args(%%s = %%zero) -> f32 {\n"
+                    "    %%v = tensor.extract %%x[%%i] : tensor<32xf32>\n"
+                    "    %%live = arith.cmpi ult, %%i, %%c20 : index\n"
+                    "    %%w = arith.uitofp %%live : i1 to f32\n"
+                    "    %%t = math.fma %%v, %%w, %%s : f32\n    affine.yield %%t : f32\n  }\n"
+                    "  return %%r : f32\n}";
+  const char *pair = pair_of(format(sum, 32), format(sum, 20));
+  assert_exit(run_lockstep("%s --backend ref", pair), 0);
+  assert_says(1, "NaN where the reference", "%s --backend ref --poison-unread", pair);
+}
+
+static void a_row_stride_is_tried_on_the_device(void **state UNUSED) {
+  const char *copy = "!x = memref<?x8xf32, strided<[?, 1]>>\n"
+                     "func.func @f(%%x: !x, %%y: memref<?x8xf32>) {\n"
+                     "  %%base, %%offset, %%rows, %%columns, %%stride, %%one = "
+                     "memref.extract_strided_metadata %%x : !x -> memref<f32>, index, index, "
+                     "index, index, index\n"
+                     "  %%v = memref.reinterpret_cast %%base to offset: [0], sizes: [%%rows, 8], "
+                     "strides: [%s, 1] : memref<f32> to !x\n"
+                     "  linalg.copy ins(%%v : !x) outs(%%y : memref<?x8xf32>)\n  return\n}";
+  const char *right = format(copy, "%stride");
+  assert_exit(run_lockstep("%s --backend sim", pair_of(right, right)), 0);
+  assert_says(1, "strides that leave gaps", "%s --backend sim",
+              pair_of(format(copy, "%columns"), right));
+}
+
+/* Four layers in bf16, of which the second narrows its product by `second_cast`. */
+static const char *network(const char *second_cast) {
+  const char *text = "!x = tensor<16x64xbf16> !wide = tensor<16x64xf32> !w = tensor<64x64xbf16>\n"
+                     "func.func @f(%x0: !x, %w: !w) -> !x {\n"
+                     "  %zeros = arith.constant dense<0.0> : !wide\n";
+  for (int i = 0; i < 4; i++)
+    text = format("%1$s  %%p%2$d = linalg.matmul ins(%%x%2$d, %%w : !x, !w) outs(%%zeros : !wide) "
+                  "-> !wide\n  %%h%2$d = linalg.map ins(%%p%2$d : !wide) outs(%%x0 : !x) "
+                  "(%%p: f32, %%old: bf16) { %4$s linalg.yield %%h : bf16 }\n"
+                  "  %%x%3$d = arith.addf %%h%2$d, %%x%2$d : !x\n",
+                  text, i, i + 1,
+                  i == 1 && second_cast ? second_cast : "%h = arith.truncf %p : f32 to bf16");
+  return format("%s  return %%x4 : !x\n}", text);
+}
+
+static void one_cut_among_many_roundings_is_found_and_named(void **state UNUSED) {
+  const char *cut = "%bits = arith.bitcast %p : f32 to i32 %c16 = arith.constant 16 : i32 "
+                    "%top = arith.shrui %bits, %c16 : i32 %low = arith.trunci %top : i32 to i16 "
+                    "%h = arith.bitcast %low : i16 to bf16";
+  process_t check =
+      run_lockstep("%s --backend ref --trials 1 --json", pair_of(network(cut), network(NULL)));
+  assert_exit(check, 1);
+  const json_t *op = json_object_get(json_of(check), "first_diverging_op");
+  assert_int_equal(json_integer_value(json_object_get(op, "line")), 8);
+}
+
+int main(int argc, char **argv) {
+  test_list_t tests = {0};
+  add_file_tests(&tests, "share/aimed/*", judges_the_pair);
+  const struct CMUnitTest others[] = {TEST(a_single_rounding_has_one_right_result),
+                                      TEST(a_cast_that_does_not_saturate_is_found),
+                                      TEST(an_identity_gets_the_tolerance_that_it_needs),
+                                      TEST(a_decision_that_never_turns_is_listed),
+                                      TEST(draws_are_steered_to_a_branch),
+                                      TEST(working_in_place_is_tried_on_request),
+                                      TEST(padding_is_poisoned_on_request),
+                                      TEST(a_row_stride_is_tried_on_the_device),
+                                      TEST(one_cut_among_many_roundings_is_found_and_named)};
+  for (size_t i = 0; i < COUNT_OF(others); i++) LIST_PUSH(&tests, others[i]);
+  return run_file_tests(argc, argv, &tests);
+}

@@ -1,0 +1,101 @@
+/* No "agree" without evidence, and no fault for inputs that a function is not meant for. */
+#include "support/testing.h"
+
+static const char *check_of(const char *module) {
+  return format("check '%s' --backend sim", write_file("kernel.mlir", module));
+}
+
+static const char *doubling(const char *type) {
+  return format("func.func @f(%%x: %1$s) -> %1$s {\n  %%y = arith.addf %%x, %%x : %1$s\n"
+                "  return %%y : %1$s\n}",
+                type);
+}
+
+static void nothing_compared_is_inconclusive(void **state UNUSED) {
+  const char *check = check_of(doubling("tensor<?x?xf16>"));
+  assert_says(4, "no element was compared", "%s --shape 0x0", check);
+  assert_says(4, "holds no number from 70000", "%s --range 70000:100000", check);
+  assert_says(4, "holds no number from 0", "%s --range 0:1e-9", check);
+  assert_says(4, "never finite", "%s --range 40000:50000", check);
+}
+
+static void a_constant_or_a_time_is_no_evidence(void **state UNUSED) {
+  assert_says(4, "returns a constant", "%s",
+              check_of("func.func @main() -> i32 {\n  %zero = arith.constant 0 : i32\n"
+                       "  return %zero : i32\n}"));
+  assert_says(4, "nothing to compare", "%s",
+              check_of("func.func private @rtclock() -> f64\nfunc.func @main() {\n"
+                       "  %start = call @rtclock() : () -> f64\n"
+                       "  %end = call @rtclock() : () -> f64\n"
+                       "  %time = arith.subf %end, %start : f64\n"
+                       "  vector.print %time : f64\n  return\n}"));
+}
+
+static void sizes_stay_modest_at_a_high_rank(void **state UNUSED) {
+  assert_says(0, "agree", "%s --max-buffer-bytes 16M",
+              check_of(doubling("tensor<?x?x?x?x?x?x?x?x?x?x?x?xf32>")));
+}
+
+static void related_sizes_are_found(void **state UNUSED) {
+  static const char *const modules[] = {
+      "!v = tensor<?xf32>\nfunc.func @f(%a: !v, %b: !v, %c: !v) -> !v {\n"
+      "  %ab = tensor.concat dim(0) %a, %b : (!v, !v) -> !v\n"
+      "  %y = linalg.add ins(%ab, %c : !v, !v) outs(%c : !v) -> !v\n  return %y : !v\n}",
+      "!v = memref<?xf32>\nfunc.func @f(%x: !v, %taps: !v, %y: !v) {\n"
+      "  linalg.conv_1d ins(%x, %taps : !v, !v) outs(%y : !v)\n  return\n}",
+      "!v = memref<?xf32>\nfunc.func @f(%m: memref<?x?xf32>, %v: !v) {\n"
+      "  %flat = memref.collapse_shape %m [[0, 1]] : memref<?x?xf32> into !v\n"
+      "  linalg.mul ins(%flat, %v : !v, !v) outs(%v : !v)\n  return\n}",
+      "!v = memref<?xf32>\nfunc.func @f(%x: !v, %y: !v) {\n  %c0 = arith.constant 0 : index\n"
+      "  %n = memref.dim %y, %c0 : !v\n  affine.for %i = 0 to %n {\n"
+      "    %v = affine.load %x[2 * %i + 1] : !v\n    affine.store %v, %y[%i] : !v\n  }\n"
+      "  return\n}"};
+  for (size_t i = 0; i < COUNT_OF(modules); i++)
+    assert_says(0, "sizes that are related", "check '%s' --backend ref --trials 2",
+                write_file("kernel.mlir", modules[i]));
+}
+
+static const char *asserting(const char *condition) {
+  return check_of(format("func.func @f(%%x: tensor<?xf32>) -> tensor<?xf32> {\n"
+                         "  %%c0 = arith.constant 0 : index\n  %%c48 = arith.constant 48 : index\n"
+                         "  %%n = tensor.dim %%x, %%c0 : tensor<?xf32>\n"
+                         "  %%rest = arith.remui %%n, %%c48 : index\n"
+                         "  %%ok = arith.cmpi %s : index\n  cf.assert %%ok, \"a bad length\"\n"
+                         "  %%y = arith.addf %%x, %%x : tensor<?xf32>\n"
+                         "  return %%y : tensor<?xf32>\n}",
+                         condition));
+}
+
+static void an_assertion_is_a_precondition(void **state UNUSED) {
+  assert_says(0, "agree", "%s", asserting("eq, %rest, %c0"));
+  assert_says(4, "--shape", "%s", asserting("eq, %rest, %c48"));
+}
+
+static void a_block_as_long_as_the_data_gets_sizes_that_launch(void **state UNUSED) {
+  assert_says(0, "too large to launch", "%s",
+              check_of("func.func @f(%x: memref<?xf32>) {\n  %c0 = arith.constant 0 : index\n"
+                       "  %c1 = arith.constant 1 : index\n"
+                       "  %n = memref.dim %x, %c0 : memref<?xf32>\n"
+                       "  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1) "
+                       "threads(%tx, %ty, %tz) in (%sx = %n, %sy = %c1, %sz = %c1) {\n"
+                       "    %v = memref.load %x[%tx] : memref<?xf32>\n"
+                       "    %w = arith.negf %v : f32\n"
+                       "    memref.store %w, %x[%tx] : memref<?xf32>\n"
+                       "    gpu.terminator\n  }\n  return\n}"));
+}
+
+/* The loop would take centuries, however fast the machine is. */
+static void a_budget_that_runs_out_is_no_fault(void **state UNUSED) {
+  const char *endless =
+      "func.func @f(%x: f32) -> f32 {\n"
+      "  %y = affine.for %i = 0 to 4000000000000000000 iter_args(%s = %x) -> f32 {\n"
+      "    %t = math.cos %s : f32\n    affine.yield %t : f32\n  }\n"
+      "  return %y : f32\n}";
+  assert_says(4, "budget", "%s --budget 1", check_of(endless));
+}
+
+RUN_TESTS(TEST(nothing_compared_is_inconclusive), TEST(a_constant_or_a_time_is_no_evidence),
+          TEST(sizes_stay_modest_at_a_high_rank), TEST(related_sizes_are_found),
+          TEST(an_assertion_is_a_precondition),
+          TEST(a_block_as_long_as_the_data_gets_sizes_that_launch),
+          TEST(a_budget_that_runs_out_is_no_fault))
