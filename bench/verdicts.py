@@ -47,7 +47,9 @@ def judge(original: Path, mutant: Path) -> list[str]:
         return ["invalid"]
     if done.returncode != 1 and json.loads(done.stdout)["bit_identical"]:
         return ["same bits"]
-    outcomes = [{0: "agree", 1: "caught"}.get(done.returncode, "inconclusive")]
+    if done.returncode != 1:
+        return ["inconclusive" if done.returncode else "agree"]
+    outcomes = ["caught"]
     close = lockstep(*check, *ALLCLOSE)
     if close.returncode == 1:
         outcomes.append("allclose, on the same inputs")

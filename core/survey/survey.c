@@ -131,10 +131,30 @@ static bool writes_state(MlirOperation op) {
          may_be_written(op_result(op, 0));
 }
 
+/* A loop over tiles and one within a tile count as one together. */
+static int dynamic_loops_of(MlirOperation op) {
+  int64_t end = 0;
+  if (op_is(op, "scf.for"))
+    return !constant_int(op_operand(op, 1), &end) && is_constant(op_operand(op, 2), 1);
+  if (op_is(op, "affine.for")) return operand_count(op) > result_count(op);
+  int loops = 0;
+  for (int loop = 0; is_structured(op) && loop < mlirAffineMapGetNumDims(operand_map(op, 0));
+       loop++)
+    loops += static_extent(op, loop) == LOCKSTEP_DYNAMIC;
+  return loops;
+}
+
+static int depth_of(MlirOperation op) {
+  int depth = 0;
+  for (; op.ptr && region_count(op); op = op_parent(op)) depth += dynamic_loops_of(op);
+  return depth;
+}
+
 static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
   enum { TYPICAL_ROUNDS = 3 };
   if (fan_in_of(op))
     survey->contractions += enclosing_op(op, "scf.for affine.for").ptr ? TYPICAL_ROUNDS : 1;
+  survey->depth = (int32_t)max_i64(survey->depth, depth_of(op));
   survey->decides |= decides(op);
   survey->tests_specials |= tests_specials(op);
   survey->takes_roots |= op_is_any(op, "math.sqrt math.rsqrt tosa.rsqrt complex.abs");

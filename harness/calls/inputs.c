@@ -175,8 +175,8 @@ static bool draw_again(const wishes_t *wishes, const arrays_t *inputs, draw_t *d
   if (!draw->repair_count && draw_safer_integers(wishes, inputs, true, draw)) return true;
   if (!makes_integers_for(wishes, LOCKSTEP_USED_AS_INDEX)) draw->narrowing = ANY_INTEGER;
   /* A kernel that reads past an end most likely lacks a guard, and room would hide that. */
-  return !lockstep_entry_launches_kernels(wishes->entry) &&
-         repair_sizes(wishes, inputs, failure, draw);
+  if (lockstep_entry_launches_kernels(wishes->entry)) return match_shapes(wishes, inputs, draw);
+  return repair_sizes(wishes, inputs, failure, draw);
 }
 
 lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *executable,

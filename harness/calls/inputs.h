@@ -34,6 +34,7 @@ typedef enum {
   VALUES_WIDE,     /* integers over their whole range: signedness, a narrow accumulator */
   /* The rest are aimed. They go where the function may not be meant to. */
   VALUES_CONSTANTS, /* on and beside the modules' own: a wrong threshold, id or clamp */
+  VALUES_SCALARS,   /* just the scalars are: a wrong shortcut, as for a factor of 0 or 1 */
   VALUES_HALVES,    /* exact ties: a wrong rounding or comparison */
   VALUES_ROWS,      /* zero, constant, sorted and masked rows; repeated indices */
   VALUES_SPARSE,    /* so few terms that even a 16-bit sum is exact */
@@ -89,6 +90,8 @@ typedef struct {
   sizes_kind_t sizes;
   uint64_t serial;     /* other draws of the same kinds have other numbers */
   int variant;         /* which form of an aimed kind of values */
+  int chosen;          /* if not 0, which open size is the odd one out, from the last */
+  bool fills_volume;   /* the sizes that cannot be the target are as large as they can be */
   int64_t target;      /* for SIZES_TARGET_* */
   bool scales_weights; /* by their fan-in, as a trained network's are */
   bool aliases;        /* a memref that is written is the same memory as another like it */
@@ -112,7 +115,8 @@ typedef struct {
 } extents_t;
 void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, extents_t extents,
                 const DLTensor *array);
-enum { ROW_PATTERNS = 8, SPIKE_FORMS = 7 }; /* the variants of VALUES_ROWS and VALUES_SPIKES */
+/* The variants of VALUES_ROWS and VALUES_SPIKES, and those of VALUES_SCALARS for each scalar. */
+enum { ROW_PATTERNS = 8, SPIKE_FORMS = 7, SCALAR_CHOICES = 3 };
 /* How many variants of VALUES_SPARSE take in every position of a dimension. */
 int64_t sparse_passes(const wishes_t *wishes, int64_t size);
 
@@ -122,8 +126,9 @@ lockstep_status_t choose_shapes(const wishes_t *wishes, const draw_t *draw,
                                 lockstep_shape_t *shapes, lockstep_error_t *error);
 /* Moves on to the next way to fit sizes; false if there is none. */
 bool fit_otherwise(const wishes_t *wishes, draw_t *draw);
-/* Whether the user and the signature leave any size open. */
-bool has_open_sizes(const wishes_t *wishes);
+/* How many independent sizes the user and the signature leave open. */
+int count_open_sizes(const wishes_t *wishes);
+static inline bool has_open_sizes(const wishes_t *wishes) { return count_open_sizes(wishes) > 0; }
 /* For each argument, 1 in each dimension that is open and has no name, else 0. The caller frees it.
  */
 lockstep_shape_t *find_open_sizes(const wishes_t *wishes);
@@ -131,6 +136,8 @@ lockstep_shape_t *find_open_sizes(const wishes_t *wishes);
 /* repair.c: reads what a failed run-time check wanted, and adds a repair for it. */
 bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep_error_t *failure,
                   draw_t *draw);
+/* Gives arguments of one rank the same shape, for a kernel that takes that for granted. */
+bool match_shapes(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw);
 
 /* inputs.c. Without `with_data`, only scalars have any. */
 lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool with_data,

@@ -80,7 +80,8 @@ static int64_t draw_scalar(const integers_t *n) {
     int64_t marks[] = {INT32_MAX - between(n, 0, 7), (INT64_C(1) << 32) + between(n, 0, 7)};
     return f->draw->variant < 2 ? marks[f->draw->variant] : draw_any_length(n);
   }
-  if (f->draw->values == VALUES_CONSTANTS) return draw_beside_constant(n);
+  if (f->draw->values == VALUES_CONSTANTS || f->draw->values == VALUES_SCALARS)
+    return draw_beside_constant(n);
   return draw_position(n, max_i64(2 * n->index_bound, MOST_ROUNDS));
 }
 

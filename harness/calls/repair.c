@@ -67,7 +67,7 @@ static bool find_dimension(const wishes_t *wishes, const arrays_t *inputs, const
 
 bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep_error_t *failure,
                   draw_t *draw) {
-  enum { LARGEST_SIZE = 1 << 20, MOST_GROWTHS = 8 };
+  enum { LARGEST_SIZE = 1 << 20, MOST_GROWTHS = 10 };
   complaint_t complaint = {0};
   repair_t repair = {0};
   if (draw->repair_count == MOST_REPAIRS || !read_complaint(failure->message, &complaint))
@@ -76,7 +76,7 @@ bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep
     /* A loop stops at its first bad index, and may want many more. So the steps grow. */
     int growths = complaint.is_access ? times_repaired(draw, repair.argument, repair.dim) : 0;
     if (growths == MOST_GROWTHS || complaint.needed > LARGEST_SIZE) return false;
-    repair.size = complaint.needed + ((INT64_C(1) << (3 * growths / 2)) - 1);
+    repair.size = complaint.needed + ((INT64_C(1) << (2 * growths)) - 1);
   } else if (!complaint.is_access &&
              find_dimension(wishes, inputs, draw, &complaint, complaint.needed, &repair)) {
     repair.size = complaint.found;
@@ -86,4 +86,28 @@ bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep
   if (repair.size < 0 || repair.size > LARGEST_SIZE) return false;
   draw->repairs[draw->repair_count++] = repair;
   return true;
+}
+
+static bool has_size(const DLTensor *array, int64_t size) {
+  for (int d = 0; d < array->ndim; d++)
+    if (array->shape[d] == size) return true;
+  return false;
+}
+
+/* Sizes that are in one argument stay apart, or a mix-up of rows and columns would be hidden. */
+bool match_shapes(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw) {
+  lockstep_shape_t *open = find_open_sizes(wishes);
+  int before = draw->repair_count;
+  size_t first_of_rank[LOCKSTEP_MAX_RANK + 1] = {0}; /* plus 1 */
+  for (size_t i = 0; i < inputs->count; i++) {
+    const DLTensor *array = &inputs->items[i]->dl_tensor;
+    if (!first_of_rank[array->ndim]) first_of_rank[array->ndim] = i + 1;
+    const DLTensor *first = &inputs->items[first_of_rank[array->ndim] - 1]->dl_tensor;
+    for (int d = 0; d < array->ndim && draw->repair_count < MOST_REPAIRS; d++)
+      if (open[i].sizes[d] && !times_repaired(draw, i, d) && !has_size(first, array->shape[d]) &&
+          !has_size(array, first->shape[d]))
+        draw->repairs[draw->repair_count++] = (repair_t){i, d, first->shape[d], false};
+  }
+  free(open);
+  return draw->repair_count > before;
 }

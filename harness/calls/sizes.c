@@ -205,9 +205,13 @@ static double largest_volume(const solver_t *solver, bool with_fixed) {
   return largest;
 }
 
+static const double most_open_elements = 0x1p18, most_frugal_elements = 0x1p8;
+
+/* There are many trials with a target, so each gets less. */
 static bool is_affordable(const solver_t *solver, const draw_t *draw) {
-  return largest_volume(solver, false) <= (draw->is_frugal ? 0x1p8 : 0x1p18) &&
-         largest_volume(solver, true) <= 0x1p23;
+  double most_open = draw->is_frugal ? most_frugal_elements : most_open_elements;
+  double most_in_all = draw->target ? 0x1p21 : 0x1p23;
+  return largest_volume(solver, false) <= most_open && largest_volume(solver, true) <= most_in_all;
 }
 
 static bool halve_largest(solver_t *solver) {
@@ -238,6 +242,9 @@ static void reach_target(solver_t *solver, const draw_t *draw) {
     bool is_first = work == 1;
     if (!is_first && (work * (double)draw->target > most_work || !is_affordable(solver, draw)))
       variable->size = before;
+    while (draw->fills_volume && variable->size < draw->target &&
+           2 * work * (double)variable->size <= most_open_elements)
+      variable->size = 2 * variable->size - 1;
     work *= (double)variable->size;
   }
 }
@@ -247,6 +254,7 @@ static void pick_sizes(solver_t *solver, const wishes_t *wishes, const draw_t *d
   int64_t open = 0, turn = random_between(random, 0, 9);
   LIST_EACH (variable, solver->variables) open += !variable->fixed;
   int64_t chosen = draw->sizes == SIZES_LONG_LAST ? 0 : random_between(random, 0, open - !!open);
+  if (draw->chosen) chosen = draw->chosen - 1;
   sizes_kind_t kind = draw->fit == FIT_AS_DRAWN ? draw->sizes : SIZES_ROUND;
   LIST_EACH (variable, solver->variables) {
     if (variable->fixed) continue;
@@ -354,12 +362,12 @@ lockstep_status_t choose_shapes(const wishes_t *wishes, const draw_t *draw,
   return status;
 }
 
-bool has_open_sizes(const wishes_t *wishes) {
+int count_open_sizes(const wishes_t *wishes) {
   solver_t solver;
   lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, wishes->given.count);
-  bool open = false;
+  int open = 0;
   if (solver_create(&solver, wishes, shapes, NULL) == LOCKSTEP_OK)
-    LIST_EACH (variable, solver.variables) open |= !variable->fixed;
+    LIST_EACH (variable, solver.variables) open += !variable->fixed;
   solver_free(&solver);
   free(shapes);
   return open;

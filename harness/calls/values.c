@@ -15,6 +15,7 @@ const char *values_name(values_kind_t values) {
       [VALUES_SPECIAL] = "special values",
       [VALUES_WIDE] = "integers over their whole range",
       [VALUES_CONSTANTS] = "values on and beside the modules' constants",
+      [VALUES_SCALARS] = "scalars on the modules' constants",
       [VALUES_HALVES] = "halves and ties",
       [VALUES_ROWS] = "zero, constant, sorted and masked rows",
       [VALUES_SPARSE] = "a few ones among zeros",
@@ -106,6 +107,16 @@ static double beside(filler_t *f, double target, side_t side) {
   }
 }
 
+/* The variants count through all choices of 0, 1 and one more constant, a digit for each scalar. */
+static double scalar_on_target(filler_t *f, const targets_t *targets) {
+  int digits = f->draw->variant;
+  for (size_t i = 0; i < f->argument; i++) {
+    const lockstep_param_t *param = lockstep_entry_argument(f->wishes->entry, i);
+    if (param->rank == 0 && holds_floats(param->dtype)) digits /= SCALAR_CHOICES;
+  }
+  return digits % SCALAR_CHOICES < 2 ? digits % SCALAR_CHOICES : pick_target(f, targets);
+}
+
 /* ---- Ties ---- */
 
 /* Halfway between two neighbours in a narrower format. */
@@ -143,6 +154,7 @@ static row_t begin_row(filler_t *f, values_kind_t values, const targets_t *targe
     int64_t choices = is_f16(f->param.dtype) ? 2 : COUNT_OF(tiny_exponents);
     row.scale = ldexp(1, tiny_exponents[random_between(&f->random, 0, choices - 1)]);
   }
+  if (values == VALUES_SCALARS && !f->array->ndim) row.target = scalar_on_target(f, targets);
   if (values == VALUES_CONSTANTS) {
     row.target = pick_target(f, targets);
     row.side = one_in(f, 2) ? ON : (side_t)random_between(&f->random, 0, SIDES - 1);
@@ -167,6 +179,9 @@ static double draw_float(filler_t *f, values_kind_t values, const row_t *row, in
   case VALUES_CONSTANTS:
     if (f->draw->variant % 2 == 0 && one_in(f, 3)) break;
     return beside(f, row->target, row->side);
+  case VALUES_SCALARS:
+    if (f->array->ndim) break;
+    return row->target;
   case VALUES_HALVES: return draw_half(f);
   case VALUES_HUGE: /* one argument at a time, or any order of their products would overflow */
     if ((size_t)f->draw->variant != f->argument) break;
@@ -200,7 +215,8 @@ static void fill_floats(filler_t *f) {
     int reach = is_f16(f->param.dtype) ? 6 : 14;
     scale = ldexp(1, (int)random_between(&f->random, -reach, reach));
   }
-  targets_t targets = values == VALUES_CONSTANTS ? find_targets(f) : (targets_t){0};
+  targets_t targets =
+      values == VALUES_CONSTANTS || values == VALUES_SCALARS ? find_targets(f) : (targets_t){0};
   bool is_whole = values == VALUES_INTEGERS || values == VALUES_SPARSE,
        is_restless = changes_at_each_element(f, values);
   int64_t count = number_count(f->array);

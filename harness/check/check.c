@@ -65,10 +65,11 @@ static bool excuses_refusal(const trial_t *trial, lockstep_status_t status,
   return is_extra && is_refusal;
 }
 
-static lockstep_status_t judge_as_written(checker_t *c, trial_t *trial, report_t *report,
-                                          lockstep_error_t *error) {
+/* Judges the candidate on ref, for what its own backend cannot show, and says why. */
+static lockstep_status_t judge_on_ref(checker_t *c, const side_t *side, const char *why,
+                                      trial_t *trial, report_t *report, lockstep_error_t *error) {
   report_t second = {0};
-  lockstep_status_t status = run_side(c, &c->as_written, trial, &second, error);
+  lockstep_status_t status = run_side(c, side, trial, &second, error);
   evidence_t *evidence = c->evidence; /* that ref agrees proves nothing about the backend */
   c->evidence = create_evidence(c->reference.entry);
   if (status == LOCKSTEP_OK && !is_finding(&second)) judge_trial(c, trial, &second);
@@ -78,22 +79,63 @@ static lockstep_status_t judge_as_written(checker_t *c, trial_t *trial, report_t
     mismatch->is_on_ref = true;
     LIST_PUSH(&report->mismatches, *mismatch);
     report->head.verdict = LOCKSTEP_DISAGREE;
-    add_note(report, "this is the kernel as written, run on ref; %s adds in f32, which hides it",
-             lockstep_backend_name(c->candidate.backend));
   }
+  if (second.faults.count) {
+    report->faults = second.faults;
+    second.faults = (faults_t){0};
+    report->head.verdict = LOCKSTEP_FAULT;
+  }
+  if (is_finding(&second)) add_note(report, "this is the kernel as written, run on ref: %s", why);
   second.mismatches.count = 0;
   report_clear(&second);
+  return status;
+}
+
+/* Only the host has memory that costs nothing until it is touched. */
+static void judge_far_apart(checker_t *c, trial_t *trial, report_t *report) {
+  side_t side = {c->candidate.entry, c->reference.backend, NULL};
+  lockstep_error_t error;
+  announce(c, false, &side);
+  lockstep_status_t status =
+      lockstep_compile(side.entry, side.backend, NULL, &side.executable, &error);
+  if (status == LOCKSTEP_OK)
+    status =
+        judge_on_ref(c, &side, "only the host has room for such strides", trial, report, &error);
+  if (status != LOCKSTEP_OK)
+    add_note(report, "offsets past 2^31 were not tried: %s", error.message);
+  lockstep_executable_destroy(side.executable);
+}
+
+/* A call that fails may have changed the reference's state, which the candidate's would then no
+ * longer match. So a second copy of the reference finds inputs that it takes. */
+static lockstep_status_t scout_inputs(checker_t *c, const wishes_t *wishes, trial_t *trial,
+                                      report_t *report, lockstep_error_t *error) {
+  lockstep_executable_t *real = c->reference.executable;
+  if (!c->scout)
+    TRY(lockstep_compile(c->reference.entry, c->reference.backend, NULL, &c->scout, error));
+  c->reference.executable = c->scout;
+  lockstep_status_t status = run_reference(c, wishes, trial, report, error);
+  c->reference.executable = real;
+  if (!is_finding(report)) trial_free(trial);
   return status;
 }
 
 static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool poisons_unread,
                                    trial_t *trial, report_t *report, lockstep_error_t *error) {
   lockstep_verdict_t before = report->head.verdict;
-  lockstep_status_t status = run_reference(c, wishes, trial, report, error);
+  lockstep_status_t status = LOCKSTEP_OK;
+  if (c->reference_survey->has_state && makes_any(wishes))
+    status = scout_inputs(c, wishes, trial, report, error);
+  if (status == LOCKSTEP_OK && !is_finding(report))
+    status = run_reference(c, wishes, trial, report, error);
   if (excuses_refusal(trial, status, error, report)) return LOCKSTEP_OK;
   TRY(status);
   if (is_finding(report)) {
     if (excuses_reference(c, wishes, trial, report)) report->head.verdict = before;
+    return LOCKSTEP_OK;
+  }
+  if (trial->layout == FAR_APART) {
+    judge_far_apart(c, trial, report);
     return LOCKSTEP_OK;
   }
   if (poisons_unread && !poison_unread(c, wishes, trial))
@@ -108,7 +150,8 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool po
   note_redraws(&trial->draw, report);
   if (status == LOCKSTEP_OK && !is_finding(report)) judge_trial(c, trial, report);
   if (status == LOCKSTEP_OK && !is_finding(report) && c->as_written.executable)
-    status = judge_as_written(c, trial, report, error);
+    status = judge_on_ref(c, &c->as_written, "tensor cores add in f32, which hides it", trial,
+                          report, error);
   if (status == LOCKSTEP_OK && report->head.verdict != LOCKSTEP_FAULT)
     witness_trial(c, wishes, trial, before, report);
   if (status == LOCKSTEP_OK && !is_finding(report) && c->coverage) cover_trial(c, trial);
@@ -116,6 +159,7 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool po
 }
 
 static const char *name_trial(const wishes_t *wishes, const trial_plan_t *plan) {
+  if (plan->layout == FAR_APART) return "strides that reach past 2^31 elements";
   if (plan->layout != DENSE) return "strides that leave gaps";
   if (plan->draw.aliases) return "an output in place of an input";
   if (plan->poisons_unread) return "NaN where the reference does not look";

@@ -118,7 +118,7 @@ typedef struct {
   LIST(double *) runs; /* for a sample of the numbers: each run's move, over its gain */
 } moves_t;
 
-typedef enum { DENSE, PADDED, TRANSPOSED } layout_kind_t;
+typedef enum { DENSE, PADDED, TRANSPOSED, FAR_APART } layout_kind_t;
 
 /* A trial before it is run. */
 typedef struct {
@@ -191,7 +191,8 @@ typedef struct {
   /* The candidate on ref. Tensor cores add in f32, which would hide an accumulator that is narrow.
    */
   side_t as_written;
-  side_t tracked; /* made when the bits first differ */
+  lockstep_executable_t *scout; /* the reference again, with a state of its own */
+  side_t tracked;               /* made when the bits first differ */
   LIST(lockstep_module_t *) derived;
   bool needs_same_bits, tracking_tried, prints;
   /* If not SIZE_MAX: the candidate writes the reference's results to its arguments from this on. */

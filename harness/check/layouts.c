@@ -3,6 +3,7 @@
 #include "check/checker.h"
 
 #include <math.h>
+#include <sys/mman.h>
 
 /* ---- Gaps ---- */
 
@@ -11,7 +12,7 @@
 static int64_t spread_out(const lockstep_argument_survey_t *type, layout_kind_t layout,
                           view_t *view) {
   enum { ROW_GAP = 16 };
-  int rank = view->tensor.ndim;
+  int rank = view->tensor.ndim, outermost = -1;
   int64_t span = 1;
   for (int d = 0; d < rank; d++) {
     view->strides[d] = type->strides[d];
@@ -25,8 +26,13 @@ static int64_t spread_out(const lockstep_argument_survey_t *type, layout_kind_t 
     else
       view->strides[d] = round_up(span, ROW_GAP) + ROW_GAP;
     span += (view->shape[d] - 1) * view->strides[d];
+    if (view->shape[d] > 1) outermost = d;
   }
-  return span;
+  if (layout != FAR_APART || outermost < 0) return span;
+  int64_t steps = view->shape[outermost] - 1,
+          gap = round_up(ceil_div(INT64_C(1) << 31, steps), ROW_GAP);
+  view->strides[outermost] += gap;
+  return span + steps * gap;
 }
 
 /* It is made in the backend's own memory, since a call would close the gaps on the way there. */
@@ -45,6 +51,37 @@ static lockstep_status_t copy_with_gaps(lockstep_backend_t *backend, const DLTen
   view->tensor.data = (*out)->dl_tensor.data;
   view->tensor.device = (*out)->dl_tensor.device;
   return LOCKSTEP_OK;
+}
+
+typedef struct {
+  DLManagedTensor managed;
+  void *start;
+  size_t bytes;
+} mapping_t;
+
+static void release_mapping(DLManagedTensor *managed) {
+  mapping_t *mapping = (mapping_t *)managed;
+  munmap(mapping->start, mapping->bytes);
+  free(mapping);
+}
+
+/* The gaps are never touched, so they take no memory. There is room on both sides, so that an
+ * offset that wraps at 32 bits finds zeros and does not crash. */
+static lockstep_status_t copy_far_apart(const DLTensor *dense, int64_t span, view_t *view,
+                                        DLManagedTensor **out, lockstep_error_t *error) {
+  size_t margin = (size_t)dtype_bytes(dense->dtype) << 31,
+         bytes = 2 * margin + (size_t)(span * dtype_bytes(dense->dtype));
+  char *start =
+      mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED)
+    return FAIL(error, LOCKSTEP_OUT_OF_MEMORY, "there is no room for %zu bytes of addresses",
+                bytes);
+  madvise(start, bytes, MADV_NOHUGEPAGE);
+  mapping_t *mapping = NEW(mapping_t);
+  *mapping = (mapping_t){{.deleter = release_mapping}, start, bytes};
+  *out = &mapping->managed;
+  view->tensor.data = start + margin;
+  return lockstep_buffer_copy(NULL, &view->tensor, dense, NULL, error);
 }
 
 static bool can_have_gaps(const lockstep_argument_survey_t *type, const DLTensor *array) {
@@ -77,8 +114,11 @@ lockstep_status_t call_with_gaps(const checker_t *c, const side_t *side, layout_
     const lockstep_argument_survey_t *type = &c->candidate_survey->arguments[i];
     view_init(&views[i], &arguments[i]);
     if (can_have_gaps(type, &arguments[i])) {
-      status = copy_with_gaps(side->backend, &arguments[i], spread_out(type, layout, &views[i]),
-                              &views[i], &copies[i], error);
+      int64_t span = spread_out(type, layout, &views[i]);
+      if (layout == FAR_APART)
+        status = copy_far_apart(&arguments[i], span, &views[i], &copies[i], error);
+      else
+        status = copy_with_gaps(side->backend, &arguments[i], span, &views[i], &copies[i], error);
       arguments[i] = views[i].tensor;
     } else if (lockstep_entry_argument(side->entry, i)->written) {
       status = copy_array(NULL, &arguments[i], &copies[i], error);

@@ -1,5 +1,6 @@
 /* Which trials a check runs. The plain ones come first, and the strongest of those first, for users
  * who ask for few. The aimed ones follow from the signature and from a survey of both modules. */
+#include "calls/random.h"
 #include "check/checker.h"
 
 #include <math.h>
@@ -51,7 +52,7 @@ static planner_t begin_plan(const checker_t *c, const wishes_t *wishes) {
     p.has_floats |= holds_floats(param->dtype);
     p.has_integers |= dtype_is_integer(param->dtype) && !is_scalar;
     p.has_bytes |= dtype_is_integer(param->dtype) && param->bits <= 8;
-    p.has_scalars |= is_scalar && param->size_class[0] < 0;
+    p.has_scalars |= param->rank == 0 && param->size_class[0] < 0;
     p.has_indices |= (param->uses & LOCKSTEP_USED_AS_INDEX) != 0;
   }
   measure_arguments(&p);
@@ -133,6 +134,7 @@ static void add_aimed_values(planner_t *p) {
   int64_t repeats = p->has_scalars ? SCALAR_DRAWS : trials_for(ENOUGH_ELEMENTS, p->elements, 2, 8);
   add_variants(p, VALUES_ROWS, trials_for(2 * (int64_t)ROW_PATTERNS, p->rows, 2, ROW_PATTERNS));
   add_variants(p, VALUES_CONSTANTS, p->is_deep ? 1 : repeats + 2 * (int64_t)p->decides);
+  if (p->has_scalars) add_variants(p, VALUES_SCALARS, (int64_t)SCALAR_CHOICES * SCALAR_CHOICES);
   if (p->has_floats) add_variants(p, VALUES_TINY, p->is_deep ? 1 : trials_for(16, p->rows, 1, 4));
   if (p->has_integers || p->has_scalars)
     add_variants(p, VALUES_CODES, trials_for(BYTE_CODES, p->elements, p->has_scalars ? 4 : 1, 16));
@@ -162,12 +164,18 @@ static void add_edge(edges_t *edges, int64_t edge) {
   if (edge >= SMALLEST && edge <= LARGEST && edges->count < MOST) LIST_PUSH(edges, edge);
 }
 
+/* With more loops than open sizes, as in attention or a sort, the work is a power of the size. */
+static bool is_within_reach(const checker_t *c, const wishes_t *wishes, int64_t size) {
+  int power = 1 + (int)max_i64(c->reference_survey->depth - count_open_sizes(wishes), 0);
+  return pow((double)size, power) <= 0x1p23;
+}
+
 static void add_size(planner_t *p, values_kind_t values, sizes_kind_t sizes, int64_t target) {
-  add(p, values, sizes)->draw.target = target;
+  if (is_within_reach(p->c, p->wishes, target)) add(p, values, sizes)->draw.target = target;
 }
 
 static void add_aimed_sizes(planner_t *p) {
-  enum { USUAL_BLOCK = 256, PAST_ANY_BLOCK = 8209, PAST_16_BITS = 70001 };
+  enum { USUAL_BLOCK = 256, PAST_ANY_BLOCK = 8209, PAST_16_BITS = 70001, MOST_CHOSEN = 4 };
   edges_t edges = {0};
   const lockstep_survey_t *surveys[] = {p->c->candidate_survey, p->c->reference_survey};
   for (size_t s = 0; s < COUNT_OF(surveys); s++)
@@ -185,10 +193,16 @@ static void add_aimed_sizes(planner_t *p) {
   LIST_FREE(&edges);
   if (!p->is_rewritten || p->is_deep) return;
   add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, PAST_ANY_BLOCK);
-  /* The square of such a size is past 2^32. A result might be that large too, unless it is one
-   * vector's. */
-  if (p->c->candidate_survey->narrows_positions && !p->c->reference_survey->contractions)
+  if (!p->c->reference_survey->contractions) { /* its square is past 32 bits */
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, PAST_16_BITS);
+    if (count_open_sizes(p->wishes) > 1)
+      add_size(p, VALUES_INTEGERS, SIZES_TARGET_FIRST, PAST_16_BITS);
+  }
+  int open = count_open_sizes(p->wishes);
+  for (int chosen = 1; open > 1 && chosen <= min_i64(open, MOST_CHOSEN); chosen++) {
+    add(p, VALUES_ORDINARY, SIZES_ONE)->draw.chosen = chosen;
+    add(p, VALUES_ORDINARY, SIZES_ZERO)->draw.chosen = chosen;
+  }
 }
 
 /* ---- Memory and state ---- */
@@ -199,15 +213,18 @@ static void add_layouts(planner_t *p, values_kind_t values) {
     has_free_strides |= p->c->candidate_survey->arguments[i].has_free_strides;
   if (has_free_strides) add(p, values, SIZES_MODEST)->layout = PADDED;
   if (has_free_strides) add(p, values, SIZES_MODEST)->layout = TRANSPOSED;
+  const lockstep_survey_t *kernel = p->c->candidate_survey;
+  if (has_free_strides && p->is_rewritten && kernel->narrows_positions && !kernel->has_state)
+    add(p, values, SIZES_MODEST)->layout = FAR_APART;
   if (p->c->check.in_place) add(p, values, SIZES_RAGGED)->draw.aliases = true;
 }
 
 /* State may count up to any constant in the module, and a little further. */
 static void add_repeated_calls(planner_t *p, values_kind_t values) {
-  enum { FEWEST = 4, LARGEST_COUNT = 1100, MOST_ELEMENTS = 1 << 21 };
+  enum { FEWEST = 4, LARGEST_COUNT = 4200, PAST_A_BYTE = 260, MOST_ELEMENTS = 1 << 20 };
   const lockstep_survey_t *surveys[] = {p->c->candidate_survey, p->c->reference_survey};
   if (!p->is_rewritten || !(surveys[0]->has_state || surveys[1]->has_state)) return;
-  double count = 0;
+  double count = PAST_A_BYTE;
   for (size_t s = 0; s < COUNT_OF(surveys); s++)
     for (size_t i = 0; i < surveys[s]->constant_count; i++) {
       double value = fabs(surveys[s]->constants[i].value), steps = value < 1 ? 1 / value : value;
@@ -244,23 +261,34 @@ plan_t plan_trials(const checker_t *c, const wishes_t *wishes) {
   return p.plan;
 }
 
+/* At or past a constant, of which the plan took only the first few, or past the product of two, as
+ * of a grid and a block. 0 if the pick is no size. */
+static int64_t explored_size(const lockstep_survey_t *survey, random_t *random) {
+  enum { LARGEST = 1 << 18 };
+  int64_t last = (int64_t)survey->constant_count - 1, size = 1;
+  for (int64_t factors = random_between(random, 1, 2); last >= 0 && factors > 0; factors--) {
+    int64_t factor = survey->constants[random_between(random, 0, last)].integer;
+    size = factor > 0 && factor <= LARGEST ? size * factor : 0;
+  }
+  return size > 1 && size <= LARGEST ? size + random_between(random, 0, 2) : 0;
+}
+
 trial_plan_t plan_exploration(const checker_t *c, const wishes_t *wishes, uint64_t serial) {
   static const values_kind_t kinds[] = {VALUES_SCALED, VALUES_CONSTANTS, VALUES_SCALED,
-                                        VALUES_ROWS,   VALUES_CONSTANTS, VALUES_CODES};
-  enum { LARGEST_TARGET = 1 << 14 };
+                                        VALUES_ROWS,   VALUES_CONSTANTS, VALUES_CODES,
+                                        VALUES_SCALARS};
   draw_t draw = {.values = kinds[serial % COUNT_OF(kinds)],
                  .sizes = SIZES_MODEST,
                  .serial = serial,
                  .variant = (int)(serial / COUNT_OF(kinds))};
-  /* Every other one has sizes at or past some constant, of which the plan took only the first few.
-   */
-  const lockstep_survey_t *survey = c->candidate_survey;
-  if (serial % 2 && survey->constant_count && has_open_sizes(wishes)) {
-    int64_t constant = survey->constants[serial / 2 % survey->constant_count].integer;
-    if (constant > 0 && constant <= LARGEST_TARGET) {
-      draw.sizes = serial % 4 == 1 ? SIZES_TARGET_LAST : SIZES_TARGET_FIRST;
-      draw.target = constant + draw.variant % 3;
-    }
+  random_t random = random_split((random_t){wishes->seed}, serial);
+  int64_t size = has_open_sizes(wishes) ? explored_size(c->candidate_survey, &random) : 0;
+  if (size && is_within_reach(c, wishes, size)) {
+    /* A new branch is to show in the results, so the values must not be mostly zeros. */
+    draw.values = VALUES_SCALED;
+    draw.sizes = serial % 2 ? SIZES_TARGET_LAST : SIZES_TARGET_FIRST;
+    draw.target = size;
+    draw.fills_volume = random_between(&random, 0, 1);
   }
   return (trial_plan_t){.draw = draw};
 }

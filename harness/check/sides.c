@@ -150,6 +150,7 @@ void checker_free(checker_t *c) {
   lockstep_executable_destroy(c->inspector.executable);
   lockstep_executable_destroy(c->as_written.executable);
   lockstep_executable_destroy(c->tracked.executable);
+  lockstep_executable_destroy(c->scout);
   witness_free(&c->witness);
   LIST_EACH (module, c->derived) lockstep_module_destroy(*module);
   LIST_FREE(&c->derived);

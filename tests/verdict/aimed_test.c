@@ -131,6 +131,22 @@ static void a_row_stride_is_tried_on_the_device(void **state UNUSED) {
               pair_of(format(copy, "%columns"), right));
 }
 
+static void an_offset_in_32_bits_is_found(void **state UNUSED) {
+  const char *column =
+      "!x = memref<5xf32, strided<[?]>> !one = memref<f32, strided<[], offset: ?>>\n"
+      "func.func @f(%%x: !x, %%y: memref<5xf32>) {\n"
+      "  %%base, %%offset, %%size, %%stride = memref.extract_strided_metadata %%x : !x -> "
+      "memref<f32>, index, index, index\n"
+      "  affine.for %%i = 0 to 5 {\n    %%wide = arith.muli %%i, %%stride : index\n"
+      "    %%narrow = arith.index_cast %%wide : index to %1$s\n"
+      "    %%at = arith.index_cast %%narrow : %1$s to index\n"
+      "    %%cell = memref.reinterpret_cast %%base to offset: [%%at], sizes: [], strides: [] : "
+      "memref<f32> to !one\n    %%v = memref.load %%cell[] : !one\n"
+      "    memref.store %%v, %%y[%%i] : memref<5xf32>\n  }\n  return\n}";
+  assert_says(1, "past 2^31", "%s --backend sim",
+              pair_of(format(column, "i32"), format(column, "i64")));
+}
+
 /* Four layers in bf16, of which the second narrows its product by `second_cast`. */
 static const char *network(const char *second_cast) {
   const char *text = "!x = tensor<16x64xbf16> !wide = tensor<16x64xf32> !w = tensor<64x64xbf16>\n"
@@ -168,6 +184,7 @@ int main(int argc, char **argv) {
                                       TEST(working_in_place_is_tried_on_request),
                                       TEST(padding_is_poisoned_on_request),
                                       TEST(a_row_stride_is_tried_on_the_device),
+                                      TEST(an_offset_in_32_bits_is_found),
                                       TEST(one_cut_among_many_roundings_is_found_and_named)};
   for (size_t i = 0; i < COUNT_OF(others); i++) LIST_PUSH(&tests, others[i]);
   return run_file_tests(argc, argv, &tests);

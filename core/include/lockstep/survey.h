@@ -39,6 +39,7 @@ typedef struct {
   size_t constant_count;
   const lockstep_argument_survey_t *arguments;
   int32_t contractions;   /* one in a loop counts as several */
+  int32_t depth;          /* the most loops of a dynamic length that one op is in */
   bool decides;           /* it compares values, or rounds them to integers */
   bool tests_specials;    /* for NaN or infinity, other than for a mask of -inf */
   bool takes_roots;       /* as a norm does */
