@@ -118,17 +118,16 @@ static const char *name_units(const batch_t *batch) {
   return "modules";
 }
 
-/* Findings that were reduced to the same ops, in the same pass, are probably one bug. For each such
+/* Findings with the same pass and signature are probably one bug. For each such
  * group: its count, and its shortest reproducer. */
 static json_t *group_findings(const units_t *units) {
   json_t *groups = json_object();
   LIST_EACH (unit, *units) {
-    const json_t *report = (*unit)->report, *ops = json_object_get(report, "reduced_ops");
-    if (!ops) continue;
+    const json_t *report = (*unit)->report;
+    if (!json_object_get(report, "signature")) continue;
     text_t key = {0};
-    text_printf(&key, "'%s' %s:", json_text_at(report, "pass"), json_text_at(report, "effect"));
-    for (size_t i = 0; i < json_array_size(ops); i++)
-      text_printf(&key, " %s", json_string_value(json_array_get(ops, i)));
+    text_printf(&key, "'%s' %s: %s", json_text_at(report, "pass"), json_text_at(report, "effect"),
+                json_text_at(report, "signature"));
     const json_t *known = json_object_get(groups, key.data), *best = report;
     if (known && json_integer_value(json_object_get(known, "reduced_lines")) <=
                      json_integer_value(json_object_get(report, "reduced_lines")))

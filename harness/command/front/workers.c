@@ -170,6 +170,9 @@ static void report_death(const options_t *options, const worker_t *worker, bool 
   if (options->subcommand->verb == BISECT && *board->pass && (board->in_pass || board->running)) {
     unit->report = bisect_report(board->out, (pass_place_t){board->pass, board->pass_index, NULL},
                                  effect_of_pass(board, in_time), message.data, !board->in_pass);
+  } else if (options->subcommand->verb == FUZZ && board->in_pass) {
+    unit->report = bisect_report(NULL, (pass_place_t){board->pass, board->pass_index, NULL},
+                                 effect_of_pass(board, in_time), message.data, false);
   } else if (board->running) {
     unit->report =
         fault_report(options, &(faults_t){&fault, 1, 1}, board->candidate, board->independent);

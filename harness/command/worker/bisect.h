@@ -42,6 +42,7 @@ typedef struct {
 } specimen_t;
 
 /* reduce.c */
+char *gist_of_complaint(const char *message); /* without its place, types and numbers; free it */
 bool reduce_module(const culprit_t *culprit, specimen_t *out);
 void specimen_free(specimen_t *specimen);
 lockstep_check_t specimen_check(const culprit_t *culprit, const specimen_t *specimen);

@@ -113,7 +113,7 @@ lockstep_status_t check_file(job_t *job, lockstep_error_t *error) {
   if (job->passes_broke_down)
     return FAIL(
         error, LOCKSTEP_COMPILE_FAILED,
-        "%s: your passes crash, hang or leave invalid IR, and no one of them could be blamed",
+        "%s: your passes crashed, hung or left invalid IR, but not when they were run again",
         board->file);
   if (!job->written && !job->spec)
     return FAIL(error, LOCKSTEP_UNSUPPORTED,

@@ -4,6 +4,8 @@
 
 #include "support/clock.h"
 
+#include <ctype.h>
+
 typedef struct {
   const culprit_t *culprit;
   specimen_t best;
@@ -35,18 +37,21 @@ lockstep_check_t specimen_check(const culprit_t *culprit, const specimen_t *spec
 
 /* ---- Whether the harm is the same ---- */
 
-/* What a message says after its last place, less the numbers, which edits change. */
-static char *gist_of(const char *message) {
-  const char *last = strrchr(message, ':');
+char *gist_of_complaint(const char *message) {
+  const char *start = message;
+  for (const char *at = message; (at = strstr(at, ": ")); at++)
+    if (at > message && isdigit((unsigned char)at[-1])) start = at + 1; /* after FILE:LINE:COLUMN */
+  const char *but = strstr(start, ", but "), *end = start + strcspn(start, "<[(\n");
+  if (but && but < end) end = but;
   text_t gist = {0};
   text_append(&gist, "", 0);
-  for (const char *at = last ? last : message; *at; at++)
-    if (*at < '0' || *at > '9') text_append(&gist, at, 1);
+  for (const char *at = start; at < end; at++)
+    if (!isdigit((unsigned char)*at)) text_append(&gist, at, 1);
   return gist.data;
 }
 
 static bool is_same_complaint(const char *a, const char *b) {
-  char *gists[] = {gist_of(a), gist_of(b)};
+  char *gists[] = {gist_of_complaint(a), gist_of_complaint(b)};
   bool same = same_string(gists[0], gists[1]);
   free(gists[0]);
   free(gists[1]);

@@ -194,15 +194,22 @@ static void tell_of_file(const culprit_t *culprit, const text_t *file, json_t *r
   free(path);
 }
 
-/* The ops that are left say which findings of a fuzzer are probably one bug. */
-static json_t *json_steps(const lockstep_entry_t *entry) {
-  json_t *names = json_array();
-  for (size_t i = 0; i < lockstep_entry_step_count(entry); i++) {
-    lockstep_party_t step;
-    lockstep_entry_step(entry, i, &step);
-    json_array_append_new(names, json_text(step.op));
+/* What findings of a fuzzer have in common if they are probably one bug: the complaint, or else the
+ * ops that are left. */
+static json_t *json_signature(const culprit_t *culprit, const lockstep_entry_t *entry) {
+  text_t text = {0};
+  if (culprit->effect == FAILS || culprit->effect == LEAVES_INVALID_IR) {
+    text.data = gist_of_complaint(culprit->cause);
+  } else {
+    for (size_t i = 0; i < lockstep_entry_step_count(entry); i++) {
+      lockstep_party_t step;
+      lockstep_entry_step(entry, i, &step);
+      if (!is_one_of(step.op, text_string(&text))) text_printf(&text, " %s", step.op);
+    }
   }
-  return names;
+  json_t *signature = json_text(text_string(&text) + strspn(text_string(&text), " "));
+  text_free(&text);
+  return signature;
 }
 
 void write_reduced(const culprit_t *culprit, const specimen_t *specimen, json_t *report) {
@@ -218,7 +225,7 @@ void write_reduced(const culprit_t *culprit, const specimen_t *specimen, json_t 
   if (write_script(culprit, &error) == LOCKSTEP_OK &&
       write_text_file(culprit->folder, "reduced.mlir", &file, &error) == LOCKSTEP_OK) {
     tell_of_file(culprit, &file, report);
-    json_object_set_new(report, "reduced_ops", json_steps(specimen->entry));
+    json_object_set_new(report, "signature", json_signature(culprit, specimen->entry));
   } else {
     print_note("the reproducer was not written: %s", error.message);
   }
