@@ -258,6 +258,7 @@ static void fuse_fma_rounds_once(void **state UNUSED) {
 }
 
 static void poison_has_one_value_everywhere(void **state UNUSED) {
+  if (backend == find_backend("interp")) skip(); /* it reports the poison, as tests/interp tests */
   DLTensor results[4];
   assert_ok(
       call(compile("!i = tensor<4xi32>\n!f = tensor<4xf32>\nfunc.func @f(%x: !i, %by: !i, %a: !f, "

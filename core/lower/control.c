@@ -1,4 +1,5 @@
-/* Loops and switches that MLIR counts or compares in too few bits. */
+/* Loops and switches that MLIR counts or compares in too few bits, and promises that it trips on.
+ */
 #include "lower/guards.h"
 
 enum { LOWER, UPPER, STEP };
@@ -57,7 +58,39 @@ static void number_cases(builder_t *b, MlirOperation op) {
   free(numbers);
 }
 
+/* Upstream's passes over functions take every last block to return. This one faults first. */
+static void fault_if_reached(builder_t *b, MlirOperation op) {
+  build_check(b, build_bool(b, false), LOCKSTEP_FAULT_ASSERT, "'ub.unreachable' was reached",
+              NO_VALUE, NO_VALUE);
+  if (!op_is(op_parent(op), "func.func")) return;
+  MlirType type = function_type(op_parent(op));
+  value_list_t results = {0};
+  for (intptr_t i = 0; i < mlirFunctionTypeGetNumResults(type); i++) {
+    MlirType result = mlirFunctionTypeGetResult(type, i);
+    value_list_t sizes = {0};
+    bool is_tensor = mlirTypeIsARankedTensor(result);
+    for (int d = 0; is_tensor && d < rank_of(result); d++)
+      if (mlirShapedTypeIsDynamicDim(result, d)) LIST_PUSH(&sizes, ix(b, 0));
+    LIST_PUSH(&results, build_value(b, is_tensor ? "tensor.empty" : "ub.poison", VALUES_OF(sizes),
+                                    result, NO_ATTRS));
+    LIST_FREE(&sizes);
+  }
+  build_op(b, "func.return", VALUES_OF(results), NO_TYPES, NO_ATTRS);
+  LIST_FREE(&results);
+  mlirOperationDestroy(op);
+}
+
+/* It is only a promise, and would hide which memory its results are. */
+static void drop_promise(builder_t *b, MlirOperation op) {
+  (void)b;
+  value_list_t operands = op_operands(op);
+  replace_op(op, VALUES_OF(operands));
+  LIST_FREE(&operands);
+}
+
 void guard_control_flow(MlirOperation module) {
+  rewrite_ops(module, "ub.unreachable", fault_if_reached);
+  rewrite_ops(module, "memref.distinct_objects", drop_promise);
   rewrite_ops(module, "scf.for", count_rounds);
   rewrite_ops(module, "scf.index_switch", number_cases);
 }

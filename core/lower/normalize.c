@@ -54,12 +54,6 @@ static bool shows_a_layout(MlirOperation op) {
   return strstr(type, "strided<") || strstr(type, "affine_map<");
 }
 
-static bool needs_guard_inside(MlirOperation op) {
-  return (op_is_any(op, "math.atan2 arith.scaling_extf arith.scaling_truncf") ||
-          op_has_attr(op, "roundingmode")) &&
-         mlirTypeIsATensor(result_type_of(op));
-}
-
 static lockstep_status_t open_elementwise_ops(MlirOperation module, lockstep_error_t *error) {
   rewrite_values(module, "arith.subi arith.xori arith.cmpi math.atan2", hide_repeated_operand);
   return run_passes(module, "convert-elementwise-to-linalg", error);
@@ -75,7 +69,7 @@ static lockstep_status_t put_up_guards(MlirOperation module, lockstep_error_t *e
   guard_control_flow(module);
   guard_slices(module);
   prevent_inexact_folds(module);
-  if (find_op(module, needs_guard_inside).ptr) TRY(open_elementwise_ops(module, error));
+  if (find_op(module, needs_guard_on_elements).ptr) TRY(open_elementwise_ops(module, error));
   guard_scalar_ops(module);
   return LOCKSTEP_OK;
 }

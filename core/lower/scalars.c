@@ -1,6 +1,7 @@
 /* Arithmetic that MLIR folds or lowers wrongly, in terms of ops that it gets right. */
 #include "lower/guards.h"
 
+#include <float.h>
 #include <math.h>
 
 /* ---- Integers ---- */
@@ -171,14 +172,56 @@ static MlirValue complex_sine(builder_t *b, MlirOperation op) {
   return build_value(b, "complex.create", VALUES(real, imaginary), type_of(z), NO_ATTRS);
 }
 
+/* ---- Ops that upstream does not lower for every target ---- */
+
+static MlirValue classify(builder_t *b, MlirOperation op) {
+  MlirValue x = op_operand(op, 0);
+  MlirType type = type_of(x), element = element_type(type);
+  if (mlirTypeIsATensor(type) || bit_width(element) < 16 || bit_width(element) > 64)
+    return NO_VALUE;
+  if (op_is(op, "math.isnan")) return build_cmpf(b, "uno", x, x);
+  MlirValue size = build_unary(b, "math.absf", x), infinity = build_float(b, type, INFINITY);
+  if (op_is(op, "math.isinf")) return build_cmpf(b, "oeq", size, infinity);
+  MlirValue is_finite = build_cmpf(b, "olt", size, infinity);
+  if (op_is(op, "math.isfinite")) return is_finite;
+  double least_normal = mlirTypeIsAF64(element) ? DBL_MIN : FLT_MIN;
+  if (mlirTypeIsAF16(element)) least_normal = 0x1p-14;
+  return build_and(b, is_finite, build_cmpf(b, "oge", size, build_float(b, type, least_normal)));
+}
+
+static MlirValue bitcast_complex(builder_t *b, MlirOperation op) {
+  MlirValue x = op_operand(op, 0);
+  MlirType to = result_type_of(op), complex = mlirTypeIsAComplex(to) ? to : type_of(x);
+  if (mlirTypeEqual(to, type_of(x))) return x;
+  MlirType part = mlirComplexTypeGetElementType(complex), halves = vector_type(2, part);
+  if (mlirTypeIsAComplex(to)) {
+    MlirValue both = build_cast(b, "vector.bitcast", build_flattened(b, x), halves);
+    return build_value(b, "complex.create", VALUES(build_lane(b, both, 0), build_lane(b, both, 1)),
+                       to, NO_ATTRS);
+  }
+  MlirValue parts[] = {build_cast(b, "complex.re", x, part), build_cast(b, "complex.im", x, part)};
+  return build_lane(
+      b, build_cast(b, "vector.bitcast", build_vector(b, parts, 2), vector_type(1, to)), 0);
+}
+
+#define CLASSIFYING_OPS "math.isnan math.isinf math.isfinite math.isnormal"
+#define SCALING_OPS "arith.scaling_extf arith.scaling_truncf"
 #define EXTENDED_OPS "arith.mulsi_extended arith.mului_extended arith.addui_extended"
+
+bool needs_guard_on_elements(MlirOperation op) {
+  return (op_is_any(op, "math.atan2 " SCALING_OPS " " CLASSIFYING_OPS) ||
+          op_has_attr(op, "roundingmode")) &&
+         mlirTypeIsATensor(result_type_of(op));
+}
 
 void guard_scalar_ops(MlirOperation module) {
   if (contains_dialect(module, "index")) replace_index_ops(module);
   rewrite_ops(module, EXTENDED_OPS, extend_in_integers);
   rewrite_ops(module, EXTENDED_OPS " math.ctlz math.cttz math.absi math.sincos",
               work_on_flat_vectors);
-  rewrite_values(module, "arith.scaling_extf arith.scaling_truncf", apply_scale);
+  rewrite_values(module, SCALING_OPS, apply_scale);
+  rewrite_values(module, CLASSIFYING_OPS, classify);
+  rewrite_values(module, "complex.bitcast", bitcast_complex);
   rewrite_values(module, "math.clampf", clamp);
   rewrite_values(module, "math.atan2", keep_angle_from_zeros);
   rewrite_values(module, "arith.truncf", round_as_told);

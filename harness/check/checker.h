@@ -46,7 +46,7 @@ typedef struct {
   int trials, sampled_trials;
   int64_t elements;
   bool accuses_reference; /* the mismatches are then between ref and interp */
-  bool met_undefined;
+  bool met_undefined, was_late;
   char *absence; /* why it could not run; may be NULL */
   double seconds, check_seconds;
 } testimony_t;

@@ -309,6 +309,7 @@ static bool attend(checker_t *c, const wishes_t *wishes, trial_t *trial, double 
   else if (!is_late && !report->testimony.absence)
     report->testimony.absence = copy_string(error.message);
   statement_free(&statement);
+  report->testimony.was_late |= is_late;
   return !is_late;
 }
 
@@ -355,8 +356,8 @@ static const char *absence_of(const testimony_t *testimony) {
   if (testimony->trials) return NULL;
   if (testimony->absence) return testimony->absence;
   if (testimony->met_undefined) return "no element has a defined value";
-  return testimony->check_seconds > 0 ? "interp reached no element in its share of the time"
-                                      : "no trial ran to its end";
+  return testimony->was_late ? "interp reached no element in its share of the time"
+                             : "there was no element to look at";
 }
 
 void text_append_testimony(text_t *text, const report_t *report) {

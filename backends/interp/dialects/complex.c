@@ -100,6 +100,7 @@ static number_t divide(const step_t *s, const number_t *x) {
 static number_t power(const step_t *s, const number_t *x) {
   exact_t exponent =
       operand_format(s, 1)->is_complex ? exact_operand(s, x, 1) : signed_operand(s, x, 1);
+  if (s->run->witness && exact_operand(s, x, 0) == 0) return poisoned(s, POISON_UNSPECIFIED);
   return function_result(s, x, exponent == 0 ? 1 : cpowl(exact_operand(s, x, 0), exponent));
 }
 
