@@ -49,7 +49,9 @@ static void gives_the_expected_values(void **state) {
   assert_true(compared > 0);
   assert_exit(run_lockstep("check %s", words), 0);
   const char *name = lockstep_backend_name(backend);
-  bool may_round = strstr(folder, "/kernels/") && !same_string(name, "ref");
+  /* Those are about their own inputs, and most have no meaning on others. */
+  if (strstr(folder, "/semantics/")) return;
+  bool may_round = strstr(folder, "/kernels/") && !is_one_of(name, "ref interp");
   assert_exit(run_lockstep("check '%s/kernel.mlir' --backend %s %s", folder, name,
                            may_round ? "" : "--trials 2"),
               0);
@@ -67,6 +69,8 @@ static void runs_in_parallel(void **state) {
 int main(int argc, char **argv) {
   test_list_t tests = {0};
   add_file_tests(&tests, "share/cases/kernels/*", gives_the_expected_values);
+  add_file_tests(&tests, "share/cases/semantics/*", gives_the_expected_values);
+  if (argc > 1 && same_string(argv[1], "interp")) return run_file_tests(argc, argv, &tests);
   add_file_tests(&tests, "share/cases/gpu/*", gives_the_expected_values);
   add_file_tests(&tests, "share/cases/hopper/*", gives_the_expected_values);
   if (argc > 1 && !same_string(argv[1], "ref"))

@@ -67,7 +67,7 @@ static char *closing_parenthesis(char *open) {
   return NULL;
 }
 
-/* MLIR's parser simplifies affine expressions as it reads them, and takes
+/* [affine-false-mod] MLIR's parser simplifies affine expressions as it reads them, and takes
  * `x + ((x floordiv q) * q - 1)` for `x mod q`. Once it has, nothing can tell. Without the outer
  * parentheses the sum is the same and is read rightly, and spaces keep every column in its place.
  */

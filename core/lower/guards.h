@@ -1,8 +1,8 @@
 /* Ways around the folders, patterns and lowerings of MLIR that change results or crash. Most cannot
  * be turned off, so the ops that they harm are rewritten first, or hidden from them.
  *
- * docs/upstream.md lists them all. Each is named here in brackets, as [clampf], after its file in
- * tests/upstream, whose test fails once MLIR is fixed and the guard may go. */
+ * docs/upstream.md lists them all, and tests/python/test_upstream.py fails once MLIR has fixed one.
+ * Its guard, which names it in brackets, may then go. */
 #ifndef LOCKSTEP_LOWER_GUARDS_H
 #define LOCKSTEP_LOWER_GUARDS_H
 
@@ -29,15 +29,18 @@ static inline bool is_in_kernel(MlirOperation op) {
 bool needs_guard_on_elements(MlirOperation op); /* which must first be put in a loop */
 void guard_scalar_ops(MlirOperation module);    /* scalars.c */
 void guard_control_flow(MlirOperation module);  /* control.c */
+void guard_slices(MlirOperation module);        /* slices.c */
 void guard_vector_ops(MlirOperation module);    /* vectors.c */
 void guard_transfers(MlirOperation module);     /* transfers.c */
 lockstep_status_t lower_tosa(MlirOperation module, lockstep_error_t *error);    /* tosa.c */
 lockstep_status_t lower_packing(MlirOperation module, lockstep_error_t *error); /* packing.c */
 
 /* reshapes.c */
-void guard_slices(MlirOperation module);
 void guard_fusion(MlirOperation module);
 void guard_bufferization(MlirOperation module);
+intptr_t group_length(MlirOperation reshape, intptr_t group);
+bool has_two_unknowns(MlirOperation reshape, MlirType expanded);       /* in one group */
+value_list_t build_expanded_sizes(builder_t *b, MlirOperation expand); /* and checks them */
 /* A linalg.generic that fills a tensor, with the builder moved into its body, and `indices` (which
  * the caller frees) set to the element's. End it with end_generic. */
 MlirOperation begin_generating(builder_t *b, MlirType type, values_t sizes, value_list_t *indices);

@@ -1,9 +1,7 @@
-/* Slices, reshapes and outputs that MLIR's fusion and bufferization get wrong. */
+/* Reshapes and outputs that MLIR's fusion and bufferization get wrong. */
 #include "lower/guards.h"
 
 #include "nest/nest.h"
-
-#include <mlir-c/Dialect/Linalg.h>
 
 MlirOperation begin_generating(builder_t *b, MlirType type, values_t sizes, value_list_t *indices) {
   value_list_t dynamic = {0};
@@ -18,116 +16,58 @@ MlirOperation begin_generating(builder_t *b, MlirType type, values_t sizes, valu
   return generic;
 }
 
-/* ---- [extract-slice-unit-dims] [insert-slice-unit-dims] [strided-slice-unit-dims] ----
- * Where a slice drops some dimensions of size 1 and keeps others, patterns disagree on which. So it
- * keeps them all, and a reshape drops them. */
-
-typedef struct {
-  MlirType whole;         /* the slice's type with every dimension */
-  MlirAttribute grouping; /* of those into the ones that stay */
-} unreduced_t;
-
-static bool may_keep_unit_dimension(MlirType part) {
-  for (int d = 0; d < rank_of(part); d++)
-    if (mlirShapedTypeIsDynamicDim(part, d) || mlirShapedTypeGetDimSize(part, d) == 1) return true;
-  return false;
-}
-
-static bool find_unreduced(builder_t *b, MlirOperation slice, MlirType part, unreduced_t *out) {
-  MlirAttribute sizes = op_attr(slice, "static_sizes");
-  int rank = (int)mlirDenseArrayGetNumElements(sizes), kept = 0;
-  if (rank == rank_of(part) || !may_keep_unit_dimension(part)) return false;
-  int64_t *shape = NEW_ARRAY(int64_t, rank);
-  text_t grouping = {0};
-  for (int d = 0; d < rank; d++) {
-    shape[d] = mlirDenseI64ArrayGetElement(sizes, d);
-    bool stays =
-        kept < rank_of(part) && (shape[d] != 1 || mlirShapedTypeGetDimSize(part, kept) == 1);
-    text_printf(&grouping, "%s%d", d == 0 ? "" : (stays && kept ? "], [" : ", "), d);
-    kept += stays;
-  }
-  out->whole = mlirRankedTensorTypeGet(rank, shape, element_type(part), mlirAttributeGetNull());
-  out->grouping = parse_attr(b, "[[%s]]", grouping.data);
-  text_free(&grouping);
-  free(shape);
-  return true;
-}
-
-static MlirValue extract_unreduced(builder_t *b, MlirOperation slice) {
-  unreduced_t unreduced;
-  if (!find_unreduced(b, slice, result_type_of(slice), &unreduced)) return NO_VALUE;
-  value_list_t operands = op_operands(slice);
-  MlirOperation whole = rebuild_op(b, slice, VALUES_OF(operands), TYPES(unreduced.whole));
-  LIST_FREE(&operands);
-  return build_value(b, "tensor.collapse_shape", VALUES(op_result(whole, 0)), result_type_of(slice),
-                     ATTRS({"reassociation", unreduced.grouping}));
-}
-
-static void insert_unreduced(builder_t *b, MlirOperation slice) {
-  unreduced_t unreduced;
-  MlirValue part = op_operand(slice, 0);
-  if (op_is(slice, "tensor.parallel_insert_slice")) *b = builder_before(op_parent(slice));
-  if (!find_unreduced(b, slice, type_of(part), &unreduced)) return;
-  value_list_t operands = {0};
-  LIST_PUSH(&operands, part);
-  for (int d = 0; d < rank_of(type_of(part)); d++)
-    if (mlirShapedTypeIsDynamicDim(type_of(part), d)) LIST_PUSH(&operands, build_dim(b, part, d));
-  mlirOperationSetOperand(
-      slice, 0,
-      build_value(b, "tensor.expand_shape", VALUES_OF(operands), unreduced.whole,
-                  ATTRS({"reassociation", unreduced.grouping},
-                        {"static_output_shape", op_attr(slice, "static_sizes")})));
-  LIST_FREE(&operands);
-}
-
-void guard_slices(MlirOperation module) {
-  rewrite_values(module, "tensor.extract_slice", extract_unreduced);
-  rewrite_ops(module, "tensor.insert_slice tensor.parallel_insert_slice", insert_unreduced);
-}
-
 /* ---- [expand-two-dynamic] [flatten-dynamic-then-multiply] ----
  * MLIR finds an expanded shape by dividing, which it cannot where a group has two unknown sizes. */
 
-static bool has_two_unknowns(MlirOperation reshape, MlirType expanded) {
-  MlirAttribute groups = op_attr(reshape, "reassociation");
-  for (intptr_t group = 0, d = 0; group < mlirArrayAttrGetNumElements(groups); group++) {
+intptr_t group_length(MlirOperation reshape, intptr_t group) {
+  return mlirArrayAttrGetNumElements(
+      mlirArrayAttrGetElement(op_attr(reshape, "reassociation"), group));
+}
+
+bool has_two_unknowns(MlirOperation reshape, MlirType expanded) {
+  intptr_t groups = mlirArrayAttrGetNumElements(op_attr(reshape, "reassociation"));
+  for (intptr_t group = 0, d = 0; group < groups; group++) {
     int unknowns = 0;
-    for (intptr_t left = mlirArrayAttrGetNumElements(mlirArrayAttrGetElement(groups, group)); left;
-         left--)
+    for (intptr_t left = group_length(reshape, group); left; left--)
       unknowns += mlirShapedTypeIsDynamicDim(expanded, d++);
     if (unknowns > 1) return true;
   }
   return false;
 }
 
+value_list_t build_expanded_sizes(builder_t *b, MlirOperation expand) {
+  MlirValue source = op_operand(expand, 0);
+  value_list_t sizes = {0};
+  for (int group = 0, next = 1; group < rank_of(type_of(source)); group++) {
+    MlirValue product = ix(b, 1), whole = build_dim(b, source, group);
+    for (intptr_t left = group_length(expand, group); left; left--) {
+      int64_t size = mlirDenseI64ArrayGetElement(op_attr(expand, "static_output_shape"),
+                                                 (intptr_t)sizes.count);
+      LIST_PUSH(&sizes, is_dynamic(size) ? op_operand(expand, next++) : ix(b, size));
+      product = ix_mul(b, product, sizes.items[sizes.count - 1]);
+    }
+    if (!is_in_kernel(expand))
+      build_check(b, build_cmpi(b, "eq", whole, product), LOCKSTEP_FAULT_NONE,
+                  "'expand_shape' got an element count of {a}, but needs {b}", whole, product);
+  }
+  return sizes;
+}
+
 static MlirValue expand_by_copying(builder_t *b, MlirOperation expand) {
   MlirType type = result_type_of(expand);
   if (!has_two_unknowns(expand, type)) return NO_VALUE;
-  MlirValue source = op_operand(expand, 0);
-  MlirAttribute groups = op_attr(expand, "reassociation");
-  value_list_t sizes = {0}, indices = {0}, element = {0};
-  for (int d = 0, next = 1; d < rank_of(type); d++) {
-    int64_t size = mlirDenseI64ArrayGetElement(op_attr(expand, "static_output_shape"), d);
-    LIST_PUSH(&sizes, is_dynamic(size) ? op_operand(expand, next++) : ix(b, size));
-  }
-  builder_t inside = *b;
-  MlirOperation generic = begin_generating(&inside, type, VALUES_OF(sizes), &indices);
-  *b = builder_before(generic);
-  LIST_PUSH(&element, source);
-  for (int group = 0, d = 0; group < rank_of(type_of(source)); group++) {
-    MlirValue product = ix(b, 1), index = ix(&inside, 0), size = build_dim(b, source, group);
-    for (intptr_t left = mlirArrayAttrGetNumElements(mlirArrayAttrGetElement(groups, group)); left;
-         left--, d++) {
-      product = ix_mul(b, product, sizes.items[d]);
-      index = ix_add(&inside, ix_mul(&inside, index, sizes.items[d]), indices.items[d]);
-    }
-    build_check(b, build_cmpi(b, "eq", size, product), LOCKSTEP_FAULT_NONE,
-                "'tensor.expand_shape' got an element count of {a}, but needs {b}", size, product);
+  value_list_t sizes = build_expanded_sizes(b, expand), indices = {0}, element = {0};
+  MlirOperation generic = begin_generating(b, type, VALUES_OF(sizes), &indices);
+  LIST_PUSH(&element, op_operand(expand, 0));
+  for (int group = 0, d = 0; group < rank_of(type_of(op_operand(expand, 0))); group++) {
+    MlirValue index = ix(b, 0);
+    for (intptr_t left = group_length(expand, group); left; left--, d++)
+      index = ix_add(b, ix_mul(b, index, sizes.items[d]), indices.items[d]);
     LIST_PUSH(&element, index);
   }
-  end_generic(&inside, generic,
-              VALUES(build_value(&inside, "tensor.extract", VALUES_OF(element), element_type(type),
-                                 NO_ATTRS)));
+  end_generic(
+      b, generic,
+      VALUES(build_value(b, "tensor.extract", VALUES_OF(element), element_type(type), NO_ATTRS)));
   LIST_FREE(&sizes);
   LIST_FREE(&indices);
   LIST_FREE(&element);

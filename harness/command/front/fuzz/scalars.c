@@ -200,7 +200,7 @@ static void affine_indices(generator_t *g, term_t *x) {
 /* ---- Control flow. Names inside a region are its own, and are not offered outside. ---- */
 
 /* Takes %sum and an index %i to %next. */
-static void emit_round(generator_t *g, term_t *x, const char *yield) {
+static void emit_round(generator_t *g, term_t *x, const char *dialect, bool yields_counter) {
   if (is_float(x->element))
     emit(g,
          "    %n = arith.index_cast %i : index to i32\n    %term = arith.sitofp %n : i32 to $t\n"
@@ -213,7 +213,8 @@ static void emit_round(generator_t *g, term_t *x, const char *yield) {
     emit(g,
          "    %term = arith.index_cast %i : index to $t\n    %next = arith.subi %term, %sum : $t\n",
          x, x);
-  emit(g, "    $s.yield $s : $t\n  }", yield, chance(g, 8) ? "%sum" : "%next", x);
+  emit(g, yields_counter ? "    $s.yield %later, $s : index, $t\n  }" : "    $s.yield $s : $t\n  }",
+       dialect, chance(g, 8) ? "%sum" : "%next", x);
 }
 
 static void counted_loop(generator_t *g, term_t *x) {
@@ -224,7 +225,7 @@ static void counted_loop(generator_t *g, term_t *x) {
   emit(g, "scf.for $s%k = $v to $v step $v iter_args(%sum = $v) -> ($r) : i8 {\n",
        chance(g, 3) ? "unsigned " : "", lower, upper, step, x);
   emit(g, "    %i = arith.index_cast %k : i8 to index\n");
-  emit_round(g, x, "scf");
+  emit_round(g, x, "scf", false);
   emit(g, "\n");
 }
 
@@ -237,7 +238,7 @@ static void affine_loop(generator_t *g, term_t *x) {
   else
     emit(g, "min affine_map<()[s0] -> (s0, $d)>()[$v]", draw(g, 0, 9), bound);
   emit(g, " step $d iter_args(%sum = $v) -> ($r) {\n", draw(g, 1, 4), x);
-  emit_round(g, x, "affine");
+  emit_round(g, x, "affine", false);
   emit(g, "\n");
 }
 
@@ -259,11 +260,51 @@ static void choice(generator_t *g, term_t *x) {
        DRAW_WORD(g, ">=", "=="), index, s0, s0, x, other);
 }
 
+static void open_loop(generator_t *g, term_t *x) {
+  term_t *end = some_index(g, draw(g, -1, 6)), *stride = some_index(g, draw(g, 1, 3));
+  int id = g->term_count;
+  emit(g, "  %exit$d:2 = scf.while (%i = %c0, %sum = $v) : (index, $t) -> (index, $t) {\n", id, x,
+       x, x);
+  emit(g, "    %more = arith.cmpi $s, %i, $v : index\n", DRAW_WORD(g, "slt", "sle"), end);
+  emit(g, "    scf.condition(%more) %i, %sum : index, $t\n  } do {\n  ^bb0(%i: index, %sum: $t):\n",
+       x, x);
+  emit(g, "    %later = arith.addi %i, $v : index\n", stride);
+  emit_round(g, x, "scf", true);
+  emit(g, "\n");
+  define(g, *x, "scf.execute_region -> $r { scf.yield %exit$d#1 : $r }", id);
+}
+
+/* ---- Powers and complex numbers ---- */
+
+static void power(generator_t *g, term_t *x) {
+  if (x->element == I1 || x->element == INDEX) return;
+  term_t like = is_float(x->element) ? scalar_of(I32) : *x;
+  term_t *exponent = apply_with(g, "arith.andi", operand_like(g, like), 7);
+  if (chance(g, 3)) x = operand_like(g, *x);
+  define(g, *x, is_float(x->element) ? "math.fpowi $v, $v : $r, i32" : "math.ipowi $v, $v : $r", x,
+         exponent);
+}
+
+static void complex_op(generator_t *g, term_t *x) {
+  if (x->element != F32 && x->element != F64) return;
+  term_t *y = operand_like(g, *x), *z = operand_like(g, *x);
+  int id = g->term_count;
+  emit(g, "  %p$d = complex.create $v, $v : complex<$t>\n", id, x, y, x);
+  emit(g, "  %q$d = complex.create $v, $v : complex<$t>\n", id, z, x, x);
+  if (chance(g, 2))
+    emit(g, "  %z$d = complex.$s %p$d, %q$d", id, DRAW_WORD(g, "add", "sub", "mul", "div"), id, id);
+  else
+    emit(g, "  %z$d = complex.$s %p$d", id,
+         DRAW_WORD(g, "neg", "conj", "exp", "sqrt", "sign", "tanh", "cos", "log"), id);
+  emit(g, " : complex<$t>\n", x);
+  define(g, *x, "complex.$s %z$d : complex<$r>", DRAW_WORD(g, "re", "im", "abs"), id);
+}
+
 void step_on_scalars(generator_t *g, term_t *x) {
   typedef void (*step_t)(generator_t *, term_t *);
   step_t step = step_on_numbers;
   if (chance(g, 2))
     step = DRAW_FROM(g, step_t, index_op, index_op, affine_map, affine_map, affine_indices,
-                     counted_loop, affine_loop, choice);
+                     counted_loop, affine_loop, choice, open_loop, power, complex_op);
   step(g, x);
 }

@@ -239,8 +239,57 @@ static void element(generator_t *g, term_t *x) {
   emit(g, ": $t\n", x);
 }
 
+/* ---- Ops that bufferization may do in place, on values that others still need ---- */
+
+static const char *sum_op(const term_t *x) { return is_float(x->element) ? "addf" : "addi"; }
+
+static void overwrite(generator_t *g, term_t *x) {
+  term_t *y = operand_like(g, *x), *filler = operand_like(g, scalar_of(x->element));
+  x->is_used = filler->is_used = true;
+  if (chance(g, 3))
+    define(g, *x, "linalg.fill ins($v : $t) outs($v : $r) -> $r", filler, filler, x);
+  else if (chance(g, 2))
+    define(g, *x, "linalg.copy ins($v : $r) outs($v : $r) -> $r", y, x);
+  else
+    define(g, *x,
+           "linalg.map ins($v : $r) outs($v : $r) (%in: $e, %out: $e) {\n"
+           "    %sum = arith.$s %in, %out : $e\n    linalg.yield %sum : $e\n  }",
+           y, x, x, x, sum_op(x), x, x);
+  x->is_used = chance(g, 2);
+}
+
+static void choose(generator_t *g, term_t *x) {
+  term_t *y = chance(g, 3) ? x : operand_like(g, *x), *condition = operand_like(g, scalar_of(I1));
+  if (chance(g, 3))
+    define(g, *x, "arith.select $v, $v, $v : $r", condition, x, y);
+  else
+    define(g, *x, "scf.if $v -> $r { scf.yield $v : $r } else { scf.yield $v : $r }", condition, x,
+           y);
+}
+
+/* Each round moves an element of one tensor into the other, and may then swap the two. */
+static void loop(generator_t *g, term_t *x) {
+  if (!x->shape.count) return;
+  term_t *y = chance(g, 3) ? x : operand_like(g, *x), *one = some_index(g, 1);
+  term_t *rounds = some_index(g, draw(g, 0, x->shape.at[0]));
+  const char *rest =
+      &", %c0, %c0, %c0, %c0"[strlen(", %c0") * (size_t)(MOST_RANK - x->shape.count)];
+  int id = g->term_count;
+  emit(g,
+       "  %pair$d:2 = scf.for %i = %c0 to $v step $v iter_args(%a = $v, %b = $v) -> ($t, $t) {\n",
+       id, rounds, one, x, y, x, x);
+  emit(g, "    %old = tensor.extract %a[%c0$s] : $t\n    %other = tensor.extract %b[%i$s] : $t\n",
+       rest, x, rest, x);
+  emit(g, "    %sum = arith.$s %old, %other : $e\n", sum_op(x), x);
+  emit(g, "    %new = tensor.insert %sum into %$s[%i$s] : $t\n", DRAW_WORD(g, "a", "b"), rest, x);
+  emit(g, "    scf.yield $s : $t, $t\n  }\n",
+       DRAW_WORD(g, "%new, %b", "%b, %new", "%new, %a", "%a, %new", "%new, %new"), x, x);
+  define(g, *x, "arith.sub$s %pair$d#0, %pair$d#1 : $r", is_float(x->element) ? "f" : "i", id, id);
+}
+
 void step_on_tensors(generator_t *g, term_t *x) {
   typedef void (*step_t)(generator_t *, term_t *);
   DRAW_FROM(g, step_t, slice, slice, slice, pad, concat, collapse, collapse, expand, expand, cast,
-            pack, transpose, subtract, subtract, reduce, element)(g, x);
+            pack, transpose, subtract, subtract, reduce, element, overwrite, overwrite, choose,
+            loop)(g, x);
 }
