@@ -47,6 +47,8 @@ include(cmake/Mlir.cmake)
 include(cmake/Embed.cmake)
 
 add_subdirectory(toolkit)
+add_subdirectory(model)
+add_subdirectory(frontends/ptx)
 add_subdirectory(core)
 add_subdirectory(plugins/cuda)
 add_subdirectory(harness)

@@ -1,189 +1,275 @@
-/* Finds the memory that an access lands in, and checks all but its order. */
+/* Finds the memory that an access lands in, and checks all but its order. No access gets past this
+ * file unless it lies in the launch's memory, so a kernel cannot harm the host. */
 #include "model/faults/faults.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-static void report_misaligned(thread_t *thread, access_kind_t role, uintptr_t address,
-                              int64_t alignment) {
+static bool report_outside(const touch_t *touch, uintptr_t address, const char *problem) {
+  findings_report_access(touch, LOCKSTEP_FAULT_OUT_OF_BOUNDS, address, problem);
+  return false;
+}
+
+static bool report_misaligned(const touch_t *touch, uintptr_t address, int64_t alignment) {
   char problem[96];
   snprintf(problem, sizeof problem,
            ", which is misaligned: its address must be a multiple of %" PRId64, alignment);
-  report_access(thread, LOCKSTEP_FAULT_OUT_OF_BOUNDS, role, address, problem);
+  return report_outside(touch, address, problem);
 }
 
-static inline bool is_aligned(thread_t *thread, const touch_t *how, uintptr_t address,
-                              int64_t alignment) {
-  if (!(address & (uintptr_t)(alignment - 1))) return true;
-  report_misaligned(thread, how->role, address, alignment);
-  return false;
+void model_report_misaligned(model_thread_t *thread, const model_site_t *site, uintptr_t address,
+                             int64_t alignment) {
+  touch_t touch = touch_by(thread, site, STREAM_OWN, site->role);
+  report_misaligned(&touch, address, alignment);
 }
 
-/* ---- Shared memory ---- */
+static inline bool is_aligned(const touch_t *touch, uintptr_t address, int64_t alignment) {
+  return !(address & (uintptr_t)(alignment - 1)) || report_misaligned(touch, address, alignment);
+}
 
-static void note_visit(thread_t *thread, const touch_t *how, const cta_t *owner,
-                       uintptr_t address) {
-  shadow_t *shadow = owner->cluster->shadow;
-  if (!owner->running)
-    report_access(thread, LOCKSTEP_FAULT_RACE, how->role, address, ", which has exited");
+/* For memory in which no access can race. */
+static void touch_unshadowed(const touch_t *touch, const region_t *region, uintptr_t address,
+                             int64_t bytes) {
+  if (touch->value) region_copy_small((void *)address, touch->value, (size_t)bytes);
+  if (!region || !region->written || touch->may_read_unwritten) return;
+  uintptr_t end = address + (uintptr_t)bytes;
+  uintptr_t unwritten = region_first_unwritten(region, address, end);
+  if (unwritten < end)
+    findings_report_access(touch, LOCKSTEP_FAULT_UNINITIALIZED, unwritten,
+                           ", which nothing has written");
+}
+
+/* ---- Another block's shared memory ---- */
+
+static void note_visit(const touch_t *touch, const model_block_t *owner, uintptr_t address) {
+  model_shadow_t *shadow = owner->cluster->shadow;
+  if (!owner->running_threads)
+    findings_report_access(touch, LOCKSTEP_FAULT_RACE, address, ", which has exited");
   /* The mbarrier of a copy is covered by the copy's data. */
-  if (how->leaves_no_trace && thread->site->step != step_mbarrier_arrive) return;
-  gather_time(&shadow->visitors[owner->rank], how->agent, how->time);
-  shadow->visitor_sites[owner->rank] = thread->site;
+  if (touch->leaves_no_trace) return;
+  gathering_add_time(&shadow->visitors[owner->rank], touch->agent, touch->time);
+  shadow->visitor_sites[owner->rank] = touch->site;
 }
 
-void forget_visitors(cluster_t *cluster) {
-  for (int rank = 0; rank < MOST_CLUSTER_BLOCKS; rank++)
-    forget(&cluster->shadow->visitors[rank].knowledge);
+void visitors_forget(model_cluster_t *cluster) {
+  for (int rank = 0; rank < MODEL_CLUSTER_BLOCKS; rank++)
+    gathering_clear(&cluster->shadow->visitors[rank]);
 }
 
-void check_visitors_have_left(cta_t *cta) {
-  const cluster_t *cluster = cta->cluster;
-  const vector_clock_t *visits = cluster->shadow->visitors[cta->rank].knowledge.clock;
-  if (!visits) return;
-  knowledge_t known = pool_knowledge(cta->threads, cluster->grid->block_threads);
-  int agent = 0;
-  while (agent < visits->count &&
-         (visits->times[agent] <= time_in(known.clock, (uint64_t)agent) ||
-          (known.edges &&
-           edges_lead_to(cta->threads, known.edges, cluster->number, agent, visits->times[agent]))))
-    agent++;
-  forget(&known);
-  if (agent == visits->count) return;
-  thread_t *visitor = agent < cluster->thread_count ? &cluster->threads[agent] : cta->threads;
-  const site_t *site = visitor->site;
-  visitor->site = cluster->shadow->visitor_sites[cta->rank];
-  report(
-      visitor, LOCKSTEP_FAULT_RACE,
+/* The first agent with a visit that no thread of the block knows to be over, or -1. */
+static int find_lingering_visitor(model_block_t *block, const model_clock_t *visits) {
+  const model_cluster_t *cluster = block->cluster;
+  model_knowledge_t known = knowledge_pool(block->threads, cluster->grid->block_threads);
+  int lingering = -1;
+  for (int agent = 0; lingering < 0 && agent < visits->count; agent++) {
+    uint32_t time = visits->times[agent];
+    if (time <= clock_time(known.clock, (uint64_t)agent)) continue;
+    if (!known.edges ||
+        !releases_lead_to(block->threads, known.edges, cluster->number, agent, time))
+      lingering = agent;
+  }
+  knowledge_forget(&known);
+  return lingering;
+}
+
+void visitors_check(model_block_t *block) {
+  const model_cluster_t *cluster = block->cluster;
+  const model_clock_t *visits = cluster->shadow->visitors[block->rank].knowledge.clock;
+  int agent = visits ? find_lingering_visitor(block, visits) : -1;
+  if (agent < 0) return;
+  model_report(
+      agent < cluster->thread_count ? &cluster->threads[agent] : block->threads,
+      cluster->shadow->visitor_sites[block->rank], LOCKSTEP_FAULT_RACE,
       "has an access to the shared memory of the cluster's block %d, which may have exited by then",
-      cta->rank);
-  visitor->site = site;
+      block->rank);
 }
 
-static inline bool touch_in_cluster(thread_t *thread, const touch_t *how, uintptr_t address,
-                                    int64_t bytes) {
-  cluster_t *cluster = thread->cta->cluster;
-  const cta_t *owner = owner_of(cluster, address, bytes);
-  if (!owner) {
-    report_access(thread, LOCKSTEP_FAULT_OUT_OF_BOUNDS, how->role, address,
-                  ", which reaches outside shared memory");
-    return false;
+/* ---- One thread ---- */
+
+bool touch_shared(const touch_t *touch, uintptr_t address, int64_t bytes, int64_t alignment) {
+  model_cluster_t *cluster = model_cluster_of(touch->thread);
+  const model_kernel_t *kernel = cluster->grid->kernel;
+  const model_block_t *owner = model_owner_of(cluster, address, 0);
+  int64_t offset = (int64_t)(address & (uintptr_t)(cluster->window - 1));
+  if (owner && offset < kernel->dynamic_shared_offset) {
+    const model_shared_buffer_t *buffer = names_shared_buffer(kernel, offset);
+    if (buffer && offset + bytes > buffer->offset + buffer->bytes)
+      return report_outside(touch, address, " and on, past the buffer's end");
   }
-  if (!cluster->shadow) return true;
-  if (owner != thread->cta) note_visit(thread, how, owner, address);
-  shadow_touch(thread, how, &cluster->shadow->blocks[owner->rank], address, bytes);
+  if (!is_aligned(touch, address, alignment)) return false;
+  if (!owner || offset + bytes > cluster->shared_bytes)
+    return report_outside(touch, address, ", which reaches outside shared memory");
+
+  if (!cluster->shadow) {
+    touch_unshadowed(touch, NULL, address, bytes);
+    return true;
+  }
+  if (owner != touch->thread->warp->block) note_visit(touch, owner, address);
+  shadow_touch(touch, &cluster->shadow->blocks[owner->rank], address, bytes);
   return true;
 }
 
-bool touch_shared(thread_t *thread, const touch_t *how, uintptr_t address, int64_t bytes,
-                  int64_t alignment) {
-  const kernel_t *kernel = grid_of(thread)->kernel;
-  int64_t offset = (int64_t)(address % SHARED_WINDOW);
-  const variable_t *buffer =
-      offset < kernel->shared_bytes ? shared_buffer_at(kernel, offset) : NULL;
-  if (buffer && offset + bytes > buffer->position + buffer->bytes) {
-    report_access(thread, LOCKSTEP_FAULT_OUT_OF_BOUNDS, how->role, address,
-                  " and on, past the buffer's end");
-    return false;
+bool touch_global(const touch_t *touch, uintptr_t address, int64_t bytes, int64_t alignment) {
+  const model_grid_t *grid = model_grid_of(touch->thread);
+  if (!is_aligned(touch, address, alignment)) return false;
+  const region_t *region = memory_find(grid->memory, address, bytes);
+  if (!region && (!grid->kernel->has_unlisted_memory || address < PAGE_BYTES))
+    return report_outside(touch, address, ", which reaches outside every buffer");
+  if (region && !region->is_writable && touch->role != MODEL_READS)
+    return report_outside(touch, address, ", which it was not given to write");
+  if (region && region->pages)
+    shadow_touch(touch, region, address, bytes);
+  else
+    touch_unshadowed(touch, region, address, bytes);
+  return true;
+}
+
+bool model_access_one(model_thread_t *thread, const model_site_t *site, uintptr_t address,
+                      const uint8_t *value) {
+  model_cluster_t *cluster = model_cluster_of(thread);
+  bool is_shared = model_is_shared(cluster, address);
+  if (is_shared && cluster->shadow && site->role == MODEL_READS && site->order == MODEL_WEAK &&
+      journal_take_one_read(thread, site, address))
+    return true;
+  touch_t touch = touch_by(thread, site, STREAM_OWN, site->role);
+  touch.is_atomic = site->order != MODEL_WEAK;
+  touch.value = value;
+  return is_shared ? touch_shared(&touch, address, site->bytes, site->alignment)
+                   : touch_global(&touch, address, site->bytes, site->alignment);
+}
+
+bool model_is_watched(const model_grid_t *grid, uintptr_t address) {
+  const region_t *region = memory_find(grid->memory, address, 1);
+  return region && (region->pages || region->written);
+}
+
+/* ---- The lanes of a warp ---- */
+
+static const region_t *region_at(const model_warp_t *warp, uintptr_t address) {
+  model_cluster_t *cluster = warp->cluster;
+  if (!model_is_shared(cluster, address)) return memory_find(cluster->grid->memory, address, 1);
+  const model_block_t *owner = model_owner_of(cluster, address, 1);
+  return owner && cluster->shadow ? &cluster->shadow->blocks[owner->rank] : NULL;
+}
+
+bool model_has_been_written(const model_warp_t *warp, uintptr_t address, int64_t bytes) {
+  const region_t *region = region_at(warp, address);
+  if (!region || !region->written) return true;
+  for (uintptr_t at = address; at < address + (uintptr_t)bytes; at++)
+    if (region_first_unwritten(region, at, at + 1) > at) return true;
+  return false;
+}
+
+/* The lanes that read bytes which nothing has written. */
+static uint32_t find_undefined(const model_access_t *access, const region_t *region) {
+  uint32_t undefined = 0;
+  FOR_EACH_LANE (lane, region && region->written ? access->lanes : 0) {
+    uintptr_t address = access->addresses[lane], end = address + (uintptr_t)access->site->bytes;
+    undefined |= (uint32_t)(region_first_unwritten(region, address, end) < end) << lane;
   }
-  return is_aligned(thread, how, address, alignment) &&
-         touch_in_cluster(thread, how, address, bytes);
+  return undefined;
 }
 
-/* ---- Global and private memory ---- */
-
-static inline const region_t *region_of(const watch_t *watch, uintptr_t address, int64_t bytes) {
-  LIST_EACH (region, watch->regions)
-    if (address >= region->begin && address < region->end &&
-        (uintptr_t)bytes <= region->end - address)
-      return region;
-  return NULL;
-}
-
-static bool touch_private(thread_t *thread, const touch_t *how, uintptr_t address, int64_t bytes) {
-  for (size_t i = thread->privates.count; i-- > 0;) {
-    const private_buffer_t *buffer = &thread->privates.items[i];
-    if (address < buffer->address ||
-        address + (uintptr_t)bytes > buffer->address + (uintptr_t)buffer->bytes)
+/* For whatever the shortcuts below do not cover, faults above all. */
+static uint32_t access_each(model_warp_t *warp, model_access_t *access) {
+  const model_site_t *site = access->site;
+  uint32_t allowed = 0;
+  FOR_EACH_LANE (lane, access->lanes) {
+    uintptr_t address = access->addresses[lane];
+    touch_t touch = touch_of_lane(&warp->threads[lane], access);
+    if (access->values) touch.value = access->values[lane];
+    touch.writes_undefined = site->role == MODEL_WRITES && access->undefined >> lane & 1;
+    if (access->end && (address < access->begin || address >= access->end ||
+                        (uintptr_t)site->bytes > access->end - address)) {
+      model_report_stray(touch.thread, site, site->role, access->begin, address);
       continue;
-    bool *written = buffer->written + (address - buffer->address);
-    if (how->role != WRITES && !thread->site->only_moves && memchr(written, false, (size_t)bytes))
-      report_access(thread, LOCKSTEP_FAULT_UNINITIALIZED, how->role, address,
-                    ", which nothing has written");
-    if (how->role != READS) memset(written, true, (size_t)bytes);
+    }
+    bool is_allowed = model_is_shared(warp->cluster, address)
+                          ? touch_shared(&touch, address, site->bytes, site->alignment)
+                          : touch_global(&touch, address, site->bytes, site->alignment);
+    allowed |= (uint32_t)is_allowed << lane;
+    if (is_allowed && access->tracks_undefined && site->role == MODEL_READS) {
+      model_access_t one = {.site = site, .lanes = 1U << lane, .addresses = access->addresses};
+      access->undefined |= find_undefined(&one, region_at(warp, address));
+    }
+  }
+  return warp->cluster->is_abandoned ? 0 : allowed;
+}
+
+/* Whether each lane's access is aligned to its size, and so within one page, and in the span. */
+__attribute__((target_clones("avx2", "default"))) static bool
+all_lie_in(const model_access_t *access, uintptr_t begin, uintptr_t end) {
+  uintptr_t bytes = (uintptr_t)access->site->bytes;
+  if (access->end && access->begin > begin) begin = access->begin;
+  if (access->end && access->end < end) end = access->end;
+  if (end < begin + bytes || bytes & (bytes - 1) || bytes > LINE_BYTES) return false;
+
+  /* The top bit of a difference says which is less, and needs no branch. */
+  uintptr_t last = end - bytes, outside = 0, bits = 0;
+  const uintptr_t *addresses = access->addresses;
+  if (access->lanes == MODEL_ALL_LANES)
+    for (int lane = 0; lane < MODEL_LANES; lane++) {
+      outside |= (addresses[lane] - begin) | (last - addresses[lane]);
+      bits |= addresses[lane];
+    }
+  else
+    FOR_EACH_LANE (lane, access->lanes) {
+      outside |= (addresses[lane] - begin) | (last - addresses[lane]);
+      bits |= addresses[lane];
+    }
+  return !((outside | bits) >> 63) && !(bits & (bytes - 1));
+}
+
+static void store_values(const model_access_t *access) {
+  FOR_EACH_LANE (lane, access->values ? access->lanes : 0)
+    region_copy_small((void *)access->addresses[lane], access->values[lane],
+                      (size_t)access->site->bytes);
+}
+
+/* The lanes all lie in the region. Those that need a report of their own are left to the caller. */
+static bool access_region(model_warp_t *warp, model_access_t *access, const region_t *region) {
+  const model_site_t *site = access->site;
+  bool reads = site->role == MODEL_READS, is_all_written = false;
+  if (!reads && !region->is_writable) return false;
+  bool is_judged = !region->pages;
+  if (reads && site->order == MODEL_WEAK && region == warp->cluster->shadow->blocks)
+    is_judged = journal_take_read(warp, access, &is_all_written);
+  if (!is_judged) shadow_touch_lanes(warp, access, region);
+  if (!reads || is_all_written || (!is_judged && !access->tracks_undefined)) return true;
+
+  uint32_t undefined = find_undefined(access, region);
+  if (access->tracks_undefined) {
+    access->undefined = undefined;
     return true;
   }
-  return false;
-}
-
-static inline bool touch_elsewhere(thread_t *thread, const touch_t *how, uintptr_t address,
-                                   int64_t bytes) {
-  const grid_t *grid = grid_of(thread);
-  if (!grid->watch) return true;
-  const region_t *region = region_of(grid->watch, address, bytes);
-  if (region) shadow_touch(thread, how, region, address, bytes);
-  if (region || touch_private(thread, how, address, bytes) || grid->kernel->hides_memory)
-    return true;
-  report_access(thread, LOCKSTEP_FAULT_OUT_OF_BOUNDS, how->role, address,
-                ", which reaches outside every buffer");
-  return false;
-}
-
-bool touch_global(thread_t *thread, const touch_t *how, uintptr_t address, int64_t bytes,
-                  int64_t alignment) {
-  return is_aligned(thread, how, address, alignment) &&
-         touch_elsewhere(thread, how, address, bytes);
-}
-
-static inline bool is_shared(const thread_t *thread, uintptr_t address) {
-  return address - (uintptr_t)thread->cta->cluster->shared < thread->cta->cluster->shared_capacity;
-}
-
-bool touch(thread_t *thread, const touch_t *how, uintptr_t address, int64_t bytes) {
-  return (is_shared(thread, address) ? touch_in_cluster : touch_elsewhere)(thread, how, address,
-                                                                           bytes);
-}
-
-bool watch_access(thread_t *thread, uintptr_t address) {
-  const site_t *site = thread->site;
-  touch_t how = touch_by(thread, OWN_ACCESSES, site->role);
-
-  how.leaves_no_trace = site->role == UPDATES && site->flag; /* an atomic load */
-  if (!touch(thread, &how, address, site->bytes)) return false;
-  if ((site->acquires || site->releases) && grid_of(thread)->kernel->acquires)
-    synchronize_at(thread, address, is_shared(thread, address));
+  FOR_EACH_LANE (lane, undefined) {
+    touch_t touch = touch_of_lane(&warp->threads[lane], access);
+    touch_unshadowed(&touch, region, access->addresses[lane], site->bytes);
+  }
   return true;
 }
 
-/* ---- What generated code finds by itself ---- */
+uint32_t model_access(model_warp_t *warp, model_access_t *access) {
+  if (!access->lanes) return 0;
+  const model_cluster_t *cluster = warp->cluster;
+  uintptr_t first = access->addresses[__builtin_ctz(access->lanes)];
+  region_t own = {.begin = (uintptr_t)warp->block->shared, .is_writable = true};
+  own.end = own.begin + (uintptr_t)cluster->shared_bytes;
 
-static void join_numbers(char *text, size_t size, thread_t *thread, int group,
-                         const char *separator) {
-  size_t used = 0;
-  *text = '\0';
-  for (int d = 0; d < thread->site->groups[group].count && used < size; d++)
-    used += (size_t)snprintf(text + used, size - used, "%s%" PRId64, d ? separator : "",
-                             (int64_t)operands_of(thread, group)[d]);
-}
+  const region_t *region = NULL;
+  if (first - own.begin >= (uintptr_t)cluster->shared_bytes)
+    region = memory_find(cluster->grid->memory, first, 1);
+  else if (cluster->shadow)
+    region = &cluster->shadow->blocks[warp->block->rank];
+  else
+    region = &own;
+  if (!region || !all_lie_in(access, region->begin, region->end)) return access_each(warp, access);
 
-STEP(out_of_bounds) {
-  char index[128], sizes[128], problem[256];
-  join_numbers(index, sizeof index, thread, 0, ", ");
-  join_numbers(sizes, sizeof sizes, thread, 1, "x");
-  snprintf(problem, sizeof problem, ", whose size is %s", sizes);
-  report_index(thread, index, site->text, problem);
-}
-
-STEP(misaligned) { report_misaligned(thread, site->role, operand(thread, 0), site->number); }
-
-STEP(private_buffer) {
-  private_buffer_t buffer = {operand(thread, 0), (int64_t)operand(thread, 1),
-                             (bool *)operand(thread, 2), site};
-  memset(buffer.written, false, (size_t)buffer.bytes);
-  LIST_EACH (known, thread->privates)
-    if (known->address == buffer.address) {
-      *known = buffer;
-      return;
-    }
-  LIST_PUSH(&thread->privates, buffer);
+  if (cluster->shadow) {
+    if (!access_region(warp, access, region)) return access_each(warp, access);
+    return cluster->is_abandoned ? 0 : access->lanes;
+  }
+  if (access->site->role != MODEL_READS && !region->is_writable) return access_each(warp, access);
+  store_values(access);
+  return access->lanes;
 }

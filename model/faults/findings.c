@@ -1,140 +1,180 @@
 /* One report for each kind of fault and pair of places, with a count. It describes the cluster that
  * was first to start, whichever CPU thread got there first. */
-#include "jit/runtime.h"
 #include "model/faults/faults.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <pthread.h>
+
+/* Past so many, a launch has shown enough, and may well be running wild. */
+enum { MOST_FAULTS = 1 << 22 };
 
 typedef struct {
   lockstep_fault_t fault;
-  const site_t *sites[2];
+  const model_site_t *sites[2];
   int64_t position;
   text_t message;
-  location_t location;
+  model_location_t location;
 } finding_t;
 
-struct findings {
+struct model_findings {
   pthread_mutex_t lock;
   bool goes_on;
   LIST(finding_t) list;
+  int64_t count;
+  atomic_int_fast64_t last_position; /* of the clusters that still have to run */
+  lockstep_status_t status;          /* of a failure that is no fault */
+  lockstep_error_t error;
+  LIST(char *) notes;
+  _Atomic(const model_site_t *) equal_writes; /* the first site with such a note */
 };
 
-findings_t *findings_create(bool goes_on) {
-  findings_t *findings = NEW(findings_t);
+model_findings_t *findings_create(bool goes_on) {
+  model_findings_t *findings = NEW(model_findings_t);
   pthread_mutex_init(&findings->lock, NULL);
   findings->goes_on = goes_on;
+  findings->last_position = INT64_MAX;
   return findings;
 }
 
-void findings_destroy(findings_t *findings) {
-  LIST_EACH (finding, findings->list) text_free(&finding->message);
-  LIST_FREE(&findings->list);
-  pthread_mutex_destroy(&findings->lock);
-  free(findings);
+bool findings_stop(const model_findings_t *findings, int64_t position) {
+  return position > findings->last_position;
 }
 
-bool findings_any(const findings_t *findings) { return findings->list.count; }
-
-/* findings_deliver fills in the error. */
-_Noreturn void fail_with_findings(void) {
-  runtime_fail(LOCKSTEP_KERNEL_FAULT, &(lockstep_error_t){0});
+bool findings_any(const model_findings_t *findings) {
+  return findings->list.count || findings->status != LOCKSTEP_OK;
 }
 
-_Noreturn void fail_unsupported(const thread_t *thread, const char *what) {
-  place_t place = thread->site->place;
-  lockstep_error_t error;
-  error_set(&error, "%s:%d:%d: the GPU model lacks %s ('%s')", place.file ? place.file : "",
-            place.line, place.column, what, thread->site->name);
-  error.line = place.line;
-  runtime_fail(LOCKSTEP_UNSUPPORTED, &error);
+void findings_fail(model_findings_t *findings, lockstep_status_t status, int line,
+                   const char *message) {
+  pthread_mutex_lock(&findings->lock);
+  if (findings->status == LOCKSTEP_OK) {
+    findings->status = status;
+    error_set(&findings->error, "%s", message);
+    findings->error.line = line;
+  }
+  findings->last_position = -1;
+  pthread_mutex_unlock(&findings->lock);
+}
+
+void model_refuse(model_thread_t *thread, const model_site_t *site, const char *what) {
+  text_t message = {0};
+  names_append_place(&message, site);
+  text_printf(&message, "the GPU model lacks %s ('%s')", what, site->name);
+  findings_fail(model_grid_of(thread)->findings, LOCKSTEP_UNSUPPORTED, site->line, message.data);
+  text_free(&message);
+  model_abandon(thread->warp);
+}
+
+void model_note(const model_grid_t *grid, const char *format, ...) {
+  text_t note = {0};
+  va_list arguments;
+  va_start(arguments, format);
+  text_vprintf(&note, format, arguments);
+  va_end(arguments);
+
+  model_findings_t *findings = grid->findings;
+  pthread_mutex_lock(&findings->lock);
+  bool is_new = true;
+  LIST_EACH (known, findings->notes) is_new &= !same_string(*known, note.data);
+  if (is_new) LIST_PUSH(&findings->notes, copy_string(note.data));
+  pthread_mutex_unlock(&findings->lock);
+  text_free(&note);
 }
 
 /* ---- Describing ---- */
 
-/* Unrolled copies of an op are one place. */
-static bool same_place(const site_t *a, const site_t *b) {
-  return a == b || (a && b && a->place.line && a->place.line == b->place.line &&
-                    a->place.column == b->place.column && a->place.file == b->place.file);
+/* Unrolled copies of an instruction are one place. */
+static bool same_place(const model_site_t *a, const model_site_t *b) {
+  if (a == b) return true;
+  return a && b && a->line && a->line == b->line && a->column == b->column && a->file == b->file;
 }
 
 static void append_triple(text_t *text, const int64_t *id) {
   text_printf(text, "(%" PRId64 ", %" PRId64 ", %" PRId64 ")", id[0], id[1], id[2]);
 }
 
-static void add_party(finding_t *finding, const grid_t *grid, party_t party) {
-  static const char *const streams[] = {"", "an asynchronous copy by ", "a bulk copy by ",
-                                        "a bulk copy by ", "a wgmma by the warpgroup of "};
-  int threads = grid->block_threads * grid->cluster_blocks, stream = party.agent / threads,
-      index = party.agent % threads;
+static void add_party(finding_t *finding, const model_grid_t *grid, party_t party) {
+  static const char *const streams[STREAM_COUNT] = {[STREAM_OWN] = "",
+                                                    [STREAM_COPIES] = "an asynchronous copy by ",
+                                                    [STREAM_BULK_READS] = "a bulk copy by ",
+                                                    [STREAM_BULK_WRITES] = "a bulk copy by ",
+                                                    [STREAM_PRODUCTS] =
+                                                        "a wgmma by the warpgroup of "};
+  int threads = grid->block_threads * grid->cluster_blocks;
+  int stream = party.agent / threads, index = party.agent % threads;
+  finding->fault.ptx_lines[finding->fault.party_count] = party.site->ptx_line;
   lockstep_party_t *out = &finding->fault.parties[finding->fault.party_count++];
-  *out = (lockstep_party_t){party.site->place.file,
-                            party.site->place.line,
-                            party.site->place.column,
-                            party.site->name,
-                            {0},
-                            {-1, -1, -1}};
+  *out = (lockstep_party_t){.file = party.site->file,
+                            .line = party.site->line,
+                            .column = party.site->column,
+                            .op = party.site->name,
+                            .thread = {-1, -1, -1}};
   if (stream < STREAM_COUNT) {
-    find_block_id(grid, party.cluster, index / grid->block_threads, out->block);
-    spread(index % grid->block_threads, grid->launch->block, out->thread);
+    model_block_id(grid, party.cluster, index / grid->block_threads, out->block);
+    model_spread(index % grid->block_threads, grid->launch->block, out->thread);
     text_printf(&finding->message, "%sthread ", streams[stream]);
     append_triple(&finding->message, out->thread);
     text_printf(&finding->message, " of block ");
   } else {
-    find_block_id(grid, party.cluster,
-                  (party.agent - STREAM_COUNT * threads) % grid->cluster_blocks, out->block);
+    int rank = (party.agent - STREAM_COUNT * threads) % grid->cluster_blocks;
+    model_block_id(grid, party.cluster, rank, out->block);
     text_printf(&finding->message, "a bulk copy into block ");
   }
   append_triple(&finding->message, out->block);
   text_printf(&finding->message, " ");
 }
 
-/* Counts the fault. If it is the one to describe, returns it with its first party, and locked. */
-static finding_t *begin_finding(thread_t *thread, lockstep_fault_kind_t kind, int agent,
-                                const site_t *other) {
-  const cluster_t *cluster = thread->cta->cluster;
-  findings_t *findings = cluster->grid->findings;
-  pthread_mutex_lock(&findings->lock);
-  finding_t *found = NULL;
+static finding_t *find_or_add(model_findings_t *findings, lockstep_fault_kind_t kind,
+                              const model_site_t *site, const model_site_t *other) {
   LIST_EACH (finding, findings->list)
-    for (int i = 0; i < 2; i++)
-      if (finding->fault.kind == kind && same_place(finding->sites[i], thread->site) &&
-          same_place(finding->sites[!i], other))
-        found = finding;
-  if (!found) {
-    LIST_PUSH(&findings->list, (finding_t){.position = INT64_MAX});
-    found = &findings->list.items[findings->list.count - 1];
-  }
+    for (int i = 0; finding->fault.kind == kind && i < 2; i++)
+      if (same_place(finding->sites[i], site) && same_place(finding->sites[!i], other))
+        return finding;
+  LIST_PUSH(&findings->list, (finding_t){.position = INT64_MAX});
+  return &findings->list.items[findings->list.count - 1];
+}
+
+/* Counts the fault. If it is the one to describe, returns it with its first party, and locked. */
+static finding_t *begin_finding(model_thread_t *thread, lockstep_fault_kind_t kind, party_t party,
+                                const model_site_t *other) {
+  const model_cluster_t *cluster = model_cluster_of(thread);
+  model_findings_t *findings = cluster->grid->findings;
+  if (cluster->is_abandoned) return NULL;
+  pthread_mutex_lock(&findings->lock);
+  finding_t *found = find_or_add(findings, kind, party.site, other);
   found->fault.count++;
+  if (!findings->goes_on || ++findings->count > MOST_FAULTS) {
+    findings->last_position = min_i64(findings->last_position, cluster->position);
+    model_abandon(thread->warp);
+  }
   if (found->position <= cluster->position) {
     pthread_mutex_unlock(&findings->lock);
-    if (!findings->goes_on) fail_with_findings();
     return NULL;
   }
   text_free(&found->message);
   *found = (finding_t){.fault = {.kind = kind, .count = found->fault.count},
-                       .sites = {thread->site, other},
+                       .sites = {party.site, other},
                        .position = cluster->position};
-  text_append_place(&found->message, thread->site->place);
-  add_party(found, cluster->grid, (party_t){thread->site, cluster->number, agent});
+  names_append_place(&found->message, party.site);
+  party.cluster = cluster->number;
+  add_party(found, cluster->grid, party);
   return found;
 }
 
-static void end_finding(const thread_t *thread) {
-  findings_t *findings = grid_of(thread)->findings;
-  pthread_mutex_unlock(&findings->lock);
-  if (!findings->goes_on) fail_with_findings();
+static void end_finding(const model_thread_t *thread) {
+  pthread_mutex_unlock(&model_grid_of(thread)->findings->lock);
 }
 
-static const char *const verbs[] = {"reads", "writes", "atomically updates"};
-
-static void add_access(finding_t *finding, access_kind_t role, location_t location) {
-  finding->location = location;
-  text_printf(&finding->message, "%s %s of %s", verbs[role], location.index, location.buffer);
+static void add_access(finding_t *finding, model_role_t role, const model_location_t *location) {
+  static const char *const verbs[] = {"reads", "writes", "atomically updates"};
+  finding->location = *location;
+  text_printf(&finding->message, "%s %s of %s", verbs[role], location->index, location->buffer);
 }
 
-void report(thread_t *thread, lockstep_fault_kind_t kind, const char *format, ...) {
-  finding_t *finding = begin_finding(thread, kind, thread->index, NULL);
+void model_report(model_thread_t *thread, const model_site_t *site, lockstep_fault_kind_t kind,
+                  const char *format, ...) {
+  party_t party = {.site = site, .agent = thread->index};
+  finding_t *finding = begin_finding(thread, kind, party, NULL);
   if (!finding) return;
   va_list arguments;
   va_start(arguments, format);
@@ -143,42 +183,91 @@ void report(thread_t *thread, lockstep_fault_kind_t kind, const char *format, ..
   end_finding(thread);
 }
 
-void report_index(thread_t *thread, const char *index, const char *buffer, const char *problem) {
-  finding_t *finding = begin_finding(thread, LOCKSTEP_FAULT_OUT_OF_BOUNDS, thread->index, NULL);
+void model_report_at(model_thread_t *thread, const model_site_t *site, lockstep_fault_kind_t kind,
+                     const model_location_t *location, const char *problem) {
+  party_t party = {.site = site, .agent = thread->index};
+  finding_t *finding = begin_finding(thread, kind, party, NULL);
   if (!finding) return;
-  location_t location;
-  snprintf(location.index, sizeof location.index, "[%s]", index);
-  snprintf(location.buffer, sizeof location.buffer, "%s", buffer);
-  add_access(finding, thread->site->role, location);
+  add_access(finding, site->role, location);
   text_printf(&finding->message, "%s", problem);
   end_finding(thread);
 }
 
-void report_access(thread_t *thread, lockstep_fault_kind_t kind, access_kind_t role,
-                   uintptr_t address, const char *problem) {
-  finding_t *finding = begin_finding(thread, kind, thread->index, NULL);
+void model_report_stray(model_thread_t *thread, const model_site_t *site, model_role_t role,
+                        uintptr_t home, uintptr_t address) {
+  party_t party = {.site = site, .agent = thread->index};
+  finding_t *finding = begin_finding(thread, LOCKSTEP_FAULT_OUT_OF_BOUNDS, party, NULL);
   if (!finding) return;
-  add_access(finding, role, locate(thread, address));
-  text_printf(&finding->message, "%s", problem);
+  model_location_t location = names_locate_from(thread, home, address);
+  add_access(finding, role, &location);
+  text_printf(&finding->message, ", which %s",
+              address < home ? "is before its start" : "reaches past its end");
   end_finding(thread);
 }
 
-void report_race(thread_t *thread, const touch_t *how, uintptr_t address, party_t other,
-                 access_kind_t other_role, const char *problem) {
-  finding_t *finding = begin_finding(thread, LOCKSTEP_FAULT_RACE, how->agent, other.site);
+void findings_report_access(const touch_t *touch, lockstep_fault_kind_t kind, uintptr_t address,
+                            const char *problem) {
+  party_t party = {.site = touch->site, .agent = touch->thread->index};
+  finding_t *finding = begin_finding(touch->thread, kind, party, NULL);
   if (!finding) return;
-  add_access(finding, how->role, locate(thread, address));
+  model_location_t location = model_locate(touch->thread, address);
+  add_access(finding, touch->role, &location);
+  text_printf(&finding->message, "%s", problem);
+  end_finding(touch->thread);
+}
+
+void findings_report_race(const touch_t *touch, uintptr_t address, party_t other,
+                          access_kind_t other_kind, const char *problem) {
+  static const char *const verbs[] = {[PLAIN_READ] = "reads",
+                                      [PLAIN_WRITE] = "writes",
+                                      [ATOMIC_READ] = "atomically reads",
+                                      [ATOMIC_WRITE] = "atomically updates"};
+  party_t party = {.site = touch->site, .agent = touch->agent};
+  finding_t *finding = begin_finding(touch->thread, LOCKSTEP_FAULT_RACE, party, other.site);
+  if (!finding) return;
+  model_location_t location = model_locate(touch->thread, address);
+  add_access(finding, touch->role, &location);
   text_printf(&finding->message, ", and ");
-  add_party(finding, grid_of(thread), other);
-  text_printf(&finding->message, "%s it at line %d. %s", verbs[other_role], other.site->place.line,
-              problem);
-  end_finding(thread);
+  add_party(finding, model_grid_of(touch->thread), other);
+  text_printf(&finding->message, "%s it at ", verbs[other_kind]);
+  names_append_line(&finding->message, other.site);
+  text_printf(&finding->message, ". %s", problem);
+  end_finding(touch->thread);
+}
+
+/* One such note is enough, and this is called for each of the writes. */
+void findings_note_equal_writes(const touch_t *touch) {
+  const model_grid_t *grid = model_grid_of(touch->thread);
+  if (grid->findings->equal_writes || atomic_exchange(&grid->findings->equal_writes, touch->site))
+    return;
+  text_t place = {0};
+  names_append_place(&place, touch->site);
+  model_note(grid,
+             "%sseveral threads write the same value to one place, in no order. That is no "
+             "fault as long as their values are the same",
+             text_string(&place));
+  text_free(&place);
+}
+
+void findings_add(model_findings_t *findings, const lockstep_fault_t *fault) {
+  LIST_EACH (known, findings->list) {
+    if (known->sites[0] || known->fault.parties[0].line != fault->parties[0].line ||
+        known->fault.parties[1].line != fault->parties[1].line)
+      continue;
+    known->fault.count++;
+    return;
+  }
+  finding_t finding = {.fault = *fault};
+  text_printf(&finding.message, "%s", fault->message);
+  strncat(finding.location.buffer, fault->buffer, sizeof finding.location.buffer - 1);
+  strncat(finding.location.index, fault->index, sizeof finding.location.index - 1);
+  LIST_PUSH(&findings->list, finding);
 }
 
 /* ---- Delivering ---- */
 
 /* A read that races with a write only seemed to come before any. */
-static bool is_explained(const findings_t *findings, const finding_t *finding) {
+static bool is_explained(const model_findings_t *findings, const finding_t *finding) {
   if (finding->fault.kind != LOCKSTEP_FAULT_UNINITIALIZED) return false;
   LIST_EACH (race, findings->list)
     if (race->fault.kind == LOCKSTEP_FAULT_RACE && (same_place(race->sites[0], finding->sites[0]) ||
@@ -189,35 +278,54 @@ static bool is_explained(const findings_t *findings, const finding_t *finding) {
 
 /* What tends to cause the others comes first. */
 static int urgency(const finding_t *finding) {
-  lockstep_fault_kind_t kind = finding->fault.kind;
-  return kind == LOCKSTEP_FAULT_OUT_OF_BOUNDS ? 0
-         : kind == LOCKSTEP_FAULT_DIVERGENT   ? 1
-                                              : 1 + (int)kind;
+  if (finding->fault.kind == LOCKSTEP_FAULT_OUT_OF_BOUNDS) return 0;
+  if (finding->fault.kind == LOCKSTEP_FAULT_DIVERGENT) return 1;
+  return 1 + (int)finding->fault.kind;
 }
 
 static int by_urgency(const void *first, const void *second) {
   const finding_t *a = first, *b = second;
-  return urgency(a) != urgency(b)     ? urgency(a) - urgency(b)
-         : a->sites[0] != b->sites[0] ? (a->sites[0] < b->sites[0] ? -1 : 1)
-                                      : strcmp(a->message.data, b->message.data);
+  if (urgency(a) != urgency(b)) return urgency(a) - urgency(b);
+  if (a->sites[0] != b->sites[0]) return (uintptr_t)a->sites[0] < (uintptr_t)b->sites[0] ? -1 : 1;
+  return strcmp(a->message.data, b->message.data);
 }
 
-bool findings_deliver(findings_t *findings, const lockstep_invocation_t *invocation,
-                      lockstep_error_t *error) {
-  if (!findings->list.count) return false;
+static lockstep_status_t deliver_faults(model_findings_t *findings,
+                                        const model_settings_t *settings, lockstep_error_t *error) {
   qsort(findings->list.items, findings->list.count, sizeof(finding_t), by_urgency);
-  bool first = true;
+  bool is_first = true;
   LIST_EACH (finding, findings->list) {
     if (is_explained(findings, finding)) continue;
     finding->fault.message = finding->message.data;
     finding->fault.buffer = finding->location.buffer;
     finding->fault.index = finding->location.index;
-    if (invocation->visit_fault) invocation->visit_fault(invocation->user, &finding->fault);
-    if (!first) continue;
-    error_set(error, "%s", finding->message.data);
-    error->fault = finding->fault.kind;
-    error->line = finding->sites[0]->place.line;
-    first = false;
+    if (settings->visit_fault) settings->visit_fault(settings->user, &finding->fault);
+    if (is_first && error) {
+      error_set(error, "%s", finding->message.data);
+      error->fault = finding->fault.kind;
+      error->line = finding->fault.parties[0].line;
+    }
+    is_first = false;
   }
-  return true;
+  return LOCKSTEP_KERNEL_FAULT;
+}
+
+lockstep_status_t findings_deliver(model_findings_t *findings, const model_settings_t *settings,
+                                   lockstep_error_t *error) {
+  LIST_EACH (note, findings->notes) {
+    if (settings->visit_note) settings->visit_note(settings->user, *note);
+    free(*note);
+  }
+  lockstep_status_t status = findings->status;
+  if (findings->list.count)
+    status = deliver_faults(findings, settings, error);
+  else if (status != LOCKSTEP_OK && error)
+    *error = findings->error;
+
+  LIST_EACH (finding, findings->list) text_free(&finding->message);
+  LIST_FREE(&findings->list);
+  LIST_FREE(&findings->notes);
+  pthread_mutex_destroy(&findings->lock);
+  free(findings);
+  return status;
 }

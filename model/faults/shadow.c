@@ -1,11 +1,21 @@
-/* For each piece of memory: its last write, and the reads and atomics since that nothing later
- * stands for. A cell holds nothing (0), one epoch, or with its top bit set a set of them. */
+/* Finds data races with vector clocks, after FastTrack (Flanagan and Freund, 2009).
+ *
+ * An epoch is one word that names an access: its site, its agent and that agent's time. For each
+ * piece of memory there is a cell for each kind of access, with the epochs of the last write and of
+ * the reads and atomics since. An access races if one that it conflicts with is not ordered before
+ * it. A cell holds nothing (0), one epoch, or with its top bit set a pointer to several.
+ *
+ * Unlike FastTrack, a page's pieces are as large as all its accesses so far allow, and writes of
+ * one value may race with each other: the cell then keeps them all. */
 #include "model/faults/faults.h"
 
 #include <immintrin.h>
 
-enum { LARGEST_PIECE = 16 };
+enum { LARGEST_PIECE_SHIFT = 4, LARGEST_PIECE = 1 << LARGEST_PIECE_SHIFT };
 static const uint64_t set_bit = UINT64_C(1) << 63;
+
+#define HOT static inline __attribute__((always_inline))
+#define COLD static __attribute__((noinline))
 
 typedef struct {
   uint32_t count, capacity;
@@ -14,85 +24,110 @@ typedef struct {
 
 /* An access, with what it takes to judge epochs. */
 typedef struct {
-  thread_t *thread;
-  const touch_t *how;
+  const touch_t *touch;
   const region_t *region;
-  const watch_t *watch;
-  uint64_t epoch, first_agent; /* of this cluster, as an epoch has it */
-  bool is_shared;
+  model_cluster_t *cluster;
+  uint64_t epoch;
+  uint64_t first_agent; /* of this cluster, as `who` gives it */
+  uint64_t who_mask, time_mask;
+  int time_bits, agent_bits;
+  bool checks_scopes;
 } visit_t;
 
-static inline set_t *set_in(uint64_t cell) {
-  return cell & set_bit ? (set_t *)(cell & ~set_bit) : NULL;
-}
-static inline size_t cell_count(const page_t *page) {
-  return (size_t)PAGE_BYTES / LARGEST_PIECE << page->splits;
+HOT set_t *set_in(uint64_t cell) { return cell & set_bit ? (set_t *)(cell & ~set_bit) : NULL; }
+HOT int piece_shift(const shadow_page_t *page) { return LARGEST_PIECE_SHIFT - page->splits; }
+HOT size_t cell_count(const shadow_page_t *page) { return PAGE_BYTES >> piece_shift(page); }
+
+typedef struct {
+  const uint64_t *begin, *end;
+} epochs_t;
+
+HOT epochs_t epochs_in(const uint64_t *cell) {
+  const set_t *set = set_in(*cell);
+  if (set) return (epochs_t){set->epochs, set->epochs + set->count};
+  return (epochs_t){cell, cell + (*cell != 0)};
 }
 
 /* ---- Epochs ---- */
 
-static inline uint64_t who(const watch_t *watch, uint64_t epoch) {
-  return (epoch & ((UINT64_C(1) << watch->site_shift) - 1)) >> watch->time_bits;
-}
-static inline uint32_t when(const watch_t *watch, uint64_t epoch) {
-  return (uint32_t)(epoch & ((UINT64_C(1) << watch->time_bits) - 1));
-}
-
-static party_t party_of(const visit_t *v, uint64_t epoch) {
-  uint64_t agent = who(v->watch, epoch);
-  return (party_t){&grid_of(v->thread)->sites[epoch >> v->watch->site_shift],
-                   (int64_t)(agent >> v->watch->agent_bits),
-                   (int)(agent & ((1U << v->watch->agent_bits) - 1))};
+party_t epoch_party(const model_grid_t *grid, uint64_t epoch) {
+  const model_memory_t *memory = grid->memory;
+  uint64_t who = (epoch & ((UINT64_C(1) << memory->site_shift) - 1)) >> memory->time_bits;
+  return (party_t){.site = &grid->kernel->sites[epoch >> memory->site_shift],
+                   .cluster = (int64_t)(who >> memory->agent_bits),
+                   .agent = (int)(who & ((1U << memory->agent_bits) - 1))};
 }
 
-static bool knows_otherwise(const visit_t *v, uint64_t epoch) {
-  const thread_t *thread = v->thread;
-  party_t party = party_of(v, epoch);
-  uint32_t time = when(v->watch, epoch);
-  if (party.cluster == thread->cta->cluster->number) {
-    int count = thread->cta->cluster->thread_count,
-        stream = party.agent < count ? 0 : party.agent / count;
-    int peer = party.agent - stream * count - thread->index;
-    if (stream == PRODUCTS ? party.agent == agent_of(thread, PRODUCTS)
-                           : stream < STREAM_COUNT && (!peer || (peer > 0 && peer < v->how->peers)))
-      if (stream == OWN_ACCESSES ||
-          time <= thread[stream == PRODUCTS ? 0 : peer].history.completed[stream])
-        return true;
-  }
-  return v->how->knowledge.edges &&
-         edges_lead_to(thread, v->how->knowledge.edges, party.cluster, party.agent, time);
+HOT visit_t begin_visit(model_cluster_t *cluster, const touch_t *touch, const region_t *region) {
+  const model_memory_t *memory = cluster->grid->memory;
+  return (visit_t){.touch = touch,
+                   .region = region,
+                   .cluster = cluster,
+                   .first_agent = (uint64_t)cluster->number << memory->agent_bits,
+                   .who_mask = (UINT64_C(1) << memory->site_shift) - 1,
+                   .time_mask = (UINT64_C(1) << memory->time_bits) - 1,
+                   .time_bits = memory->time_bits,
+                   .agent_bits = memory->agent_bits,
+                   .checks_scopes = cluster->grid->kernel->has_narrow_atomics};
 }
 
-static inline bool plainly_knows(const visit_t *v, uint64_t epoch) {
-  uint64_t agent = who(v->watch, epoch) - v->first_agent;
-  return agent == (uint64_t)v->thread->index ||
-         (!(agent >> v->watch->agent_bits) &&
-          when(v->watch, epoch) <= time_in(v->how->knowledge.clock, agent));
+/* The agent's number in this cluster. That of another cluster's is past all of them. */
+HOT uint64_t agent_in(const visit_t *v, uint64_t epoch) {
+  return ((epoch & v->who_mask) >> v->time_bits) - v->first_agent;
+}
+HOT uint32_t time_in(const visit_t *v, uint64_t epoch) { return (uint32_t)(epoch & v->time_mask); }
+HOT bool is_of_this_cluster(const visit_t *v, uint64_t agent) { return !(agent >> v->agent_bits); }
+
+/* Whether the thread, or one of its peers, did this itself or has waited for it. */
+static bool has_waited_for(const touch_t *touch, int agent, uint32_t time) {
+  const model_thread_t *thread = touch->thread;
+  int count = model_cluster_of(thread)->thread_count, stream = agent / count;
+  if (stream >= STREAM_COUNT) return false;
+  if (stream == STREAM_PRODUCTS)
+    return agent == agent_of(thread, STREAM_PRODUCTS) && time <= thread->history.completed[stream];
+  int peer = agent % count - thread->index;
+  if (peer < 0 || (peer && peer >= touch->peers)) return false;
+  return stream == STREAM_OWN || time <= thread[peer].history.completed[stream];
 }
 
-static inline bool knows(const visit_t *v, uint64_t epoch) {
+COLD bool knows_otherwise(const visit_t *v, uint64_t epoch) {
+  party_t party = epoch_party(v->cluster->grid, epoch);
+  const touch_t *touch = v->touch;
+  if (party.cluster == v->cluster->number && has_waited_for(touch, party.agent, time_in(v, epoch)))
+    return true;
+  return touch->knowledge.edges && releases_lead_to(touch->thread, touch->knowledge.edges,
+                                                    party.cluster, party.agent, time_in(v, epoch));
+}
+
+HOT bool plainly_knows(const visit_t *v, uint64_t epoch) {
+  uint64_t agent = agent_in(v, epoch);
+  return agent == (uint64_t)v->touch->thread->index ||
+         time_in(v, epoch) <= clock_time(v->touch->knowledge.clock, agent);
+}
+
+HOT bool knows(const visit_t *v, uint64_t epoch) {
   return plainly_knows(v, epoch) || knows_otherwise(v, epoch);
 }
 
 /* ---- Sets ---- */
 
-static set_t *resize_set(set_t *set, uint32_t capacity) {
-  set_t *grown = allocate_array(1, sizeof *set + capacity * sizeof *set->epochs);
-  if (set) memcpy(grown, set, sizeof *set + set->count * sizeof *set->epochs);
-  grown->capacity = capacity;
-  return grown;
+static set_t *copy_set(const set_t *set, uint32_t capacity) {
+  set_t *copy = allocate_array(1, sizeof *set + capacity * sizeof *set->epochs);
+  if (set) memcpy(copy, set, sizeof *set + set->count * sizeof *set->epochs);
+  copy->capacity = capacity;
+  return copy;
 }
 
-/* Drops what the new access or a later one of the same agent stands for. Without atomics that
- * acquire, all other clusters are alike, so one of them is enough. */
+/* Drops each epoch that the new access follows, or a later one of the same agent. Without atomics
+ * that acquire, nothing orders other clusters, so one of them is as good as all. */
 static void compact(const visit_t *v, set_t *set) {
-  shadow_t *shadow = v->thread->cta->cluster->shadow;
-  bool has_stranger = false, needs_all = grid_of(v->thread)->kernel->acquires;
+  model_shadow_t *shadow = v->cluster->shadow;
+  bool has_stranger = false, needs_all = v->cluster->grid->kernel->acquires;
   uint32_t kept = set->count;
   shadow->stamp++;
   for (uint32_t i = set->count; i-- > 0;) {
-    uint64_t epoch = set->epochs[i], agent = who(v->watch, epoch) - v->first_agent;
-    if (agent >> v->watch->agent_bits) {
+    uint64_t epoch = set->epochs[i], agent = agent_in(v, epoch);
+    if (!is_of_this_cluster(v, agent)) {
       if (has_stranger && !needs_all) continue;
       has_stranger = true;
     } else {
@@ -105,34 +140,33 @@ static void compact(const visit_t *v, set_t *set) {
   memmove(set->epochs, set->epochs + kept, set->count * sizeof *set->epochs);
 }
 
-static __attribute__((noinline)) void make_room(const visit_t *v, uint64_t *cell) {
+COLD set_t *make_room(const visit_t *v, shadow_page_t *page, uint64_t *cell) {
+  enum { FIRST_CAPACITY = 4 };
   set_t *set = set_in(*cell);
   if (set) compact(v, set);
-  if (set && set->count <= set->capacity / 2) return;
-  set_t *grown = resize_set(set, set ? 2 * set->capacity + 1 : 4);
+  if (set && set->count <= set->capacity / 2) return set;
+  set_t *grown = copy_set(set, set ? 2 * set->capacity + 1 : FIRST_CAPACITY);
   if (!set) grown->epochs[grown->count++] = *cell;
   free(set);
   *cell = (uintptr_t)grown | set_bit;
+  page->has_sets = true;
+  return grown;
 }
 
-static inline void add_epoch(const visit_t *v, uint64_t *cell) {
+HOT void add_epoch(const visit_t *v, shadow_page_t *page, uint64_t *cell) {
   set_t *set = set_in(*cell);
-  uint64_t *last = !set ? cell : set->count ? &set->epochs[set->count - 1] : NULL;
-  if (last && (!*last || who(v->watch, *last) == who(v->watch, v->epoch) ||
-               (!set && plainly_knows(v, *last)))) {
-    *last = v->epoch;
+  uint64_t agent = agent_in(v, v->epoch);
+  if (!set && (!*cell || agent_in(v, *cell) == agent || plainly_knows(v, *cell))) {
+    *cell = v->epoch;
     return;
   }
-  if (!set || set->count == set->capacity) {
-    make_room(v, cell);
-    set = set_in(*cell);
-  }
+  if (set && set->count && agent_in(v, set->epochs[set->count - 1]) == agent) set->count--;
+  if (!set || set->count == set->capacity) set = make_room(v, page, cell);
   set->epochs[set->count++] = v->epoch;
 }
 
-static inline bool is_empty(uint64_t cell) { return set_in(cell) ? !set_in(cell)->count : !cell; }
-
-static inline void clear_cell(uint64_t *cell) {
+/* A set keeps its room, since the piece is likely to be used in the same way again. */
+HOT void clear_cell(uint64_t *cell) {
   if (set_in(*cell))
     set_in(*cell)->count = 0;
   else
@@ -141,286 +175,333 @@ static inline void clear_cell(uint64_t *cell) {
 
 /* ---- Pages ---- */
 
-static void split_page(page_t *page, int splits) {
-  size_t old_count = cell_count(page), copies = (size_t)1 << (splits - page->splits);
+COLD void split_page(shadow_page_t *page, int splits) {
+  size_t copies = (size_t)1 << (splits - page->splits);
   page->splits = (uint8_t)splits;
-  for (access_kind_t role = READS; role <= UPDATES; role++) {
-    uint64_t *old = page->cells[role];
+  for (int kind = 0; kind < ACCESS_KINDS; kind++) {
+    uint64_t *old = page->cells[kind];
     if (!old) continue;
-    page->cells[role] = NEW_ARRAY(uint64_t, cell_count(page));
-    for (size_t i = 0; i < old_count * copies; i++) {
-      set_t *set = i % copies ? set_in(old[i / copies]) : NULL;
-      page->cells[role][i] =
-          set ? (uintptr_t)resize_set(set, set->capacity) | set_bit : old[i / copies];
+    page->cells[kind] = NEW_ARRAY(uint64_t, cell_count(page));
+    for (size_t i = 0; i < cell_count(page); i++) {
+      const set_t *set = set_in(old[i / copies]);
+      page->cells[kind][i] = old[i / copies];
+      if (set && i % copies)
+        page->cells[kind][i] = (uintptr_t)copy_set(set, set->capacity) | set_bit;
     }
     free(old);
   }
 }
 
-/* For an access whose address and size have these bits. Returns the log of the pieces' size. */
-static inline int fit_page(page_t *page, access_kind_t role, size_t bits) {
-  int splits = __builtin_ctz(LARGEST_PIECE) - __builtin_ctzl(bits | LARGEST_PIECE);
+/* For an access whose address and size have these bits. */
+HOT void fit_page(shadow_page_t *page, access_kind_t kind, size_t bits) {
+  int splits = LARGEST_PIECE_SHIFT - __builtin_ctzl(bits | LARGEST_PIECE);
   if (splits > page->splits) split_page(page, splits);
-  if (!page->cells[role]) page->cells[role] = NEW_ARRAY(uint64_t, cell_count(page));
-  return __builtin_ctz(LARGEST_PIECE) - page->splits;
+  if (!page->cells[kind]) page->cells[kind] = NEW_ARRAY(uint64_t, cell_count(page));
 }
 
-size_t page_count(const region_t *region) {
-  return (region->end + PAGE_BYTES - 1) / PAGE_BYTES - region->begin / PAGE_BYTES;
-}
-
-static void note_written(region_t *region, const page_t *page, uintptr_t address) {
-  size_t piece = (size_t)LARGEST_PIECE >> page->splits;
-  for (size_t i = 0; i < cell_count(page); i++, address += piece) {
-    if ((!page->cells[WRITES] || !page->cells[WRITES][i]) &&
-        (!page->cells[UPDATES] || is_empty(page->cells[UPDATES][i])))
-      continue;
-    size_t bit = address - region->origin;
-    region->written[bit / 8] |= (uint8_t)(((1U << piece) - 1) << bit % 8);
-    if (piece == LARGEST_PIECE) region->written[bit / 8 + 1] = UINT8_MAX;
-  }
-}
-
-void region_close(region_t *region) {
-  for (size_t p = 0; region->pages && p < page_count(region); p++) {
-    page_t *page = &region->pages[p];
-    if (region->written) note_written(region, page, (region->begin / PAGE_BYTES + p) * PAGE_BYTES);
-    for (access_kind_t role = READS; role <= UPDATES; role++) {
-      for (size_t i = 0; role != WRITES && page->cells[role] && i < cell_count(page); i++)
-        if (set_in(page->cells[role][i])) free(set_in(page->cells[role][i]));
-      free(page->cells[role]);
+void shadow_free_pages(region_t *region) {
+  for (size_t p = 0; region->pages && p < region_page_count(region); p++) {
+    shadow_page_t *page = &region->pages[p];
+    for (int kind = 0; kind < ACCESS_KINDS; kind++) {
+      for (size_t i = 0; page->has_sets && page->cells[kind] && i < cell_count(page); i++)
+        free(set_in(page->cells[kind][i]));
+      free(page->cells[kind]);
     }
   }
   free(region->pages);
 }
 
+void shadow_visit_page(const model_grid_t *grid, const shadow_page_t *page, uintptr_t address) {
+  static const model_role_t roles[] = {MODEL_READS, MODEL_WRITES, MODEL_READS, MODEL_UPDATES};
+  for (int kind = 0; kind < ACCESS_KINDS; kind++)
+    for (size_t i = 0; page->cells[kind] && i < cell_count(page); i++) {
+      epochs_t epochs = epochs_in(&page->cells[kind][i]);
+      if (epochs.begin == epochs.end) continue;
+      grid->launch->visit_footprint(grid->launch->user, address + (i << piece_shift(page)),
+                                    address + ((i + 1) << piece_shift(page)), roles[kind],
+                                    epoch_party(grid, *epochs.begin).site);
+    }
+}
+
 /* ---- Judging an access ---- */
 
-static __attribute__((noinline)) void race(const visit_t *v, uintptr_t address, uint64_t epoch,
-                                           access_kind_t role) {
-  report_race(v->thread, v->how, address, party_of(v, epoch), role, "Nothing orders the two");
+/* The first epoch of the cell that may come at the same time as the access, or 0. */
+HOT uint64_t first_unordered(const visit_t *v, const shadow_page_t *page, access_kind_t kind,
+                             size_t i) {
+  if (!page->cells[kind]) return 0;
+  epochs_t epochs = epochs_in(&page->cells[kind][i]);
+  for (const uint64_t *epoch = epochs.begin; epoch < epochs.end; epoch++)
+    if (!knows(v, *epoch)) return *epoch;
+  return 0;
 }
 
-/* False, after a report, if one of them may come at the same time. */
-static inline __attribute__((always_inline)) bool
-follows_all(const visit_t *v, const page_t *page, access_kind_t role, size_t i, uintptr_t address) {
-  const uint64_t *cell = page->cells[role] ? &page->cells[role][i] : NULL;
-  if (!cell || !*cell) return true;
-  const set_t *set = set_in(*cell);
-  for (const uint64_t *epoch = set ? set->epochs : cell, *end = epoch + (set ? set->count : 1);
-       epoch < end; epoch++)
-    if (!knows(v, *epoch)) {
-      race(v, address, *epoch, role);
-      return false;
-    }
-  return true;
-}
-
-static bool was_written_before(const visit_t *v, uintptr_t address, size_t bytes) {
-  const region_t *region = v->region;
-  if (v->is_shared) return false;
-  if (!region->written || v->thread->site->only_moves) return true;
-  for (size_t bit = address - region->origin; bytes--; bit++)
-    if (!(region->written[bit / 8] >> bit % 8 & 1)) return false;
-  return true;
-}
-
-static __attribute__((noinline)) bool is_initialized(const visit_t *v, uintptr_t address,
-                                                     size_t bytes) {
-  if (was_written_before(v, address, bytes)) return true;
-  report_access(v->thread, LOCKSTEP_FAULT_UNINITIALIZED, v->how->role, address,
-                ", which nothing has written");
+COLD bool race(const visit_t *v, uintptr_t address, uint64_t epoch, access_kind_t kind,
+               const char *problem) {
+  findings_report_race(v->touch, address, epoch_party(v->cluster->grid, epoch), kind, problem);
   return false;
 }
 
-static __attribute__((noinline)) bool is_fenced(const visit_t *v, uintptr_t address,
-                                                uint64_t write) {
-  party_t writer = party_of(v, write);
-  const cluster_t *cluster = v->thread->cta->cluster;
-  if (writer.agent >= cluster->thread_count ||
-      when(v->watch, write) <=
-          time_in(cluster->shadow->fenced.knowledge.clock, (uint64_t)writer.agent))
-    return true;
-  report_race(v->thread, v->how, address, writer, WRITES,
-              "No async proxy fence (nvvm.fence.proxy) lies between the two");
-  return false;
+/* Each of these is false after a report. */
+HOT bool follows_all(const visit_t *v, const shadow_page_t *page, access_kind_t kind, size_t i,
+                     uintptr_t address) {
+  uint64_t other = first_unordered(v, page, kind, i);
+  return !other || race(v, address, other, kind, "Nothing orders the two");
 }
 
-/* `role` is a constant at each call. An access gets one report at most. */
-static inline __attribute__((always_inline)) bool visit_page(const visit_t *v, access_kind_t role,
-                                                             page_t *page, uintptr_t address,
-                                                             size_t bytes, bool sound) {
-  int shift = fit_page(page, role, address | bytes);
-  uint64_t cleared = 0; /* neighbours were mostly written together */
-  for (size_t i = address % PAGE_BYTES >> shift, end = i + (bytes >> shift); i < end;
-       i++, address += (size_t)1 << shift) {
-    uint64_t write = page->cells[WRITES] ? page->cells[WRITES][i] : 0;
-    if (sound && write && write != cleared) {
-      sound = follows_all(v, page, WRITES, i, address) &&
-              (role != READS || !v->how->is_async_proxy || !v->is_shared ||
-               is_fenced(v, address, write));
-      cleared = write;
-    }
-    if (role != READS && !v->how->leaves_no_trace)
-      sound = sound && follows_all(v, page, READS, i, address);
-    if (role != UPDATES) sound = sound && follows_all(v, page, UPDATES, i, address);
-    if (role != WRITES && sound && !write && (v->is_shared || v->region->written) &&
-        (!page->cells[UPDATES] || is_empty(page->cells[UPDATES][i])))
-      sound = is_initialized(v, address, (size_t)1 << shift);
-    if (role != WRITES) {
-      if (!v->how->leaves_no_trace) add_epoch(v, &page->cells[role][i]);
+/* Two atomics may come at the same time only if the scope of each covers the other's thread. */
+COLD bool scopes_suffice(const visit_t *v, const shadow_page_t *page, access_kind_t kind, size_t i,
+                         uintptr_t address) {
+  if (!page->cells[kind]) return true;
+  const model_grid_t *grid = v->cluster->grid;
+  epochs_t epochs = epochs_in(&page->cells[kind][i]);
+  for (const uint64_t *epoch = epochs.begin; epoch < epochs.end; epoch++) {
+    party_t other = epoch_party(grid, *epoch);
+    model_scope_t needed = MODEL_CLUSTER;
+    if (other.agent / grid->block_threads == v->touch->thread->warp->block->rank)
+      needed = MODEL_BLOCK;
+    if (other.cluster != v->cluster->number) needed = MODEL_GPU;
+    if ((other.site->scope < needed || v->touch->site->scope < needed) && !knows(v, *epoch))
+      return race(v, address, *epoch, kind, "The scope of one does not cover the other's thread");
+  }
+  return true;
+}
+
+COLD bool is_fenced(const visit_t *v, const uint64_t *writes, uintptr_t address) {
+  const touch_t *touch = v->touch;
+  uint64_t threads = (uint64_t)v->cluster->thread_count;
+  epochs_t epochs = epochs_in(writes);
+  for (const uint64_t *write = epochs.begin; write < epochs.end; write++) {
+    uint64_t writer = agent_in(v, *write), fence = STREAM_FENCED * threads + writer;
+    uint32_t time = time_in(v, *write);
+    if (writer >= threads || time <= clock_time(touch->knowledge.clock, fence) ||
+        has_waited_for(touch, (int)fence, time))
+      continue;
+    /* The clocks do not follow a fence through atomics, so any that covers the write will do. */
+    if (!plainly_knows(v, *write) && touch->knowledge.edges) continue;
+    return race(v, address, *write, PLAIN_WRITE,
+                "No async proxy fence (fence.proxy.async) lies between the two");
+  }
+  return true;
+}
+
+/* `value` is the piece's new one, or NULL. */
+HOT bool write_piece(const visit_t *v, shadow_page_t *page, size_t i, uintptr_t address,
+                     const uint8_t *value, bool is_sound) {
+  uint64_t *cell = &page->cells[PLAIN_WRITE][i];
+  uint64_t other = is_sound ? first_unordered(v, page, PLAIN_WRITE, i) : 0;
+  bool repeats = other && value && !memcmp(value, (void *)address, (size_t)1 << piece_shift(page));
+  if (other && !repeats) is_sound = race(v, address, other, PLAIN_WRITE, "Nothing orders the two");
+  for (int kind = 0; kind < ACCESS_KINDS; kind++) {
+    if (kind == PLAIN_WRITE || !page->cells[kind] || !page->cells[kind][i]) continue;
+    is_sound = is_sound && follows_all(v, page, (access_kind_t)kind, i, address);
+    if (!repeats) clear_cell(&page->cells[kind][i]);
+  }
+  if (repeats) {
+    findings_note_equal_writes(v->touch);
+    add_epoch(v, page, cell);
+  } else if (set_in(*cell)) {
+    set_in(*cell)->count = 1;
+    set_in(*cell)->epochs[0] = v->epoch;
+  } else {
+    *cell = v->epoch;
+  }
+  return is_sound;
+}
+
+/* Any kind but a plain write. */
+HOT bool check_piece(const visit_t *v, access_kind_t kind, const shadow_page_t *page, size_t i,
+                     uintptr_t address) {
+  const touch_t *touch = v->touch;
+  if (!follows_all(v, page, PLAIN_WRITE, i, address)) return false;
+  if (kind == PLAIN_READ)
+    return follows_all(v, page, ATOMIC_WRITE, i, address) &&
+           (!touch->is_async_proxy || !page->cells[PLAIN_WRITE] ||
+            is_fenced(v, &page->cells[PLAIN_WRITE][i], address));
+  if (touch->leaves_no_trace) return true;
+  if (kind == ATOMIC_WRITE && !follows_all(v, page, PLAIN_READ, i, address)) return false;
+  return !v->checks_scopes ||
+         (scopes_suffice(v, page, ATOMIC_WRITE, i, address) &&
+          (kind == ATOMIC_READ || scopes_suffice(v, page, ATOMIC_READ, i, address)));
+}
+
+HOT void check_written(const visit_t *v, access_kind_t kind, uintptr_t address, size_t bytes,
+                       bool is_sound) {
+  const touch_t *touch = v->touch;
+  uintptr_t end = address + bytes;
+  if (is_sound && touch->role != MODEL_WRITES && !touch->may_read_unwritten) {
+    uintptr_t unwritten = region_first_unwritten(v->region, address, end);
+    if (unwritten < end)
+      findings_report_access(touch, LOCKSTEP_FAULT_UNINITIALIZED, unwritten,
+                             ", which nothing has written");
+  }
+  if ((kind == PLAIN_WRITE || kind == ATOMIC_WRITE) && !touch->leaves_no_trace)
+    region_set_written(v->region, address, end, !touch->writes_undefined);
+}
+
+/* The page is locked. `kind` is a constant at each call. An access gets one report at most. */
+HOT bool visit_page(const visit_t *v, access_kind_t kind, shadow_page_t *page, uintptr_t address,
+                    size_t bytes, const uint8_t *value, bool is_sound) {
+  fit_page(page, kind, address | bytes);
+  int shift = piece_shift(page);
+  for (size_t done = 0; done < bytes; done += (size_t)1 << shift) {
+    size_t i = (address + done) % PAGE_BYTES >> shift;
+    if (kind == PLAIN_WRITE) {
+      is_sound = write_piece(v, page, i, address + done, value ? value + done : NULL, is_sound);
       continue;
     }
-    page->cells[WRITES][i] = v->epoch;
-    if (page->cells[READS]) clear_cell(&page->cells[READS][i]);
-    if (page->cells[UPDATES]) clear_cell(&page->cells[UPDATES][i]);
+    is_sound = is_sound && check_piece(v, kind, page, i, address + done);
+    if (!v->touch->leaves_no_trace) add_epoch(v, page, &page->cells[kind][i]);
   }
-  return sound;
+  if (v->region->written) check_written(v, kind, address, bytes, is_sound);
+  if (value) region_copy_small((void *)address, value, bytes);
+  return is_sound;
 }
 
-static inline uint64_t epoch_of(const thread_t *thread, int agent, uint32_t time) {
-  const cluster_t *cluster = thread->cta->cluster;
-  const watch_t *watch = cluster->grid->watch;
-  return (uint64_t)(thread->site - cluster->grid->sites) << watch->site_shift |
-         (((uint64_t)cluster->number << watch->agent_bits) + (uint64_t)agent) << watch->time_bits |
-         time;
+HOT access_kind_t kind_of(const touch_t *touch) {
+  if (touch->role == MODEL_READS) return touch->is_atomic ? ATOMIC_READ : PLAIN_READ;
+  return touch->is_atomic ? ATOMIC_WRITE : PLAIN_WRITE;
 }
 
-/* ---- Journals ---- */
+HOT bool visit_any(const visit_t *v, shadow_page_t *page, uintptr_t address, size_t bytes,
+                   const uint8_t *value, bool is_sound) {
+  access_kind_t kind = kind_of(v->touch);
+  if (kind == PLAIN_READ) return visit_page(v, PLAIN_READ, page, address, bytes, NULL, is_sound);
+  if (kind == PLAIN_WRITE) return visit_page(v, PLAIN_WRITE, page, address, bytes, value, is_sound);
+  return visit_page(v, kind, page, address, bytes, value, is_sound);
+}
 
-static bool is_written(const page_t *page, size_t within, size_t bytes) {
-  int shift = __builtin_ctz(LARGEST_PIECE) - page->splits;
-  for (size_t i = within >> shift; i <= (within + bytes - 1) >> shift; i++)
-    if (!page->cells[WRITES][i]) return false;
+/* Other CPU threads see only global memory. Returns the page that is locked now, or NULL. */
+HOT shadow_page_t *move_lock(bool needs_locks, shadow_page_t *held, shadow_page_t *page) {
+  if (!needs_locks || held == page) return held;
+  if (held) atomic_flag_clear_explicit(&held->lock, memory_order_release);
+  while (page && atomic_flag_test_and_set_explicit(&page->lock, memory_order_acquire)) _mm_pause();
+  return page;
+}
+
+void shadow_touch(const touch_t *touch, const region_t *region, uintptr_t address, int64_t bytes) {
+  model_cluster_t *cluster = model_cluster_of(touch->thread);
+  bool is_shared = model_is_shared(cluster, address);
+  if (is_shared && touch->role != MODEL_READS && !touch->leaves_no_trace)
+    journal_before_write(cluster, address, bytes);
+  visit_t v = begin_visit(cluster, touch, region);
+  v.epoch = epoch_of(cluster, touch->site, touch->agent, touch->time);
+
+  bool is_sound = true, needs_locks = cluster->grid->memory->is_threaded && !is_shared;
+  shadow_page_t *held = NULL;
+  for (size_t done = 0, part = 0; done < (size_t)bytes; done += part) {
+    shadow_page_t *page = region_page(region, address + done);
+    part = (size_t)min_i64(bytes - (int64_t)done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+    held = move_lock(needs_locks, held, page);
+    const uint8_t *value = touch->value ? touch->value + done : NULL;
+    is_sound = visit_any(&v, page, address + done, part, value, is_sound);
+  }
+  move_lock(needs_locks, held, NULL);
+}
+
+void shadow_touch_lanes(model_warp_t *warp, const model_access_t *access, const region_t *region) {
+  model_cluster_t *cluster = warp->cluster;
+  const model_site_t *site = access->site;
+  bool is_shared = model_is_shared(cluster, region->begin);
+  touch_t touch = touch_of_lane(model_first_of(warp, access->lanes), access);
+  visit_t v = begin_visit(cluster, &touch, region);
+  uint64_t first_epoch = epoch_of(cluster, site, warp->threads->index, 0);
+
+  bool needs_locks = cluster->grid->memory->is_threaded && !is_shared;
+  shadow_page_t *held = NULL;
+  FOR_EACH_LANE (lane, access->lanes) {
+    uintptr_t address = access->addresses[lane];
+    if (is_shared && site->role != MODEL_READS) journal_before_write(cluster, address, site->bytes);
+    touch.thread = &warp->threads[lane];
+    touch.agent = touch.thread->index;
+    touch.knowledge = touch.thread->history.knowledge;
+    touch.writes_undefined = site->role == MODEL_WRITES && access->undefined >> lane & 1;
+    v.epoch = first_epoch + ((uint64_t)lane << v.time_bits) + warp->times[lane];
+    shadow_page_t *page = region_page(region, address);
+    held = move_lock(needs_locks, held, page);
+    const uint8_t *value = access->values ? access->values[lane] : NULL;
+    visit_any(&v, page, address, (size_t)site->bytes, value, true);
+  }
+  move_lock(needs_locks, held, NULL);
+}
+
+/* ---- For the journal ---- */
+
+void shadow_add_read(model_cluster_t *cluster, uint64_t epoch, uintptr_t address) {
+  party_t reader = epoch_party(cluster->grid, epoch);
+  const region_t *region = &cluster->shadow->blocks[0];
+  touch_t touch = {.thread = &cluster->threads[reader.agent],
+                   .knowledge = cluster->shadow->journal.common};
+  visit_t v = begin_visit(cluster, &touch, region);
+  v.epoch = epoch;
+  shadow_page_t *page = region_page(region, address);
+  size_t within = address % PAGE_BYTES, bytes = (size_t)reader.site->bytes;
+  fit_page(page, PLAIN_READ, within | bytes);
+  for (size_t i = within >> piece_shift(page); i < (within + bytes) >> piece_shift(page); i++)
+    add_epoch(&v, page, &page->cells[PLAIN_READ][i]);
+}
+
+bool shadow_writes_precede(model_cluster_t *cluster, const shadow_page_t *page, size_t within,
+                           size_t bytes, const model_clock_t *clock) {
+  visit_t v = begin_visit(cluster, NULL, NULL);
+  static const access_kind_t kinds[] = {PLAIN_WRITE, ATOMIC_WRITE};
+  for (size_t k = 0; k < COUNT_OF(kinds); k++) {
+    const uint64_t *cells = page->cells[kinds[k]];
+    size_t end = cells ? (within + bytes) >> piece_shift(page) : 0;
+    for (size_t i = within >> piece_shift(page); i < end; i++) {
+      epochs_t epochs = epochs_in(&cells[i]);
+      for (const uint64_t *epoch = epochs.begin; epoch < epochs.end; epoch++)
+        if (time_in(&v, *epoch) > clock_time(clock, agent_in(&v, *epoch))) return false;
+    }
+  }
   return true;
-}
-
-bool shadow_jot_read(thread_t *thread, uintptr_t address) {
-  enum { MOST_JOTTINGS = 1 << 14 };
-  const cluster_t *cluster = thread->cta->cluster;
-  shadow_t *shadow = cluster->shadow;
-  size_t offset = address - (uintptr_t)cluster->shared, within = offset % PAGE_BYTES,
-         bytes = (size_t)thread->site->bytes;
-  if (thread->site->role != READS || !shadow->journals || offset >= (size_t)cluster->shared_bytes ||
-      offset % LINE_BYTES + bytes > LINE_BYTES)
-    return false;
-  journal_t *journal = &shadow->journals[offset / LINE_BYTES];
-  const page_t *page = &shadow->blocks[0].pages[offset / PAGE_BYTES];
-  if (journal->written_in >= shadow->interval || !page->cells[WRITES]) return false;
-  if (journal->read_in != shadow->interval) {
-    journal->reads.count = 0;
-    journal->read_in = shadow->interval;
-    journal->is_whole = is_written(page, within - within % LINE_BYTES, LINE_BYTES);
-  }
-  if (!journal->is_whole && !is_written(page, within, bytes)) return false;
-  if (journal->reads.count == journal->reads.capacity) {
-    if (journal->reads.count >= MOST_JOTTINGS) return false;
-    journal->reads.items = list_reserve(journal->reads.items, journal->reads.count,
-                                        &journal->reads.capacity, sizeof(jotting_t));
-  }
-  journal->reads.items[journal->reads.count++] =
-      (jotting_t){epoch_of(thread, thread->index, open_time(thread, OWN_ACCESSES)),
-                  (uint32_t)within, (uint32_t)bytes};
-  return true;
-}
-
-/* A barrier does not wait for an asynchronous write, so its line is never plain again. */
-static void note_write(const visit_t *writer, journal_t *journal, page_t *page) {
-  const shadow_t *shadow = writer->thread->cta->cluster->shadow;
-  if (journal->written_in != UINT64_MAX)
-    journal->written_in =
-        writer->how->agent == writer->thread->index ? shadow->interval : UINT64_MAX;
-  for (size_t r = 0; journal->read_in == shadow->interval && r < journal->reads.count; r++) {
-    const jotting_t *read = &journal->reads.items[r];
-    thread_t *reader = &writer->thread->cta->threads[party_of(writer, read->epoch).agent];
-    visit_t v = *writer;
-    v.thread = reader;
-    v.how = &(touch_t){.role = READS};
-    v.epoch = read->epoch;
-    int shift = fit_page(page, READS, read->offset | read->bytes);
-    for (size_t i = read->offset >> shift; i < (size_t)(read->offset + read->bytes) >> shift; i++)
-      add_epoch(&v, &page->cells[READS][i]);
-  }
-  journal->reads.count = 0;
-}
-
-void shadow_touch(thread_t *thread, const touch_t *how, const region_t *region, uintptr_t address,
-                  int64_t bytes) {
-  const cluster_t *cluster = thread->cta->cluster;
-  const watch_t *watch = cluster->grid->watch;
-  visit_t v = {thread,
-               how,
-               region,
-               watch,
-               0,
-               (uint64_t)cluster->number << watch->agent_bits,
-               (uintptr_t)region - (uintptr_t)cluster->shadow->blocks <
-                   sizeof cluster->shadow->blocks};
-  v.epoch = epoch_of(thread, how->agent, how->time);
-  if (!region->pages) {
-    if (how->role != WRITES) is_initialized(&v, address, (size_t)bytes);
-    return;
-  }
-  bool notes =
-      v.is_shared && how->role != READS && !how->leaves_no_trace && cluster->shadow->journals;
-  bool sound = true, locks = watch->is_threaded && !v.is_shared;
-  for (size_t part = 0; bytes > 0; address += part, bytes -= (int64_t)part) {
-    page_t *page = &region->pages[address / PAGE_BYTES - region->begin / PAGE_BYTES];
-    part = (size_t)min_i64(bytes, PAGE_BYTES - (int64_t)(address % PAGE_BYTES));
-    for (size_t line = (address - region->begin) / LINE_BYTES;
-         notes && line * LINE_BYTES < address + part - region->begin; line++)
-      note_write(&v, &cluster->shadow->journals[line], page);
-    while (locks && atomic_flag_test_and_set_explicit(&page->lock, memory_order_acquire))
-      _mm_pause();
-    sound = how->role == READS    ? visit_page(&v, READS, page, address, part, sound)
-            : how->role == WRITES ? visit_page(&v, WRITES, page, address, part, sound)
-                                  : visit_page(&v, UPDATES, page, address, part, sound);
-    if (locks) atomic_flag_clear_explicit(&page->lock, memory_order_release);
-  }
 }
 
 /* ---- A cluster's own ---- */
 
-shadow_t *shadow_create(const cluster_t *cluster) {
-  shadow_t *shadow = NEW(shadow_t);
-  shadow->stamps = NEW_ARRAY(uint64_t, (size_t)1 << cluster->grid->watch->agent_bits);
+model_shadow_t *shadow_create(const model_cluster_t *cluster) {
+  model_shadow_t *shadow = NEW(model_shadow_t);
+  shadow->stamps = NEW_ARRAY(uint64_t, (size_t)1 << cluster->grid->memory->agent_bits);
   for (int rank = 0; rank < cluster->grid->cluster_blocks; rank++) {
     region_t *region = &shadow->blocks[rank];
-    region->begin = (uintptr_t)cluster->ctas[rank].shared;
+    region->begin = region->origin = (uintptr_t)cluster->blocks[rank].shared;
     region->end = region->begin + (uintptr_t)cluster->shared_bytes;
-    region->pages = NEW_ARRAY(page_t, page_count(region));
+    region->is_writable = true;
+    region->pages = NEW_ARRAY(shadow_page_t, region_page_count(region));
+    region->written = NEW_ARRAY(uint8_t, region_page_count(region) * PAGE_BYTES / 8);
   }
-  shadow->journal_count =
-      cluster->grid->cluster_blocks == 1 ? (size_t)ceil_div(cluster->shared_bytes, LINE_BYTES) : 0;
-  if (shadow->journal_count) shadow->journals = NEW_ARRAY(journal_t, shadow->journal_count);
+  journal_init(&shadow->journal, cluster);
   return shadow;
 }
 
-void shadow_clear(shadow_t *shadow) {
-  for (int rank = 0; rank < MOST_CLUSTER_BLOCKS; rank++) {
-    const region_t *region = &shadow->blocks[rank];
-    for (size_t p = 0; p < page_count(region); p++)
-      for (access_kind_t role = READS; role <= UPDATES; role++)
-        for (size_t i = 0, count = region->pages[p].cells[role] ? cell_count(&region->pages[p]) : 0;
-             i < count; i++)
-          clear_cell(&region->pages[p].cells[role][i]);
-    forget(&shadow->visitors[rank].knowledge);
+static void clear_page(shadow_page_t *page) {
+  for (int kind = 0; kind < ACCESS_KINDS; kind++) {
+    uint64_t *cells = page->cells[kind];
+    if (cells && !page->has_sets) memset(cells, 0, cell_count(page) * sizeof *cells);
+    for (size_t i = 0; cells && page->has_sets && i < cell_count(page); i++) clear_cell(&cells[i]);
   }
-  shadow->interval++;
-  for (size_t i = 0; i < shadow->journal_count; i++)
-    shadow->journals[i].written_in = shadow->interval;
-  forget(&shadow->fenced.knowledge);
-  shadow->fenced = (gathering_t){0};
-  for (size_t i = 0; i < COUNT_OF(shadow->joins); i++) forget(&shadow->joins[i].result);
-  memset(shadow->joins, 0, sizeof shadow->joins);
+}
+
+void shadow_clear(model_shadow_t *shadow) {
+  for (int rank = 0; rank < MODEL_CLUSTER_BLOCKS && shadow->blocks[rank].pages; rank++) {
+    const region_t *region = &shadow->blocks[rank];
+    for (size_t p = 0; p < region_page_count(region); p++) clear_page(&region->pages[p]);
+    memset(region->written, 0, region_page_count(region) * PAGE_BYTES / 8);
+    gathering_clear(&shadow->visitors[rank]);
+  }
+  journal_begin_interval(&shadow->journal, (model_knowledge_t){0});
+  for (size_t i = 0; i < COUNT_OF(shadow->derived); i++)
+    knowledge_forget(&shadow->derived[i].result);
+  memset(shadow->derived, 0, sizeof shadow->derived);
   map_free(&shadow->logs);
 }
 
-void shadow_destroy(shadow_t *shadow) {
+void shadow_destroy(model_shadow_t *shadow) {
   if (!shadow) return;
-  for (size_t i = 0; i < shadow->journal_count; i++) LIST_FREE(&shadow->journals[i].reads);
-  free(shadow->journals);
-  for (int rank = 0; rank < MOST_CLUSTER_BLOCKS; rank++) region_close(&shadow->blocks[rank]);
+  for (int rank = 0; rank < MODEL_CLUSTER_BLOCKS; rank++) {
+    shadow_free_pages(&shadow->blocks[rank]);
+    free(shadow->blocks[rank].written);
+  }
+  journal_free(&shadow->journal);
   free(shadow->stamps);
   free(shadow);
 }

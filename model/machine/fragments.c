@@ -1,195 +1,220 @@
-/* Matrices that are spread over the registers of a warp. All are made of 8x8 tiles, of which a lane
- * has two neighbours in row lane / 4. */
-#include "model/faults/faults.h"
-#include "model/machine/tensor_core.h"
+/* Matrices that are spread over the registers of a warp.
+ *
+ * Each is made of tiles with 8 lines: rows, or for B columns. Lane l has a part of line l / 4, and
+ * l % 4 says which. That is the layout of mma.sync. wmma's is not documented, and gets the same. */
+#include "model/machine/machine.h"
 
-#include <math.h>
+enum { ROW_BYTES = 16, TILE_LINES = 8, MOST_TILES = 4, QUAD = 4, MATRIX_WORDS = 8 << 10 };
 
-enum { ROW_BYTES = 16, MOST_TILES = 4, MATRIX_WORDS = 1024 };
+/* Lane l's element is at (row + l / 4, column + l % 4 * run), or for B the other way round. */
+typedef struct {
+  int row, column, run;
+} origin_t;
 
-static void meet_whole_warp(thread_t *thread, collective_t finish) {
-  if (lanes_present(thread) != FULL_WARP) {
-    report(thread, LOCKSTEP_FAULT_DIVERGENT, "is at '%s', which needs all 32 lanes of a warp",
-           thread->site->name);
-    abandon(thread);
+static origin_t origin_of(const model_fragment_t *fragment, int element) {
+  int run = fragment->layout == MODEL_SUMS ? 2 : (int)max_i64(32 / fragment->bits, 1);
+  int tile = element / run, within = element % run, length = QUAD * run;
+  if (fragment->layout == MODEL_RIGHT) {
+    int down = fragment->rows / length;
+    return (origin_t){tile % down * length + within, tile / down * TILE_LINES, run};
   }
-  meet_lanes(thread, FULL_WARP, finish);
+  int down = fragment->rows / TILE_LINES;
+  return (origin_t){tile % down * TILE_LINES, tile / down * length + within, run};
 }
 
-/* ---- ldmatrix and stmatrix: lane 8 * t + r has the address of row r of tile t ---- */
+static inline int position_of(const model_fragment_t *fragment, origin_t origin, int lane) {
+  int line = lane / QUAD, along = lane % QUAD * origin.run;
+  if (fragment->layout == MODEL_RIGHT)
+    return (origin.row + along) * fragment->columns + origin.column + line;
+  return (origin.row + line) * fragment->columns + origin.column + along;
+}
 
-static void move_tiles(thread_t *warp, const site_t *site, int tiles, access_kind_t role) {
-  uint16_t nowhere[8] = {0}, *rows[8 * MOST_TILES];
-  for (size_t i = 0; i < COUNT_OF(rows); i++) rows[i] = nowhere;
-  for (int lane = 0; lane < 8 * tiles; lane++) {
-    touch_t how = touch_by(&warp[lane], OWN_ACCESSES, role);
-    uintptr_t address = operand(&warp[lane], 0);
-    rows[lane] = touch_shared(&warp[lane], &how, address, ROW_BYTES, ROW_BYTES)
-                     ? (uint16_t *)address
-                     : nowhere;
+static int element_count(const model_fragment_t *fragment) {
+  return fragment->rows * fragment->columns / MODEL_LANES;
+}
+
+static int elements_per_plane(const model_fragment_t *fragment) {
+  return fragment->is_packed && fragment->bits < 32 ? 32 / fragment->bits : 1;
+}
+
+static int words_per_element(const model_fragment_t *fragment) { return 1 + (fragment->bits > 32); }
+
+int model_fragment_planes(const model_fragment_t *fragment) {
+  return element_count(fragment) * words_per_element(fragment) / elements_per_plane(fragment);
+}
+
+void model_gather_fragment(const model_fragment_t *fragment, uint32_t *matrix) {
+  int each = elements_per_plane(fragment), words = words_per_element(fragment);
+  uint32_t mask = fragment->bits < 32 ? (1U << fragment->bits) - 1 : UINT32_MAX;
+  for (int e = 0; e < element_count(fragment); e++) {
+    origin_t origin = origin_of(fragment, e);
+    int shift = e % each * fragment->bits;
+    for (int word = 0; word < words; word++) {
+      const uint32_t *plane = fragment->planes[e / each * words + word];
+      for (int lane = 0; lane < MODEL_LANES; lane++)
+        matrix[position_of(fragment, origin, lane) * words + word] = plane[lane] >> shift & mask;
+    }
   }
-  bool transposes = site->choice;
-  for (int lane = 0; lane < WARP_SIZE; lane++)
-    for (int tile = 0; tile < tiles; tile++) {
-      uint64_t *slot = slots_of(&warp[lane]) + tile + (role == WRITES);
-      if (role == READS) *slot = 0;
-      for (int half = 0; half < 2; half++) {
-        int row = lane / 4, column = lane % 4 * 2 + half;
-        uint16_t *element =
-            transposes ? &rows[8 * tile + column][row] : &rows[8 * tile + row][column];
-        if (role == READS)
-          *slot |= (uint64_t)*element << 16 * half;
-        else
-          *element = (uint16_t)(*slot >> 16 * half);
+}
+
+void model_scatter_fragment(const model_fragment_t *fragment, const uint32_t *matrix) {
+  int each = elements_per_plane(fragment), words = words_per_element(fragment);
+  for (int e = 0; e < element_count(fragment); e++) {
+    origin_t origin = origin_of(fragment, e);
+    int shift = e % each * fragment->bits;
+    uint32_t kept = shift ? UINT32_MAX : 0;
+    for (int word = 0; word < words; word++) {
+      uint32_t *plane = fragment->planes[e / each * words + word];
+      for (int lane = 0; lane < MODEL_LANES; lane++)
+        plane[lane] = (plane[lane] & kept) |
+                      matrix[position_of(fragment, origin, lane) * words + word] << shift;
+    }
+  }
+}
+
+/* ---- mma ---- */
+
+/* Each 4 bits of metadata place the two elements that are kept of four, or tf32's one of two. Some
+ * lanes of each quad hold those of two rows, 8 apart; the selector says which. */
+void fragments_expand_sparse(const model_product_t *product, const uint32_t *metadata,
+                             uint32_t selector, const uint32_t *sparse, uint32_t *out_dense) {
+  enum { ROWS = 16 };
+  int bits = model_format_bits(product->a), k = product->k;
+  int group = bits == 32 ? 2 : 4, groups = k / group;
+  int lanes = groups * 4 * 2 / 32; /* of a quad, that the two rows need */
+  memset(out_dense, 0, (size_t)(ROWS * k) * sizeof *out_dense);
+  for (int row = 0; row < ROWS; row++)
+    for (int g = 0; g < groups; g++) {
+      int half = row / TILE_LINES;
+      int lane = bits == 8 ? g / 8 * 2 + half : g / 4;
+      int nibble = bits == 8 ? g % 8 : half * 4 + g % 4;
+      lane += row % TILE_LINES * QUAD + (int)(selector * (uint32_t)lanes % QUAD);
+      uint32_t places = metadata[lane] >> 4 * nibble;
+      const uint32_t *kept = &sparse[(row * k + g * group) / 2];
+      uint32_t *out = &out_dense[row * k + g * group];
+      if (bits == 32) {
+        out[places >> 1 & 1] = kept[0];
+      } else {
+        out[places & 3] = kept[0];
+        out[places >> 2 & 3] = kept[1];
       }
     }
 }
 
-static void load_tiles(thread_t *warp, uint32_t mask, const site_t *site) {
-  (void)mask;
-  move_tiles(warp, site, (int)site->number, READS);
-}
-
-static void store_tiles(thread_t *warp, uint32_t mask, const site_t *site) {
-  (void)mask;
-  move_tiles(warp, site, site->groups[1].count, WRITES);
-}
-
-STEP(load_matrix) {
-  (void)site;
-  meet_whole_warp(thread, load_tiles);
-}
-
-STEP(store_matrix) {
-  (void)site;
-  meet_whole_warp(thread, store_tiles);
-}
-
-/* ---- mma.sync: a register holds as many neighbours along k as fit in 32 bits ---- */
-
-static uint32_t element_of(const uint64_t *registers, int element, format_t format) {
-  int bits = format_bits(format), each = 32 / bits;
-  return (uint32_t)(registers[element / each] >> element % each * bits &
-                    ((UINT64_C(1) << bits) - 1));
-}
-
-static int accumulator_index(const product_t *p, int lane, int element) {
-  return (lane / 4 + element / 2 * 8) * p->n + lane % 4 * 2 + element % 2;
-}
-
-static void multiply_registers(thread_t *warp, uint32_t mask, const site_t *site) {
-  (void)mask;
-  const product_t *p = &site->product;
-  uint32_t *a = scratch_of(warp), *b = a + MATRIX_WORDS, *c = b + MATRIX_WORDS;
-  int each = 32 / format_bits(p->a), tiles_down = p->m / 8, sums = p->m * p->n / WARP_SIZE;
-  for (int lane = 0; lane < WARP_SIZE; lane++) {
-    for (int e = 0; e < p->m * p->k / WARP_SIZE; e++) {
-      int tile = e / each, k = (tile / tiles_down * 4 + lane % 4) * each + e % each;
-      a[(lane / 4 + tile % tiles_down * 8) * p->k + k] =
-          element_of(operands_of(&warp[lane], 0), e, p->a);
-    }
-    for (int e = 0; e < p->k * p->n / WARP_SIZE; e++)
-      b[((e / each * 4 + lane % 4) * each + e % each) * p->n + lane / 4] =
-          element_of(operands_of(&warp[lane], 1), e, p->b);
-    for (int e = 0; e < sums; e++)
-      c[accumulator_index(p, lane, e)] = element_of(operands_of(&warp[lane], 2), e, p->c);
+void model_mma(model_warp_t *warp, const model_product_t *product, const model_mma_t *operands) {
+  uint32_t *a = model_scratch(warp), *b = a + MATRIX_WORDS, *c = b + MATRIX_WORDS;
+  if (product->is_sparse) {
+    model_gather_fragment(&operands->a, b);
+    fragments_expand_sparse(product, operands->metadata, operands->selector, b, a);
+  } else {
+    model_gather_fragment(&operands->a, a);
   }
-  multiply_matrices(p, a, b, c);
-  for (int lane = 0; lane < WARP_SIZE; lane++)
-    for (int e = 0; e < sums; e++) {
-      uint64_t *slots = slots_of(&warp[lane]), sum = c[accumulator_index(p, lane, e)];
-      if (p->c != AS_F16)
-        slots[e] = sum;
-      else
-        slots[e / 2] = e % 2 ? slots[e / 2] | sum << 16 : sum;
+  model_gather_fragment(&operands->b, b);
+  model_gather_fragment(&operands->c, c);
+  model_multiply(product, a, b, c);
+  model_scatter_fragment(&operands->d, c);
+}
+
+/* ---- ldmatrix and stmatrix ---- */
+
+typedef uint16_t tile_t[TILE_LINES][TILE_LINES];
+
+static void transpose(tile_t tile) {
+  for (int row = 0; row < TILE_LINES; row++)
+    for (int column = 0; column < row; column++) {
+      uint16_t element = tile[row][column];
+      tile[row][column] = tile[column][row];
+      tile[column][row] = element;
     }
 }
 
-static double double_of(thread_t *lane, int group, int element) {
-  double value = 0;
-  memcpy(&value, operands_of(lane, group) + element, sizeof value);
-  return value;
-}
-
-/* 8x8x4, as a chain of FMAs. */
-static void multiply_doubles(thread_t *warp, uint32_t mask, const site_t *site) {
-  (void)mask, (void)site;
-  double sums[WARP_SIZE][2];
-  for (int lane = 0; lane < WARP_SIZE; lane++)
-    for (int e = 0; e < 2; e++) {
-      sums[lane][e] = double_of(&warp[lane], 2, e);
-      for (int k = 0; k < 4; k++)
-        sums[lane][e] = fma(double_of(&warp[lane / 4 * 4 + k], 0, 0),
-                            double_of(&warp[(lane % 4 * 2 + e) * 4 + k], 1, 0), sums[lane][e]);
+/* A tile in row-major order is just the plane that holds it. */
+void model_move_tiles(model_warp_t *warp, model_access_t *rows, int tiles, bool transposes,
+                      uint32_t *const *planes) {
+  tile_t data[MOST_TILES] = {0};
+  rows->lanes = MODEL_ALL_LANES >> (MODEL_LANES - TILE_LINES * tiles);
+  if (rows->site->role == MODEL_READS) {
+    FOR_EACH_LANE (lane, model_access(warp, rows))
+      memcpy(data[lane / TILE_LINES][lane % TILE_LINES], (void *)rows->addresses[lane], ROW_BYTES);
+    for (int tile = 0; tile < tiles; tile++) {
+      if (transposes) transpose(data[tile]);
+      memcpy(planes[tile], data[tile], sizeof(tile_t));
     }
-  for (int lane = 0; lane < WARP_SIZE; lane++)
-    memcpy(slots_of(&warp[lane]), sums[lane], sizeof sums[lane]);
-}
-
-STEP(mma) {
-  meet_whole_warp(thread, site->product.c == AS_F64 ? multiply_doubles : multiply_registers);
-}
-
-/* ---- Subgroup matrices: an element in each slot, in the accumulator's layout ---- */
-
-static void place_element(int rows, int lane, int element, int *row, int *column) {
-  *row = lane / 4 + element / 2 % (rows / 8) * 8;
-  *column = lane % 4 * 2 + element % 2 + element / 2 / (rows / 8) * 8;
-}
-
-/* The first group is the address, `number` the leading dimension, and the flag transposes. */
-static void move_fragment(thread_t *thread, const site_t *site, access_kind_t role) {
-  meet_whole_warp(thread, NULL);
-  uintptr_t base = operand(thread, 0);
-  if ((base | (uintptr_t)(site->number * site->bytes)) % ROW_BYTES) {
-    report(thread, LOCKSTEP_FAULT_OUT_OF_BOUNDS,
-           "has a misaligned subgroup matrix: its start and its leading dimension must be "
-           "multiples of 16 bytes");
-    abandon(thread);
+    return;
   }
-  touch_t how = touch_by(thread, OWN_ACCESSES, role);
-  for (int e = 0; e < site->product.m * site->product.n / WARP_SIZE; e++) {
-    int row = 0, column = 0;
-    place_element(site->product.m, lane_of(thread), e, &row, &column);
-    uintptr_t address = base + (uintptr_t)((site->flag ? column * site->number + row
-                                                       : row * site->number + column) *
-                                           site->bytes);
-    if (role == READS) slots_of(thread)[e] = 0;
-    if (!touch(thread, &how, address, site->bytes)) continue;
-    if (role == READS)
-      memcpy(slots_of(thread) + e, (void *)address, (size_t)site->bytes);
-    else
-      memcpy((void *)address, operands_of(thread, 1) + e, (size_t)site->bytes);
+  uint8_t values[MODEL_LANES][MODEL_ACCESS_BYTES];
+  for (int tile = 0; tile < tiles; tile++) {
+    memcpy(data[tile], planes[tile], sizeof(tile_t));
+    if (transposes) transpose(data[tile]);
+    for (int row = 0; row < TILE_LINES; row++)
+      memcpy(values[tile * TILE_LINES + row], data[tile][row], ROW_BYTES);
   }
+  rows->values = (const uint8_t (*)[MODEL_ACCESS_BYTES])values;
+  model_access(warp, rows);
+  rows->values = NULL;
 }
 
-STEP(wmma_load) { move_fragment(thread, site, READS); }
-STEP(wmma_store) { move_fragment(thread, site, WRITES); }
+/* ---- wmma's loads and stores ---- */
 
-static void move_matrix(thread_t *warp, int group, int rows, int columns, uint32_t *matrix) {
-  for (int lane = 0; lane < WARP_SIZE; lane++)
-    for (int e = 0; e < rows * columns / WARP_SIZE; e++) {
-      int row = 0, column = 0;
-      place_element(rows, lane, e, &row, &column);
-      if (group < 0)
-        slots_of(&warp[lane])[e] = matrix[row * columns + column];
-      else
-        matrix[row * columns + column] = (uint32_t)operands_of(&warp[lane], group)[e];
-    }
+typedef struct {
+  const model_site_t *site;
+  const model_fragment_t *fragment;
+  uintptr_t address;
+  int64_t stride;
+  bool transposes, is_shared;
+} stored_matrix_t;
+
+/* Elements below 8 bits are only ever loaded. */
+static void move_element(const stored_matrix_t *stored, model_thread_t *thread, int position,
+                         uint32_t *matrix) {
+  const model_fragment_t *fragment = stored->fragment;
+  uint64_t row = (uint64_t)(position / fragment->columns);
+  uint64_t column = (uint64_t)(position % fragment->columns), stride = (uint64_t)stored->stride;
+  uint64_t index = stored->transposes ? column * stride + row : row * stride + column;
+  uint64_t bit = index * (uint64_t)fragment->bits;
+  uintptr_t address = stored->address + bit / 8;
+  int64_t bytes = max_i64(fragment->bits / 8, 1);
+  uint32_t *element = &matrix[(ptrdiff_t)position * words_per_element(fragment)];
+
+  touch_t touch = touch_by(thread, stored->site, STREAM_OWN, stored->site->role);
+  if (touch.role == MODEL_WRITES) touch.value = (const uint8_t *)element;
+  bool is_allowed = stored->is_shared ? touch_shared(&touch, address, bytes, 1)
+                                      : touch_global(&touch, address, bytes, 1);
+  if (!is_allowed || touch.role == MODEL_WRITES) return;
+  memcpy(element, (void *)address, (size_t)bytes);
+  if (fragment->bits < 8) *element = *element >> bit % 8 & ((1U << fragment->bits) - 1);
 }
 
-static void multiply_fragments(thread_t *warp, uint32_t mask, const site_t *site) {
-  (void)mask;
-  const product_t *p = &site->product;
-  uint32_t *a = scratch_of(warp), *b = a + MATRIX_WORDS, *c = b + MATRIX_WORDS;
-  move_matrix(warp, 0, p->m, p->k, a);
-  move_matrix(warp, 1, p->k, p->n, b);
-  move_matrix(warp, 2, p->m, p->n, c);
-  multiply_matrices(p, a, b, c);
-  move_matrix(warp, -1, p->m, p->n, c);
-}
-
-STEP(wmma) {
-  (void)site;
-  meet_whole_warp(thread, multiply_fragments);
+void model_move_fragment(model_warp_t *warp, const model_site_t *site,
+                         const model_fragment_t *fragment, uintptr_t address, int64_t stride,
+                         bool transposes) {
+  if ((address | (uintptr_t)stride * (uintptr_t)fragment->bits / 8) % ROW_BYTES) {
+    model_report(warp->threads, site, LOCKSTEP_FAULT_OUT_OF_BOUNDS,
+                 "has a misaligned subgroup matrix: its start and its leading dimension must be "
+                 "multiples of 16 bytes");
+    model_abandon(warp);
+    return;
+  }
+  stored_matrix_t stored = {.site = site,
+                            .fragment = fragment,
+                            .address = address,
+                            .stride = stride,
+                            .transposes = transposes,
+                            .is_shared = model_is_shared(warp->cluster, address)};
+  uint32_t *matrix = model_scratch(warp);
+  if (site->role == MODEL_WRITES) {
+    /* The warp stores as one, so it may overwrite a matrix that it has loaded. */
+    model_sync_lanes(warp, MODEL_ALL_LANES);
+    model_gather_fragment(fragment, matrix);
+  } else {
+    size_t words =
+        (size_t)fragment->rows * (size_t)(fragment->columns * words_per_element(fragment));
+    memset(matrix, 0, words * sizeof *matrix);
+  }
+  for (int e = 0; e < element_count(fragment); e++) {
+    origin_t origin = origin_of(fragment, e);
+    for (int lane = 0; lane < MODEL_LANES; lane++)
+      move_element(&stored, &warp->threads[lane], position_of(fragment, origin, lane), matrix);
+  }
+  if (site->role == MODEL_READS) model_scatter_fragment(fragment, matrix);
 }

@@ -1,256 +1,256 @@
-/* The scheduler. */
-#include "jit/runtime.h"
-#include "model/faults/faults.h"
+/* The scheduler. Warps that can run stand in one queue, and each runs until its lanes wait.
+ *
+ * A kernel that waits in a loop is seen only as polls that find nothing new. A few of them bring in
+ * another cluster, in case that is what is awaited, and very many in a row are a deadlock. */
+#include "model/machine/machine.h"
 
 enum {
-  POLLS_BEFORE_COMPANY = 16, /* then another cluster starts, in case that is what is awaited */
+  POLLS_BEFORE_COMPANY = 16,
   POLLS_BEFORE_DEADLOCK = 1 << 20,
+  TURNS_BETWEEN_PULSES = 1 << 12,
+  /* Enough for blocks to meet each other half-way, in little memory. */
+  OVERLAPPING_CLUSTERS = 16,
+  OVERLAPPING_THREADS = 8192,
 };
 
-struct machine {
-  const grid_t *grid;
+struct model_machine {
+  const model_grid_t *grid;
   int64_t next, end; /* positions still to start */
-  LIST(cluster_t *) clusters;
+  LIST(model_cluster_t *) clusters;
   size_t resident; /* the first so many are running */
   int64_t room;    /* how many a GPU would hold */
-  queue_t ready;
-  thread_t *current;
-  fiber_t scheduler;
+  model_warp_t *first, *last;
   int64_t quiet; /* polls since anything else happened */
+  int64_t turns;
   bool wants_company;
-  uint32_t scratch[SCRATCH_WORDS];
+  uint32_t scratch[MODEL_SCRATCH_WORDS];
 };
 
-static _Thread_local machine_t *machine __attribute__((tls_model("initial-exec")));
+model_machine_t *machine_create(void) { return NEW(model_machine_t); }
 
-machine_t *machine_create(void) { return NEW(machine_t); }
-
-void machine_destroy(machine_t *self) {
-  LIST_EACH (cluster, self->clusters) cluster_free(*cluster);
-  LIST_FREE(&self->clusters);
-  free(self);
+void machine_destroy(model_machine_t *machine) {
+  LIST_EACH (cluster, machine->clusters) cluster_free(*cluster);
+  LIST_FREE(&machine->clusters);
+  free(machine);
 }
 
-uint32_t *scratch_of(const thread_t *thread) { return thread->cta->cluster->machine->scratch; }
+uint32_t *model_scratch(const model_warp_t *warp) { return warp->cluster->machine->scratch; }
 
 /* ---- Waiting ---- */
 
-void enqueue(queue_t *queue, thread_t *thread) {
-  thread->next = NULL;
-  *(queue->count++ ? &queue->last->next : &queue->first) = thread;
-  queue->last = thread;
-}
-
-void wake(thread_t *thread) { enqueue(&machine->ready, thread); }
-
-void wake_all(queue_t *queue) {
-  queue_t *ready = &machine->ready;
-  if (!queue->count) return;
-  *(ready->count ? &ready->last->next : &ready->first) = queue->first;
-  ready->last = queue->last;
-  ready->count += queue->count;
-  *queue = (queue_t){0};
-}
-
-static void run_next(machine_t *self, fiber_t *from) {
-  fiber_t *to = &self->scheduler;
-  if (self->ready.count) {
-    self->current = self->ready.first;
-    self->ready.first = self->current->next;
-    self->ready.count--;
-    to = &self->current->fiber;
-    if (self->ready.count) __builtin_prefetch(self->ready.first->fiber.stack_pointer);
-  }
-  if (to != from) fiber_switch(from, to);
-}
-
-void suspend(thread_t *thread, state_t state) {
-  thread->state = state;
-  run_next(machine, &thread->fiber);
-  thread->state = RUNNING;
-}
-
-static bool is_hopeless(const machine_t *self) {
-  return self->quiet >
-         POLLS_BEFORE_DEADLOCK + 4 * (int64_t)POLLS_BEFORE_COMPANY * self->ready.count;
-}
-
-void yield(thread_t *thread, uint64_t seen, bool on_other_blocks) {
-  machine_t *self = machine;
-  uint64_t *polled =
-      &thread->polled[(size_t)(thread->site - self->grid->sites) % COUNT_OF(thread->polled)];
-  thread->idle = seen == *polled ? thread->idle + 1 : 0;
-  *polled = seen;
-  self->quiet = thread->idle ? self->quiet + 1 : 0;
-  self->wants_company = on_other_blocks && thread->idle &&
-                        thread->idle % POLLS_BEFORE_COMPANY == 0 && self->next < self->end &&
-                        (int64_t)self->resident < self->room;
-  wake(thread);
-  thread->state = POLLING;
-  if (self->wants_company || is_hopeless(self))
-    fiber_switch(&thread->fiber, &self->scheduler);
+static void enqueue(model_machine_t *machine, model_warp_t *warp) {
+  if (warp->is_queued) return;
+  warp->is_queued = true;
+  warp->next = NULL;
+  if (machine->first)
+    machine->last->next = warp;
   else
-    run_next(self, &thread->fiber);
-  thread->state = RUNNING;
+    machine->first = warp;
+  machine->last = warp;
 }
 
-STEP(poll) { yield(thread, operand(thread, 0), site->flag); }
-
-static _Noreturn void leave(thread_t *thread) {
-  machine_t *self = machine;
-  self->quiet = 0;
-  if (thread->cta->cluster->running)
-    run_next(self, &thread->fiber);
-  else
-    fiber_switch(&thread->fiber, &self->scheduler);
-  __builtin_unreachable();
-}
-
-_Noreturn void abandon(thread_t *thread) {
-  cluster_t *cluster = thread->cta->cluster;
-  if (!cluster->grid->kernel->waits) fail_with_findings();
-  queue_t others = {0};
-  for (thread_t *ready = machine->ready.count ? machine->ready.first : NULL, *next; ready;
-       ready = next) {
-    next = ready->next;
-    if (ready->cta->cluster != cluster) enqueue(&others, ready);
+void machine_suspend(model_warp_t *warp, uint32_t lanes, const model_site_t *site,
+                     model_state_t state, uint64_t awaited) {
+  warp->ready &= ~lanes;
+  FOR_EACH_LANE (lane, lanes) {
+    model_thread_t *thread = &warp->threads[lane];
+    thread->state = state;
+    thread->site = site;
+    thread->awaited = awaited;
   }
-  machine->ready = others;
-  cluster->running = 0;
-  leave(thread);
 }
 
-STEP(exit) {
-  (void)site;
-  thread->state = EXITED;
-  if (--thread->cta->running == 0 && grid_of(thread)->watch) check_visitors_have_left(thread->cta);
-  thread->cta->cluster->running--;
-  leave(thread);
+void machine_wake(model_warp_t *warp, uint32_t lanes) {
+  if (warp->cluster->is_abandoned) return;
+  FOR_EACH_LANE (lane, lanes) warp->threads[lane].state = MODEL_RUNNING;
+  warp->ready |= lanes;
+  enqueue(warp->cluster->machine, warp);
 }
 
-static void thread_main(void) {
-  fiber_started();
-  thread_t *thread = machine->current;
-  machine->grid->kernel->body(machine->grid->parameters);
-  step_exit(thread, NULL);
+void model_yield(model_warp_t *warp, uint32_t lanes) {
+  warp->yielded |= warp->ready & lanes;
+  warp->ready &= ~lanes;
 }
 
-/* ---- What kernels call ---- */
-
-static const int64_t *record(void) { return machine->current->record; }
-
-static void step(int64_t index) {
-  machine_t *self = machine;
-  thread_t *thread = self->current;
-  const site_t *site = thread->site = &self->grid->sites[index];
-  if (site->step != step_poll && site->step != step_mbarrier_test) self->quiet = 0;
-  site->step(thread, site);
+void model_idle(model_warp_t *warp, uint32_t lanes, const model_site_t *site,
+                bool on_other_blocks) {
+  model_machine_t *machine = warp->cluster->machine;
+  model_yield(warp, lanes);
+  machine_suspend(warp, lanes, site, MODEL_POLLING, 0);
+  machine->quiet++;
+  if (++warp->idle % POLLS_BEFORE_COMPANY == 0 && on_other_blocks) machine->wants_company = true;
 }
 
-static int64_t watch(int64_t index, uintptr_t address) {
-  machine_t *self = machine;
-  self->current->site = &self->grid->sites[index];
-  return shadow_jot_read(self->current, address) || watch_access(self->current, address);
+void model_note_progress(model_warp_t *warp) { warp->cluster->machine->quiet = 0; }
+
+void model_pulse(model_warp_t *warp, bool advancing) {
+  const model_cluster_t *cluster = warp->cluster;
+  if (cluster->grid->settings->pulse) cluster->grid->settings->pulse(advancing);
+  if (findings_stop(cluster->grid->findings, cluster->position)) model_abandon(warp);
 }
 
-const jit_symbol_t machine_symbols[] = {
-    JIT_SYMBOL(MODEL_RECORD, record),
-    JIT_SYMBOL(MODEL_STEP, step),
-    JIT_SYMBOL(MODEL_WATCH, watch),
-    {NULL, NULL},
-};
+void model_abandon(model_warp_t *warp) {
+  model_cluster_t *cluster = warp->cluster;
+  cluster->is_abandoned = true;
+  for (int i = 0; i < cluster->warp_count; i++)
+    cluster->warps[i].ready = cluster->warps[i].yielded = 0;
+}
+
+void model_exit(model_warp_t *warp, uint32_t lanes) {
+  model_block_t *block = warp->block;
+  model_cluster_t *cluster = warp->cluster;
+  int count = __builtin_popcount(lanes);
+  warp->ready &= ~lanes;
+  warp->exited |= lanes;
+  block->running_threads -= count;
+  block->running_warps -= warp->exited == warp->present;
+  cluster->running_threads -= count;
+  model_note_progress(warp);
+  if (warp->meeting) {
+    machine_wake(warp, warp->meeting);
+    warp->meeting = 0;
+  }
+  if (cluster->running_threads) barriers_after_exit(warp, lanes);
+  if (!block->running_threads && cluster->shadow) visitors_check(block);
+}
 
 /* ---- Clusters ---- */
 
 /* How many clusters an H100 runs at once, registers aside. */
-static int64_t room_for(const grid_t *grid) {
+static int64_t room_for(const model_grid_t *grid) {
   enum {
     MULTIPROCESSORS = 132,
-    THREADS = 2048,
+    /* Each of them has these. */
+    WARPS = 64,
     BLOCKS = 32,
-    SHARED = 228 << 10,
-    RESERVED = 1 << 10
+    SHARED_BYTES = 228 << 10,
+    RESERVED_BYTES = 1 << 10, /* for each block */
   };
-  int64_t shared = grid->kernel->shared_bytes + grid->launch->dynamic_shared_bytes + RESERVED;
-  int64_t each =
-      min_i64(min_i64(THREADS / round_up(grid->block_threads, WARP_SIZE), SHARED / shared), BLOCKS);
+  int64_t shared =
+      grid->kernel->dynamic_shared_offset + grid->launch->dynamic_shared_bytes + RESERVED_BYTES;
+  int64_t each = min_i64(min_i64(WARPS / grid->block_warps, SHARED_BYTES / shared), BLOCKS);
   return max_i64(each, 1) * MULTIPROCESSORS / grid->cluster_blocks;
 }
 
-static void start_cluster(machine_t *self) {
-  const grid_t *grid = self->grid;
-  if (self->resident == self->clusters.count) LIST_PUSH(&self->clusters, NEW(cluster_t));
-  cluster_t *cluster = self->clusters.items[self->resident];
-  cluster->machine = self;
-  if (!cluster->grid && !cluster_prepare(cluster, grid, self->resident == 0))
-    runtime_fail(LOCKSTEP_OUT_OF_MEMORY,
-                 &(lockstep_error_t){.message = "out of memory for the GPU model's threads"});
-  self->resident++;
+static bool has_use_for_cluster(const model_machine_t *machine) {
+  const model_grid_t *grid = machine->grid;
+  int64_t resident = (int64_t)machine->resident;
+  if (machine->next == machine->end || resident == machine->room) return false;
+  if (!resident || machine->wants_company) return true;
+  return grid->overlaps && resident < OVERLAPPING_CLUSTERS &&
+         resident * grid->cluster_blocks * grid->block_threads < OVERLAPPING_THREADS;
+}
+
+static void start_cluster(model_machine_t *machine) {
+  const model_grid_t *grid = machine->grid;
+  if (findings_stop(grid->findings, machine->next)) {
+    machine->next = machine->end;
+    return;
+  }
+  if (machine->resident == machine->clusters.count)
+    LIST_PUSH(&machine->clusters, NEW(model_cluster_t));
+  model_cluster_t *cluster = machine->clusters.items[machine->resident];
+  cluster->machine = machine;
+  if (!cluster->grid && !cluster_prepare(cluster, grid)) {
+    findings_fail(grid->findings, LOCKSTEP_OUT_OF_MEMORY, 0,
+                  "out of memory for the GPU model's threads");
+    return;
+  }
+  machine->resident++;
+
   /* A kernel that waits for earlier blocks relies on what GPUs do: they start blocks in order. */
-  uint32_t order = grid->invocation->thread_order;
-  cluster_begin(cluster, self->next++,
-                grid->kernel->polls && grid->clusters > self->room ? 0 : order);
-  for (int i = 0; i < cluster->thread_count; i++) {
-    thread_t *thread = &cluster->threads[permuted(i, cluster->thread_count, order)];
-    if (grid->kernel->waits) {
-      fiber_init(&thread->fiber, &cluster->stacks, (size_t)thread->index, thread_main);
-      wake(thread);
-    } else {
-      self->current = thread;
-      grid->kernel->body(grid->parameters);
-      cluster->running--;
+  uint32_t order = grid->settings->thread_order;
+  bool needs_order = grid->kernel->polls && grid->clusters > machine->room;
+  cluster_begin(cluster, machine->next++, needs_order ? 0 : order);
+  for (int i = 0; i < cluster->warp_count; i++)
+    enqueue(machine, &cluster->warps[model_permute(i, cluster->warp_count, order)]);
+}
+
+static void unqueue_warps(model_machine_t *machine, const model_cluster_t *cluster) {
+  model_warp_t *warp = machine->first;
+  machine->first = NULL;
+  while (warp) {
+    model_warp_t *next = warp->next;
+    warp->is_queued = false;
+    if (warp->cluster != cluster) enqueue(machine, warp);
+    warp = next;
+  }
+}
+
+static void retire(model_machine_t *machine, model_cluster_t *cluster) {
+  unqueue_warps(machine, cluster);
+  cluster_end(cluster);
+  model_cluster_t **clusters = machine->clusters.items;
+  size_t i = 0;
+  while (clusters[i] != cluster) i++;
+  clusters[i] = clusters[--machine->resident];
+  clusters[machine->resident] = cluster;
+}
+
+static bool is_hopeless(const model_machine_t *machine) {
+  const model_grid_t *grid = machine->grid;
+  int64_t threads = (int64_t)machine->resident * grid->cluster_blocks * grid->block_threads;
+  return machine->quiet > POLLS_BEFORE_DEADLOCK + 2 * POLLS_BEFORE_COMPANY * threads;
+}
+
+static void give_up(model_machine_t *machine) {
+  /* The blocks that are left may wait in the same way, each for as long again. */
+  if (is_hopeless(machine)) machine->next = machine->end;
+  while (machine->resident) {
+    stuck_report(machine->clusters.items[0]);
+    retire(machine, machine->clusters.items[0]);
+  }
+  machine->quiet = 0;
+}
+
+static void run_turn(model_machine_t *machine) {
+  model_warp_t *warp = machine->first;
+  model_cluster_t *cluster = warp->cluster;
+  machine->first = warp->next;
+  warp->ready |= warp->yielded;
+  warp->yielded = 0;
+  /* It counts as queued while it runs, since the engine goes on with any lane that is woken. */
+  if (warp->ready) cluster->engine->run(warp);
+  warp->is_queued = false;
+  if (warp->yielded) enqueue(machine, warp);
+
+  if (++machine->turns % TURNS_BETWEEN_PULSES == 0) model_pulse(warp, false);
+  if (cluster->running_threads && !cluster->is_abandoned) return;
+  retire(machine, cluster);
+  if (machine->grid->settings->pulse) machine->grid->settings->pulse(true);
+}
+
+void machine_run(model_machine_t *machine, const model_grid_t *grid, int64_t first, int64_t end) {
+  if (!machine->grid) {
+    machine->grid = grid;
+    machine->room = room_for(grid);
+  }
+  machine->next = first;
+  machine->end = end;
+  while (machine->resident || machine->next < machine->end) {
+    while (has_use_for_cluster(machine)) {
+      machine->wants_company = false;
+      start_cluster(machine);
     }
+    if (machine->first && !is_hopeless(machine))
+      run_turn(machine);
+    else
+      give_up(machine);
   }
 }
 
-static void retire_clusters(machine_t *self, bool all) {
-  for (size_t i = self->resident; i-- > 0;) {
-    cluster_t *cluster = self->clusters.items[i];
-    if (cluster->running && !all) continue;
-    cluster_end(cluster);
-    self->clusters.items[i] = self->clusters.items[--self->resident];
-    self->clusters.items[self->resident] = cluster;
-  }
-}
-
-static void give_up(machine_t *self) {
-  /* The blocks that are left may wait for these, each for as long again. */
-  if (is_hopeless(self)) self->next = self->end;
-  for (size_t i = 0; i < self->resident; i++) report_stuck(self->clusters.items[i]);
-  retire_clusters(self, true);
-  self->ready = (queue_t){0};
-  self->quiet = 0;
-}
-
-void machine_run(machine_t *self, const grid_t *grid, int64_t first, int64_t end) {
-  machine = self;
-  if (!self->grid) {
-    self->grid = grid;
-    self->room = room_for(grid);
-    fiber_adopt_thread(&self->scheduler);
-  }
-  self->next = first;
-  self->end = end;
-  while (self->resident || self->next < self->end) {
-    if (!self->resident || self->wants_company) start_cluster(self);
-    self->wants_company = false;
-    run_next(self, &self->scheduler);
-    retire_clusters(self, false);
-    if (self->resident && (!self->ready.count || is_hopeless(self))) give_up(self);
-  }
-}
-
-void machine_finish(machine_t *self) {
-  fiber_adopt_thread(&self->scheduler);
-  retire_clusters(self, true);
-  LIST_EACH (cluster, self->clusters) {
+void machine_finish(model_machine_t *machine) {
+  const model_engine_t *engine = machine->grid->kernel->engine;
+  if (engine->leave) engine->leave();
+  while (machine->resident) retire(machine, machine->clusters.items[0]);
+  LIST_EACH (cluster, machine->clusters) {
     shadow_destroy((*cluster)->shadow);
     (*cluster)->shadow = NULL;
     (*cluster)->grid = NULL;
   }
-  while (self->clusters.count > 1) cluster_free(self->clusters.items[--self->clusters.count]);
-  self->ready = (queue_t){0};
-  self->grid = NULL;
-  self->quiet = 0;
-  machine = NULL;
+  while (machine->clusters.count > 1)
+    cluster_free(machine->clusters.items[--machine->clusters.count]);
+  machine->grid = NULL;
+  machine->quiet = 0;
+  machine->wants_company = false;
 }

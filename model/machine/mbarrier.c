@@ -1,134 +1,138 @@
-/* mbarriers. Their state is kept beside shared memory, in which they are opaque. */
-#include "model/faults/faults.h"
+/* mbarriers. Their state is kept beside shared memory, in which they are opaque. Whatever scope it
+ * names, an arrival orders accesses across the cluster, as on the hardware. */
+#include "model/machine/machine.h"
 
-enum { MOST_COUNT = (1 << 20) - 1 };
+enum { MOST_COUNT = (1 << 20) - 1, MBARRIER_BYTES = 8 };
 
-static mbarrier_t *look_up(thread_t *thread, uintptr_t address, access_kind_t role) {
-  cluster_t *cluster = thread->cta->cluster;
-  touch_t how = touch_by(thread, OWN_ACCESSES, role);
-  how.leaves_no_trace = role != WRITES;
-  if (!touch_shared(thread, &how, address, sizeof(uint64_t), sizeof(uint64_t))) return NULL;
-  mbarrier_t *mbarrier = (mbarrier_t *)map_get(&cluster->mbarriers, (void *)address);
+/* Only a write leaves a trace, so an operation is checked to come after the initialisation. */
+static bool touch_mbarrier(model_thread_t *thread, const model_site_t *site, uintptr_t address,
+                           model_role_t role) {
+  touch_t touch = touch_by(thread, site, STREAM_OWN, role);
+  touch.leaves_no_trace = role != MODEL_WRITES;
+  return touch_shared(&touch, address, MBARRIER_BYTES, MBARRIER_BYTES);
+}
+
+static model_mbarrier_t *look_up(model_thread_t *thread, const model_site_t *site,
+                                 uintptr_t address, model_role_t role) {
+  model_cluster_t *cluster = model_cluster_of(thread);
+  if (!touch_mbarrier(thread, site, address, role)) return NULL;
+  model_mbarrier_t *mbarrier = (model_mbarrier_t *)map_get(&cluster->mbarriers, (void *)address);
   if (mbarrier) return mbarrier;
-  cta_t *cta = owner_of(cluster, address, 1);
-  if (cta->mbarrier_count == MOST_MBARRIERS)
-    fail_unsupported(thread, "a block with more than 1024 mbarriers");
-  mbarrier = NEW(mbarrier_t);
-  mbarrier->agent = mbarrier_agent(cta, cta->mbarrier_count++);
+  model_block_t *block = model_owner_of(cluster, address, 1);
+  if (block->mbarrier_count == MOST_MBARRIERS) {
+    model_refuse(thread, site, "a block with more than 1024 mbarriers");
+    return NULL;
+  }
+  mbarrier = NEW(model_mbarrier_t);
+  mbarrier->agent = agent_of_mbarrier(block, block->mbarrier_count++);
   mbarrier->time = 1;
   map_put(&cluster->mbarriers, (void *)address, mbarrier);
   return mbarrier;
 }
 
-mbarrier_t *find_mbarrier(thread_t *thread, uintptr_t address) {
-  return look_up(thread, address, UPDATES);
+model_mbarrier_t *mbarrier_find(model_thread_t *thread, const model_site_t *site,
+                                uintptr_t address) {
+  return look_up(thread, site, address, MODEL_UPDATES);
 }
 
-static void advance(thread_t *thread, mbarrier_t *mbarrier) {
+static void advance(model_thread_t *thread, const model_site_t *site, model_mbarrier_t *mbarrier) {
+  model_note_progress(thread->warp);
   if (!mbarrier->is_valid || mbarrier->pending || mbarrier->bytes) return;
   mbarrier->phase++;
   mbarrier->pending = mbarrier->expected;
-  if (grid_of(thread)->watch) {
-    gather_time(&mbarrier->gathering, mbarrier->agent, next_time(thread, &mbarrier->time));
-    adopt(&mbarrier->completed, mbarrier->gathering.knowledge);
-  }
-  wake_all(&mbarrier->waiting);
+  if (!model_cluster_of(thread)->shadow) return;
+  gathering_add_time(&mbarrier->gathering, mbarrier->agent,
+                     clock_tick(thread, site, &mbarrier->time));
+  knowledge_adopt(&mbarrier->completed, mbarrier->gathering.knowledge);
 }
 
-void mbarrier_take_bytes(thread_t *thread, mbarrier_t *mbarrier, int64_t bytes) {
+void mbarrier_take_bytes(model_thread_t *thread, const model_site_t *site,
+                         model_mbarrier_t *mbarrier, int64_t bytes) {
   mbarrier->bytes -= bytes;
-  advance(thread, mbarrier);
+  advance(thread, site, mbarrier);
 }
 
-STEP(mbarrier_init) {
-  (void)site;
-  int64_t count = (int64_t)operand(thread, 1);
-  mbarrier_t *mbarrier =
-      operand_or(thread, 2, true) ? look_up(thread, operand(thread, 0), WRITES) : NULL;
+void model_mbarrier_init(model_thread_t *thread, const model_site_t *site, uintptr_t address,
+                         int64_t count) {
+  model_mbarrier_t *mbarrier = look_up(thread, site, address, MODEL_WRITES);
   if (!mbarrier) return;
   if (count < 1 || count > MOST_COUNT) {
-    report(thread, LOCKSTEP_FAULT_ASSERT,
-           "gives an mbarrier the count %lld, which is not from 1 to %d", (long long)count,
-           MOST_COUNT);
-    abandon(thread);
+    model_report(thread, site, LOCKSTEP_FAULT_ASSERT,
+                 "gives an mbarrier the count %lld, which is not from 1 to %d", (long long)count,
+                 MOST_COUNT);
+    model_abandon(thread->warp);
+    return;
   }
   mbarrier->is_valid = true;
   mbarrier->expected = mbarrier->pending = count;
   mbarrier->bytes = 0;
   mbarrier->phase = 0;
-  forget(&mbarrier->completed);
-  wake_all(&mbarrier->waiting);
+  knowledge_forget(&mbarrier->completed);
+  model_note_progress(thread->warp);
 }
 
-STEP(mbarrier_invalidate) {
-  (void)site;
-  mbarrier_t *mbarrier = look_up(thread, operand(thread, 0), WRITES);
+void model_mbarrier_invalidate(model_thread_t *thread, const model_site_t *site,
+                               uintptr_t address) {
+  model_mbarrier_t *mbarrier = look_up(thread, site, address, MODEL_WRITES);
   if (mbarrier) mbarrier->is_valid = false;
 }
 
-/* Whatever scope it names, an arrival orders accesses across the cluster, as on the hardware. */
-STEP(mbarrier_arrive) {
-  mbarrier_t *mbarrier =
-      operand_or(thread, 2, true) ? find_mbarrier(thread, operand(thread, 0)) : NULL;
-  if (!mbarrier) return;
-  int64_t given = (int64_t)operand_or(thread, 1, 1),
-          count = site->choice & ARRIVE_EXPECTING ? 1 : given;
-  if (site->choice & ARRIVE_EXPECTING) mbarrier->bytes += given;
-  if (site->choice & ARRIVE_DROPPING) mbarrier->expected -= count;
-  if (grid_of(thread)->watch && (!site->flag || thread->history.has_fenced))
-    release_into(&mbarrier->gathering, thread);
-  *slots_of(thread) = mbarrier->phase;
-  mbarrier->pending -= count;
-  advance(thread, mbarrier);
-}
-
-STEP(mbarrier_expect) {
-  (void)site;
-  mbarrier_t *mbarrier = find_mbarrier(thread, operand(thread, 0));
-  if (mbarrier) mbarrier->bytes += (int64_t)operand(thread, 1);
-}
-
-STEP(mbarrier_complete) {
-  (void)site;
-  mbarrier_t *mbarrier = find_mbarrier(thread, operand(thread, 0));
-  if (mbarrier) mbarrier_take_bytes(thread, mbarrier, (int64_t)operand(thread, 1));
-}
-
-/* The copies are done already. With the flag the arrival counts; without, it cancels its own
- * increment. */
-STEP(copy_arrive) {
-  mbarrier_t *mbarrier = find_mbarrier(thread, operand(thread, 0));
-  if (!mbarrier) return;
-  if (grid_of(thread)->watch)
-    gather_time(&mbarrier->gathering, agent_of(thread, COPIES), commit(thread, COPIES));
-  mbarrier->pending -= site->flag;
-  advance(thread, mbarrier);
-}
-
-static bool is_over(thread_t *thread, const mbarrier_t *mbarrier, uint64_t parity) {
-  if (!mbarrier->is_valid || mbarrier->phase % 2 == parity % 2) return false;
-  if (grid_of(thread)->watch) learn(thread, mbarrier->completed);
-  return true;
-}
-
-STEP(mbarrier_wait) {
-  (void)site;
-  thread->awaited = operand(thread, 0);
-  mbarrier_t *mbarrier = find_mbarrier(thread, thread->awaited);
-  if (!mbarrier) abandon(thread);
-  while (!is_over(thread, mbarrier, operand(thread, 1))) {
-    enqueue(&mbarrier->waiting, thread);
-    suspend(thread, AT_MBARRIER);
+uint64_t model_mbarrier_signal(model_thread_t *thread, const model_site_t *site, uintptr_t address,
+                               model_signal_t signal) {
+  model_mbarrier_t *mbarrier = mbarrier_find(thread, site, address);
+  if (!mbarrier) return 0;
+  model_cluster_t *cluster = model_cluster_of(thread);
+  const model_block_t *owner = model_owner_of(cluster, address, 1);
+  if (cluster->shadow && signal.arrivals) {
+    if (owner != thread->warp->block) {
+      gathering_add_time(&cluster->shadow->visitors[owner->rank], thread->index,
+                         stream_time(thread, STREAM_OWN));
+      cluster->shadow->visitor_sites[owner->rank] = site;
+    }
+    if (model_releases(site->order) || thread->history.has_fenced)
+      gathering_add_lanes(&mbarrier->gathering, thread->warp, 1U << thread->lane, site);
   }
+  uint64_t phase = mbarrier->phase;
+  mbarrier->bytes += signal.bytes;
+  mbarrier->pending -= signal.arrivals;
+  if (signal.drops) mbarrier->expected -= signal.arrivals;
+  advance(thread, site, mbarrier);
+  return phase;
 }
 
-/* A token is the number of its phase, so it serves as a parity too. */
-STEP(mbarrier_test) {
-  (void)site;
-  thread->awaited = operand(thread, 0);
-  mbarrier_t *mbarrier = find_mbarrier(thread, thread->awaited);
-  if (!mbarrier) abandon(thread);
-  bool over = is_over(thread, mbarrier, operand(thread, 1));
-  if (!over) yield(thread, thread->awaited + mbarrier->phase, false);
-  *slots_of(thread) = over;
+/* The copies are done already. */
+void model_mbarrier_await_copies(model_thread_t *thread, const model_site_t *site,
+                                 uintptr_t address, bool counts) {
+  model_mbarrier_t *mbarrier = mbarrier_find(thread, site, address);
+  if (!mbarrier) return;
+  if (model_cluster_of(thread)->shadow)
+    gathering_add_time(&mbarrier->gathering, agent_of(thread, STREAM_COPIES),
+                       stream_commit(thread, site, STREAM_COPIES));
+  mbarrier->pending -= counts;
+  advance(thread, site, mbarrier);
+}
+
+bool model_mbarrier_test(model_warp_t *warp, uint32_t lanes, const model_site_t *site,
+                         uintptr_t address, uint64_t parity) {
+  model_thread_t *first = model_first_of(warp, lanes);
+  model_mbarrier_t *mbarrier = mbarrier_find(first, site, address);
+  if (!mbarrier) {
+    model_abandon(warp);
+    return false;
+  }
+  if (!mbarrier->is_valid || mbarrier->phase % 2 == parity % 2) {
+    model_idle(warp, lanes, site, false);
+    machine_suspend(warp, lanes, site, MODEL_AT_MBARRIER, address);
+    return false;
+  }
+  const model_clock_t *checked = first->history.knowledge.clock;
+  FOR_EACH_LANE (lane, warp->cluster->shadow ? lanes : 0) {
+    model_thread_t *thread = &warp->threads[lane];
+    /* The first lane may have initialised it, so the second speaks for those that know the same. */
+    bool is_second = thread == first + 1;
+    if (is_second || thread->history.knowledge.clock != checked)
+      touch_mbarrier(thread, site, address, MODEL_UPDATES);
+    knowledge_learn(thread, mbarrier->completed);
+  }
+  return true;
 }

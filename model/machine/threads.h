@@ -1,179 +1,190 @@
-/* The state of threads, blocks and clusters, and how a step waits. */
-#ifndef LOCKSTEP_MACHINE_THREADS_H
-#define LOCKSTEP_MACHINE_THREADS_H
+/* The state of threads, warps, blocks and clusters. */
+#ifndef LOCKSTEP_MODEL_THREADS_H
+#define LOCKSTEP_MODEL_THREADS_H
 
 #include "model/faults/clocks.h"
-#include "model/machine/fiber.h"
-#include "model/machine/machine.h"
-#include "model/machine/steps.h"
+#include "model/model.h"
 #include "support/map.h"
 
-enum { WARPGROUP_SIZE = 128, BARRIER_COUNT = 16, MOST_THREADS = 1024, MOST_CLUSTER_BLOCKS = 8 };
+#include <stdatomic.h>
 
-/* The waits go from the narrowest scope to the widest. */
+enum {
+  MODEL_LANES = 32,
+  MODEL_GROUP_WARPS = 4, /* a warpgroup's */
+  MODEL_GROUP_THREADS = MODEL_GROUP_WARPS * MODEL_LANES,
+  MODEL_BLOCK_THREADS = 1024,
+  MODEL_CLUSTER_BLOCKS = 8,
+  MODEL_BARRIERS = 16,
+  /* A block's shared memory is aligned to a window, and a cluster's windows are neighbours. So the
+   * low bits of an address are its offset. */
+  MODEL_SHARED_WINDOW = 1 << 18,
+  MODEL_CLUSTER_WINDOW = MODEL_CLUSTER_BLOCKS * MODEL_SHARED_WINDOW,
+};
+
+#define MODEL_ALL_LANES UINT32_MAX
+#define FOR_EACH_LANE(lane, mask)                                                                  \
+  for (uint32_t rest_##lane = (mask), lane;                                                        \
+       rest_##lane && (lane = (uint32_t)__builtin_ctz(rest_##lane), true);                         \
+       rest_##lane &= rest_##lane - 1)
+
+/* The waits for other threads go from the narrowest scope to the widest. */
 typedef enum {
-  RUNNING,
-  EXITED,
-  AT_WARP,
-  AT_WARPGROUP,
-  AT_BARRIER,
-  AT_CLUSTER,
-  AT_MBARRIER,
-  POLLING
-} state_t;
+  MODEL_RUNNING,
+  MODEL_EXITED,
+  MODEL_AT_WARP,
+  MODEL_AT_WARPGROUP,
+  MODEL_AT_BARRIER,
+  MODEL_AT_CLUSTER,
+  MODEL_AT_REGISTERS,
+  MODEL_AT_MBARRIER, /* this and the next only yield, and look again */
+  MODEL_POLLING,
+} model_state_t;
 
-typedef struct {
-  thread_t *first, *last;
-  int count;
-} queue_t;
+typedef struct model_warp model_warp_t;
+typedef struct model_block model_block_t;
+typedef struct model_cluster model_cluster_t;
 
-typedef struct {
-  uintptr_t address;
-  int64_t bytes;
-  bool *written;
-  const site_t *site;
-} private_buffer_t;
+struct model_thread {
+  model_warp_t *warp;
+  int lane, rank, index; /* in its warp, its block and its cluster */
 
-typedef struct cta cta_t;
-typedef struct cluster cluster_t;
+  /* Why it last waited, and for what: a mask of lanes, a barrier's number or an address. */
+  model_state_t state;
+  const model_site_t *site;
+  uint64_t awaited;
 
-struct thread {
-  fiber_t fiber;
-  thread_t *next; /* in the queue that it is in */
-  cta_t *cta;
-  const site_t *site; /* of its last step */
-  state_t state;
-  int rank, index;  /* in the block, and in the cluster */
-  uint64_t awaited; /* a mask of lanes, a barrier's number or an mbarrier's address */
-  int64_t cluster_arrivals, cluster_waits;
-  uint64_t polled[7]; /* by site, since a loop may poll several places */
-  int64_t idle;       /* polls in a row that saw the same */
-  history_t history;
-  LIST(private_buffer_t) privates;
-  int64_t record[ID_COUNT];
+  uint32_t cluster_arrivals, cluster_waits;
+  model_history_t history;
+};
+
+struct model_warp {
+  model_block_t *block;
+  model_cluster_t *cluster;
+  model_thread_t *threads;
+  int rank, index; /* in its block, and in its cluster */
+
+  uint32_t present, exited;
+  uint32_t ready;    /* the lanes that the engine is to run */
+  uint32_t yielded;  /* ready again once the other warps have had a turn */
+  uint32_t meeting;  /* those that wait for other lanes */
+  uint32_t departed; /* exited ones whose accesses the block's barriers order already */
+  model_warp_t *next;
+  bool is_queued;
+
+  uint32_t times[MODEL_LANES]; /* of each lane's own accesses; see clocks.h */
+  uint32_t barrier_result;     /* how many threads voted yes, in its last barrier */
+  uint32_t barrier_voters;
+  int registers;
+  int64_t idle; /* polls that saw nothing new */
 };
 
 typedef struct {
-  queue_t waiting;
-  int arrived, expected, votes;
-  bool is_split; /* threads are at two gpu.barrier ops, so it never opens */
-  gathering_t gathering;
-} barrier_t;
+  uint32_t waiting;      /* a bit for each warp */
+  int arrived, expected; /* in threads, of which each warp counts 32 */
+  uint32_t voters, votes;
+  const model_site_t *site; /* of the first to arrive */
+  bool is_split;            /* warps are at two sites that each need everyone */
+  model_gathering_t gathering;
+} model_barrier_t;
 
-/* A block: PTX calls it a cooperative thread array. */
-struct cta {
-  cluster_t *cluster;
-  thread_t *threads;
+/* PTX calls it a cooperative thread array. */
+struct model_block {
+  model_cluster_t *cluster;
+  model_thread_t *threads;
+  model_warp_t *warps;
   char *shared;
-  int rank, running, mbarrier_count;
-  uint32_t lanes_waiting[MOST_THREADS / WARP_SIZE];
-  queue_t at_warpgroup[MOST_THREADS / WARPGROUP_SIZE];
-  barrier_t barriers[BARRIER_COUNT];
+  int64_t id[3];
+  int rank;
+  int running_threads, running_warps;
+  int mbarrier_count, spare_registers;
+  model_gathering_t departures; /* what exited threads did */
+  model_barrier_t barriers[MODEL_BARRIERS];
 };
 
 typedef struct {
   bool is_valid;
-  int64_t expected, pending, bytes; /* arrivals in each phase, and what this one still lacks */
+  int64_t expected;       /* arrivals in each phase */
+  int64_t pending, bytes; /* what this phase still lacks */
   uint64_t phase;
-  queue_t waiting;
   int agent;
   uint32_t time;
-  gathering_t gathering;
-  knowledge_t completed;
-} mbarrier_t;
+  model_gathering_t gathering;
+  model_knowledge_t completed;
+} model_mbarrier_t;
 
-typedef struct shadow shadow_t;
+typedef struct model_machine model_machine_t;
+typedef struct model_shadow model_shadow_t;
+typedef struct model_memory model_memory_t;
+typedef struct model_findings model_findings_t;
 
-struct cluster {
-  machine_t *machine;
-  const grid_t *grid;
+/* One launch, as all CPU threads see it. */
+typedef struct {
+  const model_launch_t *launch;
+  const model_kernel_t *kernel;
+  const model_settings_t *settings;
+  int64_t clusters;
+  int cluster_blocks, block_threads, block_warps;
+  bool watches;  /* it looks for faults */
+  bool overlaps; /* several clusters run at once, and take turns at each atomic */
+  model_memory_t *memory;
+  model_findings_t *findings;
+} model_grid_t;
+
+struct model_cluster {
+  model_machine_t *machine;
+  const model_grid_t *grid;
   int64_t position, number; /* in the order of starting, and in the grid */
-  int thread_count, running;
-  thread_t *threads;
-  cta_t ctas[MOST_CLUSTER_BLOCKS];
+  int thread_count, warp_count, running_threads;
+  bool is_abandoned; /* after a fault that leaves it no meaning */
+  model_thread_t *threads;
+  model_warp_t *warps;
+  model_block_t blocks[MODEL_CLUSTER_BLOCKS];
   char *shared;
   int64_t shared_bytes, window; /* of each block */
 
-  barrier_t barrier;
-  int64_t barrier_phase;
-  knowledge_t barrier_completed;
-  map_t mbarriers; /* by address */
+  struct {
+    int arrived; /* of the threads that have not exited */
+    uint32_t phase;
+    model_gathering_t gathering;
+    model_knowledge_t completed;
+  } barrier;
+  map_t mbarriers;        /* by address */
+  model_shadow_t *shadow; /* NULL unless the grid watches */
 
-  shadow_t *shadow;
-  stacks_t stacks;
+  /* These are kept from one launch to the next. */
+  const model_engine_t *engine;
+  void *engine_state;
   size_t thread_capacity, shared_capacity;
 };
 
-/* ---- Operands and results ---- */
-
-static inline uint64_t *slots_of(thread_t *thread) { return (uint64_t *)&thread->record[ID_SLOTS]; }
-static inline bool has_operand(const site_t *site, int group) { return site->groups[group].count; }
-static inline uint64_t *operands_of(thread_t *thread, int group) {
-  return slots_of(thread) + thread->site->groups[group].first;
+static inline model_cluster_t *model_cluster_of(const model_thread_t *thread) {
+  return thread->warp->cluster;
 }
-static inline uint64_t operand_or(thread_t *thread, int group, uint64_t fallback) {
-  return has_operand(thread->site, group) ? *operands_of(thread, group) : fallback;
+static inline const model_grid_t *model_grid_of(const model_thread_t *thread) {
+  return thread->warp->cluster->grid;
 }
-static inline uint64_t operand(thread_t *thread, int group) { return operand_or(thread, group, 0); }
-
-static inline const grid_t *grid_of(const thread_t *thread) { return thread->cta->cluster->grid; }
-static inline int lane_of(const thread_t *thread) { return thread->rank % WARP_SIZE; }
+static inline model_thread_t *model_first_of(const model_warp_t *warp, uint32_t lanes) {
+  return &warp->threads[__builtin_ctz(lanes)];
+}
 
 /* The block whose shared memory holds all these bytes, or NULL. */
-static inline cta_t *owner_of(cluster_t *cluster, uintptr_t address, int64_t bytes) {
+static inline model_block_t *model_owner_of(model_cluster_t *cluster, uintptr_t address,
+                                            int64_t bytes) {
   uintptr_t offset = address - (uintptr_t)cluster->shared, window = (uintptr_t)cluster->window;
   uintptr_t rank = offset >> __builtin_ctzl(window);
-  return rank < (uintptr_t)cluster->grid->cluster_blocks &&
-                 (int64_t)(offset & (window - 1)) + bytes <= cluster->shared_bytes
-             ? &cluster->ctas[rank]
-             : NULL;
+  if (rank >= (uintptr_t)cluster->grid->cluster_blocks) return NULL;
+  if ((int64_t)(offset & (window - 1)) + bytes > cluster->shared_bytes) return NULL;
+  return &cluster->blocks[rank];
 }
 
-/* ---- machine.c ---- */
+/* A GPU's 32-bit shared address has the block's rank in its top bits. An engine turns one that lies
+ * outside every window into itself with the wild bit. */
+enum { MODEL_RANK_SHIFT = 24 };
+#define MODEL_WILD_SHARED ((uintptr_t)1 << 62)
 
-void enqueue(queue_t *queue, thread_t *thread);
-void wake(thread_t *thread);
-void wake_all(queue_t *queue);
-/* Runs other threads until this one is woken, which it may be already. */
-void suspend(thread_t *thread, state_t state);
-/* Lets the others run. `seen` is what the thread polls for a change in. */
-void yield(thread_t *thread, uint64_t seen, bool on_other_blocks);
-/* Gives up on the thread's cluster, after a fault that leaves it no meaning. */
-_Noreturn void abandon(thread_t *thread);
-/* Room for one step's matrices. */
-enum { SCRATCH_WORDS = 32 << 10 };
-uint32_t *scratch_of(const thread_t *thread);
-
-/* ---- cluster.c ---- */
-
-/* Fits it to a launch. False if memory runs out. */
-bool cluster_prepare(cluster_t *cluster, const grid_t *grid, bool guards_stacks);
-void cluster_begin(cluster_t *cluster, int64_t position, uint32_t order);
-void cluster_end(cluster_t *cluster);
-void cluster_free(cluster_t *cluster);
-int64_t permuted(int64_t position, int64_t count, uint32_t order);
-void find_block_id(const grid_t *grid, int64_t cluster_number, int rank, int64_t *id);
-void spread(int64_t rank, const int64_t *size, int64_t *id);
-
-/* ---- warp.c ---- */
-
-#define FULL_WARP UINT32_MAX
-#define FOR_EACH_LANE(lane, mask)                                                                  \
-  for (uint32_t rest_ = (mask), lane; rest_ && (lane = (uint32_t)__builtin_ctz(rest_), true);      \
-       rest_ &= rest_ - 1)
-typedef void (*collective_t)(thread_t *warp, uint32_t mask, const site_t *site);
-uint32_t lanes_present(const thread_t *thread);
-/* Waits for the lanes in `mask`. The last to come runs `finish` (may be NULL) for all. */
-void meet_lanes(thread_t *thread, uint32_t mask, collective_t finish);
-
-/* ---- mbarrier.c ---- */
-
-/* NULL, after a report, if there can be none at this address. */
-mbarrier_t *find_mbarrier(thread_t *thread, uintptr_t address);
-void mbarrier_take_bytes(thread_t *thread, mbarrier_t *mbarrier, int64_t bytes);
-
-/* ---- stuck.c: says why the cluster's threads cannot go on ---- */
-
-void report_stuck(cluster_t *cluster);
+static inline bool model_is_shared(const model_cluster_t *cluster, uintptr_t address) {
+  return address - (uintptr_t)cluster->shared < cluster->shared_capacity ||
+         address >> 32 == MODEL_WILD_SHARED >> 32;
+}
 
 #endif

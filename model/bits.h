@@ -1,0 +1,42 @@
+/* Floats as the bits that a register holds. */
+#ifndef LOCKSTEP_MODEL_BITS_H
+#define LOCKSTEP_MODEL_BITS_H
+
+#include <stdint.h>
+#include <string.h>
+
+static inline float float_from_bits(uint32_t bits) {
+  float value = 0;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static inline uint32_t float_bits(float value) {
+  uint32_t bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+static inline double double_from_bits(uint64_t bits) {
+  double value = 0;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static inline uint64_t double_bits(double value) {
+  uint64_t bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+/* e4m3 has no infinity, and one NaN of each sign. */
+static inline uint16_t half_from_e4m3(uint8_t bits) {
+  static const uint16_t subnormals[] = {0, 0x1800, 0x1C00, 0x1E00, 0x2000, 0x2100, 0x2200, 0x2300};
+  enum { BIAS_DIFFERENCE = 15 - 7 };
+  unsigned sign = (bits & 0x80U) << 8, magnitude = bits & 0x7FU;
+  if (magnitude == 0x7F) return 0x7FFF;
+  if (magnitude < 8) return (uint16_t)(sign | subnormals[magnitude]);
+  return (uint16_t)(sign | ((magnitude << 7) + (BIAS_DIFFERENCE << 10)));
+}
+
+#endif
