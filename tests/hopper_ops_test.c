@@ -270,7 +270,7 @@ static void the_model_names_what_it_lacks(void **state UNUSED) {
       compile_watched(entry_of(block_source(
                           1, "", "%r = llvm.inline_asm \"mov.u32 $0, 1;\", \"=r\" : () -> i32")),
                       &executable),
-      LOCKSTEP_UNSUPPORTED, "test.mlir:5:6: the GPU model cannot run inline PTX");
+      LOCKSTEP_UNSUPPORTED, "test.mlir:5:6: inline PTX ('llvm.inline_asm') has no meaning in MLIR");
 }
 
 RUN_TESTS(TEST(votes_and_reductions), TEST(shuffles_in_segments),

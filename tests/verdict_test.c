@@ -87,6 +87,8 @@ static void a_kernel_is_held_to_a_plain_spec(void **state UNUSED) {
   const char *right = write_file("right.mlir", format(spec, "0.0")),
              *wrong = write_file("wrong.mlir", format(spec, "0.001"));
   assert_true(json_is_false(json_object_get(
+      json_of(run_lockstep("check '%s' --backend ref --json", kernel)), "independent")));
+  assert_true(json_is_true(json_object_get(
       json_of(run_lockstep("check '%s' --backend sim --json", kernel)), "independent")));
   process_t check = run_lockstep("check '%s' --against '%s' --backend sim --json", kernel, right);
   assert_exit(check, 0);

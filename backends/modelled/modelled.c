@@ -1,154 +1,163 @@
 #include "modelled/modelled.h"
-#include "jit/runtime.h"
 
 #include "jit/pool.h"
-#include "jit/program.h"
-#include "lower/runtime_names.h"
-#include "model/faults/faults.h"
+#include "jit/runtime.h"
+#include "model/tensor_map.h"
+#include "modelled/streams.h"
 #include "tracking/instrument.h"
 
 typedef struct {
   lockstep_program_t *program;
-  kernel_table_t table;
+  kernel_set_t kernels;
+  model_t *model;
   lockstep_limits_t limits;
-  pthread_mutex_t lock;
-  LIST(machine_t *) idle; /* kept, since making stacks takes longer than most launches */
-} model_t;
+  bool finds_faults, has_streams;
+  LIST(jit_symbol_t) symbols;
+} compiled_t;
 
 /* One call. A failure leaves through the runtime, so what a launch holds is freed from here. */
 typedef struct {
-  model_t *model;
-  grid_t grid;
+  compiled_t *compiled;
+  model_run_t *run;
+  streams_t *streams; /* may be NULL */
+  pending_launch_t pending;
+  view_t *views;
 } job_t;
 
-static _Thread_local machine_t *borrowed;
-
-static void run_cluster(void *user, int64_t position) {
-  job_t *job = user;
-  if (!borrowed) {
-    pthread_mutex_lock(&job->model->lock);
-    borrowed = job->model->idle.count ? job->model->idle.items[--job->model->idle.count]
-                                      : machine_create();
-    pthread_mutex_unlock(&job->model->lock);
-  }
-  machine_run(borrowed, &job->grid, position,
-              job->grid.kernel->polls ? job->grid.clusters : position + 1);
+static void release_launch(job_t *job) {
+  free(job->pending.scratch);
+  free(job->views);
+  LIST_FREE(&job->pending.allocations);
+  job->pending = (pending_launch_t){0};
+  job->views = NULL;
 }
 
-static void return_machine(void *user) {
-  job_t *job = user;
-  if (!borrowed) return;
-  machine_finish(borrowed);
-  pthread_mutex_lock(&job->model->lock);
-  LIST_PUSH(&job->model->idle, borrowed);
-  pthread_mutex_unlock(&job->model->lock);
-  borrowed = NULL;
-}
-
-static lockstep_status_t launch_grid(void *self, size_t index, const lockstep_launch_t *launch,
+static lockstep_status_t launch_grid(void *self, size_t index, const lockstep_launch_t *sized,
                                      void **parameters, const lockstep_invocation_t *invocation,
                                      lockstep_error_t *error) {
+  (void)invocation;
   job_t *job = self;
-  const kernel_table_t *table = &job->model->table;
-  grid_t *grid = &job->grid;
-  *grid = (grid_t){.kernel = &table->kernels.items[table->kernel_of.items[index]],
-                   .launch = launch,
-                   .invocation = invocation,
-                   .sites = table->sites.items,
-                   .site_count = table->sites.count,
-                   .parameters = parameters,
-                   .cluster_blocks =
-                       (int)(launch->cluster[0] * launch->cluster[1] * launch->cluster[2]),
-                   .block_threads = (int)(launch->block[0] * launch->block[1] * launch->block[2]),
-                   .findings = grid->findings};
-  grid->clusters = launch->grid[0] * launch->grid[1] * launch->grid[2] / grid->cluster_blocks;
-  int threads = grid->kernel->orders_blocks ? 1 : (int)min_i64(pool_threads(), grid->clusters);
-  if (table->finds_faults) grid->watch = watch_create(grid, threads > 1);
-  runtime_parallel(grid->kernel->polls ? 1 : grid->clusters, threads, run_cluster, return_machine,
-                   job);
-  watch_destroy(grid->watch);
-  grid->watch = NULL;
-  return findings_any(grid->findings) ? FAIL(error, LOCKSTEP_KERNEL_FAULT, "a kernel has a fault")
-                                      : LOCKSTEP_OK;
-}
+  const compiled_t *compiled = job->compiled;
+  pending_launch_t *pending = &job->pending;
+  model_launch_t *launch = &pending->launch;
+  release_launch(job);
+  pending->index = index;
+  pending->parameters = parameters;
+  pending->arguments = program_launch_arguments(compiled->program, index);
+  memcpy(launch->grid, sized->grid, sizeof launch->grid);
+  memcpy(launch->block, sized->block, sizeof launch->block);
+  memcpy(launch->cluster, sized->cluster, sizeof launch->cluster);
+  launch->dynamic_shared_bytes = sized->dynamic_shared_bytes;
 
-static lockstep_status_t take_kernels(void *self, MlirOperation module,
-                                      const launch_list_t *launches, lockstep_error_t *error) {
-  return convert_kernels(module, launches->items, launches->count, &((model_t *)self)->table,
-                         error);
-}
-
-void *model_wrap(lockstep_program_t *program) {
-  model_t *model = NEW(model_t);
-  pthread_mutex_init(&model->lock, NULL);
-  model->program = program;
-  model->limits = hopper_limits;
-  return model;
-}
-
-const lockstep_program_t *model_program(const void *model) {
-  return ((const model_t *)model)->program;
-}
-
-lockstep_status_t model_compile(const lockstep_source_t *source, MlirOperation module,
-                                const lockstep_device_t *device, void **out_model,
-                                lockstep_error_t *error) {
-  FOR_EACH_OP (op, op_body(module))
-    if (op_is(op, "gpu.binary"))
-      return FAIL_AT(
-          error, LOCKSTEP_UNSUPPORTED, op,
-          "a gpu.binary is a GPU's own code, which the model cannot run; use --backend cuda, "
-          "and --against a spec to check it");
-  model_t *model = model_wrap(NULL);
-  if (op_has_attr(module, TRACKED_MODULE_ATTR))
-    model->limits.shared_bytes = model->limits.static_shared_bytes = INT32_MAX;
-  model->table.finds_faults =
-      source->options->find_faults && contains_op(module, "gpu.launch_func");
-  program_settings_t settings = {source->context,
-                                 source->options,
-                                 device,
-                                 take_kernels,
-                                 model,
-                                 machine_symbols,
-                                 source->options->find_faults,
-                                 false};
-  lockstep_status_t status =
-      program_create(module, source->entry, &settings, &model->program, error);
-  if (status != LOCKSTEP_OK) {
-    model_destroy(model);
-    return status;
+  job->views = NEW_ARRAY(view_t, pending->arguments->count);
+  allocations_list(pending->arguments, parameters, job->views, &pending->allocations);
+  TRY(compiled->kernels.prepare(compiled->kernels.self, pending, error));
+  launch->allocations = pending->allocations.items;
+  launch->allocation_count = pending->allocations.count;
+  if (job->streams) {
+    launch->visit_footprint = streams_add_footprint;
+    launch->user = job->streams;
   }
-  for (size_t i = 0; i < model->table.kernels.count; i++) {
-    text_t name = {0};
-    text_printf(&name, KERNEL_PREFIX "%zu", i);
-    model->table.kernels.items[i].body = program_find(model->program, name.data);
-    text_free(&name);
+  /* model_run_end has the real error. */
+  return model_launch(job->run, launch) ? LOCKSTEP_OK
+                                        : FAIL(error, LOCKSTEP_KERNEL_FAULT, "a launch failed");
+}
+
+static lockstep_status_t encode_tensor_map(void *self, const lockstep_tensor_map_t *map, void *out,
+                                           lockstep_error_t *error) {
+  (void)self, (void)error;
+  DLDataType dtype = {(uint8_t)map->type_code, (uint8_t)(8 * map->element_bytes), 1};
+  model_tensor_map_t encoded = {.address = (uintptr_t)map->data,
+                                .rank_less_one = (uint32_t)map->rank - 1,
+                                .element = model_element_of(dtype),
+                                .interleave = (uint32_t)map->interleave,
+                                .fills_with_nan = (uint32_t)map->fills_with_nan,
+                                .swizzle = (uint32_t)map->swizzle};
+  for (int d = 0; d < map->rank; d++) {
+    encoded.sizes[d] = (uint32_t)map->sizes[d];
+    encoded.box[d] = (uint32_t)map->box[d];
+    encoded.steps[d] = 1;
+    if (d) encoded.strides[d - 1] = (uint64_t)map->strides[d];
   }
-  *out_model = model;
+  memcpy(out, &encoded, sizeof encoded);
   return LOCKSTEP_OK;
 }
 
-lockstep_status_t model_run(void *self, const lockstep_invocation_t *invocation,
-                            lockstep_error_t *error) {
-  model_t *model = self;
-  job_t job = {model, {.findings = findings_create(model->table.finds_faults)}};
-  lockstep_launcher_t launcher = {sizeof launcher, &job, &model->limits, launch_grid, NULL};
-  lockstep_status_t status = program_run(model->program, invocation, &launcher, error);
-  /* The call's buffers are gone, and with them what they noted. */
-  for (size_t i = 0; job.grid.watch && i < job.grid.watch->regions.count; i++)
-    job.grid.watch->regions.items[i].written = NULL;
-  watch_destroy(job.grid.watch);
-  if (findings_deliver(job.grid.findings, invocation, error)) status = LOCKSTEP_KERNEL_FAULT;
-  findings_destroy(job.grid.findings);
+void *modelled_wrap(lockstep_program_t *program) {
+  compiled_t *compiled = NEW(compiled_t);
+  compiled->program = program;
+  compiled->model = model_create();
+  compiled->limits = hopper_limits;
+  return compiled;
+}
+
+lockstep_program_t *modelled_program(const void *compiled) {
+  return ((const compiled_t *)compiled)->program;
+}
+
+static void add_symbols(compiled_t *compiled, const jit_symbol_t *symbols) {
+  for (; symbols && symbols->name; symbols++) LIST_PUSH(&compiled->symbols, *symbols);
+}
+
+lockstep_status_t modelled_compile(const lockstep_source_t *source, MlirOperation module,
+                                   program_settings_t settings, kernel_set_t kernels,
+                                   void **out_compiled, lockstep_error_t *error) {
+  compiled_t *compiled = modelled_wrap(NULL);
+  compiled->kernels = kernels;
+  compiled->finds_faults = source->options->find_faults;
+  /* Each of its numbers takes four. */
+  if (op_has_attr(module, TRACKED_MODULE_ATTR))
+    compiled->limits.shared_bytes = compiled->limits.static_shared_bytes = INT32_MAX;
+  else if (compiled->finds_faults)
+    compiled->has_streams = streams_instrument(module);
+
+  add_symbols(compiled, settings.symbols);
+  add_symbols(compiled, streams_symbols);
+  LIST_PUSH(&compiled->symbols, (jit_symbol_t){0});
+  settings.symbols = compiled->symbols.items;
+  settings.context = source->context;
+  settings.options = source->options;
+  settings.marks_fresh_memory = compiled->finds_faults;
+  lockstep_status_t status =
+      program_create(module, source->entry, &settings, &compiled->program, error);
+  if (status == LOCKSTEP_OK)
+    *out_compiled = compiled;
+  else
+    modelled_destroy(compiled);
   return status;
 }
 
-void model_destroy(void *self) {
-  model_t *model = self;
-  program_destroy(model->program);
-  LIST_EACH (machine, model->idle) machine_destroy(*machine);
-  LIST_FREE(&model->idle);
-  kernel_table_free(&model->table);
-  pthread_mutex_destroy(&model->lock);
-  free(model);
+lockstep_status_t modelled_run(void *self, const lockstep_invocation_t *invocation,
+                               lockstep_error_t *error) {
+  compiled_t *compiled = self;
+  model_settings_t settings = {.finds_faults = compiled->finds_faults,
+                               .thread_order = invocation->thread_order,
+                               .visit_fault = invocation->visit_fault,
+                               .visit_note = invocation->visit_note,
+                               .print = invocation->print,
+                               .user = invocation->user,
+                               .parallel = runtime_parallel,
+                               .cpu_threads = pool_threads(),
+                               .pulse = runtime_pulse};
+  job_t job = {.compiled = compiled, .run = model_run_begin(compiled->model, &settings)};
+  if (compiled->has_streams) job.streams = streams_begin(job.run);
+  lockstep_launcher_t launcher = {.struct_size = sizeof launcher,
+                                  .self = &job,
+                                  .limits = &compiled->limits,
+                                  .launch = launch_grid,
+                                  .encode_tensor_map = encode_tensor_map};
+  lockstep_status_t status = program_run(compiled->program, invocation, &launcher, error);
+  streams_end(job.streams);
+  lockstep_status_t of_model = model_run_end(job.run, error);
+  release_launch(&job);
+  return of_model != LOCKSTEP_OK ? of_model : status;
+}
+
+void modelled_destroy(void *self) {
+  compiled_t *compiled = self;
+  program_destroy(compiled->program);
+  model_destroy(compiled->model);
+  if (compiled->kernels.destroy) compiled->kernels.destroy(compiled->kernels.self);
+  LIST_FREE(&compiled->symbols);
+  free(compiled);
 }

@@ -25,13 +25,13 @@ static lockstep_status_t compile(const lockstep_source_t *source, const lockstep
   lockstep_key_t key = is_plain ? program_key(source, "ref") : (lockstep_key_t){0};
   lockstep_program_t *program = is_plain ? program_recall(key, source) : NULL;
   if (program) {
-    *out_compiled = model_wrap(program);
+    *out_compiled = modelled_wrap(program);
     return LOCKSTEP_OK;
   }
   MlirOperation module = NO_OP;
   TRY(lower(source, &module, error));
-  lockstep_status_t status = model_compile(source, module, device, out_compiled, error);
-  if (status == LOCKSTEP_OK && is_plain) program_remember(key, model_program(*out_compiled));
+  lockstep_status_t status = modelled_compile_mlir(source, module, device, out_compiled, error);
+  if (status == LOCKSTEP_OK && is_plain) program_remember(key, modelled_program(*out_compiled));
   mlirOperationDestroy(module);
   return status;
 }
@@ -45,8 +45,8 @@ const lockstep_backend_table_t *ref_backend(const lockstep_host_t *host) {
       .description = "the CPU reference, through LLVM's ORC JIT",
       .traits = LOCKSTEP_MODELS_KERNELS | LOCKSTEP_IGNORES_SCHEDULES,
       .compile = compile,
-      .run = model_run,
-      .destroy = model_destroy,
+      .run = modelled_run,
+      .destroy = modelled_destroy,
       .lower = lower,
   };
   return &table;

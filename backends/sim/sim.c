@@ -1,10 +1,11 @@
-/* The CUDA plugin's kernels on ref's model of a GPU. Its memory is the host's, but counts as a
+/* The CUDA plugin's PTX on the model of a GPU. Its memory is the host's, but counts as a
  * device, so that a call takes the same path through the core as on a GPU. */
 #include "sim/sim.h"
 
 #include "ir/query.h"
 #include "jit/runtime.h"
-#include "modelled/modelled.h"
+#include "sim/ptx_kernels.h"
+#include "tracking/instrument.h"
 
 static const char modelled_backend[] = "cuda";
 static const lockstep_host_t *_Atomic services; /* each context sets it, from any thread */
@@ -15,7 +16,7 @@ static lockstep_status_t allocate(void *self, size_t bytes, bool unified, void *
   *out = allocate_host_buffer(bytes);
   if (!*out)
     return FAIL(error, LOCKSTEP_OUT_OF_MEMORY, "out of memory for a buffer of %zu bytes", bytes);
-  memset(*out, POISON_BYTE, bytes);
+  memset(*out, MODEL_POISON_BYTE, bytes);
   return LOCKSTEP_OK;
 }
 
@@ -76,11 +77,25 @@ static lockstep_status_t emit(const lockstep_source_t *source, const char *forma
                       : FAIL(error, LOCKSTEP_UNSUPPORTED, "'sim' cannot emit '%s'", format);
 }
 
+static lockstep_status_t compile_lowered(const lockstep_source_t *source, MlirOperation module,
+                                         const lockstep_device_t *device, void **out_compiled,
+                                         lockstep_error_t *error) {
+  const lockstep_backend_table_t *plugin = NULL;
+  TRY(find_plugin(source->context, &plugin, error));
+  /* A module that tracks rounding errors calls the host's arithmetic. */
+  if (!plugin->write_ptx || op_has_attr(source->module, TRACKED_MODULE_ATTR))
+    return modelled_compile_mlir(source, module, device, out_compiled, error);
+  kernel_set_t kernels;
+  TRY(ptx_kernels_create(source, module, plugin, &kernels, error));
+  return modelled_compile(source, module, (program_settings_t){.device = device}, kernels,
+                          out_compiled, error);
+}
+
 static lockstep_status_t compile(const lockstep_source_t *source, const lockstep_device_t *device,
                                  void **out_compiled, lockstep_error_t *error) {
   MlirOperation module = NO_OP;
   TRY(lower(source, &module, error));
-  lockstep_status_t status = model_compile(source, module, device, out_compiled, error);
+  lockstep_status_t status = compile_lowered(source, module, device, out_compiled, error);
   mlirOperationDestroy(module);
   return status;
 }
@@ -97,12 +112,12 @@ const lockstep_backend_table_t *sim_backend(const lockstep_host_t *host) {
       .struct_size = sizeof table,
       .abi_major = LOCKSTEP_ABI_MAJOR,
       .name = "sim",
-      .description = "cuda's kernels, on a model of a GPU that runs on the CPU",
+      .description = "cuda's PTX, on a model of a GPU that runs on the CPU",
       .numerics = &numerics,
       .traits = LOCKSTEP_MODELS_KERNELS | LOCKSTEP_SIMULATES_DEVICE,
       .compile = compile,
-      .run = model_run,
-      .destroy = model_destroy,
+      .run = modelled_run,
+      .destroy = modelled_destroy,
       .open = open_device,
       .lower = lower,
       .emit = emit,

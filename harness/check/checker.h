@@ -64,6 +64,7 @@ typedef struct {
   int decisions;
   LIST(miss_t) misses;
   int identical_trials;
+  const lockstep_backend_t *reference;
   bool has_refusal; /* and a note on it */
   faults_t faults;
   LIST(mismatch_t) mismatches;

@@ -184,7 +184,11 @@ static char *report_text(const report_t *report, const lockstep_check_t *check) 
         "  note: there was no independent reference: both sides ran the module's own kernels "
         "on the same model of a GPU,\n  in different thread orders. Use --against SPEC to "
         "hold them to a specification.\n");
-  else if (lockstep_backend_has(check->backend, LOCKSTEP_SIMULATES_DEVICE))
+  else if (!is_rewritten(check) && lockstep_entry_launches_kernels(check->entry))
+    text_printf(&text,
+                "  note: the kernels were held to their own MLIR, which tests their lowering. "
+                "Use --against SPEC to hold\n  them to a specification.\n");
+  if (lockstep_backend_has(check->backend, LOCKSTEP_SIMULATES_DEVICE))
     text_printf(&text, "  note: %s" NO_GPU_NOTE "\n", candidate);
   char *printable = printable_copy(text.data);
   text_free(&text);
@@ -260,9 +264,10 @@ static char *report_json(const report_t *report) {
 
 void report_finish(report_t *report, const lockstep_check_t *check) {
   report->head.reference =
-      copy_string(check->reference ? lockstep_backend_name(check->reference) : "ref");
+      copy_string(report->reference ? lockstep_backend_name(report->reference) : "ref");
   report->head.candidate = copy_string(lockstep_backend_name(check->backend));
-  report->head.independent = is_rewritten(check) || !models_own_kernels(check);
+  report->head.independent =
+      is_rewritten(check) || !models_own_kernels(check) || check->backend != report->reference;
   report->head.text = report_text(report, check);
   report->head.json = report_json(report);
 }

@@ -72,6 +72,10 @@ static lockstep_status_t observe(checker_t *c, side_t *side, lockstep_error_t *e
   return LOCKSTEP_OK;
 }
 
+static lockstep_context_t *context_of(const checker_t *c) {
+  return lockstep_module_context(lockstep_entry_module(c->check.entry));
+}
+
 static lockstep_status_t compile(checker_t *c, side_t *side, lockstep_options_t options,
                                  lockstep_error_t *error) {
   options.find_faults = true;
@@ -91,9 +95,15 @@ static lockstep_status_t compile_candidate(checker_t *c, report_t *report,
     c->as_written = (side_t){c->candidate.entry, c->reference.backend, NULL};
     return compile(c, &c->as_written, (lockstep_options_t)LOCKSTEP_OPTIONS_INIT, error);
   }
-  if (lockstep_backend_has(c->candidate.backend, LOCKSTEP_MODELS_KERNELS)) return LOCKSTEP_OK;
+  if (c->candidate.backend == c->reference.backend) return LOCKSTEP_OK;
+  /* In MLIR, a kernel still has each dimension's bounds, and barriers that all threads must reach.
+   */
   c->inspector = (side_t){c->candidate.entry, c->reference.backend, NULL};
-  if (compile(c, &c->inspector, c->options, error) != LOCKSTEP_OK)
+  if (compile(c, &c->inspector, c->options, error) == LOCKSTEP_OK ||
+      lockstep_backend_has(c->candidate.backend, LOCKSTEP_MODELS_KERNELS))
+    return LOCKSTEP_OK;
+  if (lockstep_backend_find(context_of(c), "sim", &c->inspector.backend, error) != LOCKSTEP_OK ||
+      compile(c, &c->inspector, c->options, error) != LOCKSTEP_OK)
     add_note(report, "the kernels were not searched for faults: %s", error->message);
   return LOCKSTEP_OK;
 }
@@ -138,6 +148,13 @@ lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bo
   plain.dump_folder = NULL;
   if (!is_rewritten(check) && check->backend == c->reference.backend) plain.opt_level = 0;
   lockstep_status_t status = compile(c, &c->reference, plain, error);
+  if (status == LOCKSTEP_UNSUPPORTED && !is_rewritten(check) && !check->reference &&
+      check->backend != c->reference.backend && lockstep_entry_launches_kernels(spec)) {
+    /* Kernels that are PTX, or hold some, have no other meaning than what that does. */
+    TRY(lockstep_backend_find(context_of(c), "sim", &c->reference.backend, error));
+    status = compile(c, &c->reference, plain, error);
+  }
+  report->reference = c->reference.backend;
   if (status != LOCKSTEP_OK && check->lowering && !check->spec)
     error_prefix(error, "the reference runs the module without your passes; where only they can "
                         "lower it, give a spec with --against: ");

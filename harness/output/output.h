@@ -15,7 +15,8 @@ json_t *json_integers(const int64_t *values, int count);
 const char *json_text_at(const json_t *object, const char *key); /* "" if it has none, or is NULL */
 json_t *json_faults(const faults_t *faults);
 
-#define NO_GPU_NOTE " is a model; no GPU was used" /* after the backend's name */
+#define NO_GPU_NOTE                                                                                \
+  " ran the kernels' real PTX on a model; no GPU was used" /* after the backend's name */
 #define IDLE_PASSES_NOTE "your passes changed nothing, so nothing of them was tested"
 
 void text_append_indented(text_t *text, const char *lines);

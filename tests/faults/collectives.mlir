@@ -8,13 +8,12 @@ gpu.module @kernels {
     %i32 = arith.constant 32 : i32
     %i255 = arith.constant 255 : i32
     %i65535 = arith.constant 65535 : i32
-    %all = arith.constant -1 : i32
     %t = gpu.thread_id x
     %v = memref.load %x[%t] : memref<64xi32>
     %lane = gpu.lane_id
     %low = arith.cmpi ult, %lane, %c16 : index
     scf.if %low {
-      %most = nvvm.redux.sync max %v, %i65535 : i32 -> i32 // WITH %i65535 => %all: divergent
+      %most = nvvm.redux.sync max %v, %i65535 : i32 -> i32 // WITH %i65535 => %i255: divergent
       %odd = arith.trunci %most : i32 to i1
       %votes = nvvm.vote.sync ballot %i65535, %odd -> i32 // WITH %i65535 => %i255: divergent
       %other, %valid = gpu.shuffle xor %votes, %i1, %i16 : i32 // WITH %i16 => %i32: divergent

@@ -13,8 +13,8 @@ UNDIVIDED = ("bench", "bindings", "examples", "library", "model")
 MAY_INCLUDE = {
     "toolkit": (),
     "core": ("toolkit",),
-    "model": ("toolkit", "core/jit"),
-    "frontends": ("toolkit", "core", "model"),
+    "model": ("toolkit",),
+    "frontends": ("toolkit", "model"),
     "backends": ("toolkit", "core", "model", "frontends"),
     "plugins": ("toolkit",),
     "harness": ("toolkit/support",),

@@ -23,6 +23,12 @@ static inline bool is_helper_launch(const lockstep_launch_t *launch) {
 static inline bool has_extents(const lockstep_launch_t *launch) {
   return !is_one_of(launch->strategy, "serial one-block hand-written prebuilt");
 }
+/* Whether a kernel of this strategy may stand for a copy. */
+static inline bool copies_whole_buffers(const char *strategy) {
+  return is_one_of(strategy, "elementwise transpose parallel-loop tiles serial");
+}
+/* On a gpu.binary that was a file of PTX: its name. */
+#define PTX_FILE_ATTR "lockstep.ptx_file"
 /* On an external function that the user has a callback for. */
 #define CALLBACK_ATTR "lockstep.callback"
 /* On a host buffer that a backend uses to read device data back. */

@@ -8,6 +8,7 @@
 /* A box of elements that an op touches if `active` holds. */
 typedef struct {
   MlirValue memref, active;
+  MlirValue stored; /* the value of a plain store of one element, or null */
   MlirValue index[LOCKSTEP_MAX_RANK], reach[LOCKSTEP_MAX_RANK]; /* a null reach is 1 */
 } box_t;
 
@@ -45,7 +46,7 @@ static box_t in_source_of(builder_t *b, const box_t *box, MlirOperation subview)
 }
 
 /* Returns whether the box is inside, also in what its memref is a slice of. */
-static MlirValue check_bounds(builder_t *b, converter_t *c, site_t site, box_t box) {
+static MlirValue check_bounds(builder_t *b, converter_t *c, step_site_t site, box_t box) {
   int rank = rank_of(type_of(box.memref));
   MlirValue inside = build_bool(b, true), shown[2 * LOCKSTEP_MAX_RANK];
   for (int d = 0; d < rank; d++) {
@@ -78,7 +79,7 @@ static MlirValue check_bounds(builder_t *b, converter_t *c, site_t site, box_t b
                    check_bounds(b, c, site, in_source_of(b, &box, defining_op(box.memref))));
 }
 
-static void check_run(converter_t *c, MlirOperation op, int memref, access_kind_t role,
+static void check_run(converter_t *c, MlirOperation op, int memref, model_role_t role,
                       MlirValue rows, MlirValue columns) {
   builder_t b = builder_before(op);
   box_t box = box_at(&b, op, memref);
@@ -86,12 +87,12 @@ static void check_run(converter_t *c, MlirOperation op, int memref, access_kind_
   if (rank > 1) box.reach[rank - 2] = rows;
   if (rank > 0) box.reach[rank - 1] = columns;
   if (columns.ptr) box.active = build_not(&b, ix_equals(&b, columns, 0));
-  site_t site = site_of(op, NULL);
-  site.role = role;
+  step_site_t site = site_of(op, NULL);
+  site.described.role = role;
   check_bounds(&b, c, site, box);
 }
 
-/* With another leading dimension than the memref's own, only the machine can tell. */
+/* With another leading dimension than the memref's own, only the engine can tell. */
 static void check_subgroup_matrix(converter_t *c, MlirOperation op) {
   builder_t b = builder_before(op);
   int memref = !result_count(op);
@@ -106,7 +107,7 @@ static void check_subgroup_matrix(converter_t *c, MlirOperation op) {
                                          op_int_attr(op, "leadDimension", 0))
                              : build_bool(&b, false);
   layout_free(&layout);
-  check_run(c, op, memref, memref ? WRITES : READS,
+  check_run(c, op, memref, memref ? MODEL_WRITES : MODEL_READS,
             build_select(&b, matches, ix(&b, sizes[transposed]), ix(&b, 1)),
             build_select(&b, matches, ix(&b, sizes[!transposed]), ix(&b, 1)));
 }
@@ -119,14 +120,14 @@ void check_matrix_bounds(converter_t *c, MlirOperation kernels) {
     builder_t b = builder_before(*op);
     if (op_is(*op, "nvgpu.device_async_copy")) {
       MlirValue count = ix(&b, op_int_attr(*op, "dstElements", 0));
-      check_run(c, *op, 0, WRITES, NO_VALUE, count);
-      check_run(c, *op, op_segment(*op, 2).first, READS, NO_VALUE,
+      check_run(c, *op, 0, MODEL_WRITES, NO_VALUE, count);
+      check_run(c, *op, op_segment(*op, 2).first, MODEL_READS, NO_VALUE,
                 op_segment(*op, 4).count ? op_operand(*op, operand_count(*op) - 1) : count);
     } else if (op_is(*op, "nvgpu.ldmatrix")) {
       /* The lanes past the last tile give addresses that nothing reads. */
       MlirValue lane = ix_rem(&b, read_id(&b, c, ID_RANK), ix(&b, WARP_SIZE));
       MlirValue row = ix(&b, 16 / type_bytes(element_type(type_of(op_operand(*op, 0)))));
-      check_run(c, *op, 0, READS, NO_VALUE,
+      check_run(c, *op, 0, MODEL_READS, NO_VALUE,
                 build_select(&b, ix_less(&b, lane, ix(&b, 8 * op_int_attr(*op, "numTiles", 0))),
                              row, ix(&b, 0)));
     } else {
@@ -157,17 +158,21 @@ static MlirValue needs_watching(builder_t *b, converter_t *c, MlirValue memref) 
 }
 
 /* `allowed` where the access need not be watched. */
-static MlirValue build_watch(builder_t *b, converter_t *c, site_t site, MlirValue address,
-                             MlirValue needed, MlirValue allowed) {
+static MlirValue build_watch(builder_t *b, converter_t *c, step_site_t site, MlirValue address,
+                             MlirValue stored, MlirValue needed, MlirValue allowed) {
   branch_t branch = begin_if(b, build_and(b, needed, allowed));
+  MlirValue bits = stored.ptr ? build_scalar_bits(b, stored) : NO_VALUE;
+  site.has_value = bits.ptr;
+  if (!bits.ptr) bits = ix(b, 0);
   MlirValue answer = op_result(
-      build_call(b, MODEL_WATCH, VALUES(add_site(b, c, site), address), TYPES(index_type(b))), 0);
+      build_call(b, FIBER_WATCH, VALUES(add_site(b, c, site), address, bits), TYPES(index_type(b))),
+      0);
   begin_else(b, &branch, VALUES(build_cmpi(b, "ne", answer, ix(b, 0))));
   end_if(b, &branch, &allowed, 1);
   return allowed;
 }
 
-static MlirValue check_alignment(builder_t *b, converter_t *c, site_t site, MlirValue address,
+static MlirValue check_alignment(builder_t *b, converter_t *c, step_site_t site, MlirValue address,
                                  int64_t alignment, MlirValue allowed) {
   if (alignment < 2) return allowed;
   MlirValue aligned = ix_divisible(b, address, alignment);
@@ -189,7 +194,7 @@ static bool is_byte_view(MlirValue memref) {
 }
 
 /* Returns whether the op may go ahead, as far as this box goes. It is a run of `count` elements. */
-static MlirValue check_box(builder_t *b, converter_t *c, site_t site, const box_t *box,
+static MlirValue check_box(builder_t *b, converter_t *c, step_site_t site, const box_t *box,
                            int64_t count, int64_t alignment) {
   MlirType type = type_of(box->memref);
   int64_t element = type_bytes(element_type(type));
@@ -199,9 +204,10 @@ static MlirValue check_box(builder_t *b, converter_t *c, site_t site, const box_
   if (alignment < 2 && !c->table->finds_faults) return allowed;
   MlirValue address = build_address(b, box->memref, (values_t){box->index, (size_t)rank_of(type)});
   allowed = check_alignment(b, c, site, address, alignment, build_and(b, allowed, box->active));
-  site.bytes = count * element;
-  if (c->table->finds_faults && site.bytes)
-    allowed = build_watch(b, c, site, address, needs_watching(b, c, box->memref), allowed);
+  site.described.bytes = count * element;
+  if (c->table->finds_faults && site.described.bytes)
+    allowed =
+        build_watch(b, c, site, address, box->stored, needs_watching(b, c, box->memref), allowed);
   return build_or(b, allowed, build_not(b, box->active));
 }
 
@@ -254,7 +260,7 @@ static void move_by(builder_t *b, box_t *box, MlirValue offset) {
   }
 }
 
-static MlirValue check_lanes(builder_t *b, converter_t *c, site_t site, MlirOperation op,
+static MlirValue check_lanes(builder_t *b, converter_t *c, step_site_t site, MlirOperation op,
                              const box_t *first, MlirType vector) {
   bool gathers = op_is_any(op, "vector.gather vector.scatter"),
        packs = op_is_any(op, "vector.expandload vector.compressstore");
@@ -287,21 +293,6 @@ static MlirValue check_lanes(builder_t *b, converter_t *c, site_t site, MlirOper
 
 /* ---- Each kind of op ---- */
 
-enum { NOT_ATOMIC = 0, ACQUIRE = 4, RELEASE = 5 }; /* LLVM's orderings; the stronger ones follow */
-
-static int64_t ordering_of(MlirOperation op) {
-  if (op_is_any(op, "memref.atomic_rmw memref.generic_atomic_rmw")) return RELEASE + 1;
-  int64_t ordering =
-      op_int_attr(op, op_is(op, "llvm.cmpxchg") ? "success_ordering" : "ordering", NOT_ATOMIC);
-  return ordering ? ordering : op_has_attr(op, "volatile_");
-}
-
-bool is_atomic(MlirOperation op) {
-  return op_is_any(op, "memref.atomic_rmw memref.generic_atomic_rmw llvm.atomicrmw llvm.cmpxchg "
-                       "llvm.load llvm.store") &&
-         ordering_of(op);
-}
-
 static bool only_moves(MlirValue value) {
   FOR_EACH_USE (use, value) {
     MlirOperation user = mlirOpOperandGetOwner(use);
@@ -317,21 +308,16 @@ static bool only_moves(MlirValue value) {
   return true;
 }
 
-/* An atomic whose result nothing uses cannot be relied on to follow another, so it acquires
- * nothing. */
-static site_t describe_access(const converter_t *c, MlirOperation op, bool writes) {
-  site_t site = site_of(op, NULL);
-  site.role = is_atomic(op) ? UPDATES : writes ? WRITES : READS;
-  site.flag = !writes;
-  int64_t ordering = !is_atomic(op) ? NOT_ATOMIC : c->has_fences ? RELEASE + 1 : ordering_of(op);
-  site.releases = writes && ordering >= RELEASE;
-  site.acquires = ordering >= ACQUIRE && ordering != RELEASE && result_count(op) &&
-                  value_is_used(op_result(op, 0));
+static step_site_t describe_access(MlirOperation op, bool writes) {
+  step_site_t site = site_of(op, NULL);
+  site.described.role = writes ? MODEL_WRITES : MODEL_READS;
+  if (writes && is_atomic(op) && result_count(op)) site.described.role = MODEL_UPDATES;
+  site.described.order = order_of(op);
+  site.described.ignores_result = !result_count(op) || !value_is_used(op_result(op, 0));
   /* Bufferization copies tensors whole, also those that are still being filled. */
   const char *strategy = op_string_attr(enclosing_op(op, "gpu.func func.func"), STRATEGY_ATTR);
-  site.only_moves = site.role == READS &&
-                    is_one_of(strategy, "elementwise transpose parallel-loop tiles serial") &&
-                    only_moves(op_result(op, 0));
+  site.described.only_moves = site.described.role == MODEL_READS &&
+                              copies_whole_buffers(strategy) && only_moves(op_result(op, 0));
   return site;
 }
 
@@ -356,7 +342,7 @@ static void finish_access(builder_t *b, converter_t *c, MlirOperation op, MlirVa
   MlirType type = result_count(op) ? type_of(op_result(op, 0)) : (MlirType){NULL};
   if (polls) {
     builder_t after = builder_after(op);
-    site_t site = site_of(op, step_poll);
+    step_site_t site = site_of(op, step_poll);
     site.flag = !is_shared;
     build_notice(&after, c, site, VALUES(op_result(op, 0)));
   }
@@ -382,8 +368,9 @@ static void instrument_memref_access(converter_t *c, MlirOperation op,
                                      const memory_access_t *access) {
   builder_t b = builder_before(op);
   MlirType type = type_of(access->memref);
-  site_t site = describe_access(c, op, access->writes);
+  step_site_t site = describe_access(op, access->writes);
   box_t box = box_at(&b, op, access->indices.first - 1);
+  if (op_is(op, "memref.store")) box.stored = op_operand(op, 0);
   bool is_single = !access->vector.ptr || mlirTypeIsAVector(element_type(type));
   int64_t count = is_single ? 1 : element_count(access->vector);
   bool is_run = is_single || (op_is_any(op, "vector.load vector.store") &&
@@ -400,13 +387,15 @@ static void instrument_pointer_access(converter_t *c, MlirOperation op) {
   builder_t b = builder_before(op);
   int pointer = op_is(op, "llvm.store");
   MlirType type = type_of(op_is(op, "llvm.load") ? op_result(op, 0) : op_operand(op, !pointer));
-  site_t site = describe_access(c, op, !op_is(op, "llvm.load"));
-  site.bytes = mlirTypeIsALLVMPointerType(type) ? 8 : type_bytes(type);
+  step_site_t site = describe_access(op, !op_is(op, "llvm.load"));
+  site.described.bytes = mlirTypeIsALLVMPointerType(type) ? 8 : type_bytes(type);
   MlirValue address = pointer_to_index(&b, op_operand(op, pointer)), allowed = build_bool(&b, true);
-  allowed =
-      check_alignment(&b, c, site, address, op_int_attr(op, "alignment", site.bytes), allowed);
-  if (c->table->finds_faults && site.bytes)
-    allowed = build_watch(&b, c, site, address, build_bool(&b, true), allowed);
+  allowed = check_alignment(&b, c, site, address,
+                            op_int_attr(op, "alignment", site.described.bytes), allowed);
+  /* A pointer has no bounds of its own, so only the model can keep it from the host's memory. */
+  MlirValue stored = pointer && !is_atomic(op) ? op_operand(op, 0) : NO_VALUE;
+  if (site.described.bytes)
+    allowed = build_watch(&b, c, site, address, stored, build_bool(&b, true), allowed);
   finish_access(&b, c, op, allowed, may_poll(op, pointer, 1),
                 ends_with(type_string(type_of(op_operand(op, pointer))), "<3>"));
 }
@@ -414,10 +403,10 @@ static void instrument_pointer_access(converter_t *c, MlirOperation op) {
 static void register_private_buffer(converter_t *c, MlirOperation alloca) {
   builder_t b = builder_after(alloca);
   MlirValue buffer = op_result(alloca, 0);
-  site_t site = site_of(alloca, step_private_buffer);
+  step_site_t site = site_of(alloca, step_private_buffer);
   site.text = type_string(type_of(buffer));
-  site.bytes = max_i64(type_bytes(element_type(type_of(buffer))), 1);
-  MlirValue bytes = ix(&b, site.bytes);
+  site.described.bytes = max_i64(type_bytes(element_type(type_of(buffer))), 1);
+  MlirValue bytes = ix(&b, site.described.bytes);
   for (int d = 0; d < rank_of(type_of(buffer)); d++)
     bytes = ix_mul(&b, bytes, build_dim(&b, buffer, d));
   MlirValue flags = build_value(&b, "memref.alloca", VALUES(bytes), parse_type(&b, "memref<?xi8>"),

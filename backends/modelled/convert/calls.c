@@ -7,7 +7,7 @@ MlirValue record_of(const builder_t *b, converter_t *c) {
   if (!map_get(&c->records, function.ptr)) {
     builder_t start = builder_at_start(function);
     MlirValue address =
-        op_result(build_call(&start, MODEL_RECORD, NO_VALUES, TYPES(index_type(b))), 0);
+        op_result(build_call(&start, FIBER_RECORD, NO_VALUES, TYPES(index_type(b))), 0);
     MlirType type =
         memref_type_for(index_type(b), VALUES(ix(&start, ID_COUNT)), mlirAttributeGetNull());
     MlirValue record = build_memref_at(&start, address, type, NO_VALUES);
@@ -21,19 +21,50 @@ MlirValue read_id(builder_t *b, converter_t *c, int position) {
   return build_load(b, record_of(b, c), VALUES(ix(b, position)));
 }
 
-site_t site_of(MlirOperation op, step_t step) {
-  return (site_t){.place = op_place(op), .name = op_name(op), .step = step, .choice = -1};
+model_order_t order_of(MlirOperation op) {
+  enum { LLVM_ACQUIRE = 4, LLVM_RELEASE = 5 }; /* the weaker ones are before, the stronger after */
+  if (op_is_any(op, "memref.atomic_rmw memref.generic_atomic_rmw")) return MODEL_ACQUIRE_RELEASE;
+  if (!op_is_any(op, "llvm.atomicrmw llvm.cmpxchg llvm.load llvm.store llvm.fence"))
+    return MODEL_WEAK;
+  int64_t ordering =
+      op_int_attr(op, op_is(op, "llvm.cmpxchg") ? "success_ordering" : "ordering", 0);
+  if (ordering == LLVM_ACQUIRE) return MODEL_ACQUIRE;
+  if (ordering == LLVM_RELEASE) return MODEL_RELEASE;
+  if (ordering > LLVM_RELEASE) return MODEL_ACQUIRE_RELEASE;
+  return ordering || op_has_attr(op, "volatile_") ? MODEL_RELAXED : MODEL_WEAK;
 }
 
-MlirValue add_site(builder_t *b, converter_t *c, site_t site) {
+model_scope_t scope_of(MlirOperation op) {
+  const char *scope = op_is(op, "nvvm.memory.barrier") ? op_enum_attr(op, "scope")
+                                                       : op_string_attr(op, "syncscope");
+  if (is_one_of(scope, "cta block singlethread")) return MODEL_BLOCK;
+  if (same_string(scope, "cluster") ||
+      op_is_any(op, "nvvm.fence.sc.cluster nvvm.fence.mbarrier.init nvvm.fence.sync_restrict"))
+    return MODEL_CLUSTER;
+  return MODEL_GPU;
+}
+
+step_site_t site_of(MlirOperation op, step_t step) {
+  place_t place = op_place(op);
+  model_site_t described = {.name = op_name(op),
+                            .file = place.file,
+                            .line = place.line,
+                            .column = place.column,
+                            .scope = scope_of(op),
+                            .alignment = 1,
+                            .needs_everyone = true};
+  return (step_site_t){.described = described, .step = step, .choice = -1};
+}
+
+MlirValue add_site(builder_t *b, converter_t *c, step_site_t site) {
   LIST_PUSH(&c->table->sites, site);
   return ix(b, (int64_t)c->table->sites.count - 1);
 }
 
-const site_t *called_site(const converter_t *c, MlirOperation op) {
+const step_site_t *called_site(const converter_t *c, MlirOperation op) {
   int64_t index = 0;
   return op_is(op, "func.call") &&
-                 is_one_of(op_string_attr(op, "callee"), MODEL_STEP " " MODEL_WATCH) &&
+                 is_one_of(op_string_attr(op, "callee"), FIBER_STEP " " FIBER_WATCH) &&
                  constant_int(op_operand(op, 0), &index)
              ? &c->table->sites.items[index]
              : NULL;
@@ -67,6 +98,16 @@ static void spread_value(builder_t *b, MlirValue value, value_list_t *words) {
   }
 }
 
+MlirValue build_scalar_bits(builder_t *b, MlirValue value) {
+  MlirType type = type_of(value);
+  if (mlirTypeIsAShaped(type) || !bit_width(type) || bit_width(type) > 64) return NO_VALUE;
+  value_list_t words = {0};
+  spread_value(b, value, &words);
+  MlirValue bits = words.items[0];
+  LIST_FREE(&words);
+  return bits;
+}
+
 static MlirValue collect_value(builder_t *b, converter_t *c, MlirType type, bool takes_tag,
                                int *slot) {
   if (!mlirTypeIsALLVMStructType(type))
@@ -82,7 +123,7 @@ static MlirValue collect_value(builder_t *b, converter_t *c, MlirType type, bool
   return value;
 }
 
-void build_step(builder_t *b, converter_t *c, site_t site, values_t operands, types_t types,
+void build_step(builder_t *b, converter_t *c, step_site_t site, values_t operands, types_t types,
                 MlirValue *results) {
   value_list_t words = {0};
   for (segment_t *group = site.groups; group < site.groups + MOST_GROUPS; group++) {
@@ -94,13 +135,13 @@ void build_step(builder_t *b, converter_t *c, site_t site, values_t operands, ty
   for (size_t i = 0; i < words.count && i < SLOT_COUNT; i++)
     build_store(b, words.items[i], record_of(b, c), VALUES(ix(b, ID_SLOTS + (int64_t)i)));
   LIST_FREE(&words);
-  build_call(b, MODEL_STEP, VALUES(add_site(b, c, site)), NO_TYPES);
+  build_call(b, FIBER_STEP, VALUES(add_site(b, c, site)), NO_TYPES);
   int slot = 0;
   for (size_t i = 0; i < types.count; i++)
     results[i] = collect_value(b, c, types.items[i], site.step == step_wgmma, &slot);
 }
 
-void build_notice(builder_t *b, converter_t *c, site_t site, values_t operands) {
+void build_notice(builder_t *b, converter_t *c, step_site_t site, values_t operands) {
   site.groups[0] = (segment_t){0, (int)operands.count};
   build_step(b, c, site, operands, NO_TYPES, NULL);
 }

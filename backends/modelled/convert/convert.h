@@ -3,28 +3,32 @@
 #define LOCKSTEP_CONVERT_CONVERT_H
 
 #include "lower/lower.h"
-#include "model/machine/steps.h"
+#include "modelled/fibers/steps.h"
 
 typedef struct {
   kernel_table_t *table;
-  map_t records;   /* of each function */
-  bool has_fences; /* so that relaxed atomics may order accesses too */
+  map_t records; /* of each function */
 } converter_t;
 
-/* ---- calls.c: talking to the machine ---- */
+/* ---- calls.c: talking to the engine ---- */
 
 MlirValue record_of(const builder_t *b, converter_t *c); /* made at the function's start */
 MlirValue read_id(builder_t *b, converter_t *c, int position);
-site_t site_of(MlirOperation op, step_t step);
-MlirValue add_site(builder_t *b, converter_t *c, site_t site);
+step_site_t site_of(MlirOperation op, step_t step);
+MlirValue add_site(builder_t *b, converter_t *c, step_site_t site);
 /* `site.groups` says which of the operands belong together; a struct or a wide vector is spread
  * over several slots. `results` has types on the way in, and receives values. */
-void build_step(builder_t *b, converter_t *c, site_t site, values_t operands, types_t types,
+void build_step(builder_t *b, converter_t *c, step_site_t site, values_t operands, types_t types,
                 MlirValue *results);
 /* A step without results, whose operands are all one group. */
-void build_notice(builder_t *b, converter_t *c, site_t site, values_t operands);
-/* The site that an op calls the machine with, or NULL. */
-const site_t *called_site(const converter_t *c, MlirOperation op);
+void build_notice(builder_t *b, converter_t *c, step_site_t site, values_t operands);
+/* The site that an op calls the engine with, or NULL. */
+const step_site_t *called_site(const converter_t *c, MlirOperation op);
+/* Its bits as an index; null unless it is one scalar of at most 64 of them. */
+MlirValue build_scalar_bits(builder_t *b, MlirValue value);
+/* Of an atomic or a fence. A volatile access counts as a relaxed one, as it does in PTX. */
+model_order_t order_of(MlirOperation op);
+model_scope_t scope_of(MlirOperation op);
 MlirValue pointer_to_index(builder_t *b, MlirValue pointer);
 
 /* ---- The steps of the conversion, in order ---- */
@@ -32,7 +36,7 @@ MlirValue pointer_to_index(builder_t *b, MlirValue pointer);
 /* accesses.c */
 void check_matrix_bounds(converter_t *c, MlirOperation kernels);
 void instrument_accesses(converter_t *c, MlirOperation kernels);
-bool is_atomic(MlirOperation op);
+static inline bool is_atomic(MlirOperation op) { return order_of(op) != MODEL_WEAK; }
 
 /* matrices.c */
 lockstep_status_t convert_subgroup_matrices(converter_t *c, MlirOperation kernels,
@@ -40,7 +44,7 @@ lockstep_status_t convert_subgroup_matrices(converter_t *c, MlirOperation kernel
 void watch_accumulators(converter_t *c, MlirOperation kernels);
 bool is_accumulator_tag(MlirType structure, intptr_t field);
 /* False if the model lacks this form of the op. */
-bool read_product(MlirOperation op, product_t *product);
+bool read_product(MlirOperation op, model_product_t *product);
 
 /* ids.c: the value of an op that needs no step, or null. */
 MlirValue compute_in_place(builder_t *b, converter_t *c, MlirOperation op);

@@ -50,8 +50,8 @@ static MlirValue compute_id(builder_t *b, converter_t *c, MlirOperation op) {
   if (op_is(op, REGISTER "dynamic.smem.size")) return read_id(b, c, ID_DYNAMIC_SHARED_BYTES);
   if (starts_with(name, REGISTER "lanemask.")) return lane_mask(b, c, strrchr(name, '.') + 1);
   if (op_is(op, REGISTER "cluster.ctarank"))
-    return ix_div(b, ix_rem(b, read_id(b, c, ID_SHARED), ix(b, CLUSTER_WINDOW)),
-                  ix(b, SHARED_WINDOW));
+    return ix_div(b, ix_rem(b, read_id(b, c, ID_SHARED), ix(b, MODEL_CLUSTER_WINDOW)),
+                  ix(b, MODEL_SHARED_WINDOW));
   if (!op_is(op, REGISTER "cluster.nctarank")) return NO_VALUE;
   MlirValue blocks = ix(b, 1);
   for (int axis = 0; axis < 3; axis++)
@@ -76,11 +76,13 @@ static MlirValue compute_pointer(builder_t *b, converter_t *c, MlirOperation op)
   MlirValue address = NO_VALUE;
   if (op_is(op, "nvvm.mapa")) {
     MlirValue rank = build_resize(b, op_operand(op, 1), index_type(b));
-    MlirValue offset = ix_rem(b, pointer_to_index(b, op_operand(op, 0)), ix(b, SHARED_WINDOW));
-    address = ix_add(b, in_window(b, c, offset, CLUSTER_WINDOW), ix_times(b, rank, SHARED_WINDOW));
+    MlirValue offset =
+        ix_rem(b, pointer_to_index(b, op_operand(op, 0)), ix(b, MODEL_SHARED_WINDOW));
+    address = ix_add(b, in_window(b, c, offset, MODEL_CLUSTER_WINDOW),
+                     ix_times(b, rank, MODEL_SHARED_WINDOW));
   } else if (space == SHARED_SPACE || space == CLUSTER_SPACE) {
     address = in_window(b, c, build_resize(b, op_operand(op, 0), index_type(b)),
-                        space == SHARED_SPACE ? SHARED_WINDOW : CLUSTER_WINDOW);
+                        space == SHARED_SPACE ? MODEL_SHARED_WINDOW : MODEL_CLUSTER_WINDOW);
   }
   return address.ptr
              ? build_cast(b, "llvm.inttoptr", build_resize(b, address, int_type(b, 64)), type)

@@ -20,52 +20,52 @@ static const char *interned(MlirOperation op, text_t *text) {
   return name;
 }
 
-/* ---- Variables ---- */
+/* ---- Arguments and shared buffers ---- */
 
-static void list_parameters(MlirOperation function, kernel_t *kernel) {
-  for (int i = 0, position = 0; i < workgroup_arguments(function).first; i++) {
+static void list_parameters(MlirOperation function, fiber_kernel_t *kernel) {
+  for (int i = 0; i < workgroup_arguments(function).first; i++) {
     MlirValue argument = block_argument(op_body(function), i);
     MlirType type = type_of(argument);
-    variable_t variable = {.position = position,
-                           .kind = is_tensor_map(type) ? TENSOR_MAP_PARAMETER : SCALAR_PARAMETER};
-    if (mlirTypeIsAMemRef(type) && rank_of(type) <= LOCKSTEP_MAX_RANK &&
-        type_bytes(element_type(type))) {
-      variable.kind = MEMREF_PARAMETER;
-      variable.rank = rank_of(type);
-      variable.element_bytes = type_bytes(element_type(type));
-    }
-    kernel->hides_memory |=
-        variable.kind == SCALAR_PARAMETER && (is_memref(type) || mlirTypeIsALLVMPointerType(type));
-    variable.written = variable.kind != SCALAR_PARAMETER && may_be_written(argument);
-    text_t name = {0};
-    text_printf(&name, "the kernel's argument %d, a %s", i,
-                variable.kind == TENSOR_MAP_PARAMETER ? "tensor map" : type_string(type));
-    variable.name = interned(function, &name);
-    LIST_PUSH(&kernel->variables, variable);
-    position += parameter_count(type);
+    bool is_described = mlirTypeIsAMemRef(type) && rank_of(type) <= LOCKSTEP_MAX_RANK &&
+                        type_bytes(element_type(type));
+    kernel->uses_pointers |= mlirTypeIsALLVMPointerType(type) || (is_memref(type) && !is_described);
+    kernel->model.has_unlisted_memory |= is_memref(type) && !is_described;
+    LIST_PUSH(&kernel->writes_argument,
+              (is_described || is_tensor_map(type)) && may_be_written(argument));
   }
 }
 
+/* As ptxas gives them to a kernel that has setmaxnreg. 0 if its block's size is not known. */
+static int count_registers(MlirOperation function) {
+  enum { BLOCK_REGISTERS = 65536, MOST_REGISTERS = 255, GRANULE = 8 };
+  MlirAttribute sizes = op_attr(function, "known_block_size");
+  if (!sizes.ptr) return 0;
+  int64_t threads = op_int_attr(function, "nvvm.minctasm", 1);
+  for (intptr_t d = 0; d < mlirDenseArrayGetNumElements(sizes); d++)
+    threads *= mlirDenseI32ArrayGetElement(sizes, d);
+  int64_t most = op_int_attr(function, "nvvm.maxnreg", MOST_REGISTERS);
+  return (int)(min_i64(BLOCK_REGISTERS / max_i64(threads, 1), most) / GRANULE * GRANULE);
+}
+
 /* Takes `name`. */
-static variable_t place_shared(int64_t *used, MlirOperation op, MlirType type, int64_t alignment,
-                               text_t *name) {
+static model_shared_buffer_t place_shared(int64_t *used, MlirOperation op, MlirType type,
+                                          int64_t alignment, text_t *name) {
   text_printf(name, ", a %s", type_string(in_default_space(type)));
-  variable_t variable = {.kind = SHARED_BUFFER,
-                         .name = interned(op, name),
-                         .position = round_up(*used, alignment),
-                         .element_bytes = max_i64(type_bytes(element_type(type)), 1),
-                         .bytes = type_bytes(type),
-                         .rank = (int)min_i64(rank_of(type), LOCKSTEP_MAX_RANK)};
-  for (int d = 0; d < variable.rank; d++) variable.shape[d] = mlirShapedTypeGetDimSize(type, d);
-  *used = variable.position + variable.bytes;
-  return variable;
+  model_shared_buffer_t shared = {.name = interned(op, name),
+                                  .offset = round_up(*used, alignment),
+                                  .element_bytes = max_i64(type_bytes(element_type(type)), 1),
+                                  .bytes = type_bytes(type),
+                                  .rank = (int)min_i64(rank_of(type), LOCKSTEP_MAX_RANK)};
+  for (int d = 0; d < shared.rank; d++) shared.shape[d] = mlirShapedTypeGetDimSize(type, d);
+  *used = shared.offset + shared.bytes;
+  return shared;
 }
 
 static MlirValue shared_at(builder_t *b, converter_t *c, int64_t offset, MlirType type) {
   return build_memref_over(b, ix_plus(b, read_id(b, c, ID_SHARED), offset), type, NO_VALUES);
 }
 
-static void place_attributions(converter_t *c, MlirOperation function, kernel_t *kernel,
+static void place_attributions(converter_t *c, MlirOperation function, fiber_kernel_t *kernel,
                                bool with_nvidia_ops) {
   segment_t workgroup = workgroup_arguments(function);
   MlirBlock body = op_body(function);
@@ -77,11 +77,11 @@ static void place_attributions(converter_t *c, MlirOperation function, kernel_t 
     if (i < workgroup.count) {
       text_t name = {0};
       text_printf(&name, "workgroup buffer %d", i);
-      variable_t variable = place_shared(
-          &kernel->shared_bytes, function, type,
+      model_shared_buffer_t shared = place_shared(
+          &kernel->model.dynamic_shared_offset, function, type,
           shared_alignment(type_bytes(type), buffer_alignment(type), with_nvidia_ops), &name);
-      LIST_PUSH(&kernel->variables, variable);
-      placed = shared_at(&b, c, variable.position, type);
+      LIST_PUSH(&kernel->shared_buffers, shared);
+      placed = shared_at(&b, c, shared.offset, type);
     } else {
       placed = build_value(
           &b, "memref.alloca", NO_VALUES, type,
@@ -108,16 +108,16 @@ static void place_globals(converter_t *c, MlirOperation kernels, const launched_
     else
       text_printf(&name, "@%s", symbol_name(global));
     int64_t declared = op_int_attr(global, "alignment", buffer_alignment(type));
-    variable_t variable = place_shared(
+    model_shared_buffer_t shared = place_shared(
         &used, global, type, shared_alignment(type_bytes(type), declared, with_nvidia_ops), &name);
     LIST_EACH (kernel, *launched) {
-      LIST_PUSH(&c->table->kernels.items[kernel->index].variables, variable);
-      c->table->kernels.items[kernel->index].shared_bytes = used;
+      LIST_PUSH(&c->table->kernels.items[kernel->index].shared_buffers, shared);
+      c->table->kernels.items[kernel->index].model.dynamic_shared_offset = used;
     }
     LIST_EACH (use, uses) {
       if (!use->ptr || !same_string(op_string_attr(*use, "name"), symbol_name(global))) continue;
       builder_t b = builder_before(*use);
-      replace_op(*use, VALUES(shared_at(&b, c, variable.position, type)));
+      replace_op(*use, VALUES(shared_at(&b, c, shared.offset, type)));
       *use = NO_OP;
     }
     mlirOperationDestroy(global);
@@ -125,9 +125,9 @@ static void place_globals(converter_t *c, MlirOperation kernels, const launched_
   LIST_FREE(&uses);
 }
 
-/* ---- What the machine has to know ---- */
+/* ---- What the engine has to know ---- */
 
-static void note_op(const converter_t *c, MlirOperation op, kernel_t *kernel) {
+static void note_op(const converter_t *c, MlirOperation op, fiber_kernel_t *kernel) {
   /* Without optimisation, every value gets a slot on the stack. */
   for (int i = 0; i < result_count(op); i++) {
     MlirType type = type_of(op_result(op, i));
@@ -135,20 +135,23 @@ static void note_op(const converter_t *c, MlirOperation op, kernel_t *kernel) {
                                  : is_memref(type)          ? 256
                                                             : 2 * type_bytes(type));
   }
-  kernel->orders_blocks |= is_atomic(op) && !atomic_commutes(op);
-  kernel->hides_memory |=
-      op_is_any(op, "memref.alloc memref.get_global llvm.alloca llvm.mlir.addressof");
-  const site_t *site = called_site(c, op);
+  kernel->model.orders_blocks |= is_atomic(op) && !atomic_commutes(op);
+  kernel->model.has_unlisted_memory |= op_is_any(op, "memref.alloc llvm.mlir.addressof");
+  const step_site_t *site = called_site(c, op);
   if (!site) return;
+  const model_site_t *described = &site->described;
   step_t step = site->step;
-  kernel->acquires |= site->acquires;
-  kernel->polls |= step == step_poll && site->flag;
-  kernel->orders_blocks |= kernel->polls || step == step_print || step == step_tensor_reduce;
+  model_kernel_t *model = &kernel->model;
+  kernel->uses_pointers |= !step && starts_with(described->name, "llvm.");
+  model->acquires |= model_acquires(described->order) && !described->ignores_result;
+  model->has_narrow_atomics |= !step && described->scope < MODEL_GPU;
+  model->polls |= step == step_poll && site->flag;
+  model->orders_blocks |= step == step_print || step == step_tensor_reduce;
   kernel->waits |= step && step != step_out_of_bounds && step != step_misaligned &&
-                   step != step_private_buffer && step != step_print;
+                   step != step_private_buffer && step != step_print && step != step_fence;
 }
 
-static void note_function(const converter_t *c, MlirOperation function, kernel_t *kernel) {
+static void note_function(const converter_t *c, MlirOperation function, fiber_kernel_t *kernel) {
   op_list_t ops = collect_ops(function, NULL);
   LIST_EACH (op, ops) note_op(c, *op, kernel);
   LIST_FREE(&ops);
@@ -194,9 +197,10 @@ static void move_out(converter_t *c, MlirOperation kernels, const launched_list_
   enum { RUNTIME_STACK_BYTES = 96 << 10 };
   MlirOperation module = op_parent(kernels);
   LIST_EACH (one, *launched) {
-    kernel_t *kernel = &c->table->kernels.items[one->index];
+    fiber_kernel_t *kernel = &c->table->kernels.items[one->index];
     kernel->stack_bytes = RUNTIME_STACK_BYTES;
-    kernel->orders_blocks =
+    kernel->model.registers = count_registers(one->function);
+    kernel->model.orders_blocks =
         op_has_attr(module, TRACKED_MODULE_ATTR); /* its atomics are plain accesses */
     FOR_EACH_OP (op, op_body(kernels))
       if (op.ptr == one->function.ptr || op_is(op, "func.func")) note_function(c, op, kernel);
@@ -211,6 +215,13 @@ static void move_out(converter_t *c, MlirOperation kernels, const launched_list_
   FOR_EACH_OP (op, op_body(kernels)) {
     if (op_is(op, "gpu.func") || find_symbol(module, symbol_name(op)).ptr) continue;
     builder_t b = builder_at_end(module);
+    if (op_is(op, "memref.global") && !op_has_attr(op, "constant")) {
+      int64_t bytes = type_bytes(mlirTypeAttrGetValue(op_attr(op, "type")));
+      LIST_PUSH(&c->table->globals, (device_global_t){.name = symbol_name(op), .bytes = bytes});
+    }
+    if (op_is(op, "memref.global") && op_has_attr(op, "constant"))
+      LIST_EACH (one, *launched)
+        c->table->kernels.items[one->index].model.has_unlisted_memory = true;
     if (op_is(op, "func.func") && op_body(op).ptr)
       move_function(op, module, symbol_name(op));
     else
@@ -232,7 +243,6 @@ static lockstep_status_t convert_module(converter_t *c, MlirOperation kernels,
     TRY(run_transform(kernels, scripts_mlir, "unfold_vector_arithmetic", error));
   LIST_EACH (one, *launched) list_parameters(one->function, &c->table->kernels.items[one->index]);
   bool with_nvidia_ops = uses_nvidia_ops(kernels);
-  c->has_fences = contains_op(kernels, "nvvm.memory.barrier nvvm.fence.sc.cluster llvm.fence");
   check_divisions(kernels);
   check_matrix_bounds(c, kernels);
   TRY(convert_subgroup_matrices(c, kernels, error));
@@ -268,9 +278,28 @@ static launched_list_t find_launched(MlirOperation kernels, const lockstep_launc
       continue;
     }
     LIST_PUSH(&launched, (launched_t){function, table->kernels.count});
-    LIST_PUSH(&table->kernels, (kernel_t){0});
+    LIST_PUSH(&table->kernels, (fiber_kernel_t){0});
   }
   return launched;
+}
+
+static void build_globals_function(MlirOperation module, const kernel_table_t *table) {
+  builder_t b = builder_at_end(module);
+  MlirOperation function = build_function(&b, GLOBALS_FUNCTION, TYPES(index_type(&b)), NO_TYPES,
+                                          create_block(&b, TYPES(index_type(&b))));
+  op_set_attr(function, DEVICE_CODE_ATTR, unit_attr(&b));
+  b = builder_at_start(function);
+  MlirType list_type = memref_type_for(
+      index_type(&b), VALUES(ix(&b, (int64_t)table->globals.count)), mlirAttributeGetNull());
+  MlirValue list = build_memref_at(&b, block_argument(op_body(function), 0), list_type, NO_VALUES);
+  for (size_t i = 0; i < table->globals.count; i++) {
+    const char *name = table->globals.items[i].name;
+    MlirType type = mlirTypeAttrGetValue(op_attr(find_symbol(module, name), "type"));
+    MlirValue global = build_value(&b, "memref.get_global", NO_VALUES, type,
+                                   ATTRS({"name", symbol_attr(&b, name)}));
+    build_store(&b, build_base_address(&b, global), list, VALUES(ix(&b, (int64_t)i)));
+  }
+  build_op(&b, "func.return", NO_VALUES, NO_TYPES, NO_ATTRS);
 }
 
 static bool is_unmodelled(MlirOperation op) {
@@ -292,13 +321,7 @@ lockstep_status_t convert_kernels(MlirOperation module, const lockstep_launch_t 
     map_free(&c.records);
     TRY(status);
   }
+  if (table->globals.count) build_globals_function(module, table);
   MlirOperation refused = find_op(module, is_unmodelled);
   return refused.ptr ? refuse_op(refused, error) : LOCKSTEP_OK;
-}
-
-void kernel_table_free(kernel_table_t *table) {
-  LIST_EACH (kernel, table->kernels) LIST_FREE(&kernel->variables);
-  LIST_FREE(&table->kernels);
-  LIST_FREE(&table->kernel_of);
-  LIST_FREE(&table->sites);
 }

@@ -4,23 +4,26 @@
 #include <mlir-c/Dialect/LLVM.h>
 #include <stdio.h>
 
-static format_t format_named(const char *name) {
-  static const char *const names[] = {"f16",    "bf16",   "tf32", "f32", "f64",
-                                      "s8 si8", "u8 ui8", "s4",   "u4",  "s32 i32"};
-  format_t format = AS_F16;
-  while (format < AS_OTHER && !is_one_of(name, names[format])) format++;
-  return format;
+static model_format_t format_named(const char *name) {
+  static const char *const names[] = {"f16", "bf16",    "tf32",          "f32",
+                                      "f64", "s8 si8",  "u8 ui8",        "s4",
+                                      "u4",  "s32 i32", "e4m3 f8E4M3FN", "e5m2 f8E5M2"};
+  model_format_t format = MODEL_F16;
+  while (format < COUNT_OF(names) && !is_one_of(name, names[format])) format++;
+  return format < COUNT_OF(names) ? format : MODEL_FORMAT_COUNT;
 }
 
-static format_t format_of(MlirType type) { return format_named(type_string(element_type(type))); }
+static model_format_t format_of(MlirType type) {
+  return format_named(type_string(element_type(type)));
+}
 
-static void read_shape(MlirOperation op, product_t *product) {
+static void read_shape(MlirOperation op, model_product_t *product) {
   text_t text = {0};
   mlirAttributePrint(op_attr(op, "shape"), append_to_text, &text);
   char *at = text.data;
-  for (int i = 0; i < 3; i++)
-    *(int *[]){&product->m, &product->n, &product->k}[i] =
-        (int)strtol(strchr(at, '=') + 1, &at, 10);
+  product->m = (int)strtol(strchr(at, '=') + 1, &at, 10);
+  product->n = (int)strtol(strchr(at, '=') + 1, &at, 10);
+  product->k = (int)strtol(strchr(at, '=') + 1, &at, 10);
   text_free(&text);
 }
 
@@ -28,19 +31,19 @@ static bool says(MlirOperation op, const char *attribute, const char *word) {
   return same_string(op_enum_attr(op, attribute), word);
 }
 
-static format_t multiplicand_format(MlirOperation op, const char *attribute) {
+static model_format_t multiplicand_format(MlirOperation op, const char *attribute) {
   return op_has_attr(op, attribute) ? format_named(op_enum_attr(op, attribute))
                                     : format_of(type_of(op_operand(op, 0)));
 }
 
-bool read_product(MlirOperation op, product_t *p) {
+bool read_product(MlirOperation op, model_product_t *p) {
   read_shape(op, p);
   if (op_is(op, "nvvm.mma.sync")) {
     p->a = multiplicand_format(op, "multiplicandAPtxType");
     p->b = multiplicand_format(op, "multiplicandBPtxType");
     p->c = format_of(mlirLLVMStructTypeGetElementType(type_of(op_result(op, 0)), 0));
     p->saturates = says(op, "intOverflowBehavior", "satfinite");
-    if ((p->m == 8 && p->a == AS_F16) || (p->a == AS_F64 && p->m != 8) ||
+    if ((p->m == 8 && p->a == MODEL_F16) ||
         format_of(type_of(op_operand(op, operand_count(op) - 1))) != p->c)
       return false;
   } else {
@@ -50,10 +53,11 @@ bool read_product(MlirOperation op, product_t *p) {
     p->saturates = says(op, "satfinite", "satfinite");
     p->overwrites = says(op, "scaleD", "zero");
     p->negates = says(op, "scaleA", "neg") != says(op, "scaleB", "neg");
+    p->is_of_warpgroup = true;
     p->a_transposed = says(op, "layoutA", "col");
     p->b_transposed = says(op, "layoutB", "row");
   }
-  return p->a != AS_OTHER && p->b != AS_OTHER && p->c != AS_OTHER;
+  return p->a != MODEL_FORMAT_COUNT && p->b != MODEL_FORMAT_COUNT && p->c != MODEL_FORMAT_COUNT;
 }
 
 /* ---- Subgroup matrices: each lane holds a vector of its elements ---- */
@@ -90,7 +94,7 @@ static bool is_modelled_matrix(MlirValue value) {
           !same_string(matrix.element, "f64"));
 }
 
-static bool describe_matrix_op(MlirOperation op, site_t *site) {
+static bool describe_matrix_op(MlirOperation op, step_site_t *site) {
   if (result_count(op) && !is_modelled_matrix(op_result(op, 0))) return false;
   matrix_t a = {0}, b = {0}, c = {0};
   *site = site_of(op, NULL);
@@ -100,26 +104,27 @@ static bool describe_matrix_op(MlirOperation op, site_t *site) {
     read_matrix(type_of(op_operand(op, 2)), &c);
     bool is_tf32 = same_string(a.element, "f32");
     site->step = step_wmma;
-    site->product = (product_t){a.rows,
-                                b.columns,
-                                a.columns,
-                                is_tf32 ? AS_TF32 : format_named(a.element),
-                                is_tf32 ? AS_TF32 : format_named(b.element),
-                                .c = format_named(c.element)};
+    site->product = (model_product_t){a.rows,
+                                      b.columns,
+                                      a.columns,
+                                      is_tf32 ? MODEL_TF32 : format_named(a.element),
+                                      is_tf32 ? MODEL_TF32 : format_named(b.element),
+                                      .c = format_named(c.element)};
     return a.columns == (is_tf32 ? 8 : 16);
   }
   if (!op_has_attr(op, "leadDimension")) return true;
   site->step = result_count(op) ? step_wmma_load : step_wmma_store;
   MlirType type = type_of(result_count(op) ? op_result(op, 0) : op_operand(op, 0));
   read_matrix(type, &a);
-  site->product = (product_t){.m = a.rows, .n = a.columns};
-  site->bytes = type_bytes(element_type(as_fragment(type)));
+  site->product = (model_product_t){.m = a.rows, .n = a.columns};
+  site->described.bytes = type_bytes(element_type(as_fragment(type)));
+  site->described.role = result_count(op) ? MODEL_READS : MODEL_WRITES;
   site->number = op_int_attr(op, "leadDimension", 0);
   site->flag = op_has_attr(op, "transpose");
   return true;
 }
 
-static void add_group(builder_t *b, site_t *site, int group, MlirValue value,
+static void add_group(builder_t *b, step_site_t *site, int group, MlirValue value,
                       value_list_t *operands) {
   value_list_t scalars = build_scalars(b, value);
   site->groups[group] = (segment_t){(int)operands->count, (int)scalars.count};
@@ -127,7 +132,8 @@ static void add_group(builder_t *b, site_t *site, int group, MlirValue value,
   LIST_FREE(&scalars);
 }
 
-static MlirValue build_matrix_step(builder_t *b, converter_t *c, MlirOperation op, site_t site) {
+static MlirValue build_matrix_step(builder_t *b, converter_t *c, MlirOperation op,
+                                   step_site_t site) {
   value_list_t all = op_operands(op), operands = {0};
   size_t memref = site.step == step_wmma_store;
   for (int i = 0; site.step == step_wmma && i < 3; i++)
@@ -138,8 +144,6 @@ static MlirValue build_matrix_step(builder_t *b, converter_t *c, MlirOperation o
                             (values_t){all.items + memref + 1, all.count - memref - 1}),
               &operands);
   if (memref) add_group(b, &site, 1, all.items[0], &operands);
-  /* The warp stores as one, so it may overwrite a matrix that it has loaded. */
-  if (memref) build_notice(b, c, site_of(op, step_sync_warp), VALUES(build_i32(b, -1)));
   MlirType type = memref ? (MlirType){NULL} : type_of(op_result(op, 0)), types[WARP_SIZE];
   MlirValue results[WARP_SIZE];
   size_t count = memref ? 0 : (size_t)element_count(type);
@@ -194,7 +198,7 @@ lockstep_status_t convert_subgroup_matrices(converter_t *c, MlirOperation kernel
       "gpu.subgroup_mma_load_matrix gpu.subgroup_mma_store_matrix gpu.subgroup_mma_compute "
       "gpu.subgroup_mma_constant_matrix gpu.subgroup_mma_elementwise "
       "gpu.subgroup_mma_extract_thread_local gpu.subgroup_mma_insert_thread_local");
-  site_t *sites = NEW_ARRAY(site_t, ops.count);
+  step_site_t *sites = NEW_ARRAY(step_site_t, ops.count);
   lockstep_status_t status = LOCKSTEP_OK;
   for (size_t i = 0; status == LOCKSTEP_OK && i < ops.count; i++)
     if (!describe_matrix_op(ops.items[i], &sites[i])) status = refuse_op(ops.items[i], error);

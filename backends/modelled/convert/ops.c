@@ -1,4 +1,4 @@
-/* The ops that are steps of the machine. docs/gpu-model.md lists them for users. */
+/* The ops that are steps of the engine. docs/gpu-model.md lists them for users. */
 #include "modelled/convert/convert.h"
 
 typedef struct {
@@ -16,12 +16,13 @@ typedef struct {
 #define TENSOR "nvvm.cp.async.bulk.tensor."
 
 static const form_t forms[] = {
-    {"gpu.barrier", .step = step_gpu_barrier},
+    {"gpu.barrier", step_barrier, .choice.fixed = NO_REDUCTION},
     {"gpu.shuffle", step_gpu_shuffle, .choice = {"mode", "xor up down idx", 0}},
     {"nvvm.exit", .step = step_exit},
 
-    {"nvvm.barrier nvvm.barrier0", step_barrier, .choice = {"reductionOp", "popc and or", -1}},
-    {"nvvm.barrier.arrive", .step = step_barrier_arrive},
+    {"nvvm.barrier nvvm.barrier0", step_barrier,
+     .choice = {"reductionOp", "popc and or", NO_REDUCTION}},
+    {"nvvm.barrier.arrive", step_barrier, .choice.fixed = NO_REDUCTION, .always_flagged = true},
     {"nvvm.cluster.arrive", .step = step_cluster_arrive},
     {"nvvm.cluster.arrive.relaxed", step_cluster_arrive, .always_flagged = true},
     {"nvvm.cluster.wait", .step = step_cluster_wait},
@@ -34,9 +35,9 @@ static const form_t forms[] = {
     {"nvvm.shfl.sync", step_shuffle, .choice = {"kind", "bfly up down idx", 0}},
     {"nvvm.vote.sync", step_vote, .choice = {"kind", "any all ballot uni", 0}},
     {"nvvm.match.sync", step_match, .choice = {"kind", "any all", 0}},
-    {"nvvm.redux.sync", step_redux, .choice = {"kind", "add and or xor max min umax umin", 0}},
+    {"nvvm.redux.sync", step_redux, .choice = {"kind", "add min max and or xor umin umax", 0}},
     {"nvvm.elect.sync", .step = step_elect},
-    {"nvvm.setmaxregister nvvm.wgmma.fence.aligned", .step = step_converge},
+    {"nvvm.setmaxregister", step_set_registers, .number = "regCount"},
 
     {"nvvm.mbarrier.init", .step = step_mbarrier_init},
     {"nvvm.mbarrier.inval", .step = step_mbarrier_invalidate},
@@ -64,11 +65,12 @@ static const form_t forms[] = {
     {"nvvm.cp.async.bulk.wait_group", step_bulk_wait, .number = "group", .flag = "read"},
     {TENSOR "shared.cluster.global", .step = step_tensor_load},
     {TENSOR "global.shared.cta", .step = step_tensor_store},
-    {TENSOR "reduce", step_tensor_reduce, .choice = {"redKind", "add max min and or xor", 0}},
+    {TENSOR "reduce", step_tensor_reduce, .choice = {"redKind", "add min max and or xor", 0}},
 
     {"nvvm.ldmatrix", step_load_matrix, .choice = {"layout", "row col", 0}, .number = "num"},
     {"nvvm.stmatrix", step_store_matrix, .choice = {"layout", "row col", 0}, .last_group = 1},
     {"nvvm.mma.sync", .step = step_mma},
+    {"nvvm.wgmma.fence.aligned", .step = step_wgmma_fence},
     {"nvvm.wgmma.mma_async", .step = step_wgmma},
     {"nvvm.wgmma.commit.group.sync.aligned", .step = step_wgmma_commit},
     {"nvvm.wgmma.wait.group.sync.aligned", step_wgmma_wait, .number = "group"},
@@ -82,7 +84,9 @@ static const char hints[] =
 lockstep_status_t refuse_op(MlirOperation op, lockstep_error_t *error) {
   if (op_is_any(op, "nvvm.inline_ptx llvm.inline_asm"))
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, op,
-                   "the GPU model cannot run inline PTX ('%s'); only 'cuda' can", op_name(op));
+                   "inline PTX ('%s') has no meaning in MLIR; use --backend sim or cuda, and "
+                   "--against a spec to check it",
+                   op_name(op));
   return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, op, "the GPU model lacks '%s', or this form of it",
                  op_name(op));
 }
@@ -100,7 +104,7 @@ static bool has_other(MlirOperation op, const char *attribute, const char *word)
   return op_has_attr(op, attribute) && !same_string(op_enum_attr(op, attribute), word);
 }
 
-static bool read_attributes(MlirOperation op, const form_t *form, site_t *site) {
+static bool read_attributes(MlirOperation op, const form_t *form, step_site_t *site) {
   site->choice = form->choice.fixed;
   if (form->choice.attribute && op_has_attr(op, form->choice.attribute)) {
     site->choice = position_of(op_enum_attr(op, form->choice.attribute), form->choice.words);
@@ -116,7 +120,7 @@ static bool read_attributes(MlirOperation op, const form_t *form, site_t *site) 
   return (form->step != step_mma && form->step != step_wgmma) || read_product(op, &site->product);
 }
 
-static void find_groups(MlirOperation op, const form_t *form, site_t *site) {
+static void find_groups(MlirOperation op, const form_t *form, step_site_t *site) {
   MlirAttribute sizes = op_attr(op, "operandSegmentSizes");
   int skipped = op_is(op, "nvvm.barrier.arrive") && operand_count(op) == 1; /* its id is optional */
   for (int i = 0; sizes.ptr && i < mlirDenseArrayGetNumElements(sizes); i++)
@@ -129,9 +133,33 @@ static void find_groups(MlirOperation op, const form_t *form, site_t *site) {
   }
 }
 
+/* What the model has to know of a step. */
+static void describe_step(MlirOperation op, step_site_t *site) {
+  model_site_t *described = &site->described;
+  step_t step = site->step;
+  if (step == step_fence) described->order = is_atomic(op) ? order_of(op) : MODEL_ACQUIRE_RELEASE;
+  if (step == step_cluster_arrive || step == step_mbarrier_arrive)
+    described->order = site->flag ? MODEL_RELAXED : MODEL_RELEASE;
+  if (step == step_load_matrix || step == step_store_matrix) {
+    described->role = step == step_load_matrix ? MODEL_READS : MODEL_WRITES;
+    described->bytes = described->alignment = 16; /* a row of a tile */
+  }
+  /* An op that takes a mask may meet its like at another place. */
+  const step_t masked[] = {step_sync_warp, step_shuffle, step_vote, step_match, step_redux};
+  for (int i = 0; i < (int)COUNT_OF(masked); i++)
+    if (step == masked[i]) described->meeting = 1 + i + (int)COUNT_OF(masked) * site->choice;
+  /* The gpu dialect asks for all threads, where PTX lets off those that have exited. A shuffle
+   * from such a lane has no value, though. */
+  described->is_barrier = step == step_barrier;
+  if (op_in_dialects(op, "nvvm") && step != step_shuffle)
+    described->needs_everyone = !described->meeting && !described->is_barrier && step != step_elect;
+  if (op_in_dialects(op, "nvvm") && described->is_barrier) described->meeting = -1 - site->flag;
+}
+
 static bool convert_step(builder_t *b, converter_t *c, MlirOperation op, const form_t *form) {
-  site_t site = site_of(op, form->step);
+  step_site_t site = site_of(op, form->step);
   if (!read_attributes(op, form, &site)) return false;
+  describe_step(op, &site);
   find_groups(op, form, &site);
   value_list_t operands = op_operands(op);
   MlirType types[2];
@@ -146,7 +174,7 @@ static bool convert_step(builder_t *b, converter_t *c, MlirOperation op, const f
 
 /* As C promotes them. */
 static void convert_print(builder_t *b, converter_t *c, MlirOperation op) {
-  site_t site = site_of(op, step_print);
+  step_site_t site = site_of(op, step_print);
   site.text = op_string_attr(op, "format");
   value_list_t operands = op_operands(op);
   LIST_EACH (operand, operands)
@@ -165,8 +193,9 @@ static bool is_shared_symbol(MlirOperation op) {
 static bool convert_op(converter_t *c, MlirOperation op) {
   if (!op_in_dialects(op, "gpu nvgpu nvvm llvm") || op_is_any(op, "gpu.func gpu.return"))
     return true;
-  if (op_is_any(op, hints) || (op_is(op, "nvvm.fence.proxy") &&
-                               !is_one_of(op_enum_attr(op, "kind"), "async async.shared"))) {
+  if (op_is_any(op, hints) ||
+      (op_is(op, "nvvm.fence.proxy") &&
+       !is_one_of(op_enum_attr(op, "kind"), "async async.shared async.global"))) {
     mlirOperationDestroy(op);
     return true;
   }

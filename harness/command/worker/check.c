@@ -36,6 +36,7 @@ lockstep_status_t check_with(const job_t *job, lockstep_check_t check, const arr
   const char *candidate = lockstep_backend_name(check.backend);
   snprintf(board->candidate, sizeof board->candidate, "%s", candidate);
   board->independent = check.spec || check.lowering ||
+                       lockstep_backend_has(check.backend, LOCKSTEP_SIMULATES_DEVICE) ||
                        !lockstep_backend_has(check.backend, LOCKSTEP_MODELS_KERNELS) ||
                        !lockstep_entry_launches_kernels(check.entry);
   check.input_count = (size_t)min_i64(
