@@ -1,6 +1,8 @@
 /* Attention as one kernel. A block takes 128 queries and goes through the keys 128 at a time, with
- * a running maximum and sum for each query. Scores live in registers, and weights pass through
- * shared memory only because that is where wgmma reads them. */
+ * a running maximum and sum for each query, after FlashAttention (Dao and others, 2022 and 2024).
+ *
+ * Scores and weights never leave registers. A consumer starts a step's scores and the previous
+ * step's product with the values together, and computes the softmax while the latter runs. */
 #include "codegen/hopper/softmax.h"
 
 #include <math.h>
@@ -21,18 +23,28 @@ typedef struct {
   epilogue_t epilogue;
   MlirValue extents[NEST_MAX_RANK];
   int key_depth, value_depth; /* in panels */
-  int64_t keys_at, values_at, weights_at, staging_at;
+  int64_t keys_at, values_at, staging_at;
   /* Inside the kernel. */
   shared_t shared;
   ring_t query_ring, key_ring, value_ring;
   MlirValue batch, first_query, steps;
 } attention_t;
 
-/* A thread has two rows. */
+/* What a consumer's thread carries from one step to the next. It has two rows. */
 typedef struct {
-  MlirValue output, top[2], total[2]; /* `total` is this thread's part of the row's */
+  MlirValue output;              /* the accumulator, without the weights below */
+  MlirValue top[2], total[2];    /* `total` is this thread's part of the row's */
+  MlirValue weights[SCORES / 2]; /* of the last step, two in each */
 } state_t;
 enum { STATE_VALUES = sizeof(state_t) / sizeof(MlirValue) };
+typedef union {
+  state_t state;
+  MlirValue values[STATE_VALUES];
+} carried_t;
+
+typedef struct {
+  MlirValue group, thread;
+} consumer_t;
 
 /* ---- Match ---- */
 
@@ -104,8 +116,7 @@ static int64_t stage_bytes(int depth) { return (int64_t)depth * KEY_PANELS * PAN
 static void choose_layout(attention_t *a) {
   a->keys_at = stage_bytes(a->key_depth);
   a->values_at = a->keys_at + STAGES * stage_bytes(a->key_depth);
-  a->weights_at = a->values_at + STAGES * stage_bytes(a->value_depth);
-  a->staging_at = a->weights_at + CONSUMERS * stage_bytes(1);
+  a->staging_at = a->values_at + STAGES * stage_bytes(a->value_depth);
 }
 
 /* ---- Emit: the producer ---- */
@@ -156,6 +167,9 @@ static void locate(builder_t *b, const attention_t *a, int group, MlirValue posi
   }
 }
 
+/* Which of a thread's two rows a register of an accumulator is in. */
+static int half_of(int index) { return index / 2 % 2; }
+
 static MlirValue f32(builder_t *b, double value) {
   return build_float(b, mlirF32TypeGet(b->context), value);
 }
@@ -171,7 +185,7 @@ static void build_scores(builder_t *b, const attention_t *a, MlirValue row, Mlir
            coordinates[half]);
   }
   for (int i = 0; i < SCORES; i++) {
-    MlirValue key = ix_plus(b, column, i / 4 * 8 + i % 2), *at = coordinates[i / 2 % 2];
+    MlirValue key = ix_plus(b, column, i / 4 * 8 + i % 2), *at = coordinates[half_of(i)];
     bool may_be_past = !is_inside && !is_constant(ix_divisible(b, a->key.size, KEYS), 1);
     at[a->softmax->key_loop] = may_be_past ? ix_min(b, key, ix_plus(b, a->key.size, -1)) : key;
     scores[i] = softmax_build_score(b, a->softmax, at, scores[i], is_inside);
@@ -229,153 +243,166 @@ static MlirValue fast_exp2(builder_t *b, MlirValue x) {
                      ATTRS({"fastmath", parse_attr(b, "#arith.fastmath<afn>")}));
 }
 
-/* Turns scores into weights, and scales the state to the new maximum. */
-static void weigh(builder_t *b, MlirValue *scores, state_t *state) {
-  MlirValue log2_e = f32(b, M_LOG2E), scale[2], shift[2];
+/* Taking the maximum out before the multiplication costs an instruction over one FMA, but then the
+ * largest weight is exactly 1, however large the scores are. */
+static MlirValue build_power(builder_t *b, MlirValue score, MlirValue shift) {
+  MlirValue difference = build_binary(b, "arith.subf", score, shift);
+  return fast_exp2(b, build_binary(b, "arith.mulf", difference, f32(b, M_LOG2E)));
+}
+
+/* Turns scores into weights. `scale` gets what brings each row's earlier sums to the new maximum.
+ */
+static void weigh(builder_t *b, MlirValue *scores, state_t *state, MlirValue *scale) {
+  MlirValue shift[2];
   for (int half = 0; half < 2; half++) {
     MlirValue top = scores[(ptrdiff_t)2 * half];
     for (int i = 0; i < SCORES; i++)
-      if (i / 2 % 2 == half) top = build_binary(b, "arith.maxnumf", top, scores[i]);
+      if (half_of(i) == half) top = build_binary(b, "arith.maxnumf", top, scores[i]);
     top = build_binary(b, "arith.maxnumf", state->top[half], across_row(b, "arith.maxnumf", top));
     /* While all keys so far are masked, there is no maximum to take out. */
     shift[half] = build_select(b, build_cmpf(b, "oeq", top, f32(b, -INFINITY)), f32(b, 0), top);
-    scale[half] = fast_exp2(
-        b, build_binary(b, "arith.mulf",
-                        build_binary(b, "arith.subf", state->top[half], shift[half]), log2_e));
+    scale[half] = build_power(b, state->top[half], shift[half]);
     state->top[half] = top;
     state->total[half] = build_binary(b, "arith.mulf", state->total[half], scale[half]);
   }
   for (int i = 0; i < SCORES; i++) {
-    int half = i / 2 % 2;
-    scores[i] =
-        fast_exp2(b, build_binary(b, "arith.mulf",
-                                  build_binary(b, "arith.subf", scores[i], shift[half]), log2_e));
-    state->total[half] = build_binary(b, "arith.addf", state->total[half], scores[i]);
+    scores[i] = build_power(b, scores[i], shift[half_of(i)]);
+    state->total[half_of(i)] = build_binary(b, "arith.addf", state->total[half_of(i)], scores[i]);
   }
-  value_list_t output = accumulator_values(b, state->output);
-  for (size_t i = 0; i < output.count; i++)
-    output.items[i] = build_binary(b, "arith.mulf", output.items[i], scale[i / 2 % 2]);
-  state->output = accumulator_of(b, VALUES_OF(output));
-  LIST_FREE(&output);
 }
 
-/* Four 8x8 tiles at a time: both halves of the warp's rows, for 16 keys. */
-static void store_weights(builder_t *b, const attention_t *a, MlirValue address, MlirValue thread,
-                          const MlirValue *weights) {
-  MlirValue lane = ix_rem(b, thread, ix(b, WARP_SIZE)), sixteen = ix(b, 16);
-  MlirValue row =
-      ix_add(b, ix_times(b, ix_div(b, thread, ix(b, WARP_SIZE)), 16), ix_rem(b, lane, sixteen));
-  for (int64_t group = 0; group < KEYS / 16; group++) {
-    MlirValue offset = ix_plus(
-                  b, panel_offset(b, row, ix_plus(b, ix_div(b, lane, sixteen), group % 4 * 2)),
-                  group / 4 * PANEL_BYTES),
-              operands[5];
-    operands[0] =
-        build_cast(b, "llvm.inttoptr", build_resize(b, ix_add(b, address, offset), int_type(b, 32)),
-                   parse_type(b, "!llvm.ptr<3>"));
-    for (int64_t tile = 0; tile < 4; tile++) {
-      MlirValue pair =
-          build_cast(b, "arith.truncf", build_vector(b, weights + 8 * group + 2 * tile, 2),
-                     vector_type(2, a->value.format.type));
-      operands[1 + tile] = build_cast(b, "llvm.bitcast", pair, int_type(b, 32));
-    }
-    build_op(b, "nvvm.stmatrix", (values_t){operands, 5}, NO_TYPES,
-             ATTRS({"layout", parse_attr(b, "#nvvm.mma_layout<row>")},
-                   {"shape", parse_attr(b, "#nvvm.ld_st_matrix_shape<m = 8, n = 8>")},
-                   {"eltType", parse_attr(b, "#nvvm.ld_st_matrix_elt_type<b16>")}));
+static value_list_t scale_rows(builder_t *b, MlirValue accumulator, const MlirValue *scale) {
+  value_list_t values = accumulator_values(b, accumulator);
+  for (size_t i = 0; i < values.count; i++)
+    values.items[i] = build_binary(b, "arith.mulf", values.items[i], scale[half_of((int)i)]);
+  return values;
+}
+
+/* Neighbouring pairs of an accumulator are laid out just as wgmma wants its left side. */
+static void pack_weights(builder_t *b, const attention_t *a, const MlirValue *weights,
+                         state_t *state) {
+  for (size_t i = 0; i < COUNT_OF(state->weights); i++) {
+    MlirValue pair = build_cast(b, "arith.truncf", build_vector(b, weights + 2 * i, 2),
+                                vector_type(2, a->value.format.type));
+    state->weights[i] = build_cast(b, "llvm.bitcast", pair, int_type(b, 32));
   }
 }
 
 /* ---- Emit: the consumers ---- */
 
-static MlirValue multiply_stage(builder_t *b, MlirValue sums, const tile_format_t *formats,
-                                const MlirValue *starts, const int *panels, int depth,
-                                bool overwrites) {
-  wgmma_begin(b);
-  for (int64_t step = 0; step < depth; step++) {
-    MlirValue at[] = {ix_plus(b, starts[ROWS], step * panels[ROWS] * PANEL_BYTES),
-                      ix_plus(b, starts[COLUMNS], step * panels[COLUMNS] * PANEL_BYTES)};
-    sums = wgmma_from_panels(b, sums, formats, at, PANEL_BYTES, overwrites && !step);
-  }
-  wgmma_commit(b);
-  wgmma_await(b, 0);
-  return sums;
+static MlirValue await_stage(builder_t *b, const attention_t *a, const ring_t *ring, MlirValue step,
+                             int64_t at, int depth) {
+  MlirValue slot = ring_await_full(b, ring, step);
+  return ix_add(b, ix_plus(b, a->shared.address, at), ix_times(b, slot, stage_bytes(depth)));
 }
 
-static void free_stage(builder_t *b, const ring_t *ring, MlirValue turn, MlirValue thread) {
-  branch_t frees = begin_if(b, ix_equals(b, thread, 0));
+static void free_stage(builder_t *b, const ring_t *ring, MlirValue turn, consumer_t consumer) {
+  branch_t frees = begin_if(b, ix_equals(b, consumer.thread, 0));
   ring_arrive_empty(b, ring, turn, NO_VALUE);
   end_if(b, &frees, NULL, 0);
 }
 
-static void take_step(builder_t *b, const attention_t *a, MlirValue group, MlirValue thread,
-                      MlirValue step, state_t *state) {
-  MlirValue base = a->shared.address, lane = ix_rem(b, thread, ix(b, WARP_SIZE)), four = ix(b, 4);
-  MlirValue keys =
-      ix_add(b, ix_plus(b, base, a->keys_at),
-             ix_times(b, ring_await_full(b, &a->key_ring, step), stage_bytes(a->key_depth)));
-  MlirValue products =
-      build_value(b, "llvm.mlir.undef", NO_VALUES,
-                  type_of(accumulator_zero(b, mlirF32TypeGet(b->context), KEYS)), NO_ATTRS);
-  products = multiply_stage(b, products, (tile_format_t[]){a->query.format, a->key.format},
-                            (MlirValue[]){ix_add(b, base, ix_times(b, group, PANEL_BYTES)), keys},
-                            (int[]){CONSUMERS, KEY_PANELS}, a->key_depth, true);
-  free_stage(b, &a->key_ring, step, thread);
-
-  value_list_t scores = accumulator_values(b, products);
-  MlirValue top_row = ix_add(b, a->first_query, ix_times(b, group, PANEL)),
-            first_key = ix_times(b, step, KEYS);
-  MlirValue row = ix_add(
-      b, top_row,
-      ix_add(b, ix_times(b, ix_div(b, thread, ix(b, WARP_SIZE)), 16), ix_div(b, lane, four)));
-  score_step(b, a, top_row, row, first_key,
-             ix_add(b, first_key, ix_times(b, ix_rem(b, lane, four), 2)), scores.items);
-  weigh(b, scores.items, state);
-  MlirValue weights =
-      ix_add(b, ix_plus(b, base, a->weights_at), ix_times(b, group, stage_bytes(1)));
-  store_weights(b, a, weights, thread, scores.items);
-  LIST_FREE(&scores);
-  build_proxy_fence(b);
-  build_op(b, "nvvm.barrier",
-           VALUES(build_resize(b, ix_plus(b, group, 1), int_type(b, 32)), build_i32(b, WARPGROUP)),
-           NO_TYPES, ATTRS(SEGMENTS(b, 1, 1, 0)));
-
-  MlirValue values =
-      ix_add(b, ix_plus(b, base, a->values_at),
-             ix_times(b, ring_await_full(b, &a->value_ring, step), stage_bytes(a->value_depth)));
-  tile_format_t formats[] = {{a->value.format.type, a->value.format.ptx_type, true},
-                             a->value.format};
-  state->output = multiply_stage(b, state->output, formats, (MlirValue[]){weights, values},
-                                 (int[]){1, a->value_depth}, KEY_PANELS, false);
-  free_stage(b, &a->value_ring, step, thread);
+static MlirValue start_scores(builder_t *b, const attention_t *a, consumer_t consumer,
+                              MlirValue step) {
+  MlirValue keys = await_stage(b, a, &a->key_ring, step, a->keys_at, a->key_depth);
+  MlirValue queries = ix_add(b, a->shared.address, ix_times(b, consumer.group, PANEL_BYTES));
+  MlirType type = type_of(accumulator_zero(b, mlirF32TypeGet(b->context), KEYS));
+  MlirValue products = build_value(b, "llvm.mlir.undef", NO_VALUES, type, NO_ATTRS);
+  const tile_format_t formats[] = {a->query.format, a->key.format};
+  wgmma_begin(b);
+  for (int64_t panel = 0; panel < a->key_depth; panel++) {
+    MlirValue at[] = {ix_plus(b, queries, panel * CONSUMERS * PANEL_BYTES),
+                      ix_plus(b, keys, panel * KEY_PANELS * PANEL_BYTES)};
+    products = wgmma_from_panels(b, products, formats, at, PANEL_BYTES, !panel);
+  }
+  wgmma_commit(b);
+  return products;
 }
 
-static void consume(builder_t *b, const attention_t *a, MlirValue group, MlirValue thread) {
-  union {
-    state_t state;
-    MlirValue values[STATE_VALUES];
-  } carried = {{accumulator_zero(b, mlirF32TypeGet(b->context), a->value_depth * PANEL),
-                {f32(b, -INFINITY), f32(b, -INFINITY)},
-                {f32(b, 0), f32(b, 0)}}};
+static void start_output(builder_t *b, const attention_t *a, MlirValue step, state_t *state) {
+  MlirValue values = await_stage(b, a, &a->value_ring, step, a->values_at, a->value_depth);
+  wgmma_begin(b);
+  for (int64_t panel = 0; panel < KEY_PANELS; panel++)
+    state->output = wgmma_from_registers(b, state->output, state->weights + panel * PANEL_REGISTERS,
+                                         &a->value.format,
+                                         ix_plus(b, values, panel * a->value_depth * PANEL_BYTES));
+  wgmma_commit(b);
+}
+
+/* From a step's products, once they are done, to its weights in f32. */
+static value_list_t build_weights(builder_t *b, const attention_t *a, consumer_t consumer,
+                                  MlirValue step, MlirValue products, state_t *state,
+                                  MlirValue *scale) {
+  MlirValue warp = ix_div(b, consumer.thread, ix(b, WARP_SIZE));
+  MlirValue lane = ix_rem(b, consumer.thread, ix(b, WARP_SIZE)), four = ix(b, 4);
+  MlirValue top_row = ix_add(b, a->first_query, ix_times(b, consumer.group, PANEL));
+  MlirValue row = ix_add(b, top_row, ix_add(b, ix_times(b, warp, 16), ix_div(b, lane, four)));
+  MlirValue first_key = ix_times(b, step, KEYS);
+  MlirValue column = ix_add(b, first_key, ix_times(b, ix_rem(b, lane, four), 2));
+  value_list_t scores = accumulator_values(b, products);
+  score_step(b, a, top_row, row, first_key, column, scores.items);
+  weigh(b, scores.items, state, scale);
+  return scores;
+}
+
+static void take_first_step(builder_t *b, const attention_t *a, consumer_t consumer,
+                            state_t *state) {
+  MlirValue zero = ix(b, 0), scale[2];
+  ring_await_full(b, &a->query_ring, zero);
+  MlirValue products = wgmma_await_accumulator(b, start_scores(b, a, consumer, zero), 0);
+  free_stage(b, &a->key_ring, zero, consumer);
+  value_list_t weights = build_weights(b, a, consumer, zero, products, state, scale);
+  pack_weights(b, a, weights.items, state);
+  LIST_FREE(&weights);
+}
+
+static void take_step(builder_t *b, const attention_t *a, consumer_t consumer, MlirValue step,
+                      state_t *state) {
+  MlirValue previous = ix_plus(b, step, -1), scale[2];
+  MlirValue products = start_scores(b, a, consumer, step);
+  start_output(b, a, previous, state);
+  products = wgmma_await_accumulator(b, products, 1);
+  free_stage(b, &a->key_ring, step, consumer);
+  value_list_t weights = build_weights(b, a, consumer, step, products, state, scale);
+  build_hold(b, &weights);
+  state->output = wgmma_await_accumulator(b, state->output, 0);
+  free_stage(b, &a->value_ring, previous, consumer);
+  value_list_t output = scale_rows(b, state->output, scale);
+  state->output = accumulator_of(b, VALUES_OF(output));
+  pack_weights(b, a, weights.items, state);
+  LIST_FREE(&output);
+  LIST_FREE(&weights);
+}
+
+static void consume(builder_t *b, const attention_t *a, consumer_t consumer) {
+  carried_t carried = {
+      .state = {.output = accumulator_zero(b, mlirF32TypeGet(b->context), a->value_depth * PANEL),
+                .top = {f32(b, -INFINITY), f32(b, -INFINITY)},
+                .total = {f32(b, 0), f32(b, 0)}}};
+  state_t *state = &carried.state;
+  MlirValue sums[] = {state->output, state->total[0], state->total[1]};
   branch_t any = begin_if(b, ix_less(b, ix(b, 0), a->steps));
-  ring_await_full(b, &a->query_ring, ix(b, 0));
-  end_if(b, &any, NULL, 0);
-  loop_t step = begin_for(b, ix(b, 0), a->steps, ix(b, 1), carried.values, STATE_VALUES);
-  take_step(b, a, group, thread, step.index, &carried.state);
+  take_first_step(b, a, consumer, state);
+  loop_t step = begin_for(b, ix(b, 1), a->steps, ix(b, 1), carried.values, STATE_VALUES);
+  take_step(b, a, consumer, step.index, state);
   keep_loop_as_is(step.op);
   end_for(b, &step, carried.values);
+  start_output(b, a, ix_plus(b, a->steps, -1), state);
+  begin_else(
+      b, &any,
+      VALUES(wgmma_await_accumulator(b, state->output, 0), state->total[0], state->total[1]));
+  end_if(b, &any, sums, COUNT_OF(sums));
+
   MlirValue inverse[2];
   for (int half = 0; half < 2; half++)
-    inverse[half] = build_binary(b, "arith.divf", f32(b, 1),
-                                 across_row(b, "arith.addf", carried.state.total[half]));
-  value_list_t output = accumulator_values(b, carried.state.output);
-  for (size_t i = 0; i < output.count; i++)
-    output.items[i] = build_binary(b, "arith.mulf", output.items[i], inverse[i / 2 % 2]);
-  tile_t tile = {a->batch,
-                 ix(b, 0),
-                 {ix_add(b, a->first_query, ix_times(b, group, PANEL)), ix(b, 0)},
-                 ix_plus(b, ix_times(b, group, STAGING_BYTES), a->staging_at),
-                 thread};
+    inverse[half] =
+        build_binary(b, "arith.divf", f32(b, 1), across_row(b, "arith.addf", sums[1 + half]));
+  value_list_t output = scale_rows(b, sums[0], inverse);
+  tile_t tile = {.batch = a->batch,
+                 .split = ix(b, 0),
+                 .first = {ix_add(b, a->first_query, ix_times(b, consumer.group, PANEL)), ix(b, 0)},
+                 .staging = ix_plus(b, ix_times(b, consumer.group, STAGING_BYTES), a->staging_at),
+                 .thread = consumer.thread};
   epilogue_store_tile(b, &a->epilogue, &a->shared, tile, VALUES_OF(output));
   LIST_FREE(&output);
 }
@@ -413,7 +440,7 @@ static void emit(builder_t *b, attention_t *a, MlirValue batches) {
   end_if(b, &first, NULL, 0);
   begin_else(b, &role, NO_VALUES);
   build_register_claim(b, true);
-  consume(b, a, ix_plus(b, group, -1), ix_rem(b, launch.thread, ix(b, WARPGROUP)));
+  consume(b, a, (consumer_t){ix_plus(b, group, -1), ix_rem(b, launch.thread, ix(b, WARPGROUP))});
   end_if(b, &role, NULL, 0);
   end_kernel(b, &launch);
 }
