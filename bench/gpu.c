@@ -1,24 +1,58 @@
 /* cuda beside a device copy, cuBLAS and a bare launch. Memory-bound kernels are measured in GB/s of
- * the traffic that they cannot avoid, on arrays five times the size of the L2 cache. */
+ * the traffic that they cannot avoid, on arrays five times the size of the L2 cache.
+ *
+ * Each kernel is first checked against ref at a small size. With --small it is also timed at that
+ * size, and cuBLAS is left out, so that the test double of the driver can stand in for a GPU. */
 #include "support.h"
 
 #include "support/clock.h"
 
 #include <dlfcn.h>
+#include <lockstep/check.h>
+#include <lockstep/derive.h>
 #include <math.h>
 #include <stdio.h>
 
-enum { ROUNDS = 9, QUEUED = 20 };
+enum { MOST_ROUNDS = 9, SMALL_SIZE = 136 };
+static int rounds = MOST_ROUNDS, queued = 20;
+static bool is_small;
 static lockstep_backend_t *cuda;
 
+static const lockstep_entry_t *load_small(lockstep_context_t *context, const char *name) {
+  const lockstep_entry_t *entry = load_kernel(context, name);
+  for (size_t i = 0; i < lockstep_entry_argument_count(entry); i++)
+    for (int d = 0; d < lockstep_entry_argument(entry, i)->rank; d++) {
+      const lockstep_entry_t *larger = entry;
+      int64_t size = lockstep_entry_argument(entry, i)->shape[d];
+      if (size <= SMALL_SIZE) continue;
+      require(lockstep_derive_resized(larger, size, SMALL_SIZE, &entry, &last_error));
+      lockstep_module_destroy(lockstep_entry_module(larger));
+    }
+  return entry;
+}
+
+static workload_t create_checked(lockstep_context_t *context, const char *name) {
+  const lockstep_entry_t *small = load_small(context, name);
+  lockstep_check_t check = {
+      .struct_size = sizeof check, .entry = small, .backend = cuda, .trials = 1};
+  lockstep_report_t *report = NULL;
+  require(lockstep_check(&check, &report, &last_error));
+  if (report->verdict != LOCKSTEP_AGREE)
+    require(FAIL(&last_error, LOCKSTEP_KERNEL_FAULT, "%s: %s", name, report->text));
+  lockstep_report_destroy(report);
+  if (is_small) return workload_of(small, cuda, NULL, NULL);
+  lockstep_module_destroy(lockstep_entry_module(small));
+  return workload_create(context, cuda, name);
+}
+
 static void queue_calls(void *workload) {
-  for (int i = 0; i < QUEUED; i++) workload_call(workload);
+  for (int i = 0; i < queued; i++) workload_call(workload);
   require(lockstep_backend_synchronize(cuda, NULL, &last_error));
 }
 
 static void queue_copies(void *user) {
   const workload_t *add = user;
-  for (int i = 0; i < QUEUED; i++)
+  for (int i = 0; i < queued; i++)
     require(lockstep_buffer_copy(cuda, add->output_views, add->argument_views, NULL, &last_error));
   require(lockstep_backend_synchronize(cuda, NULL, &last_error));
 }
@@ -26,15 +60,15 @@ static void queue_copies(void *user) {
 static void race_copies(lockstep_context_t *context) {
   static const char *const names[] = {"add",      "bias_gelu", "row_sum",   "column_sum",
                                       "full_sum", "softmax",   "layernorm", "transpose"};
-  workload_t copied = workload_create(context, cuda, "add");
+  workload_t copied = create_checked(context, "add");
   print_heading("cuda, 8192x8192 f32", "device copy");
   for (size_t i = 0; i < COUNT_OF(names); i++) {
-    workload_t workload = workload_create(context, cuda, names[i]);
+    workload_t workload = create_checked(context, names[i]);
     double seconds[2];
-    race((contestant_t){queue_calls, &workload}, (contestant_t){queue_copies, &copied}, ROUNDS,
+    race((contestant_t){queue_calls, &workload}, (contestant_t){queue_copies, &copied}, rounds,
          seconds);
-    double ours = 1e-9 * QUEUED * workload.bytes / seconds[0];
-    double theirs = 2e-9 * QUEUED * (double)tensor_bytes(copied.output_views) / seconds[1];
+    double ours = 1e-9 * queued * workload.bytes / seconds[0];
+    double theirs = 2e-9 * queued * (double)tensor_bytes(copied.output_views) / seconds[1];
     print_row(names[i], ours, theirs, "GB/s", ours / theirs);
     workload_destroy(&workload);
   }
@@ -63,7 +97,7 @@ static void queue_gemms(void *user) {
                  *c = &blas->product->dl_tensor;
   int m = (int)c->shape[0], n = (int)c->shape[1], k = (int)a->shape[1],
       type = a->dtype.bits == 16 ? F16 : F32;
-  for (int i = 0; i < QUEUED; i++)
+  for (int i = 0; i < queued; i++)
     CALL(blas->library, "cublasGemmEx",
          (void *, int, int, int, int, int, float *, void *, int, int, void *, int, int, float *,
           void *, int, int, int, int),
@@ -87,21 +121,27 @@ static void race_cublas(lockstep_context_t *context) {
       "matmul_f16_512x512x512",    "matmul_f16_1024x1024x1024", "matmul_f16_2048x2048x2048",
       "matmul_f16_4096x4096x4096", "matmul_f16_8192x8192x8192", "matmul_f16_4096x11008x4096",
       "matmul_f16_4001x3000x2040", "matmul_f16_16x4096x4096",   "matmul_4096"};
-  blas_t blas = {dlopen("libcublas.so.13", RTLD_NOW), NULL, NULL, NULL};
-  if (!blas.library && !(blas.library = dlopen("libcublas.so.12", RTLD_NOW))) {
-    printf("\ncuBLAS is missing, so the matmuls are left out\n");
+  blas_t blas = {0};
+  if (!is_small) blas.library = dlopen("libcublas.so.13", RTLD_NOW);
+  if (!is_small && !blas.library) blas.library = dlopen("libcublas.so.12", RTLD_NOW);
+  if (!blas.library) {
+    printf("\nWithout cuBLAS, the matmuls are only checked\n");
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+      workload_t workload = create_checked(context, names[i]);
+      workload_destroy(&workload);
+    }
     return;
   }
   CALL(blas.library, "cublasCreate_v2", (void **), &blas.handle);
   print_heading("cuda, matmuls", "cuBLAS");
   for (size_t i = 0; i < COUNT_OF(names); i++) {
-    workload_t workload = workload_create(context, cuda, names[i]);
+    workload_t workload = create_checked(context, names[i]);
     const DLTensor *c = workload.output_views;
     blas.workload = &workload;
     require(lockstep_buffer_create(cuda, c->dtype, 2, c->shape, &blas.product, &last_error));
-    double seconds[2], teraflop = 2e-12 * QUEUED * (double)tensor_count(c) *
+    double seconds[2], teraflop = 2e-12 * queued * (double)tensor_count(c) *
                                   (double)workload.argument_views->shape[1];
-    race((contestant_t){queue_calls, &workload}, (contestant_t){queue_gemms, &blas}, ROUNDS,
+    race((contestant_t){queue_calls, &workload}, (contestant_t){queue_gemms, &blas}, rounds,
          seconds);
     require_close(names[i], c, &blas.product->dl_tensor);
     print_row(names[i], teraflop / seconds[0], teraflop / seconds[1], "TFLOP/s",
@@ -124,9 +164,9 @@ static void race_launches(lockstep_context_t *context) {
   CALL(driver, "cuModuleGetFunction", (void **, void *, const char *), &idle, module, "idle");
   int (*launch)(void *, int, int, int, int, int, int, int, void *, void *, void *) = NULL;
   *(void **)&launch = dlsym(driver, "cuLaunchKernel");
-  workload_t workload = workload_create(context, cuda, "tiny_add");
-  double seconds[2][ROUNDS];
-  for (int round = 0; round < 2 * ROUNDS; round++) {
+  workload_t workload = create_checked(context, "tiny_add");
+  double seconds[2][MOST_ROUNDS];
+  for (int round = 0; round < 2 * rounds; round++) {
     double start = clock_seconds();
     for (int i = 0; i < LAUNCHES; i++)
       if (round % 2)
@@ -136,13 +176,17 @@ static void race_launches(lockstep_context_t *context) {
     seconds[round % 2][round / 2] = (clock_seconds() - start) / LAUNCHES;
     require(lockstep_backend_synchronize(cuda, NULL, &last_error));
   }
-  double ours = median_of(seconds[0], ROUNDS), theirs = median_of(seconds[1], ROUNDS);
+  double ours = median_of(seconds[0], rounds), theirs = median_of(seconds[1], rounds);
   print_heading("cuda, the host's cost", "cuLaunchKernel");
   print_row("a call with one launch", 1e6 * ours, 1e6 * theirs, "us", theirs / ours);
   workload_destroy(&workload);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+  is_small = argc == 2 && same_string(argv[1], "--small");
+  if (argc > 1 && !is_small)
+    require(FAIL(&last_error, LOCKSTEP_INVALID_ARGUMENT, "the only option is --small"));
+  if (is_small) rounds = queued = 1;
   lockstep_context_t *context = NULL;
   require(lockstep_context_create(&context, &last_error));
   require(lockstep_backend_find(context, "cuda", &cuda, &last_error));

@@ -17,17 +17,28 @@ workload_t workload_create(lockstep_context_t *context, lockstep_backend_t *back
   return workload_create_with(context, backend, name, NULL, NULL);
 }
 
-workload_t workload_create_with(lockstep_context_t *context, lockstep_backend_t *backend,
-                                const char *name, const char *const *shapes,
-                                const lockstep_options_t *options) {
+const lockstep_entry_t *load_kernel(lockstep_context_t *context, const char *name) {
   text_t path = {0};
   text_append_build_path(&path, "share/bench/");
   text_printf(&path, "%s.mlir", name);
   lockstep_module_t *module = NULL;
-  wishes_t wishes = {0};
-  workload_t workload = {0};
+  const lockstep_entry_t *entry = NULL;
   require(lockstep_module_load(context, path.data, &module, &last_error));
-  require(lockstep_module_find_entry(module, NULL, &wishes.entry, &last_error));
+  require(lockstep_module_find_entry(module, NULL, &entry, &last_error));
+  text_free(&path);
+  return entry;
+}
+
+workload_t workload_create_with(lockstep_context_t *context, lockstep_backend_t *backend,
+                                const char *name, const char *const *shapes,
+                                const lockstep_options_t *options) {
+  return workload_of(load_kernel(context, name), backend, shapes, options);
+}
+
+workload_t workload_of(const lockstep_entry_t *entry, lockstep_backend_t *backend,
+                       const char *const *shapes, const lockstep_options_t *options) {
+  wishes_t wishes = {.entry = entry};
+  workload_t workload = {0};
   require(lockstep_compile(wishes.entry, backend, options, &workload.executable, &last_error));
   for (int i = 0; shapes && i < 3 && shapes[i]; i++) LIST_PUSH(&wishes.shapes, shapes[i]);
 
@@ -56,8 +67,7 @@ workload_t workload_create_with(lockstep_context_t *context, lockstep_backend_t 
   workload.output_views = arrays_views(&workload.outputs);
   arrays_free(&inputs);
   arrays_free(&wishes.given);
-  lockstep_module_destroy(module);
-  text_free(&path);
+  lockstep_module_destroy(lockstep_entry_module(entry));
   return workload;
 }
 

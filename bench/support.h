@@ -17,6 +17,10 @@ workload_t workload_create(lockstep_context_t *context, lockstep_backend_t *back
 workload_t workload_create_with(lockstep_context_t *context, lockstep_backend_t *backend,
                                 const char *name, const char *const *shapes,
                                 const lockstep_options_t *options);
+/* The caller destroys the entry's module, or gives the entry to workload_of. */
+const lockstep_entry_t *load_kernel(lockstep_context_t *context, const char *name);
+workload_t workload_of(const lockstep_entry_t *entry, lockstep_backend_t *backend,
+                       const char *const *shapes, const lockstep_options_t *options);
 void workload_call(void *workload);
 void workload_destroy(workload_t *workload);
 

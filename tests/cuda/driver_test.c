@@ -1,4 +1,4 @@
-/* The driver layer, on a test double of libcuda. No kernel runs, so this is never a GPU run. */
+/* The driver layer, on a test double of libcuda. This is never a GPU run. */
 #include "fake_cuda.h"
 #include "support/testing.h"
 
@@ -196,11 +196,13 @@ static lockstep_status_t whole_life(const DLTensor *x, int *calls) {
 
 static void every_failure_is_reported_and_leaks_nothing(void **state UNUSED) {
   DLTensor x = array_of(F32, "4x40000", NULL);
+  fake->skips_kernels = true;
   int calls = 0, ignored = 0;
   assert_ok(whole_life(&x, &calls));
   assert_true(calls > 50);
   for (int failing = 1; failing <= calls; failing++) {
     reset();
+    fake->skips_kernels = true;
     fake->fail_at = failing;
     assert_int_not_equal(whole_life(&x, &ignored), LOCKSTEP_OK);
     assert_contains(error.message, fake->failed);
@@ -271,7 +273,7 @@ static void freeing_a_result_does_not_wait(void **state UNUSED) {
   lockstep_executable_t *executable = compile(negate_source);
   DLTensor x = on_device(array_of(F32, "8", NULL));
   int live = fake->live;
-  fake->is_capturing = true;
+  fake->is_capturing = fake->skips_kernels = true;
   for (int round = 0; round < 1100; round++)
     lockstep_buffer_destroy(negate_on_device(executable, x));
   assert_int_equal(fake->context_waits, 0);
@@ -314,7 +316,45 @@ static void a_check_fills_fresh_memory(void **state UNUSED) {
   for (int i = 0; i < 1501; i++) assert_int_equal(words[i], LOCKSTEP_FRESH_BITS);
 }
 
-RUN_TESTS(DRIVER_TEST(a_later_gpu_gets_kernels_that_it_can_load),
+static lockstep_executable_t *compile_file(const char *name) {
+  return compile(read_text(build_path(format("share/cuda/%s.mlir", name))));
+}
+
+static void an_unranked_memref_reaches_its_kernel(void **state UNUSED) {
+  DLTensor x = array_of(F32, "32", NULL);
+  assert_ok(call(compile_file("unranked"), ARGUMENTS(x), NULL, 0));
+  for (int i = 0; i < 32; i++) assert_true(get_float(&x, i) == 1);
+}
+
+static void kernels_of_like_names_both_run(void **state UNUSED) {
+  DLTensor x = ARRAY(I32, "2", 0, 0);
+  assert_ok(call(compile_file("name_clash"), ARGUMENTS(x), NULL, 0));
+  assert_values(x, "2", 1, 1);
+}
+
+static void a_division_by_zero_is_a_fault(void **state UNUSED) {
+  lockstep_executable_t *divide = compile_file("divide");
+  DLTensor result, x = ARRAY(I32, "4", 9, 9, 9, -9);
+  assert_ok(call(divide, ARGUMENTS(x, ARRAY(I32, "4", 1, 2, 9, 3)), &result, 1));
+  assert_values(result, "4", 9, 4, 1, -3);
+  assert_status(call(divide, ARGUMENTS(x, ARRAY(I32, "4", 1, 0, 9, 3)), &result, 1),
+                LOCKSTEP_KERNEL_FAULT, "lost the GPU");
+  assert_int_equal(error.fault, LOCKSTEP_FAULT_ASSERT);
+}
+
+/* The table is part of a larger block, where a GPU would read on without a word. */
+static void a_stray_gather_is_a_fault(void **state UNUSED) {
+  DLTensor result, table = on_device(array_of(F32, "64", NULL));
+  table.shape = (int64_t[]){8};
+  assert_status(
+      call(compile_file("gather"), ARGUMENTS(table, ARRAY(I32, "4", 1, 0, 9, 3)), &result, 1),
+      LOCKSTEP_KERNEL_FAULT, "lost the GPU");
+}
+
+RUN_TESTS(DRIVER_TEST(an_unranked_memref_reaches_its_kernel),
+          DRIVER_TEST(kernels_of_like_names_both_run), DRIVER_TEST(a_division_by_zero_is_a_fault),
+          DRIVER_TEST(a_stray_gather_is_a_fault),
+          DRIVER_TEST(a_later_gpu_gets_kernels_that_it_can_load),
           DRIVER_TEST(persistent_blocks_are_as_many_as_the_card_has_room_for),
           DRIVER_TEST(freeing_a_result_does_not_wait), DRIVER_TEST(unused_memory_goes_back),
           DRIVER_TEST(a_check_fills_fresh_memory),

@@ -1,6 +1,8 @@
 #include "fake_cuda.h"
 
 #include "driver/cuda_api.h"
+#include "frontends/ptx/ptx.h"
+#include "model/tensor_map.h"
 #include "support/memory.h"
 #include "support/text.h"
 
@@ -18,6 +20,8 @@ typedef struct {
   size_t bytes;
   void *owner;
   int dynamic_shared_limit;
+  ptx_module_t *module; /* these two are a module's and a function's */
+  ptx_kernel_t *kernel;
 } object_t;
 static LIST(object_t) objects;
 
@@ -40,11 +44,20 @@ static CUresult begin(const char *function, bool needs_context) {
     if (begun != CUDA_SUCCESS) return begun;                                                       \
   } while (0)
 
-static void *create(kind_t kind, size_t bytes, void *owner) {
-  LIST_PUSH(&objects, (object_t){kind, aligned_alloc(256, (bytes / 256 + 1) * 256), bytes, owner,
-                                 STATIC_SHARED_BYTES});
+static object_t *create_object(kind_t kind, size_t bytes, void *owner) {
+  object_t object = {.kind = kind,
+                     .memory = aligned_alloc(256, (bytes / 256 + 1) * 256),
+                     .bytes = bytes,
+                     .owner = owner,
+                     .dynamic_shared_limit = STATIC_SHARED_BYTES};
+  memset(object.memory, MODEL_POISON_BYTE, bytes);
+  LIST_PUSH(&objects, object);
   fake_cuda.live++;
-  return memset(objects.items[objects.count - 1].memory, 0, bytes);
+  return &objects.items[objects.count - 1];
+}
+
+static void *create(kind_t kind, size_t bytes, void *owner) {
+  return create_object(kind, bytes, owner)->memory;
 }
 
 static object_t *find(const void *address) {
@@ -58,14 +71,15 @@ static CUresult destroy(const char *function, kind_t kind, void *handle) {
   object_t *object = find(handle);
   if (!object || object->kind != kind || object->memory != handle)
     return broken("only a live handle of the right kind is released");
+  ptx_module_t *module = object->module;
   for (size_t i = objects.count; i-- > 0;) {
-    if (objects.items[i].memory != handle &&
-        !(objects.items[i].kind == FUNCTION && objects.items[i].owner == handle))
-      continue;
+    if (objects.items[i].memory != handle && objects.items[i].owner != handle) continue;
+    ptx_kernel_destroy(objects.items[i].kernel);
     free(objects.items[i].memory);
     objects.items[i] = objects.items[--objects.count];
     fake_cuda.live--;
   }
+  ptx_module_destroy(module);
   return begin(function, true);
 }
 
@@ -79,7 +93,10 @@ static CUresult Init(unsigned flags) {
 }
 
 static CUresult GetErrorName(CUresult result, const char **name) {
-  *name = result == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_INJECTED";
+  *name = "CUDA_ERROR_UNKNOWN";
+#define NAME_ERROR(constant, value)                                                                \
+  if (result == (value) && starts_with(#constant, "CUDA_")) *name = #constant;
+  CUDA_CONSTANTS(NAME_ERROR)
   return CUDA_SUCCESS;
 }
 
@@ -153,7 +170,7 @@ static CUresult CtxPopCurrent(CUcontext *context) {
 static CUresult await_work(const char *function) {
   if (fake_cuda.is_capturing) return broken("nothing waits while a graph is captured");
   fake_cuda.unawaited = 0;
-  return begin(function, true);
+  return fake_cuda.kernel_fault ? fake_cuda.kernel_fault : begin(function, true);
 }
 
 static CUresult CtxSynchronize(void) {
@@ -238,38 +255,54 @@ static CUresult MemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUst
   return CUDA_SUCCESS;
 }
 
-static CUresult ModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count,
+static CUresult ModuleLoadDataEx(CUmodule *out, const void *ptx, unsigned count,
                                  CUjit_option *options, void **values) {
   if (fake_cuda.major != 9 && strstr(ptx, ".target sm_90a"))
     return broken("code for sm_90a is loaded on sm_90 alone");
+  lockstep_error_t error = {.message = "the assembler's own words"};
+  ptx_module_t *module = NULL;
   CUresult result = begin(__func__, true);
-  if (result == CUDA_SUCCESS)
-    *module = memcpy(create(MODULE, strlen(ptx) + 1, NULL), ptx, strlen(ptx) + 1);
-  else if (count == 2 && options[0] == CU_JIT_ERROR_LOG_BUFFER)
-    snprintf(values[0], (size_t)values[1], "the assembler's own words");
-  return result;
+  if (result == CUDA_SUCCESS && ptx_module_create(ptx, strlen(ptx), "ptx", &module, &error))
+    result = CUDA_ERROR_INVALID_PTX;
+  if (result != CUDA_SUCCESS) {
+    if (count == 2 && options[0] == CU_JIT_ERROR_LOG_BUFFER)
+      snprintf(values[0], (size_t)values[1], "%s", error.message);
+    return result;
+  }
+  object_t *object = create_object(MODULE, 1, NULL);
+  object->module = module;
+  *out = (CUmodule)object->memory;
+  return CUDA_SUCCESS;
 }
 
 static CUresult ModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-  char declaration[256];
-  snprintf(declaration, sizeof declaration, ".entry %s(", name);
-  if (!find(module) || !strstr((const char *)module, declaration))
-    return broken("a function is in its module");
+  if (!find(module) || !find(module)->module) return broken("a function is in a live module");
   BEGIN(true);
-  *function = create(FUNCTION, 1, module);
+  lockstep_error_t error;
+  ptx_kernel_t *kernel = NULL;
+  if (ptx_kernel_create(find(module)->module, name, NULL, &kernel, &error)) {
+    fprintf(stderr, "%s\n", error.message);
+    return CUDA_ERROR_NOT_FOUND;
+  }
+  object_t *object = create_object(FUNCTION, 1, module);
+  object->kernel = kernel;
+  *function = (CUfunction)object->memory;
   return CUDA_SUCCESS;
 }
 
 static CUresult ModuleUnload(CUmodule module) { return destroy(__func__, MODULE, module); }
 
 static CUresult FuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
-  *value = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? fake_cuda.register_threads : 1024;
-  return find(function) ? begin(__func__, true) : broken("an attribute is of a live function");
+  if (!find(function)) return broken("an attribute is of a live function");
+  *value = fake_cuda.register_threads;
+  if (attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+    *value = (int)ptx_kernel_shared_bytes(find(function)->kernel);
+  return begin(__func__, true);
 }
 
 static CUresult FuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   if (!find(function) || attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
-      value + 1024 > OPT_IN_SHARED_BYTES)
+      value + ptx_kernel_shared_bytes(find(function)->kernel) > OPT_IN_SHARED_BYTES)
     return broken("static and dynamic shared memory fit together");
   find(function)->dynamic_shared_limit = value;
   return begin(__func__, true);
@@ -288,14 +321,79 @@ static CUresult TensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type,
   snprintf(fake_cuda.tensor_map, sizeof fake_cuda.tensor_map,
            "type %u, %u sizes %d.., stride %d, box %u.., modes %u %u %u %u", type, rank,
            (int)sizes[0], (int)strides[0], box[0], interleave, swizzle, promotion, fill);
+  model_tensor_map_t encoded = {.address = (uintptr_t)data,
+                                .rank_less_one = rank - 1,
+                                .element = type,
+                                .interleave = interleave,
+                                .fills_with_nan = fill,
+                                .swizzle = swizzle};
+  /* Up to f32, the driver and PTX number the types alike. */
+  if (type == CU_TENSOR_MAP_DATA_TYPE_FLOAT64) encoded.element = MODEL_ELEMENT_F64;
+  if (type == CU_TENSOR_MAP_DATA_TYPE_BFLOAT16) encoded.element = MODEL_ELEMENT_BF16;
+  for (uint32_t d = 0; d < rank; d++) {
+    if (d) encoded.strides[d - 1] = strides[d - 1];
+    encoded.sizes[d] = (uint32_t)sizes[d];
+    encoded.box[d] = box[d];
+    encoded.steps[d] = steps[d];
+  }
+  memcpy(map, &encoded, sizeof encoded);
+  const char *problem = model_tensor_map_problem(&encoded);
+  return problem ? broken(problem) : CUDA_SUCCESS;
+}
 
-  return CUDA_SUCCESS;
+static void print_to_stdout(void *user, const char *text, size_t size) {
+  (void)user;
+  fwrite(text, 1, size, stdout);
+}
+
+static CUresult error_of(lockstep_fault_kind_t kind) {
+  if (kind == LOCKSTEP_FAULT_OUT_OF_BOUNDS) return CUDA_ERROR_ILLEGAL_ADDRESS;
+  return kind == LOCKSTEP_FAULT_ASSERT ? CUDA_ERROR_ASSERT : CUDA_ERROR_LAUNCH_FAILED;
+}
+
+static void run_on_model(const model_launch_t *launch) {
+  lockstep_error_t error;
+  model_t *model = model_create();
+  model_run_t *run = model_run_begin(model, &(model_settings_t){.print = print_to_stdout});
+  model_launch(run, launch);
+  if (model_run_end(run, &error) != LOCKSTEP_OK) {
+    fprintf(stderr, "%s\n", error.message);
+    fake_cuda.kernel_fault = error_of(error.fault);
+  }
+  model_destroy(model);
+}
+
+/* The kernel sees the live blocks and no other memory, so a pointer to the host's is a fault. */
+static CUresult run_kernel(const ptx_kernel_t *kernel, const CUlaunchConfig *config,
+                           void **parameters) {
+  model_launch_t launch = {.dynamic_shared_bytes = config->shared_bytes};
+  for (int d = 0; d < 3; d++) {
+    launch.grid[d] = config->grid[d];
+    launch.block[d] = config->block[d];
+    launch.cluster[d] = config->attribute_count ? config->attributes->cluster[d] : 1;
+  }
+  model_allocation_list_t blocks = {0};
+  LIST_EACH (object, objects) {
+    if (object->kind != BLOCK && object->kind != POOLED_BLOCK) continue;
+    uintptr_t begin = (uintptr_t)object->memory;
+    LIST_PUSH(&blocks, (model_allocation_t){.begin = begin,
+                                            .end = begin + object->bytes,
+                                            .name = "a block of the GPU's memory",
+                                            .parameter = -1});
+  }
+  lockstep_error_t error;
+  bool is_allowed = ptx_prepare_launch(kernel, parameters, &blocks, &launch, &error) == LOCKSTEP_OK;
+  if (is_allowed) run_on_model(&launch);
+  free(launch.arguments);
+  LIST_FREE(&blocks);
+  return is_allowed ? CUDA_SUCCESS : broken("a launch keeps to its kernel's directives");
 }
 
 static CUresult LaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
                                void **extra) {
   const unsigned *grid = config->grid, *block = config->block;
-  if (!find(function) || !parameters || extra)
+  if (!find(function) || extra ||
+      (!parameters && ptx_kernel_entry(find(function)->kernel)->parameter_count))
     return broken("a live function is launched with parameters");
   if (!grid[0] || !grid[1] || !grid[2] || grid[0] > INT32_MAX || grid[1] > 65535 || grid[2] > 65535)
     return broken("a grid is within the limits");
@@ -312,7 +410,8 @@ static CUresult LaunchKernelEx(const CUlaunchConfig *config, CUfunction function
   memcpy(fake_cuda.grid, grid, sizeof fake_cuda.grid);
   memcpy(fake_cuda.block, block, sizeof fake_cuda.block);
   fake_cuda.shared_bytes = config->shared_bytes;
-  return CUDA_SUCCESS;
+  if (fake_cuda.skips_kernels || fake_cuda.kernel_fault) return CUDA_SUCCESS;
+  return run_kernel(find(function)->kernel, config, parameters);
 }
 
 static CUresult EventCreate(CUevent *event, unsigned flags) {
@@ -350,6 +449,33 @@ EXPORTED CUresult cuGetProcAddress_v2(const char *name, void **out, int version,
   CUDA_FUNCTIONS(MATCH_NAME)
   if (fake_cuda.missing && same_string(name, fake_cuda.missing)) *out = NULL;
   return CUDA_SUCCESS;
+}
+
+/* ---- What bench/gpu.c looks up by name, for its bare launches ---- */
+
+EXPORTED CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  return DevicePrimaryCtxRetain(context, device);
+}
+
+EXPORTED CUresult cuCtxSetCurrent(CUcontext context) { return CtxPushCurrent(context); }
+
+EXPORTED CUresult cuModuleLoadData(CUmodule *module, const void *ptx) {
+  return ModuleLoadDataEx(module, ptx, 0, NULL, NULL);
+}
+
+EXPORTED CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+  return ModuleGetFunction(function, module, name);
+}
+
+EXPORTED CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
+                                 unsigned grid_z, unsigned block_x, unsigned block_y,
+                                 unsigned block_z, unsigned shared_bytes, CUstream stream,
+                                 void **parameters, void **extra) {
+  CUlaunchConfig config = {.grid = {grid_x, grid_y, grid_z},
+                           .block = {block_x, block_y, block_z},
+                           .shared_bytes = shared_bytes,
+                           .stream = stream};
+  return LaunchKernelEx(&config, function, parameters, extra);
 }
 
 /* For tests in Python, where the fields of fake_cuda have no names. */

@@ -1,5 +1,6 @@
 /* A test double of libcuda. It keeps books, holds each call to the driver's rules, and fails on
- * request. Its memory is the host's, and it runs no kernel. */
+ * request. Its memory is the host's. It runs the PTX that it is given on the GPU model, with the
+ * parameters that it is given, and reports a kernel's fault late and for good, as a GPU does. */
 #ifndef LOCKSTEP_TESTS_FAKE_CUDA_H
 #define LOCKSTEP_TESTS_FAKE_CUDA_H
 
@@ -16,10 +17,12 @@ typedef struct {
   int register_threads; /* the most in a block that a kernel's registers allow */
   int multiprocessors;
   bool lacks_pools;
+  bool skips_kernels;
   bool is_capturing; /* a graph, on every stream */
 
   /* What it reads. */
   int calls, launches, synchronizations, copies;
+  unsigned kernel_fault; /* the error that has ended the context */
   int context_waits, trims;
   int unawaited;                 /* launches since the last wait */
   unsigned long long kept_bytes; /* the pool's release threshold */

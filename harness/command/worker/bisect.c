@@ -70,6 +70,12 @@ static bool find_interpreter(const job_t *job, judge_t *out) {
   return lockstep_backend_find(job->context, "interp", &out->backend, NULL) == LOCKSTEP_OK;
 }
 
+/* Kernels on their way to NVVM, or in PTX, are beyond ref. False if the judge runs PTX already. */
+static bool switch_to_simulator(const job_t *job, judge_t *judge) {
+  return !lockstep_backend_has(judge->backend, LOCKSTEP_SIMULATES_DEVICE) &&
+         lockstep_backend_find(job->context, "sim", &judge->backend, NULL) == LOCKSTEP_OK;
+}
+
 /* NULL if there is no verdict. Where ref fails on either side, interp becomes the judge if it can.
  */
 static json_t *hold_against_original(const job_t *job, judge_t *judge, lockstep_module_t *module,
@@ -81,6 +87,8 @@ static json_t *hold_against_original(const job_t *job, judge_t *judge, lockstep_
     return NULL;
   json_t *report = check_for_json(job, check, &job->wishes.given, error);
   if (judge->interprets || (!report && error && refuses_sizes(error))) return report;
+  if (!report && lockstep_entry_launches_kernels(check.entry) && switch_to_simulator(job, judge))
+    return hold_against_original(job, judge, module, error);
   bool ref_fails =
       !report || accuses_ref(report) || (reports_finding(report) && ref_miscompiles(job, check));
   judge_t interpreter;

@@ -103,6 +103,10 @@ static void adopt_libm_names(LLVMModuleRef module, LLVMModuleRef library) {
                 declared_name(function));
     if (library_has(library, name.data, function)) {
       LLVMValueRef declared = LLVMGetNamedFunction(module, name.data);
+      if (declared && !LLVMIsDeclaration(declared)) { /* the wrapper, which must not call itself */
+        LLVMSetValueName2(declared, "wrapper", strlen("wrapper"));
+        declared = NULL;
+      }
       if (declared)
         LLVMReplaceAllUsesWith(function, declared);
       else

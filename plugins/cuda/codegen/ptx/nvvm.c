@@ -54,6 +54,24 @@ static void convert_checks(MlirOperation kernels) {
     mlirOperationDestroy(find_symbol(kernels, CHECK_FUNCTION));
 }
 
+/* LLVM would declare an i5 as .u5, which PTX lacks. The host keeps it in a whole byte anyway. */
+static void widen_odd_parameters(MlirOperation kernel) {
+  int count = workgroup_arguments(kernel).first;
+  builder_t b = builder_at_start(kernel);
+  for (int i = 0; i < count; i++) {
+    MlirValue parameter = block_argument(op_body(kernel), i);
+    MlirType type = type_of(parameter);
+    int bits = mlirTypeIsAInteger(type) ? bit_width(type) : 0;
+    int stored = (int)power_of_two_above(max_i64(bits, 8));
+    if (bits <= 1 || bits == stored || !mlirIntegerTypeIsSignless(type)) continue;
+    mlirValueSetType(parameter, int_type(&b, stored));
+    MlirValue narrow = build_cast(&b, "arith.trunci", parameter, type);
+    MlirOperation cast = defining_op(narrow);
+    mlirValueReplaceAllUsesExcept(parameter, narrow, 1, &cast);
+  }
+  derive_function_type(kernel, count, NO_VALUES);
+}
+
 /* Only generated code has this flag. libdevice's exp2f spends three instructions on subnormals. */
 static MlirValue use_fast_exp2(builder_t *b, MlirOperation op) {
   if (!same_string(op_enum_attr(op, "fastmath"), "afn") ||
@@ -119,6 +137,8 @@ lockstep_status_t ptx_lower_to_nvvm(MlirOperation module, MlirOperation kernels,
   bool is_users = has_lowered_kernels(kernels);
   simplify_locations(module, (place_t){.file = "-"});
   convert_checks(kernels);
+  FOR_EACH_OP (op, op_body(kernels))
+    if (op_is(op, "gpu.func") && op_has_attr(op, "gpu.kernel")) widen_odd_parameters(op);
   ptx_pin_scopes(kernels);
   rewrite_values(kernels, "math.exp2", use_fast_exp2);
   TRY(run_passes(module, "convert-linalg-to-loops,convert-complex-to-standard", error));

@@ -1,0 +1,31 @@
+/* Stands in for the cuda plugin, and hands `sim` the PTX in the file that PLANTED_PTX names. */
+#include "support/error.h"
+
+#include <dlfcn.h>
+#include <lockstep/plugin.h>
+#include <stdlib.h>
+
+static lockstep_status_t write_planted(const lockstep_source_t *source, MlirOperation kernels,
+                                       lockstep_writer_t write, void *user,
+                                       lockstep_error_t *error) {
+  (void)source, (void)kernels;
+  text_t ptx = {0};
+  const char *path = getenv("PLANTED_PTX");
+  bool was_read = path && text_read_file(&ptx, path);
+  if (was_read) write(user, ptx.data, ptx.size);
+  text_free(&ptx);
+  return was_read ? LOCKSTEP_OK : FAIL(error, LOCKSTEP_NOT_FOUND, "PLANTED_PTX names no file");
+}
+
+const lockstep_backend_table_t *lockstep_plugin_backend(const lockstep_host_t *host) {
+  static lockstep_backend_table_t table;
+  text_t path = {0};
+  text_append_build_path(&path, "lib/lockstep/cuda.so");
+  void *real = dlopen(path.data, RTLD_NOW | RTLD_LOCAL);
+  text_free(&path);
+  if (!real) return NULL;
+  typedef const lockstep_backend_table_t *(*entry_point_t)(const lockstep_host_t *);
+  table = *((entry_point_t)dlsym(real, "lockstep_plugin_backend"))(host);
+  table.write_ptx = write_planted;
+  return &table;
+}
