@@ -115,6 +115,25 @@ static void rearrange_by_shuffle(builder_t *b, MlirOperation op) {
   replace_op(op, (values_t){results, (size_t)result_count(op)});
 }
 
+/* [insert-into-rows] Folding a chain of inserts of unlike depths crashes. */
+static MlirValue insert_into_flat(builder_t *b, MlirOperation op) {
+  box_t box = box_of(result_type_of(op));
+  int64_t point[MOST_RANK] = {0};
+  int depth = (int)mlirDenseArrayGetNumElements(op_attr(op, "static_position"));
+  for (int d = 0; d < depth; d++)
+    if ((point[d] = list_item(op, "static_position", d)) < 0) return NO_VALUE; /* or dynamic */
+  if (depth < 2) return NO_VALUE;
+  MlirValue part = build_flattened(b, op_operand(op, 0));
+  int64_t count = volume_of(&box), *lanes = NEW_ARRAY(int64_t, count), first = lane_of(&box, point);
+  for (int64_t lane = 0; lane < count; lane++) {
+    bool is_new = lane >= first && lane < first + element_count(type_of(part));
+    lanes[lane] = is_new ? count + lane - first : lane;
+  }
+  MlirValue flat = build_shuffle(b, build_flattened(b, op_operand(op, 1)), part, lanes, count);
+  free(lanes);
+  return build_unflattened(b, flat, result_type_of(op));
+}
+
 /* Each lane's index along a dimension is held against that dimension's bound. */
 static MlirValue compare_with_bounds(builder_t *b, MlirOperation op) {
   box_t box = box_of(result_type_of(op));
@@ -339,6 +358,7 @@ static void dissolve_mask(builder_t *b, MlirOperation masking) {
 void guard_vector_ops(MlirOperation module) {
   rewrite_ops(module, "vector.mask", dissolve_mask);
   rewrite_values(module, REDUCTIONS, reduce_unmasked);
+  rewrite_values(module, "vector.insert", insert_into_flat);
   rewrite_values(module, "vector.create_mask vector.constant_mask", compare_with_bounds);
   rewrite_ops(module,
               "vector.broadcast vector.transpose vector.shuffle vector.interleave "
