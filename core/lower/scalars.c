@@ -189,6 +189,11 @@ static MlirValue classify(builder_t *b, MlirOperation op) {
   return build_and(b, is_finite, build_cmpf(b, "oge", size, build_float(b, type, least_normal)));
 }
 
+static void split_sincos(builder_t *b, MlirOperation op) {
+  MlirValue x = op_operand(op, 0);
+  replace_op(op, VALUES(build_unary(b, "math.sin", x), build_unary(b, "math.cos", x)));
+}
+
 static MlirValue bitcast_complex(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
   MlirType to = result_type_of(op), complex = mlirTypeIsAComplex(to) ? to : type_of(x);
@@ -217,11 +222,11 @@ bool needs_guard_on_elements(MlirOperation op) {
 void guard_scalar_ops(MlirOperation module) {
   if (contains_dialect(module, "index")) replace_index_ops(module);
   rewrite_ops(module, EXTENDED_OPS, extend_in_integers);
-  rewrite_ops(module, EXTENDED_OPS " math.ctlz math.cttz math.absi math.sincos",
-              work_on_flat_vectors);
+  rewrite_ops(module, EXTENDED_OPS " math.ctlz math.cttz math.absi", work_on_flat_vectors);
   rewrite_values(module, SCALING_OPS, apply_scale);
   rewrite_values(module, CLASSIFYING_OPS, classify);
   rewrite_values(module, "complex.bitcast", bitcast_complex);
+  rewrite_ops(module, "math.sincos", split_sincos);
   rewrite_values(module, "math.clampf", clamp);
   rewrite_values(module, "math.atan2", keep_angle_from_zeros);
   rewrite_values(module, "arith.truncf", round_as_told);

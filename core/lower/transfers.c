@@ -2,7 +2,7 @@
  * vector of i1 is packed where a buffer of i1 is not. A lane is a plain load or store, which is
  * also checked like any other. Rows that lie in memory just as in the vector stay as they are.
  *
- * [masked-transfer-fold] [masked-write-loses-rest] [vector-of-i1] */
+ * [masked-transfer-fold] [masked-write-fold] [masked-write-loses-rest] [vector-of-i1] */
 #include "lower/guards.h"
 
 typedef struct {

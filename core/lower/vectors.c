@@ -122,7 +122,8 @@ static MlirValue insert_into_flat(builder_t *b, MlirOperation op) {
   int depth = (int)mlirDenseArrayGetNumElements(op_attr(op, "static_position"));
   for (int d = 0; d < depth; d++)
     if ((point[d] = list_item(op, "static_position", d)) < 0) return NO_VALUE; /* or dynamic */
-  if (depth < 2) return NO_VALUE;
+  if (depth == 0 || (depth == 1 && box.rank <= 2))
+    return NO_VALUE; /* as the lowering does itself */
   MlirValue part = build_flattened(b, op_operand(op, 0));
   int64_t count = volume_of(&box), *lanes = NEW_ARRAY(int64_t, count), first = lane_of(&box, point);
   for (int64_t lane = 0; lane < count; lane++) {
