@@ -173,7 +173,14 @@ static MlirValue read_memref_now(builder_t *b, MlirOperation to_tensor) {
                                        type, ATTRS({"restrict", unit_attr(b)})));
 }
 
+static MlirValue leave_unwritten(builder_t *b, MlirOperation poison) {
+  MlirType type = type_of(op_result(poison, 0));
+  if (!mlirTypeIsARankedTensor(type) || !mlirShapedTypeHasStaticShape(type)) return NO_VALUE;
+  return build_value(b, "tensor.empty", NO_VALUES, type, NO_ATTRS);
+}
+
 void expand_tensor_ops(MlirOperation module) {
+  rewrite_values(module, "ub.poison", leave_unwritten);
   rewrite_values(module, "bufferization.to_tensor", read_memref_now);
   rewrite_values(module, "bufferization.materialize_in_destination", materialize_anywhere);
   isolate_stored_globals(module);

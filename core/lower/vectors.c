@@ -115,15 +115,14 @@ static void rearrange_by_shuffle(builder_t *b, MlirOperation op) {
   replace_op(op, (values_t){results, (size_t)result_count(op)});
 }
 
-/* [insert-into-rows] Folding a chain of inserts of unlike depths crashes. */
+/* [insert-into-rows] Its folder crashes on the rows that a transfer is lowered to. */
 static MlirValue insert_into_flat(builder_t *b, MlirOperation op) {
   box_t box = box_of(result_type_of(op));
   int64_t point[MOST_RANK] = {0};
   int depth = (int)mlirDenseArrayGetNumElements(op_attr(op, "static_position"));
   for (int d = 0; d < depth; d++)
     if ((point[d] = list_item(op, "static_position", d)) < 0) return NO_VALUE; /* or dynamic */
-  if (depth == 0 || (depth == 1 && box.rank <= 2))
-    return NO_VALUE; /* as the lowering does itself */
+  if (depth == 0 || box.rank < 2) return NO_VALUE;
   MlirValue part = build_flattened(b, op_operand(op, 0));
   int64_t count = volume_of(&box), *lanes = NEW_ARRAY(int64_t, count), first = lane_of(&box, point);
   for (int64_t lane = 0; lane < count; lane++) {

@@ -1,0 +1,57 @@
+"""The rows of docs/upstream.md. A failure here is good news: MLIR has fixed a fault, and its row
+and its guard may go."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+GUARDED, UNGUARDED = (
+    re.findall(r"^\| `([\w-]+)` \| `?(.*?)`? \| ([\w ]+) \|", section, re.MULTILINE)
+    for section in (ROOT / "docs/upstream.md").read_text().split("\n## ")[1:]
+)
+SAID = {
+    "wrong": "disagree: ",
+    "crash": "crashed",
+    "invalid IR": "left invalid IR",
+    "refusal": "' failed: ",
+}
+
+
+def check(build, name, *flags):
+    folder = ROOT / "tests/cases/semantics" / name
+    words = [ROOT / "tests/cases/upstream" / f"{name}.mlir"]
+    if folder.exists():
+        inputs = [word for path in sorted(folder.glob("in*.npy")) for word in ("--input", path)]
+        words = [folder / "kernel.mlir", *inputs]
+    command = [build / "bin/lockstep", "check", *words, "--backend", "ref", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return done.stdout + done.stderr
+
+
+# tests/interp/input_test.c has the parser's.
+@pytest.mark.parametrize(
+    ("name", "passes", "harm"),
+    [pytest.param(*row, id=row[0]) for row in GUARDED + UNGUARDED if row[1] != "the parser"],
+)
+def test_mlir_still_gets_it_wrong(build, tmp_path, name, passes, harm):
+    said = check(build, name, "--pipeline", passes, "--exact", "--dump-ir", tmp_path)
+    assert "the reference's compilation is at fault" not in said
+    if harm == "not lowered":
+        assert "vector.contract" in (tmp_path / "1-source.mlir").read_text()
+    else:
+        assert SAID[harm] in said
+
+
+def test_the_guards_and_the_page_name_the_same_faults():
+    sources = [path for part in ("core", "toolkit") for path in (ROOT / part).rglob("*.[ch]")]
+    comments = re.findall(r"/\*.*?\*/", "".join(map(Path.read_text, sources)), re.DOTALL)
+    named = set(re.findall(r"\[([a-z0-9]+(?:-[a-z0-9]+)+|clampf)\]", "".join(comments)))
+    assert named == {name for name, _, _ in GUARDED}
+
+
+def test_the_table_of_ops_is_up_to_date(build):
+    made = subprocess.run([ROOT / "scripts/op-table", build], capture_output=True, text=True)
+    assert made.stdout == (ROOT / "docs/ops.md").read_text(), made.stderr
