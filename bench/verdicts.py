@@ -41,7 +41,7 @@ def lockstep(*words: object) -> subprocess.CompletedProcess[str]:
 
 def judge(original: Path, mutant: Path) -> list[str]:
     """What became of the mutant, and then which tolerance would have caught it too."""
-    check = ("check", mutant, "--against", original, "--backend", "ref", "--timeout", 20, "--json")
+    check = ("check", mutant, "--against", original, "--backend", "ref", "--timeout", 200, "--json")
     done = lockstep(*check)
     if done.returncode == 2:
         return ["invalid"]

@@ -63,9 +63,11 @@ static void name_value(map_t *names, MlirValue value, uint64_t owner, int positi
 }
 
 /* Types and attributes are unique in their context, so their addresses stand for them. */
-static uint64_t digest_op(MlirOperation op, map_t *names) {
-  uint64_t digest = (uintptr_t)mlirOperationGetName(op).ptr;
-  for (intptr_t i = 0; i < mlirOperationGetNumAttributes(op); i++)
+static uint64_t digest_op(MlirOperation op, bool any_ties, map_t *names) {
+  bool is_tie_rule = any_ties && op_is_any(op, "arith.cmpf math.round math.roundeven math.floor "
+                                               "math.ceil math.trunc");
+  uint64_t digest = is_tie_rule ? 1 : (uintptr_t)mlirOperationGetName(op).ptr;
+  for (intptr_t i = 0; !is_tie_rule && i < mlirOperationGetNumAttributes(op); i++)
     digest = digest_word(digest, (uintptr_t)mlirOperationGetAttribute(op, i).attribute.ptr);
   for (int i = 0; i < operand_count(op); i++)
     digest = digest_word(digest, (uintptr_t)map_get(names, op_operand(op, i).ptr));
@@ -73,7 +75,7 @@ static uint64_t digest_op(MlirOperation op, map_t *names) {
     FOR_EACH_BLOCK (block, mlirOperationGetRegion(op, r)) {
       for (int i = 0; i < argument_count(block); i++)
         name_value(names, block_argument(block, i), digest, i);
-      FOR_EACH_OP (inner, block) digest = digest_word(digest, digest_op(inner, names));
+      FOR_EACH_OP (inner, block) digest = digest_word(digest, digest_op(inner, any_ties, names));
     }
   for (int i = 0; i < result_count(op); i++) {
     digest = digest_word(digest, (uintptr_t)type_of(op_result(op, i)).ptr);
@@ -82,14 +84,15 @@ static uint64_t digest_op(MlirOperation op, map_t *names) {
   return digest;
 }
 
-void lockstep_entry_step_digests(const lockstep_entry_t *entry, uint64_t *out_digests) {
+void lockstep_entry_step_digests(const lockstep_entry_t *entry, bool any_ties,
+                                 uint64_t *out_digests) {
   if (!lockstep_entry_step_count(entry)) return;
   MlirBlock body = op_body(find_symbol(inlined_source(entry), entry->name));
   map_t names = {0};
   size_t steps = 0;
   for (int i = 0; i < argument_count(body); i++) name_value(&names, block_argument(body, i), 0, i);
   FOR_EACH_OP (op, body) {
-    uint64_t digest = digest_op(op, &names);
+    uint64_t digest = digest_op(op, any_ties, &names);
     if (!is_step(op)) continue;
     out_digests[steps++] = digest;
     /* Its results go by its place alone, so that a change does not spread to later steps. */

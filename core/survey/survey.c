@@ -52,9 +52,24 @@ static int64_t extent_of_position(MlirValue value) {
   return constant_int(op_operand(loop, 1), &end) ? max_i64(end, 0) : LOCKSTEP_DYNAMIC;
 }
 
+static int64_t largest_position(consumer_t consumer, bool may_shift);
+
+/* Something is added first, as in `j < last + 1`, so this leaves room for a little. */
+static int64_t largest_before_shift(MlirOperation shift) {
+  enum { ROOM = 2 };
+  int64_t largest = 0;
+  consumer_list_t consumers = find_consumers(op_result(shift, 0));
+  LIST_EACH (consumer, consumers)
+    if (!largest) largest = largest_position(*consumer, false);
+  LIST_FREE(&consumers);
+  return largest > ROOM ? largest - ROOM : largest;
+}
+
 /* A length may be the whole extent. A label or an inclusive end stays below it. */
-static int64_t largest_position(consumer_t consumer) {
+static int64_t largest_position(consumer_t consumer, bool may_shift) {
   enum { SLT = 2, SLE, SGT, SGE, ULT, ULE, UGT, UGE };
+  if (may_shift && op_is_any(consumer.op, "arith.addi arith.subi"))
+    return largest_before_shift(consumer.op);
   if (!op_is(consumer.op, "arith.cmpi")) return 0;
   int64_t extent = extent_of_position(op_operand(consumer.op, !consumer.operand)),
           predicate = op_int_attr(consumer.op, "predicate", 0);
@@ -71,7 +86,7 @@ static void survey_uses(MlirValue argument, map_t *claimed, lockstep_argument_su
   consumer_list_t consumers = find_consumers(argument);
   LIST_EACH (consumer, consumers) {
     int64_t fan_in = consumer->operand < 2 ? fan_in_of(consumer->op) : 0,
-            position = largest_position(*consumer);
+            position = largest_position(*consumer, true);
     if (fan_in && !map_get(claimed, consumer->op.ptr)) {
       map_put(claimed, consumer->op.ptr, argument.ptr);
       survey->fan_in = fan_in;

@@ -38,6 +38,8 @@ static tracked_t keep_terms(tracked_t result, tracked_t sum, const format_t *for
 
 static tracked_t scaled(tracked_t x, double factor, const format_t *format) {
   tracked_t result = single(x.value * factor, x.error * fabs(factor));
+  if (x.error == 0)
+    result = (tracked_t){result.value, 0, x.magnitude * fabs(factor), count_terms(x)};
   return keep_terms(tracked_within_range(result, format), x, format);
 }
 
@@ -61,7 +63,10 @@ static tracked_t multiply(tracked_t x, tracked_t y, const format_t *format) {
   double inherited = fabs(x.value) * y.error + fabs(y.value) * x.error + x.error * y.error;
   /* A rewrite may fold a factor into another, or have a constant to more digits. */
   double roundings = format->is_rewritten ? 2 : 1;
-  unrounded_t result = {product, inherited, roundings, {x.value, y.value}};
+  unrounded_t result = {product, inherited, roundings, {x.value, y.value}, 0};
+  /* The smaller factor may have met a constant first, here taken to be as small as 1/32. */
+  if (format->is_rewritten && product != 0)
+    result.underflow = 16 * format->smallest * fmax(fabs(x.value), fabs(y.value));
   return keep_terms(keep_terms(tracked_rounded(result, format), x, format), y, format);
 }
 
@@ -226,10 +231,12 @@ static tracked_t apply_function(const rule_t *rule, tracked_t x, tracked_t y,
   if (rule->unary) y = exact(0, 0);
   if (rule->kind == CHOICE) return apply_choice(rule, x, y);
   if (rule->binary == divide) {
+    /* A rewrite may take the reciprocal first, and a zero may have the other sign there. */
+    if (format->is_rewritten && fabs(y.value) * format->largest < 1)
+      return single(x.value * (is_perturbed(format) ? copysign(INFINITY, y.value) : 1 / y.value),
+                    INFINITY);
     if (is_plain_power_of_two(y) && scales_exactly(x, x.value / y.value, format))
       return scaled(x, 1 / y.value, format);
-    /* The zero may have the other sign in a rewrite, and a refined reciprocal makes a NaN of it. */
-    if (format->is_rewritten && y.value == 0) return single(x.value / y.value, INFINITY);
     if (format->is_rewritten) x = tracked_as_if_inexact(x, format);
   }
   unrounded_t result = {.value = evaluate(rule, x.value, y.value),
@@ -238,6 +245,9 @@ static tracked_t apply_function(const rule_t *rule, tracked_t x, tracked_t y,
   if (format->is_rewritten) result.roundings += rewritten_roundings(rule, x, y, result.value);
   /* A perturbed run only needs to know which numbers have any error. */
   result.inherited = is_perturbed(format) ? x.error + y.error : spread(rule, x, y, result.value);
+  if (format->is_rewritten && rule->binary == divide && isfinite(x.value) &&
+      fabs(y.value) * format->smallest > format->unit)
+    result.underflow = fabs(x.value) * format->smallest; /* the reciprocal is subnormal */
   bool overflows = isinf(result.value) && isfinite(x.value) && x.value != 0;
   if (format->is_rewritten && overflows) result.inherited = INFINITY;
   if (rule->kind == EXACT && result.inherited > 0) tracked_note_jump();

@@ -73,10 +73,11 @@ tracked_t tracked_rounded(unrounded_t x, const format_t *format) {
   if (!isfinite(x.value) || x.roundings == 0)
     return tracked_within_range(single(x.value, x.inherited), format);
   double size = fabs(x.value),
-         error = x.roundings * fmax(format->unit * (size + x.inherited), format->smallest);
+         error = x.roundings * fmax(format->unit * (size + x.inherited), format->smallest) +
+                 x.underflow;
   if (is_perturbed(format)) {
     double drift = (run_noise(format, x.keys[0], 0) + run_noise(format, x.keys[1], 1)) / 2;
-    x.value += (x.roundings - 1) * format->unit * size * drift;
+    x.value += (x.roundings - 1) * format->unit * x.value * drift + x.underflow * drift;
     x.value += run_grid_noise(format, x.value, format->unit);
   }
   /* One rounding takes nothing past the largest number, so a saturating cast is safe. */

@@ -52,6 +52,7 @@ typedef struct {
   double inherited; /* the error that it has from its operands */
   double roundings; /* how many a careful implementation may spend on it */
   double keys[2];   /* for the noise of all but the last rounding */
+  double underflow; /* what another order may lose in a subnormal on the way */
 } unrounded_t;
 tracked_t tracked_rounded(unrounded_t x, const format_t *format);
 

@@ -117,8 +117,7 @@ static int64_t draw_data(integers_t *n, int64_t index) {
   if (values == VALUES_WIDE) return draw_wide(n);
   if (values == VALUES_CODES && f->param.bits <= 8) return next_code(n, index);
   if (values == VALUES_CODES) return draw_any_length(n) * (one_in(f, 4) ? -1 : 1);
-  if (is_pattern(values))
-    return (int64_t)fmin(ceil(pattern_value(f, index)), (double)(n->most / 2));
+  if (is_pattern(values)) return (int64_t)fmin(ceil(pattern_value(f, index)), (double)n->most / 2);
   if (values == VALUES_CONSTANTS && f->draw->variant % 2 == 0 && one_in(f, 2))
     return draw_beside_constant(n);
   if (values == VALUES_CONSTANTS && f->draw->variant % 2) { /* a row has one, once or throughout */

@@ -38,7 +38,7 @@ static double mask_in_row(filler_t *f, row_pattern_t pattern, int64_t column) {
 static double row_value(filler_t *f, int64_t index) {
   int64_t row = index / f->row_length, column = index % f->row_length;
   /* Every other variant gives each argument another pattern in the same row. */
-  int64_t shift = f->draw->variant + f->draw->variant % 2 * 3 * (int64_t)f->argument;
+  int64_t shift = f->draw->variant + (f->draw->variant % 2 ? 3 * (int64_t)f->argument : 0);
   row_pattern_t pattern = (row_pattern_t)((row + shift) % ROW_PATTERNS);
   random_t of_row = shared_stream(f, (uint64_t)row);
   int64_t padding = random_between(&of_row, f->row_length / 2, f->row_length - 1);

@@ -183,8 +183,9 @@ static double draw_float(filler_t *f, values_kind_t values, const row_t *row, in
     if (f->array->ndim) break;
     return row->target;
   case VALUES_HALVES: return draw_half(f);
-  case VALUES_HUGE: /* one argument at a time, or any order of their products would overflow */
-    if ((size_t)f->draw->variant != f->argument) break;
+  case VALUES_HUGE: /* the others stay near 1, or the order of a product would decide its range */
+    if ((size_t)f->draw->variant != f->argument)
+      return random_sign(f) * (0.25 + random_fraction(random));
     return random_bell(random) * root_of_overflow(dtype);
   default:
     if (is_pattern(values)) return pattern_value(f, index);

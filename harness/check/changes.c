@@ -5,20 +5,27 @@
 
 typedef LIST(size_t) step_list_t;
 
+/* False if the two have not the same number of steps. */
+static bool compare_steps(const lockstep_check_t *check, bool any_ties, step_list_t *changed) {
+  if (!check->spec || check->lowering) return false;
+  size_t count = lockstep_entry_step_count(check->entry);
+  if (!count || count != lockstep_entry_step_count(check->spec)) return false;
+  uint64_t *mine = NEW_ARRAY(uint64_t, count), *theirs = NEW_ARRAY(uint64_t, count);
+  lockstep_entry_step_digests(check->entry, any_ties, mine);
+  lockstep_entry_step_digests(check->spec, any_ties, theirs);
+  for (size_t i = 0; i < count; i++)
+    if (mine[i] != theirs[i]) LIST_PUSH(changed, i);
+  free(mine);
+  free(theirs);
+  return true;
+}
+
 /* Empty if the two are not that much alike. */
 static step_list_t find_changed_steps(const lockstep_check_t *check) {
   step_list_t changed = {0};
-  if (!check->spec || check->lowering) return changed;
-  size_t count = lockstep_entry_step_count(check->entry);
-  if (count != lockstep_entry_step_count(check->spec)) return changed;
-  uint64_t *mine = NEW_ARRAY(uint64_t, count), *theirs = NEW_ARRAY(uint64_t, count);
-  lockstep_entry_step_digests(check->entry, mine);
-  lockstep_entry_step_digests(check->spec, theirs);
-  for (size_t i = 0; i < count; i++)
-    if (mine[i] != theirs[i]) LIST_PUSH(&changed, i);
-  if (2 * changed.count > count) LIST_FREE(&changed);
-  free(mine);
-  free(theirs);
+  if (compare_steps(check, false, &changed) &&
+      2 * changed.count > lockstep_entry_step_count(check->entry))
+    LIST_FREE(&changed);
   return changed;
 }
 
@@ -97,4 +104,41 @@ void judge_changed_steps(const checker_t *c, const wishes_t *wishes, report_t *r
   report_clear(&part);
   arrays_free(&values);
   arrays_free(&spec.inputs);
+}
+
+static bool differs_only_at_ties(const lockstep_check_t *check) {
+  step_list_t strictly = {0}, loosely = {0};
+  bool differs = compare_steps(check, false, &strictly) && strictly.count &&
+                 compare_steps(check, true, &loosely) && !loosely.count;
+  LIST_FREE(&strictly);
+  LIST_FREE(&loosely);
+  return differs;
+}
+
+/* If the two compute alike up to a comparison or a rounding, both give it the same bits on ref, and
+ * no near tie can excuse a difference. Two arms that meet there may still be a few roundings apart.
+ */
+void judge_tie_rules(const checker_t *c, const wishes_t *wishes, report_t *report) {
+  lockstep_check_t check = c->check;
+  if (report->identical_trials == report->head.trials || check.has_tolerance ||
+      lockstep_entry_launches_kernels(check.entry) || !differs_only_at_ties(&check))
+    return;
+  check.backend = c->reference.backend;
+  check.has_tolerance = true;
+  check.rtol = 0x1p-6; /* four roundings in bf16 */
+  checker_t strict;
+  report_t second = {0};
+  lockstep_error_t error;
+  lockstep_status_t status = checker_create(&strict, &check, true, &second, &error);
+  strict.budget = c->budget;
+  if (status == LOCKSTEP_OK && run_trials(&strict, wishes, &second, &error) == LOCKSTEP_OK &&
+      second.mismatches.count && !second.testimony.accuses_reference) {
+    take_mismatches(&second, report);
+    report->failing_inputs = second.failing_inputs;
+    second.failing_inputs = (arrays_t){0};
+    add_note(report, "the two differ only in a comparison or in a rounding to integers, so a tie "
+                     "must go the same way in both");
+  }
+  checker_free(&strict);
+  report_clear(&second);
 }

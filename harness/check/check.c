@@ -33,13 +33,16 @@ static bool excuses_reference(const checker_t *c, const wishes_t *wishes, const 
   if (!fault || !is_one_of(fault->kind, "out-of-bounds assert") || !makes_any(wishes)) return false;
   sizes_kind_t sizes = trial->draw.sizes;
   bool is_targeted = sizes == SIZES_TARGET_LAST || sizes == SIZES_TARGET_FIRST;
-  if (is_failed_assertion(fault->message))
+  bool is_assertion = is_failed_assertion(fault->message);
+  /* A kernel's tile edge is what such a trial is for. */
+  if (is_targeted && !is_assertion && !c->check.spec &&
+      lockstep_entry_launches_kernels(wishes->entry))
+    return false;
+  if (is_assertion)
     add_note(report,
              "inputs were left out that break the reference's precondition; --shape, "
              "--range or --input can give ones that meet it: %s",
              fault->message);
-  else if (is_targeted && !c->check.spec && lockstep_entry_launches_kernels(wishes->entry))
-    return false; /* a kernel's tile edge is what the trial is for */
   else if (sizes >= SIZES_LONG_LAST)
     add_note(report, "%s were left out, since the reference faults on them: %s",
              sizes >= SIZES_ONE ? "sizes of 0 or 1" : "very unequal sizes", fault->message);
@@ -75,18 +78,13 @@ static lockstep_status_t judge_on_ref(checker_t *c, const side_t *side, const ch
   if (status == LOCKSTEP_OK && !is_finding(&second)) judge_trial(c, trial, &second);
   free(c->evidence);
   c->evidence = evidence;
-  LIST_EACH (mismatch, second.mismatches) {
-    mismatch->is_on_ref = true;
-    LIST_PUSH(&report->mismatches, *mismatch);
-    report->head.verdict = LOCKSTEP_DISAGREE;
-  }
+  take_mismatches(&second, report);
   if (second.faults.count) {
     report->faults = second.faults;
     second.faults = (faults_t){0};
     report->head.verdict = LOCKSTEP_FAULT;
   }
   if (is_finding(&second)) add_note(report, "this is the kernel as written, run on ref: %s", why);
-  second.mismatches.count = 0;
   report_clear(&second);
   return status;
 }
@@ -179,7 +177,7 @@ static lockstep_status_t run_planned(checker_t *c, const wishes_t *wishes, const
     doubt_verdict(report);
     status = FAIL(error, LOCKSTEP_INTERRUPTED, "the check was interrupted");
   }
-  report->head.trials += status == LOCKSTEP_OK;
+  report->head.trials += status == LOCKSTEP_OK && (trial.is_judged || is_finding(report));
   if (is_finding(report)) {
     if (c->reference_survey->has_state && report->head.trials > 1)
       add_note(report, "the function keeps state, and this was call %d", report->head.trials);
@@ -406,6 +404,8 @@ static lockstep_status_t examine(const lockstep_check_t *check, report_t *report
   if (status == LOCKSTEP_OK && !check->only_verdict) suggest_tolerance(&c, &wishes, report);
   if (status == LOCKSTEP_OK && report->head.verdict == LOCKSTEP_AGREE)
     judge_changed_steps(&c, &wishes, report);
+  if (status == LOCKSTEP_OK && report->head.verdict == LOCKSTEP_AGREE)
+    judge_tie_rules(&c, &wishes, report);
   checker_free(&c);
   budget_end(&budget);
   if (status == LOCKSTEP_OK && is_finding(report)) follow_up(check, report);

@@ -80,6 +80,8 @@ static inline bool is_finding(const report_t *report) {
   return report->head.verdict == LOCKSTEP_DISAGREE || report->head.verdict == LOCKSTEP_FAULT;
 }
 void mismatch_free(mismatch_t *mismatch);
+/* From a second look at the kernel as written, on ref. */
+void take_mismatches(report_t *from, report_t *to);
 void report_clear(report_t *report);
 /* Fills the text and the JSON. */
 void report_finish(report_t *report, const lockstep_check_t *check);
@@ -137,6 +139,7 @@ typedef struct {
   arrays_t inputs;
   answer_t reference, candidate, tracked;
   lockstep_run_t run; /* how the tracked answer was made */
+  bool is_judged;     /* and not left out */
   int perturbed_runs;
   moves_t *moves[ROLES]; /* for each of the tracked answer's outputs */
 } trial_t;
@@ -316,7 +319,8 @@ void name_step(const lockstep_entry_t *entry, size_t index, report_t *report);
 lockstep_status_t inputs_at(const failure_t *failure, size_t first, arrays_t *out);
 /* changes.c: for a kernel that is its spec with a few steps changed. */
 void locate_in_changed_steps(const failure_t *failure, report_t *report);
-/* After an agreement. May turn it into a finding. */
+/* After an agreement. Each may turn it into a finding. */
+void judge_tie_rules(const checker_t *c, const wishes_t *wishes, report_t *report);
 void judge_changed_steps(const checker_t *c, const wishes_t *wishes, report_t *report);
 /* repro.c. If it cannot, it leaves a note: the verdict stands all the same. */
 void write_reproducer(const failure_t *failure, report_t *report);

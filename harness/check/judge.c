@@ -279,4 +279,5 @@ void judge_trial(checker_t *c, trial_t *trial, report_t *report) {
   for (size_t i = 0; i < trial->inputs.count; i++)
     if (is_written(c, i)) identical &= judge_output(c, trial, (output_t){ARGUMENT, i}, report);
   report->identical_trials += identical;
+  trial->is_judged = trial->layout != FAR_APART; /* which says nothing about the backend */
 }

@@ -245,8 +245,8 @@ plan_t plan_trials(const checker_t *c, const wishes_t *wishes) {
     add_repeated_calls(&p, VALUE_KINDS);
     return p.plan;
   }
-  /* Before any extreme value has got into the state. */
-  add_repeated_calls(&p, VALUES_ORDINARY);
+  /* Before any extreme value has got into the reference's state. */
+  if (c->reference_survey->has_state) add_repeated_calls(&p, VALUES_ORDINARY);
   add_plain_trials(&p);
   add_layouts(&p, VALUES_ORDINARY);
   if (p.is_rewritten)
@@ -254,6 +254,7 @@ plan_t plan_trials(const checker_t *c, const wishes_t *wishes) {
   else
     add_aimed_values_for_backend(&p);
   if (p.has_open_sizes) add_aimed_sizes(&p);
+  if (!c->reference_survey->has_state) add_repeated_calls(&p, VALUES_ORDINARY);
   if (c->check.poison_unread && !c->reference_survey->has_state && !c->prints) {
     add(&p, VALUES_ORDINARY, SIZES_MODEST)->poisons_unread = true;
     add(&p, VALUES_ROWS, SIZES_MODEST)->poisons_unread = true;

@@ -30,6 +30,15 @@ void mismatch_free(mismatch_t *mismatch) {
   for (size_t i = 0; i < COUNT_OF(strings); i++) free(strings[i]);
 }
 
+void take_mismatches(report_t *from, report_t *to) {
+  LIST_EACH (mismatch, from->mismatches) {
+    mismatch->is_on_ref = true;
+    LIST_PUSH(&to->mismatches, *mismatch);
+    to->head.verdict = LOCKSTEP_DISAGREE;
+  }
+  from->mismatches.count = 0;
+}
+
 void report_clear(report_t *report) {
   faults_free(&report->faults);
   LIST_EACH (note, report->notes) free(*note);

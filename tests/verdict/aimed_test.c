@@ -38,6 +38,16 @@ static void a_single_rounding_has_one_right_result(void **state UNUSED) {
                       elementwise("bf16", "%y = arith.truncf %x : f32 to bf16")));
 }
 
+static void the_same_arithmetic_must_break_a_tie_the_same_way(void **state UNUSED) {
+  const char *body = "%%k = arith.constant %s : f32\n%%s = arith.%s %%x, %%k : f32\n"
+                     "%%y = math.%s %%s : f32";
+  const char *spec = elementwise("f32", format(body, "20.0", "mulf", "roundeven"));
+  assert_says(1, "a tie must go the same way", "%s --backend sim",
+              pair_of(elementwise("f32", format(body, "20.0", "mulf", "round")), spec));
+  assert_says(0, "agree", "%s --backend sim",
+              pair_of(elementwise("f32", format(body, "0.05", "divf", "roundeven")), spec));
+}
+
 static void a_cast_that_does_not_saturate_is_found(void **state UNUSED) {
   const char *saturating = "%top = arith.constant 65504.0 : f32\n"
                            "%low = arith.minimumf %x, %top : f32\n"
@@ -177,6 +187,7 @@ int main(int argc, char **argv) {
   test_list_t tests = {0};
   add_file_tests(&tests, "share/aimed/*", judges_the_pair);
   const struct CMUnitTest others[] = {TEST(a_single_rounding_has_one_right_result),
+                                      TEST(the_same_arithmetic_must_break_a_tie_the_same_way),
                                       TEST(a_cast_that_does_not_saturate_is_found),
                                       TEST(an_identity_gets_the_tolerance_that_it_needs),
                                       TEST(a_decision_that_never_turns_is_listed),

@@ -65,8 +65,10 @@ LOCKSTEP_API size_t lockstep_entry_step_count(const lockstep_entry_t *entry);
 LOCKSTEP_API void lockstep_entry_step(const lockstep_entry_t *entry, size_t index,
                                       lockstep_party_t *out_step);
 /* Fills a number for each step. Those of two entries in one context are equal where the steps are
- * the same op on the same constants, arguments and earlier steps' results. */
-LOCKSTEP_API void lockstep_entry_step_digests(const lockstep_entry_t *entry, uint64_t *out_digests);
+ * the same op on the same constants, arguments and earlier steps' results. With `any_ties`,
+ * float comparisons count as one op whatever their predicate, and so do roundings to an integer. */
+LOCKSTEP_API void lockstep_entry_step_digests(const lockstep_entry_t *entry, bool any_ties,
+                                              uint64_t *out_digests);
 
 /* The steps from `first` up to `end`. It takes the entry's arguments, and then the values that the
  * excerpt from 0 to `first` returns. It returns the values that later steps need, or with
