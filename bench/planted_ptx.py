@@ -83,6 +83,7 @@ class Fault(NamedTuple):
 class Bench:
     def __init__(self, build: Path, scratch: Path, kernels: list[str]) -> None:
         self.build, self.scratch = build, scratch
+        self.known: dict[tuple[str, str], list[bytes] | None] = {}
         self.sound = {kernel: self.plan(kernel, "--emit ptx").splitlines() for kernel in kernels}
 
     def lockstep(
@@ -117,6 +118,11 @@ class Bench:
                     if planted != line:
                         yield Fault(kernel, kind, number, planted)
 
+    def sound_outputs(self, kernel: str, inputs: str) -> list[bytes] | None:
+        if (kernel, inputs) not in self.known:
+            self.known[kernel, inputs] = self.outputs(kernel, inputs, self.sound[kernel])
+        return self.known[kernel, inputs]
+
     def outputs(self, kernel: str, inputs: str, ptx: list[str]) -> list[bytes] | None:
         with tempfile.TemporaryDirectory(dir=self.scratch) as out:
             if self.lockstep(f"run {kernel} {inputs} --out {out}", ptx).returncode:
@@ -133,8 +139,8 @@ class Bench:
         if done.returncode:
             return "NO VERDICT"
         for inputs in FURTHER_INPUTS:
-            if self.outputs(fault.kernel, inputs, faulty) != self.outputs(
-                fault.kernel, inputs, sound
+            if self.outputs(fault.kernel, inputs, faulty) != self.sound_outputs(
+                fault.kernel, inputs
             ):
                 return "MISSED"
         return "passed, and gives the same bits"
@@ -165,13 +171,16 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         kernels = [kernel for kernel in KERNELS if options.only in kernel]
         bench = Bench(options.build.resolve(), Path(scratch), kernels)
+        if not bench.lockstep(f"run {kernels[0]}", ["no PTX"]).returncode:
+            sys.exit("the planted PTX does not reach sim; build the tests first")
         faults = draw(bench, options.count, options.seed)
         for kernel in dict.fromkeys(fault.kernel for fault in faults):
             sound = bench.lockstep(f"check {kernel}", bench.sound[kernel])
             if sound.returncode:
                 sys.exit(f"{kernel} fails with no fault planted:\n{sound.stdout}{sound.stderr}")
-        for fault in faults:
+        for number, fault in enumerate(faults, 1):
             verdict = bench.judge(fault)
+            print(f"{number} of {len(faults)}: {fault.kind}, {verdict}", file=sys.stderr)
             counts[fault.kind, verdict] += 1
             if not verdict.startswith("caught"):
                 was = " ".join(bench.sound[fault.kernel][fault.line].split())

@@ -20,7 +20,10 @@ static lockstep_status_t write_planted(const lockstep_source_t *source, MlirOper
 const lockstep_backend_table_t *lockstep_plugin_backend(const lockstep_host_t *host) {
   static lockstep_backend_table_t table;
   text_t path = {0};
-  text_append_build_path(&path, "lib/lockstep/cuda.so");
+  Dl_info core;
+  if (!dladdr(host, &core)) return NULL;
+  int folder = (int)(strrchr(core.dli_fname, '/') - core.dli_fname);
+  text_printf(&path, "%.*s/lockstep/cuda.so", folder, core.dli_fname);
   void *real = dlopen(path.data, RTLD_NOW | RTLD_LOCAL);
   text_free(&path);
   if (!real) return NULL;
