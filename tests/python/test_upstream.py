@@ -16,6 +16,7 @@ SAID = {
     "wrong": "disagree: ",
     "crash": "crashed",
     "invalid IR": "left invalid IR",
+    "other sizes": "refuse sizes that it took",
     "refusal": "' failed: ",
 }
 
