@@ -1,6 +1,8 @@
 #include "api/objects.h"
 
+#include "api/ptx_launcher.h"
 #include "api/source.h"
+#include "frontends/ptx/ptx.h"
 #include "ir/rewrite.h"
 #include "tracking/instrument.h"
 
@@ -110,6 +112,24 @@ static lockstep_status_t parse(lockstep_context_t *context, const char *name, co
                          "this is not MLIR", error);
 }
 
+static lockstep_status_t create_from_ptx(lockstep_context_t *context, const char *source,
+                                         size_t size, const char *name,
+                                         lockstep_module_t **out_module, lockstep_error_t *error) {
+  text_t text = {0};
+  text_append(&text, source, size);
+  MlirOperation op = NO_OP;
+  ptx_module_t *ptx = NULL;
+  lockstep_status_t status = ptx_wrap(context, name, &text, &op, &ptx, error);
+  if (status != LOCKSTEP_OK) {
+    text_free(&text);
+    return status;
+  }
+  *out_module = module_wrap(context, op, name);
+  (*out_module)->text = text;
+  (*out_module)->ptx = ptx;
+  return LOCKSTEP_OK;
+}
+
 lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void *source,
                                          size_t size, const char *name,
                                          lockstep_module_t **out_module, lockstep_error_t *error) {
@@ -119,6 +139,8 @@ lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void
   REQUIRE(source || !size);
   if (!name) name = "<memory>";
   if (size > (size_t)context->quota.file_bytes) return refuse_size(context, name, error);
+  if (size && (ptx_is_ptx(source, size) || ends_with(name, ".ptx")))
+    return create_from_ptx(context, source, size, name, out_module, error);
   text_t text = {0};
   MlirOperation op = NO_OP;
   lockstep_status_t status = prepare_source(name, source, size, &context->quota, &text, error);
@@ -191,6 +213,7 @@ void lockstep_module_destroy(lockstep_module_t *module) {
   if (module->as_written.ptr) mlirOperationDestroy(module->as_written);
   lockstep_module_destroy(module->origin);
   lockstep_context_destroy(module->context);
+  ptx_module_destroy(module->ptx);
   free(module->name);
   text_free(&module->text);
   free(module);

@@ -17,6 +17,7 @@ struct lockstep_module {
   LIST(lockstep_entry_t *) entries;
   char *name;
   text_t text;               /* empty for bytecode */
+  struct ptx_module *ptx;    /* NULL unless the text is PTX */
   lockstep_module_t *origin; /* of a derived module: the one that has the text */
 };
 /* Takes `op`. */

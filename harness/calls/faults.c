@@ -3,9 +3,29 @@
 #include "calls/printed.h"
 #include "support/text.h"
 
+#include <sys/stat.h>
+
+/* PTX names the files that it was compiled from, which may still be there. */
+static char *line_of_file(const char *file, int line) {
+  enum { MOST_BYTES = 16 << 20 };
+  struct stat status;
+  text_t whole = {0}, text = {0};
+  bool is_read = file && !stat(file, &status) && S_ISREG(status.st_mode) &&
+                 text_read_file_within(&whole, file, MOST_BYTES);
+  const char *at = is_read && line > 0 ? text_string(&whole) : NULL;
+  for (; at && line > 1; line--)
+    if ((at = strchr(at, '\n'))) at++;
+  at = at ? at + strspn(at, " \t") : "";
+  text_append(&text, at, strcspn(at, "\r\n"));
+  text_free(&whole);
+  return text.data;
+}
+
 char *source_line(const lockstep_entry_t *entry, const char *file, int line) {
   size_t size = 0;
   const char *start = lockstep_module_line(lockstep_entry_module(entry), file, line, &size);
+  if (!start && lockstep_module_is_ptx(lockstep_entry_module(entry)))
+    return line_of_file(file, line);
   while (size && strchr(" \t", *start)) start++, size--;
   text_t text = {0};
   text_append(&text, start, size);
@@ -24,6 +44,11 @@ static void keep_fault(void *user, const lockstep_fault_t *found) {
                    copy_string(found->index),
                    found->party_count,
                    .source = source_line(listener->entry, first->file, first->line)};
+  const lockstep_module_t *module = lockstep_entry_module(listener->entry);
+  const char *file = lockstep_module_name(module);
+  fault.ptx_line = found->ptx_lines[0];
+  if (lockstep_module_is_ptx(module) && first->file && !same_string(first->file, file))
+    fault.ptx_source = source_line(listener->entry, file, fault.ptx_line);
   for (int i = 0; i < found->party_count; i++) {
     const lockstep_party_t *party = &found->parties[i];
     fault.parties[i] = (party_t){party->line, copy_string(party->op),
@@ -43,12 +68,18 @@ static void keep_printed(void *user, size_t site, int32_t line, const DLTensor *
   if (listener->printed) printed_add(listener->printed, site, line, value);
 }
 
+static void pass_note(void *user, const char *note) {
+  const listener_t *listener = user;
+  if (listener->hear_note) listener->hear_note(listener->hearer, note);
+}
+
 lockstep_call_t listening_call(listener_t *listener, bool quiet) {
   return (lockstep_call_t){.struct_size = sizeof(lockstep_call_t),
                            .visit_fault = keep_fault,
                            .print = quiet ? drop_text : NULL,
                            .user = listener,
                            .visit_printed = keep_printed,
+                           .visit_note = pass_note,
                            .unverified = quiet};
 }
 
@@ -73,6 +104,7 @@ void faults_free(faults_t *faults) {
     free(fault->buffer);
     free(fault->index);
     free(fault->source);
+    free(fault->ptx_source);
     for (int i = 0; i < fault->party_count; i++) {
       free(fault->parties[i].op);
       free(fault->parties[i].source);

@@ -20,6 +20,8 @@ typedef struct {
   int party_count;
   party_t parties[2];
   char *source;
+  int ptx_line;     /* 0 unless the kernel ran as PTX */
+  char *ptx_source; /* that line, if it is the user's and not the one above; may be NULL */
 } fault_t;
 typedef LIST(fault_t) faults_t;
 
@@ -28,7 +30,9 @@ typedef struct {
   faults_t faults;
   const lockstep_entry_t *entry;
   const lockstep_backend_t *backend;
-  struct printed *printed; /* takes what an observed program prints; may be NULL */
+  struct printed *printed;           /* takes what an observed program prints; may be NULL */
+  lockstep_note_visitor_t hear_note; /* of the GPU model; may be NULL */
+  void *hearer;
 } listener_t;
 
 /* A call that tells the listener of its faults. With `quiet`, kernels print nothing, and the call

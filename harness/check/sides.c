@@ -208,7 +208,8 @@ lockstep_status_t run_reference(checker_t *c, const wishes_t *wishes, trial_t *t
                                 report_t *report, lockstep_error_t *error) {
   const side_t *side = &c->reference;
   announce(c, true, side);
-  listener_t listener = {{0}, side->entry, side->backend, &trial->reference.printed};
+  listener_t listener = {
+      .entry = side->entry, .backend = side->backend, .printed = &trial->reference.printed};
   lockstep_status_t status = call_on_draw(wishes, side->executable, &listener, true, &trial->draw,
                                           &trial->inputs, &trial->reference.outcome, error);
   TRY(take_faults(&listener, status, report, error));
@@ -260,10 +261,16 @@ static void turn_destinations_into_results(const checker_t *c, arrays_t *inputs,
   }
 }
 
+static void keep_note(void *report, const char *note) { add_note(report, "%s", note); }
+
 lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, report_t *report,
                            lockstep_error_t *error) {
   answer_free(&trial->candidate);
-  listener_t listener = {{0}, side->entry, side->backend, &trial->candidate.printed};
+  listener_t listener = {.entry = side->entry,
+                         .backend = side->backend,
+                         .printed = &trial->candidate.printed,
+                         .hear_note = side == &c->candidate ? keep_note : NULL,
+                         .hearer = report};
   lockstep_call_t settings = listening_call(&listener, true);
   settings.thread_order = trial->thread_order;
   arrays_t inputs = {0};
@@ -278,8 +285,34 @@ lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, rep
   return take_faults(&listener, status, report, error);
 }
 
+/* Linux puts a process's heap and mappings there. */
+static bool looks_like_address(uint64_t word) { return word >> 46 == 1; }
+
+/* A kernel may store pointers, as in a tensor map that it builds. Each run has its own buffers. */
+static void excuse_addresses(const trial_t *trial, report_t *report) {
+  const arrays_t *ours = &trial->candidate.outcome.arguments;
+  const arrays_t *theirs = &trial->reference.outcome.arguments;
+  for (size_t i = 0; i < ours->count && i < theirs->count; i++) {
+    if (!ours->items[i] || !theirs->items[i]) continue;
+    const DLTensor *array = &ours->items[i]->dl_tensor;
+    uint64_t *words = array->data;
+    const uint64_t *others = theirs->items[i]->dl_tensor.data;
+    for (size_t w = 0; dtype_is_integer(array->dtype) && w < tensor_bytes(array) / sizeof *words;
+         w++) {
+      if (words[w] == others[w] || !looks_like_address(words[w]) || !looks_like_address(others[w]))
+        continue;
+      words[w] = others[w];
+      add_note(report, "argument %zu holds what look like addresses, which were not compared", i);
+    }
+  }
+}
+
 lockstep_status_t run_candidate(checker_t *c, trial_t *trial, report_t *report,
                                 lockstep_error_t *error) {
   if (c->inspector.executable) TRY(run_side(c, &c->inspector, trial, report, error));
-  return is_finding(report) ? LOCKSTEP_OK : run_side(c, &c->candidate, trial, report, error);
+  if (!is_finding(report)) TRY(run_side(c, &c->candidate, trial, report, error));
+  if (!is_finding(report) && !c->check.spec &&
+      lockstep_module_is_ptx(lockstep_entry_module(c->check.entry)))
+    excuse_addresses(trial, report);
+  return LOCKSTEP_OK;
 }

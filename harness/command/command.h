@@ -40,6 +40,7 @@ typedef struct {
   const char *against, *backend, *entry, *out, *emit, *pipeline, *transform;
   const char *repro, *junit, *html, *result_type;
   lockstep_options_t compile;
+  const char *grid_expressions, *parameters;
   lockstep_geometry_t geometry;
   lockstep_quota_t quota; /* 0 where no option gave one */
   uint64_t seed;

@@ -103,7 +103,10 @@ const flag_t flags[] = {
      "take each part between '// -----' lines by itself"},
 
     {"grid", "XxYxZ", READERS, AT(TRIPLE, geometry.grid),
-     "with --block: launch a gpu.func that has no host code; 4x2 and 4,2 are the same"},
+     "launch PTX, or with --block a gpu.func that has no host code; 4x2 and 4,2 are the same; for "
+     "PTX also 'ceildiv(N,16),M'"},
+    {"params", "LIST", 1 << CHECK | 1 << BENCH, AT(STRING, parameters),
+     "for PTX --against a spec: what each parameter gets, as in arg0,out0,N,null"},
     {"block", "XxYxZ", READERS, AT(TRIPLE, geometry.block), "the threads of each block"},
     {"cluster", "XxYxZ", READERS, AT(TRIPLE, geometry.cluster), "the blocks of each cluster"},
     {"shared-bytes", "N", READERS, WITHIN(BYTES, geometry.shared_bytes, 0, INT32_MAX),

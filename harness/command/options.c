@@ -98,7 +98,11 @@ static lockstep_status_t read_option(options_t *options, char **words, int *at,
     value = words[++*at];
   if (!value)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s needs a value: %s", word, flag->value);
-  if ((!flag->value && name[length]) || !set_value(flag, (char *)options + flag->offset, value))
+  /* What is not plain sizes is for the kernel's launcher to read. */
+  if (same_string(flag->name, "grid") && value[strspn(value, "0123456789x,")])
+    options->grid_expressions = value;
+  else if ((!flag->value && name[length]) ||
+           !set_value(flag, (char *)options + flag->offset, value))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "--%s takes %s, not '%s'", flag->name,
                 flag->value ? flag->value : "no value", value);
   options->has_geometry |= is_one_of(flag->name, "grid block cluster shared-bytes");

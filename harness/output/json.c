@@ -39,6 +39,9 @@ json_t *json_faults(const faults_t *faults) {
                         json_text(fault->backend), "message", json_text(fault->message), "source",
                         json_or_null(fault->source), "buffer", json_or_null(fault->buffer), "index",
                         json_or_null(fault->index), "accesses", accesses));
+    if (fault->ptx_line)
+      json_object_set_new(json_array_get(list, json_array_size(list) - 1), "ptx_line",
+                          json_integer(fault->ptx_line));
   }
   return list;
 }

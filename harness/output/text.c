@@ -26,6 +26,8 @@ void text_append_faults(text_t *text, const char *indent, const faults_t *faults
       text_printf(text, "%c%s", *at, *at == '\n' ? indent : "");
     text_printf(text, "\n");
     text_append_source(text, indent, fault->line, fault->source);
+    if (fault->ptx_source)
+      text_printf(text, "%s  line %d of the PTX: %s\n", indent, fault->ptx_line, fault->ptx_source);
     if (fault->party_count > 1 && fault->parties[1].line != fault->line)
       text_append_source(text, indent, fault->parties[1].line, fault->parties[1].source);
   }

@@ -132,8 +132,8 @@ typedef struct {
 LOCKSTEP_API lockstep_pulse_t lockstep_context_swap_pulse(lockstep_context_t *context,
                                                           lockstep_pulse_t pulse);
 
-/* Parses and verifies `size` bytes of MLIR text or bytecode, which are borrowed for this call only.
- * `name` (may be NULL) stands for the file in messages. */
+/* Parses and verifies `size` bytes of MLIR text or bytecode, or PTX, which are borrowed for this
+ * call only. `name` (may be NULL) stands for the file in messages. */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_module_create(lockstep_context_t *context, const void *source, size_t size,
                        const char *name, lockstep_module_t **out_module, lockstep_error_t *error);
@@ -210,6 +210,34 @@ typedef struct {
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_module_find_kernel(
     lockstep_module_t *module, const char *name, const lockstep_geometry_t *geometry,
     const lockstep_entry_t **out_entry, lockstep_error_t *error);
+
+/* A module may also be made from PTX. Its kernels' signatures say too little for a call, so an
+ * entry gets its own from arrays that its arguments are to be like, or from a spec. All is
+ * borrowed. */
+typedef struct {
+  uint32_t struct_size;
+  const char *name; /* also demangled, with or without its parameters; NULL for the only one */
+  lockstep_geometry_t geometry; /* a block or cluster of 0 is as the kernel's directives say */
+  const char *grid; /* if not NULL, the grid: sizes or expressions such as "ceildiv(N,16),M" */
+
+  /* Either an argument for each parameter. It is a buffer like that array, or a struct with its
+   * bytes. With NULL or rank 0 it is a scalar of the parameter's size, and a float if either is. */
+  const DLTensor *const *like;
+  size_t like_count;
+
+  /* Or the spec's arguments, and then a buffer for each of its results. `parameters` lists what the
+   * kernel gets, as in "arg0,out0,N,null", and `shapes` names the sizes, as in lockstep_check_t. */
+  const lockstep_entry_t *spec;
+  const char *parameters;
+  const char *const *shapes;
+  size_t shape_count;
+} lockstep_ptx_entry_t;
+#define LOCKSTEP_PTX_ENTRY_INIT {.struct_size = sizeof(lockstep_ptx_entry_t)}
+
+LOCKSTEP_API bool lockstep_module_is_ptx(const lockstep_module_t *module);
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
+lockstep_module_find_ptx_entry(lockstep_module_t *module, const lockstep_ptx_entry_t *request,
+                               const lockstep_entry_t **out_entry, lockstep_error_t *error);
 
 LOCKSTEP_API lockstep_module_t *lockstep_entry_module(const lockstep_entry_t *entry);
 LOCKSTEP_API const char *lockstep_entry_name(const lockstep_entry_t *entry);

@@ -207,6 +207,7 @@ void ptx_find_planes(const ptx_warp_t *w, const ptx_word_t *words, int count,
 /* ---- The passes over a decoded function, in order ---- */
 
 void ptx_order_blocks(ptx_unit_t *unit);                       /* layout.c */
+void ptx_relax_guesses(ptx_unit_t *unit);                      /* guesses.c */
 void ptx_find_origins(ptx_kernel_t *kernel, ptx_unit_t *unit); /* origins.c */
 /* Returns how many slots it takes, from `first` on. */
 uint32_t ptx_assign_slots(ptx_unit_t *unit, uint32_t first); /* slots.c */

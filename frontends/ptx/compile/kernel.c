@@ -115,6 +115,7 @@ static void compile(ptx_decoder_t *d) {
   traits_t traits = {0};
   LIST_EACH (unit, d->units) {
     ptx_order_blocks(unit);
+    ptx_relax_guesses(unit);
     ptx_find_origins(kernel, unit);
     describe_unit(&kernel->model, &traits, unit);
   }

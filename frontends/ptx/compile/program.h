@@ -98,7 +98,7 @@ struct ptx_instruction {
   uint8_t control, flow, lineage;
   bool is_sum, is_comparison;  /* of integers, so it may count a loop's rounds */
   bool is_counted, is_in_loop; /* a branch back; any instruction */
-  bool is_wgmma;
+  bool is_wgmma, compares_and_swaps;
   uint8_t address_count;
   uint16_t result_count, word_count, checked_count;
   uint32_t target; /* of a branch */

@@ -150,6 +150,7 @@ static void decode_atomic(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
   in->choice = ptx_take_reduction(d);
   if (in->choice < 0) ptx_take_one(d, "cas");
   bool exchanges = in->choice == COMPARES || in->choice == MODEL_EXCHANGE;
+  in->compares_and_swaps = has_result && in->choice == COMPARES;
   in->step = step_atomic;
   in->control = PTX_WAITS;
   in->lineage = PTX_LOADS;

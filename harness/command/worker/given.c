@@ -17,6 +17,7 @@ static bool parse_integer(const char *word, int bits, const DLTensor *scalar) {
     set_integer(scalar, 0, is_one_of(word, "true True"));
     return true;
   }
+  if (bits == 64 && same_string(word, "null")) word = "0";
   char *end = NULL;
   int base = strstr(word, "0x") ? 16 : 10;
   errno = 0;

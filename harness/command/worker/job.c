@@ -55,7 +55,8 @@ static lockstep_status_t load_spec(job_t *job, lockstep_error_t *error) {
   if (name && lockstep_module_find_entry(spec, name, &job->spec, error) == LOCKSTEP_OK)
     return LOCKSTEP_OK;
   lockstep_status_t status = lockstep_module_find_entry(spec, NULL, &job->spec, error);
-  return status == LOCKSTEP_NOT_FOUND ? find_job_entry(job, spec, NULL, &job->spec, error) : status;
+  if (status != LOCKSTEP_NOT_FOUND || lockstep_module_is_ptx(job->module)) return status;
+  return find_job_entry(job, spec, NULL, &job->spec, error);
 }
 
 typedef struct {
@@ -151,6 +152,13 @@ static lockstep_status_t load_modules(job_t *job, lockstep_error_t *error) {
   const options_t *options = job->options;
   lockstep_module_t *script = NULL;
   TRY(load(job, board->file, board->part, &job->module, error));
+  if (lockstep_module_is_ptx(job->module)) {
+    if (options->against) TRY(load_spec(job, error));
+    return find_ptx_entry(job, error);
+  }
+  if (options->grid_expressions || options->parameters)
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s is only for PTX",
+                options->parameters ? "--params" : "a --grid that is not XxYxZ");
   if (options->transform) TRY(load(job, options->transform, WHOLE_FILE, &script, error));
   job->lowering = (lockstep_lowering_t){sizeof job->lowering, script, options->pipeline};
   /* Before the user's passes, a function may have types that a call cannot pass. */
