@@ -1,5 +1,7 @@
 """An exception for each kind of status."""
 
+from typing import Any
+
 
 class Error(Exception):
     """The message begins with the place in the module, where there is one; `line` is then not 0."""
@@ -23,6 +25,7 @@ class KernelFault(Error):
     """The module's code did something undefined; `kind` is "out-of-bounds" or the like."""
 
     kind: str = ""
+    faults: tuple[Any, ...] = ()  # from a kernel in PTX: each `lockstep.ptx.Fault`
 
 
 class Disagreement(Error):

@@ -15,7 +15,7 @@ bool succeeded(lockstep_status_t status, const lockstep_error_t *error) {
 }
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lockstep._native",
-                                        .m_size = -1};
+                                        .m_size = -1, .m_methods = ptx_functions};
 
 LOCKSTEP_API PyObject *PyInit__native(void) {
   PyObject *errors = PyImport_ImportModule("lockstep.errors");

@@ -109,6 +109,9 @@ lockstep_status_t run_python_callback(void *function, const DLTensor *arguments,
                                       size_t argument_count, const DLTensor *results,
                                       size_t result_count, lockstep_error_t *error);
 
+/* ptx.c */
+extern PyMethodDef ptx_functions[];
+
 /* queries.c */
 PyObject *program_check(PyObject *self, PyObject *words, PyObject *keywords);
 PyObject *program_plan(PyObject *self, PyObject *tuple);

@@ -1,0 +1,131 @@
+"""Lets PyTorch code that was written for a GPU run on the CPU, for lockstep.triton."""
+
+import contextlib
+import functools
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+# An H100's. A kernel that launches a program for each multiprocessor gets the real count.
+PROPERTIES = types.SimpleNamespace(
+    name="NVIDIA H100 (Lockstep's model)",
+    major=9,
+    minor=0,
+    multi_processor_count=132,
+    total_memory=80 << 30,
+    L2_cache_size=50 << 20,
+    warp_size=32,
+    regs_per_multiprocessor=65536,
+    max_threads_per_block=1024,
+    max_threads_per_multi_processor=2048,
+    shared_memory_per_block=48 << 10,
+    shared_memory_per_block_optin=227 << 10,
+    shared_memory_per_multiprocessor=228 << 10,
+)
+
+_UNINITIALIZED = ("empty", "empty_like", "empty_strided")
+_FACTORIES = (
+    *_UNINITIALIZED,
+    *("zeros", "ones", "full", "rand", "randn", "randint"),
+    *("zeros_like", "ones_like", "full_like", "rand_like", "randn_like", "randint_like"),
+    *("tensor", "as_tensor", "asarray", "scalar_tensor", "arange", "linspace", "logspace", "eye"),
+    *("randperm", "normal", "tril_indices", "triu_indices", "set_default_device"),
+)
+_METHODS = ("to", "new_empty", "new_zeros", "new_ones", "new_full", "new_tensor")
+
+
+@contextlib.contextmanager
+def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    missing = object()
+    before = vars(owner).get(name, missing)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        if before is missing:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, before)
+
+
+def _poisoning(make: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(make)
+    def poisoned(*arguments: Any, **keywords: Any) -> Any:
+        made = make(*arguments, **keywords)
+        if type(made) is torch.Tensor and made.is_cpu and made.layout == torch.strided:
+            if keywords.get("out") is None:
+                made.untyped_storage().fill_(0xFF)  # a NaN in every float format
+        return made
+
+    return poisoned
+
+
+@contextlib.contextmanager
+def poisoned_allocations() -> Iterator[None]:
+    """An element that no kernel wrote then shows, whatever the allocator had there before."""
+    makers = [*((torch, name) for name in _UNINITIALIZED), (torch.Tensor, "new_empty")]
+    with contextlib.ExitStack() as undo:
+        for owner, name in makers:
+            undo.enter_context(replaced(owner, name, _poisoning(getattr(owner, name))))
+        yield
+
+
+def _on_cpu(value: Any) -> Any:
+    is_cuda = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
+    return "cpu" if is_cuda else value
+
+
+def _redirecting(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def redirected(*arguments: Any, **keywords: Any) -> Any:
+        if "device" in keywords:
+            device = keywords["device"]
+            keywords["device"] = "cpu" if isinstance(device, int) else _on_cpu(device)
+        moved = [_on_cpu(argument) for argument in arguments]
+        return function(*moved, **keywords)
+
+    return redirected
+
+
+def _moved(tensor: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.Tensor:
+    return tensor
+
+
+def _answering(answer: Any) -> Callable[..., Any]:
+    return lambda *arguments, **keywords: answer
+
+
+class _Device(contextlib.nullcontext[None]):
+    def __init__(self, device: Any) -> None:
+        super().__init__()
+
+
+@contextlib.contextmanager
+def cpu_as_cuda() -> Iterator[None]:
+    answers = {
+        "is_available": True,
+        "is_bf16_supported": True,
+        "is_current_stream_capturing": False,
+        "device_count": 1,
+        "current_device": 0,
+        "get_device_capability": (PROPERTIES.major, PROPERTIES.minor),
+        "get_device_name": PROPERTIES.name,
+        "get_device_properties": PROPERTIES,
+        "set_device": None,
+        "synchronize": None,
+        "empty_cache": None,
+    }
+    changes: list[tuple[Any, str, Any]] = [
+        *((torch.cuda, name, _answering(answer)) for name, answer in answers.items()),
+        *((torch, name, _redirecting(getattr(torch, name))) for name in _FACTORIES),
+        *((torch.Tensor, name, _redirecting(getattr(torch.Tensor, name))) for name in _METHODS),
+        (torch.cuda, "device", _Device),
+        (torch.Tensor, "cuda", _moved),
+        (torch.Tensor, "is_cuda", property(lambda tensor: tensor.is_cpu)),
+    ]
+    with contextlib.ExitStack() as undo:
+        for change in changes:
+            undo.enter_context(replaced(*change))
+        yield

@@ -1,0 +1,307 @@
+"""Runs unedited Triton code on CPU tensors: Triton compiles for an H100, and the model runs that.
+
+This stands in for Triton's driver, whose interface is not stable; docs/triton.md has the versions.
+"""
+
+import contextlib
+import re
+import sys
+import threading
+import types
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.runtime import _allocation
+from triton.runtime.autotuner import Autotuner
+
+from lockstep import cuda_stand_in, ptx
+from lockstep.errors import ArgumentError, KernelFault, Unavailable
+
+_WARP = 32
+_MOST_THREADS = 1024
+
+
+@dataclass
+class Simulation:
+    """The settings of one `simulate`, and what has happened under it."""
+
+    find_faults: bool = True
+    thread_order: int = 0
+    choice: int = 0  # an autotuner picks the configuration of this number, of those that ran
+    launches: list[str] = field(default_factory=list)  # the kernels' names
+    notes: list[str] = field(default_factory=list)
+    choices: int = 1  # the most that an autotuner had
+    uses_tf32: bool = False
+    # What each autotuner has chosen here. Its own cache must not learn from a model.
+    _tuned: dict[Any, dict[Any, Any]] = field(default_factory=dict, repr=False)
+    # A kernel may get their addresses as numbers, or in a table.
+    _addressed: dict[int, Any] = field(default_factory=weakref.WeakValueDictionary, repr=False)  # type: ignore[arg-type]
+
+
+_simulations: list[Simulation] = []
+_turn = threading.RLock()
+
+# ---- Launches ----
+
+
+def _scalar(kind: str, value: Any) -> Any:
+    if kind == "bf16":
+        return np.int16(torch.tensor(value, dtype=torch.bfloat16).view(torch.int16).item())
+    if kind.startswith("f"):
+        with np.errstate(over="ignore"):
+            return np.dtype(f"f{int(kind.lstrip('fp')) // 8}").type(value)
+    return int(value)
+
+
+def _pointee(value: Any) -> Any:
+    """triton.reinterpret wraps a tensor."""
+    while isinstance(value, triton.runtime.jit.TensorWrapper):
+        value = value.base
+    return value
+
+
+def _descriptor(name: str, value: Any, layout: Any) -> Iterator[tuple[str, Any]]:
+    if layout is None or layout["fp4_padded"] or layout.get("is_im2col"):
+        raise Unavailable(f"the GPU model lacks the kind of tensor descriptor that {name} is")
+    tensor_map = ptx.TensorMap(
+        _pointee(value.base),
+        layout["block_size"],
+        swizzle_bytes=16 << layout["swizzle"] if layout["swizzle"] else 0,
+        fills_with_nan=value.padding == "nan",
+        rounds_to_tf32=getattr(value, "round_f32_to_tf32", False),
+        shape=value.shape,
+        strides=value.strides,
+    )
+    yield name, tensor_map
+    yield from ((name, int(size)) for size in (*value.shape, *value.strides))
+
+
+def _flatten(name: str, kind: Any, value: Any, layouts: Iterator[Any]) -> Iterator[tuple[str, Any]]:
+    """The parameters in the PTX that one argument stands for."""
+    if isinstance(kind, tuple):
+        for index, (inner, item) in enumerate(zip(kind, value, strict=True)):
+            yield from _flatten(f"{name}[{index}]", inner, item, layouts)
+    elif kind.startswith("tensordesc"):
+        yield from _descriptor(name, value, next(layouts, None))
+    elif kind.startswith("*"):
+        yield name, _pointee(value)
+    elif kind != "constexpr":
+        yield name, _scalar(kind, value)
+
+
+def _scratch(programs: int, metadata: Any) -> Any:
+    size, alignment = programs * metadata.global_scratch_size, metadata.global_scratch_align
+    if not size:
+        return None
+    # As on a GPU, this fails unless the program has called triton.set_allocator.
+    given = _allocation._allocator.get()(size, alignment, 0)
+    if given.numel() * given.element_size() < size:
+        raise ArgumentError(f"Triton's allocator was asked for {size} bytes, and gave fewer")
+    # The CPU's allocator does not align as the GPU's does.
+    room = np.full(size + alignment, 0xFF, np.uint8)
+    return room[-room.ctypes.data % alignment :][:size]
+
+
+class _Loaded:
+    """What Triton takes for a function on the device."""
+
+    def __init__(self, name: str, text: bytes) -> None:
+        self.kernel = ptx.Kernel(text, name, f"the PTX of {name}")
+        self.uses_tf32 = re.search(rb"mma\S*\.tf32", text) is not None
+
+
+class _Launcher:
+    def __init__(self, source: Any, metadata: Any) -> None:
+        self.signature, self.metadata = source.signature, metadata
+
+    def __call__(self, x: int, y: int, z: int, stream: int, loaded: _Loaded, *rest: Any) -> None:
+        __tracebackhide__ = True
+        _packed_metadata, _launch_metadata, _enter_hook, _exit_hook, *arguments = rest
+        if not _simulations:
+            raise Unavailable("this kernel was compiled under simulate(), and only runs there")
+        if x * y * z == 0:
+            return
+        simulation, metadata = _simulations[-1], self.metadata
+        layouts = iter(getattr(metadata, "tensordesc_meta", None) or ())
+        parameters = [
+            parameter
+            for (name, kind), value in zip(self.signature.items(), arguments, strict=True)
+            for parameter in _flatten(str(name), kind, value, layouts)
+        ]
+        parameters.append(("Triton's scratch", _scratch(x * y * z * metadata.num_ctas, metadata)))
+        if len(parameters) < len(loaded.kernel.parameters):
+            parameters.append(("the profiler's scratch", None))
+        names, values = zip(*parameters, strict=True)
+        others = {
+            f"a tensor of shape {list(tensor.shape)} at {address:#x}": tensor
+            for tensor in list(simulation._addressed.values())
+            if (address := ptx.view_of(tensor).address)
+        }
+        simulation.launches.append(loaded.kernel.name)
+        simulation.uses_tf32 |= loaded.uses_tf32
+        try:
+            notes = loaded.kernel.launch(
+                *values,
+                grid=(x * metadata.num_ctas, y, z),
+                block=_WARP * metadata.num_warps,
+                cluster=metadata.num_ctas,
+                shared_bytes=metadata.shared,
+                names=names,
+                others=others,
+                find_faults=simulation.find_faults,
+                thread_order=simulation.thread_order,
+            )
+        except KernelFault as fault:
+            fault.args = (self._explain(fault, (x, y, z)),)
+            raise fault.with_traceback(None) from None
+        simulation.notes += [note for note in notes if note not in simulation.notes]
+
+    def _explain(self, error: KernelFault, grid: tuple[int, ...]) -> str:
+        place = f"{error.kind} in {self.metadata.name}[{grid}]"
+        if error.faults and error.faults[0].parties:
+            x, y, z = error.faults[0].parties[0].block
+            place += f", at program id {(x // self.metadata.num_ctas, y, z)}"
+        return f"{place}\n{error}"
+
+
+# ---- Triton's driver ----
+
+
+def _keep_ptx(backend: Any = None, stages: Any = None, *_: Any) -> tuple[str, str]:
+    """Makes the PTX itself the binary, so that ptxas never runs. Returns a key for the cache."""
+    if stages:
+        stages["cubin"] = lambda text, metadata: text.encode()
+    return "lockstep", "lockstep"
+
+
+def _load_binary(name: str, text: bytes, shared: int, device: int) -> tuple[Any, ...]:
+    loaded = _Loaded(name, text)
+    registers = spills = 0  # only ptxas knows
+    return loaded, loaded, registers, spills, _MOST_THREADS
+
+
+def _run_once(call: Callable[[], Any], quantiles: Sequence[float] = (), **_: Any) -> Any:
+    """Stands in for timing."""
+    call()
+    return [1.0] * len(quantiles) if quantiles else 1.0
+
+
+class _Driver:
+    launcher_cls = _Launcher
+    utils = types.SimpleNamespace(
+        load_binary=_load_binary,
+        unload_module=lambda module: None,
+        get_device_properties=lambda device: {
+            "max_shared_mem": cuda_stand_in.PROPERTIES.shared_memory_per_block_optin,
+            "max_num_regs": cuda_stand_in.PROPERTIES.regs_per_multiprocessor,
+            "multiprocessor_count": cuda_stand_in.PROPERTIES.multi_processor_count,
+            "warpSize": _WARP,
+        },
+    )
+
+    def get_current_target(self) -> Any:
+        return GPUTarget("cuda", 90, _WARP)
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def set_current_device(self, device: int) -> None:
+        pass
+
+    def get_current_stream(self, device: int | None = None) -> int:
+        return 0
+
+    def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
+        return cuda_stand_in.PROPERTIES.major, cuda_stand_in.PROPERTIES.minor
+
+    def get_active_torch_device(self) -> torch.device:
+        return torch.device("cpu")
+
+    def get_benchmarker(self) -> Callable[..., Any]:
+        return _run_once
+
+
+# ---- Autotuning ----
+
+
+def _tune(run: Callable[..., Any]) -> Callable[..., Any]:
+    """Triton's autotuner runs each configuration once, on the real arguments as it does on a GPU.
+    The simulation then says which of them wins."""
+
+    def tuned(tuner: Any, *arguments: Any, **keywords: Any) -> Any:
+        __tracebackhide__ = True
+        simulation, ran = _simulations[-1], []
+
+        def bench(*arguments: Any, config: Any, **keywords: Any) -> list[float]:
+            __tracebackhide__ = True
+            try:
+                times = type(tuner)._bench(tuner, *arguments, config=config, **keywords)
+            except KernelFault as fault:
+                fault.args = (f"{fault}\nwith the autotuner's configuration {config}",)
+                raise
+            if times[0] == float("inf"):  # it does not fit the GPU
+                return list(times)
+            ran.append(config)
+            simulation.choices = max(simulation.choices, len(ran))
+            return [float(abs(len(ran) - 1 - simulation.choice))]
+
+        cache = simulation._tuned.setdefault(tuner, {})
+        own = {"cache": cache, "cache_results": False, "do_bench": _run_once, "_bench": bench}
+        with contextlib.ExitStack() as undo:
+            for name, value in own.items():
+                undo.enter_context(cuda_stand_in.replaced(tuner, name, value))
+            return run(tuner, *arguments, **keywords)
+
+    return tuned
+
+
+# ---- Switching it on ----
+
+
+def _noting_address(tensor: torch.Tensor) -> int:
+    # Triton itself asks for each argument's address, which must not widen a later launch's reach.
+    caller = sys._getframe(1).f_globals.get("__name__", "")
+    if _simulations and tensor.is_cpu and not caller.startswith(("triton.", "torch.")):
+        _simulations[-1]._addressed[id(tensor)] = tensor
+    return torch._C.TensorBase.data_ptr(tensor)
+
+
+@contextlib.contextmanager
+def _as_triton_driver() -> Iterator[None]:
+    if triton.knobs.runtime.interpret:
+        raise Unavailable("simulate() needs Triton's compiler, so unset TRITON_INTERPRET")
+    replaced = cuda_stand_in.replaced
+    with (
+        replaced(triton.runtime.driver, "_active", _Driver()),
+        replaced(triton.knobs.runtime, "add_stages_inspection_hook", _keep_ptx),
+        replaced(Autotuner, "run", _tune(Autotuner.run)),
+        replaced(torch.Tensor, "data_ptr", _noting_address),
+        cuda_stand_in.poisoned_allocations(),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def simulate(
+    *, find_faults: bool = True, thread_order: int = 0, choice: int = 0, as_cuda: bool = True
+) -> Iterator[Simulation]:
+    """Inside, Triton's kernels run on the GPU model, on CPU tensors. A fault raises KernelFault.
+
+    Every configuration of an autotuner runs, and number `choice` gives the result. With `as_cuda`,
+    torch.cuda describes an H100, and `device="cuda"` means the CPU. It holds for the whole process.
+    """
+    simulation = Simulation(find_faults, thread_order, choice)
+    with _turn, contextlib.ExitStack() as undo:
+        if not _simulations:
+            undo.enter_context(_as_triton_driver())
+        if as_cuda:
+            undo.enter_context(cuda_stand_in.cpu_as_cuda())
+        _simulations.append(simulation)
+        undo.callback(_simulations.pop)
+        yield simulation

@@ -1,0 +1,202 @@
+/* lockstep/ptx.h. A view is (address, DLPack's type code, bits, shape, strides), and an argument is
+ * (name, view or None, bytes or None); lockstep/ptx.py makes both. */
+#include "native.h"
+
+#include <lockstep/ptx.h>
+
+#define CAPSULE "lockstep.ptx"
+
+static void destroy(PyObject *capsule) {
+  lockstep_ptx_destroy(PyCapsule_GetPointer(capsule, CAPSULE));
+}
+
+static PyObject *load(PyObject *module, PyObject *words) {
+  (void)module;
+  const char *text = NULL, *file = NULL, *kernel = NULL;
+  Py_ssize_t size = 0;
+  if (!PyArg_ParseTuple(words, "y#sz", &text, &size, &file, &kernel)) return NULL;
+  lockstep_ptx_t *ptx = NULL;
+  lockstep_error_t error = {0};
+  if (!succeeded(lockstep_ptx_create(text, (size_t)size, file, kernel, &ptx, &error), &error))
+    return NULL;
+  PyObject *parameters = PyList_New(0);
+  const lockstep_ptx_parameter_t *parameter = NULL;
+  for (size_t i = 0; parameters && (parameter = lockstep_ptx_parameter(ptx, i)); i++) {
+    PyObject *fields = Py_BuildValue("ssLN", parameter->name, parameter->type,
+                                     (long long)parameter->bytes,
+                                     PyBool_FromLong(parameter->is_array));
+    if (!fields || PyList_Append(parameters, fields) < 0) Py_CLEAR(parameters);
+    Py_XDECREF(fields);
+  }
+  return Py_BuildValue("NsN", PyCapsule_New(ptx, CAPSULE, destroy), lockstep_ptx_name(ptx),
+                       parameters);
+}
+
+static bool read_sizes(PyObject *tuple, int rank, int64_t *sizes) {
+  if (PyTuple_Size(tuple) != rank || rank > LOCKSTEP_MAX_RANK) {
+    PyErr_SetString(PyExc_ValueError, "sizes of the wrong rank, or a rank above 16");
+    return false;
+  }
+  for (int d = 0; d < rank; d++) sizes[d] = PyLong_AsLongLong(PyTuple_GetItem(tuple, d));
+  return !PyErr_Occurred();
+}
+
+static bool read_view(PyObject *fields, view_t *view) {
+  unsigned long long address = 0;
+  DLDataType dtype = {.lanes = 1};
+  PyObject *shape = NULL, *strides = NULL;
+  if (!PyArg_ParseTuple(fields, "KbbO!O!", &address, &dtype.code, &dtype.bits, &PyTuple_Type,
+                        &shape, &PyTuple_Type, &strides))
+    return false;
+  int rank = (int)PyTuple_Size(shape);
+  view->tensor = (DLTensor){.data = (void *)(uintptr_t)address,
+                            .device = HOST_DEVICE,
+                            .ndim = rank,
+                            .dtype = dtype,
+                            .shape = view->shape,
+                            .strides = view->strides};
+  return read_sizes(shape, rank, view->shape) && read_sizes(strides, rank, view->strides);
+}
+
+static bool read_argument(PyObject *fields, lockstep_ptx_argument_t *argument, view_t *view) {
+  *argument = (lockstep_ptx_argument_t)LOCKSTEP_PTX_ARGUMENT_INIT;
+  PyObject *buffer = NULL;
+  const char *bytes = NULL;
+  Py_ssize_t size = 0;
+  if (!PyArg_ParseTuple(fields, "zOz#", &argument->name, &buffer, &bytes, &size)) return false;
+  argument->bytes = bytes;
+  argument->size = (size_t)size;
+  if (buffer == Py_None) return true;
+  argument->buffer = &view->tensor;
+  return read_view(buffer, view);
+}
+
+/* ---- What a launch has to say goes to the methods of a listener ---- */
+
+typedef struct {
+  PyObject *object;
+  pthread_t caller;
+  _Atomic bool interrupted;
+} listener_t;
+
+static PyObject *decode(const char *text, size_t size) {
+  return PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "replace");
+}
+
+static void tell(const listener_t *listener, const char *method, const char *text, size_t size) {
+  python_visit_t visit = begin_python_visit();
+  if (!PyErr_Occurred())
+    Py_XDECREF(PyObject_CallMethod(listener->object, method, "N", decode(text, size)));
+  end_python_visit(visit);
+}
+
+static void hear_note(void *user, const char *note) { tell(user, "note", note, strlen(note)); }
+static void hear_print(void *user, const char *text, size_t size) {
+  tell(user, "print", text, size);
+}
+
+static PyObject *party_fields(const lockstep_fault_t *fault, int index) {
+  if (index >= fault->party_count) Py_RETURN_NONE;
+  const lockstep_party_t *party = &fault->parties[index];
+  const char *file = party->file ? party->file : "";
+  return Py_BuildValue("Niis(lll)(lll)i", decode(file, strlen(file)), party->line, party->column,
+                       party->op, party->block[0], party->block[1], party->block[2],
+                       party->thread[0], party->thread[1], party->thread[2],
+                       fault->ptx_lines[index]);
+}
+
+static void hear_fault(void *user, const lockstep_fault_t *fault) {
+  const listener_t *listener = user;
+  python_visit_t visit = begin_python_visit();
+  if (!PyErr_Occurred())
+    Py_XDECREF(PyObject_CallMethod(
+        listener->object, "fault", "slNNs(NN)", lockstep_fault_name(fault->kind), fault->count,
+        decode(fault->message, strlen(fault->message)),
+        decode(fault->buffer, strlen(fault->buffer)), fault->index, party_fields(fault, 0),
+        party_fields(fault, 1)));
+  end_python_visit(visit);
+}
+
+/* The exception of a signal's handler stays set on the calling thread. */
+static bool hear_pulse(void *user, bool advancing) {
+  (void)advancing;
+  listener_t *listener = user;
+  if (pthread_equal(pthread_self(), listener->caller) && !listener->interrupted) {
+    python_visit_t visit = begin_python_visit();
+    listener->interrupted = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    end_python_visit(visit);
+  }
+  return !listener->interrupted;
+}
+
+static PyObject *launch(PyObject *module, PyObject *words) {
+  (void)module;
+  PyObject *capsule = NULL, *grid = NULL, *block = NULL, *cluster = NULL, *given = NULL;
+  Py_ssize_t other_count = 0;
+  int find_faults = 0;
+  listener_t listener = {.caller = pthread_self()};
+  lockstep_geometry_t geometry = LOCKSTEP_GEOMETRY_INIT;
+  lockstep_ptx_launch_t call = LOCKSTEP_PTX_LAUNCH_INIT;
+  if (!PyArg_ParseTuple(words, "OOOOlO!npIO", &capsule, &grid, &block, &cluster,
+                        &geometry.shared_bytes, &PyTuple_Type, &given, &other_count, &find_faults,
+                        &call.thread_order, &listener.object) ||
+      !read_sizes(grid, 3, geometry.grid) || !read_sizes(block, 3, geometry.block) ||
+      !read_sizes(cluster, 3, geometry.cluster))
+    return NULL;
+  lockstep_ptx_t *ptx = PyCapsule_GetPointer(capsule, CAPSULE);
+  Py_ssize_t count = PyTuple_Size(given);
+  lockstep_ptx_argument_t *arguments = NEW_ARRAY(lockstep_ptx_argument_t, count);
+  view_t *views = NEW_ARRAY(view_t, count);
+  bool ready = ptx != NULL;
+  for (Py_ssize_t i = 0; ready && i < count; i++)
+    ready = read_argument(PyTuple_GetItem(given, i), &arguments[i], &views[i]);
+
+  if (ready) {
+    call.geometry = &geometry;
+    call.arguments = arguments;
+    call.argument_count = (size_t)(count - other_count);
+    call.others = arguments + call.argument_count;
+    call.other_count = (size_t)other_count;
+    call.find_faults = find_faults;
+    call.visit_fault = hear_fault;
+    call.visit_note = hear_note;
+    call.print = hear_print;
+    call.user = &listener;
+    call.pulse = (lockstep_pulse_t){hear_pulse, &listener};
+    lockstep_error_t error = {0};
+    PyThreadState *saved = PyEval_SaveThread();
+    lockstep_status_t status = lockstep_ptx_launch(ptx, &call, &error);
+    PyEval_RestoreThread(saved);
+    ready = succeeded(status, &error);
+  }
+  free(views);
+  free(arguments);
+  if (!ready) return NULL;
+  Py_RETURN_NONE;
+}
+
+static PyObject *encode_tensor_map(PyObject *module, PyObject *words) {
+  (void)module;
+  PyObject *tensor = NULL, *sizes = NULL;
+  int fills_with_nan = 0, rounds_to_tf32 = 0;
+  view_t view;
+  int64_t box[LOCKSTEP_MAX_RANK];
+  lockstep_ptx_tiling_t tiling = LOCKSTEP_PTX_TILING_INIT;
+  if (!PyArg_ParseTuple(words, "OOipp", &tensor, &sizes, &tiling.swizzle_bytes, &fills_with_nan,
+                        &rounds_to_tf32) ||
+      !read_view(tensor, &view) || !read_sizes(sizes, view.tensor.ndim, box))
+    return NULL;
+  tiling.tensor = &view.tensor;
+  tiling.box = box;
+  tiling.fills_with_nan = fills_with_nan;
+  tiling.rounds_to_tf32 = rounds_to_tf32;
+  char map[LOCKSTEP_PTX_TENSOR_MAP_BYTES];
+  lockstep_error_t error = {0};
+  if (!succeeded(lockstep_ptx_encode_tensor_map(&tiling, map, &error), &error)) return NULL;
+  return PyBytes_FromStringAndSize(map, sizeof map);
+}
+
+PyMethodDef ptx_functions[] = {{"ptx_load", load, METH_VARARGS, NULL},
+                               {"ptx_launch", launch, METH_VARARGS, NULL},
+                               {"ptx_encode_tensor_map", encode_tensor_map, METH_VARARGS, NULL},
+                               {0}};
