@@ -1,5 +1,8 @@
 """Compile MLIR kernels for the CPU and the GPU, call them, and cross-check them."""
 
+import importlib
+from types import ModuleType
+
 try:
     from lockstep._native import version as __version__
 except ImportError as missing:
@@ -10,6 +13,7 @@ except ImportError as missing:
         "apt install libmlir-22 libjansson4 libminizip1. A wheel from scripts/wheel needs none."
     ) from missing
 
+from lockstep import ptx
 from lockstep.checks import Report, check
 from lockstep.errors import (
     ArgumentError,
@@ -38,4 +42,12 @@ __all__ = [
     "__version__",
     "check",
     "compile",
+    "ptx",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """lockstep.triton needs Triton and PyTorch, so it is imported at its first use."""
+    if name == "triton":
+        return importlib.import_module("lockstep.triton")
+    raise AttributeError(f"module 'lockstep' has no attribute {name!r}")

@@ -1,11 +1,13 @@
 """The differential test."""
 
+import inspect
 import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Unpack
 
+from lockstep.errors import ArgumentError
 from lockstep.kernel import Kernel
 from lockstep.options import Options, PathLike, Source, read_source
 
@@ -26,6 +28,9 @@ class Report:
 
     def __str__(self) -> str:
         return self.text
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.text)  # in a notebook
 
 
 class _Candidate(Kernel):
@@ -57,12 +62,39 @@ def check(
     budget: float = 0,
     in_place: bool = False,
     poison_unread: bool = False,
+    like: Sequence[Any] | None = None,
+    may_overwrite: bool = False,
     **options: Unpack[Options],
 ) -> Report:
     """Holds `backend` (by default cuda where it can be used, and else sim) against the reference.
 
     The keywords are the flags of `lockstep check`. None skips an input or a shape.
+
+    With `like`, it holds a callable on tensors, such as a Triton op, against a PyTorch function, on
+    tensors of those shapes, types and strides; see docs/triton.md.
     """
+    if like is not None:
+        from lockstep.functions import check_function
+
+        allow_tf32 = options.pop("allow_tf32", False)
+        for_modules = (backend, inputs, shapes, assume, trials, special_values, exact, repro)
+        if options or any((*for_modules, budget, in_place, poison_unread)):
+            raise ArgumentError(
+                "`like` goes only with seed, value_range, atol, rtol, allow_tf32 and may_overwrite"
+            )
+        return check_function(
+            module,
+            against,
+            like,
+            seed=seed,
+            value_range=value_range,
+            atol=atol,
+            rtol=rtol,
+            allow_tf32=allow_tf32,
+            may_overwrite=may_overwrite,
+        )
+    if inspect.isroutine(module) or inspect.isroutine(against):
+        raise ArgumentError("to check a function, give example arguments as like=(x, ...)")
     spec, spec_name = (None, "") if against is None else read_source(against)
     details = json.loads(
         _Candidate(module, backend, **options)._check(

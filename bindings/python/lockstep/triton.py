@@ -9,7 +9,7 @@ import sys
 import threading
 import types
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,10 +38,12 @@ class Simulation:
     notes: list[str] = field(default_factory=list)
     choices: int = 1  # the most that an autotuner had
     uses_tf32: bool = False
-    # What each autotuner has chosen here. Its own cache must not learn from a model.
+    # For each autotuner and key, the configurations that ran. Its own cache must not learn here.
     _tuned: dict[Any, dict[Any, Any]] = field(default_factory=dict, repr=False)
     # A kernel may get their addresses as numbers, or in a table.
-    _addressed: dict[int, Any] = field(default_factory=weakref.WeakValueDictionary, repr=False)  # type: ignore[arg-type]
+    _addressed: MutableMapping[int, Any] = field(
+        default_factory=weakref.WeakValueDictionary, repr=False
+    )
 
 
 _simulations: list[Simulation] = []
@@ -237,6 +239,8 @@ def _tune(run: Callable[..., Any]) -> Callable[..., Any]:
     def tuned(tuner: Any, *arguments: Any, **keywords: Any) -> Any:
         __tracebackhide__ = True
         simulation, ran = _simulations[-1], []
+        fitting = simulation._tuned.setdefault(tuner, {})
+        cache = {key: each[simulation.choice % len(each)] for key, each in fitting.items()}
 
         def bench(*arguments: Any, config: Any, **keywords: Any) -> list[float]:
             __tracebackhide__ = True
@@ -248,15 +252,17 @@ def _tune(run: Callable[..., Any]) -> Callable[..., Any]:
             if times[0] == float("inf"):  # it does not fit the GPU
                 return list(times)
             ran.append(config)
-            simulation.choices = max(simulation.choices, len(ran))
             return [float(abs(len(ran) - 1 - simulation.choice))]
 
-        cache = simulation._tuned.setdefault(tuner, {})
         own = {"cache": cache, "cache_results": False, "do_bench": _run_once, "_bench": bench}
         with contextlib.ExitStack() as undo:
             for name, value in own.items():
                 undo.enter_context(cuda_stand_in.replaced(tuner, name, value))
-            return run(tuner, *arguments, **keywords)
+            result = run(tuner, *arguments, **keywords)
+        if ran:
+            fitting.update(dict.fromkeys(cache.keys() - fitting.keys(), ran))
+            simulation.choices = max(simulation.choices, len(ran))
+        return result
 
     return tuned
 

@@ -33,6 +33,8 @@ static ptx_place_t unpack(const void *packed) {
 /* Code that was inlined from a library is reported at the innermost line of the kernel's own file.
  */
 static void parse_location(ptx_parser_t *p) {
+  /* LLVM takes each line of an asm string for one more line of the source. Triton's are made up. */
+  bool is_trusted = !p->is_in_inline_asm;
   ptx_place_t place = parse_place(p), reported = place;
   while (ptx_accept(p, ",")) {
     if (ptx_accept(p, "inlined_at")) {
@@ -45,6 +47,7 @@ static void parse_location(ptx_parser_t *p) {
       if (ptx_is_at(p, "+")) ptx_parse_integer(p);
     }
   }
+  if (!is_trusted) return;
   map_put(&p->inlined, pack(place), pack(reported));
   if (reported.line) p->source = reported;
 }

@@ -49,6 +49,7 @@ typedef struct {
   const char *at, *end, *line_start;
   int line, depth;
   ptx_token_t token;
+  bool is_in_inline_asm; /* by the comments that LLVM puts around it */
 
   jmp_buf escape;
   lockstep_status_t status;

@@ -40,12 +40,18 @@ static void take_character(ptx_parser_t *p) {
   p->line_start = p->at;
 }
 
+static bool is_before(const ptx_parser_t *p, const char *text) {
+  return (size_t)(p->end - p->at) >= strlen(text) && memcmp(p->at, text, strlen(text)) == 0;
+}
+
 /* False in a comment that never ends. */
 static bool skip_blanks(ptx_parser_t *p) {
   for (;;) {
     if (peek(p, 0) && strchr(" \t\r\n\f\v", peek(p, 0))) {
       take_character(p);
     } else if (peek(p, 0) == '/' && peek(p, 1) == '/') {
+      if (is_before(p, "// begin inline asm")) p->is_in_inline_asm = true;
+      if (is_before(p, "// end inline asm")) p->is_in_inline_asm = false;
       while (p->at < p->end && *p->at != '\n') p->at++;
     } else if (peek(p, 0) == '/' && peek(p, 1) == '*') {
       const char *close = memmem(p->at + 2, (size_t)(p->end - p->at - 2), "*/", 2);

@@ -1,0 +1,189 @@
+"""Runs a PyTorch function in f64, and samples how far rounding can move its results.
+
+This is Monte Carlo arithmetic (Parker, 1997). The function runs once, in its own types. Beside each
+tensor's storage we keep several f64 copies, the worlds, and repeat every op in each. World 0 is the
+reference. In the others an op's operands and results are disturbed by about as much as a kernel
+would round them, so the worlds' spread follows cancellation through the whole function, gradients
+included. It is an estimate, and no proof.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+DISTURBED_WORLDS = 8
+# Of the worlds' spread. Their noise is at least twice the real one, and with 8 samples Student's t
+# passes 12 twice in a million.
+SPREADS = 6
+# Fast division, exp and rsqrt are off by up to 2 units in the last place, which is 4 roundings.
+FAST_MATH_ROUNDINGS = 4
+# 1 + tanh(x) and its like cancel, which shows in no op. So any element may be off by this many f32
+# roundings of the mean one.
+ROUNDINGS_OF_THE_MEAN = 16
+TF32_CUT = 2.0**-10
+
+_PRODUCTS = frozenset(
+    {"mm", "bmm", "addmm", "baddbmm", "addbmm", "convolution", "convolution_backward"}
+)
+# These only move or pick values, so they round only where they change the type.
+_MOVES = frozenset(
+    {"_to_copy", "copy", "clone", "cat", "stack", "where", "masked_fill", "fill", "zero", "flip"}
+    | {"index", "index_select", "gather", "embedding", "repeat", "roll", "constant_pad_nd"}
+    | {"tril", "triu", "slice_backward", "select_backward", "sort", "topk", "threshold_backward"}
+    | {"max", "min", "amax", "amin", "maximum", "minimum", "clamp", "clamp_min", "clamp_max"}
+    | {"relu", "neg", "abs", "sign", "floor", "ceil", "round", "trunc"}
+    | {"zeros", "ones", "full", "zeros_like", "ones_like", "full_like", "scalar_tensor"}
+)
+
+
+class Unsampled(Exception):
+    """The function does something that the worlds cannot follow."""
+
+
+def rounding(dtype: torch.dtype) -> float:
+    """The largest relative error of one rounding."""
+    return torch.finfo(dtype).eps / 2
+
+
+def _accumulator(dtype: torch.dtype) -> torch.dtype:
+    return dtype if dtype == torch.float64 else torch.float32
+
+
+def _storage_key(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage()._cdata
+
+
+def _tensors(tree: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def _terms(op: Any, operands: list[torch.Tensor], results: list[torch.Tensor]) -> int:
+    """About how many terms the op may sum for one element."""
+    if torch.Tag.pointwise in op.tags or not operands:
+        return 1
+    longest = max(max(operand.shape, default=1) for operand in operands)
+    most = max(operand.numel() for operand in operands)
+    return max(longest, most // max(1, min(result.numel() for result in results)), 1)
+
+
+class Worlds(TorchDispatchMode):
+    """`narrowest` is the float type to which a kernel may round the operands of a product."""
+
+    def __init__(self, narrowest: torch.dtype, allow_tf32: bool, seed: int) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.narrowest, self.allow_tf32 = narrowest, allow_tf32
+        self.generator = torch.Generator().manual_seed(seed)
+        # Each entry keeps its storage alive, so that no key comes back.
+        self.copies: dict[tuple[int, torch.dtype], tuple[Any, list[torch.Tensor]]] = {}
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # which would take seconds to import
+
+    def of(self, tensor: torch.Tensor) -> list[torch.Tensor]:
+        """The tensor in each world."""
+        if tensor.is_complex() or tensor.layout != torch.strided:
+            raise Unsampled("it uses complex or sparse tensors")
+        storage, key = tensor.untyped_storage(), (_storage_key(tensor), tensor.dtype)
+        count = storage.nbytes() // tensor.element_size()
+        if key not in self.copies or self.copies[key][1][0].numel() != count:
+            whole = tensor.detach().as_strided((count,), (1,), 0)
+            wide = torch.float64 if tensor.is_floating_point() else tensor.dtype
+            worlds = [whole.to(wide, copy=True) for _ in range(1 + DISTURBED_WORLDS)]
+            self.copies[key] = storage, worlds
+        layout = tensor.shape, tensor.stride(), tensor.storage_offset()
+        return [world.as_strided(*layout) for world in self.copies[key][1]]
+
+    def _disturb(self, values: torch.Tensor, size: float) -> torch.Tensor:
+        noise = torch.empty(values.shape, dtype=torch.float32).normal_(generator=self.generator)
+        return values * (1 + size * noise.double())
+
+    def _round(self, values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        """At random, so that the worlds differ. What the type can hold stays as it is."""
+        rounded = self._disturb(values, rounding(dtype) / 2).to(dtype).double()
+        return torch.where(values.to(dtype).double() == values, values, rounded)
+
+    def _operand(self, values: Any, dtype: torch.dtype, name: str, terms: int) -> Any:
+        if name in _PRODUCTS and dtype == torch.float32:
+            if self.narrowest.itemsize < dtype.itemsize:
+                values = self._round(values, self.narrowest)
+            elif self.allow_tf32:
+                values = self._disturb(values, TF32_CUT)
+        # A sum's partial sums grow as the root of its length, and each is rounded.
+        return self._disturb(values, rounding(_accumulator(dtype)) * math.sqrt(terms))
+
+    def _result(self, values: Any, dtype: torch.dtype, name: str, terms: int) -> Any:
+        if name not in _MOVES:
+            size = rounding(_accumulator(dtype)) * max(FAST_MATH_ROUNDINGS, math.sqrt(terms) / 2)
+            if name in _PRODUCTS and dtype == torch.float32 and self.allow_tf32:
+                size += TF32_CUT / 2  # cutting is biased, so it does not average out
+            values = self._disturb(values, size)
+        return self._round(values, dtype)
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, name = kwargs or {}, op.overloadpacket.__name__.removesuffix("_")
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            raise Unsampled(f"it draws random numbers, in {op}")
+        if op.is_view or torch.Tag.inplace_view in op.tags or "empty" in name:
+            return op(*args, **kwargs)
+        operands = _tensors((args, kwargs))
+        worlds = {id(operand): self.of(operand) for operand in operands}
+        given = dict(zip((each.name for each in op._schema.arguments), args, strict=False)) | kwargs
+        written = _tensors([given.get(each.name) for each in op._schema.arguments if each.is_write])
+
+        returned = op(*args, **kwargs)
+        results = _tensors(returned)
+        read = set(map(_storage_key, operands))
+        if not written and all(_storage_key(result) in read for result in results):
+            return returned  # a number, or a view that is not declared as one
+        terms = _terms(op, operands, results or written)
+        rounds = name not in _MOVES and any(result.is_floating_point() for result in results)
+
+        def in_world(world: int, leaf: Any) -> Any:
+            if isinstance(leaf, torch.dtype) and leaf.is_floating_point:
+                return torch.float64
+            if not isinstance(leaf, torch.Tensor):
+                return leaf
+            values, is_written = worlds[id(leaf)][world], any(leaf is each for each in written)
+            if world and rounds and leaf.is_floating_point() and not is_written:
+                return self._operand(values, leaf.dtype, name, terms)
+            return values
+
+        for world in range(1 + DISTURBED_WORLDS):
+            leaves, structure = pytree.tree_flatten((args, kwargs))
+            moved = pytree.tree_unflatten([in_world(world, leaf) for leaf in leaves], structure)
+            try:
+                computed = _tensors(op(*moved[0], **moved[1]))
+            except (RuntimeError, IndexError) as cause:
+                raise Unsampled(f"{op} does not run in f64: {cause}") from cause
+            for result, values in zip(results, computed, strict=True):
+                if values.shape != result.shape:
+                    raise Unsampled(f"the shape of {op}'s result depends on rounding")
+                if world and result.is_floating_point():
+                    values = self._result(values.double(), result.dtype, name, terms)
+                self.of(result)[world].copy_(values)
+        return returned
+
+    def estimate(self, tensor: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The tensor's reference values, and how far each may be off. Call it outside the mode."""
+        reference, *others = (world.clone() for world in self.of(tensor))
+        if not tensor.is_floating_point():
+            is_settled = (torch.stack(others) == reference).all(0)
+            return reference, torch.where(is_settled, 0.0, math.inf).double()
+
+        def distance(values: torch.Tensor) -> torch.Tensor:
+            return torch.where(values == reference, 0.0, values - reference).abs()
+
+        spread = torch.stack([distance(other) for other in others]).square().mean(0).sqrt()
+        size = reference.abs().nan_to_num(0.0, 0.0)
+        bound = SPREADS * spread + rounding(tensor.dtype) * size
+        bound += ROUNDINGS_OF_THE_MEAN * rounding(_accumulator(tensor.dtype)) * size.mean()
+        # A GPU may flush f32's subnormals. Those of narrower types are only coarse.
+        kind = torch.finfo(tensor.dtype)
+        bound += max(torch.finfo(_accumulator(tensor.dtype)).tiny, kind.tiny * kind.eps)
+        # No kernel has to do better than PyTorch itself.
+        bound = torch.maximum(bound, distance(tensor.detach().double()))
+        return reference, bound.nan_to_num(math.inf, math.inf)

@@ -1,0 +1,153 @@
+import functools
+import subprocess
+import sys
+
+import pytest
+
+import lockstep
+
+torch = pytest.importorskip("torch")
+triton = pytest.importorskip("triton")
+tl = pytest.importorskip("triton.language")
+ops = pytest.importorskip("triton_ops")
+attention = torch.nn.functional.scaled_dot_product_attention
+
+
+@pytest.fixture(autouse=True, scope="module")
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRITON_CACHE_DIR", str(tmp_path_factory.mktemp("triton")))
+        yield
+
+
+def test_a_fault_names_the_line_the_program_and_the_tensor():
+    x = torch.randn(2000)
+    with lockstep.triton.simulate():
+        assert torch.equal(ops.add(x[:1000], x[1000:]), x[:1000] + x[1000:])
+        with pytest.raises(lockstep.KernelFault) as raised:
+            ops.add(x[1000:], x[:1000], "no load mask")
+    for part in ("program id (3, 0, 0)", "[1000] of y", "| b = tl.load(y + at)"):
+        assert part in str(raised.value)
+
+
+def test_all_is_as_before_afterwards():
+    def state():
+        return torch.empty, torch.cuda.is_available(), torch.ones(1).is_cuda, triton.Config
+
+    before = state()
+    with lockstep.triton.simulate():
+        assert torch.empty(3, device="cuda").isnan().all()
+    assert state() == before
+
+
+def test_descriptors_from_the_host_and_in_scratch_memory():
+    like = torch.randn(100, 200).half(), torch.randn(200, 112).half()
+    assert lockstep.check(ops.described_matmul, against=torch.mm, like=like)
+
+
+@triton.jit
+def gather_first(table, out):
+    source = tl.load(table + tl.program_id(0)).to(tl.pointer_type(tl.float32))
+    tl.store(out + tl.program_id(0), tl.load(source))
+
+
+def test_a_table_of_pointers():
+    parts, out = [torch.full((4,), 5.0), torch.full((4,), 7.0)], torch.zeros(2)
+    with lockstep.triton.simulate():
+        gather_first[(2,)](torch.tensor([part.data_ptr() for part in parts]), out)
+    assert out.tolist() == [5, 7]
+
+
+@triton.jit
+def sum_kernel(x, out, BLOCK: tl.constexpr):
+    tl.atomic_add(out, tl.sum(tl.load(x + tl.arange(0, BLOCK))))
+
+
+@pytest.mark.parametrize(
+    ("blocks", "reset", "verdict", "part"),
+    [
+        ((64, 64), ["out"], "agree", "14 runs"),
+        ((64, 64), None, "disagree", "result 0"),
+        ((64, 32), ["out"], "disagree", "configuration 1"),
+        ((64, 128), ["out"], "fault", "BLOCK: 128"),
+    ],
+)
+def test_every_configuration_of_an_autotuner_counts(blocks, reset, verdict, part):
+    configs = [triton.Config({"BLOCK": size}, num_warps=1 + i) for i, size in enumerate(blocks)]
+    tuned = triton.autotune(configs, key=[], reset_to_zero=reset)(sum_kernel)
+
+    def total(x):
+        out = torch.zeros(())
+        tuned[(1,)](x, out)
+        return out
+
+    report = lockstep.check(total, against=torch.sum, like=(torch.randn(64),))
+    assert report.verdict == verdict and part in report.text, report.text
+    assert not tuned.cache
+
+
+@pytest.mark.parametrize(
+    ("bug", "verdict", "part"),
+    [
+        ("", "agree", "sampled"),
+        ("no maximum", "disagree", "large values"),
+        ("sums in f16", "disagree", "result 0"),
+        ("assumes dense rows", "disagree", "result 0"),
+        ("assumes a dense gradient", "disagree", "strided gradient"),
+        ("overwrites a saved tensor", "disagree", "overwrites result 0 in the backward pass"),
+    ],
+)
+def test_softmax_forward_and_backward(bug, verdict, part):
+    like = (torch.randn(4, 128)[:, :100].requires_grad_(),)
+    op = functools.partial(ops.softmax, bug=bug)
+    report = lockstep.check(op, against=lambda x: x.softmax(1), like=like)
+    assert report.verdict == verdict and part in report.text, report.text
+
+
+def test_attention_in_bf16():
+    like = [torch.randn(1, 100, 32).bfloat16() for _ in range(3)]
+    assert lockstep.check(ops.attention, against=attention, like=like)
+
+
+def test_a_missing_atomic_is_a_race():
+    op = functools.partial(ops.column_sums, bug="no atomic")
+    report = lockstep.check(op, against=lambda x: x.sum(0), like=(torch.randn(40, 30),))
+    assert (report.verdict, report.details["kind"]) == ("fault", "race")
+
+
+@pytest.mark.parametrize(
+    ("candidate", "spec", "verdict"),
+    [
+        (lambda x: x.mul_(2), lambda x: x * 2, "disagree"),
+        (lambda x: x.mul_(2), lambda x: x.add_(x), "agree"),
+        (lambda x: x * 2, lambda x: x.mul_(2), "disagree"),
+        (lambda x: x.double(), torch.clone, "disagree"),
+        (lambda x: (x, x), torch.clone, "disagree"),
+        (lambda x: x.argmin(), torch.argmax, "disagree"),
+        (torch.clone, lambda x: x + torch.rand(()), "inconclusive"),
+        (torch.clone, lambda x: x * torch.nan, "inconclusive"),
+        (torch.clone, lambda x: (x + 1e12) - 1e12, "inconclusive"),
+        (lambda x: None, lambda x: None, "inconclusive"),
+    ],
+)
+def test_verdicts_on_plain_functions(candidate, spec, verdict):
+    assert lockstep.check(candidate, against=spec, like=(torch.randn(50),)).verdict == verdict
+
+
+GPU_TESTS = """
+import pytest, torch, triton_ops
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("bug", ["", "no load mask"])
+def test_add(bug):
+    x, y = torch.randn(1000, device="cuda"), torch.randn(1000).cuda()
+    torch.testing.assert_close(triton_ops.add(x, y, bug), x + y)
+"""
+
+
+def test_pytest_runs_tests_that_want_a_gpu(tmp_path, root):
+    (tmp_path / "test_gpu.py").write_text(GPU_TESTS)
+    flags = ["-p", "lockstep.pytest_plugin", "--lockstep", "-o", f"pythonpath={root}/tests/python"]
+    command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", *flags]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "1 failed, 1 passed" in output and "out-of-bounds in add_kernel" in output
