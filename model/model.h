@@ -47,6 +47,7 @@ typedef struct {
   int32_t bytes, alignment;
   bool ignores_result; /* of an atomic, which then cannot be relied on to follow another */
   bool only_moves;     /* it copies what it reads, which may therefore be undefined */
+  bool stores_copies;  /* threads that write one place here have one value, but for rounding */
 
   /* Of an instruction that threads take together. */
   int32_t meeting;     /* if not 0, sites with the same number can meet each other */

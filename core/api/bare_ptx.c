@@ -39,7 +39,8 @@ static lockstep_status_t load(lockstep_ptx_t *ptx, const char *text, size_t size
   ptx->parameters = NEW_ARRAY(lockstep_ptx_parameter_t, ptx->entry->parameter_count);
   for (size_t i = 0; i < ptx->entry->parameter_count; i++) {
     const ptx_parameter_t *own = &ptx->entry->parameters[i];
-    ptx->parameters[i] = (lockstep_ptx_parameter_t){own->name, own->type, own->bytes, own->is_array};
+    ptx->parameters[i] =
+        (lockstep_ptx_parameter_t){own->name, own->type, own->bytes, own->is_array};
   }
   return LOCKSTEP_OK;
 }
@@ -267,7 +268,8 @@ lockstep_status_t lockstep_ptx_launch(lockstep_ptx_t *ptx, const lockstep_ptx_la
                    .parameters = NEW_ARRAY(void *, count)};
   lockstep_status_t status = bind_arguments(ptx, &given, &bound, error);
   if (status == LOCKSTEP_OK)
-    status = ptx_prepare_launch(ptx->kernel, bound.parameters, &bound.allocations, &modelled, error);
+    status =
+        ptx_prepare_launch(ptx->kernel, bound.parameters, &bound.allocations, &modelled, error);
   if (status == LOCKSTEP_OK) status = run(&given, &modelled, error);
   free(modelled.arguments);
   LIST_FREE(&bound.allocations);
@@ -297,7 +299,8 @@ static const char *encode(const lockstep_ptx_tiling_t *tiling, model_tensor_map_
                               .fills_with_nan = tiling->fills_with_nan};
   if (model_element_bytes(map->element) != dtype_bytes(dtype))
     return "needs elements of 1, 2, 4 or 8 bytes";
-  if (tiling->rounds_to_tf32 && map->element == MODEL_ELEMENT_F32) map->element = MODEL_ELEMENT_TF32;
+  if (tiling->rounds_to_tf32 && map->element == MODEL_ELEMENT_F32)
+    map->element = MODEL_ELEMENT_TF32;
   for (uint32_t swizzle = 1; swizzle <= WIDEST_SWIZZLE; swizzle++)
     if (tiling->swizzle_bytes == UNSWIZZLED_BYTES << swizzle) map->swizzle = swizzle;
   if (tiling->swizzle_bytes && !map->swizzle) return "needs a swizzle of 0, 32, 64 or 128 bytes";

@@ -290,6 +290,8 @@ HOT bool write_piece(const visit_t *v, shadow_page_t *page, size_t i, uintptr_t 
   uint64_t *cell = &page->cells[PLAIN_WRITE][i];
   uint64_t other = is_sound ? first_unordered(v, page, PLAIN_WRITE, i) : 0;
   bool repeats = other && value && !memcmp(value, (void *)address, (size_t)1 << piece_shift(page));
+  if (other && v->touch->site->stores_copies)
+    repeats |= epoch_party(v->cluster->grid, other).site == v->touch->site;
   if (other && !repeats) is_sound = race(v, address, other, PLAIN_WRITE, "Nothing orders the two");
   for (int kind = 0; kind < ACCESS_KINDS; kind++) {
     if (kind == PLAIN_WRITE || !page->cells[kind] || !page->cells[kind][i]) continue;

@@ -54,9 +54,9 @@ def _poisoning(make: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(make)
     def poisoned(*arguments: Any, **keywords: Any) -> Any:
         made = make(*arguments, **keywords)
-        if type(made) is torch.Tensor and made.is_cpu and made.layout == torch.strided:
-            if keywords.get("out") is None:
-                made.untyped_storage().fill_(0xFF)  # a NaN in every float format
+        is_plain = type(made) is torch.Tensor and made.is_cpu and made.layout == torch.strided
+        if is_plain and keywords.get("out") is None:
+            made.untyped_storage().fill_(0xFF)  # a NaN in every float format
         return made
 
     return poisoned

@@ -1,6 +1,7 @@
 """Holds a callable on tensors against a PyTorch function."""
 
 import contextlib
+import functools
 import importlib.util
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -72,6 +73,8 @@ def _named_results(returned: Any) -> dict[str, torch.Tensor]:
 
 
 def _name_of(function: Any) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
     return getattr(function, "__name__", type(function).__name__)
 
 

@@ -103,7 +103,9 @@ class TensorMap:
     ) -> None:
         self.tensor = tensor
         view = view_of(tensor)
-        view = view._replace(shape=tuple(shape or view.shape), strides=tuple(strides or view.strides))
+        view = view._replace(
+            shape=tuple(shape or view.shape), strides=tuple(strides or view.strides)
+        )
         self.encoded = _native.ptx_encode_tensor_map(
             view, tuple(box), swizzle_bytes, fills_with_nan, rounds_to_tf32
         )

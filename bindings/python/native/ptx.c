@@ -22,9 +22,9 @@ static PyObject *load(PyObject *module, PyObject *words) {
   PyObject *parameters = PyList_New(0);
   const lockstep_ptx_parameter_t *parameter = NULL;
   for (size_t i = 0; parameters && (parameter = lockstep_ptx_parameter(ptx, i)); i++) {
-    PyObject *fields = Py_BuildValue("ssLN", parameter->name, parameter->type,
-                                     (long long)parameter->bytes,
-                                     PyBool_FromLong(parameter->is_array));
+    PyObject *fields =
+        Py_BuildValue("ssLN", parameter->name, parameter->type, (long long)parameter->bytes,
+                      PyBool_FromLong(parameter->is_array));
     if (!fields || PyList_Append(parameters, fields) < 0) Py_CLEAR(parameters);
     Py_XDECREF(fields);
   }
@@ -109,11 +109,11 @@ static void hear_fault(void *user, const lockstep_fault_t *fault) {
   const listener_t *listener = user;
   python_visit_t visit = begin_python_visit();
   if (!PyErr_Occurred())
-    Py_XDECREF(PyObject_CallMethod(
-        listener->object, "fault", "slNNs(NN)", lockstep_fault_name(fault->kind), fault->count,
-        decode(fault->message, strlen(fault->message)),
-        decode(fault->buffer, strlen(fault->buffer)), fault->index, party_fields(fault, 0),
-        party_fields(fault, 1)));
+    Py_XDECREF(PyObject_CallMethod(listener->object, "fault", "slNNs(NN)",
+                                   lockstep_fault_name(fault->kind), fault->count,
+                                   decode(fault->message, strlen(fault->message)),
+                                   decode(fault->buffer, strlen(fault->buffer)), fault->index,
+                                   party_fields(fault, 0), party_fields(fault, 1)));
   end_python_visit(visit);
 }
 

@@ -48,6 +48,17 @@ static void describe_unit(model_kernel_t *model, traits_t *traits, ptx_unit_t *u
   free(is_read);
 }
 
+/* After a reduction Triton lets every lane store the sum. Each has fused another product into it,
+ * so they differ in their last bits, and any will do. Triton is known by its shared array. */
+static void describe_triton_stores(const ptx_module_t *module, ptx_unit_t *unit) {
+  bool is_triton = false;
+  LIST_EACH (variable, module->variables)
+    is_triton |= same_string((*variable)->name, "global_smem");
+  LIST_EACH (draft, unit->drafts)
+    draft->site.stores_copies = is_triton && draft->site.role == MODEL_WRITES &&
+                                draft->instruction.addresses[0].space == PTX_SHARED;
+}
+
 /* As ptxas gives them to a kernel that has setmaxnreg. 0 if it cannot tell, and drops those. */
 static int count_registers(const ptx_function_t *function) {
   enum { BLOCK_REGISTERS = 65536, MOST_REGISTERS = 255, GRANULE = 8 };
@@ -118,6 +129,7 @@ static void compile(ptx_decoder_t *d) {
     ptx_relax_guesses(unit);
     ptx_find_origins(kernel, unit);
     describe_unit(&kernel->model, &traits, unit);
+    describe_triton_stores(kernel->module, unit);
   }
   place_sites(d);
   /* Callees come first, so that the lanes in a call catch up with the others. */
