@@ -19,6 +19,7 @@ typedef enum {
   MAKE_ARGUMENT, /* of each result of `op` */
   SKIP_OP,       /* an operand takes the place of its result */
   DROP_RESULT,
+  MERGE_EQUAL_OPS,
 } edit_kind_t;
 
 typedef struct {
@@ -93,6 +94,7 @@ static void list_edits(reducer_t *r) {
       if (mlirTypeEqual(type_of(op_operand(*op, i)), type_of(op_result(*op, 0))))
         LIST_PUSH(&r->edits, (edit_t){SKIP_OP, *op, (size_t)i, 0});
   list_results(r, DROP_RESULT, 1);
+  LIST_PUSH(&r->edits, (edit_t){.kind = MERGE_EQUAL_OPS});
   LIST_FREE(&producers);
   LIST_FREE(&top_producers);
 }
@@ -179,6 +181,7 @@ static void make_edit(const reducer_t *r, edit_t edit) {
     end_before(r, op_next(edit.op), &values);
     break;
   case INLINE_CALLS: (void)run_passes(r->module, "inline{default-pipeline=}", NULL); break;
+  case MERGE_EQUAL_OPS: (void)run_passes(r->module, "cse", NULL); break;
   case UNWRAP_REGION: unwrap_region(r, edit.op, (int)edit.position); break;
   case ERASE_OPS:
     for (size_t i = edit.position; i < edit.position + edit.count && i < r->unused.count; i++)
