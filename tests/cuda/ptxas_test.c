@@ -78,6 +78,7 @@ static void assembles_with_a_schedule(void **state UNUSED) {
 
 static void assembles(void **state) {
   const char *line = directive(*state, "CHECK", 0);
+  if (line && !strstr(line, "=>")) line = NULL; /* it is FileCheck's */
   if (!line)
     assemble(*state, directive(*state, "OPTIONS", 0) ? directive(*state, "OPTIONS", 0) : "");
   for (size_t i = 1; line; line = directive(*state, "CHECK", i++))

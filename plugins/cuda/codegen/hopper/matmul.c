@@ -225,6 +225,9 @@ static void consume(builder_t *b, const matmul_t *m, MlirValue group, MlirValue 
   loop_t number = begin_for(b, m->worker, m->items, m->workers, &turn, 1);
   item_t item = find_item(b, m, number.index);
   MlirValue sums = accumulator_zero(b, sum_type(b, m), PANEL * m->shape.panels[COLUMNS]);
+  /* With one step there is no loop, and zeros written after the fence make ptxas serialise wgmma.
+   */
+  sums = accumulator_pin(b, sums);
   loop_t step = begin_for(b, ix(b, 0), item.steps, ix(b, 1), &sums, 1);
   MlirValue slot = ring_await_full(b, &m->ring, ix_add(b, turn, step.index)), addresses[2];
   for (int side = 0; side < 2; side++)

@@ -222,12 +222,13 @@ MlirValue wgmma_from_panels(builder_t *b, MlirValue accumulator, const tile_form
   return accumulator;
 }
 
-/* Inline PTX that reads and writes the f32 accumulator, as $0 and up, and reads `more` after it. */
+/* Inline PTX that reads and writes the accumulator, as $0 and up, and reads `more` after it. */
 static MlirValue build_in_place(builder_t *b, const char *ptx, MlirValue accumulator, values_t more,
                                 const char *their_constraints) {
   value_list_t operands = accumulator_values(b, accumulator);
   text_t constraints = {0};
-  for (size_t i = 0; i < operands.count; i++) text_printf(&constraints, "=f,");
+  const char *result_kind = mlirTypeIsAFloat(type_of(operands.items[0])) ? "=f," : "=r,";
+  for (size_t i = 0; i < operands.count; i++) text_printf(&constraints, "%s", result_kind);
   for (size_t i = 0; i < operands.count; i++) text_printf(&constraints, "%zu,", i);
   text_printf(&constraints, "%s~{memory}", their_constraints);
   push_values(&operands, more);
@@ -263,13 +264,17 @@ MlirValue wgmma_from_registers(builder_t *b, MlirValue accumulator, const MlirVa
   return accumulator;
 }
 
-MlirValue wgmma_await_accumulator(builder_t *b, MlirValue accumulator, int pending) {
-  wgmma_await(b, pending);
+MlirValue accumulator_pin(builder_t *b, MlirValue accumulator) {
   return build_in_place(b, "", accumulator, NO_VALUES, "");
 }
 
+MlirValue wgmma_await_accumulator(builder_t *b, MlirValue accumulator, int pending) {
+  wgmma_await(b, pending);
+  return accumulator_pin(b, accumulator);
+}
+
 void build_hold(builder_t *b, value_list_t *values) {
-  MlirValue held = build_in_place(b, "", accumulator_of(b, VALUES_OF(*values)), NO_VALUES, "");
+  MlirValue held = accumulator_pin(b, accumulator_of(b, VALUES_OF(*values)));
   LIST_FREE(values);
   *values = accumulator_values(b, held);
 }
