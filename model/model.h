@@ -60,6 +60,7 @@ typedef struct {
 typedef struct {
   const char *name;
   int64_t offset, bytes;
+  bool is_cleared;       /* it starts out as zeros, which count as written */
   int64_t element_bytes; /* with the shape, for reports; 0 if it is only bytes */
   int rank;
   int64_t shape[LOCKSTEP_MAX_RANK];

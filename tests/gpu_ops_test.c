@@ -103,18 +103,17 @@ static void a_launch_past_a_limit_names_it(void **state UNUSED) {
 }
 
 static void the_model_reports_divergence(void **state UNUSED) {
-  if (same_string(lockstep_backend_name(backend), "cuda")) skip(); /* undefined on a GPU */
+  /* In PTX, neither waits for a thread that has exited. */
+  if (!same_string(lockstep_backend_name(backend), "ref")) skip();
   static const char *const ops[] = {
       "gpu.barrier",
       "%s, %ok = gpu.shuffle xor %t, %r, %w : i32 memref.store %s, %out[%rank] : memref<?xi32>"};
-  /* In PTX, threads that have exited count as arrived at a barrier. */
-  bool is_ptx = same_string(lockstep_backend_name(backend), "sim");
-  for (size_t i = is_ptx; i < COUNT_OF(ops); i++) {
+  for (size_t i = 0; i < COUNT_OF(ops); i++) {
     DLTensor out;
     const char *body = format("%%r = arith.constant 7 : i32 %%w = arith.constant 32 : i32 %%few = "
                               "arith.cmpi slt, %%t, %%r : i32 scf.if %%few {\n%s }",
                               ops[i]);
-    assert_status(run_block("1x64", "", body, &out), LOCKSTEP_KERNEL_FAULT, "exited");
+    assert_status(run_block("1x64", "", body, &out), LOCKSTEP_KERNEL_FAULT, "never reach");
     assert_true(error.fault == LOCKSTEP_FAULT_DIVERGENT && error.line == 6);
   }
 }

@@ -139,7 +139,10 @@ lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void
   REQUIRE(source || !size);
   if (!name) name = "<memory>";
   if (size > (size_t)context->quota.file_bytes) return refuse_size(context, name, error);
-  if (size && (ptx_is_ptx(source, size) || ends_with(name, ".ptx")))
+  if (ends_with(name, ".cu"))
+    return FAIL(error, LOCKSTEP_UNSUPPORTED,
+                "%s: compile CUDA C++ to PTX first: nvcc -ptx -lineinfo -arch=sm_90a", name);
+  if ((size && ptx_is_ptx(source, size)) || ends_with(name, ".ptx"))
     return create_from_ptx(context, source, size, name, out_module, error);
   text_t text = {0};
   MlirOperation op = NO_OP;

@@ -48,9 +48,14 @@ static char *demangle(const char *name) {
   return plain ? plain : copy_string(name);
 }
 
-/* A demangled name may leave out its parameters, and its template's too. */
+/* A demangled name may leave out its blanks, its parameters, and its template's too. */
 static bool is_called(const char *plain, const char *name) {
-  return starts_with(plain, name) && strchr("(<", plain[strlen(name)]);
+  for (;; plain++, name++) {
+    plain += strspn(plain, " ");
+    name += strspn(name, " ");
+    if (!*name) return strchr("(<", *plain);
+    if (*plain != *name) return false;
+  }
 }
 
 static lockstep_status_t choose_kernel(const lockstep_module_t *module, const char *name,
@@ -155,11 +160,13 @@ static lockstep_status_t find_argument_type(const launcher_t *l, size_t i, MlirT
                 i, parameter->name, parameter->type);
 }
 
-/* A launch takes it by value. */
-static MlirValue load_struct(builder_t *b, MlirValue buffer, int64_t bytes) {
-  MlirValue view = build_memref_at(b, build_base_address(b, buffer),
-                                   parse_type(b, "memref<%lldxi8>", (long long)bytes), NO_VALUES);
-  return build_vector_load(b, view, ix(b, 0), (int)bytes, 0);
+/* A launch takes it by value, so the host reads it back. */
+static MlirValue load_struct(builder_t *b, MlirValue buffer) {
+  MlirValue copy = build_entry_alloca(b, type_of(buffer));
+  op_set_attr(defining_op(copy), HOST_BUFFER_ATTR, unit_attr(b));
+  build_op(b, "gpu.memcpy", VALUES(copy, buffer), NO_TYPES, NO_ATTRS);
+  int64_t count = element_count(type_of(buffer));
+  return build_vector_load(b, build_flat_view(b, copy, ix(b, count)), ix(b, 0), (int)count, 0);
 }
 
 static lockstep_status_t pass_arguments(launcher_t *l) {
@@ -177,7 +184,7 @@ static lockstep_status_t pass_arguments(launcher_t *l) {
   for (size_t i = 0; status == LOCKSTEP_OK && i < kernel->parameter_count; i++) {
     MlirValue argument = block_argument(l->b.block, (int)i);
     if (kernel->parameters[i].is_array && is_memref(types[i]))
-      argument = load_struct(&l->b, argument, kernel->parameters[i].bytes);
+      argument = load_struct(&l->b, argument);
     LIST_PUSH(&l->parameters, argument);
   }
   free(types);

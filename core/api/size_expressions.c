@@ -27,7 +27,10 @@ static MlirValue fail(parser_t *p, const char *problem) {
 static MlirValue parse_sum(parser_t *p);
 
 /* A size may be 0, and then its quotient is never used. */
-static MlirValue divisor(parser_t *p, MlirValue value) { return ix_max(p->b, value, ix(p->b, 1)); }
+static MlirValue divisor(parser_t *p, MlirValue value) {
+  if (is_constant(value, 0)) return fail(p, "it divides by 0");
+  return ix_max(p->b, value, ix(p->b, 1));
+}
 
 static MlirValue parse_call(parser_t *p, MlirValue (*function)(builder_t *, MlirValue, MlirValue)) {
   MlirValue first = parse_sum(p);
@@ -45,6 +48,8 @@ static MlirValue parse_name(parser_t *p) {
     p->at += length;
     return name->value;
   }
+  if (length > 3 && (starts_with(p->at, "arg") || starts_with(p->at, "out")))
+    return fail(p, "the spec has no such argument or result, or it is not all of its item");
   return fail(p, length ? "no --shape has this name" : "a name or a number is missing");
 }
 

@@ -89,6 +89,20 @@ bool cluster_prepare(model_cluster_t *cluster, const model_grid_t *grid) {
   return true;
 }
 
+static void fill_shared(const model_block_t *block) {
+  const model_cluster_t *cluster = block->cluster;
+  const model_kernel_t *kernel = cluster->grid->kernel;
+  memset(block->shared, MODEL_POISON_BYTE, (size_t)cluster->shared_bytes);
+  for (size_t i = 0; i < kernel->shared_buffer_count; i++) {
+    const model_shared_buffer_t *buffer = &kernel->shared_buffers[i];
+    if (!buffer->is_cleared) continue;
+    uintptr_t begin = (uintptr_t)memset(block->shared + buffer->offset, 0, (size_t)buffer->bytes);
+    if (cluster->shadow)
+      region_mark(&cluster->shadow->blocks[block->rank], begin, begin + (uintptr_t)buffer->bytes,
+                  true);
+  }
+}
+
 void cluster_begin(model_cluster_t *cluster, int64_t position, uint32_t order) {
   const model_grid_t *grid = cluster->grid;
   cluster->position = position;
@@ -98,7 +112,7 @@ void cluster_begin(model_cluster_t *cluster, int64_t position, uint32_t order) {
   for (int rank = 0; rank < grid->cluster_blocks; rank++) {
     model_block_t *block = &cluster->blocks[rank];
     model_block_id(grid, cluster->number, rank, block->id);
-    memset(block->shared, MODEL_POISON_BYTE, (size_t)cluster->shared_bytes);
+    fill_shared(block);
     block->running_threads = grid->block_threads;
     block->running_warps = grid->block_warps;
     block->mbarrier_count = block->spare_registers = 0;

@@ -77,7 +77,7 @@ void model_idle(model_warp_t *warp, uint32_t lanes, const model_site_t *site,
   model_machine_t *machine = warp->cluster->machine;
   model_yield(warp, lanes);
   machine_suspend(warp, lanes, site, MODEL_POLLING, 0);
-  machine->quiet++;
+  machine->quiet += __builtin_popcount(lanes);
   if (++warp->idle % POLLS_BEFORE_COMPANY == 0 && on_other_blocks) machine->wants_company = true;
 }
 

@@ -113,6 +113,10 @@ void ptx_write_vector(ptx_decoder_t *d, const ptx_operand_t *operand, ptx_type_t
 
 /* ---- The addresses of variables ---- */
 
+/* The driver keeps some of each block's shared memory for NVIDIA's own headers. */
+static const ptx_variable_t reserved_memory = {
+    .name = "reserved shared memory", .space = PTX_SHARED, .bytes = 1024, .alignment = 16};
+
 /* Static variables get their places as they are met. Dynamic memory comes after all of them. */
 static int64_t place_shared(ptx_decoder_t *d, const ptx_variable_t *variable) {
   ptx_kernel_t *kernel = d->kernel;
@@ -126,9 +130,11 @@ static int64_t place_shared(ptx_decoder_t *d, const ptx_variable_t *variable) {
     if (kernel->static_shared_bytes > MOST_SHARED_BYTES)
       ptx_invalid(d, "uses '%s', for which a block's shared memory has no room", variable->name);
     map_put(&kernel->shared_offsets, variable, (void *)(uintptr_t)(offset + 1));
-    LIST_PUSH(&kernel->shared_buffers, (model_shared_buffer_t){.name = variable->name,
-                                                               .offset = offset,
-                                                               .bytes = variable->bytes});
+    LIST_PUSH(&kernel->shared_buffers,
+              (model_shared_buffer_t){.name = variable->name,
+                                      .offset = offset,
+                                      .bytes = variable->bytes,
+                                      .is_cleared = variable == &reserved_memory});
   }
   return (int64_t)(uintptr_t)map_get(&kernel->shared_offsets, variable) - 1;
 }
@@ -157,6 +163,17 @@ static void emit_address(ptx_decoder_t *d, const ptx_operand_t *operand, ptx_wor
   in->root = ptx_root_number(d, (ptx_root_t){.variable = variable});
 }
 
+static bool find_reserved_memory(const char *name, ptx_operand_t *out) {
+  if (!is_one_of(name,
+                 "%reserved_smem_offset_begin %reserved_smem_offset_0 %reserved_smem_offset_1"))
+    return false;
+  enum { SECOND_PART = 64 };
+  *out = (ptx_operand_t){.kind = PTX_VARIABLE,
+                         .variable = &reserved_memory,
+                         .value = ends_with(name, "1") ? SECOND_PART : 0};
+  return true;
+}
+
 /* ---- Operands ---- */
 
 void ptx_read_constant(ptx_decoder_t *d, uint32_t value) {
@@ -180,6 +197,9 @@ void ptx_read(ptx_decoder_t *d, const ptx_operand_t *operand, ptx_type_t type) {
     read_register(d, operand, type);
     return;
   }
+  ptx_operand_t reserved = {0};
+  if (operand->kind == PTX_SPECIAL && find_reserved_memory(operand->name, &reserved))
+    operand = &reserved;
   ptx_word_t words[4] = {0};
   uint64_t bits = 0;
   if (operand->kind == PTX_SPECIAL || operand->kind == PTX_VARIABLE) {
@@ -187,6 +207,8 @@ void ptx_read(ptx_decoder_t *d, const ptx_operand_t *operand, ptx_type_t type) {
     words[1] = ptx_new_word(d);
     if (operand->kind == PTX_VARIABLE)
       emit_address(d, operand, words);
+    else if (starts_with(operand->name, "%envreg"))
+      ptx_lacks(d, "%envreg, which a cooperative launch's grid.sync() reads");
     else if (!ptx_emit_special(d, operand->name, words))
       ptx_invalid(d,
                   "uses '%s', which is neither declared nor a special register that the GPU "

@@ -32,13 +32,18 @@ void ptx_finish_atomic(ptx_warp_t *w, const ptx_instruction_t *in, uint32_t lane
     model_order_access(ptx_thread(w, lane), in->site, addresses[lane], writers >> lane & 1);
   const model_cluster_t *cluster = w->model->cluster;
   bool is_global = !model_is_shared(cluster, addresses[__builtin_ctz(lanes)]);
+  /* The warp stays together if it can. But lanes that poll may be waiting for the others. */
+  uint32_t yielding = w->model->ready;
   if (in->is_in_loop && !in->site->ignores_result) {
     uint64_t seen = 0;
     FOR_EACH_LANE (lane, lanes)
       seen = (seen + addresses[lane]) * UINT64_C(0x9E3779B97F4A7C15) + ptx_result(w, in, 0)[lane];
     ptx_poll(w, in, lanes, seen, is_global);
+    yielding = lanes;
+  } else {
+    model_note_progress(w->model);
   }
-  if (is_global && cluster->grid->overlaps) model_yield(w->model, w->model->ready);
+  if (is_global && cluster->grid->overlaps) model_yield(w->model, yielding);
 }
 
 /* ---- Updating ---- */

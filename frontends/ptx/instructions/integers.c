@@ -28,11 +28,16 @@ static uint64_t on_halves(const ptx_arithmetic_t *op, const uint64_t *x) {
 
 enum { ADDS, SUBTRACTS };
 
+/* A difference is a + ~b + 1, so its carry is set when there is no borrow. The manual hides that,
+ * but nvcc's 128-bit division reads it with addc. */
 static uint64_t sum_with_carry(const ptx_arithmetic_t *op, uint64_t a, uint64_t b, uint64_t carry,
                                uint64_t *out_carry) {
   int bits = ptx_bits(op->result_type);
-  wide_t first = ptx_low_bits(a, bits), second = (wide_t)ptx_low_bits(b, bits) + (carry & 1);
-  wide_t sum = op->other_mode == SUBTRACTS ? first - second : first + second;
+  if (op->other_mode == SUBTRACTS) {
+    b = ~b;
+    if (!op->operand_words[2]) carry = 1;
+  }
+  wide_t sum = (wide_t)ptx_low_bits(a, bits) + ptx_low_bits(b, bits) + (carry & 1);
   *out_carry = (uint64_t)(sum >> bits & 1);
   return (uint64_t)sum;
 }
@@ -144,6 +149,28 @@ PTX_EVALUATE(add_difference) {
   return x[2] + (uint64_t)(difference < 0 ? -difference : difference);
 }
 
+/* The one video instruction that sm_90 still has. `mode`: it adds the four to the last operand. */
+PTX_EVALUATE(byte_differences) {
+  uint64_t result = op->mode ? x[2] : 0;
+  for (int i = 0; i < 4; i++) {
+    int64_t difference = llabs(part_of(x[0], i, 8, ptx_is_signed(op->result_type)) -
+                               part_of(x[1], i, 8, op->other_mode));
+    if (op->saturates)
+      difference = min_i64(difference, ptx_is_signed(op->type) ? INT8_MAX : UINT8_MAX);
+    result += (uint64_t)difference << (op->mode ? 0 : 8 * i);
+  }
+  return result;
+}
+
+static void decode_byte_differences(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
+  ptx_decode_uniform(d, opcode);
+  ptx_arithmetic_t *op = &d->in.arithmetic;
+  op->result_type = ptx_take_type(d, opcode->types); /* of the first operand, here */
+  op->other_mode = ptx_is_signed(ptx_take_type(d, opcode->types));
+  op->mode = ptx_take(d, "add");
+  op->saturates = ptx_take(d, "sat");
+}
+
 /* `mode` is whether it takes the larger. */
 PTX_EVALUATE(extreme) {
   if (ptx_types[op->type].half) return on_halves(op, x);
@@ -175,6 +202,7 @@ const ptx_opcode_t ptx_integer_opcodes[] = {
     {"neg", ptx_decode_uniform, negate, 1, "s16 s32 s64"},
     {"abs", ptx_decode_uniform, absolute, 1, "s16 s32 s64"},
     {"sad", ptx_decode_uniform, add_difference, 3, INTEGERS},
+    {"vabsdiff4", decode_byte_differences, byte_differences, 3, "u32 s32"},
     {"min", decode_extreme, extreme, 2, INTEGERS PAIRS},
     {"max", decode_extreme, extreme, 2, INTEGERS PAIRS},
     {0},

@@ -84,11 +84,9 @@ static bool is_unchanged(ptx_warp_t *w, const ptx_instruction_t *in) {
 void ptx_poll(ptx_warp_t *w, const ptx_instruction_t *in, uint32_t lanes, uint64_t seen,
               bool is_global) {
   uint64_t *last = &w->polled[index_of(w, in) % PTX_REMEMBERED_POLLS];
-  if (seen == *last) {
-    model_idle(w->model, lanes, in->site, is_global);
-    /* A loop that counts its tries may yet give up. */
-    if (!is_unchanged(w, in)) model_note_progress(w->model);
-  }
+  if (seen == *last) model_idle(w->model, lanes, in->site, is_global);
+  /* A loop that counts its tries may yet give up. */
+  if (seen != *last || !is_unchanged(w, in)) model_note_progress(w->model);
   *last = seen;
 }
 

@@ -102,6 +102,16 @@ static uint32_t find_deciding(const ptx_warp_t *w, const ptx_instruction_t *in, 
   return lanes & ~ptx_undefined(w, ptx_operand_word(in, word));
 }
 
+/* A bit-field is set by reading its word, which may hold nothing yet, clearing the field with a
+ * constant mask, and filling it. A mask of low bits takes a field out instead. */
+static bool sets_a_field(const ptx_warp_t *w, const ptx_instruction_t *in, int word) {
+  if (in->arithmetic.type == PTX_PRED) return false;
+  if (in->flow == PTX_ORS) return true;
+  ptx_word_t mask = ptx_operand_word(in, in->result_count + word);
+  uint32_t bits = (uint32_t)ptx_low_bits(*ptx_plane(w, mask), ptx_bits(in->arithmetic.type));
+  return ptx_is_constant(mask) && bits & (bits + 1);
+}
+
 static uint32_t undefined_in_result(const ptx_warp_t *w, const ptx_instruction_t *in, int word,
                                     ptx_slot_t *like) {
   int width = in->result_count, count = ptx_operand_count(in);
@@ -117,6 +127,8 @@ static uint32_t undefined_in_result(const ptx_warp_t *w, const ptx_instruction_t
   case PTX_ANDS:
   case PTX_ORS:
     any = take(w, in, word, like) | take(w, in, width + word, like);
+    if (any && !like->is_computed && sets_a_field(w, in, word))
+      return take(w, in, word, like) & take(w, in, width + word, like);
     return any ? any & ~find_deciding(w, in, word) & ~find_deciding(w, in, width + word) : 0;
   default: break;
   }

@@ -147,6 +147,9 @@ static void read_mark(ptx_parser_t *p) {
   char pair[] = {peek(p, 0), peek(p, 1), '\0'};
   if (*pair == '#')
     ptx_syntax_error(p, LOCKSTEP_INVALID_IR, "this needs the C preprocessor; run cpp -P on it");
+  if (*pair == '.') ptx_syntax_error(p, LOCKSTEP_INVALID_IR, "a word must follow this dot");
+  if (p->line == 1 && (uint8_t)*pair >= 0xFE)
+    ptx_syntax_error(p, LOCKSTEP_INVALID_IR, "this is UTF-16; save the file as UTF-8");
   if (!*pair || !strchr("{}[]()<>,;:@!|&^~+-*/%=?", *pair))
     ptx_syntax_error(p, LOCKSTEP_INVALID_IR, "the byte 0x%02X cannot stand in PTX", (uint8_t)*pair);
   p->at += pair[1] && is_one_of(pair, "<< >> <= >= == != && ||") ? 2 : 1;

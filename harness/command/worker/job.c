@@ -11,10 +11,10 @@ static lockstep_status_t choose_backend(job_t *job, lockstep_error_t *error) {
   if (lockstep_backend_find(job->context, "cuda", &job->backend, error) == LOCKSTEP_OK &&
       lockstep_backend_open(job->backend, NULL, error) == LOCKSTEP_OK)
     return LOCKSTEP_OK;
+  const char *fallback = ends_with(board->file, ".ptx") ? "sim" : options->subcommand->fallback;
   if (board->part <= 0 && !*board->entry)
-    print_note("using %s, since cuda is not available: %s", options->subcommand->fallback,
-               error->message);
-  return lockstep_backend_find(job->context, options->subcommand->fallback, &job->backend, error);
+    print_note("using %s, since cuda is not available: %s", fallback, error->message);
+  return lockstep_backend_find(job->context, fallback, &job->backend, error);
 }
 
 static lockstep_status_t load_part(const job_t *job, const char *path, int part,

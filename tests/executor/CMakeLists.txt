@@ -1,0 +1,10 @@
+# The model and the PTX front end alone, without MLIR.
+lockstep_share(ptx_kernels ${CMAKE_CURRENT_SOURCE_DIR}/kernels)
+add_library(executor_support STATIC executor.c)
+target_link_libraries(executor_support PUBLIC lockstep_ptx PkgConfig::cmocka)
+foreach(name instructions kernels syntax)
+  add_executable(ptx_${name}_test ${name}_test.c)
+  target_link_libraries(ptx_${name}_test PRIVATE executor_support)
+  add_test(NAME executor.${name} COMMAND ptx_${name}_test)
+endforeach()
+lockstep_test(ptx_files_test.c)
