@@ -38,6 +38,7 @@ typedef struct {
   words_t files, inputs, shapes, assumptions;
   words_t dialect_plugins, pass_plugins, dialects, passes, irdl_files, shared_libraries;
   const char *against, *backend, *entry, *out, *emit, *pipeline, *transform;
+  const char *repeated; /* the name of an option of passes that overrode itself; else NULL */
   const char *repro, *junit, *html, *result_type;
   lockstep_options_t compile;
   const char *grid_expressions, *parameters;
@@ -111,10 +112,15 @@ typedef struct {
 #define CLEAR_LINE "\r\033[K"
 #define BISECT_FOLDER "lockstep-bisect"
 #define REPRODUCER_SUBFOLDER "reproducer" /* of a bisection's folder */
+/* The IR around the step that is being tried, kept apart from an earlier bisection's finding. */
+#define PENDING_BEFORE ".before.pending"
+#define PENDING_AFTER ".after.pending"
 #define FUZZ_FOLDER "lockstep-fuzz"
 
 /* paths.c: every file that the options tell us to read. Free each string, and the list. */
 paths_t list_input_files(const options_t *options);
+/* Makes the pending files the folder's finding, in place of any earlier one. */
+lockstep_status_t publish_pending(const char *folder, bool has_after, lockstep_error_t *error);
 void paths_free(paths_t *paths);
 /* Splits "all.npz:x" or "all.safetensors:x". The caller frees the path. NULL if the word names no
  * archive; `out_member` is NULL if it names the whole of one. */

@@ -96,6 +96,9 @@ static lockstep_status_t read_option(options_t *options, char **words, int *at,
     value = name + length + 1;
   else if (flag->value)
     value = words[++*at];
+  if ((same_string(flag->name, "pipeline") && options->pipeline) ||
+      (same_string(flag->name, "transform") && options->transform))
+    options->repeated = flag->name;
   if (!value)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s needs a value: %s", word, flag->value);
   /* What is not plain sizes is for the kernel's launcher to read. */

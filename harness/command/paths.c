@@ -1,4 +1,4 @@
-/* The files that the options name, which no output may replace. */
+/* The files that the options name, which no output may replace, and those of a bisection. */
 #include "command/command.h"
 
 char *archive_path(const char *word, const char **out_member) {
@@ -42,4 +42,31 @@ paths_t list_input_files(const options_t *options) {
 void paths_free(paths_t *paths) {
   LIST_EACH (path, *paths) free((char *)*path);
   LIST_FREE(paths);
+}
+
+static lockstep_status_t copy_within(const char *folder, const char *from, const char *to,
+                                     lockstep_error_t *error) {
+  char *path = join_path(folder, from);
+  text_t text = {0};
+  lockstep_status_t status = LOCKSTEP_OK;
+  if (text_read_file(&text, path)) status = write_text_file(folder, to, &text, error);
+  text_free(&text);
+  free(path);
+  return status;
+}
+
+lockstep_status_t publish_pending(const char *folder, bool has_after, lockstep_error_t *error) {
+  char *pending = join_path(folder, PENDING_BEFORE);
+  bool is_published = !is_own_file(pending);
+  free(pending);
+  if (is_published) return LOCKSTEP_OK;
+  static const char *const outdated[] = {"after.mlir", "reduced.mlir",
+                                         (REPRODUCER_SUBFOLDER "/repro.sh")};
+  for (size_t i = 0; i < COUNT_OF(outdated); i++) remove_own_file(folder, outdated[i]);
+  lockstep_status_t status = copy_within(folder, PENDING_BEFORE, "before.mlir", error);
+  if (status == LOCKSTEP_OK && has_after)
+    status = copy_within(folder, PENDING_AFTER, "after.mlir", error);
+  remove_own_file(folder, PENDING_BEFORE);
+  remove_own_file(folder, PENDING_AFTER);
+  return status;
 }

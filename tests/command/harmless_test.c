@@ -78,6 +78,7 @@ static void bisect_keeps_its_input(void **state UNUSED) {
   assert_says(0, "none of the 1", "bisect lockstep-bisect/before.mlir --pipeline cse");
   assert_says(2, "this file is an input",
               "bisect lockstep-bisect/before.mlir --pipeline cse --out lockstep-bisect");
+  assert_says(0, "none of the 1", "bisect kernel.mlir --pipeline cse");
   assert_string_equal(read_text("lockstep-bisect/before.mlir"), saved);
   assert_false(exists("lockstep-bisect-2"));
 }
@@ -89,6 +90,22 @@ static void parts_have_folders_of_their_own(void **state UNUSED) {
   assert_true(exists("o/1-both.mlir/out0.npy") && exists("o/2-both.mlir/out0.npy"));
   assert_contains(read_text("d/1-both.mlir/1-source.mlir"), "addi");
   assert_contains(read_text("d/2-both.mlir/1-source.mlir"), "muli");
+}
+
+/* The second file says when its turn has come, and then never gives its text. */
+static void a_killed_check_leaves_no_green_report(void **state UNUSED) {
+  enter_folder();
+  assert_says(0, "agree", "check spec.mlir --backend ref --junit r.xml");
+  run_shell(format("mkfifo never.mlir; '%s' check spec.mlir never.mlir --backend ref --jobs 1 "
+                   "--junit r.xml & exec 3>never.mlir; kill -KILL $!; wait",
+                   build_path("bin/lockstep")));
+  assert_contains(read_text("r.xml"), "errors=\"2\"");
+}
+
+static void a_folders_reproducers_are_no_input(void **state UNUSED) {
+  enter_folder();
+  for (int round = 0; round < 2; round++)
+    assert_says(1, "2 modules", "check . --against spec.mlir --backend ref --repro bug");
 }
 
 static void a_copy_may_overlap(void **state UNUSED) {
@@ -118,4 +135,5 @@ RUN_TESTS(TEST(a_null_handle_is_empty), TEST(a_verdict_outlives_its_files),
           TEST(our_own_files_are_replaced_until_they_are_changed),
           TEST(a_result_does_not_replace_an_input), TEST(links_and_modes_stay),
           TEST(bisect_keeps_its_input), TEST(parts_have_folders_of_their_own),
+          TEST(a_killed_check_leaves_no_green_report), TEST(a_folders_reproducers_are_no_input),
           TEST(a_copy_may_overlap), TEST(a_check_refuses_missing_lists))

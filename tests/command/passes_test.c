@@ -103,6 +103,8 @@ static void idle_passes_are_noted(void **state UNUSED) {
   for (size_t i = 0; i < COUNT_OF(verbs); i++)
     assert_says(0, "changed nothing", "%s '%s' --pipeline convert-linalg-to-loops", verbs[i],
                 crowded_module());
+  assert_says(0, "only the last --pipeline counts", "run '%s' --pipeline cse --pipeline inline",
+              crowded_module());
   process_t busy =
       run_lockstep("check '%s' --backend ref --trials 1 --pipeline lower-affine", crowded_module());
   assert_exit(busy, 0);

@@ -92,6 +92,34 @@ static void share_cpus(int64_t workers) {
   setenv("LOCKSTEP_THREADS", threads, false);
 }
 
+static bool write_reports(const destinations_t *places, const units_t *units) {
+  lockstep_error_t error;
+  bool complete = !places->lacks_report;
+  if (places->junit && write_junit(places->junit, units, &error) != LOCKSTEP_OK) {
+    report_error(false, EXIT_BAD_INPUT, "--junit: %s", error.message);
+    complete = false;
+  }
+  if (places->html && write_html(places->html, units, &error) != LOCKSTEP_OK) {
+    report_error(false, EXIT_BAD_INPUT, "--html: %s", error.message);
+    complete = false;
+  }
+  return complete;
+}
+
+static bool holds_old_report(const char *path) {
+  char *real = path ? realpath(path, NULL) : NULL;
+  bool holds = real && is_own_file(real);
+  free(real);
+  return holds;
+}
+
+/* If we are killed, the last run's report must not pass for this one's. */
+static void outdate_reports(const destinations_t *places, const units_t *units) {
+  destinations_t old = {.junit = holds_old_report(places->junit) ? places->junit : NULL,
+                        .html = holds_old_report(places->html) ? places->html : NULL};
+  write_reports(&old, units);
+}
+
 static void run_all(batch_t *batch, char **argv) {
   int64_t jobs = batch->options->jobs ? batch->options->jobs : cpu_count();
   share_cpus(min_i64(jobs, (int64_t)batch->units->count));
@@ -105,7 +133,10 @@ static void run_all(batch_t *batch, char **argv) {
     }
     if (!any_runs) continue;
     unit_t *unit = await_worker(batch->options, workers, (size_t)jobs);
-    if (!unit) end_by_interrupt();
+    if (!unit) {
+      write_reports(batch->places, batch->units);
+      end_by_interrupt();
+    }
     take_result(batch, unit);
   }
   free(workers);
@@ -217,22 +248,9 @@ static void print_verdict(const batch_t *batch) {
   }
 }
 
-static bool write_reports(const destinations_t *places, const units_t *units) {
-  lockstep_error_t error;
-  bool complete = !places->lacks_report;
-  if (places->junit && write_junit(places->junit, units, &error) != LOCKSTEP_OK) {
-    report_error(false, EXIT_BAD_INPUT, "--junit: %s", error.message);
-    complete = false;
-  }
-  if (places->html && write_html(places->html, units, &error) != LOCKSTEP_OK) {
-    report_error(false, EXIT_BAD_INPUT, "--html: %s", error.message);
-    complete = false;
-  }
-  return complete;
-}
-
 exit_status_t run_batch(const destinations_t *places, char **argv, units_t *units) {
   batch_t batch = {.options = places->options, .places = places, .units = units};
+  outdate_reports(places, units);
   run_all(&batch, argv);
   bool has_reports = write_reports(places, units);
   print_verdict(&batch);

@@ -55,6 +55,9 @@ static void note_unreadable_variables(void) {
 
 static exit_status_t perform(const options_t *options, char **argv) {
   note_unreadable_variables();
+  if (options->repeated)
+    print_note("only the last --%s counts: the passes of the others are not run",
+               options->repeated);
   units_t units = {0};
   lockstep_error_t error;
   exit_status_t status = EXIT_DONE;

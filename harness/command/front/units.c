@@ -14,7 +14,8 @@ static unit_t *add_unit(units_t *units, const char *path, int part) {
   text_printf(&name, "%s", path);
   if (part != WHOLE_FILE) text_printf(&name, ", part %d", part + 1);
   unit_t *unit = NEW(unit_t);
-  *unit = (unit_t){.path = copy_string(path), .name = name.data, .part = part};
+  *unit = (unit_t){
+      .path = copy_string(path), .name = name.data, .part = part, .status = EXIT_BAD_INPUT};
   LIST_PUSH(units, unit);
   return unit;
 }
@@ -69,6 +70,18 @@ static int in_byte_order(const struct dirent **a, const struct dirent **b) {
   return strcmp((*a)->d_name, (*b)->d_name);
 }
 
+static bool is_folder_named(const struct stat *folder, const char *path) {
+  struct stat named;
+  return path && stat(path, &named) == 0 && named.st_dev == folder->st_dev &&
+         named.st_ino == folder->st_ino;
+}
+
+/* What an earlier run of the same command wrote is no input. */
+static bool is_for_output(const options_t *options, const struct stat *folder) {
+  return is_folder_named(folder, options->repro) ||
+         is_folder_named(folder, options->compile.dump_folder);
+}
+
 /* Links to folders are not followed, since they may lead in a circle. */
 static lockstep_status_t add_folder(const options_t *options, units_t *units, const char *folder,
                                     lockstep_error_t *error) {
@@ -81,7 +94,8 @@ static lockstep_status_t add_folder(const options_t *options, units_t *units, co
     struct stat file;
     text_printf(&path, "%s%s%s", folder, ends_with(folder, "/") ? "" : "/", entries[i]->d_name);
     if (status == LOCKSTEP_OK && lstat(path.data, &file) == 0 && S_ISDIR(file.st_mode))
-      status = add_folder(options, units, path.data, error);
+      status = is_for_output(options, &file) ? LOCKSTEP_OK
+                                             : add_folder(options, units, path.data, error);
     else if (ends_with(path.data, ".mlir") || ends_with(path.data, ".mlirbc"))
       add_file(options, units, path.data);
     text_free(&path);
@@ -207,6 +221,7 @@ size_t count_outcome(const units_t *units, const char *outcome) {
 }
 
 const char *unit_text(const unit_t *unit) {
+  if (!unit->done) return "the command ended before this had a verdict\n";
   const json_t *text = json_object_get(unit->report, "text");
   if (!text) text = json_object_get(unit->report, "error");
   return text ? json_string_value(text) : "";

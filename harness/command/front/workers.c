@@ -168,6 +168,9 @@ static void report_death(const options_t *options, const worker_t *worker, bool 
                    .message = message.data};
   unit->status = EXIT_FINDING;
   if (options->subcommand->verb == BISECT && *board->pass && (board->in_pass || board->running)) {
+    lockstep_error_t error;
+    if (publish_pending(board->out, !board->in_pass, &error) != LOCKSTEP_OK)
+      print_note("the IR was not saved: %s", error.message);
     unit->report = bisect_report(board->out, (pass_place_t){board->pass, board->pass_index, NULL},
                                  effect_of_pass(board, in_time), message.data, !board->in_pass);
   } else if (options->subcommand->verb == FUZZ && board->in_pass) {

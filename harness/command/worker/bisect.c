@@ -136,6 +136,9 @@ static void blame(bisection_t *b, const culprit_t *culprit, const char *details)
   b->report = bisect_report(b->folder, (pass_place_t){culprit->name, b->index, b->within},
                             effect_names[culprit->effect], text.data, has_after);
   text_free(&text);
+  lockstep_error_t error;
+  if (b->folder && publish_pending(b->folder, has_after, &error) != LOCKSTEP_OK)
+    print_note("the IR was not saved: %s", error.message);
   specimen_t specimen = {0};
   if (b->folder && reduce_module(culprit, &specimen)) write_reduced(culprit, &specimen, b->report);
   specimen_free(&specimen);
@@ -205,8 +208,8 @@ static void go_on_from(bisection_t *b, lockstep_module_t *module) {
 static void take_step(bisection_t *b, const char *name, lockstep_module_t *from,
                       lockstep_lowering_t lowering) {
   culprit_t suspect = {b->job, b->judge, b->folder, name, lowering, from, .cause = ""};
-  remove_saved(b, "after.mlir");
-  if (!save(b, "before.mlir", &b->text)) return;
+  remove_saved(b, PENDING_AFTER);
+  if (!save(b, PENDING_BEFORE, &b->text)) return;
   worker_enters_pass(name, b->index);
   if (!survives(b, &suspect)) return;
   lockstep_module_t *after = NULL;
@@ -221,7 +224,7 @@ static void take_step(bisection_t *b, const char *name, lockstep_module_t *from,
   if (status != LOCKSTEP_OK) return;
   text_t text = {0};
   lockstep_module_print(after, text_write, &text);
-  if (!same_string(text.data, b->text.data) && save(b, "after.mlir", &text)) {
+  if (!same_string(text.data, b->text.data) && save(b, PENDING_AFTER, &text)) {
     b->changes++;
     judge_step(b, &suspect, after);
   }
@@ -312,7 +315,6 @@ static lockstep_status_t bisect(const job_t *job, judge_t judge, const char *fol
   lockstep_lowering_t no_passes = LOCKSTEP_LOWERING_INIT;
   TRY(lockstep_derive_lowered(job->module, &no_passes, &b.module, error));
   lockstep_module_print(b.module, text_write, &b.text);
-  remove_saved(&b, "reduced.mlir"); /* which would pass for this run's */
   if (job->lowering.transform) take_script(&b, job->lowering.transform);
   if (job->lowering.pipeline && goes_on(&b)) {
     lockstep_status_t status =
@@ -320,8 +322,8 @@ static lockstep_status_t bisect(const job_t *job, judge_t judge, const char *fol
     if (status != LOCKSTEP_OK) b.status = status;
   }
   if (!b.report) {
-    remove_saved(&b, "before.mlir");
-    remove_saved(&b, "after.mlir");
+    remove_saved(&b, PENDING_BEFORE);
+    remove_saved(&b, PENDING_AFTER);
   }
   if (b.status == LOCKSTEP_OK) *out_report = b.report ? b.report : acquittal(&b);
   lockstep_module_destroy(b.module);
@@ -335,7 +337,7 @@ lockstep_status_t bisect_file(job_t *job, lockstep_error_t *error) {
   json_t *report = choose_judge(job, &judge, error);
   if (!report) return LOCKSTEP_COMPILE_FAILED;
   if (!same_string(json_text_at(report, "verdict"), "agree")) {
-    print_note("no pass was tried, because of what the module does before any");
+    print_note("no pass was tried, since the module gets no agreement even before the first");
     job->status = reports_finding(report) ? EXIT_FINDING : EXIT_INCONCLUSIVE;
     json_object_update_new(report, json_pack("{s:n, s:n}", "pass", "index"));
   } else {

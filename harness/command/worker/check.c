@@ -92,7 +92,9 @@ static void lay_blame(const job_t *job, json_t *report) {
   if (reproducer)
     text_printf(&text, "  %s", reproducer + 1);
   else
-    text_printf(&text, "  `lockstep bisect` with the same passes writes a small reproducer\n");
+    text_printf(&text, "  `lockstep bisect%s%s` with the same passes writes a small reproducer\n",
+                job->options->entry ? " --entry " : "",
+                job->options->entry ? job->options->entry : "");
   extend_report(report, text.data);
   text_free(&text);
   json_object_update_missing(report, bisection);

@@ -161,6 +161,7 @@ lockstep_status_t read_inputs(const words_t *words, const lockstep_entry_t *entr
     TRY(status);
   }
   if (next <= given->count) return LOCKSTEP_OK;
-  return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "@%s takes %zu argument%s, and got %zu --input",
+  return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
+              "@%s takes %zu argument%s, and got %zu --input, counting each array of an archive",
               lockstep_entry_name(entry), given->count, given->count == 1 ? "" : "s", next);
 }

@@ -118,9 +118,11 @@ static lockstep_status_t lower(job_t *job, lockstep_error_t *error) {
   TRY(status != LOCKSTEP_OK ? status : lowerer.status);
   verb_t verb = job->options->subcommand->verb;
   if (verb != CHECK && verb != FUZZ) note_idle_passes(job, lowerer.module);
-  return find_job_entry(job, lowerer.module,
-                        job->written ? lockstep_entry_name(job->written) : job->options->entry,
-                        &job->entry, error);
+  const char *name = job->written ? lockstep_entry_name(job->written) : job->options->entry;
+  status = find_job_entry(job, lowerer.module, name, &job->entry, error);
+  if (status == LOCKSTEP_NOT_FOUND && job->written)
+    error_prefix(error, "your passes removed or renamed @%s: ", name);
+  return status;
 }
 
 static bool has_function(lockstep_module_t *module, const char *name) {
@@ -142,7 +144,10 @@ static lockstep_status_t offer_functions(job_t *job, lockstep_error_t *error) {
   text_t names = {0};
   const char *name = NULL;
   for (size_t i = 0; (name = lockstep_module_entry_name(job->module, i)); i++)
-    if (!spec || has_function(spec, name)) text_append(&names, name, strlen(name) + 1);
+    if (!spec || has_function(spec, name))
+      text_append(&names, name, strlen(name) + 1);
+    else
+      print_note("@%s is not checked, since the spec has no function of that name", name);
   worker_offers_functions(&names);
   text_free(&names);
   return LOCKSTEP_OK;
@@ -166,6 +171,9 @@ static lockstep_status_t load_modules(job_t *job, lockstep_error_t *error) {
   job->entry = job->written;
   if (status != LOCKSTEP_OK && !has_function(job->module, "main")) TRY(offer_functions(job, error));
   if (board->function_bytes) return LOCKSTEP_OK;
+  if (options->subcommand->verb == CHECK && job->written && !options->entry &&
+      !options->has_geometry && lockstep_module_entry_name(job->module, 1))
+    print_note("only @main and what it calls are checked; --entry names another function");
   verb_t verb = options->subcommand->verb;
   bool lowers = verb != BISECT && (script || options->pipeline);
   job->passes_broke_down = lowers && verb == FUZZ && passes_break_down(job);
