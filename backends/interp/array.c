@@ -94,10 +94,35 @@ void storage_deallocate(const step_t *s, storage_t *storage) {
   if (storage->freed_by)
     step_fault(s, LOCKSTEP_FAULT_UNDEFINED, "this buffer was already freed, at line %d",
                op_place(storage->freed_by->op).line);
+  if (storage->is_on_stack)
+    step_fault(s, LOCKSTEP_FAULT_UNDEFINED, "this buffer is an alloca's, and cannot be freed");
   /* A caller's buffer and a global outlive the call, whatever it thinks of them. */
   if (!storage->owns_data || storage->heap != &s->run->heap) return;
   release_contents(storage);
   storage->freed_by = s->node;
+}
+
+static void storage_release(storage_t *storage) {
+  if (--storage->references) return;
+  release_contents(storage);
+  heap_release(storage->heap, storage);
+}
+
+void storage_push(const step_t *s, storage_t *storage) {
+  storage->is_on_stack = true;
+  storage->references++;
+  storage->below = s->run->stack;
+  s->run->stack = storage;
+}
+
+void storage_pop_to(const step_t *s, const storage_t *top) {
+  while (s->run->stack != top) {
+    storage_t *storage = s->run->stack;
+    s->run->stack = storage->below;
+    release_contents(storage);
+    storage->freed_by = s->node;
+    storage_release(storage);
+  }
 }
 
 static void store(const step_t *s, storage_t *storage, int64_t byte, int bytes, number_t x) {
@@ -173,9 +198,7 @@ void array_release(const step_t *s, array_t *array) {
   if (!array || --array->references) return;
   storage_t *storage = array->storage;
   heap_release(&s->run->heap, array);
-  if (storage->heap != &s->run->heap || --storage->references) return;
-  release_contents(storage);
-  heap_release(storage->heap, storage);
+  if (storage->heap == &s->run->heap) storage_release(storage); /* else it is a global */
 }
 
 array_t *array_create(const step_t *s, const format_t *format, const shape_t *shape,

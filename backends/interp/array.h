@@ -23,12 +23,13 @@ void *heap_allocate(const step_t *s, heap_t *heap, int64_t bytes);
 void heap_release(heap_t *heap, void *block);
 void heap_clear(heap_t *heap);
 
-typedef struct {
+typedef struct storage {
   int references;
   heap_t *heap;
   char *data;
   int64_t first_byte, end_byte; /* the part of `data` that exists */
-  bool owns_data, is_constant;
+  bool owns_data, is_constant, is_on_stack;
+  struct storage *below; /* on that stack */
   const node_t *freed_by;
   poison_t *marks; /* NULL while all are untouched */
   int mark_shift;  /* a mark covers 1 << mark_shift bytes */
@@ -99,6 +100,9 @@ storage_t *storage_create(const step_t *s, heap_t *heap, int64_t count, int64_t 
 storage_t *storage_borrow(const step_t *s, void *data, int64_t first_byte, int64_t end_byte,
                           int element_bytes);
 void storage_deallocate(const step_t *s, storage_t *storage);
+/* An alloca's storage lives until the stack is cut back to below it. */
+void storage_push(const step_t *s, storage_t *storage);
+void storage_pop_to(const step_t *s, const storage_t *top);
 array_t array_dense_view(storage_t *storage, const format_t *format, const shape_t *shape);
 /* Gives a view a life of its own, with one reference. */
 array_t *array_keep(const step_t *s, const array_t *view);

@@ -251,7 +251,7 @@ const lockstep_backend_table_t *interp_backend(const lockstep_host_t *host) {
       .description =
           "an interpreter of the IR as written, which knows poison and undefined behaviour",
       .numerics = &numerics,
-      .traits = LOCKSTEP_IGNORES_SCHEDULES,
+      .traits = LOCKSTEP_IGNORES_SCHEDULES | LOCKSTEP_INTERPRETS,
       .compile = compile,
       .run = run,
       .destroy = destroy,

@@ -216,8 +216,10 @@ void step_call(const step_t *s, const node_t *function, const value_t *arguments
       is_entry ? s->run->witness && s->run->witness->samples : step_keeps_operands(s);
   for (size_t i = 0; i < body->arguments.count; i++)
     *value_of(&inside, body->arguments.items[i]) = arguments[i];
+  const storage_t *top = s->run->stack;
   step_descend(s);
   step_t end = step_enter(&inside, body);
+  storage_pop_to(&end, top);
   s->run->depth--;
   for (int i = 0; i < operands_of(&end); i++) results[i] = retained(operand_value(&end, i));
   if (inside.frame->keeps_values) return;

@@ -28,6 +28,7 @@ typedef struct {
   const lockstep_invocation_t *invocation;
   lockstep_witness_t *witness; /* may be NULL */
   heap_t heap;
+  storage_t *stack; /* the latest alloca */
   int depth;
   int64_t steps, next_look_at_clock;
   double deadline;

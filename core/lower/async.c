@@ -67,7 +67,7 @@ lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error)
       make_plain_function(&b, *op);
     else if (op_is_any(*op, "async.call async.return"))
       make_plain_call_or_return(&b, *op);
-    else if (op_is(*op, "async.await") && result_count(*op))
+    else if (op_is_any(*op, "async.await async.runtime.load") && result_count(*op))
       replace_op(*op, VALUES(op_operand(*op, 0)));
     else if (op_is_any(*op, "async.await async.await_all async.runtime.await async.runtime.add_ref "
                             "async.runtime.drop_ref"))
@@ -77,8 +77,6 @@ lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error)
       replace_op(*op, VALUES(ix(&b, 0)));
     else if (op_is(*op, "async.runtime.num_worker_threads"))
       replace_op(*op, VALUES(ix(&b, 1)));
-    else if (op_is(*op, "async.runtime.load"))
-      replace_op(*op, VALUES(op_operand(*op, 0)));
     else if (op_is(*op, "async.runtime.is_error")) /* a failed assertion has ended the call */
       replace_op(*op, VALUES(build_bool(&b, false)));
   }

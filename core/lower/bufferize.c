@@ -197,6 +197,7 @@ lockstep_status_t lower_to_buffers(MlirOperation module, const lockstep_options_
     TRY(run_passes(module, "convert-math-to-funcs", error));
   split_loops(module, options->loop_split_threshold);
   define_poison_results(module);
+  guard_complex_functions(module);
   TRY(expand_reductions(module, error));
   split_shuffles(module);
   expand_derived_ids(module);

@@ -26,12 +26,13 @@ static inline bool is_in_kernel(MlirOperation op) {
   return enclosing_op(op, "gpu.launch gpu.module").ptr;
 }
 
-bool needs_guard_on_elements(MlirOperation op); /* which must first be put in a loop */
-void guard_scalar_ops(MlirOperation module);    /* scalars.c */
-void guard_control_flow(MlirOperation module);  /* control.c */
-void guard_slices(MlirOperation module);        /* slices.c */
-void guard_vector_ops(MlirOperation module);    /* vectors.c */
-void guard_transfers(MlirOperation module);     /* transfers.c */
+bool needs_guard_on_elements(MlirOperation op);     /* which must first be put in a loop */
+void guard_scalar_ops(MlirOperation module);        /* scalars.c */
+void guard_control_flow(MlirOperation module);      /* control.c */
+void guard_slices(MlirOperation module);            /* slices.c */
+void guard_complex_functions(MlirOperation module); /* complex.c */
+void guard_vector_ops(MlirOperation module);        /* vectors.c */
+void guard_transfers(MlirOperation module);         /* transfers.c */
 lockstep_status_t lower_tosa(MlirOperation module, lockstep_error_t *error);    /* tosa.c */
 lockstep_status_t lower_packing(MlirOperation module, lockstep_error_t *error); /* packing.c */
 

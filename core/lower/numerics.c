@@ -1,5 +1,5 @@
 /* Gives every op one result, whatever the optimiser and the processor would make of it. */
-#include "lower/lower.h"
+#include "lower/guards.h"
 
 #include <math.h>
 
@@ -62,6 +62,17 @@ static MlirValue define_conversion(builder_t *b, MlirOperation op) {
   return build_select(b, below, build_int(b, to, is_signed ? -highest - 1 : 0), result);
 }
 
+/* The lowest integer has a remainder by -1, as by 1, though a processor traps on the quotient. */
+static MlirValue define_remainder(builder_t *b, MlirOperation op) {
+  MlirValue divisor = op_operand(op, 1);
+  MlirType type = type_of(divisor);
+  int64_t known = 0;
+  if (constant_int(divisor, &known) && known != -1) return NO_VALUE;
+  MlirValue is_minus_one = build_cmpi(b, "eq", divisor, build_int(b, type, -1));
+  mlirOperationSetOperand(op, 1, build_select(b, is_minus_one, build_int(b, type, 1), divisor));
+  return NO_VALUE;
+}
+
 static MlirValue define_poison(builder_t *b, MlirOperation op) {
   return op_is_any(op, "arith.fptosi arith.fptoui") ? define_conversion(b, op)
                                                     : define_shift(b, op);
@@ -70,6 +81,7 @@ static MlirValue define_poison(builder_t *b, MlirOperation op) {
 /* These are poison in MLIR. Scalar, vector and GPU instructions differ there; this is the GPU's
  * way. */
 void define_poison_results(MlirOperation module) {
+  rewrite_values(module, "arith.remsi", define_remainder);
   rewrite_values(module, "arith.shli arith.shrui arith.shrsi arith.fptosi arith.fptoui",
                  define_poison);
 }
@@ -110,10 +122,33 @@ static MlirValue call_libm(builder_t *b, MlirOperation op) {
   return build_cast(b, "arith.truncf", result, type);
 }
 
+/* LLVM goes from an integer to bf16 through f32, and so rounds twice. The digits that f32 lacks
+ * are first gathered into its last one, which makes that step exact. */
+static MlirValue round_integer_once(builder_t *b, MlirOperation op) {
+  enum { F32_DIGITS = 24 };
+  MlirValue x = op_operand(op, 0);
+  MlirType type = type_of(x);
+  int width = bit_width(element_type(type));
+  if (!mlirTypeIsABF16(element_type(result_type_of(op))) || width <= F32_DIGITS) return NO_VALUE;
+  if (mlirTypeIsAVector(type)) x = build_flattened(b, x);
+  MlirValue size = x, one = build_int(b, type_of(x), 1);
+  if (op_is(op, "arith.sitofp"))
+    size = build_binary(b, "arith.xori", x, build_with_int(b, "arith.shrsi", x, width - 1));
+  MlirValue spare = build_binary(b, "arith.subi", build_int(b, type_of(x), width - F32_DIGITS),
+                                 build_unary(b, "math.ctlz", size));
+  MlirValue last = build_binary(b, "arith.shli", one, build_with_int(b, "arith.maxsi", spare, 0));
+  MlirValue lost = build_binary(b, "arith.andi", x, build_binary(b, "arith.subi", last, one));
+  MlirValue odd = build_binary(b, "arith.ori", build_binary(b, "arith.subi", x, lost), last);
+  x = build_select(b, build_cmpi(b, "eq", lost, build_zero(b, type_of(x))), x, odd);
+  mlirOperationSetOperand(op, 0, mlirTypeIsAVector(type) ? build_unflattened(b, x, type) : x);
+  return NO_VALUE;
+}
+
 /* The exact functions become instructions later, and the rest are libm's. Upstream's pass for that
  * takes all or none, and through LLVM's intrinsics log1p and expm1 would lose their accuracy near
  * 0. */
 void expand_math_for_host(MlirOperation module) {
+  rewrite_values(module, "arith.sitofp arith.uitofp", round_integer_once);
   rewrite_values(module, "math.rsqrt arith.maxnumf arith.minnumf", expand_math);
   rewrite_values(
       module,

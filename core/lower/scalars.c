@@ -70,7 +70,7 @@ static void extend_in_integers(builder_t *b, MlirOperation op) {
 /* For ops that lower only on vectors of rank 1. */
 static void work_on_flat_vectors(builder_t *b, MlirOperation op) {
   if (!mlirTypeIsAVector(result_type_of(op)) || rank_of(result_type_of(op)) == 1) return;
-  MlirValue operands[2], results[2];
+  MlirValue operands[2] = {0}, results[2];
   MlirType types[2];
   size_t count = (size_t)result_count(op);
   for (int i = 0; i < operand_count(op); i++) operands[i] = build_flattened(b, op_operand(op, i));

@@ -51,6 +51,57 @@ static MlirValue start_from_infinity(builder_t *b, MlirOperation constant) {
   return build_float(b, result_type_of(constant), copysign(INFINITY, start));
 }
 
+/* ---- [tosa-ignored-nan] Where NaN is ignored, the lowering takes it for minus infinity. ---- */
+
+static bool ignores_nan(MlirOperation op) {
+  MlirType type = type_of(op_operand(op, 0));
+  return mlirTypeIsARankedTensor(type) && mlirTypeIsARankedTensor(result_type_of(op)) &&
+         mlirTypeIsAFloat(element_type(type)) &&
+         same_string(op_enum_attr(op, "nan_mode"), "IGNORE");
+}
+
+static MlirValue build_equal(builder_t *b, MlirValue x, MlirValue y, MlirType element) {
+  MlirValue holds = build_value(b, "tosa.equal", VALUES(x, y),
+                                with_element_type(type_of(x), int_type(b, 1)), NO_ATTRS);
+  return build_cast(b, "tosa.cast", holds, with_element_type(type_of(x), element));
+}
+
+/* It is the first element that equals the maximum. */
+static MlirValue find_maximum_first(builder_t *b, MlirOperation argmax) {
+  if (!ignores_nan(argmax)) return NO_VALUE;
+  MlirValue x = op_operand(argmax, 0);
+  int rank = rank_of(type_of(x));
+  int64_t *sizes = NEW_ARRAY(int64_t, rank);
+  for (int d = 0; d < rank; d++) sizes[d] = mlirShapedTypeGetDimSize(type_of(x), d);
+  sizes[op_int_attr(argmax, "axis", 0)] = 1;
+  MlirType type =
+      mlirRankedTensorTypeGet(rank, sizes, element_type(type_of(x)), mlirAttributeGetNull());
+  free(sizes);
+  MlirValue most = build_value(
+      b, "tosa.reduce_max", VALUES(x), type,
+      ATTRS({"axis", op_attr(argmax, "axis")}, {"nan_mode", op_attr(argmax, "nan_mode")}));
+  mlirOperationSetOperand(argmax, 0, build_equal(b, x, most, int_type(b, 8)));
+  return NO_VALUE;
+}
+
+/* A second pooling finds the windows that hold any number. */
+static MlirValue keep_windows_of_nan(builder_t *b, MlirOperation pool) {
+  if (!ignores_nan(pool)) return NO_VALUE;
+  MlirValue x = op_operand(pool, 0);
+  MlirType type = result_type_of(pool), element = element_type(type);
+  MlirValue most = op_result(rebuild_op(b, pool, VALUES(x), TYPES(type)), 0);
+  MlirValue any =
+      op_result(rebuild_op(b, pool, VALUES(build_equal(b, x, x, element)), TYPES(type)), 0);
+  MlirOperation generic = begin_generic(b, rank_of(type), VALUES(most, any),
+                                        VALUES(build_empty_like(b, most, type)), false);
+  MlirValue has_number =
+      build_cmpf(b, "ogt", block_argument(op_body(generic), 1), build_zero(b, element));
+  end_generic(b, generic,
+              VALUES(build_select(b, has_number, block_argument(op_body(generic), 0),
+                                  build_float(b, element, NAN))));
+  return op_result(generic, 0);
+}
+
 /* ---- [tosa-resize-integer] ---- */
 
 static bool read_shape(MlirValue shape, int64_t *items, int count) {
@@ -145,6 +196,8 @@ static MlirValue resize(builder_t *b, MlirOperation op) {
 
 lockstep_status_t lower_tosa(MlirOperation module, lockstep_error_t *error) {
   TRY(run_passes(module, "tosa-to-mlprogram,func.func(tosa-infer-shapes)", error));
+  rewrite_values(module, "tosa.argmax", find_maximum_first);
+  rewrite_values(module, "tosa.max_pool2d", keep_windows_of_nan);
   veil_operands(module);
   rewrite_values(module, "tosa.resize", resize);
   rewrite_ops(module, "tosa.reduce_max tosa.reduce_min tosa.max_pool2d tosa.argmax", mark_search);

@@ -263,6 +263,7 @@ lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *rep
   if (done < count)
     add_note(report, "%zu of %zu trials were left out, to fit the budget of %g seconds",
              count - done, count, c->check.budget);
+  require_defined_elements(report);
   if (done)
     require_proof(c, report);
   else

@@ -44,9 +44,10 @@ typedef struct {
 /* What the witness saw. */
 typedef struct {
   int trials, sampled_trials;
+  int undefined_trials; /* in which no element had a defined value */
   int64_t elements;
   bool accuses_reference; /* the mismatches are then between ref and interp */
-  bool met_undefined, was_late;
+  bool has_defined_elements, met_undefined, was_late;
   char *absence; /* why it could not run; may be NULL */
   double seconds, check_seconds;
 } testimony_t;
@@ -295,6 +296,8 @@ lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *rep
 /* witness.c. After a trial was judged, which may have changed the verdict from `before`. */
 void witness_trial(checker_t *c, const wishes_t *wishes, trial_t *trial, lockstep_verdict_t before,
                    report_t *report);
+/* After the last trial: two sides that agree only on undefined values prove nothing. */
+void require_defined_elements(report_t *report);
 void witness_free(witness_t *witness);
 void text_append_testimony(text_t *text, const report_t *report);
 json_t *json_testimony(const testimony_t *testimony);

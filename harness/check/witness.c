@@ -267,9 +267,8 @@ static void report_undefined(checker_t *c, const wishes_t *wishes, const trial_t
 static void weigh(checker_t *c, trial_t *trial, statement_t *statement, lockstep_verdict_t before,
                   report_t *report) {
   testimony_t *testimony = &report->testimony;
-  testimony->trials += statement->known > 0;
-  testimony->elements += statement->known;
-  testimony->sampled_trials += statement->known > 0 && statement->skipped > 0;
+  testimony->undefined_trials +=
+      !statement->known && !statement->skipped && statement->call.first_undefined.fault;
   if (statement->call.first_undefined.fault && !testimony->met_undefined) {
     add_note(report, "with %s, some elements have no defined value: %s", trial->name,
              statement->call.first_undefined.message);
@@ -280,6 +279,15 @@ static void weigh(checker_t *c, trial_t *trial, statement_t *statement, lockstep
   if (is_exact ? gap.differs : gap.is_far)
     judge_reference(c, trial, statement,
                     is_exact || (gap.has_stray_nan && are_moderate(&trial->inputs)), report);
+  if (gap.is_far && !testimony->accuses_reference) {
+    add_note(report, "in some trials ref and interp are far apart, but rounding could do that "
+                     "there; those do not count as witnessed");
+  } else if (statement->known) {
+    testimony->trials++;
+    testimony->elements += statement->known;
+    testimony->sampled_trials += statement->skipped > 0;
+  }
+  testimony->has_defined_elements |= statement->known > 0;
   if (!testimony->accuses_reference && statement->poisoned && is_rewritten(&c->check) &&
       report->head.verdict == LOCKSTEP_DISAGREE)
     excuse_poison(c, trial, statement, before, report);
@@ -345,6 +353,11 @@ void witness_trial(checker_t *c, const wishes_t *wishes, trial_t *trial, lockste
     report->testimony.absence = copy_string(witness->absence);
 }
 
+void require_defined_elements(report_t *report) {
+  if (report->testimony.undefined_trials == report->head.trials && report->head.trials)
+    doubt_verdict(report);
+}
+
 void witness_free(witness_t *witness) {
   lockstep_executable_destroy(witness->side.executable);
   free(witness->absence);
@@ -355,6 +368,8 @@ void witness_free(witness_t *witness) {
 static const char *absence_of(const testimony_t *testimony) {
   if (testimony->trials) return NULL;
   if (testimony->absence) return testimony->absence;
+  if (testimony->has_defined_elements)
+    return "rounding could have done anything to the elements that interp reached";
   if (testimony->met_undefined) return "no element has a defined value";
   return testimony->was_late ? "interp reached no element in its share of the time"
                              : "there was no element to look at";

@@ -58,6 +58,11 @@ static const struct {
      "%x, %y : i32\n"
      "scf.if %c { memref.dealloc %a : memref<i32> }\n%r = memref.load %a[] : memref<i32>",
      6, 0, 6, 6, LOCKSTEP_FAULT_OUT_OF_BOUNDS, 6, "freed at line 5"},
+    {"%a = memref.alloca_scope -> memref<4xi32> {\n%b = memref.alloca() : memref<4xi32>\n%c = "
+     "arith.cmpi eq, %x, %y : i32\n"
+     "%d = arith.select %c, %b, %m : memref<4xi32>\nmemref.alloca_scope.return %d : "
+     "memref<4xi32>\n}\n%r = memref.load %a[%i] : memref<4xi32>",
+     1, 2, 2, 1, LOCKSTEP_FAULT_OUT_OF_BOUNDS, 8, "freed at line 2"},
     {"%z = arith.constant 0 : i32\n%r = scf.for %k = %z to %x step %y iter_args(%s = %z) -> i32 : "
      "i32 { scf.yield %k : i32 }",
      7, 3, 6, 0, LOCKSTEP_FAULT_UNDEFINED, 3, "step is not positive"},

@@ -39,11 +39,19 @@ def check(build, name, *flags):
 )
 def test_mlir_still_gets_it_wrong(build, tmp_path, name, passes, harm):
     said = check(build, name, "--pipeline", passes, "--exact", "--dump-ir", tmp_path)
-    assert "the reference's compilation is at fault" not in said
+    assert ("the reference's compilation is at fault" in said) == (passes == "lower-affine")
     if harm == "not lowered":
         assert "vector.contract" in (tmp_path / "1-source.mlir").read_text()
     else:
         assert SAID[harm] in said
+
+
+# tests/cases_test.c has the values of the others.
+@pytest.mark.parametrize(
+    "name", [row[0] for row in GUARDED if (ROOT / f"tests/cases/upstream/{row[0]}.mlir").exists()]
+)
+def test_a_guard_gives_the_values_of_interp(build, name):
+    assert "interp confirms the reference" in check(build, name, "--trials", "2")
 
 
 def test_the_guards_and_the_page_name_the_same_faults():

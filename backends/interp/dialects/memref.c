@@ -37,6 +37,11 @@ static void alloc(const step_t *s) {
   give_array(s, interp_allocate(s, &shape));
 }
 
+static void alloc_on_stack(const step_t *s) {
+  alloc(s);
+  storage_push(s, value_of(s, s->node->results.items[0])->array->storage);
+}
+
 static void dealloc(const step_t *s) { storage_deallocate(s, operand_array(s, 0)->storage); }
 
 static void reallocate(const step_t *s) {
@@ -49,7 +54,11 @@ static void reallocate(const step_t *s) {
   give_array(s, result);
 }
 
-static void alloca_scope(const step_t *s) { step_run_region(s, s->node->regions.items[0]); }
+static void alloca_scope(const step_t *s) {
+  const storage_t *top = s->run->stack;
+  step_run_region(s, s->node->regions.items[0]);
+  storage_pop_to(s, top);
+}
 
 static void get_global(const step_t *s) { give_view(s, interp_global(s, "name")); }
 
@@ -231,7 +240,7 @@ static void extract_pointer(const step_t *s) {
 
 const definition_t interp_memref_ops[] = {
     {"memref.alloc", .run = alloc},
-    {"memref.alloca", .run = alloc},
+    {"memref.alloca", .run = alloc_on_stack},
     {"memref.realloc", .run = reallocate},
     {"memref.dealloc", .run = dealloc},
     {"memref.alloca_scope", .run = alloca_scope},

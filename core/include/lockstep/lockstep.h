@@ -302,6 +302,7 @@ typedef enum {
   LOCKSTEP_MODELS_KERNELS = 1,   /* GPU kernels run on the model, which finds their faults */
   LOCKSTEP_SIMULATES_DEVICE = 2, /* all that it runs is on the model, so its times mean nothing */
   LOCKSTEP_IGNORES_SCHEDULES = 4,
+  LOCKSTEP_INTERPRETS = 8, /* too slow for a large kernel to say what the machine can do */
 } lockstep_trait_t;
 LOCKSTEP_API bool lockstep_backend_has(const lockstep_backend_t *backend, lockstep_trait_t trait);
 /* Opens the backend's device, or says what is missing. Compiling does this by itself.

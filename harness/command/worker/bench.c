@@ -133,6 +133,7 @@ static lockstep_module_t *load_ceilings(const job_t *job, const timing_t *kernel
 }
 
 static double measure_ceiling(job_t *job, const timing_t *kernel, bool of_flops) {
+  if (lockstep_backend_has(job->backend, LOCKSTEP_INTERPRETS)) return 0;
   lockstep_module_t *module = load_ceilings(job, kernel);
   enum { BYTES_AN_ELEMENT = 8 }; /* the copy reads four, and writes four */
   char size[24];

@@ -31,6 +31,22 @@ func.func @f(%a: !i, %b: !i) -> (!i, !i, !i, !i, !i, !i, !i, !i, !i, !i, !i, !i,
 }
 
 // -----
+// An integer just above a tie of bf16, and the lowest one's remainder by -1.
+func.func @f(%x: i32) -> (bf16, bf16, i32) {
+  %one = arith.constant 1 : i32
+  %tie = arith.constant 16842752 : i32
+  %low = arith.andi %x, %one : i32
+  %near = arith.ori %tie, %low : i32
+  %negative = arith.subi %low, %tie : i32
+  %a = arith.uitofp %near : i32 to bf16
+  %b = arith.sitofp %negative : i32 to bf16
+  %lowest = arith.constant -2147483648 : i32
+  %odd = arith.ori %x, %one : i32
+  %rest = arith.remsi %lowest, %odd : i32
+  func.return %a, %b, %rest : bf16, bf16, i32
+}
+
+// -----
 func.func @f(%a: i32, %b: i32) -> (i32, i1, i32, i32, i32, i32) {
   %s, %c = arith.addui_extended %a, %b : i32, i1
   %l, %h = arith.mulsi_extended %a, %b : i32
