@@ -78,10 +78,11 @@ def test_a_decimal_comma_changes_nothing(root, tmp_path):
     # It warns of the categories that are left out, and fails for that.
     subprocess.run(["localedef", "-c", "-i", "./comma.def", "./comma"], cwd=tmp_path, check=False)
     script = """
-import locale, sys, lockstep
+import locale, re, sys, lockstep
 locale.setlocale(locale.LC_NUMERIC, sys.argv[2])
 assert (locale.localeconv()["decimal_point"] == ",") == (sys.argv[2] == "comma")
-print(lockstep.check(sys.argv[1] + "/impl.mlir", against=sys.argv[1] + "/spec.mlir").details)
+report = lockstep.check(sys.argv[1] + "/impl.mlir", against=sys.argv[1] + "/spec.mlir")
+print(report.verdict, report.details["mismatches"], re.findall(r"\\d,\\d", report.text))
 """
     pair = root / "tests/cases/pairs/differs-tail-element"
     reports = [run_python(script, pair, name, LOCPATH=str(tmp_path)) for name in ("C", "comma")]
