@@ -11,6 +11,7 @@ triton = pytest.importorskip("triton")
 tl = pytest.importorskip("triton.language")
 ops = pytest.importorskip("triton_ops")
 attention = torch.nn.functional.scaled_dot_product_attention
+MASK = torch.arange(50) > 10
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -56,6 +57,22 @@ def test_a_table_of_pointers():
     with lockstep.triton.simulate():
         gather_first[(2,)](torch.tensor([part.data_ptr() for part in parts]), out)
     assert out.tolist() == [5, 7]
+
+
+@triton.jit
+def double_from(x, shift, BLOCK: tl.constexpr):
+    at = tl.arange(0, BLOCK)
+    tl.store(x + at, 2 * tl.load(x + (at + shift) % BLOCK))
+
+
+def test_a_spare_load_is_forgiven_and_a_used_one_is_not():
+    x = torch.arange(64.0)
+    with lockstep.triton.simulate() as simulation:
+        double_from[(1,)](x, 0, 64)  # on 128 threads
+        assert torch.equal(x, 2 * torch.arange(64.0))
+        assert "both orders" in simulation.notes[0]
+        with pytest.raises(lockstep.KernelFault, match="race"):
+            double_from[(1,)](x, 32, 64)
 
 
 @triton.jit
@@ -127,6 +144,8 @@ def test_a_missing_atomic_is_a_race():
         (torch.clone, lambda x: x + torch.rand(()), "inconclusive"),
         (torch.clone, lambda x: x * torch.nan, "inconclusive"),
         (torch.clone, lambda x: (x + 1e12) - 1e12, "inconclusive"),
+        (lambda x: x + (x.device.type == "cuda"), torch.clone, "inconclusive"),
+        (lambda x: (-x).masked_fill(MASK, -1e30), lambda x: x.masked_fill(MASK, -1e30), "disagree"),
         (lambda x: None, lambda x: None, "inconclusive"),
     ],
 )
@@ -151,3 +170,4 @@ def test_pytest_runs_tests_that_want_a_gpu(tmp_path, root):
     command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", *flags]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert "1 failed, 1 passed" in output and "out-of-bounds in add_kernel" in output
+    assert "2 launches on the GPU model; 0 of 2 tests made none" in output

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -33,7 +34,7 @@ _FACTORIES = (
     *("tensor", "as_tensor", "asarray", "scalar_tensor", "arange", "linspace", "logspace", "eye"),
     *("randperm", "normal", "tril_indices", "triu_indices", "set_default_device"),
 )
-_METHODS = ("to", "new_empty", "new_zeros", "new_ones", "new_full", "new_tensor")
+_METHODS = ("new_empty", "new_zeros", "new_ones", "new_full", "new_tensor")
 
 
 @contextlib.contextmanager
@@ -48,6 +49,31 @@ def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
             delattr(owner, name)
         else:
             setattr(owner, name, before)
+
+
+def is_called_by_user() -> bool:
+    """Whether the function that asks was called from outside the libraries here."""
+    module = sys._getframe(2).f_globals.get("__name__") or "triton"  # its generated code has none
+    return module.partition(".")[0] not in ("lockstep", "torch", "triton")
+
+
+@contextlib.contextmanager
+def noting_device_questions(asked: Callable[[], None]) -> Iterator[None]:
+    """These are answered truly, so code that asks may take its path for the CPU."""
+
+    def noting(name: str) -> property:
+        def answer(tensor: torch.Tensor) -> Any:
+            if is_called_by_user():
+                asked()
+            return getattr(torch._C.TensorBase, name).__get__(tensor)
+
+        return property(answer)
+
+    with (
+        replaced(torch.Tensor, "device", noting("device")),
+        replaced(torch.Tensor, "is_cpu", noting("is_cpu")),
+    ):
+        yield
 
 
 def _poisoning(make: Callable[..., Any]) -> Callable[..., Any]:
@@ -90,7 +116,14 @@ def _redirecting(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _moved(tensor: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.Tensor:
-    return tensor
+    """It may have been there already, and then a copy would take a leaf's gradient away."""
+    return tensor if tensor.requires_grad else tensor.clone()
+
+
+def _converted(tensor: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.Tensor:
+    result: torch.Tensor = _redirecting(torch._C.TensorBase.to)(tensor, *arguments, **keywords)
+    moves = any(_on_cpu(value) is not value for value in (*arguments, keywords.get("device")))
+    return _moved(tensor) if moves and result is tensor else result
 
 
 def _answering(answer: Any) -> Callable[..., Any]:
@@ -123,6 +156,8 @@ def cpu_as_cuda() -> Iterator[None]:
         *((torch.Tensor, name, _redirecting(getattr(torch.Tensor, name))) for name in _METHODS),
         (torch.cuda, "device", _Device),
         (torch.Tensor, "cuda", _moved),
+        (torch.Tensor, "cpu", _moved),
+        (torch.Tensor, "to", _converted),
         (torch.Tensor, "is_cuda", property(lambda tensor: tensor.is_cpu)),
     ]
     with contextlib.ExitStack() as undo:

@@ -15,7 +15,7 @@ from torch.utils import _pytree as pytree
 from lockstep import cuda_stand_in, trials
 from lockstep.checks import Report
 from lockstep.errors import ArgumentError, KernelFault
-from lockstep.sampled import Unsampled, Worlds
+from lockstep.sampled import Unsampled, Worlds, typical
 
 # The bounds are sampled, so an error between one and this many of them settles nothing.
 _DOUBTFUL_BOUNDS = 2
@@ -92,6 +92,7 @@ class _Check:
     doubt: _Finding | None = None
     worst: float = 0  # the largest error, in bounds
     runs: int = 0
+    asks_for_device: bool = False
 
     def _given(self) -> list[torch.Tensor]:
         return [leaf for leaf in pytree.tree_leaves(self.like) if isinstance(leaf, torch.Tensor)]
@@ -171,7 +172,7 @@ class _Check:
             return _Finding("disagree", text, output=name)
         got = got.to(reference.dtype)
         size = reference.double().abs().nan_to_num(0.0, 0.0)
-        is_tight = bound <= _LOOSEST_BOUND * size.clamp(min=size.mean())
+        is_tight = bound <= _LOOSEST_BOUND * size.clamp(min=typical(size))
         if dtype.is_floating_point:  # where all is 0, only the allowance for subnormals is left
             is_tight |= bound <= torch.finfo(dtype).tiny
             if self.tolerance:
@@ -199,8 +200,10 @@ class _Check:
 
     def run(self, number: int, trial: trials.Trial, expected: _Outcome, place: str) -> None:
         self.runs += 1
+        asked = functools.partial(setattr, self, "asks_for_device", True)
         try:
-            got = self._call(number, trial, None)
+            with cuda_stand_in.noting_device_questions(asked):
+                got = self._call(number, trial, None)
             for name in got.overwritten:
                 if name not in expected.overwritten and not self.may_overwrite:
                     text = f"it overwrites {name}; if that is meant, pass may_overwrite=True"
@@ -243,6 +246,11 @@ class _Check:
 
         if self.doubt:
             raise self.doubt
+        if self.asks_for_device and not (simulation and simulation.launches):
+            text = (
+                "it asked for a tensor's device and launched no kernel, so it may have a CPU path"
+            )
+            raise _Finding("inconclusive", text)
         if not any(tested.numel() for tested in self.tested.values()):
             raise _Finding("inconclusive", "the spec gives no element, so nothing was compared")
         for name, tested in self.tested.items():

@@ -8,21 +8,23 @@ included. It is an estimate, and no proof.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-DISTURBED_WORLDS = 8
-# Of the worlds' spread. Their noise is at least twice the real one, and with 8 samples Student's t
-# passes 12 twice in a million.
+DISTURBED_WORLDS = 12
+# Rounding is off by 0.42 of its worst case, as a root mean square; a world is disturbed by more.
+ROUNDING_NOISE = 0.6
+# Of the worlds' spread. That is 8.6 real ones, which Student's t passes twice in a million.
 SPREADS = 6
 # Fast division, exp and rsqrt are off by up to 2 units in the last place, which is 4 roundings.
 FAST_MATH_ROUNDINGS = 4
-# 1 + tanh(x) and its like cancel, which shows in no op. So any element may be off by this many f32
-# roundings of the mean one.
-ROUNDINGS_OF_THE_MEAN = 16
+# A kernel may cancel where the spec does not, as in 2 * sigmoid(2 * x) - 1 for tanh. So any element
+# may be off by this many f32 roundings of a typical one.
+TYPICAL_ROUNDINGS = 16
 TF32_CUT = 2.0**-10
 
 _PRODUCTS = frozenset(
@@ -37,6 +39,13 @@ _MOVES = frozenset(
     | {"relu", "neg", "abs", "sign", "floor", "ceil", "round", "trunc"}
     | {"zeros", "ones", "full", "zeros_like", "ones_like", "full_like", "scalar_tensor"}
 )
+# The formulas of these have 1 + tanh, 1 - tanh² or 1 - sigmoid inside, which cancel until they
+# saturate. Each entry gives the factor by which that term's rounding reaches the result.
+_CANCELLING: dict[str, Callable[..., torch.Tensor]] = {
+    "gelu": lambda x, *_: x.clamp(-6, 6),
+    "gelu_backward": lambda gradient, x, *_: gradient * (1 + x.clamp(-6, 6).square()),
+    "silu_backward": lambda gradient, x: gradient * x.clamp(0, 17),
+}
 
 
 class Unsampled(Exception):
@@ -46,6 +55,16 @@ class Unsampled(Exception):
 def rounding(dtype: torch.dtype) -> float:
     """The largest relative error of one rounding."""
     return torch.finfo(dtype).eps / 2
+
+
+def typical(sizes: torch.Tensor) -> float:
+    """The mean, unless huge elements such as a mask's have pulled it far above the small ones."""
+    positive = sizes[sizes > 0]
+    if not positive.numel():
+        return 0
+    first_percentile = positive.kthvalue(1 + positive.numel() // 100).values
+    mean_in_first_percentiles = 64  # of normal values
+    return min(float(sizes.mean()), mean_in_first_percentiles * float(first_percentile))
 
 
 def _accumulator(dtype: torch.dtype) -> torch.dtype:
@@ -102,9 +121,11 @@ class Worlds(TorchDispatchMode):
         return values * (1 + size * noise.double())
 
     def _round(self, values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-        """At random, so that the worlds differ. What the type can hold stays as it is."""
-        rounded = self._disturb(values, rounding(dtype) / 2).to(dtype).double()
-        return torch.where(values.to(dtype).double() == values, values, rounded)
+        """As noise: on the type's grid, the worlds would often fall together."""
+        rounded = values.to(dtype).double()
+        size = values.abs().clamp(min=torch.finfo(dtype).tiny)  # subnormals are evenly spaced
+        noisy = values + (self._disturb(size, ROUNDING_NOISE * rounding(dtype)) - size)
+        return torch.where((rounded == values) | rounded.isinf(), rounded, noisy)
 
     def _operand(self, values: Any, dtype: torch.dtype, name: str, terms: int) -> Any:
         if name in _PRODUCTS and dtype == torch.float32:
@@ -112,6 +133,9 @@ class Worlds(TorchDispatchMode):
                 values = self._round(values, self.narrowest)
             elif self.allow_tf32:
                 values = self._disturb(values, TF32_CUT)
+        elif "backward" in name and name not in _PRODUCTS and terms > 1:
+            # These are several steps in one op, and a kernel may round between them.
+            values = self._disturb(values, ROUNDING_NOISE * rounding(dtype))
         # A sum's partial sums grow as the root of its length, and each is rounded.
         return self._disturb(values, rounding(_accumulator(dtype)) * math.sqrt(terms))
 
@@ -141,6 +165,7 @@ class Worlds(TorchDispatchMode):
             return returned  # a number, or a view that is not declared as one
         terms = _terms(op, operands, results or written)
         rounds = name not in _MOVES and any(result.is_floating_point() for result in results)
+        floats = [operand for operand in operands if operand.is_floating_point()]
 
         def in_world(world: int, leaf: Any) -> Any:
             if isinstance(leaf, torch.dtype) and leaf.is_floating_point:
@@ -162,7 +187,12 @@ class Worlds(TorchDispatchMode):
             for result, values in zip(results, computed, strict=True):
                 if values.shape != result.shape:
                     raise Unsampled(f"the shape of {op}'s result depends on rounding")
-                if world and result.is_floating_point():
+                if world and name in _CANCELLING:
+                    factor = _CANCELLING[name](*moved[0])
+                    size = rounding(_accumulator(result.dtype))
+                    values = values + (self._disturb(factor, size) - factor)
+                is_cast = any(each.dtype != result.dtype for each in floats)
+                if world and result.is_floating_point() and (rounds or is_cast):
                     values = self._result(values.double(), result.dtype, name, terms)
                 self.of(result)[world].copy_(values)
         return returned
@@ -180,10 +210,10 @@ class Worlds(TorchDispatchMode):
         spread = torch.stack([distance(other) for other in others]).square().mean(0).sqrt()
         size = reference.abs().nan_to_num(0.0, 0.0)
         bound = SPREADS * spread + rounding(tensor.dtype) * size
-        bound += ROUNDINGS_OF_THE_MEAN * rounding(_accumulator(tensor.dtype)) * size.mean()
+        bound += TYPICAL_ROUNDINGS * rounding(_accumulator(tensor.dtype)) * typical(size)
         # A GPU may flush f32's subnormals. Those of narrower types are only coarse.
         kind = torch.finfo(tensor.dtype)
         bound += max(torch.finfo(_accumulator(tensor.dtype)).tiny, kind.tiny * kind.eps)
-        # No kernel has to do better than PyTorch itself.
-        bound = torch.maximum(bound, distance(tensor.detach().double()))
+        # PyTorch's own error is one more sample, of a real implementation.
+        bound = torch.maximum(bound, 2 * distance(tensor.detach().double()))
         return reference, bound.nan_to_num(math.inf, math.inf)

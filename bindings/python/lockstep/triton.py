@@ -4,8 +4,8 @@ This stands in for Triton's driver, whose interface is not stable; docs/triton.m
 """
 
 import contextlib
+import functools
 import re
-import sys
 import threading
 import types
 import weakref
@@ -20,11 +20,12 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime import _allocation
 from triton.runtime.autotuner import Autotuner
 
-from lockstep import cuda_stand_in, ptx
+from lockstep import cuda_stand_in, ptx, spare_loads
 from lockstep.errors import ArgumentError, KernelFault, Unavailable
 
 _WARP = 32
 _MOST_THREADS = 1024
+_DEVICE = 64  # Triton keeps what it compiles by device, so this must be no real one
 
 
 @dataclass
@@ -147,18 +148,22 @@ class _Launcher:
         }
         simulation.launches.append(loaded.kernel.name)
         simulation.uses_tf32 |= loaded.uses_tf32
+        launch = functools.partial(
+            loaded.kernel.launch,
+            *values,
+            grid=(x * metadata.num_ctas, y, z),
+            block=_WARP * metadata.num_warps,
+            cluster=metadata.num_ctas,
+            shared_bytes=metadata.shared,
+            names=names,
+            others=others,
+        )
         try:
-            notes = loaded.kernel.launch(
-                *values,
-                grid=(x * metadata.num_ctas, y, z),
-                block=_WARP * metadata.num_warps,
-                cluster=metadata.num_ctas,
-                shared_bytes=metadata.shared,
-                names=names,
-                others=others,
-                find_faults=simulation.find_faults,
-                thread_order=simulation.thread_order,
-            )
+            if simulation.find_faults:
+                memory = [*values, *others.values()]
+                notes = spare_loads.launch_forgiving(launch, memory, simulation.thread_order)
+            else:
+                notes = launch(find_faults=False, thread_order=simulation.thread_order)
         except KernelFault as fault:
             fault.args = (self._explain(fault, (x, y, z)),)
             raise fault.with_traceback(None) from None
@@ -211,7 +216,7 @@ class _Driver:
         return GPUTarget("cuda", 90, _WARP)
 
     def get_current_device(self) -> int:
-        return 0
+        return _DEVICE
 
     def set_current_device(self, device: int) -> None:
         pass
@@ -272,8 +277,8 @@ def _tune(run: Callable[..., Any]) -> Callable[..., Any]:
 
 def _noting_address(tensor: torch.Tensor) -> int:
     # Triton itself asks for each argument's address, which must not widen a later launch's reach.
-    caller = sys._getframe(1).f_globals.get("__name__", "")
-    if _simulations and tensor.is_cpu and not caller.startswith(("triton.", "torch.")):
+    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.is_cpu
+    if is_plain and cuda_stand_in.is_called_by_user():
         _simulations[-1]._addressed[id(tensor)] = tensor
     return torch._C.TensorBase.data_ptr(tensor)
 
