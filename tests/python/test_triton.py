@@ -126,6 +126,15 @@ def test_attention_in_bf16():
     assert lockstep.check(ops.attention, against=attention, like=like)
 
 
+def test_the_kernels_of_torch_compile():
+    def gated(x, w):
+        return (x * w).softmax(1)
+
+    like = torch.randn(8, 300).requires_grad_(), torch.randn(300)
+    report = lockstep.check(torch.compile(gated), against=gated, like=like)
+    assert report and report.details["kernels"], report.text
+
+
 def test_a_missing_atomic_is_a_race():
     op = functools.partial(ops.column_sums, bug="no atomic")
     report = lockstep.check(op, against=lambda x: x.sum(0), like=(torch.randn(40, 30),))

@@ -8,6 +8,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+import torch.utils._device
+
+# PyTorch lists its factories at the first need, and must list its own, not those from here.
+torch.utils._device._device_constructors()  # type: ignore[no-untyped-call]
 
 # An H100's. A kernel that launches a program for each multiprocessor gets the real count.
 PROPERTIES = types.SimpleNamespace(
@@ -126,7 +130,7 @@ def _converted(tensor: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.
     return _moved(tensor) if moves and result is tensor else result
 
 
-def _answering(answer: Any) -> Callable[..., Any]:
+def answering(answer: Any) -> Callable[..., Any]:
     return lambda *arguments, **keywords: answer
 
 
@@ -138,7 +142,6 @@ class _Device(contextlib.nullcontext[None]):
 @contextlib.contextmanager
 def cpu_as_cuda() -> Iterator[None]:
     answers = {
-        "is_available": True,
         "is_bf16_supported": True,
         "is_current_stream_capturing": False,
         "device_count": 1,
@@ -151,14 +154,16 @@ def cpu_as_cuda() -> Iterator[None]:
         "empty_cache": None,
     }
     changes: list[tuple[Any, str, Any]] = [
-        *((torch.cuda, name, _answering(answer)) for name, answer in answers.items()),
+        *((torch.cuda, name, answering(answer)) for name, answer in answers.items()),
         *((torch, name, _redirecting(getattr(torch, name))) for name in _FACTORIES),
         *((torch.Tensor, name, _redirecting(getattr(torch.Tensor, name))) for name in _METHODS),
+        # PyTorch itself must know better, or it would start CUDA.
+        (torch.cuda, "is_available", lambda: is_called_by_user()),
         (torch.cuda, "device", _Device),
         (torch.Tensor, "cuda", _moved),
         (torch.Tensor, "cpu", _moved),
         (torch.Tensor, "to", _converted),
-        (torch.Tensor, "is_cuda", property(lambda tensor: tensor.is_cpu)),
+        (torch.Tensor, "is_cuda", property(lambda tensor: tensor.is_cpu and is_called_by_user())),
     ]
     with contextlib.ExitStack() as undo:
         for change in changes:

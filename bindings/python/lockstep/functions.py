@@ -72,6 +72,11 @@ def _named_results(returned: Any) -> dict[str, torch.Tensor]:
     return {f"result {index}": torch.as_tensor(leaf) for index, leaf in enumerate(leaves)}
 
 
+def _is_compiled(function: Any) -> bool:
+    """By torch.compile."""
+    return hasattr(function, "_torchdynamo_orig_callable") or hasattr(function, "_orig_mod")
+
+
 def _name_of(function: Any) -> str:
     while isinstance(function, functools.partial):
         function = function.func
@@ -201,8 +206,9 @@ class _Check:
     def run(self, number: int, trial: trials.Trial, expected: _Outcome, place: str) -> None:
         self.runs += 1
         asked = functools.partial(setattr, self, "asks_for_device", True)
+        noting = cuda_stand_in.noting_device_questions(asked)
         try:
-            with cuda_stand_in.noting_device_questions(asked):
+            with contextlib.nullcontext() if _is_compiled(self.candidate) else noting:
                 got = self._call(number, trial, None)
             for name in got.overwritten:
                 if name not in expected.overwritten and not self.may_overwrite:
@@ -246,10 +252,9 @@ class _Check:
 
         if self.doubt:
             raise self.doubt
-        if self.asks_for_device and not (simulation and simulation.launches):
-            text = (
-                "it asked for a tensor's device and launched no kernel, so it may have a CPU path"
-            )
+        has_cpu_path = self.asks_for_device or _is_compiled(self.candidate)
+        if has_cpu_path and not (simulation and simulation.launches):
+            text = "it goes by a tensor's device and launched no kernel, so only a CPU path ran"
             raise _Finding("inconclusive", text)
         if not any(tested.numel() for tested in self.tested.values()):
             raise _Finding("inconclusive", "the spec gives no element, so nothing was compared")
@@ -260,14 +265,14 @@ class _Check:
 
 
 @contextlib.contextmanager
-def _without_a_gpu() -> Iterator[Any]:
+def _without_a_gpu(is_compiled: bool) -> Iterator[Any]:
     if importlib.util.find_spec("triton") is None:
         with cuda_stand_in.poisoned_allocations():
             yield None
         return
     from lockstep.triton import simulate
 
-    with simulate() as simulation:
+    with simulate(inductor=is_compiled) as simulation:
         yield simulation
 
 
@@ -289,7 +294,7 @@ def check_function(
     like = (like,) if isinstance(like, torch.Tensor) else like
     check = _Check(candidate, spec, like, seed, tolerance, allow_tf32, may_overwrite)
     planned = trials.TRIALS if value_range == (0, 0) else trials.trials_within(*value_range)
-    with _without_a_gpu() as simulation:
+    with _without_a_gpu(_is_compiled(candidate)) as simulation:
         try:
             check.run_all(planned, simulation)
             text = f"in {check.runs} runs, the largest error was {check.worst:.2f} of its bound"

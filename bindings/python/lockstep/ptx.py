@@ -164,7 +164,8 @@ class Kernel:
 
     def __init__(self, ptx: str | bytes | PathLike, name: str | None = None, file: str = "<ptx>"):
         if isinstance(ptx, os.PathLike) or (isinstance(ptx, str) and ptx.endswith(".ptx")):
-            ptx, file = Path(ptx).read_bytes(), os.fspath(ptx)
+            file = os.fspath(ptx)
+            ptx = Path(file).read_bytes()
         text = ptx.encode() if isinstance(ptx, str) else ptx
         self._handle, self.name, parameters = _native.ptx_load(text, file, name)
         self.parameters = [Parameter(*fields) for fields in parameters]

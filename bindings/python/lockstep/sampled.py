@@ -58,13 +58,14 @@ def rounding(dtype: torch.dtype) -> float:
 
 
 def typical(sizes: torch.Tensor) -> float:
-    """The mean, unless huge elements such as a mask's have pulled it far above the small ones."""
+    """The mean, without huge elements such as a mask's, which would excuse any error in the rest."""
     positive = sizes[sizes > 0]
     if not positive.numel():
         return 0
-    first_percentile = positive.kthvalue(1 + positive.numel() // 100).values
-    mean_in_first_percentiles = 64  # of normal values
-    return min(float(sizes.mean()), mean_in_first_percentiles * float(first_percentile))
+    first_percentile = float(positive.kthvalue(1 + positive.numel() // 100).values)
+    # The mean of normal values is 64 first percentiles. Masks begin at -10,000.
+    huge = 1000 * max(1, 64 * first_percentile)
+    return float(sizes[sizes <= huge].mean())
 
 
 def _accumulator(dtype: torch.dtype) -> torch.dtype:
@@ -72,7 +73,7 @@ def _accumulator(dtype: torch.dtype) -> torch.dtype:
 
 
 def _storage_key(tensor: torch.Tensor) -> int:
-    return tensor.untyped_storage()._cdata
+    return int(tensor.untyped_storage()._cdata)
 
 
 def _tensors(tree: Any) -> list[torch.Tensor]:

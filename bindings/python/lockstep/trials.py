@@ -68,7 +68,7 @@ def draw(like: torch.Tensor, trial: Trial, generator: torch.Generator) -> torch.
         normal = torch.randn(like.shape, dtype=torch.float64, generator=generator)
         values = trial.values(normal, values.double()).to(like.dtype)
     # Triton compiles another kernel for an address that is no multiple of 16.
-    offset = like.storage_offset() % max(1, 16 // like.element_size())
+    offset = int(like.storage_offset()) % max(1, 16 // like.element_size())
     return laid_out(values, like.stride(), offset).requires_grad_(like.requires_grad)
 
 

@@ -292,26 +292,38 @@ def _as_triton_driver() -> Iterator[None]:
         replaced(triton.runtime.driver, "_active", _Driver()),
         replaced(triton.knobs.runtime, "add_stages_inspection_hook", _keep_ptx),
         replaced(Autotuner, "run", _tune(Autotuner.run)),
-        replaced(torch.Tensor, "data_ptr", _noting_address),
-        cuda_stand_in.poisoned_allocations(),
     ):
         yield
 
 
 @contextlib.contextmanager
 def simulate(
-    *, find_faults: bool = True, thread_order: int = 0, choice: int = 0, as_cuda: bool = True
+    *,
+    find_faults: bool = True,
+    thread_order: int = 0,
+    choice: int = 0,
+    as_cuda: bool = True,
+    inductor: bool = False,
 ) -> Iterator[Simulation]:
     """Inside, Triton's kernels run on the GPU model, on CPU tensors. A fault raises KernelFault.
 
     Every configuration of an autotuner runs, and number `choice` gives the result. With `as_cuda`,
-    torch.cuda describes an H100, and `device="cuda"` means the CPU. It holds for the whole process.
+    torch.cuda describes an H100, and `device="cuda"` means the CPU. With `inductor`, torch.compile
+    writes Triton kernels instead; since it traces PyTorch's functions, those stay as they are.
+    It holds for the whole process.
     """
     simulation = Simulation(find_faults, thread_order, choice)
     with _turn, contextlib.ExitStack() as undo:
         if not _simulations:
             undo.enter_context(_as_triton_driver())
-        if as_cuda:
+        if inductor:
+            from lockstep.inductor import writing_triton
+
+            undo.enter_context(writing_triton())
+        else:
+            undo.enter_context(cuda_stand_in.replaced(torch.Tensor, "data_ptr", _noting_address))
+            undo.enter_context(cuda_stand_in.poisoned_allocations())
+        if as_cuda and not inductor:
             undo.enter_context(cuda_stand_in.cpu_as_cuda())
         _simulations.append(simulation)
         undo.callback(_simulations.pop)
