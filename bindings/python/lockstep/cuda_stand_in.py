@@ -11,7 +11,7 @@ import torch
 import torch.utils._device
 
 # PyTorch lists its factories at the first need, and must list its own, not those from here.
-torch.utils._device._device_constructors()  # type: ignore[no-untyped-call]
+torch.utils._device._device_constructors()
 
 # An H100's. A kernel that launches a program for each multiprocessor gets the real count.
 PROPERTIES = types.SimpleNamespace(

@@ -58,7 +58,7 @@ def rounding(dtype: torch.dtype) -> float:
 
 
 def typical(sizes: torch.Tensor) -> float:
-    """The mean, without huge elements such as a mask's, which would excuse any error in the rest."""
+    """The mean, without huge elements such as a mask's, which would excuse any other error."""
     positive = sizes[sizes > 0]
     if not positive.numel():
         return 0
