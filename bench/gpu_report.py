@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -128,7 +129,9 @@ def compare_bits(session: Session, path: Path) -> Row:
     and the order of float atomics, may part it from the model."""
     name = str(path.relative_to(ROOT))
     inputs = sorted(path.parent.glob("in*.npy"), key=lambda file: int(file.stem[2:]))
-    given = [word for file in inputs for word in ("--input", file)]
+    given: list[object] = [word for file in inputs for word in ("--input", file)]
+    if options := re.search(r"^// OPTIONS:(.*)", path.read_text(), re.MULTILINE):
+        given += options[1].split()
     folders = [session.scratch / backend / name for backend in ("cuda", "sim")]
     for backend, folder in zip(("cuda", "sim"), folders, strict=True):
         outcome = session.lockstep("run", path, "--backend", backend, "--out", folder, *given)

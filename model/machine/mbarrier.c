@@ -41,6 +41,8 @@ static void advance(model_thread_t *thread, const model_site_t *site, model_mbar
   mbarrier->phase++;
   mbarrier->pending = mbarrier->expected;
   if (!model_cluster_of(thread)->shadow) return;
+  mbarrier->enders[mbarrier->phase % 2].thread = thread->index;
+  mbarrier->enders[mbarrier->phase % 2].time = stream_time(thread, STREAM_OWN);
   gathering_add_time(&mbarrier->gathering, mbarrier->agent,
                      clock_tick(thread, site, &mbarrier->time));
   knowledge_adopt(&mbarrier->completed, mbarrier->gathering.knowledge);
@@ -66,7 +68,7 @@ void model_mbarrier_init(model_thread_t *thread, const model_site_t *site, uintp
   mbarrier->is_valid = true;
   mbarrier->expected = mbarrier->pending = count;
   mbarrier->bytes = 0;
-  mbarrier->phase = 0;
+  mbarrier->phase = mbarrier->seen_phase = 0;
   knowledge_forget(&mbarrier->completed);
   model_note_progress(thread->warp);
 }
@@ -112,6 +114,17 @@ void model_mbarrier_await_copies(model_thread_t *thread, const model_site_t *sit
   advance(thread, site, mbarrier);
 }
 
+/* A phase two back would have ended the wait too, unless the waiter comes after that one's end.
+ * What it knows through atomics is not looked into, and is taken to be enough. */
+static bool might_have_ended_early(const model_thread_t *waiter, const model_mbarrier_t *mbarrier) {
+  if (mbarrier->phase - mbarrier->seen_phase <= 2) return false;
+  const model_knowledge_t *known = &waiter->history.knowledge;
+  int ender = mbarrier->enders[(mbarrier->phase - 1) % 2].thread;
+  uint32_t time = mbarrier->enders[(mbarrier->phase - 1) % 2].time;
+  return !known->edges && model_cluster_of(waiter)->threads[ender].warp != waiter->warp &&
+         clock_time(known->clock, (uint64_t)ender) < time;
+}
+
 bool model_mbarrier_test(model_warp_t *warp, uint32_t lanes, const model_site_t *site,
                          uintptr_t address, uint64_t parity) {
   model_thread_t *first = model_first_of(warp, lanes);
@@ -125,6 +138,12 @@ bool model_mbarrier_test(model_warp_t *warp, uint32_t lanes, const model_site_t 
     machine_suspend(warp, lanes, site, MODEL_AT_MBARRIER, address);
     return false;
   }
+  if (warp->cluster->shadow && might_have_ended_early(first, mbarrier))
+    model_report(first, site, LOCKSTEP_FAULT_RACE,
+                 "waits at an mbarrier that has gone through %llu phases with no wait between, "
+                 "so the wait may end early: is its count too low?",
+                 (unsigned long long)(mbarrier->phase - mbarrier->seen_phase));
+  mbarrier->seen_phase = mbarrier->phase;
   const model_clock_t *checked = first->history.knowledge.clock;
   FOR_EACH_LANE (lane, warp->cluster->shadow ? lanes : 0) {
     model_thread_t *thread = &warp->threads[lane];

@@ -103,9 +103,13 @@ struct model_block {
 
 typedef struct {
   bool is_valid;
-  int64_t expected;       /* arrivals in each phase */
-  int64_t pending, bytes; /* what this phase still lacks */
-  uint64_t phase;
+  int64_t expected;           /* arrivals in each phase */
+  int64_t pending, bytes;     /* what this phase still lacks */
+  uint64_t phase, seen_phase; /* the one now, and the one when a wait last ended */
+  struct {
+    int thread;
+    uint32_t time;
+  } enders[2]; /* who began the latest phase of each parity, by ending the one before */
   int agent;
   uint32_t time;
   model_gathering_t gathering;

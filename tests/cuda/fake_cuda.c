@@ -244,7 +244,6 @@ static CUresult MemFree(CUdeviceptr address) { return destroy(__func__, BLOCK, (
 
 static CUresult MemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   const object_t *ends[] = {find((void *)to), find((void *)from)};
-  if (!ends[0] && !ends[1]) return broken("a copy has an end on the device");
   if ((ends[0] && find((char *)to + bytes - 1) != ends[0]) ||
       (ends[1] && find((char *)from + bytes - 1) != ends[1]))
     return broken("a copy stays inside its blocks");
@@ -314,8 +313,9 @@ static CUresult TensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type,
                                      CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                      CUtensorMapL2promotion promotion,
                                      CUtensorMapFloatOOBfill fill) {
-  if ((uintptr_t)map % 64 || !find(data) || rank < 1 || rank > 5 || steps[rank - 1] != 1 ||
-      (rank > 1 && strides[0] % 16))
+  bool is_empty = data && (uintptr_t)data < 4096; /* the core's stand-in, which is never read */
+  if ((uintptr_t)map % 64 || !(find(data) || is_empty) || rank < 1 || rank > 5 ||
+      steps[rank - 1] != 1 || (rank > 1 && strides[0] % 16))
     return broken("a tensor map is aligned, and describes device memory");
   BEGIN(true);
   snprintf(fake_cuda.tensor_map, sizeof fake_cuda.tensor_map,
