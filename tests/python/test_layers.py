@@ -12,7 +12,7 @@ UNDIVIDED = ("bench", "bindings", "examples", "library", "model")
 # What each may include, beside itself and the public headers.
 MAY_INCLUDE = {
     "toolkit": (),
-    "core": ("toolkit", "frontends"),
+    "core": ("toolkit", "model", "frontends"),
     "model": ("toolkit",),
     "frontends": ("toolkit", "model"),
     "backends": ("toolkit", "core", "model", "frontends"),
