@@ -311,6 +311,7 @@ lockstep_status_t lockstep_call(lockstep_executable_t *executable, const lockste
                                              .device = backend_device(frame.backend),
                                              .stream = call.stream,
                                              .thread_order = call.thread_order,
+                                             .memref_offset = call.memref_offset,
                                              .give_result = give_result,
                                              .visit_fault = call.visit_fault,
                                              .print = call.print,

@@ -337,8 +337,8 @@ typedef struct {
   void **slots;
 } activation_t;
 
-static void **pack_argument(const param_t *param, const DLTensor *view, char *data, cell_t *cell,
-                            void **slot) {
+static void **pack_argument(const param_t *param, const DLTensor *view, char *data,
+                            int64_t open_offset, cell_t *cell, void **slot) {
   if (param->info.kind == LOCKSTEP_SCALAR) {
     *slot++ = data;
     return slot;
@@ -349,7 +349,7 @@ static void **pack_argument(const param_t *param, const DLTensor *view, char *da
   descriptor->offset =
       param->offset != LOCKSTEP_ANY_STRIDE
           ? param->offset
-          : ((char *)view->data - tensor_span(view).begin) / dtype_bytes(view->dtype);
+          : open_offset + ((char *)view->data - tensor_span(view).begin) / dtype_bytes(view->dtype);
   descriptor->aligned =
       (void *)((uintptr_t)data - (uintptr_t)(descriptor->offset * dtype_bytes(view->dtype)));
   descriptor->allocated = descriptor->aligned;
@@ -416,10 +416,14 @@ static void activate(void *user) {
   const lockstep_program_t *program = activation->call.program;
   const DLTensor *arguments = activation->call.invocation->arguments;
   void **slot = activation->slots;
+  const lockstep_invocation_t *invocation = activation->call.invocation;
+  bool has_offset = invocation->struct_size > offsetof(lockstep_invocation_t, memref_offset);
+  int64_t open_offset = has_offset ? invocation->memref_offset : 0;
   for (size_t i = 0; i < program->argument_count; i++) {
     char *data =
         needs_unified_copy(activation, i) ? stage_in_unified(activation, i) : arguments[i].data;
-    slot = pack_argument(&program->params[i], &arguments[i], data, &activation->cells[i], slot);
+    slot = pack_argument(&program->params[i], &arguments[i], data, open_offset,
+                         &activation->cells[i], slot);
   }
   for (size_t i = 0; i < program->result_count; i++)
     *slot++ = &activation->cells[program->argument_count + i];

@@ -17,8 +17,9 @@ static bool only_asserts(MlirValue condition) {
   return true;
 }
 
-/* A maximum with a constant is a clamp. One of two values is mostly a reduction's, and goes both
- * ways on any input. A branch on a comparison is covered by that comparison. */
+/* A maximum with a constant is a clamp. So is one of two indices. One of two numbers is mostly
+ * a reduction's, and goes both ways on any input. A branch on a comparison is covered by that
+ * comparison. */
 static bool is_decision(MlirOperation op) {
   if (!op_place(op).file || !operand_count(op) || op_is(op_parent(op), "vector.mask")) return false;
   MlirValue first = op_operand(op, 0);
@@ -30,7 +31,8 @@ static bool is_decision(MlirOperation op) {
   if (op_is_any(op, "arith.select scf.if cf.cond_br"))
     return !is_comparison(defining_op(first)) && !is_literal(first);
   return op_in_dialects(op, "arith") && compares_values(op) &&
-         is_literal(first) != is_literal(op_operand(op, 1));
+         (is_literal(first) != is_literal(op_operand(op, 1)) ||
+          (!is_literal(first) && mlirTypeIsAIndex(type_of(first))));
 }
 
 static MlirValue build_equal(builder_t *b, MlirValue x, MlirValue y) {

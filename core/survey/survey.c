@@ -101,7 +101,7 @@ static void survey_layout(const param_t *param, lockstep_argument_survey_t *surv
   for (int d = 0; !param->dense && d < param->info.rank; d++) {
     bool is_free = param->strides[d] == LOCKSTEP_ANY_STRIDE;
     survey->strides[d] = is_free ? LOCKSTEP_DYNAMIC : param->strides[d];
-    survey->has_free_strides |= is_free;
+    survey->has_free_strides |= is_free || param->offset == LOCKSTEP_ANY_STRIDE;
   }
 }
 
@@ -123,10 +123,14 @@ static bool tests_specials(MlirOperation op) {
          is_plus_infinity(op_operand(op, 1));
 }
 
+static bool rounds(MlirOperation op) {
+  return op_is_any(op, "math.floor math.ceil math.round math.roundeven math.trunc arith.fptosi "
+                       "arith.fptoui tosa.floor tosa.ceil");
+}
+
 static bool decides(MlirOperation op) {
   if (compares_values(op)) return !mlirTypeIsAIndex(element_type(type_of(op_operand(op, 0))));
-  return op_is_any(op, "math.floor math.ceil math.round math.roundeven math.trunc arith.fptosi "
-                       "arith.fptoui arith.remf arith.bitcast tosa.floor tosa.ceil");
+  return rounds(op) || op_is_any(op, "arith.remf arith.bitcast");
 }
 
 static bool is_open_loop(MlirOperation op) {
@@ -171,6 +175,8 @@ static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
     survey->contractions += enclosing_op(op, "scf.for affine.for").ptr ? TYPICAL_ROUNDS : 1;
   survey->depth = (int32_t)max_i64(survey->depth, depth_of(op));
   survey->decides |= decides(op);
+  survey->rounds |= rounds(op);
+  survey->widens |= op_is(op, "arith.extf");
   survey->tests_specials |= tests_specials(op);
   survey->takes_roots |= op_is_any(op, "math.sqrt math.rsqrt tosa.rsqrt complex.abs");
   survey->exponentiates |= op_is_any(op, "math.exp math.exp2 tosa.exp linalg.softmax");

@@ -179,6 +179,31 @@ static bool draw_again(const wishes_t *wishes, const arrays_t *inputs, draw_t *d
   return repair_sizes(wishes, inputs, failure, draw);
 }
 
+static bool can_call(const wishes_t *wishes, lockstep_executable_t *executable,
+                     const draw_t *draw) {
+  listener_t listener = {.entry = wishes->entry};
+  lockstep_call_t quiet = listening_call(&listener, true);
+  quiet.visit_fault = NULL;
+  arrays_t inputs = {0};
+  outcome_t outcome = {0};
+  lockstep_error_t error;
+  bool can =
+      make_inputs(wishes, draw, true, &inputs, &error) == LOCKSTEP_OK &&
+      call_on_copies(wishes->entry, executable, &inputs, &quiet, &outcome, &error) == LOCKSTEP_OK;
+  outcome_free(&outcome);
+  arrays_free(&inputs);
+  return can;
+}
+
+/* After a call that worked. True if some size is now smaller. */
+static bool shrink_grown_sizes(const wishes_t *wishes, lockstep_executable_t *executable,
+                               draw_t *draw) {
+  bool has_changed = false;
+  for (bool works = true; tighten_repairs(draw, works); has_changed = true)
+    works = can_call(wishes, executable, draw);
+  return has_changed;
+}
+
 lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *executable,
                                listener_t *listener, bool quiet, draw_t *draw, arrays_t *inputs,
                                outcome_t *outcome, lockstep_error_t *error) {
@@ -194,6 +219,11 @@ lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *ex
     lockstep_call_t settings = listening_call(first == LOCKSTEP_OK ? listener : &others, quiet);
     status = call_on_copies(wishes->entry, executable, inputs, &settings, outcome, latest);
     faults_free(&others.faults);
+    if (status == LOCKSTEP_OK && shrink_grown_sizes(wishes, executable, draw)) {
+      outcome_free(outcome);
+      arrays_free(inputs);
+      continue;
+    }
     if (status == LOCKSTEP_OK) faults_free(&listener->faults);
     if (status == LOCKSTEP_OK) return status;
     if (first == LOCKSTEP_OK) first = status;

@@ -37,6 +37,9 @@ typedef enum {
   VALUES_SCALARS,   /* just the scalars are: a wrong shortcut, as for a factor of 0 or 1 */
   VALUES_HALVES,    /* exact ties: a wrong rounding or comparison */
   VALUES_ROWS,      /* zero, constant, sorted and masked rows; repeated indices */
+  VALUES_SHIFTED,   /* rows far to one side of 0: a running maximum that starts wrong */
+  VALUES_POWERS,    /* on and beside powers of two, where a trick for rounding breaks */
+  VALUES_TOP,       /* near the largest number: a sum before the widening */
   VALUES_SPARSE,    /* so few terms that even a 16-bit sum is exact */
   VALUES_SPIKES,    /* one term outweighs the rest: a dropped one, where nothing is exact */
   VALUES_TINY,      /* a missing or wrong epsilon */
@@ -81,7 +84,8 @@ typedef struct {
   size_t argument;
   int dim;
   int64_t size;
-  bool is_alone; /* the dimensions that were equal to it stay as they are */
+  bool is_alone;             /* the dimensions that were equal to it stay as they are */
+  int64_t too_small, enough; /* what is known of a size that was grown; 0 for none */
 } repair_t;
 enum { MOST_REPAIRS = 24 };
 
@@ -136,6 +140,9 @@ lockstep_shape_t *find_open_sizes(const wishes_t *wishes);
 /* repair.c: reads what a failed run-time check wanted, and adds a repair for it. */
 bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep_error_t *failure,
                   draw_t *draw);
+/* Halves the range in which each size that was grown could be the least that works. `works` says
+ * how the draw went as it is. False once all are known, and the draw has them. */
+bool tighten_repairs(draw_t *draw, bool works);
 /* Gives arguments of one rank the same shape, for a kernel that takes that for granted. */
 bool match_shapes(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw);
 

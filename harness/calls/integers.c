@@ -66,14 +66,16 @@ static int64_t draw_index(const integers_t *n, int64_t last) {
   return is_aimed(draw->values) ? draw_position(n, last) : between(n, 0, last);
 }
 
+static bool may_not_end(const filler_t *f) {
+  const lockstep_survey_t *spec = f->wishes->survey, *twin = f->wishes->twin_survey;
+  return !spec || spec->has_open_loops || (twin && twin->has_open_loops);
+}
+
 /* One value a trial, so each aimed trial takes another sort. */
 static int64_t draw_scalar(const integers_t *n) {
   enum { MOST_ROUNDS = 300 };
   const filler_t *f = n->f;
-  const lockstep_survey_t *surveys[] = {f->wishes->survey, f->wishes->twin_survey};
-  bool may_not_end =
-      !surveys[0] || surveys[0]->has_open_loops || (surveys[1] && surveys[1]->has_open_loops);
-  if (!is_aimed(f->draw->values) || may_not_end) return between(n, 1, min_i64(7, n->most));
+  if (!is_aimed(f->draw->values) || may_not_end(f)) return between(n, 1, min_i64(7, n->most));
   if (f->param.uses & LOCKSTEP_USED_AS_COUNT)
     return draw_position(n, min_i64(n->index_bound ? n->index_bound : MOST_ROUNDS, MOST_ROUNDS));
   if (f->draw->values == VALUES_CODES) { /* on the way past 31 bits, past 32, and anywhere */
@@ -103,6 +105,7 @@ static int64_t draw_f8(const integers_t *n, int64_t index) {
 }
 
 static int64_t draw_data(integers_t *n, int64_t index) {
+  enum { MOST_OFFSET = 1024 };
   static const int64_t ranges[VALUE_KINDS][2] = {[VALUES_INTEGERS] = {-3, 3},
                                                  [VALUES_POSITIVE] = {0, 100},
                                                  [VALUES_LARGE] = {-30000, 30000},
@@ -113,8 +116,17 @@ static int64_t draw_data(integers_t *n, int64_t index) {
                                                  [VALUES_HALVES] = {-8, 8},
                                                  [VALUES_TINY] = {0, 1}};
   filler_t *f = n->f;
+  /* Offsets into another argument, if the reference is there to refuse those that are not. */
+  uint32_t own_uses = lockstep_entry_argument(f->wishes->entry, f->argument)->uses;
+  if (own_uses & LOCKSTEP_USED_AS_COUNT && is_aimed(f->draw->values) && !may_not_end(f) &&
+      f->draw->narrowing == ANY_INTEGER)
+    return draw_position(n, min_i64(min_i64(n->index_bound, MOST_OFFSET), n->most));
   values_kind_t values = f->param.uses & LOCKSTEP_USED_AS_COUNT ? VALUES_POSITIVE : f->draw->values;
   if (values == VALUES_WIDE) return draw_wide(n);
+  if (values == VALUES_POWERS) { /* large, and nearly the same in all arguments */
+    random_t shared = random_split((random_t){~f->wishes->seed}, (uint64_t)index);
+    return random_between(&shared, 0, n->most / 2) + between(n, 0, 1);
+  }
   if (values == VALUES_CODES && f->param.bits <= 8) return next_code(n, index);
   if (values == VALUES_CODES) return draw_any_length(n) * (one_in(f, 4) ? -1 : 1);
   if (is_pattern(values)) return (int64_t)fmin(ceil(pattern_value(f, index)), (double)n->most / 2);

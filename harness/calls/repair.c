@@ -9,6 +9,7 @@ typedef struct {
   int64_t found, needed;
   int dim;        /* -1 if it is not known */
   bool is_access; /* an index was past the end, so `needed` is only the least that might do */
+  bool is_write;
 } complaint_t;
 
 static bool number_after(const char *message, const char *words, int64_t *out) {
@@ -32,6 +33,7 @@ static bool read_complaint(const char *message, complaint_t *out) {
   out->is_access = number_after(message, " index ", &out->needed) &&
                    number_after(message, " of dimension", &dim) &&
                    number_after(message, "whose size is", &out->found);
+  out->is_write = strstr(message, "a write at");
   out->dim = (int)dim;
   out->needed += out->needed < INT64_MAX;
   return out->is_access && out->needed > out->found;
@@ -44,15 +46,17 @@ static int times_repaired(const draw_t *draw, size_t argument, int dim) {
   return times;
 }
 
-/* The open dimension of this size that was repaired least often. An access is taken for a read,
- * since it is the inputs that have halos. */
+/* The open dimension of this size that was repaired least often. Inputs have halos. That an output
+ * is too short is believed only of a spec. */
 static bool find_dimension(const wishes_t *wishes, const arrays_t *inputs, const draw_t *draw,
                            const complaint_t *complaint, int64_t size, repair_t *out) {
   lockstep_shape_t *open = find_open_sizes(wishes);
   int fewest = MOST_REPAIRS;
   for (size_t i = 0; i < inputs->count; i++) {
     const DLTensor *array = &inputs->items[i]->dl_tensor;
-    if (complaint->is_access && lockstep_entry_argument(wishes->entry, i)->written) continue;
+    bool is_written = lockstep_entry_argument(wishes->entry, i)->written;
+    if (complaint->is_access && (complaint->is_write ? !is_written : is_written && !wishes->twin))
+      continue;
     for (int d = 0; d < array->ndim; d++) {
       bool matches = open[i].sizes[d] && array->shape[d] == size &&
                      (complaint->dim < 0 || complaint->dim == d);
@@ -72,11 +76,13 @@ bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep
   repair_t repair = {0};
   if (draw->repair_count == MOST_REPAIRS || !read_complaint(failure->message, &complaint))
     return false;
+  if (complaint.is_write && !wishes->twin) return false;
   if (find_dimension(wishes, inputs, draw, &complaint, complaint.found, &repair)) {
     /* A loop stops at its first bad index, and may want many more. So the steps grow. */
     int growths = complaint.is_access ? times_repaired(draw, repair.argument, repair.dim) : 0;
     if (growths == MOST_GROWTHS || complaint.needed > LARGEST_SIZE) return false;
     repair.size = complaint.needed + ((INT64_C(1) << (2 * growths)) - 1);
+    if (complaint.is_access) repair.too_small = complaint.needed - 1;
   } else if (!complaint.is_access &&
              find_dimension(wishes, inputs, draw, &complaint, complaint.needed, &repair)) {
     repair.size = complaint.found;
@@ -86,6 +92,36 @@ bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep
   if (repair.size < 0 || repair.size > LARGEST_SIZE) return false;
   draw->repairs[draw->repair_count++] = repair;
   return true;
+}
+
+static bool is_superseded(const draw_t *draw, int index) {
+  const repair_t *repair = &draw->repairs[index];
+  for (int later = index + 1; later < draw->repair_count; later++)
+    if (draw->repairs[later].argument == repair->argument &&
+        draw->repairs[later].dim == repair->dim)
+      return true;
+  return false;
+}
+
+/* A kernel may take its count from the size that was grown, so that must not be too large either.
+ */
+bool tighten_repairs(draw_t *draw, bool works) {
+  for (int i = 0; i < draw->repair_count; i++) {
+    repair_t *repair = &draw->repairs[i];
+    if (!repair->too_small || is_superseded(draw, i)) continue;
+    if (works)
+      repair->enough = repair->size;
+    else
+      repair->too_small = repair->size;
+    if (repair->enough - repair->too_small > 1) {
+      repair->size = (repair->enough + repair->too_small) / 2;
+      return true;
+    }
+    repair->size = repair->enough;
+    repair->too_small = 0;
+    works = true;
+  }
+  return false;
 }
 
 static bool has_size(const DLTensor *array, int64_t size) {
@@ -106,7 +142,8 @@ bool match_shapes(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw) 
     for (int d = 0; d < array->ndim && draw->repair_count < MOST_REPAIRS; d++)
       if (open[i].sizes[d] && !times_repaired(draw, i, d) && !has_size(first, array->shape[d]) &&
           !has_size(array, first->shape[d]))
-        draw->repairs[draw->repair_count++] = (repair_t){i, d, first->shape[d], false};
+        draw->repairs[draw->repair_count++] =
+            (repair_t){.argument = i, .dim = d, .size = first->shape[d]};
   }
   free(open);
   return draw->repair_count > before;

@@ -18,6 +18,9 @@ const char *values_name(values_kind_t values) {
       [VALUES_SCALARS] = "scalars on the modules' constants",
       [VALUES_HALVES] = "halves and ties",
       [VALUES_ROWS] = "zero, constant, sorted and masked rows",
+      [VALUES_SHIFTED] = "rows far from 0",
+      [VALUES_POWERS] = "values on and beside powers of two",
+      [VALUES_TOP] = "values near the largest",
       [VALUES_SPARSE] = "a few ones among zeros",
       [VALUES_SPIKES] = "one term that outweighs the rest",
       [VALUES_TINY] = "tiny values",
@@ -70,6 +73,12 @@ static void drop_unreachable(pool_t *pool, DLDataType dtype) {
   pool->count = kept;
 }
 
+static int largest_first(const void *a, const void *b) {
+  double x = ((const lockstep_constant_t *)a)->value, y = ((const lockstep_constant_t *)b)->value;
+  if (fabs(x) != fabs(y)) return fabs(x) < fabs(y) ? 1 : -1;
+  return (x > y) - (x < y);
+}
+
 static targets_t find_targets(const filler_t *f) {
   targets_t targets = {0};
   const lockstep_survey_t *surveys[] = {f->wishes->survey, f->wishes->twin_survey};
@@ -81,6 +90,8 @@ static targets_t find_targets(const filler_t *f) {
   drop_unreachable(&targets.scales, f->param.dtype);
   LIST_PUSH(&targets.thresholds, (lockstep_constant_t){.value = 0});
   LIST_PUSH(&targets.thresholds, (lockstep_constant_t){.value = 1});
+  qsort(targets.thresholds.items, targets.thresholds.count, sizeof *targets.thresholds.items,
+        largest_first);
   return targets;
 }
 
@@ -136,6 +147,24 @@ static double draw_half(filler_t *f) {
   return (double)random_between(&f->random, -PAST_A_BYTE, PAST_A_BYTE) / 2;
 }
 
+/* From a half to past 32 bits. */
+static double draw_beside_power(filler_t *f) {
+  double power = ldexp(1, (int)random_between(&f->random, -1, is_f16(f->param.dtype) ? 15 : 33));
+  double steps[] = {
+      0,  power * unit_roundoff(f->param.dtype), 2 * power * unit_roundoff(f->param.dtype), 0.5, 1,
+      1.5};
+  double step = steps[random_between(&f->random, 0, COUNT_OF(steps) - 1)];
+  return random_sign(f) * (power + random_sign(f) * step);
+}
+
+/* Past where exp is 0 or infinite in f32. In the second variant whole arguments are, with opposite
+ * signs, so that their products sum to such values. */
+static double shift_of_row(const filler_t *f, int64_t row) {
+  static const double shifts[] = {-200, 200, -30, -1000};
+  if (f->draw->variant) return f->argument % 2 ? -6 : 6;
+  return shifts[(size_t)row % COUNT_OF(shifts)];
+}
+
 /* ---- Any kind ---- */
 
 /* What stays the same along a row, or along all of a vector if the kind wants that. */
@@ -144,7 +173,8 @@ typedef struct {
   side_t side;
 } row_t;
 
-static row_t begin_row(filler_t *f, values_kind_t values, const targets_t *targets) {
+static row_t begin_row(filler_t *f, values_kind_t values, const targets_t *targets,
+                       int64_t number) {
   /* The roots of the usual epsilons, which go from 1e-5 to 1e-20. */
   static const int tiny_exponents[] = {-10, -14, -18, -22, -34};
   int reach = is_f16(f->param.dtype) ? 3 : 10;
@@ -158,6 +188,11 @@ static row_t begin_row(filler_t *f, values_kind_t values, const targets_t *targe
   if (values == VALUES_CONSTANTS) {
     row.target = pick_target(f, targets);
     row.side = one_in(f, 2) ? ON : (side_t)random_between(&f->random, 0, SIDES - 1);
+  }
+  /* Whole rows past each threshold in turn, the largest first, find a start that is too high. */
+  if (values == VALUES_CONSTANTS && f->draw->variant % 4 == 1 && number % 2 == 0) {
+    size_t turn = (size_t)(number / 2 + f->draw->variant / 4) % targets->thresholds.count;
+    row = (row_t){.target = targets->thresholds.items[turn].value, .side = BEYOND};
   }
   return row;
 }
@@ -182,6 +217,11 @@ static double draw_float(filler_t *f, values_kind_t values, const row_t *row, in
   case VALUES_SCALARS:
     if (f->array->ndim) break;
     return row->target;
+  case VALUES_SHIFTED: return shift_of_row(f, index / f->row_length) + random_bell(random);
+  case VALUES_POWERS: return draw_beside_power(f);
+  case VALUES_TOP:
+    if (!is_f16(dtype)) break;
+    return 0x1p15 * (1 + 0.99 * random_fraction(random));
   case VALUES_HALVES: return draw_half(f);
   case VALUES_HUGE: /* the others stay near 1, or the order of a product would decide its range */
     if ((size_t)f->draw->variant != f->argument)
@@ -223,7 +263,8 @@ static void fill_floats(filler_t *f) {
   int64_t count = number_count(f->array);
   row_t row = {0};
   for (int64_t i = 0; i < count; i++) {
-    if (is_restless || i % f->row_length == 0) row = begin_row(f, values, &targets);
+    if (is_restless || i % f->row_length == 0)
+      row = begin_row(f, values, &targets, i / f->row_length);
     set_float(f->array, i, keep_to_range(f, scale * draw_float(f, values, &row, i), is_whole));
   }
   LIST_FREE(&targets.thresholds);

@@ -158,11 +158,24 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool po
 
 static const char *name_trial(const wishes_t *wishes, const trial_plan_t *plan) {
   if (plan->layout == FAR_APART) return "strides that reach past 2^31 elements";
-  if (plan->layout != DENSE) return "strides that leave gaps";
+  if (plan->layout != DENSE) return "an offset, and strides that leave gaps";
   if (plan->draw.aliases) return "an output in place of an input";
   if (plan->poisons_unread) return "NaN where the reference does not look";
   if (makes_any(wishes)) return values_name(plan->draw.values);
   return wishes->given.count ? "the given inputs" : "no inputs";
+}
+
+/* An access out of bounds may only mean that the sizes are related in a way that was not found. */
+static void note_drawn_sizes(const wishes_t *wishes, const trial_t *trial, report_t *report) {
+  if (!report->faults.count || !same_string(report->faults.items[0].kind, "out-of-bounds") ||
+      !has_open_sizes(wishes))
+    return;
+  char *types = input_types(trial);
+  add_note(report,
+           "this was in (%.200s); if the function is not meant for such sizes, say which with "
+           "--shape and --assume",
+           types ? types : "");
+  free(types);
 }
 
 static lockstep_status_t run_planned(checker_t *c, const wishes_t *wishes, const trial_plan_t *plan,
@@ -179,6 +192,7 @@ static lockstep_status_t run_planned(checker_t *c, const wishes_t *wishes, const
   }
   report->head.trials += status == LOCKSTEP_OK && (trial.is_judged || is_finding(report));
   if (is_finding(report)) {
+    note_drawn_sizes(wishes, &trial, report);
     if (c->reference_survey->has_state && report->head.trials > 1)
       add_note(report, "the function keeps state, and this was call %d", report->head.trials);
     report->failing_inputs = trial.inputs;

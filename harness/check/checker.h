@@ -273,6 +273,7 @@ double *reach_of_own_errors(const trial_t *trial, output_t output);
 bool find_systematic_error(const trial_t *trial, output_t output, text_t *how);
 
 /* judge.c */
+char *input_types(const trial_t *trial); /* the caller frees it */
 void judge_trial(checker_t *c, trial_t *trial, report_t *report);
 
 /* evidence.c */

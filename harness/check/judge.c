@@ -15,7 +15,7 @@ const DLTensor *output_in(const trial_t *trial, const answer_t *answer, output_t
   return array ? &array->dl_tensor : NULL;
 }
 
-static char *input_types(const trial_t *trial) {
+char *input_types(const trial_t *trial) {
   text_t text = {0};
   LIST_EACH (input, trial->inputs) {
     if (text.size) text_printf(&text, ", ");

@@ -7,6 +7,8 @@
 
 /* ---- Gaps ---- */
 
+enum { OFFSET = 16 }; /* elements before the first, which keeps it aligned */
+
 /* Each free stride goes past all the others, with a gap. A row's gap keeps the next row aligned.
  * Returns how many elements the view spans. */
 static int64_t spread_out(const lockstep_argument_survey_t *type, layout_kind_t layout,
@@ -40,15 +42,17 @@ static lockstep_status_t copy_with_gaps(lockstep_backend_t *backend, const DLTen
                                         int64_t span, view_t *view, DLManagedTensor **out,
                                         lockstep_error_t *error) {
   DLManagedTensor *flat = NULL;
+  int64_t lead = OFFSET * dtype_bytes(dense->dtype);
+  span += OFFSET;
   TRY(lockstep_buffer_create(NULL, dense->dtype, 1, &span, &flat, error));
   memset(flat->dl_tensor.data, dense->dtype.code == LOCKSTEP_DL_BOOL ? 1 : unwritten_byte(1),
          tensor_bytes(&flat->dl_tensor));
-  view->tensor.data = flat->dl_tensor.data;
+  view->tensor.data = (char *)flat->dl_tensor.data + lead;
   lockstep_status_t status = lockstep_buffer_copy(NULL, &view->tensor, dense, NULL, error);
   if (status == LOCKSTEP_OK) status = copy_array(backend, &flat->dl_tensor, out, error);
   lockstep_buffer_destroy(flat);
   TRY(status);
-  view->tensor.data = (*out)->dl_tensor.data;
+  view->tensor.data = (char *)(*out)->dl_tensor.data + lead;
   view->tensor.device = (*out)->dl_tensor.device;
   return LOCKSTEP_OK;
 }
@@ -126,6 +130,7 @@ lockstep_status_t call_with_gaps(const checker_t *c, const side_t *side, layout_
     }
   }
   lockstep_call_t call = *settings;
+  call.memref_offset = OFFSET;
   call.arguments = arguments;
   call.argument_count = inputs->count;
   call.results = outcome->results.items;

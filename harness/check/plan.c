@@ -142,6 +142,13 @@ static void add_aimed_values(planner_t *p) {
     add(p, VALUES_WIDE, SIZES_MODEST)->draw.variant = variant;
   if (p->has_indices) add_variants(p, VALUES_OUTSIDE, 2);
   add_huge_values(p);
+  const lockstep_survey_t *spec = c->reference_survey;
+  if (spec->exponentiates) add_variants(p, VALUES_SHIFTED, spec->contractions ? 2 : 1);
+  if (!spec->contractions && !spec->exponentiates && !spec->has_open_loops &&
+      !c->check.has_tolerance) {
+    if (spec->rounds || (p->has_integers && !p->has_floats)) add_variants(p, VALUES_POWERS, 1);
+    if (spec->widens && p->has_floats) add_variants(p, VALUES_TOP, 1);
+  }
   if (c->reference_survey->contractions)
     add(p, VALUES_ORDINARY, SIZES_MODEST)->draw.scales_weights = !p->is_deep;
   bool tests_specials = c->reference_survey->tests_specials || c->candidate_survey->tests_specials;
@@ -195,6 +202,8 @@ static void add_aimed_sizes(planner_t *p) {
   add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, PAST_ANY_BLOCK);
   if (!p->c->reference_survey->contractions) { /* its square is past 32 bits */
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, PAST_16_BITS);
+    if (p->decides) add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, PAST_16_BITS);
+    if (p->decides) add_size(p, VALUES_POSITIVE, SIZES_TARGET_LAST, PAST_16_BITS);
     if (count_open_sizes(p->wishes) > 1)
       add_size(p, VALUES_INTEGERS, SIZES_TARGET_FIRST, PAST_16_BITS);
   }

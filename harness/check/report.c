@@ -104,6 +104,8 @@ static void append_worst(text_t *text, const mismatch_t *m, const char *referenc
 /* Only the first is shown whole, so that the report fits a screen. */
 static void append_mismatches(text_t *text, const report_t *report, const char *reference) {
   enum { MOST_SHOWN = 4 };
+  /* Beside "spec", "ref" would read as the reference. */
+  bool is_ambiguous = same_string(reference, "spec") && same_string(report->head.candidate, "ref");
   const char *candidate = report->head.candidate;
   if (report->testimony.accuses_reference) {
     reference = "ref";
@@ -122,7 +124,7 @@ static void append_mismatches(text_t *text, const report_t *report, const char *
     text_printf(text,
                 "  %s (%s): %" PRId64 " of %" PRId64 " elements differ. The worst is at %s%s\n",
                 m->output, m->type, m->comparison.wrong, m->elements, m->position, i ? "" : ":");
-    if (!i) append_worst(text, m, reference, m->is_on_ref ? "kernel" : candidate);
+    if (!i) append_worst(text, m, reference, m->is_on_ref || is_ambiguous ? "kernel" : candidate);
   }
   if (report->mismatches.count > MOST_SHOWN)
     text_printf(text, "  and %zu more, which --json lists\n",

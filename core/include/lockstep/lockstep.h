@@ -433,6 +433,9 @@ typedef struct {
   bool unverified;                        /* leave this call out of `verify` */
   lockstep_note_visitor_t visit_note;     /* hears what the GPU model has to say; may be NULL */
   lockstep_witness_t *witness;            /* may be NULL */
+  /* The offset that a memref gets if its type leaves that open. Its base is then this many elements
+   * before its data, which shows code that ignores the offset. */
+  int64_t memref_offset;
 } lockstep_call_t;
 #define LOCKSTEP_CALL_INIT {.struct_size = sizeof(lockstep_call_t)}
 

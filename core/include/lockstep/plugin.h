@@ -81,6 +81,7 @@ struct lockstep_invocation {
   lockstep_print_visitor_t visit_printed;
   lockstep_note_visitor_t visit_note;
   lockstep_witness_t *witness;
+  int64_t memref_offset; /* as in lockstep_call_t; a backend may ignore it */
 };
 
 /* What nvgpu.tma.create.descriptor makes, once the core has held it against the hardware's rules.

@@ -28,7 +28,8 @@ typedef struct {
   /* For integers that are compared with a position, such as lengths and labels, the largest that
    * makes sense, or LOCKSTEP_DYNAMIC. Else 0. */
   int64_t largest_position;
-  /* For a memref with a layout of its own: its strides, with LOCKSTEP_DYNAMIC for a free one. */
+  /* For a memref whose type leaves a stride or its offset open: its strides, with LOCKSTEP_DYNAMIC
+   * for a free one. */
   bool has_free_strides;
   int64_t strides[LOCKSTEP_MAX_RANK];
 } lockstep_argument_survey_t;
@@ -41,6 +42,8 @@ typedef struct {
   int32_t contractions;   /* one in a loop counts as several */
   int32_t depth;          /* the most loops of a dynamic length that one op is in */
   bool decides;           /* it compares values, or rounds them to integers */
+  bool rounds;            /* floats to integers */
+  bool widens;            /* floats */
   bool tests_specials;    /* for NaN or infinity, other than for a mask of -inf */
   bool takes_roots;       /* as a norm does */
   bool exponentiates;     /* as a softmax does */
