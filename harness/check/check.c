@@ -139,7 +139,9 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool po
   if (poisons_unread && !poison_unread(c, wishes, trial))
     add_note(report, "no input element was found that the reference leaves unread");
   status = run_candidate(c, trial, report, error);
-  if (refit_sizes(wishes, status, error, &trial->draw)) {
+  /* A kernel may need round sizes, or small ones. One that needs them equal is not its spec. */
+  bool may_refit = trial->draw.fit == FIT_AS_DRAWN || is_refused_launch(status, error);
+  if (may_refit && refit_sizes(wishes, status, error, &trial->draw)) {
     trial_free(trial);
     return run_trial(c, wishes, poisons_unread, trial, report, error);
   }

@@ -55,6 +55,17 @@ static void related_sizes_are_found(void **state UNUSED) {
                 write_file("kernel.mlir", modules[i]));
 }
 
+static void sizes_are_not_bent_to_suit_the_kernel(void **state UNUSED) {
+  const char *module =
+      "!x = tensor<?x?xf32>\nfunc.func @f(%%x: !x) -> !x {\n"
+      "  %%c0 = arith.constant %d : index\n  %%c1 = arith.constant 1 : index\n"
+      "  %%rows = tensor.dim %%x, %%c0 : !x\n  %%columns = tensor.dim %%x, %%c1 : !x\n"
+      "  %%e = tensor.empty(%%rows, %%columns) : !x\n"
+      "  %%y = linalg.abs ins(%%x : !x) outs(%%e : !x) -> !x\n  return %%y : !x\n}";
+  assert_says(2, "must equal", "%s --against '%s'", check_of(format(module, 1)),
+              write_file("spec.mlir", format(module, 0)));
+}
+
 static const char *asserting(const char *condition) {
   return check_of(format("func.func @f(%%x: tensor<?xf32>) -> tensor<?xf32> {\n"
                          "  %%c0 = arith.constant 0 : index\n  %%c48 = arith.constant 48 : index\n"
@@ -96,6 +107,6 @@ static void a_budget_that_runs_out_is_no_fault(void **state UNUSED) {
 
 RUN_TESTS(TEST(nothing_compared_is_inconclusive), TEST(a_constant_or_a_time_is_no_evidence),
           TEST(sizes_stay_modest_at_a_high_rank), TEST(related_sizes_are_found),
-          TEST(an_assertion_is_a_precondition),
+          TEST(sizes_are_not_bent_to_suit_the_kernel), TEST(an_assertion_is_a_precondition),
           TEST(a_block_as_long_as_the_data_gets_sizes_that_launch),
           TEST(a_budget_that_runs_out_is_no_fault))
