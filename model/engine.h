@@ -54,6 +54,10 @@ model_warp_t *model_meet_warpgroup(model_warp_t *warp, const model_site_t *site)
 /* Orders the accesses of lanes that have met. No other collective does. */
 void model_sync_lanes(model_warp_t *warp, uint32_t lanes);
 
+/* A shuffle passes on what atomics have acquired: one lane acquires for its warp in NVIDIA's
+ * cooperative groups, and the others cannot get ahead of the value that it sends them. */
+void model_share_acquired(model_warp_t *warp, uint32_t lanes);
+
 typedef enum { MODEL_BUTTERFLY, MODEL_UP, MODEL_DOWN, MODEL_INDEX } model_shuffle_t;
 /* The lane that `lane` reads, or -1 for its own value. The operands are those of shfl.sync. */
 static inline int model_shuffle_source(model_shuffle_t mode, int lane, uint32_t distance,

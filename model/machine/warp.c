@@ -60,6 +60,17 @@ void model_sync_lanes(model_warp_t *warp, uint32_t lanes) {
   gathering_clear(&gathering);
 }
 
+void model_share_acquired(model_warp_t *warp, uint32_t lanes) {
+  if (!warp->cluster->shadow || !warp->cluster->grid->kernel->acquires) return;
+  model_gathering_t all = {0};
+  FOR_EACH_LANE (lane, lanes) {
+    const model_thread_t *thread = &warp->threads[lane];
+    gathering_add_knowledge(&all, thread,
+                            (model_knowledge_t){.edges = thread->history.knowledge.edges});
+  }
+  FOR_EACH_LANE (lane, lanes) warp->threads[lane].history.knowledge.edges = all.knowledge.edges;
+}
+
 uint32_t model_vote(model_vote_t mode, uint32_t lanes, uint32_t ayes) {
   ayes &= lanes;
   switch (mode) {

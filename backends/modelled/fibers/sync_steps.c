@@ -53,6 +53,7 @@ static void shuffle(fiber_thread_t *thread, uint32_t members, uint64_t value, ui
   slots_of(thread)[SOURCE] = (uint64_t)(source >= 0 ? source : own);
 
   uint32_t met = fiber_meet(thread, members);
+  model_share_acquired(thread->warp, met);
   fiber_thread_t *lanes = lanes_of(thread);
   FOR_EACH_LANE (lane, met) {
     uint64_t *slots = slots_of(&lanes[lane]);

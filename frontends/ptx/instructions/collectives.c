@@ -56,6 +56,7 @@ static void take_offers(ptx_warp_t *w, const ptx_instruction_t *in, uint32_t gro
 
 static PTX_STEP(finish_shuffle) {
   enum { OFFER = 3 };
+  model_share_acquired(w->model, lanes);
   offers_t offers = {0};
   if (lanes != MODEL_ALL_LANES) memset(offers.values, MODEL_POISON_BYTE, sizeof offers.values);
   FOR_EACH_GROUP(group, giver, lanes) {
