@@ -14,6 +14,7 @@
 #include <lockstep/lockstep.h>
 
 #define MODEL_POISON_BYTE 0xFF /* what fresh GPU memory holds: a NaN in every float format */
+#define MODEL_POISON_WORD 0xFFFFFFFFU
 
 /* ---- Sites: the instructions that involve the model ---- */
 

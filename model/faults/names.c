@@ -110,6 +110,8 @@ static const model_allocation_t *find_allocation(const model_launch_t *launch, u
   return nearby;
 }
 
+enum { NEAR_NULL_BYTES = 1 << 20 };
+
 model_location_t names_locate_from(const model_thread_t *thread, uintptr_t home,
                                    uintptr_t address) {
   if (model_is_shared(model_cluster_of(thread), home)) return locate_shared(thread, home, address);
@@ -117,7 +119,7 @@ model_location_t names_locate_from(const model_thread_t *thread, uintptr_t home,
   const model_allocation_t *allocation = find_allocation(model_grid_of(thread)->launch, home);
   if (!allocation) {
     /* Other addresses differ from run to run. */
-    if (address < PAGE_BYTES * PAGE_BYTES) {
+    if (address < NEAR_NULL_BYTES) {
       snprintf(location.buffer, sizeof location.buffer, "a null pointer");
       name_byte(&location, (int64_t)address);
     } else {

@@ -392,7 +392,8 @@ void shadow_touch(const touch_t *touch, const region_t *region, uintptr_t addres
   shadow_page_t *held = NULL;
   for (size_t done = 0, part = 0; done < (size_t)bytes; done += part) {
     shadow_page_t *page = region_page(region, address + done);
-    part = (size_t)min_i64(bytes - (int64_t)done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+    part = (size_t)min_i64(bytes - (int64_t)done,
+                           PAGE_BYTES - (int64_t)((address + done) % PAGE_BYTES));
     held = move_lock(needs_locks, held, page);
     const uint8_t *value = touch->value ? touch->value + done : NULL;
     is_sound = visit_any(&v, page, address + done, part, value, is_sound);

@@ -190,7 +190,7 @@ static void retire(model_machine_t *machine, model_cluster_t *cluster) {
 static bool is_hopeless(const model_machine_t *machine) {
   const model_grid_t *grid = machine->grid;
   int64_t threads = (int64_t)machine->resident * grid->cluster_blocks * grid->block_threads;
-  return machine->quiet > POLLS_BEFORE_DEADLOCK + 2 * POLLS_BEFORE_COMPANY * threads;
+  return machine->quiet > POLLS_BEFORE_DEADLOCK + threads * 2 * POLLS_BEFORE_COMPANY;
 }
 
 static void give_up(model_machine_t *machine) {

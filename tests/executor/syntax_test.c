@@ -89,6 +89,7 @@ static void mutants_are_refused_or_run_safely(void **state UNUSED) {
   const char *asked = getenv("LOCKSTEP_FUZZ_ROUNDS");
   uint64_t rounds = asked ? strtoull(asked, NULL, 10) : 3000;
   glob_t files = find_kernel_files();
+  if (!files.gl_pathc) return;
   text_t *seeds = NEW_ARRAY(text_t, files.gl_pathc);
   for (size_t i = 0; i < files.gl_pathc; i++)
     assert_true(text_read_file(&seeds[i], files.gl_pathv[i]));

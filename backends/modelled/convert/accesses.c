@@ -204,7 +204,7 @@ static MlirValue check_box(builder_t *b, converter_t *c, step_site_t site, const
   if (alignment < 2 && !c->table->finds_faults) return allowed;
   MlirValue address = build_address(b, box->memref, (values_t){box->index, (size_t)rank_of(type)});
   allowed = check_alignment(b, c, site, address, alignment, build_and(b, allowed, box->active));
-  site.described.bytes = count * element;
+  site.described.bytes = (int32_t)(count * element);
   if (c->table->finds_faults && site.described.bytes)
     allowed =
         build_watch(b, c, site, address, box->stored, needs_watching(b, c, box->memref), allowed);
@@ -388,7 +388,7 @@ static void instrument_pointer_access(converter_t *c, MlirOperation op) {
   int pointer = op_is(op, "llvm.store");
   MlirType type = type_of(op_is(op, "llvm.load") ? op_result(op, 0) : op_operand(op, !pointer));
   step_site_t site = describe_access(op, !op_is(op, "llvm.load"));
-  site.described.bytes = mlirTypeIsALLVMPointerType(type) ? 8 : type_bytes(type);
+  site.described.bytes = mlirTypeIsALLVMPointerType(type) ? 8 : (int32_t)type_bytes(type);
   MlirValue address = pointer_to_index(&b, op_operand(op, pointer)), allowed = build_bool(&b, true);
   allowed = check_alignment(&b, c, site, address,
                             op_int_attr(op, "alignment", site.described.bytes), allowed);
@@ -405,7 +405,7 @@ static void register_private_buffer(converter_t *c, MlirOperation alloca) {
   MlirValue buffer = op_result(alloca, 0);
   step_site_t site = site_of(alloca, step_private_buffer);
   site.text = type_string(type_of(buffer));
-  site.described.bytes = max_i64(type_bytes(element_type(type_of(buffer))), 1);
+  site.described.bytes = (int32_t)max_i64(type_bytes(element_type(type_of(buffer))), 1);
   MlirValue bytes = ix(&b, site.described.bytes);
   for (int d = 0; d < rank_of(type_of(buffer)); d++)
     bytes = ix_mul(&b, bytes, build_dim(&b, buffer, d));

@@ -117,7 +117,7 @@ static bool describe_matrix_op(MlirOperation op, step_site_t *site) {
   MlirType type = type_of(result_count(op) ? op_result(op, 0) : op_operand(op, 0));
   read_matrix(type, &a);
   site->product = (model_product_t){.m = a.rows, .n = a.columns};
-  site->described.bytes = type_bytes(element_type(as_fragment(type)));
+  site->described.bytes = (int32_t)type_bytes(element_type(as_fragment(type)));
   site->described.role = result_count(op) ? MODEL_READS : MODEL_WRITES;
   site->number = op_int_attr(op, "leadDimension", 0);
   site->flag = op_has_attr(op, "transpose");

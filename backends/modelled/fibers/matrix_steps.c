@@ -53,13 +53,11 @@ STEP(store_matrix) { move_tiles(thread, site, site->groups[1].count); }
 static void multiply(fiber_thread_t *thread, const model_product_t *p, bool is_subgroup_matrix) {
   enum { A, B, C };
   if (!fiber_meet_whole_warp(thread)) return;
-  model_mma_t operands = {.a = {MODEL_LEFT, p->m, p->k, model_format_bits(p->a)},
-                          .b = {MODEL_RIGHT, p->k, p->n, model_format_bits(p->b)},
-                          .c = {MODEL_SUMS, p->m, p->n, model_format_bits(p->c)}};
-  if (is_subgroup_matrix)
-    operands.a.layout = operands.b.layout = MODEL_SUMS;
-  else
-    operands.a.is_packed = operands.b.is_packed = operands.c.is_packed = true;
+  bool packs = !is_subgroup_matrix;
+  model_mma_t operands = {.a = {MODEL_LEFT, p->m, p->k, model_format_bits(p->a), packs, NULL},
+                          .b = {MODEL_RIGHT, p->k, p->n, model_format_bits(p->b), packs, NULL},
+                          .c = {MODEL_SUMS, p->m, p->n, model_format_bits(p->c), packs, NULL}};
+  if (is_subgroup_matrix) operands.a.layout = operands.b.layout = MODEL_SUMS;
   read_fragment(&operands.a, &thread->registers[A], thread, A);
   read_fragment(&operands.b, &thread->registers[B], thread, B);
   read_fragment(&operands.c, &thread->registers[C], thread, C);

@@ -57,7 +57,7 @@ static void shuffle(fiber_thread_t *thread, uint32_t members, uint64_t value, ui
   fiber_thread_t *lanes = lanes_of(thread);
   FOR_EACH_LANE (lane, met) {
     uint64_t *slots = slots_of(&lanes[lane]);
-    slots[RESULT] = MODEL_POISON_BYTE * 0x01010101U;
+    slots[RESULT] = MODEL_POISON_WORD;
     if (met >> slots[SOURCE] & 1) slots[RESULT] = slots_of(&lanes[slots[SOURCE]])[OFFER];
   }
 }

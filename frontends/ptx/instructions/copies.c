@@ -110,7 +110,7 @@ static model_bulk_t describe_bulk(const ptx_warp_t *w, const ptx_instruction_t *
                        .from = address_of(w, in, FROM, lane),
                        .is_from_shared = in->addresses[FROM].space != PTX_GLOBAL,
                        .reduces = in->choice != NO_REDUCTION,
-                       .reduction = (model_reduction_t)in->choice,
+                       .reduction = (model_reduction_t)max_i64(in->choice, 0),
                        .element = ptx_model_element(in->type)};
   if (!is_load(in)) return copy;
   int mask = in->addresses[MBARRIER].word + 2;
@@ -228,7 +228,7 @@ static PTX_STEP(step_async_store) {
                          .is_from_registers = true,
                          .mbarrier = address_of(w, in, ITS_MBARRIER, lane),
                          .reduces = in->choice != NO_REDUCTION,
-                         .reduction = (model_reduction_t)in->choice,
+                         .reduction = (model_reduction_t)max_i64(in->choice, 0),
                          .element = ptx_model_element(in->type)};
     model_bulk_load(ptx_thread(w, lane), in->site, &copy);
   }

@@ -77,7 +77,7 @@ static double apply(const ptx_arithmetic_t *op, double a, double b, double c) {
   case SINE: return sin(a);
   case COSINE: return cos(a);
   case LOGARITHM: return log2(a);
-  case EXPONENTIAL: return exp2(a);
+  case EXPONENTIAL: return exp2f((float)a);
   case TANH: return tanh(a);
   default: return extreme(op, a, b);
   }

@@ -3,6 +3,7 @@
 #include "frontends/ptx/compile/decoder.h"
 
 #include <math.h>
+#include <stdio.h>
 
 static uint64_t argument(const ptx_warp_t *w, const ptx_call_t *call, uint32_t lane, uint32_t i) {
   uint64_t bits = 0;
@@ -235,7 +236,7 @@ bool ptx_decode_library_call(ptx_decoder_t *d, const ptx_function_t *callee) {
   if (!starts_with(name, prefix)) return false;
   d->in.control = PTX_PLAIN;
   char stem[64] = {0};
-  strncat(stem, name + strlen(prefix), sizeof stem - 1);
+  snprintf(stem, sizeof stem, "%s", name + strlen(prefix));
   if (find_mathematics(&d->in, stem, PTX_F64)) return true;
   if (!ends_with(stem, "f")) return false;
   stem[strlen(stem) - 1] = '\0';

@@ -115,7 +115,7 @@ static model_mma_t arrange(const ptx_instruction_t *in, uint32_t *const *planes)
 /* A sum is undefined if its accumulator is, or anything in its row of A or its column of B. */
 static void track_product(ptx_warp_t *w, const ptx_instruction_t *in) {
   enum { MATRIX_WORDS = 8 << 10 };
-  uint32_t flags[MOST_PLANES][MODEL_LANES], *planes[MOST_PLANES] = {0};
+  uint32_t flags[MOST_PLANES][MODEL_LANES] = {0}, *planes[MOST_PLANES] = {0};
   ptx_slot_t like = {0};
   for (int i = 0; i < in->word_count; i++) {
     uint32_t undefined = i < in->result_count ? 0 : ptx_undefined(w, in->words[i]);
@@ -293,8 +293,7 @@ static void mark_undefined_rows(ptx_warp_t *w, const ptx_instruction_t *in, uint
   for (int tile = 0; tile < in->result_count; tile++) {
     uint32_t own = rows >> 8 * tile, undefined = 0;
     for (int lane = 0; lane < MODEL_LANES; lane++)
-      undefined |= (uint32_t)(in->choice ? (own >> lane % 4 * 2 & 3) == 3 : own >> lane / 4 & 1)
-                   << lane;
+      undefined |= (in->choice ? (own >> lane % 4 * 2 & 3) == 3 : own >> lane / 4 & 1) << lane;
     ptx_set_undefined(w, in->words[tile], undefined, undefined, like);
   }
 }

@@ -75,7 +75,7 @@ static PTX_STEP(step_load) {
   if (access.undefined) mark_undefined(w, in, access.undefined & allowed, addresses);
   if (local) allowed |= load_locally(w, in, local, addresses);
   for (int i = 0; allowed != lanes && i < in->result_count; i++)
-    ptx_fill_plane(ptx_result(w, in, i), MODEL_POISON_BYTE * 0x01010101U, lanes & ~allowed);
+    ptx_fill_plane(ptx_result(w, in, i), MODEL_POISON_WORD, lanes & ~allowed);
 }
 
 /* A kernel's parameter, at offset `number`, which is known to be inside. */

@@ -42,7 +42,7 @@ INLINE uint32_t choose(bool condition, uint32_t a, uint32_t b) {
   uint32_t mask = -(uint32_t)condition;
   return (a & mask) | (b & ~mask);
 }
-INLINE bool is_nan(uint32_t bits) { return (int32_t)(bits & ~SIGN) > 0x7F800000; }
+INLINE uint32_t is_nan(uint32_t bits) { return (int32_t)(bits & ~SIGN) > 0x7F800000; }
 INLINE uint32_t single(float value) {
   return choose(is_nan(float_bits(value)), F32_NAN, float_bits(value));
 }
@@ -216,8 +216,8 @@ INLINE uint32_t shift_right(uint32_t a, uint32_t count) {
   X(rcp_f32, 1, 1, 0, 0, "rcp.rn.f32 rcp.approx.f32", single(1 / F(a)))                            \
   X(rcp_ftz, 1, 1, 0, 0, "rcp.approx.ftz.f32", flush(single(1 / F(flush(a)))))                     \
   X(sqrt_f32, 1, 1, 0, 0, "sqrt.rn.f32 sqrt.approx.f32", single(sqrtf(F(a))))                      \
-  X(ex2_f32, 1, 1, 0, 0, "ex2.approx.f32", single((float)exp2(F(a))))                              \
-  X(ex2_ftz, 1, 1, 0, 0, "ex2.approx.ftz.f32", flush(single((float)exp2(F(flush(a))))))            \
+  X(ex2_f32, 1, 1, 0, 0, "ex2.approx.f32", single(exp2f(F(a))))                              \
+  X(ex2_ftz, 1, 1, 0, 0, "ex2.approx.ftz.f32", flush(single(exp2f(F(flush(a))))))            \
   X(neg_f32, 1, 1, 0, 0, "neg.f32", a ^ SIGN)                                                      \
   X(abs_f32, 1, 1, 0, 0, "abs.f32", a & ~SIGN)                                                     \
   X(min_f32, 1, 1, 1, 0, "min.f32", extreme(a, b, false, false))                                   \
