@@ -7,7 +7,8 @@ static void tuned_code_has_the_bits_of_level_0(void **state) {
   for (size_t i = 0; (line = directive(path, "CHECK", i)); i++) {
     process_t check = run_lockstep("check '%s' --backend ref --json %.*s", path,
                                    (int)(strstr(line, "=>") - line), line);
-    assert_exit(check, 0);
+    /* With no launch there is no element to compare, which is inconclusive. */
+    assert_exit(check, ends_with(line, "=>") ? 4 : 0);
     assert_true(json_is_true(json_object_get(json_of(check), "bit_identical")));
   }
 }
