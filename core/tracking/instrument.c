@@ -18,7 +18,7 @@ typedef struct {
   MlirOperation op;
   MlirType operand, result;
   bool adds_for_bits;
-} site_t;
+} tracked_site_t;
 
 /* Adding a large number and reading the bits is a way to round. */
 static bool adds_for_bits(MlirOperation op) {
@@ -128,7 +128,7 @@ static bool only_selects_floats(MlirValue condition) {
   return true;
 }
 
-static MlirValue track_lane(builder_t *b, const site_t *site, values_t operands) {
+static MlirValue track_lane(builder_t *b, const tracked_site_t *site, values_t operands) {
   MlirOperation op = site->op;
   MlirValue x = operands.items[0], y = operands.items[operands.count > 1];
   MlirType result = element_type(type_of(op_result(op, 0)));
@@ -170,7 +170,7 @@ static MlirValue track_select_lane(builder_t *b, values_t operands) {
   return build_tracked(b, "either", f64(b), VALUES(chosen, build_select(b, condition, y, x), tie));
 }
 
-static MlirValue track_lanes(builder_t *b, const site_t *site) {
+static MlirValue track_lanes(builder_t *b, const tracked_site_t *site) {
   MlirOperation op = site->op;
   value_list_t operands = op_operands(op), results = {0}, lanes[MAX_OPERANDS + 2] = {0};
   bool selects = op_is(op, "arith.select");
@@ -191,7 +191,7 @@ static MlirValue track_lanes(builder_t *b, const site_t *site) {
   return result;
 }
 
-static MlirValue track_constant(builder_t *b, const site_t *site) {
+static MlirValue track_constant(builder_t *b, const tracked_site_t *site) {
   MlirType type = type_of(op_result(site->op, 0));
   MlirOperation plain =
       rebuild_op(b, site->op, NO_VALUES, TYPES(with_element_type(type, site->result)));
@@ -202,7 +202,7 @@ static MlirValue track_constant(builder_t *b, const site_t *site) {
   return result;
 }
 
-static MlirValue track_global(const site_t *site) {
+static MlirValue track_global(const tracked_site_t *site) {
   builder_t b = builder_at_start(enclosing_op(site->op, "func.func llvm.func"));
   MlirType type = type_of(op_result(site->op, 0)),
            plain_type = with_element_type(type, site->result);
@@ -222,7 +222,7 @@ static MlirValue combine(builder_t *b, const char *kind, MlirType format, MlirVa
   return build_tracked(b, name, format, VALUES(x, y));
 }
 
-static MlirValue track_reduction(builder_t *b, const site_t *site) {
+static MlirValue track_reduction(builder_t *b, const tracked_site_t *site) {
   value_list_t lanes = build_scalars(b, op_operand(site->op, 0));
   if (operand_count(site->op) > 1) LIST_PUSH(&lanes, op_operand(site->op, 1));
   MlirValue total = lanes.items[0];
@@ -232,7 +232,7 @@ static MlirValue track_reduction(builder_t *b, const site_t *site) {
   return total;
 }
 
-static MlirValue track_atomic(builder_t *b, const site_t *site) {
+static MlirValue track_atomic(builder_t *b, const tracked_site_t *site) {
   value_list_t operands = op_operands(site->op);
   values_t indices = {operands.items + 2, operands.count - 2};
   MlirValue old = build_load(b, operands.items[1], indices), next = operands.items[0];
@@ -243,7 +243,7 @@ static MlirValue track_atomic(builder_t *b, const site_t *site) {
   return old;
 }
 
-static void track_site(const site_t *site) {
+static void track_site(const tracked_site_t *site) {
   MlirOperation op = site->op;
   builder_t b = builder_before(op);
   MlirValue result = op_is_any(op, "arith.constant complex.constant") ? track_constant(&b, site)
@@ -437,7 +437,7 @@ lockstep_status_t track_rounding(MlirOperation module, const char *entry,
   map_t plain = {0};
   LIST_EACH (dot, dots)
     if (dot_is_plain(dot)) map_put(&plain, dot->generic.ptr, dot);
-  LIST(site_t) sites = {0};
+  LIST(tracked_site_t) sites = {0};
   op_list_t ops = collect_ops(module, NULL), kernels = collect_ops(module, "gpu.module");
   op_list_t observations = {0};
   LIST_EACH (op, ops) {
@@ -445,8 +445,9 @@ lockstep_status_t track_rounding(MlirOperation module, const char *entry,
     if (!computes_on_floats(*op) || map_get(&plain, op_parent(*op).ptr)) continue;
     MlirType result = element_type(type_of(op_result(*op, 0)));
     LIST_PUSH(&sites,
-              (site_t){*op, operand_count(*op) ? element_type(type_of(op_operand(*op, 0))) : result,
-                       result, adds_for_bits(*op)});
+              (tracked_site_t){
+                  *op, operand_count(*op) ? element_type(type_of(op_operand(*op, 0))) : result,
+                  result, adds_for_bits(*op)});
   }
   LIST_EACH (op, ops)
     if (op_is(*op, "memref.global") && is_state(*op)) lift_initial_state(*op);
