@@ -51,6 +51,7 @@ typedef struct {
   LIST(model_edge_t *) edges, stack;
   map_t by_address;
   uint64_t searches;
+  struct release_answer *answers; /* of recent ones */
 } releases_t;
 
 model_edge_t *releases_join(const model_thread_t *thread, model_edge_t *a, model_edge_t *b);

@@ -256,9 +256,8 @@ static void push_onward(releases_t *releases, const model_edge_t *edge) {
   }
 }
 
-bool releases_lead_to(const model_thread_t *thread, model_edge_t *edges, int64_t cluster, int agent,
-                      uint32_t time) {
-  releases_t *releases = releases_of(thread);
+static bool search(releases_t *releases, model_edge_t *edges, int64_t cluster, int agent,
+                   uint32_t time) {
   releases->searches++;
   releases->stack.count = 0;
   LIST_PUSH(&releases->stack, edges);
@@ -272,6 +271,28 @@ bool releases_lead_to(const model_thread_t *thread, model_edge_t *edges, int64_t
     LIST_PUSH(&releases->stack, edge->others[1]);
   }
   return false;
+}
+
+/* An edge never changes, and a thread that spins asks the same again and again. */
+struct release_answer {
+  const model_edge_t *edges;
+  int64_t cluster;
+  uint64_t access; /* its agent and time */
+  bool leads_there;
+};
+
+bool releases_lead_to(const model_thread_t *thread, model_edge_t *edges, int64_t cluster, int agent,
+                      uint32_t time) {
+  enum { ANSWER_BITS = 16 };
+  const uint64_t odd = UINT64_C(0x9E3779B97F4A7C15), access = (uint64_t)agent << 32 | time;
+  releases_t *releases = releases_of(thread);
+  if (!releases->answers) releases->answers = NEW_ARRAY(struct release_answer, 1 << ANSWER_BITS);
+  uint64_t hash = (((uintptr_t)edges * odd + (uint64_t)cluster) * odd + access) * odd;
+  struct release_answer *answer = &releases->answers[hash >> (64 - ANSWER_BITS)];
+  if (answer->edges != edges || answer->cluster != cluster || answer->access != access)
+    *answer = (struct release_answer){edges, cluster, access,
+                                      search(releases, edges, cluster, agent, time)};
+  return answer->leads_there;
 }
 
 void releases_forget_thread(model_thread_t *thread) {
@@ -295,4 +316,5 @@ void releases_free(releases_t *releases) {
   LIST_FREE(&releases->edges);
   LIST_FREE(&releases->stack);
   map_free(&releases->by_address);
+  free(releases->answers);
 }

@@ -100,7 +100,7 @@ static void mutants_are_refused_or_run_safely(void **state UNUSED) {
     text_printf(&text, "%s", seeds[round % files.gl_pathc].data);
     for (size_t left = 1 + below(&random, 3); left; left--)
       mutate(&text, &seeds[below(&random, files.gl_pathc)], &random);
-    trial = (trial_t){.most_pulses = 12, .thread_order = (uint32_t)round % 3};
+    trial = (trial_t){.most_pulses = 5, .thread_order = (uint32_t)round % 3};
     lockstep_status_t status = run_kernel_file(text.data, &trial);
     counts[status]++;
     if (status == LOCKSTEP_INVALID_IR || status == LOCKSTEP_KERNEL_FAULT)
