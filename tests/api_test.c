@@ -41,7 +41,7 @@ static void missing_things_are_errors(void **state UNUSED) {
   assert_status(lockstep_module_create(NULL, "", 0, NULL, &module, &error),
                 LOCKSTEP_INVALID_ARGUMENT, "context is NULL");
   assert_status(lockstep_backend_find(context, "tpu", &found, &error), LOCKSTEP_NOT_FOUND,
-                "ref, sim, cuda");
+                "ref, sim, interp, cuda");
   assert_int_equal(lockstep_backend_find(context, "tpu", &found, NULL), LOCKSTEP_NOT_FOUND);
   assert_null(module);
   assert_null(found);

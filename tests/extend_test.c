@@ -93,12 +93,11 @@ static void a_callback_takes_and_gives_arrays(void **state UNUSED) {
   }
 }
 
-static void only_a_gpu_runs_a_binary(void **state UNUSED) {
+static void a_binary_runs_on_sim_or_a_gpu(void **state UNUSED) {
   const char *folder = build_path("share/examples/binary");
-  for (int i = 0; i < 2; i++)
-    assert_says(2, "a gpu.binary is a GPU's own code",
-                "check '%s/kernel.mlir' --against '%s/spec.mlir' --backend %s", folder, folder,
-                i ? "sim" : "ref");
+  const char *check = format("check '%s/kernel.mlir' --against '%s/spec.mlir'", folder, folder);
+  assert_says(2, "this gpu.binary is a GPU's own code", "%s --backend ref", check);
+  assert_says(0, "agree", "%s --backend sim", check);
   assert_says(0, "prebuilt", "plan '%s/kernel.mlir' --backend cuda", folder);
   if (lockstep_backend_open(find_backend("cuda"), NULL, &error) != LOCKSTEP_OK) skip();
   assert_says(0, "agree", "check '%s/kernel.mlir' --against '%s/spec.mlir' --backend cuda", folder,
@@ -107,4 +106,4 @@ static void only_a_gpu_runs_a_binary(void **state UNUSED) {
 
 RUN_TESTS(TEST(an_irdl_dialect_is_lowered_by_a_pass_in_c), TEST(loads_cpp_libraries_in_both_ways),
           TEST(a_backend_may_bring_passes), TEST(finds_functions_in_shared_libraries),
-          TEST(a_callback_takes_and_gives_arrays), TEST(only_a_gpu_runs_a_binary))
+          TEST(a_callback_takes_and_gives_arrays), TEST(a_binary_runs_on_sim_or_a_gpu))

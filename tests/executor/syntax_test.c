@@ -37,7 +37,7 @@ static void an_error_has_its_place_and_cause(void **state UNUSED) {
 
 static void a_file_may_be_saved_any_way(void **state UNUSED) {
   trial = (trial_t){0};
-  assert_int_equal(run_ptx("\xEF\xBB\xBF// caf\xE9\r\n.version 99.9\r\n.target sm_52, debug\r\n"
+  assert_int_equal(run_ptx("\xEF\xBB\xBF// caf\xE9\r.version 99.9\r\n.target sm_52, debug\r\n"
                            ".address_size 64\r\n.entry test(.param .u64 p) {\r\n.reg .b64 a;\r\n"
                            "ld.param .u64 a, [p]; st.u32 [a + -4 + 8], 7; }",
                            &trial),

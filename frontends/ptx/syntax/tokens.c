@@ -35,7 +35,8 @@ static char peek(const ptx_parser_t *p, size_t ahead) {
 }
 
 static void take_character(ptx_parser_t *p) {
-  if (*p->at++ != '\n') return;
+  char taken = *p->at++;
+  if (taken != '\n' && (taken != '\r' || peek(p, 0) == '\n')) return;
   p->line++;
   p->line_start = p->at;
 }
@@ -52,7 +53,7 @@ static bool skip_blanks(ptx_parser_t *p) {
     } else if (peek(p, 0) == '/' && peek(p, 1) == '/') {
       if (is_before(p, "// begin inline asm")) p->is_in_inline_asm = true;
       if (is_before(p, "// end inline asm")) p->is_in_inline_asm = false;
-      while (p->at < p->end && *p->at != '\n') p->at++;
+      while (p->at < p->end && *p->at != '\n' && *p->at != '\r') p->at++;
     } else if (peek(p, 0) == '/' && peek(p, 1) == '*') {
       const char *close = memmem(p->at + 2, (size_t)(p->end - p->at - 2), "*/", 2);
       if (!close) return false;
