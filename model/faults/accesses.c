@@ -197,8 +197,8 @@ static uint32_t access_each(model_warp_t *warp, model_access_t *access) {
 }
 
 /* Whether each lane's access is aligned to its size, and so within one page, and in the span. */
-__attribute__((target_clones("avx2", "default"))) static bool
-all_lie_in(const model_access_t *access, uintptr_t begin, uintptr_t end) {
+MODEL_VECTORISED static bool all_lie_in(const model_access_t *access, uintptr_t begin,
+                                        uintptr_t end) {
   uintptr_t bytes = (uintptr_t)access->site->bytes;
   if (access->end && access->begin > begin) begin = access->begin;
   if (access->end && access->end < end) end = access->end;

@@ -21,6 +21,13 @@ enum {
   MODEL_CLUSTER_WINDOW = MODEL_CLUSTER_BLOCKS * MODEL_SHARED_WINDOW,
 };
 
+/* For loops over a warp's lanes. The loader chooses a clone before ThreadSanitizer has started. */
+#ifdef __SANITIZE_THREAD__
+#define MODEL_VECTORISED
+#else
+#define MODEL_VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#endif
+
 #define MODEL_ALL_LANES UINT32_MAX
 #define FOR_EACH_LANE(lane, mask)                                                                  \
   for (uint32_t rest_##lane = (mask), lane;                                                        \

@@ -79,7 +79,7 @@ static PTX_STEP(step_load) {
 }
 
 /* A kernel's parameter, at offset `number`, which is known to be inside. */
-PTX_VECTORISED static PTX_STEP(step_load_parameter) {
+MODEL_VECTORISED static PTX_STEP(step_load_parameter) {
   size_t bytes = (size_t)bytes_of_word(in);
   for (int i = 0; i < in->result_count; i++) {
     uint32_t value = 0;

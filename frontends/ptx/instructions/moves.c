@@ -3,7 +3,8 @@
 
 /* ---- mov ---- */
 
-PTX_VECTORISED static void copy_planes(ptx_warp_t *w, const ptx_instruction_t *in, uint32_t lanes) {
+MODEL_VECTORISED static void copy_planes(ptx_warp_t *w, const ptx_instruction_t *in,
+                                         uint32_t lanes) {
   /* The words may trade places. */
   uint32_t values[4][MODEL_LANES];
   for (int i = 0; i < in->result_count; i++)
@@ -14,7 +15,7 @@ PTX_VECTORISED static void copy_planes(ptx_warp_t *w, const ptx_instruction_t *i
 PTX_STEP(ptx_step_copy) { copy_planes(w, in, lanes); }
 
 /* `choice` is the bits of each part, which is less than a word. */
-PTX_VECTORISED static PTX_STEP(step_pack) {
+MODEL_VECTORISED static PTX_STEP(step_pack) {
   uint32_t values[2][MODEL_LANES] = {0}, mask = (1U << in->choice) - 1;
   for (int i = 0; i < ptx_operand_count(in); i++) {
     const uint32_t *part = ptx_operand(w, in, i);
@@ -25,7 +26,7 @@ PTX_VECTORISED static PTX_STEP(step_pack) {
   for (int i = 0; i < in->result_count; i++) ptx_set_plane(ptx_result(w, in, i), values[i], lanes);
 }
 
-PTX_VECTORISED static PTX_STEP(step_unpack) {
+MODEL_VECTORISED static PTX_STEP(step_unpack) {
   uint32_t values[4][MODEL_LANES];
   for (int i = 0; i < in->result_count; i++) {
     int bit = i * in->choice;

@@ -7,7 +7,7 @@
 /* Defines a step from an expression in a, b and c, which are the operands' values in one lane. Each
  * of A, B and C says how many words that operand has, and R how many the result has. */
 #define SHORTCUT(name, R, A, B, C, expression)                                                     \
-  PTX_VECTORISED static PTX_STEP(name) {                                                           \
+  MODEL_VECTORISED static PTX_STEP(name) {                                                         \
     const uint32_t *p[6];                                                                          \
     for (int i = 0; i < (A) + (B) + (C); i++) p[i] = ptx_plane(w, in->words[(R) + i]);             \
     uint32_t low[MODEL_LANES], high[MODEL_LANES];                                                  \

@@ -35,9 +35,9 @@ uintptr_t ptx_resolve_one(const ptx_warp_t *w, ptx_space_t space, uint64_t addre
   return resolve_shared(w->model, (uint32_t)within, false);
 }
 
-PTX_VECTORISED static uint32_t resolve(const ptx_warp_t *w, const ptx_instruction_t *in,
-                                       const ptx_address_t *address, uint32_t lanes,
-                                       uintptr_t *restrict out) {
+MODEL_VECTORISED static uint32_t resolve(const ptx_warp_t *w, const ptx_instruction_t *in,
+                                         const ptx_address_t *address, uint32_t lanes,
+                                         uintptr_t *restrict out) {
   const uint32_t *low = ptx_operand(w, in, address->word);
   const uint32_t *high = ptx_operand(w, in, address->word + 1);
   uint64_t offset = (uint64_t)address->offset;

@@ -107,7 +107,7 @@ static void refuel(ptx_warp_t *w, const ptx_instruction_t *branch, uint32_t lane
 /* ---- Running ---- */
 
 /* Runs `lanes` from `at` until they wait, part, or come to `stop`. */
-PTX_VECTORISED static void run_lanes(ptx_warp_t *w, uint32_t lanes, uint32_t at, uint32_t stop) {
+MODEL_VECTORISED static void run_lanes(ptx_warp_t *w, uint32_t lanes, uint32_t at, uint32_t stop) {
   const ptx_instruction_t *code = w->kernel->code.items;
   for (; at < stop; at++) {
     const ptx_instruction_t *in = &code[at];
@@ -135,7 +135,7 @@ PTX_VECTORISED static void run_lanes(ptx_warp_t *w, uint32_t lanes, uint32_t at,
   ptx_fill_plane(w->next, at, lanes);
 }
 
-PTX_VECTORISED static void run(model_warp_t *warp) {
+MODEL_VECTORISED static void run(model_warp_t *warp) {
   ptx_warp_t *w = &((state_t *)warp->cluster->engine_state)->warps[warp->index];
   while (warp->ready) {
     uint32_t places[MODEL_LANES], first = UINT32_MAX, second = UINT32_MAX, lanes = 0;

@@ -4,9 +4,6 @@
 
 #include "frontends/ptx/compile/program.h"
 
-/* For loops over planes. */
-#define PTX_VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
-
 /* The buffer that an address must stay in; empty if that is not known. */
 typedef struct {
   uintptr_t begin, end;
