@@ -70,6 +70,19 @@ static void reductions(void **state UNUSED) {
               523776);
 }
 
+static void a_true_bit_converts_to_minus_one(void **state UNUSED) {
+  const char *direct = "%bit = arith.trunci %t : i32 to i1 %f = arith.sitofp %bit : i1 to bf16\n"
+                       "%half = arith.bitcast %f : bf16 to i16 %r = arith.extui %half : i16 to i32";
+  const char *widened =
+      "%one = arith.constant 1 : i32 %low = arith.andi %t, %one : i32\n"
+      "%bit = arith.cmpi eq, %low, %one : i32 %wide = arith.extsi %bit : i1 to i8\n"
+      "%f = arith.sitofp %wide : i8 to bf16\n"
+      "%half = arith.bitcast %f : bf16 to i16 %r = arith.extui %half : i16 to i32";
+  enum { BF16_MINUS_ONE = 0xbf80 };
+  assert_each("1x8", "", direct, t % 2 ? BF16_MINUS_ONE : 0);
+  assert_each("1x8", "", widened, t % 2 ? BF16_MINUS_ONE : 0);
+}
+
 static void private_memory_is_each_threads_own(void **state UNUSED) {
   assert_each(
       "1x96", "private(%mine: memref<2048xi32, #gpu.address_space<private>>)",
@@ -146,6 +159,6 @@ static void the_host_shares_memory_with_kernels(void **state UNUSED) {
 }
 
 RUN_TESTS(TEST(ids), TEST(shuffles_of_wide_values_and_narrow_warps), TEST(reductions),
-          TEST(private_memory_is_each_threads_own), TEST(atomics_make_a_lock),
-          TEST(a_launch_past_a_limit_names_it), TEST(the_model_reports_divergence),
-          TEST(the_host_shares_memory_with_kernels))
+          TEST(a_true_bit_converts_to_minus_one), TEST(private_memory_is_each_threads_own),
+          TEST(atomics_make_a_lock), TEST(a_launch_past_a_limit_names_it),
+          TEST(the_model_reports_divergence), TEST(the_host_shares_memory_with_kernels))

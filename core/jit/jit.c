@@ -212,7 +212,9 @@ static lockstep_status_t make_object(MlirOperation module, effort_t effort, int 
     char pipeline[sizeof scalars + 64];
     snprintf(pipeline, sizeof pipeline, "mergefunc,%s,function(lower-matrix-intrinsics<minimal>)",
              pipelines[effort]);
-    status = generate_code(translated, machine, pipeline, LLVMObjectFile, &code, error);
+    status = optimize_module(translated, machine, pipeline, error);
+    if (status == LOCKSTEP_OK)
+      status = generate_code(translated, machine, LLVMObjectFile, &code, error);
   }
   if (status == LOCKSTEP_OK) text_append(object, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
   if (code) LLVMDisposeMemoryBuffer(code);

@@ -84,15 +84,19 @@ lockstep_status_t translate_module(MlirOperation module, LLVMContextRef context,
                          "the translation to LLVM IR failed", error);
 }
 
-lockstep_status_t generate_code(LLVMModuleRef module, LLVMTargetMachineRef machine,
-                                const char *pipeline, LLVMCodeGenFileType type,
-                                LLVMMemoryBufferRef *out, lockstep_error_t *error) {
+lockstep_status_t optimize_module(LLVMModuleRef module, LLVMTargetMachineRef machine,
+                                  const char *pipeline, lockstep_error_t *error) {
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   LLVMPassBuilderOptionsSetLoopVectorization(options, true);
   LLVMPassBuilderOptionsSetSLPVectorization(options, true);
   LLVMErrorRef failure = LLVMRunPasses(module, pipeline, machine, options);
   LLVMDisposePassBuilderOptions(options);
-  TRY(llvm_status(failure, error));
+  return llvm_status(failure, error);
+}
+
+lockstep_status_t generate_code(LLVMModuleRef module, LLVMTargetMachineRef machine,
+                                LLVMCodeGenFileType type, LLVMMemoryBufferRef *out,
+                                lockstep_error_t *error) {
   char *message = NULL;
   bool failed = LLVMTargetMachineEmitToMemoryBuffer(machine, module, type, &message, out);
   return message_status(failed, message, error);

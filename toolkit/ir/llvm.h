@@ -20,10 +20,12 @@ lockstep_status_t create_target_machine(const char *triple, const char *cpu, con
 lockstep_status_t translate_module(MlirOperation module, LLVMContextRef context,
                                    LLVMTargetMachineRef machine, LLVMModuleRef *out,
                                    lockstep_error_t *error);
-/* Optimises with an `opt` pipeline, then generates code. */
+/* `pipeline` is in the notation of `opt`. */
+lockstep_status_t optimize_module(LLVMModuleRef module, LLVMTargetMachineRef machine,
+                                  const char *pipeline, lockstep_error_t *error);
 lockstep_status_t generate_code(LLVMModuleRef module, LLVMTargetMachineRef machine,
-                                const char *pipeline, LLVMCodeGenFileType type,
-                                LLVMMemoryBufferRef *out, lockstep_error_t *error);
+                                LLVMCodeGenFileType type, LLVMMemoryBufferRef *out,
+                                lockstep_error_t *error);
 
 const char *llvm_name(LLVMValueRef value);
 /* Sends the calls of `function` to the intrinsic of that name and the same type. */

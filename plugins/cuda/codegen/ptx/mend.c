@@ -101,6 +101,36 @@ void ptx_mend_translation(LLVMModuleRef module, MlirOperation kernels) {
   mend_shared_memory(module, uses_nvidia_ops(kernels));
 }
 
+static bool converts_a_signed_bit(LLVMValueRef instruction) {
+  if (!LLVMIsASIToFPInst(instruction)) return false;
+  LLVMTypeRef type = LLVMTypeOf(LLVMGetOperand(instruction, 0));
+  if (LLVMGetTypeKind(type) == LLVMVectorTypeKind) type = LLVMGetElementType(type);
+  return LLVMGetIntTypeWidth(type) == 1;
+}
+
+/* NVPTX converts a true i1 to a bf16 of +1, where a signed conversion gives -1. */
+static void select_instead_of_converting(LLVMBuilderRef builder, LLVMValueRef conversion) {
+  LLVMValueRef bit = LLVMGetOperand(conversion, 0);
+  LLVMTypeRef type = LLVMTypeOf(conversion);
+  LLVMPositionBuilderBefore(builder, conversion);
+  LLVMValueRef minus_one = LLVMBuildSIToFP(builder, LLVMConstAllOnes(LLVMTypeOf(bit)), type, "");
+  LLVMReplaceAllUsesWith(conversion,
+                         LLVMBuildSelect(builder, bit, minus_one, LLVMConstNull(type), ""));
+}
+
+/* This comes after the optimiser, which makes such conversions out of wider ones. */
+void ptx_mend_optimized(LLVMModuleRef module, MlirOperation kernels) {
+  if (has_lowered_kernels(kernels)) return;
+  LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+       function = LLVMGetNextFunction(function))
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
+         block = LLVMGetNextBasicBlock(block))
+      for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
+        if (converts_a_signed_bit(at)) select_instead_of_converting(builder, at);
+  LLVMDisposeBuilder(builder);
+}
+
 /* If the new name is taken, LLVM adds a number to it. */
 static void respell(LLVMValueRef symbol) {
   text_t name = {0};

@@ -133,8 +133,11 @@ lockstep_status_t ptx_generate(MlirOperation kernels, const ptx_options_t *optio
   if (status == LOCKSTEP_OK) status = libdevice_link(translated, copy, options, error);
   if (status != LOCKSTEP_OK) goto done;
   ptx_export_only_kernels(translated);
-  status = generate_code(translated, machine, options->opt_level ? "default<O3>" : "default<O1>",
-                         LLVMAssemblyFile, &assembly, error);
+  status = optimize_module(translated, machine, options->opt_level ? "default<O3>" : "default<O1>",
+                           error);
+  if (status != LOCKSTEP_OK) goto done;
+  ptx_mend_optimized(translated, kernels);
+  status = generate_code(translated, machine, LLVMAssemblyFile, &assembly, error);
   if (status == LOCKSTEP_OK)
     text_append(ptx, LLVMGetBufferStart(assembly), LLVMGetBufferSize(assembly));
 done:

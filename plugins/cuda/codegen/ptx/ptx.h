@@ -30,6 +30,7 @@ void ptx_keep_orderings(MlirOperation kernels);
 
 /* `kernels` is the gpu.module as it was before any conversion. */
 void ptx_mend_translation(LLVMModuleRef module, MlirOperation kernels);
+void ptx_mend_optimized(LLVMModuleRef module, MlirOperation kernels);
 void ptx_export_only_kernels(LLVMModuleRef module);
 
 lockstep_status_t libdevice_link(LLVMModuleRef module, MlirOperation kernels,
