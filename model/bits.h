@@ -2,32 +2,7 @@
 #ifndef LOCKSTEP_MODEL_BITS_H
 #define LOCKSTEP_MODEL_BITS_H
 
-#include <stdint.h>
-#include <string.h>
-
-static inline float float_from_bits(uint32_t bits) {
-  float value = 0;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-static inline uint32_t float_bits(float value) {
-  uint32_t bits = 0;
-  memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
-
-static inline double double_from_bits(uint64_t bits) {
-  double value = 0;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-static inline uint64_t double_bits(double value) {
-  uint64_t bits = 0;
-  memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
+#include "support/floats.h"
 
 /* e4m3 has no infinity, and one NaN of each sign. */
 static inline uint16_t half_from_e4m3(uint8_t bits) {

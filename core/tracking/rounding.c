@@ -4,22 +4,15 @@
 #include "tracking/rounding.h"
 
 #include "jit/runtime.h"
+#include "support/floats.h"
 
 #include <float.h>
-#include <string.h>
-
-static uint64_t bits_of(double value) {
-  uint64_t bits = 0;
-  memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
 
 double two_to_the(int64_t exponent) {
-  uint64_t bits =
-      exponent < -1022 ? UINT64_C(1) << (exponent + 1074) : (uint64_t)(exponent + 1023) << 52;
-  double value = 0;
-  memcpy(&value, &bits, sizeof value);
-  return value;
+  enum { FRACTION_BITS = DBL_MANT_DIG - 1, BIAS = DBL_MAX_EXP - 1 };
+  int64_t field = exponent + BIAS;
+  if (field > 0) return double_from_bits((uint64_t)field << FRACTION_BITS);
+  return double_from_bits(UINT64_C(1) << (FRACTION_BITS - 1 + field)); /* a subnormal */
 }
 
 /* SplitMix64's finaliser. */
@@ -33,7 +26,7 @@ static double fraction_of(uint64_t bits) { return (double)(bits >> 11) * 0x1p-53
 
 double run_noise(const format_t *format, double key, double other_key) {
   if (!is_perturbed(format)) return 0;
-  uint64_t bits = mix(mix(mix(format->run.seed + 1) ^ bits_of(key)) + bits_of(other_key));
+  uint64_t bits = mix(mix(mix(format->run.seed + 1) ^ double_bits(key)) + double_bits(other_key));
   return format->run.gain * (2 * fraction_of(bits) - 1);
 }
 
