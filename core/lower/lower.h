@@ -115,7 +115,7 @@ lockstep_status_t lower_allocations(MlirOperation module, bool on_device, lockst
 /* On a func.func that stands for a kernel, or that a kernel calls. */
 #define DEVICE_CODE_ATTR "lockstep.device_code"
 
-/* pulses.c: makes the host's long loops call RUNTIME_PULSE. */
+/* pulses.c: makes long loops call RUNTIME_PULSE, or in device code RUNTIME_KERNEL_PULSE. */
 lockstep_status_t add_pulses(MlirOperation module, lockstep_error_t *error);
 
 /* to_llvm.c */

@@ -3,11 +3,16 @@
  *
  * Each round adds its work to a counter, and the runtime is called when that passes BRIEF_ROUNDS.
  * An innermost loop is left as it is: it either walks a buffer, and ends as soon as that does, or
- * it is cut into strips by a new loop around it, which does the counting. */
+ * it is cut into strips by a new loop around it, which does the counting.
+ *
+ * Code can also go round without a loop op, by branches or by calls. Every cycle in a graph has a
+ * back edge of a depth-first search, so the block or function that such an edge leads to counts. */
 #include "lower/lower.h"
 #include "lower/runtime_names.h"
+#include "support/map.h"
 
 #define LOOPS "scf.for scf.parallel scf.while"
+#define FUNCTIONS "func.func llvm.func"
 
 enum {
   BRIEF_ROUNDS = 1 << 12, /* so many are over before anybody waits for them */
@@ -103,33 +108,151 @@ static MlirOperation cut_into_strips(MlirOperation loop) {
   return outer.op;
 }
 
-static void add_pulse(MlirOperation loop) {
-  bool is_counted = !op_is(loop, "scf.while");
-  if (is_counted && is_innermost(loop)) loop = cut_into_strips(loop);
-  int64_t work = is_counted && !is_innermost(loop) ? LONG_ROUND_WORK : 1;
-  builder_t b = builder_at_start(enclosing_op(loop, "func.func"));
+static void build_pulse(builder_t *b, MlirOperation function, bool is_advancing) {
+  const char *callee = RUNTIME_PULSE;
+  if (op_has_attr(function, DEVICE_CODE_ATTR)) callee = RUNTIME_KERNEL_PULSE;
+  build_call(b, callee, VALUES(ix(b, is_advancing)), NO_TYPES);
+}
+
+/* Adds `work` to a new counter each time that `block` begins. */
+static void count_work(MlirBlock block, int64_t work, bool is_advancing) {
+  MlirOperation first = mlirBlockGetFirstOperation(block);
+  MlirOperation function = enclosing_op(first, FUNCTIONS);
+  builder_t b = builder_at_start(function);
+  b.function = function;
   MlirValue counter = build_entry_alloca(&b, parse_type(&b, "memref<index>"));
   build_store(&b, ix(&b, 0), counter, NO_VALUES);
 
-  b = builder_at_start(loop);
+  b = builder_before(first);
   MlirValue sum = ix_plus(&b, build_load(&b, counter, NO_VALUES), work);
   build_store(&b, sum, counter, NO_VALUES);
   branch_t due = begin_if(&b, build_cmpi(&b, "uge", sum, ix(&b, BRIEF_ROUNDS)));
   build_store(&b, ix(&b, 0), counter, NO_VALUES);
-  build_call(&b, RUNTIME_PULSE, VALUES(ix(&b, is_counted)), NO_TYPES);
+  build_pulse(&b, function, is_advancing);
   end_if(&b, &due, NULL, 0);
+}
+
+static void add_loop_pulse(MlirOperation loop) {
+  bool is_counted = !op_is(loop, "scf.while");
+  if (is_counted && is_innermost(loop)) loop = cut_into_strips(loop);
+  int64_t work = is_counted && !is_innermost(loop) ? LONG_ROUND_WORK : 1;
+  count_work(op_body(loop), work, is_counted);
+}
+
+static void add_loop_pulses(MlirOperation function) {
+  op_list_t loops = collect_ops(function, LOOPS), chosen = {0};
+  LIST_EACH (loop, loops)
+    if (needs_pulse(*loop)) LIST_PUSH(&chosen, *loop);
+  LIST_EACH (loop, chosen) add_loop_pulse(*loop);
+  LIST_FREE(&chosen);
+  LIST_FREE(&loops);
+}
+
+/* ---- Cycles of branches and of calls ---- */
+
+typedef LIST(const void *) nodes_t;
+typedef nodes_t (*successors_t)(const void *node, const map_t *functions);
+
+typedef struct {
+  const void *node;
+  nodes_t unvisited; /* of its successors */
+} path_step_t;
+
+/* Adds to `headers` each node that a back edge leads to. The path is a list, and not the C stack,
+ * since a function may have a hundred thousand blocks. */
+static void find_cycle_headers(const void *root, successors_t successors, const map_t *functions,
+                               map_t *states, nodes_t *headers) {
+  static const char on_path, is_header, finished; /* their addresses are the states */
+  if (map_get(states, root)) return;
+  LIST(path_step_t) path = {0};
+  LIST_PUSH(&path, (path_step_t){root, successors(root, functions)});
+  map_put(states, root, &on_path);
+  while (path.count) {
+    path_step_t *last = &path.items[path.count - 1];
+    if (!last->unvisited.count) {
+      map_put(states, last->node, &finished);
+      LIST_FREE(&last->unvisited);
+      path.count--;
+      continue;
+    }
+    const void *next = last->unvisited.items[--last->unvisited.count];
+    const void *state = map_get(states, next);
+    if (state == &on_path) {
+      map_put(states, next, &is_header);
+      LIST_PUSH(headers, next);
+    } else if (!state) {
+      map_put(states, next, &on_path);
+      LIST_PUSH(&path, (path_step_t){next, successors(next, functions)});
+    }
+  }
+  LIST_FREE(&path);
+}
+
+static nodes_t branch_targets(const void *block, const map_t *functions) {
+  (void)functions;
+  nodes_t targets = {0};
+  MlirOperation branch = mlirBlockGetTerminator((MlirBlock){(void *)block});
+  for (intptr_t i = 0; branch.ptr && i < mlirOperationGetNumSuccessors(branch); i++)
+    LIST_PUSH(&targets, mlirOperationGetSuccessor(branch, i).ptr);
+  return targets;
+}
+
+/* To take a function's address counts as a call. */
+static nodes_t callees(const void *function, const map_t *functions) {
+  nodes_t found = {0};
+  op_list_t calls = collect_ops((MlirOperation){(void *)function},
+                                "func.call llvm.call func.constant llvm.mlir.addressof");
+  LIST_EACH (call, calls) {
+    const char *attribute = "callee";
+    if (op_is(*call, "func.constant")) attribute = "value";
+    if (op_is(*call, "llvm.mlir.addressof")) attribute = "global_name";
+    const void *callee = map_get(functions, op_string_attr(*call, attribute));
+    if (callee) LIST_PUSH(&found, callee);
+  }
+  LIST_FREE(&calls);
+  return found;
+}
+
+static void add_branch_pulses(MlirOperation function) {
+  op_list_t holders = collect_ops(function, "scf.execute_region");
+  LIST_PUSH(&holders, function);
+  map_t states = {0};
+  nodes_t headers = {0};
+  LIST_EACH (holder, holders)
+    find_cycle_headers(op_body(*holder).ptr, branch_targets, NULL, &states, &headers);
+  LIST_EACH (header, headers) count_work((MlirBlock){(void *)*header}, 1, false);
+  LIST_FREE(&headers);
+  map_free(&states);
+  LIST_FREE(&holders);
+}
+
+/* A counter would begin again with each call, so these ask the runtime every time. */
+static void add_recursion_pulses(const op_list_t *functions) {
+  map_t by_name = {0}, states = {0}; /* a context has one copy of each name */
+  nodes_t headers = {0};
+  LIST_EACH (function, *functions) map_put(&by_name, symbol_name(*function), function->ptr);
+  LIST_EACH (function, *functions)
+    find_cycle_headers(function->ptr, callees, &by_name, &states, &headers);
+  LIST_EACH (header, headers) {
+    MlirOperation function = {(void *)*header};
+    builder_t b = builder_at_start(function);
+    build_pulse(&b, function, false);
+  }
+  LIST_FREE(&headers);
+  map_free(&states);
+  map_free(&by_name);
 }
 
 lockstep_status_t add_pulses(MlirOperation module, lockstep_error_t *error) {
   if (contains_dialect(module, "linalg")) TRY(run_passes(module, "convert-linalg-to-loops", error));
-  op_list_t loops = collect_ops(module, LOOPS), chosen = {0};
-  LIST_EACH (loop, loops) {
-    MlirOperation function = enclosing_op(*loop, "func.func");
-    if (function.ptr && !op_has_attr(function, DEVICE_CODE_ATTR) && needs_pulse(*loop))
-      LIST_PUSH(&chosen, *loop);
+  op_list_t functions = {0};
+  FOR_EACH_OP (op, op_body(module))
+    if (op_is_any(op, FUNCTIONS) && op_body(op).ptr) LIST_PUSH(&functions, op);
+  LIST_EACH (function, functions) {
+    add_loop_pulses(*function);
+    add_branch_pulses(*function);
   }
-  LIST_EACH (loop, chosen) add_pulse(*loop);
-  LIST_FREE(&chosen);
-  LIST_FREE(&loops);
+  add_recursion_pulses(&functions);
+  LIST_FREE(&functions);
   return LOCKSTEP_OK;
 }

@@ -14,6 +14,8 @@ enum { NO_RESULT = -1 };
 #define RUNTIME_GLOBAL "lockstep.global"   /* (address, bytes) -> its copy on the device */
 #define RUNTIME_COPY "lockstep.copy"       /* (to, from, bytes, whether the host reads it next) */
 #define RUNTIME_PULSE "lockstep.pulse"     /* (whether a counted loop calls it) */
+/* The same from a kernel's thread, whose engine defines it. */
+#define RUNTIME_KERNEL_PULSE "lockstep.kernel_pulse"
 
 /* (its index in the context, a record of dtype, rank and descriptor for each, arguments, all) */
 #define RUNTIME_CALLBACK "lockstep.callback"

@@ -15,6 +15,39 @@ static const char endless[] = "func.func @f(%x: f64) -> f64 {\n  %true = arith.c
                               "    %t = math.cos %s : f64\n    scf.yield %t : f64\n  }\n"
                               "  return %r : f64\n}";
 
+#define BRANCHES                                                                                   \
+  "  cf.br ^round(%x : f64)\n^round(%s: f64):\n  %t = math.cos %s : f64\n"                         \
+  "  %again = arith.cmpf ord, %t, %t : f64\n"                                                      \
+  "  cf.cond_br %again, ^round(%t : f64), ^done\n^done:\n"
+
+static const char branches[] = "func.func @f(%x: f64) -> f64 {\n" BRANCHES "  return %t : f64\n}";
+
+static const char branches_in_region[] =
+    "func.func @f(%x: f64) -> f64 {\n  %r = scf.execute_region -> f64 no_inline {\n" BRANCHES
+    "  scf.yield %t : f64\n  }\n  return %r : f64\n}";
+
+static const char lowered[] =
+    "llvm.func @f(%x: f64) -> f64 {\n  llvm.br ^round(%x : f64)\n^round(%s: f64):\n"
+    "  %t = llvm.intr.cos(%s) : (f64) -> f64\n  %again = llvm.fcmp \"ord\" %t, %t : f64\n"
+    "  llvm.cond_br %again, ^round(%t : f64), ^done\n^done:\n  llvm.return %t : f64\n}";
+
+/* Never more than 100 calls deep, and yet 2^100 calls. */
+static const char recursive[] =
+    "func.func @f(%x: f64) -> f64 {\n  %most = arith.constant 100.0 : f64\n"
+    "  %deep = arith.cmpf ogt, %x, %most : f64\n  %r = scf.if %deep -> f64 {\n"
+    "    scf.yield %x : f64\n  } else {\n    %one = arith.constant 1.0 : f64\n"
+    "    %y = arith.addf %x, %one : f64\n    %a = func.call @f(%y) : (f64) -> f64\n"
+    "    %t = math.cos %a : f64\n    %z = arith.maximumf %y, %t : f64\n"
+    "    %b = func.call @f(%z) : (f64) -> f64\n    scf.yield %b : f64\n  }\n  return %r : f64\n}";
+
+#define KERNEL(waiting)                                                                            \
+  "func.func @f(%x: f64) -> f64 {\n  %c1 = arith.constant 1 : index\n"                             \
+  "  %out = memref.alloc() : memref<f64>\n"                                                        \
+  "  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)\n"                      \
+  "      threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {\n" waiting BRANCHES         \
+  "  memref.store %t, %out[] : memref<f64>\n  gpu.terminator\n  }\n"                               \
+  "  %r = memref.load %out[] : memref<f64>\n  return %r : f64\n}"
+
 static void slow_is_not_a_fault(void **state UNUSED) {
   const char *path = write_file("slow.mlir", counted);
   assert_says(4, "budget", "check '%s' --backend ref --budget 0.5", path);
@@ -27,7 +60,8 @@ static bool stop_at_third_pulse(void *count, bool advancing) {
 }
 
 static void a_listener_can_stop_any_loop(void **state UNUSED) {
-  const char *const sources[] = {counted, endless};
+  const char *const sources[] = {counted, endless,   branches,   branches_in_region,
+                                 lowered, recursive, KERNEL(""), KERNEL("  gpu.barrier\n")};
   for (size_t i = 0; i < COUNT_OF(sources); i++) {
     int pulses = 0;
     lockstep_context_swap_pulse(context, (lockstep_pulse_t){stop_at_third_pulse, &pulses});

@@ -2,6 +2,9 @@
  * that never waits needs none, and its lanes run one after the other. */
 #include "modelled/fibers/thread.h"
 
+#include "jit/runtime.h"
+#include "lower/runtime_names.h"
+
 #include <setjmp.h>
 
 /* A cluster's. */
@@ -18,6 +21,7 @@ static _Thread_local struct {
   fiber_thread_t *thread;
   fiber_t scheduler;
   jmp_buf *escape; /* out of a kernel without fibers */
+  bool wants_pulse, is_advancing;
 } running __attribute__((tls_model("initial-exec")));
 
 /* ---- Taking turns ---- */
@@ -114,6 +118,11 @@ static void run(model_warp_t *warp) {
   }
   running.thread = &lanes[next_lane(warp, warp->ready)];
   fiber_switch(&running.scheduler, &running.thread->fiber);
+  while (running.wants_pulse) {
+    running.wants_pulse = false;
+    runtime_pulse(running.is_advancing);
+    fiber_switch(&running.scheduler, &running.thread->fiber);
+  }
 }
 
 /* ---- What kernels call ---- */
@@ -142,7 +151,20 @@ static int64_t watch(int64_t index, uintptr_t address, uint64_t value) {
   return is_allowed;
 }
 
+/* The listener may be a Python function, for which a fiber's stack is too small. So a fiber has the
+ * scheduler give the pulse, and goes on at once: the order of the threads stays as it was. */
+static void pulse(int64_t is_advancing) {
+  if (running.escape) {
+    runtime_pulse(is_advancing);
+    return;
+  }
+  running.wants_pulse = true;
+  running.is_advancing = is_advancing;
+  fiber_switch(&running.thread->fiber, &running.scheduler);
+}
+
 const jit_symbol_t fiber_symbols[] = {
+    JIT_SYMBOL(RUNTIME_KERNEL_PULSE, pulse),
     JIT_SYMBOL(FIBER_RECORD, record),
     JIT_SYMBOL(FIBER_STEP, step),
     JIT_SYMBOL(FIBER_WATCH, watch),
