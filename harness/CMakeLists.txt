@@ -10,7 +10,7 @@ target_link_libraries(lockstep_output PUBLIC lockstep_support PkgConfig::jansson
 file(GLOB calls_sources CONFIGURE_DEPENDS calls/*.c)
 add_library(calls_objects OBJECT ${calls_sources})
 target_link_libraries(calls_objects PUBLIC lockstep_output PkgConfig::minizip)
-add_library(lockstep_calls STATIC $<TARGET_OBJECTS:calls_objects>)
+add_library(lockstep_calls STATIC $<TARGET_OBJECTS:calls_objects> profile/profiles.c)
 target_link_libraries(lockstep_calls PUBLIC lockstep lockstep_output PkgConfig::minizip)
 
 file(GLOB check_sources CONFIGURE_DEPENDS check/*.c)

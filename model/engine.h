@@ -254,6 +254,31 @@ uint32_t model_wgmma_finished_group(const model_warp_t *warp);
 void model_report_in_flight(model_thread_t *thread, const model_site_t *site);
 void model_report_unfenced_wgmma(model_warp_t *warp, const model_site_t *site);
 
+/* ---- Counting (counters/). These are only for a cluster that has a tally. ---- */
+
+/* `lanes` include those whose guard fails. */
+void model_count_instruction(const model_warp_t *warp, const model_site_t *site, uint32_t lanes);
+void model_count_branch(const model_warp_t *warp, const model_site_t *site, uint32_t lanes,
+                        uint32_t taken);
+
+typedef struct {
+  const model_site_t *site;
+  model_role_t role;
+  uint32_t lanes;
+  const uintptr_t *addresses; /* by lane, and aligned */
+  int bytes;                  /* at each */
+  bool is_of_rows;            /* of matrices, as in ldmatrix */
+} model_request_t;
+void model_count_request(const model_warp_t *warp, const model_request_t *request);
+
+/* One request for any spans of global memory, which are in the order of their beginnings. */
+typedef struct {
+  uintptr_t begin, end;
+} model_span_t;
+void model_count_spans(const model_warp_t *warp, const model_site_t *site, model_role_t role,
+                       const model_span_t *spans, size_t count);
+void model_sort_spans(model_span_t *spans, size_t count);
+
 /* ---- Printing (machine/print.c) ---- */
 
 /* Gives the next argument of printf, which has so many bytes. False if there is none. */

@@ -88,6 +88,8 @@ bool model_launch(model_run_t *run, const model_launch_t *launch) {
   if (settings->parallel && !kernel->orders_blocks && !communicates)
     cpu_threads = (int)max_i64(min_i64(settings->cpu_threads, grid->clusters), 1);
   grid->memory = memory_create(grid, cpu_threads > 1);
+  if (settings->visit_profile && kernel->counted_site_count)
+    grid->totals = model_totals_create(kernel);
   int64_t tasks = needs_one_machine(grid) ? 1 : grid->clusters;
   if (settings->parallel) {
     settings->parallel(tasks, cpu_threads, run_task, return_machine, run);
@@ -99,6 +101,9 @@ bool model_launch(model_run_t *run, const model_launch_t *launch) {
   if (launch->visit_footprint) memory_visit_footprint(grid);
   memory_destroy(grid->memory);
   grid->memory = NULL;
+  if (grid->totals && !findings_any(run->findings)) model_deliver_profile(grid);
+  model_totals_destroy(grid->totals);
+  grid->totals = NULL;
   return !findings_any(run->findings);
 }
 
@@ -108,6 +113,7 @@ void model_add_fault(model_run_t *run, const lockstep_fault_t *fault) {
 
 lockstep_status_t model_run_end(model_run_t *run, lockstep_error_t *error) {
   memory_destroy(run->grid.memory);
+  model_totals_destroy(run->grid.totals);
   lockstep_status_t status = findings_deliver(run->findings, &run->settings, error);
   free(run);
   return status;

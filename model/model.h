@@ -11,7 +11,7 @@
 #include "support/error.h"
 #include "support/memory.h"
 
-#include <lockstep/lockstep.h>
+#include <lockstep/profile.h>
 
 #define MODEL_POISON_BYTE 0xFF /* what fresh GPU memory holds: a NaN in every float format */
 #define MODEL_POISON_WORD 0xFFFFFFFFU
@@ -39,7 +39,8 @@ typedef struct {
   const char *name;
   const char *file; /* NULL, and line 0, where there is no place */
   int32_t line, column;
-  int32_t ptx_line; /* 0 unless the kernel is PTX */
+  int32_t ptx_line;        /* 0 unless the kernel is PTX */
+  lockstep_counter_t unit; /* that counts it; 0 if it is only a part of another instruction */
 
   /* Of an access or a fence. */
   model_role_t role;
@@ -69,7 +70,13 @@ typedef struct {
 
 typedef struct model_engine model_engine_t;
 
+/* Of each thread, once the kernel is assembled; -1 where that is not known. */
 typedef struct {
+  int registers, spill_bytes;
+} model_resources_t;
+
+typedef struct model_kernel model_kernel_t;
+struct model_kernel {
   const model_engine_t *engine;
   const model_site_t *sites;
   size_t site_count;
@@ -83,7 +90,11 @@ typedef struct {
   bool acquires;            /* an atomic may order other accesses */
   bool has_narrow_atomics;  /* of a scope below the GPU's */
   bool has_unlisted_memory; /* an address outside the launch's table is no fault */
-} model_kernel_t;
+
+  /* For a profile. An engine that counts has a site for every instruction, after those above. */
+  size_t counted_site_count;
+  void (*find_resources)(const model_kernel_t *kernel, model_resources_t *out); /* optional */
+};
 
 /* ---- Launches ---- */
 
@@ -110,6 +121,7 @@ typedef struct {
   void *arguments; /* for the engine */
   int64_t grid[3], block[3], cluster[3];
   int64_t dynamic_shared_bytes;
+  const lockstep_launch_t *description; /* for a profile */
   const model_allocation_t *allocations;
   size_t allocation_count;
 
@@ -121,9 +133,10 @@ typedef struct {
 
 typedef struct {
   bool finds_faults;     /* watch every access, and go on after a fault where that is safe */
-  uint32_t thread_order; /* as in lockstep_call_t, like the next four */
+  uint32_t thread_order; /* as in lockstep_call_t, like the next five */
   lockstep_fault_visitor_t visit_fault;
   lockstep_note_visitor_t visit_note;
+  lockstep_profile_visitor_t visit_profile;
   lockstep_writer_t print;
   void *user;
 

@@ -152,6 +152,7 @@ static lockstep_status_t run(const lockstep_ptx_launch_t *given, const model_lau
                                .thread_order = given->thread_order,
                                .visit_fault = given->visit_fault,
                                .visit_note = given->visit_note,
+                               .visit_profile = given->visit_profile,
                                .print = given->print,
                                .user = given->user,
                                .parallel = run_in_parallel,
@@ -230,19 +231,23 @@ static lockstep_status_t bind_arguments(const lockstep_ptx_t *ptx,
 }
 
 static lockstep_status_t read_geometry(const lockstep_ptx_t *ptx, const lockstep_geometry_t *given,
-                                       model_launch_t *launch, lockstep_error_t *error) {
+                                       model_launch_t *launch, lockstep_launch_t *sized,
+                                       lockstep_error_t *error) {
   lockstep_geometry_t geometry = LOCKSTEP_GEOMETRY_INIT;
   read_sized(&geometry, sizeof geometry, given);
-  lockstep_launch_t sized = {.line = ptx->entry->line,
-                             .static_shared_bytes = ptx_kernel_shared_bytes(ptx->kernel),
-                             .dynamic_shared_bytes = geometry.shared_bytes};
+  *sized = (lockstep_launch_t){.kernel = ptx->entry->name,
+                               .strategy = "hand-written",
+                               .line = ptx->entry->line,
+                               .static_shared_bytes = ptx_kernel_shared_bytes(ptx->kernel),
+                               .dynamic_shared_bytes = geometry.shared_bytes};
   for (int d = 0; d < 3; d++) {
-    launch->grid[d] = sized.grid[d] = geometry.grid[d] ? geometry.grid[d] : 1;
-    launch->block[d] = sized.block[d] = geometry.block[d] ? geometry.block[d] : 1;
-    launch->cluster[d] = sized.cluster[d] = geometry.cluster[d] ? geometry.cluster[d] : 1;
+    launch->grid[d] = sized->grid[d] = geometry.grid[d] ? geometry.grid[d] : 1;
+    launch->block[d] = sized->block[d] = geometry.block[d] ? geometry.block[d] : 1;
+    launch->cluster[d] = sized->cluster[d] = geometry.cluster[d] ? geometry.cluster[d] : 1;
   }
   launch->dynamic_shared_bytes = geometry.shared_bytes;
-  return check_launch(ptx->file, &sized, &hopper_limits, error);
+  launch->description = sized;
+  return check_launch(ptx->file, sized, &hopper_limits, error);
 }
 
 lockstep_status_t lockstep_ptx_launch(lockstep_ptx_t *ptx, const lockstep_ptx_launch_t *launch,
@@ -261,7 +266,8 @@ lockstep_status_t lockstep_ptx_launch(lockstep_ptx_t *ptx, const lockstep_ptx_la
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                 "the arguments must be made with LOCKSTEP_PTX_ARGUMENT_INIT");
   model_launch_t modelled = {0};
-  TRY(read_geometry(ptx, given.geometry, &modelled, error));
+  lockstep_launch_t description;
+  TRY(read_geometry(ptx, given.geometry, &modelled, &description, error));
 
   bound_t bound = {.views = NEW_ARRAY(view_t, count + given.other_count),
                    .addresses = NEW_ARRAY(void *, count),

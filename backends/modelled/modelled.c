@@ -48,6 +48,7 @@ static lockstep_status_t launch_grid(void *self, size_t index, const lockstep_la
   memcpy(launch->block, sized->block, sizeof launch->block);
   memcpy(launch->cluster, sized->cluster, sizeof launch->cluster);
   launch->dynamic_shared_bytes = sized->dynamic_shared_bytes;
+  launch->description = sized;
 
   job->views = NEW_ARRAY(view_t, pending->arguments->count);
   allocations_list(pending->arguments, parameters, job->views, &pending->allocations);
@@ -134,6 +135,7 @@ lockstep_status_t modelled_run(void *self, const lockstep_invocation_t *invocati
                                .thread_order = invocation->thread_order,
                                .visit_fault = invocation->visit_fault,
                                .visit_note = invocation->visit_note,
+                               .visit_profile = invocation->visit_profile,
                                .print = invocation->print,
                                .user = invocation->user,
                                .parallel = runtime_parallel,

@@ -22,6 +22,7 @@ static char *line_of_file(const char *file, int line) {
 }
 
 char *source_line(const lockstep_entry_t *entry, const char *file, int line) {
+  if (!entry) return line_of_file(file, line);
   size_t size = 0;
   const char *start = lockstep_module_line(lockstep_entry_module(entry), file, line, &size);
   if (!start && lockstep_module_is_ptx(lockstep_entry_module(entry)))
@@ -73,6 +74,11 @@ static void pass_note(void *user, const char *note) {
   if (listener->hear_note) listener->hear_note(listener->hearer, note);
 }
 
+static void pass_profile(void *user, const lockstep_profile_t *profile) {
+  const listener_t *listener = user;
+  listener->hear_profile(listener->hearer, profile);
+}
+
 lockstep_call_t listening_call(listener_t *listener, bool quiet) {
   return (lockstep_call_t){.struct_size = sizeof(lockstep_call_t),
                            .visit_fault = keep_fault,
@@ -80,6 +86,7 @@ lockstep_call_t listening_call(listener_t *listener, bool quiet) {
                            .user = listener,
                            .visit_printed = keep_printed,
                            .visit_note = pass_note,
+                           .visit_profile = listener->hear_profile ? pass_profile : NULL,
                            .unverified = quiet};
 }
 

@@ -30,8 +30,10 @@ typedef struct {
   faults_t faults;
   const lockstep_entry_t *entry;
   const lockstep_backend_t *backend;
-  struct printed *printed;           /* takes what an observed program prints; may be NULL */
-  lockstep_note_visitor_t hear_note; /* of the GPU model; may be NULL */
+  struct printed *printed;                 /* takes what an observed program prints; may be NULL */
+  lockstep_note_visitor_t hear_note;       /* of the GPU model; may be NULL */
+  lockstep_profile_visitor_t hear_profile; /* likewise */
+  void (*hear_new_call)(void *hearer);     /* on other inputs, in place of the last; may be NULL */
   void *hearer;
 } listener_t;
 
@@ -41,7 +43,8 @@ lockstep_call_t listening_call(listener_t *listener, bool quiet);
 /* After a call that ended in LOCKSTEP_KERNEL_FAULT: adds its error, unless that was heard of. */
 void note_error(listener_t *listener, const lockstep_error_t *error);
 void faults_free(faults_t *faults);
-/* Without its indentation; "" if it is not known. The caller frees it. */
+/* Without its indentation; "" if it is not known. The caller frees it. With a NULL `entry`, it is
+ * read from the file. */
 char *source_line(const lockstep_entry_t *entry, const char *file, int line);
 
 #endif

@@ -214,6 +214,7 @@ lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *ex
   for (bool again = true; again;) {
     lockstep_error_t *latest = first == LOCKSTEP_OK ? error : &later;
     if (listener->printed) printed_free(listener->printed);
+    if (listener->hear_new_call) listener->hear_new_call(listener->hearer);
     lockstep_status_t status = make_inputs(wishes, draw, true, inputs, latest);
     if (status != LOCKSTEP_OK) return first == LOCKSTEP_OK ? status : first;
     lockstep_call_t settings = listening_call(first == LOCKSTEP_OK ? listener : &others, quiet);

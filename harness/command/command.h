@@ -18,7 +18,7 @@ typedef enum {
   EXIT_INCONCLUSIVE
 } exit_status_t;
 
-typedef enum { CHECK, RUN, PLAN, BENCH, BISECT, FUZZ, BACKENDS } verb_t;
+typedef enum { CHECK, RUN, PLAN, PROFILE, BENCH, BISECT, FUZZ, BACKENDS } verb_t;
 typedef struct {
   verb_t verb;
   const char *name, *operands, *summary, *examples;

@@ -19,6 +19,10 @@ const subcommand_t subcommands[] = {
      "  lockstep plan softmax.mlir --emit ptx > softmax.ptx\n"
      "  lockstep plan add.mlir --schedule 'parallelize(0,block_x) parallelize(1,thread_x)'\n",
      "sim"},
+    {PROFILE, "profile", " FILE", "count sectors, bank conflicts and instructions on the GPU model",
+     "  lockstep profile softmax.mlir --shape 4096x1024\n"
+     "  lockstep profile scale.ptx --grid 8 --block 128 --input x.npy --input 1024 --json\n",
+     "sim"},
     {BENCH, "bench", " FILE", "check it, then time it",
      "  lockstep bench matmul.mlir --shape 1024x1024 --shape 1024x1024\n"
      "  LOCKSTEP_THREADS=1 lockstep bench softmax.mlir --backend ref --json\n",
@@ -44,7 +48,7 @@ const subcommand_t subcommands[] = {
 enum {
   BATCHES = 1 << CHECK | 1 << FUZZ,
   VERDICTS = BATCHES | 1 << BISECT | 1 << BENCH,
-  COMPILERS = BATCHES | 1 << RUN | 1 << PLAN | 1 << BENCH,
+  COMPILERS = BATCHES | 1 << RUN | 1 << PLAN | 1 << PROFILE | 1 << BENCH,
   WORKERS = COMPILERS | 1 << BISECT,
   READERS = WORKERS & ~(1 << FUZZ),
   ALL = WORKERS | 1 << BACKENDS,
@@ -56,7 +60,10 @@ enum {
 const flag_t flags[] = {
     {"against", "SPEC", 1 << CHECK | 1 << BENCH, AT(STRING, against),
      "the reference runs SPEC, a plain version of the same function"},
-    {"backend", "NAME", COMPILERS, AT(STRING, backend), "default: cuda where it can be used"},
+    {"against", "SPEC", 1 << PROFILE, AT(STRING, against),
+     "for PTX: a function whose signature says what inputs to make"},
+    {"backend", "NAME", COMPILERS & ~(1 << PROFILE), AT(STRING, backend),
+     "default: cuda where it can be used"},
     {"entry", "NAME", READERS, AT(STRING, entry),
      "default: the only public function that nothing calls, else main"},
     {"out", "DIR", 1 << RUN, AT(STRING, out),
@@ -105,7 +112,7 @@ const flag_t flags[] = {
     {"grid", "XxYxZ", READERS, AT(TRIPLE, geometry.grid),
      "launch PTX, or with --block a gpu.func that has no host code; 4x2 and 4,2 are the same; for "
      "PTX also 'ceildiv(N,16),M'"},
-    {"params", "LIST", 1 << CHECK | 1 << BENCH, AT(STRING, parameters),
+    {"params", "LIST", 1 << CHECK | 1 << BENCH | 1 << PROFILE, AT(STRING, parameters),
      "for PTX --against a spec: what each parameter gets, as in arg0,out0,N,null"},
     {"block", "XxYxZ", READERS, AT(TRIPLE, geometry.block), "the threads of each block"},
     {"cluster", "XxYxZ", READERS, AT(TRIPLE, geometry.cluster), "the blocks of each cluster"},
@@ -150,7 +157,7 @@ const flag_t flags[] = {
      "of a call's buffers together; default: the machine's memory"},
     {"timeout", "SECONDS", ALL, AT(REAL, timeout),
      "for a compilation, or a run that does not advance; default 60 (600 for bench); 0 is none"},
-    {"budget", "SECONDS", BATCHES | 1 << BISECT | 1 << RUN, AT(REAL, budget),
+    {"budget", "SECONDS", BATCHES | 1 << BISECT | 1 << RUN | 1 << PROFILE, AT(REAL, budget),
      "for each check, which plans to fit; default 10 timeouts (none for run); 0 is none"},
     {"json", NULL, ALL, AT(SWITCH, json), "print one JSON object, and nothing else"},
     {0},

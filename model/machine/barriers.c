@@ -69,6 +69,7 @@ static bool is_valid(model_warp_t *warp, uint32_t lanes, const model_site_t *sit
 void model_barrier(model_warp_t *warp, uint32_t lanes, const model_site_t *site,
                    model_arrival_t arrival) {
   if (!is_valid(warp, lanes, site, arrival)) return;
+  if (warp->cluster->tally) model_counts_at(warp, site)[LOCKSTEP_COUNT_BARRIERS]++;
   model_barrier_t *barrier = &warp->block->barriers[arrival.number];
   if (!barrier->arrived) barrier->site = site;
   barrier->is_split |=

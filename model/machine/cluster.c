@@ -86,6 +86,7 @@ bool cluster_prepare(model_cluster_t *cluster, const model_grid_t *grid) {
     return false;
   }
   if (grid->watches) cluster->shadow = shadow_create(cluster);
+  if (grid->totals) cluster->tally = model_tally_create(grid->kernel);
   return true;
 }
 
@@ -147,6 +148,7 @@ static void clear_block(model_block_t *block) {
 
 void cluster_end(model_cluster_t *cluster) {
   if (cluster->shadow) shadow_clear(cluster->shadow);
+  if (cluster->tally) model_tally_end_cluster(cluster);
   for (int i = 0; i < cluster->thread_count; i++) clear_thread(&cluster->threads[i]);
   for (int i = 0; i < cluster->grid->cluster_blocks; i++) clear_block(&cluster->blocks[i]);
 

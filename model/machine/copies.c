@@ -105,6 +105,12 @@ static bool is_whole_chunks(model_thread_t *thread, const model_site_t *site, in
   return false;
 }
 
+static void count_bulk(const model_thread_t *thread, const model_site_t *site, model_role_t role,
+                       uintptr_t address, int64_t bytes) {
+  model_span_t span = {address, address + (uintptr_t)bytes};
+  if (model_cluster_of(thread)->tally) model_count_spans(thread->warp, site, role, &span, 1);
+}
+
 void model_bulk_load(model_thread_t *thread, const model_site_t *site, const model_bulk_t *copy) {
   if (!copy->is_from_registers && !is_whole_chunks(thread, site, copy->bytes)) return;
   int64_t alignment = copy->is_from_registers ? copy->bytes : CHUNK;
@@ -116,6 +122,8 @@ void model_bulk_load(model_thread_t *thread, const model_site_t *site, const mod
     is_readable = touch_shared(&deliveries[0].read, copy->from, copy->bytes, CHUNK);
   else if (!copy->is_from_registers)
     is_readable = touch_global(&deliveries[0].read, copy->from, copy->bytes, CHUNK);
+  if (is_readable && !copy->is_from_shared && !copy->is_from_registers)
+    count_bulk(thread, site, MODEL_READS, copy->from, copy->bytes);
   for (int i = 0; i < count; i++) {
     if (is_readable)
       copies_move(copy, copy->element, deliveries[i].to, (char *)copy->from, copy->bytes);
@@ -129,6 +137,8 @@ void model_bulk_store(model_thread_t *thread, const model_site_t *site, const mo
       touch_by(thread, site, STREAM_BULK_WRITES, copy->reduces ? MODEL_UPDATES : MODEL_WRITES);
   if (is_whole_chunks(thread, site, copy->bytes) &&
       touch_shared(&read, copy->from, copy->bytes, CHUNK) &&
-      touch_global(&write, copy->to, copy->bytes, CHUNK))
+      touch_global(&write, copy->to, copy->bytes, CHUNK)) {
     copies_move(copy, copy->element, (char *)copy->to, (char *)copy->from, copy->bytes);
+    count_bulk(thread, site, MODEL_WRITES, copy->to, copy->bytes);
+  }
 }

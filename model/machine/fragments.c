@@ -133,6 +133,13 @@ void model_move_tiles(model_warp_t *warp, model_access_t *rows, int tiles, bool 
                       uint32_t *const *planes) {
   tile_t data[MOST_TILES] = {0};
   rows->lanes = MODEL_ALL_LANES >> (MODEL_LANES - TILE_LINES * tiles);
+  if (warp->cluster->tally)
+    model_count_request(warp, &(model_request_t){.site = rows->site,
+                                                 .role = rows->site->role,
+                                                 .lanes = rows->lanes,
+                                                 .addresses = rows->addresses,
+                                                 .bytes = ROW_BYTES,
+                                                 .is_of_rows = true});
   if (rows->site->role == MODEL_READS) {
     FOR_EACH_LANE (lane, model_access(warp, rows))
       memcpy(data[lane / TILE_LINES][lane % TILE_LINES], (void *)rows->addresses[lane], ROW_BYTES);
@@ -185,6 +192,29 @@ static void move_element(const stored_matrix_t *stored, model_thread_t *thread, 
   if (fragment->bits < 8) *element = *element >> bit % 8 & ((1U << fragment->bits) - 1);
 }
 
+/* Only ptxas knows which instructions move a fragment. This counts it as ldmatrix would move it: in
+ * tiles of 8 rows of 16 bytes, 4 tiles to a request. */
+static void count_fragment(const model_warp_t *warp, const stored_matrix_t *stored) {
+  const model_fragment_t *fragment = stored->fragment;
+  int rows = stored->transposes ? fragment->columns : fragment->rows;
+  int row_bytes = fragment->rows * fragment->columns / rows * fragment->bits / 8;
+  int across = (int)ceil_div(row_bytes, ROW_BYTES), pieces = rows * across;
+  int64_t stride_bytes = stored->stride * fragment->bits / 8;
+  uintptr_t addresses[MODEL_LANES];
+  model_request_t request = {.site = stored->site,
+                             .role = stored->site->role,
+                             .addresses = addresses,
+                             .bytes = (int)min_i64(row_bytes, ROW_BYTES),
+                             .is_of_rows = true};
+  for (int piece = 0; piece < pieces; piece++) {
+    int tile = piece / TILE_LINES, lane = piece % MODEL_LANES;
+    int64_t row = tile / across * TILE_LINES + piece % TILE_LINES, column = tile % across;
+    addresses[lane] = stored->address + (uintptr_t)(row * stride_bytes + column * ROW_BYTES);
+    request.lanes = MODEL_ALL_LANES >> (MODEL_LANES - 1 - lane);
+    if (lane == MODEL_LANES - 1 || piece == pieces - 1) model_count_request(warp, &request);
+  }
+}
+
 void model_move_fragment(model_warp_t *warp, const model_site_t *site,
                          const model_fragment_t *fragment, uintptr_t address, int64_t stride,
                          bool transposes) {
@@ -202,6 +232,7 @@ void model_move_fragment(model_warp_t *warp, const model_site_t *site,
                             .transposes = transposes,
                             .is_shared = model_is_shared(warp->cluster, address)};
   uint32_t *matrix = model_scratch(warp);
+  if (warp->cluster->tally) count_fragment(warp, &stored);
   if (site->role == MODEL_WRITES) {
     /* The warp stores as one, so it may overwrite a matrix that it has loaded. */
     model_sync_lanes(warp, MODEL_ALL_LANES);

@@ -118,18 +118,8 @@ void model_exit(model_warp_t *warp, uint32_t lanes) {
 
 /* How many clusters an H100 runs at once, registers aside. */
 static int64_t room_for(const model_grid_t *grid) {
-  enum {
-    MULTIPROCESSORS = 132,
-    /* Each of them has these. */
-    WARPS = 64,
-    BLOCKS = 32,
-    SHARED_BYTES = 228 << 10,
-    RESERVED_BYTES = 1 << 10, /* for each block */
-  };
-  int64_t shared =
-      grid->kernel->dynamic_shared_offset + grid->launch->dynamic_shared_bytes + RESERVED_BYTES;
-  int64_t each = min_i64(min_i64(WARPS / grid->block_warps, SHARED_BYTES / shared), BLOCKS);
-  return max_i64(each, 1) * MULTIPROCESSORS / grid->cluster_blocks;
+  int64_t each = model_occupancy(grid, -1).blocks;
+  return max_i64(each, 1) * MODEL_MULTIPROCESSORS / grid->cluster_blocks;
 }
 
 static bool has_use_for_cluster(const model_machine_t *machine) {
@@ -244,6 +234,7 @@ void machine_finish(model_machine_t *machine) {
   if (engine->leave) engine->leave();
   while (machine->resident) retire(machine, machine->clusters.items[0]);
   LIST_EACH (cluster, machine->clusters) {
+    model_tally_finish(*cluster);
     shadow_destroy((*cluster)->shadow);
     (*cluster)->shadow = NULL;
     (*cluster)->grid = NULL;

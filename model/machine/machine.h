@@ -3,6 +3,7 @@
 #ifndef LOCKSTEP_MODEL_MACHINE_H
 #define LOCKSTEP_MODEL_MACHINE_H
 
+#include "model/counters/counters.h"
 #include "model/faults/faults.h"
 
 /* ---- machine.c ---- */

@@ -106,12 +106,29 @@ static void load_row(const box_t *box, uintptr_t tile, int64_t row, uintptr_t fr
   }
 }
 
+static void count_box(const model_thread_t *thread, const model_site_t *site, model_role_t role,
+                      const box_t *box) {
+  if (!model_cluster_of(thread)->tally) return;
+  model_span_t *rows = NEW_ARRAY(model_span_t, box->rows);
+  size_t count = 0;
+  for (int64_t row = 0; row < box->rows; row++) {
+    uintptr_t address = row_address(box, row);
+    if (address)
+      rows[count++] =
+          (model_span_t){address + (uintptr_t)box->first, address + (uintptr_t)box->end};
+  }
+  model_sort_spans(rows, count);
+  model_count_spans(thread->warp, site, role, rows, count);
+  free(rows);
+}
+
 void model_tensor_load(model_thread_t *thread, const model_site_t *site, const model_bulk_t *copy) {
   box_t box;
   if (!find_box(thread, site, copy, false, &box)) return;
   int64_t bytes = box.rows * box.row_bytes;
   delivery_t deliveries[MODEL_CLUSTER_BLOCKS];
   int count = copies_begin_deliveries(thread, site, copy, bytes, TILE_ALIGNMENT, deliveries);
+  if (count) count_box(thread, site, MODEL_READS, &box);
   for (int64_t row = 0; count && row < box.rows; row++) {
     uintptr_t from = row_address(&box, row);
     if (from &&
@@ -134,6 +151,7 @@ void model_tensor_store(model_thread_t *thread, const model_site_t *site,
     touch_shared(&read, copy->from, box.rows * box.row_bytes, 1); /* which reports it */
     return;
   }
+  count_box(thread, site, MODEL_WRITES, &box);
   for (int64_t row = 0; row < box.rows; row++) {
     uintptr_t to = row_address(&box, row);
     if (!to || !touch_global(&write, to, box.end, 1)) continue;

@@ -127,6 +127,8 @@ typedef struct model_machine model_machine_t;
 typedef struct model_shadow model_shadow_t;
 typedef struct model_memory model_memory_t;
 typedef struct model_findings model_findings_t;
+typedef struct model_tally model_tally_t;
+typedef struct model_totals model_totals_t;
 
 /* One launch, as all CPU threads see it. */
 typedef struct {
@@ -139,6 +141,7 @@ typedef struct {
   bool overlaps; /* several clusters run at once, and take turns at each atomic */
   model_memory_t *memory;
   model_findings_t *findings;
+  model_totals_t *totals; /* NULL unless it is profiled */
 } model_grid_t;
 
 struct model_cluster {
@@ -161,6 +164,7 @@ struct model_cluster {
   } barrier;
   map_t mbarriers;        /* by address */
   model_shadow_t *shadow; /* NULL unless the grid watches */
+  model_tally_t *tally;   /* NULL unless the grid is profiled */
 
   /* These are kept from one launch to the next. */
   const model_engine_t *engine;

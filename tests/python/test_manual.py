@@ -15,7 +15,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-VERBS = ("check", "run", "plan", "bench", "bisect", "fuzz", "backends")
+VERBS = ("check", "run", "plan", "profile", "bench", "bisect", "fuzz", "backends")
 
 
 def blocks_of(page, language):

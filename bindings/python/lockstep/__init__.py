@@ -25,6 +25,7 @@ from lockstep.errors import (
 )
 from lockstep.kernel import Kernel, Launch, Parameter, Site, compile
 from lockstep.options import Options
+from lockstep.profile import Profile
 
 __all__ = [
     "ArgumentError",
@@ -36,6 +37,7 @@ __all__ = [
     "Launch",
     "Options",
     "Parameter",
+    "Profile",
     "Report",
     "Site",
     "Unavailable",

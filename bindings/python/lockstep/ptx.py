@@ -5,7 +5,7 @@ import os
 import struct
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import numpy as np
 from lockstep import _native
 from lockstep.errors import ArgumentError, KernelFault
 from lockstep.options import PathLike, Sizes, _triple
+from lockstep.profile import Profile
 
 _INT, _UINT, _FLOAT, _BFLOAT = 0, 1, 2, 4  # DLPack's type codes
 
@@ -138,6 +139,7 @@ class _Listener:
     def __init__(self) -> None:
         self.faults: list[Fault] = []
         self.notes: list[str] = []
+        self.profiles: list[Profile] = []
 
     def fault(self, kind: str, times: int, message: str, buffer: str, at: str, both: Any) -> None:
         parties = tuple(Party(*fields) for fields in both if fields)
@@ -145,6 +147,9 @@ class _Listener:
 
     def note(self, text: str) -> None:
         self.notes.append(text)
+
+    def profile(self, encoded: str, text: str) -> None:
+        self.profiles.append(Profile(encoded, text))
 
     def print(self, text: str) -> None:
         sys.stdout.write(text)
@@ -182,11 +187,13 @@ class Kernel:
         others: Mapping[str, Any] | None = None,
         find_faults: bool = True,
         thread_order: int = 0,
+        profile: Callable[[Profile], object] | None = None,
     ) -> list[str]:
         """Returns the model's notes. A fault raises KernelFault, whose `faults` lists them all.
 
         An argument is an array, a tensor, a number, bytes, a TensorMap, or None for a null pointer.
         `names` are the arguments' in reports. `others` are reached through pointers in memory.
+        `profile` is called with the model's counts.
         """
         if len(arguments) != len(self.parameters):
             raise ArgumentError(
@@ -204,11 +211,19 @@ class Kernel:
         try:
             with self._turn:
                 _native.ptx_launch(
-                    self._handle, *geometry, *memory, find_faults, thread_order, listener
+                    self._handle,
+                    *geometry,
+                    *memory,
+                    find_faults,
+                    thread_order,
+                    profile is not None,
+                    listener,
                 )
         except KernelFault as error:
             error.faults = tuple(listener.faults)
             if listener.faults:
                 error.args = ("\n".join(map(describe, listener.faults)),)
             raise
+        if profile and listener.profiles:
+            profile(listener.profiles[0])
         return listener.notes

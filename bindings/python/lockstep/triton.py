@@ -5,6 +5,7 @@ This stands in for Triton's driver, whose interface is not stable; docs/triton.m
 
 import contextlib
 import functools
+import os
 import re
 import threading
 import types
@@ -17,11 +18,13 @@ import numpy as np
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
+from triton.backends.nvidia.compiler import get_ptxas
 from triton.runtime import _allocation
 from triton.runtime.autotuner import Autotuner
 
 from lockstep import cuda_stand_in, ptx, spare_loads
 from lockstep.errors import ArgumentError, KernelFault, Unavailable
+from lockstep.profile import Profile
 
 _WARP = 32
 _MOST_THREADS = 1024
@@ -35,6 +38,8 @@ class Simulation:
     find_faults: bool = True
     thread_order: int = 0
     choice: int = 0  # an autotuner picks the configuration of this number, of those that ran
+    profile: bool = False
+    profiles: list[Profile] = field(default_factory=list)  # with `profile`, of each launch
     launches: list[str] = field(default_factory=list)  # the kernels' names
     notes: list[str] = field(default_factory=list)
     choices: int = 1  # the most that an autotuner had
@@ -148,6 +153,7 @@ class _Launcher:
         }
         simulation.launches.append(loaded.kernel.name)
         simulation.uses_tf32 |= loaded.uses_tf32
+        profiles: list[Profile] = []
         launch = functools.partial(
             loaded.kernel.launch,
             *values,
@@ -157,6 +163,7 @@ class _Launcher:
             shared_bytes=metadata.shared,
             names=names,
             others=others,
+            profile=profiles.append if simulation.profile else None,
         )
         try:
             if simulation.find_faults:
@@ -167,6 +174,7 @@ class _Launcher:
         except KernelFault as fault:
             fault.args = (self._explain(fault, (x, y, z)),)
             raise fault.with_traceback(None) from None
+        simulation.profiles += profiles[-1:]  # the launch may have been repeated
         simulation.notes += [note for note in notes if note not in simulation.notes]
 
     def _explain(self, error: KernelFault, grid: tuple[int, ...]) -> str:
@@ -304,15 +312,17 @@ def simulate(
     choice: int = 0,
     as_cuda: bool = True,
     inductor: bool = False,
+    profile: bool = False,
 ) -> Iterator[Simulation]:
     """Inside, Triton's kernels run on the GPU model, on CPU tensors. A fault raises KernelFault.
 
     Every configuration of an autotuner runs, and number `choice` gives the result. With `as_cuda`,
     torch.cuda describes an H100, and `device="cuda"` means the CPU. With `inductor`, torch.compile
     writes Triton kernels instead; since it traces PyTorch's functions, those stay as they are.
+    With `profile`, the simulation's `profiles` has the model's counts for each launch.
     It holds for the whole process.
     """
-    simulation = Simulation(find_faults, thread_order, choice)
+    simulation = Simulation(find_faults, thread_order, choice, profile)
     with _turn, contextlib.ExitStack() as undo:
         if not _simulations:
             undo.enter_context(_as_triton_driver())
@@ -325,6 +335,9 @@ def simulate(
             undo.enter_context(cuda_stand_in.poisoned_allocations())
         if as_cuda and not inductor:
             undo.enter_context(cuda_stand_in.cpu_as_cuda())
+        if profile and "LOCKSTEP_PTXAS" not in os.environ:  # another may be too old for its PTX
+            os.environ["LOCKSTEP_PTXAS"] = get_ptxas(90).path
+            undo.callback(os.environ.pop, "LOCKSTEP_PTXAS")
         _simulations.append(simulation)
         undo.callback(_simulations.pop)
         yield simulation

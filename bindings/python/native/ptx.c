@@ -2,6 +2,8 @@
  * (name, view or None, bytes or None); lockstep/ptx.py makes both. */
 #include "native.h"
 
+#include "profile/profiles.h"
+
 #include <lockstep/ptx.h>
 
 #define CAPSULE "lockstep.ptx"
@@ -77,13 +79,13 @@ typedef struct {
   PyObject *object;
   pthread_t caller;
   _Atomic bool interrupted;
-} listener_t;
+} audience_t;
 
 static PyObject *decode(const char *text, size_t size) {
   return PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "replace");
 }
 
-static void tell(const listener_t *listener, const char *method, const char *text, size_t size) {
+static void tell(const audience_t *listener, const char *method, const char *text, size_t size) {
   python_visit_t visit = begin_python_visit();
   if (!PyErr_Occurred())
     Py_XDECREF(PyObject_CallMethod(listener->object, method, "N", decode(text, size)));
@@ -93,6 +95,22 @@ static void tell(const listener_t *listener, const char *method, const char *tex
 static void hear_note(void *user, const char *note) { tell(user, "note", note, strlen(note)); }
 static void hear_print(void *user, const char *text, size_t size) {
   tell(user, "print", text, size);
+}
+
+static void hear_profile(void *user, const lockstep_profile_t *profile) {
+  const audience_t *listener = user;
+  json_t *launch = profile_as_json(profile, NULL);
+  char *encoded = json_dumps(launch, JSON_COMPACT);
+  text_t text = {0};
+  profile_append_text(&text, launch);
+  python_visit_t visit = begin_python_visit();
+  if (!PyErr_Occurred())
+    Py_XDECREF(PyObject_CallMethod(listener->object, "profile", "sN", encoded,
+                                   decode(text.data, text.size)));
+  end_python_visit(visit);
+  text_free(&text);
+  free(encoded);
+  json_decref(launch);
 }
 
 static PyObject *party_fields(const lockstep_fault_t *fault, int index) {
@@ -106,7 +124,7 @@ static PyObject *party_fields(const lockstep_fault_t *fault, int index) {
 }
 
 static void hear_fault(void *user, const lockstep_fault_t *fault) {
-  const listener_t *listener = user;
+  const audience_t *listener = user;
   python_visit_t visit = begin_python_visit();
   if (!PyErr_Occurred())
     Py_XDECREF(PyObject_CallMethod(listener->object, "fault", "slNNs(NN)",
@@ -120,7 +138,7 @@ static void hear_fault(void *user, const lockstep_fault_t *fault) {
 /* The exception of a signal's handler stays set on the calling thread. */
 static bool hear_pulse(void *user, bool advancing) {
   (void)advancing;
-  listener_t *listener = user;
+  audience_t *listener = user;
   if (pthread_equal(pthread_self(), listener->caller) && !listener->interrupted) {
     python_visit_t visit = begin_python_visit();
     listener->interrupted = PyErr_Occurred() || PyErr_CheckSignals() < 0;
@@ -133,13 +151,13 @@ static PyObject *launch(PyObject *module, PyObject *words) {
   (void)module;
   PyObject *capsule = NULL, *grid = NULL, *block = NULL, *cluster = NULL, *given = NULL;
   Py_ssize_t other_count = 0;
-  int find_faults = 0;
-  listener_t listener = {.caller = pthread_self()};
+  int find_faults = 0, profiles = 0;
+  audience_t listener = {.caller = pthread_self()};
   lockstep_geometry_t geometry = LOCKSTEP_GEOMETRY_INIT;
   lockstep_ptx_launch_t call = LOCKSTEP_PTX_LAUNCH_INIT;
-  if (!PyArg_ParseTuple(words, "OOOOlO!npIO", &capsule, &grid, &block, &cluster,
+  if (!PyArg_ParseTuple(words, "OOOOlO!npIpO", &capsule, &grid, &block, &cluster,
                         &geometry.shared_bytes, &PyTuple_Type, &given, &other_count, &find_faults,
-                        &call.thread_order, &listener.object) ||
+                        &call.thread_order, &profiles, &listener.object) ||
       !read_sizes(grid, 3, geometry.grid) || !read_sizes(block, 3, geometry.block) ||
       !read_sizes(cluster, 3, geometry.cluster))
     return NULL;
@@ -161,6 +179,7 @@ static PyObject *launch(PyObject *module, PyObject *words) {
     call.visit_fault = hear_fault;
     call.visit_note = hear_note;
     call.print = hear_print;
+    if (profiles) call.visit_profile = hear_profile;
     call.user = &listener;
     call.pulse = (lockstep_pulse_t){hear_pulse, &listener};
     lockstep_error_t error = {0};

@@ -87,6 +87,9 @@ typedef struct {
 typedef void (*lockstep_fault_visitor_t)(void *user, const lockstep_fault_t *fault);
 /* Something that is worth knowing, and no fault. `note` is valid during the callback. */
 typedef void (*lockstep_note_visitor_t)(void *user, const char *note);
+/* What the GPU model counted in one launch; see lockstep/profile.h. */
+typedef struct lockstep_profile lockstep_profile_t;
+typedef void (*lockstep_profile_visitor_t)(void *user, const lockstep_profile_t *profile);
 
 LOCKSTEP_API const char *lockstep_version(void);
 /* "race", "out-of-bounds" and so on. Static. */
@@ -436,6 +439,7 @@ typedef struct {
   /* The offset that a memref gets if its type leaves that open. Its base is then this many elements
    * before its data, which shows code that ignores the offset. */
   int64_t memref_offset;
+  lockstep_profile_visitor_t visit_profile; /* on `sim`; may be NULL */
 } lockstep_call_t;
 #define LOCKSTEP_CALL_INIT {.struct_size = sizeof(lockstep_call_t)}
 

@@ -63,6 +63,7 @@ typedef struct {
   lockstep_writer_t print;
   void *user;
   lockstep_pulse_t pulse; /* may end the launch; see lockstep_context_swap_pulse */
+  lockstep_profile_visitor_t visit_profile; /* see lockstep/profile.h; may be NULL */
 } lockstep_ptx_launch_t;
 #define LOCKSTEP_PTX_LAUNCH_INIT {.struct_size = sizeof(lockstep_ptx_launch_t), .find_faults = true}
 

@@ -219,6 +219,7 @@ void ptx_end_instruction(ptx_decoder_t *d) {
   in->word_count = (uint16_t)(d->results.count + d->operands.count);
   if (in->flow == PTX_FRESH) in->checked_count = (uint16_t)d->operands.count;
   add_draft(d, *in, d->site);
+  d->site.unit = 0; /* a statement counts once */
   add_words(d, d->results.items, d->results.count);
   add_words(d, d->operands.items, d->operands.count);
 
@@ -246,6 +247,7 @@ static void decode_statement(ptx_decoder_t *d, const ptx_statement_t *statement)
   d->results.count = d->operands.count = d->widening_count = 0;
   d->allows_wider = false;
   split_mnemonic(d);
+  d->site.unit = ptx_unit_of(d->mnemonic.data, statement->mnemonic);
   if (statement->has_guard) read_guard(d);
 
   const ptx_opcode_t *opcode = find_opcode(d);

@@ -212,4 +212,9 @@ void ptx_find_origins(ptx_kernel_t *kernel, ptx_unit_t *unit); /* origins.c */
 /* Returns how many slots it takes, from `first` on. */
 uint32_t ptx_assign_slots(ptx_unit_t *unit, uint32_t first); /* slots.c */
 
+/* ---- For a profile ---- */
+
+lockstep_counter_t ptx_unit_of(const char *opcode, const char *mnemonic);     /* units.c */
+void ptx_find_resources(const model_kernel_t *model, model_resources_t *out); /* resources.c */
+
 #endif

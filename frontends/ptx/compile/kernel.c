@@ -92,6 +92,7 @@ static void place_sites(ptx_decoder_t *d) {
       }
   }
   kernel->model.sites = kernel->sites;
+  kernel->model.counted_site_count = count;
 }
 
 static void append_unit(ptx_kernel_t *kernel, ptx_unit_t *unit) {
@@ -138,6 +139,7 @@ static void compile(ptx_decoder_t *d) {
 
   model_kernel_t *model = &kernel->model;
   model->engine = &ptx_engine;
+  model->find_resources = ptx_find_resources;
   model->acquires |= traits.has_acquiring_fence && traits.observes_atomics;
   model->registers = count_registers(kernel->function);
   model->shared_buffers = kernel->shared_buffers.items;

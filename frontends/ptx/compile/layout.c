@@ -76,6 +76,7 @@ static void append_block(ptx_draft_list_t *to, const ptx_unit_t *unit, block_t *
   if (block->jumps_to != NO_BLOCK) last->instruction.target = (uint32_t)block->jumps_to;
   if (block->falls_to == NO_BLOCK || block->falls_to == following) return;
   ptx_draft_t jump = {.site = last->site};
+  jump.site.unit = 0;
   jump.instruction =
       (ptx_instruction_t){.control = PTX_BRANCHES, .target = (uint32_t)block->falls_to, .root = -1};
   LIST_PUSH(to, jump);

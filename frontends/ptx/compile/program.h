@@ -145,7 +145,7 @@ typedef struct {
 } ptx_routine_t;
 
 struct ptx_kernel {
-  model_kernel_t model;
+  model_kernel_t model; /* first, so that a pointer to it is one to the whole */
   const ptx_module_t *module;
   const ptx_function_t *function;
   ptx_options_t options;
@@ -164,6 +164,7 @@ struct ptx_kernel {
   int64_t static_shared_bytes;
   LIST(ptx_root_t) roots;
   LIST(ptx_origin_t) origins;
+  model_resources_t resources; /* all 0 until a profile has asked */
 };
 
 #endif

@@ -136,6 +136,7 @@ static PTX_STEP(step_atomic) {
     model_order_access(ptx_thread(w, lane), in->site, addresses[lane], has_written);
     done |= 1U << lane;
   }
+  if (w->counts) ptx_count_access(w, in, done, addresses);
   ptx_finish_atomic(w, in, done, addresses, 0);
 }
 

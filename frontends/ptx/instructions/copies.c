@@ -26,12 +26,36 @@ static bool is_at_home(ptx_warp_t *w, const ptx_instruction_t *in, int which, ui
 /* ---- cp.async ---- */
 
 /* `number` is its size. `choice`: the last operand says whether to copy nothing, not how much. */
-static PTX_STEP(step_copy) {
+static int64_t bytes_taken(const ptx_warp_t *w, const ptx_instruction_t *in, uint32_t lane) {
   enum { TAKEN = 4 };
+  uint32_t operand = ptx_operand(w, in, TAKEN)[lane];
+  if (!in->choice) return min_i64(operand, in->number);
+  return operand & 1 ? 0 : in->number;
+}
+
+static void count_copy(const ptx_warp_t *w, const ptx_instruction_t *in, uint32_t lanes) {
+  uintptr_t targets[MODEL_LANES];
+  model_span_t sources[MODEL_LANES];
+  size_t count = 0;
+  FOR_EACH_LANE (lane, lanes) {
+    uintptr_t from = address_of(w, in, FROM, lane);
+    sources[count++] = (model_span_t){from, from + (uintptr_t)bytes_taken(w, in, lane)};
+    targets[lane] = address_of(w, in, TO, lane);
+  }
+  model_sort_spans(sources, count);
+  model_count_spans(w->model, in->site, MODEL_READS, sources, count);
+  model_count_request(w->model, &(model_request_t){.site = in->site,
+                                                   .role = MODEL_WRITES,
+                                                   .lanes = lanes,
+                                                   .addresses = targets,
+                                                   .bytes = (int)in->number});
+}
+
+static PTX_STEP(step_copy) {
+  if (w->counts) count_copy(w, in, lanes);
   FOR_EACH_LANE (lane, lanes) {
     uintptr_t to = address_of(w, in, TO, lane), from = address_of(w, in, FROM, lane);
-    int64_t taken = min_i64(ptx_operand(w, in, TAKEN)[lane], in->number);
-    if (in->choice) taken = ptx_operand(w, in, TAKEN)[lane] & 1 ? 0 : in->number;
+    int64_t taken = bytes_taken(w, in, lane);
     if (!is_at_home(w, in, FROM, lane, from, taken)) taken = 0;
     if (is_at_home(w, in, TO, lane, to, in->number))
       model_copy(ptx_thread(w, lane), in->site, to, from, in->number, taken);

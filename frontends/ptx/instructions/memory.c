@@ -70,6 +70,7 @@ static PTX_STEP(step_load) {
   model_access_t access = ptx_begin_access(w, in, 0, lanes & ~local, addresses);
   access.tracks_undefined = true;
   uint32_t allowed = model_access(w->model, &access);
+  if (w->counts) ptx_count_access(w, in, allowed, addresses);
   fetch(w, in, allowed, addresses);
   if (in->site->order != MODEL_WEAK) ptx_finish_atomic(w, in, allowed, addresses, 0);
   if (access.undefined) mark_undefined(w, in, access.undefined & allowed, addresses);
@@ -150,6 +151,7 @@ static PTX_STEP(step_store) {
       access.undefined |= (uint32_t)model_is_shared(w->model->cluster, addresses[lane]) << lane;
   }
   uint32_t allowed = model_access(w->model, &access);
+  if (w->counts) ptx_count_access(w, in, allowed, addresses);
   if (in->site->order != MODEL_WEAK) ptx_finish_atomic(w, in, allowed, addresses, allowed);
   FOR_EACH_LANE (lane, local) store_locally(w, in, lane, addresses[lane], values[lane]);
 }

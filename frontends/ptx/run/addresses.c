@@ -85,6 +85,17 @@ model_access_t ptx_begin_access(const ptx_warp_t *w, const ptx_instruction_t *in
                           .end = base + home->end};
 }
 
+void ptx_count_access(const ptx_warp_t *w, const ptx_instruction_t *in, uint32_t lanes,
+                      const uintptr_t *addresses) {
+  ptx_space_t space = in->addresses[0].space;
+  if (space == PTX_CONSTANT || space == PTX_PARAMETER) return;
+  model_count_request(w->model, &(model_request_t){.site = in->site,
+                                                   .role = in->site->role,
+                                                   .lanes = lanes,
+                                                   .addresses = addresses,
+                                                   .bytes = in->site->bytes});
+}
+
 /* ---- Local memory ---- */
 
 bool ptx_grow_stack(ptx_stack_t *stack, uint64_t top) {

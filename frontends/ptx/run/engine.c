@@ -106,6 +106,14 @@ static void refuel(ptx_warp_t *w, const ptx_instruction_t *branch, uint32_t lane
 
 /* ---- Running ---- */
 
+static void count(const ptx_warp_t *w, const ptx_instruction_t *in, uint32_t lanes,
+                  uint32_t active) {
+  model_count_instruction(w->model, in->site, lanes);
+  bool may_part = in->has_guard && in->site->unit == LOCKSTEP_COUNT_UNIT_CONTROL; /* as @p ret */
+  if (in->control == PTX_BRANCHES || may_part)
+    model_count_branch(w->model, in->site, lanes, active);
+}
+
 /* Runs `lanes` from `at` until they wait, part, or come to `stop`. */
 MODEL_VECTORISED static void run_lanes(ptx_warp_t *w, uint32_t lanes, uint32_t at, uint32_t stop) {
   const ptx_instruction_t *code = w->kernel->code.items;
@@ -115,6 +123,7 @@ MODEL_VECTORISED static void run_lanes(ptx_warp_t *w, uint32_t lanes, uint32_t a
     if (in->has_guard)
       active &= ptx_true_lanes(ptx_plane(w, in->guard)) ^ -(uint32_t)in->guard_is_negated;
     if (__builtin_expect(w->is_tracking, false)) ptx_track(w, in, lanes, active);
+    if (__builtin_expect(w->counts, false)) count(w, in, lanes, active);
     if (!active) continue;
     if (in->control == PTX_PLAIN) {
       in->step(w, in, active);
@@ -184,6 +193,7 @@ static char *lay_out_warp(ptx_warp_t *w, model_warp_t *warp, char *memory) {
   w->kernel = kernel;
   w->launch = launch;
   w->watches = warp->cluster->grid->watches;
+  w->counts = warp->cluster->grid->totals;
   w->banks[0] = memory;
   w->banks[1] = (char *)((uintptr_t)kernel->constants - 1);
   memory += (size_t)kernel->slot_count * PTX_PLANE_BYTES;

@@ -60,6 +60,7 @@ struct ptx_warp {
   uint32_t next[MODEL_LANES]; /* each lane's instruction; during a step that waits, the one after */
   uint32_t thread_ids[3][MODEL_LANES];
   bool watches;
+  bool counts; /* for a profile */
 
   bool is_tracking; /* any slot is undefined, or has to do with a wgmma */
   bool is_dirty;    /* it has been */
@@ -165,6 +166,10 @@ uintptr_t ptx_resolve_one(const ptx_warp_t *w, ptx_space_t space, uint64_t addre
 /* For the instruction's site, within the address operand's home. */
 model_access_t ptx_begin_access(const ptx_warp_t *w, const ptx_instruction_t *in, int address,
                                 uint32_t lanes, const uintptr_t *addresses);
+/* Tells a profile of the instruction's access. Constants and parameters have a cache of their own.
+ */
+void ptx_count_access(const ptx_warp_t *w, const ptx_instruction_t *in, uint32_t lanes,
+                      const uintptr_t *addresses);
 
 static inline bool ptx_is_local(uintptr_t address) {
   return address >> PTX_WINDOW_SHIFT == PTX_LOCAL_WINDOW >> PTX_WINDOW_SHIFT;

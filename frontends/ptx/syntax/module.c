@@ -228,6 +228,7 @@ lockstep_status_t ptx_module_create(const char *text, size_t size, const char *n
   p->module = NEW(ptx_module_t);
   p->module->name = ptx_intern(p->module, name, strlen(name));
   p->error = error;
+  text_append(&p->module->text, text, size);
   if (!setjmp(p->escape)) {
     ptx_begin_tokens(p, text, size);
     parse_header(p);
@@ -253,6 +254,7 @@ static void free_function(ptx_function_t *function) {
 
 void ptx_module_destroy(ptx_module_t *module) {
   if (!module) return;
+  text_free(&module->text);
   LIST_EACH (function, module->functions) free_function(*function);
   LIST_EACH (variable, module->variables) free(*variable);
   LIST_FREE(&module->functions);

@@ -95,6 +95,7 @@ typedef struct {
 
 struct ptx_module {
   const char *name;
+  text_t text;
   map_t strings; /* see ptx_intern */
   map_t files;   /* the names from .file, by number plus 1 */
   LIST(ptx_function_t *) functions;

@@ -7,6 +7,7 @@
 static lockstep_status_t choose_backend(job_t *job, lockstep_error_t *error) {
   const options_t *options = job->options;
   const char *name = options->subcommand->verb == BISECT ? "ref" : options->backend;
+  if (options->subcommand->verb == PROFILE) name = "sim";
   if (name) return lockstep_backend_find(job->context, name, &job->backend, error);
   if (lockstep_backend_find(job->context, "cuda", &job->backend, error) == LOCKSTEP_OK &&
       lockstep_backend_open(job->backend, NULL, error) == LOCKSTEP_OK)
@@ -254,8 +255,9 @@ static exit_status_t report_failure(job_t *job, lockstep_status_t status,
 
 exit_status_t run_job(const options_t *options) {
   static lockstep_status_t (*const verbs[])(job_t *, lockstep_error_t *) = {
-      [CHECK] = check_file,   [RUN] = run_file,    [PLAN] = plan_file,        [BENCH] = bench_file,
-      [BISECT] = bisect_file, [FUZZ] = check_file, [BACKENDS] = list_backends};
+      [CHECK] = check_file,     [RUN] = run_file,          [PLAN] = plan_file,
+      [PROFILE] = profile_file, [BENCH] = bench_file,      [BISECT] = bisect_file,
+      [FUZZ] = check_file,      [BACKENDS] = list_backends};
   job_t job = {.options = options};
   lockstep_error_t error;
   lockstep_status_t status = prepare(&job, &error);

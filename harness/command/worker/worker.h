@@ -23,6 +23,7 @@ typedef struct {
 lockstep_status_t check_file(job_t *job, lockstep_error_t *error);
 lockstep_status_t run_file(job_t *job, lockstep_error_t *error);
 lockstep_status_t plan_file(job_t *job, lockstep_error_t *error);
+lockstep_status_t profile_file(job_t *job, lockstep_error_t *error);
 lockstep_status_t bench_file(job_t *job, lockstep_error_t *error);
 lockstep_status_t bisect_file(job_t *job, lockstep_error_t *error);
 lockstep_status_t list_backends(job_t *job, lockstep_error_t *error);

@@ -1,0 +1,1 @@
+lockstep_test(counters_test.c)
