@@ -472,6 +472,7 @@ const jit_symbol_t runtime_symbols[] = {
     JIT_SYMBOL(RUNTIME_TENSOR_MAP, create_tensor_map),
     JIT_SYMBOL(RUNTIME_PARALLEL, parallel_loop),
     JIT_SYMBOL(EXTENT_FUNCTION, note_extent),
+    JIT_SYMBOL(RUNTIME_REDUCE_ANGLE, reduce_huge_angle),
     JIT_SYMBOL(RUNTIME_CALLBACK, run_callback),
     JIT_SYMBOL(RUNTIME_OBSERVE_INTEGER, observe_integer),
     JIT_SYMBOL(RUNTIME_OBSERVE_FLOAT, observe_float),

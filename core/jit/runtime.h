@@ -83,7 +83,8 @@ void runtime_pulse(bool advancing);
 
 call_t *runtime_call(void);
 
-/* callback.c and observe.c; runtime_names.h has the arguments. */
+/* callback.c, huge_angles.c and observe.c; runtime_names.h has the arguments. */
+double reduce_huge_angle(double x, int64_t quarters, int64_t part);
 void run_callback(size_t index, const int64_t *record, size_t argument_count, size_t count);
 DLTensor view_of_descriptor(int64_t dtype, int64_t rank, int64_t *descriptor);
 void observe_integer(int64_t site, int64_t dtype, int64_t value);

@@ -193,8 +193,7 @@ lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *opti
 lockstep_status_t lower_to_buffers(MlirOperation module, const lockstep_options_t *options,
                                    lockstep_error_t *error) {
   TRY(bufferize(module, options, error));
-  if (contains_op(module, "math.ipowi math.fpowi"))
-    TRY(run_passes(module, "convert-math-to-funcs", error));
+  TRY(expand_integer_powers(module, error));
   split_loops(module, options->loop_split_threshold);
   define_poison_results(module);
   guard_complex_functions(module);

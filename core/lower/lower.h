@@ -76,6 +76,11 @@ void protect_tensor_arguments(MlirOperation function);
 lockstep_status_t settle_float_flags(MlirOperation module, bool fuse_fma, lockstep_error_t *error);
 void define_poison_results(MlirOperation module);
 void expand_math_for_host(MlirOperation module);
+lockstep_status_t expand_integer_powers(MlirOperation module, lockstep_error_t *error);
+
+/* math/library.c: the host's exp, log, sin and the like, with the same bits everywhere. */
+bool is_library_function(MlirOperation op);
+void call_math_library(MlirOperation module);
 
 /* checks.c: each check is a call of CHECK_FUNCTION, until lower_checks. */
 void check_linalg_shapes(MlirOperation module);

@@ -99,29 +99,6 @@ static MlirValue expand_math(builder_t *b, MlirOperation op) {
   return build_select(b, build_cmpf(b, "uno", x, x), y, unless_y);
 }
 
-static MlirValue call_libm(builder_t *b, MlirOperation op) {
-  MlirType type = type_of(op_result(op, 0)), element = element_type(type);
-  MlirType wide = mlirTypeIsAF64(element) ? element : mlirF32TypeGet(b->context);
-  if (bit_width(element) > 64) return NO_VALUE;
-  text_t name = {0};
-  text_printf(&name, "%s%s", op_is(op, "math.powf") ? "pow" : op_name(op) + strlen("math."),
-              mlirTypeIsAF64(wide) ? "" : "f");
-  size_t count = (size_t)operand_count(op);
-  value_list_t lanes[2] = {0};
-  for (size_t i = 0; i < count; i++)
-    lanes[i] = build_scalars(
-        b, build_cast(b, "arith.extf", op_operand(op, (int)i), with_element_type(type, wide)));
-  for (size_t lane = 0; lane < lanes[0].count; lane++) {
-    MlirValue operands[] = {lanes[0].items[lane], lanes[count - 1].items[lane]};
-    lanes[0].items[lane] =
-        op_result(build_call(b, name.data, (values_t){operands, count}, TYPES(wide)), 0);
-  }
-  MlirValue result = build_from_scalars(b, VALUES_OF(lanes[0]), with_element_type(type, wide));
-  for (size_t i = 0; i < count; i++) LIST_FREE(&lanes[i]);
-  text_free(&name);
-  return build_cast(b, "arith.truncf", result, type);
-}
-
 /* LLVM goes from an integer to bf16 through f32, and so rounds twice. The digits that f32 lacks
  * are first gathered into its last one, which makes that step exact. */
 static MlirValue round_integer_once(builder_t *b, MlirOperation op) {
@@ -144,16 +121,29 @@ static MlirValue round_integer_once(builder_t *b, MlirOperation op) {
   return NO_VALUE;
 }
 
-/* The exact functions become instructions later, and the rest are libm's. Upstream's pass for that
- * takes all or none, and through LLVM's intrinsics log1p and expm1 would lose their accuracy near
- * 0. */
+/* The exact functions are left, and become instructions later. */
 void expand_math_for_host(MlirOperation module) {
   rewrite_values(module, "arith.sitofp arith.uitofp", round_integer_once);
   rewrite_values(module, "math.rsqrt arith.maxnumf arith.minnumf", expand_math);
-  rewrite_values(
-      module,
-      "math.acos math.acosh math.asin math.asinh math.atan math.atan2 math.atanh math.cbrt "
-      "math.cos math.cosh math.erf math.erfc math.exp math.exp2 math.expm1 math.log "
-      "math.log10 math.log1p math.log2 math.powf math.sin math.sinh math.tan math.tanh",
-      call_libm);
+  call_math_library(module);
+}
+
+/* By squaring, with the roundings of the loop that upstream makes for any exponent. */
+static MlirValue expand_known_power(builder_t *b, MlirOperation op) {
+  int64_t exponent = 0;
+  if (!constant_int(op_operand(op, 1), &exponent) || exponent < -INT8_MAX || exponent > INT8_MAX ||
+      bit_width(element_type(type_of(op_operand(op, 1)))) < 8)
+    return NO_VALUE;
+  MlirValue square = op_operand(op, 0), one = build_float(b, type_of(square), 1), power = one;
+  for (int64_t rest = llabs(exponent); rest; rest >>= 1) {
+    if (rest & 1) power = build_binary(b, "arith.mulf", power, square);
+    if (rest > 1) square = build_binary(b, "arith.mulf", square, square);
+  }
+  return exponent < 0 ? build_binary(b, "arith.divf", one, power) : power;
+}
+
+lockstep_status_t expand_integer_powers(MlirOperation module, lockstep_error_t *error) {
+  rewrite_values(module, "math.fpowi", expand_known_power);
+  if (!contains_op(module, "math.ipowi math.fpowi")) return LOCKSTEP_OK;
+  return run_passes(module, "convert-math-to-funcs", error);
 }

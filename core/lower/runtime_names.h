@@ -17,6 +17,10 @@ enum { NO_RESULT = -1 };
 /* The same from a kernel's thread, whose engine defines it. */
 #define RUNTIME_KERNEL_PULSE "lockstep.kernel_pulse"
 
+/* (an f64 x, quarters: 0 or 1, part: 0 or 1) -> an f64. The two parts add up to the r from -pi/2
+ * to pi/2 with sin r = sin(x + quarters pi/2). */
+#define RUNTIME_REDUCE_ANGLE "lockstep.reduce_angle"
+
 /* (its index in the context, a record of dtype, rank and descriptor for each, arguments, all) */
 #define RUNTIME_CALLBACK "lockstep.callback"
 

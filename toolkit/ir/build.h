@@ -117,6 +117,7 @@ MlirValue build_or(builder_t *b, MlirValue x, MlirValue y);
 MlirValue build_not(builder_t *b, MlirValue x);
 MlirValue build_select(builder_t *b, MlirValue condition, MlirValue x, MlirValue y);
 
+MlirValue build_any(builder_t *b, MlirValue conditions); /* of a vector, or the one that it is */
 MlirValue build_splat(builder_t *b, MlirValue scalar, int lanes);
 MlirValue build_lane(builder_t *b, MlirValue vector, int lane);
 MlirValue build_vector(builder_t *b, const MlirValue *lanes, int count);

@@ -94,6 +94,13 @@ MlirValue build_select(builder_t *b, MlirValue condition, MlirValue x, MlirValue
   return build_value(b, "arith.select", VALUES(condition, x, y), type_of(x), NO_ATTRS);
 }
 
+MlirValue build_any(builder_t *b, MlirValue conditions) {
+  if (!mlirTypeIsAVector(type_of(conditions))) return conditions;
+  mlirContextGetOrLoadDialect(b->context, string_ref("vector"));
+  return build_value(b, "vector.reduction", VALUES(conditions), int_type(b, 1),
+                     ATTRS({"kind", parse_attr(b, "#vector.kind<or>")}));
+}
+
 MlirValue build_splat(builder_t *b, MlirValue scalar, int lanes) {
   return build_cast(b, "vector.broadcast", scalar, vector_type(lanes, type_of(scalar)));
 }
