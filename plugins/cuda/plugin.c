@@ -7,6 +7,7 @@ static const lockstep_host_t *_Atomic host; /* each context sets it, from any th
 typedef struct {
   const char *name;
   CUmodule handle;
+  bool may_start_early;
 } module_t;
 
 typedef struct {
@@ -97,7 +98,9 @@ static bool is_hopper(const gpu_t *gpu) { return gpu->major == 9 && gpu->minor =
 static lockstep_status_t load_module(compiled_t *compiled, const lockstep_source_t *source,
                                      MlirOperation holder, lockstep_error_t *error) {
   text_t image = {0};
-  module_t module = {.name = symbol_name(holder)};
+  module_t module = {.name = symbol_name(holder),
+                     .may_start_early =
+                         op_is(holder, "gpu.module") && kernels_await_earlier(holder)};
   lockstep_status_t status = LOCKSTEP_OK;
   if (op_is(holder, "gpu.binary"))
     text_append(&image, find_image(holder).data, find_image(holder).length);
@@ -119,9 +122,11 @@ static lockstep_status_t load_module(compiled_t *compiled, const lockstep_source
 static lockstep_status_t find_kernel_of(compiled_t *compiled, const lockstep_launch_t *launch,
                                         lockstep_error_t *error) {
   gpu_kernel_t kernel = {0};
-  LIST_EACH (module, compiled->modules)
-    if (same_string(module->name, launch->module))
-      TRY(gpu_find_kernel(compiled->gpu, module->handle, launch->kernel, &kernel, error));
+  LIST_EACH (module, compiled->modules) {
+    if (!same_string(module->name, launch->module)) continue;
+    TRY(gpu_find_kernel(compiled->gpu, module->handle, launch->kernel, &kernel, error));
+    kernel.may_start_early = module->may_start_early;
+  }
   LIST_PUSH(&compiled->kernels, kernel);
   return LOCKSTEP_OK;
 }

@@ -224,6 +224,7 @@ static void tensor_maps_travel_in_the_parameters(void **state UNUSED) {
   assert_ok(call(executable, arguments, 3, NULL, 0));
   assert_string_equal(fake->tensor_map, "type 7, 2 sizes 24.., stride 96, box 32.., modes 0 3 2 0");
   assert_true(fake->launches == 1 && fake->copies == 0 && fake->cluster_blocks == 2);
+  assert_false(fake->starts_early); /* a hand-written kernel would not wait for the one before */
   arguments[0] = on_device(array_of(F16, "3x9", NULL));
   assert_status(call(executable, arguments, 3, NULL, 0), LOCKSTEP_INVALID_ARGUMENT,
                 "strides must be multiples of 16 bytes");
@@ -256,6 +257,7 @@ static void persistent_blocks_are_as_many_as_the_card_has_room_for(void **state 
   fake->multiprocessors = 3;
   multiply("320");
   assert_int_equal(fake->grid[0], 3);
+  assert_true(fake->starts_early);
 }
 
 static DLManagedTensor *negate_on_device(lockstep_executable_t *executable, DLTensor x) {

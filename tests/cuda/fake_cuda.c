@@ -363,6 +363,18 @@ static void run_on_model(const model_launch_t *launch) {
   model_destroy(model);
 }
 
+static const cuda_launch_attribute_t *find_attribute(const CUlaunchConfig *config, int id) {
+  for (unsigned i = 0; i < config->attribute_count; i++)
+    if (config->attributes[i].id == id) return &config->attributes[i];
+  return NULL;
+}
+
+static unsigned cluster_size(const CUlaunchConfig *config, int d, unsigned otherwise) {
+  const cuda_launch_attribute_t *cluster =
+      find_attribute(config, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+  return cluster ? cluster->cluster[d] : otherwise;
+}
+
 /* The kernel sees the live blocks and no other memory, so a pointer to the host's is a fault. */
 static CUresult run_kernel(const ptx_kernel_t *kernel, const CUlaunchConfig *config,
                            void **parameters) {
@@ -370,7 +382,7 @@ static CUresult run_kernel(const ptx_kernel_t *kernel, const CUlaunchConfig *con
   for (int d = 0; d < 3; d++) {
     launch.grid[d] = config->grid[d];
     launch.block[d] = config->block[d];
-    launch.cluster[d] = config->attribute_count ? config->attributes->cluster[d] : 1;
+    launch.cluster[d] = cluster_size(config, d, 1);
   }
   model_allocation_list_t blocks = {0};
   LIST_EACH (object, objects) {
@@ -406,7 +418,9 @@ static CUresult LaunchKernelEx(const CUlaunchConfig *config, CUfunction function
   use_stream(config->stream);
   fake_cuda.launches++;
   fake_cuda.unawaited++;
-  fake_cuda.cluster_blocks = config->attribute_count ? config->attributes->cluster[0] : 0;
+  fake_cuda.cluster_blocks = cluster_size(config, 0, 0);
+  fake_cuda.starts_early =
+      find_attribute(config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
   memcpy(fake_cuda.grid, grid, sizeof fake_cuda.grid);
   memcpy(fake_cuda.block, block, sizeof fake_cuda.block);
   fake_cuda.shared_bytes = config->shared_bytes;

@@ -31,6 +31,7 @@ typedef struct {
   int context_depth;
   const char *broken_rule; /* the first */
   unsigned grid[3], block[3], shared_bytes, cluster_blocks;
+  bool starts_early;
   char tensor_map[128]; /* the last, in words */
 
   void *streams[2]; /* the first that any work went to, and the last other one */

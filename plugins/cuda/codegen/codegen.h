@@ -102,6 +102,9 @@ typedef struct {
 launch_t begin_kernel(builder_t *b, const char *strategy, MlirValue blocks, int threads);
 void end_kernel(builder_t *b, const launch_t *launch);
 MlirOperation generated_module(MlirOperation module);
+/* Whether each kernel of the gpu.module first waits for the stream's earlier kernel to end, and so
+ * may be started before that. */
+bool kernels_await_earlier(MlirOperation kernels);
 
 /* ---- costs.c ---- */
 

@@ -14,6 +14,32 @@ MlirOperation generated_module(MlirOperation module) {
                             ATTRS({"sym_name", string_attr(&b, GENERATED_MODULE)}), &body, 1);
 }
 
+/* Programmatic dependent launch: the GPU sets up the next kernel's blocks while this one runs. They
+ * touch no memory until it has ended, so only the gap between the two is gone. */
+static void build_launch_overlap(builder_t *b) {
+  mlirContextGetOrLoadDialect(b->context, string_ref("nvvm"));
+  static const char *const actions[] = {"wait", "launch_dependents"};
+  for (size_t i = 0; i < COUNT_OF(actions); i++)
+    build_op(b, "nvvm.griddepcontrol", NO_VALUES, NO_TYPES,
+             ATTRS({"kind", parse_attr(b, "#nvvm<grid_dep_action %s>", actions[i])}));
+}
+
+static bool awaits_earlier(MlirOperation kernel) {
+  FOR_EACH_OP (op, op_body(kernel)) {
+    builder_t b = builder_before(op);
+    if (op_is(op, "nvvm.griddepcontrol"))
+      return mlirAttributeEqual(op_attr(op, "kind"), parse_attr(&b, "#nvvm<grid_dep_action wait>"));
+    if (!op_is_pure(op) && !op_is(op, "memref.alloca")) break;
+  }
+  return false;
+}
+
+bool kernels_await_earlier(MlirOperation kernels) {
+  FOR_EACH_OP (op, op_body(kernels))
+    if (op_has_attr(op, "gpu.kernel") && !awaits_earlier(op)) return false;
+  return true;
+}
+
 launch_t begin_kernel(builder_t *b, const char *strategy, MlirValue blocks, int threads) {
   launch_t launch = {
       .outside = *b, .threads = threads, .cluster = 1, .blocks = blocks, .shared_bytes = ix(b, 0)};
@@ -33,6 +59,7 @@ launch_t begin_kernel(builder_t *b, const char *strategy, MlirValue blocks, int 
   set_function_type(launch.function, NO_TYPES, NO_TYPES);
   text_free(&stem);
   *b = builder_at_end(launch.function);
+  build_launch_overlap(b);
   launch.block = build_gpu_id(b, "gpu.block_id", 'x');
   launch.thread = build_gpu_id(b, "gpu.thread_id", 'x');
   return launch;

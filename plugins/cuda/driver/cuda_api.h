@@ -36,6 +36,7 @@
   X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                            \
   X(CU_JIT_ERROR_LOG_BUFFER, 5)                                                                    \
   X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                                         \
+  X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                      \
   X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                      \
   X(CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                                              \
   X(CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                                                             \
@@ -63,6 +64,7 @@ typedef struct {
   int id;
   union {
     unsigned cluster[3];
+    int is_allowed;
     uint64_t storage[8];
   };
 } cuda_launch_attribute_t;

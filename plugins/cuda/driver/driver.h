@@ -66,6 +66,7 @@ lockstep_status_t gpu_trim(void *self, lockstep_error_t *error);
 typedef struct {
   CUfunction function;
   int most_threads;
+  bool may_start_early; /* before the kernel ahead of it has ended, since it waits by itself */
 } gpu_kernel_t;
 /* `image` is a cubin, or PTX with a NUL after it. */
 lockstep_status_t gpu_load_module(gpu_t *gpu, const char *image, CUmodule *out_module,

@@ -92,15 +92,20 @@ lockstep_status_t gpu_launch(gpu_t *gpu, const gpu_kernel_t *kernel,
                 " threads in a block: the kernel's registers leave room for %d",
                 launch->line, threads, kernel->most_threads);
   cuda_launch_attribute_t cluster = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+  cuda_launch_attribute_t attributes[2];
   cuda_launch_config_t config = {.shared_bytes = (unsigned)launch->dynamic_shared_bytes,
                                  .stream = stream,
-                                 .attributes = &cluster};
+                                 .attributes = attributes};
   for (int d = 0; d < 3; d++) {
     config.grid[d] = (unsigned)launch->grid[d];
     config.block[d] = (unsigned)launch->block[d];
     cluster.cluster[d] = (unsigned)launch->cluster[d];
-    if (launch->cluster[d] > 1) config.attribute_count = 1;
   }
+  if (launch->cluster[0] * launch->cluster[1] * launch->cluster[2] > 1)
+    attributes[config.attribute_count++] = cluster;
+  if (kernel->may_start_early)
+    attributes[config.attribute_count++] = (cuda_launch_attribute_t){
+        .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, .is_allowed = 1};
   TRY(gpu_enter(gpu, error));
   return gpu_leave(gpu, CU(gpu, error, LaunchKernelEx, &config, kernel->function, parameters, NULL),
                    error);
