@@ -129,6 +129,37 @@ static void attention_by_other_spellings(void **state UNUSED) {
         "");
 }
 
-RUN_TESTS(TEST(products_of_each_type_and_layout), TEST(skinny_and_empty_products),
-          TEST(subnormal_factors_raise_no_alarm), TEST(convolutions),
-          TEST(attention_by_other_spellings))
+/* As torch.export writes scaled_dot_product_attention: all in f32, with a part of the scale on each
+ * factor, an added mask, and zeros for a row that has no key. `mask` gives %mask from %bias. */
+static const char *exported_attention(const char *type, int group, int queries, int keys,
+                                      const char *mask) {
+  const char *body = read_text(build_path("share/cuda/exported_attention.mlir.in"));
+  const char *gap = strstr(body, "MASK");
+  return format("!h = %1$s\n!q = tensor<2x%2$dx%3$dx32x!h>\n!k = tensor<2x%4$dx32x!h>\n"
+                "!bias = tensor<%3$dx%4$dx!h>\n!s = tensor<2x%2$dx%3$dx%4$dxf32>\n"
+                "!all = tensor<2x%2$dx%3$dxi1>\n!o = tensor<2x%2$dx%3$dx32xf32>\n"
+                "!wide = tensor<2x%4$dx32xf32>\n%5$s",
+                type, group, queries, keys,
+                format("%.*s%s%s", (int)(gap - body), body, mask, gap + strlen("MASK")));
+}
+
+static void attention_as_pytorch_exports_it(void **state UNUSED) {
+  const char *added = "%mask = arith.extf %bias : !h to f32";
+  const char *causal = "%is_seen = arith.cmpi sle, %key, %query : index\n"
+                       "%mask = arith.select %is_seen, %zero, %low : f32";
+  /* Every third row has no key. */
+  const char *padded = "%three = arith.constant 3 : index\n"
+                       "%rest = arith.remui %query, %three : index\n"
+                       "%is_seen = arith.cmpi ult, %key, %rest : index\n"
+                       "%mask = arith.select %is_seen, %zero, %low : f32";
+  assert_agrees_by("attention", exported_attention("bf16", 2, 70, 70, causal), "");
+  assert_agrees_by("attention", exported_attention("f16", 1, 20, 136, added), "");
+  assert_agrees_by("attention", exported_attention("f16", 1, 9, 24, padded), "");
+  assert_agrees_by("attention", exported_attention("bf16", 1, 1, 200, added), "");
+  assert_agrees_by("split-k-finish", exported_attention("bf16", 2, 1, 1100, added), "");
+  assert_agrees_by("split-k-finish", exported_attention("f16", 1, 4, 1024, padded), "");
+}
+
+RUN_TESTS(TEST(attention_as_pytorch_exports_it), TEST(products_of_each_type_and_layout),
+          TEST(skinny_and_empty_products), TEST(subnormal_factors_raise_no_alarm),
+          TEST(convolutions), TEST(attention_by_other_spellings))

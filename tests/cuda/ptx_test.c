@@ -179,6 +179,11 @@ static void a_decoder_block_takes_12_launches(void **state UNUSED) {
   assert_true(count(plan.out, " attention ") == 1 && !count(plan.out, " pack "));
 }
 
+static void two_layers_on_one_vector_share_a_launch(void **state UNUSED) {
+  assert_says(0, "2 launches", "plan '%s' --backend cuda", kernel_path("gated_layer"));
+  assert_says(0, "agree", "check '%s' --backend sim --trials 2", kernel_path("gated_layer"));
+}
+
 static void a_plan_tells_costs_and_obstacles(void **state UNUSED) {
   process_t plan = run_lockstep("plan '%s' --backend cuda --json", kernel_path("long_product"));
   const json_t *launch = json_array_get(json_object_get(json_of(plan), "launches"), 0);
@@ -189,8 +194,8 @@ static void a_plan_tells_costs_and_obstacles(void **state UNUSED) {
               kernel_path("decoder"));
 }
 
-RUN_TESTS(TEST(a_plan_tells_costs_and_obstacles), TEST(a_decoder_block_takes_12_launches),
-          TEST(atomics_keep_their_ordering_and_scope),
+RUN_TESTS(TEST(two_layers_on_one_vector_share_a_launch), TEST(a_plan_tells_costs_and_obstacles),
+          TEST(a_decoder_block_takes_12_launches), TEST(atomics_keep_their_ordering_and_scope),
           TEST(only_the_modules_own_indices_and_divisors_are_checked), TEST(blocks_have_a_bound),
           TEST(kernels_keep_distinct_names), TEST(shared_memory_counts_its_padding),
           TEST(many_parameters_take_a_later_version), TEST(tensor_maps_are_used_in_place),

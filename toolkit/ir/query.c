@@ -164,6 +164,18 @@ bool constant_int(MlirValue value, int64_t *out) {
   return true;
 }
 
+bool constant_float(MlirValue value, double *out) {
+  MlirOperation op = defining_op(value);
+  if (op_is(op, "arith.truncf") && mlirTypeIsAF32(type_of(value)) &&
+      !op_has_attr(op, "roundingmode") && constant_float(op_operand(op, 0), out)) {
+    *out = (float)*out;
+    return true;
+  }
+  if (!op_is(op, "arith.constant") || !mlirAttributeIsAFloat(op_attr(op, "value"))) return false;
+  *out = mlirFloatAttrGetValueDouble(op_attr(op, "value"));
+  return true;
+}
+
 double dense_float_at(MlirAttribute dense, int64_t index) {
   MlirType type = element_type(mlirAttributeGetType(dense));
   const void *data = mlirDenseElementsAttrGetRawData(dense);

@@ -114,6 +114,7 @@ MlirBlock defining_block(MlirValue value);
 bool has_one_use(MlirValue value);
 bool defined_inside(MlirValue value, MlirOperation op); /* in one of its regions */
 bool constant_int(MlirValue value, int64_t *out);
+bool constant_float(MlirValue value, double *out); /* also one that was rounded to f32 */
 bool is_constant(MlirValue value, int64_t expected);
 /* An element of a dense attribute of f16, bf16, f32 or f64; NaN for another type. */
 double dense_float_at(MlirAttribute dense, int64_t index);

@@ -109,6 +109,25 @@ static bool all_loops_known(const member_t *member) {
   return true;
 }
 
+/* Two reductions of one shape that share an input, as two layers on one vector do, can share the
+ * loops that no buffer links too. */
+static void learn_twin_loops(member_t *member, const member_t *placed) {
+  MlirOperation a = member->op, b = placed->op;
+  int order[NEST_MAX_RANK];
+  if (operand_count(a) != operand_count(b) || find_parallel_loops(a, order) == loop_count(a))
+    return;
+  for (int i = 0; i < operand_count(a); i++) {
+    MlirType type = type_of(op_operand(a, i));
+    if (!mlirTypeEqual(type, type_of(op_operand(b, i))) || !is_memref(type) ||
+        !mlirShapedTypeHasStaticShape(type) ||
+        !mlirAffineMapEqual(operand_map(a, i), operand_map(b, i)))
+      return;
+  }
+  for (int loop = 0; loop < loop_count(a); loop++)
+    if (member->loop_of[loop] >= 0 && member->loop_of[loop] != placed->loop_of[loop]) return;
+  memcpy(member->loop_of, placed->loop_of, sizeof member->loop_of);
+}
+
 static bool place_members(nest_t *nest) {
   size_t count = nest->members.count, found = 1;
   member_t *members = nest->members.items;
@@ -121,6 +140,7 @@ static bool place_members(nest_t *nest) {
     for (size_t i = 0; i < count; i++) {
       if (placed[i] || !shares_buffer(members[i].op, members[order[next]].op)) continue;
       learn_loops(&members[i], &members[order[next]]);
+      learn_twin_loops(&members[i], &members[order[next]]);
       placed[i] = all_loops_known(&members[i]);
       if (placed[i]) order[found++] = i;
     }

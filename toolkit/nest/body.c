@@ -1,5 +1,7 @@
 #include "nest/body.h"
 
+#include <math.h>
+
 #include "ir/effects.h"
 
 #include <math.h>
@@ -120,7 +122,7 @@ static bool only_computes_values(MlirBlock body) {
   return true;
 }
 
-bool match_contraction(const nest_t *nest, contraction_t *contraction) {
+bool match_product(const nest_t *nest, contraction_t *contraction) {
   const member_t *anchor = nest_anchor(nest);
   if (anchor->role != MEMBER_REDUCTION || anchor->outputs.count != 1) return false;
   MlirOperation product = find_product(&anchor->outputs.items[0]);
@@ -145,7 +147,23 @@ bool match_contraction(const nest_t *nest, contraction_t *contraction) {
   contraction->loops[0] = own[!fast];
   contraction->loops[1] = own[fast];
   contraction->batch = parallel_loops(nest) & ~own[0] & ~own[1];
-  return own[0] && own[1];
+  return true;
+}
+
+bool match_contraction(const nest_t *nest, contraction_t *contraction) {
+  return match_product(nest, contraction) && contraction->loops[0] && contraction->loops[1];
+}
+
+double strip_scale(MlirValue *value) {
+  MlirOperation op = defining_op(*value);
+  for (int side = 0; side < 2 && op_is(op, "arith.mulf") && mlirTypeIsAF32(type_of(*value));
+       side++) {
+    double scale = 0;
+    if (!constant_float(op_operand(op, side), &scale) || !isnormal((float)scale)) continue;
+    *value = op_operand(op, !side);
+    return scale;
+  }
+  return 1;
 }
 
 MlirValue build_multiply_add(builder_t *b, MlirValue x, MlirValue y, MlirValue accumulator,

@@ -27,6 +27,11 @@ typedef struct {
   MlirType type;
 } contraction_t;
 bool match_contraction(const nest_t *nest, contraction_t *contraction);
+/* The same, but a side may have no loops of its own, as the vector in a matrix-vector product. */
+bool match_product(const nest_t *nest, contraction_t *contraction);
+/* If the f32 value is another times a constant, it becomes that other. Returns the constant, or 1.
+ */
+double strip_scale(MlirValue *value);
 /* Whether a side needs this input of the anchor. */
 bool side_uses(const contraction_t *contraction, int side, const input_t *input);
 /* accumulator + x * y, on scalars or vectors. */

@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct {
-  bool is_contraction, leaves_gpu_idle;
+  bool is_product, is_contraction, leaves_gpu_idle;
 } traits_t;
 
 static traits_t examine(nest_t *nest) {
@@ -27,19 +27,21 @@ static traits_t examine(nest_t *nest) {
   constant_int(nest_size(&b, nest, parallel_loops(nest)), &outputs);
   constant_int(nest_size(&b, nest, reduction_loops(nest)), &terms);
   /* Several passes keep an output in one block. */
-  traits_t traits = {match_contraction(nest, &contraction),
+  traits_t traits = {match_product(nest, &contraction), match_contraction(nest, &contraction),
                      count_passes(nest) > 1 && outputs <= FEW_OUTPUTS && terms > MANY_TERMS};
   mlirBlockDestroy(b.block);
   return traits;
 }
 
-static bool is_contraction(MlirOperation op) {
+static traits_t examine_op(MlirOperation op) {
   nest_t nest;
-  if (!nest_analyze(&op, 1, &nest)) return false;
-  bool is = examine(&nest).is_contraction;
+  if (!nest_analyze(&op, 1, &nest)) return (traits_t){0};
+  traits_t traits = examine(&nest);
   nest_free(&nest);
-  return is;
+  return traits;
 }
+
+static bool is_contraction(MlirOperation op) { return examine_op(op).is_contraction; }
 
 /* Why the ops do not make one good kernel, or NULL. */
 static const char *find_obstacle(const MlirOperation *ops, size_t count) {
@@ -135,7 +137,7 @@ static bool is_unread(MlirOperation generic) {
 /* Returns the end of the nest around the contraction at `anchor` if that was attention, and else 0.
  * `first` gets its start. */
 static size_t try_attention(const op_list_t *run, size_t anchor, size_t *first) {
-  if (!is_contraction(run->items[anchor])) return 0;
+  if (!examine_op(run->items[anchor]).is_product) return 0;
   *first = anchor - make_good_kernel(run->items + anchor - 1, 2);
   size_t end = *first + grow_nest(run->items + *first, run->count - *first, anchor + 1 - *first);
   nest_t nest;

@@ -83,6 +83,27 @@ static void hoist_globals(MlirOperation function) {
   LIST_FREE(&ops);
 }
 
+/* A constant of one value, such as the zeros that a sum starts from, need not be read. */
+static void inline_splats(MlirOperation function) {
+  op_list_t ops = collect_ops(function, "linalg.generic");
+  LIST_EACH (generic, ops)
+    for (int i = 0; i < op_segment(*generic, 0).count; i++) {
+      MlirOperation source = defining_op(op_operand(*generic, i));
+      if (!op_is(source, "memref.get_global")) continue;
+      MlirOperation global = find_symbol(op_parent(function), op_string_attr(source, "name"));
+      MlirAttribute values = op_attr(global, "initial_value");
+      MlirValue element = block_argument(op_body(*generic), i);
+      if (!op_has_attr(global, "constant") || !values.ptr || !bit_width(type_of(element)) ||
+          !mlirAttributeIsADenseElements(values) || !mlirDenseElementsAttrIsSplat(values))
+        continue;
+      builder_t b = builder_before(*generic);
+      mlirValueReplaceAllUsesOfWith(
+          element, build_value(&b, "arith.constant", NO_VALUES, type_of(element),
+                               ATTRS({"value", mlirDenseElementsAttrGetSplatValue(values)})));
+    }
+  LIST_FREE(&ops);
+}
+
 static void import_symbols(MlirOperation kernels, MlirOperation user) {
   op_list_t ops = collect_ops(user, "func.call memref.get_global");
   LIST_EACH (op, ops) {
@@ -142,6 +163,7 @@ static lockstep_status_t make_kernels(MlirOperation module, const lockstep_sourc
   FOR_EACH_OP (function, op_body(module)) {
     if (!op_has_attr(function, HOST_FUNCTION_ATTR)) continue;
     hoist_globals(function);
+    if (source->options->opt_level) inline_splats(function);
     emit_parallel_kernels(function, target);
     erase_dead_ops(function);
     emit_serial_kernels(function);

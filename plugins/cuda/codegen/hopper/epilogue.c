@@ -138,7 +138,22 @@ void epilogue_store_tile(builder_t *b, const epilogue_t *epilogue, const shared_
   end_for(b, &left, NULL);
 }
 
-void epilogue_emit_finish(builder_t *b, const epilogue_t *epilogue) {
+void epilogue_split(builder_t *b, epilogue_t *epilogue, MlirValue splits, MlirType sum_type) {
+  epilogue->splits = splits;
+  if (is_constant(splits, 1)) return;
+  MlirValue count = ix_mul(b, splits, output_count(b, epilogue));
+  epilogue->parts =
+      build_alloc(b, sum_type, VALUES(build_select(b, ix_equals(b, splits, 1), ix(b, 0), count)));
+}
+
+MlirValue epilogue_load_part(builder_t *b, const epilogue_t *epilogue, MlirValue split,
+                             MlirValue output) {
+  return build_load(b, epilogue->parts,
+                    VALUES(ix_add(b, ix_mul(b, split, output_count(b, epilogue)), output)));
+}
+
+void epilogue_emit_finish(builder_t *b, const epilogue_t *epilogue, join_t join, const void *user) {
+  if (!epilogue->parts.ptr) return;
   MlirValue count = output_count(b, epilogue), one = ix(b, 1);
   MlirValue sizes[] = {ix_max(b, epilogue->sizes[ROWS], one),
                        ix_max(b, epilogue->sizes[COLUMNS], one)};
@@ -149,12 +164,7 @@ void epilogue_emit_finish(builder_t *b, const epilogue_t *epilogue) {
   MlirValue index = ix_add(b, ix_times(b, launch.block, BLOCK_THREADS), launch.thread),
             line = ix_div(b, index, sizes[COLUMNS]);
   branch_t inside = begin_if(b, ix_less(b, index, count));
-  MlirValue sum = build_load(b, epilogue->parts, VALUES(index));
-  loop_t split = begin_for(b, one, epilogue->splits, one, &sum, 1);
-  sum = build_binary(
-      b, nest_anchor(epilogue->nest)->outputs.items[0].combiner, sum,
-      build_load(b, epilogue->parts, VALUES(ix_add(b, ix_mul(b, split.index, count), index))));
-  end_for(b, &split, &sum);
+  MlirValue sum = join(b, user, index, line);
   sample_t sample = output_sample(
       b, epilogue, ix_div(b, line, sizes[ROWS]),
       (MlirValue[]){ix_rem(b, line, sizes[ROWS]), ix_rem(b, index, sizes[COLUMNS])}, 1);

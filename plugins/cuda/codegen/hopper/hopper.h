@@ -144,6 +144,12 @@ typedef struct {
 epilogue_t epilogue_plan(builder_t *b, const nest_t *nest, const contraction_t *contraction);
 void epilogue_store_tile(builder_t *b, const epilogue_t *epilogue, const shared_t *shared,
                          tile_t tile, values_t sums);
-void epilogue_emit_finish(builder_t *b, const epilogue_t *epilogue);
+void epilogue_split(builder_t *b, epilogue_t *epilogue, MlirValue splits, MlirType sum_type);
+/* The second kernel. `join` gives the sum of an output, which is in that line of all batches' rows,
+ * from its parts. */
+typedef MlirValue (*join_t)(builder_t *b, const void *user, MlirValue output, MlirValue line);
+void epilogue_emit_finish(builder_t *b, const epilogue_t *epilogue, join_t join, const void *user);
+MlirValue epilogue_load_part(builder_t *b, const epilogue_t *epilogue, MlirValue split,
+                             MlirValue output);
 
 #endif

@@ -111,13 +111,7 @@ static void cut_work(builder_t *b, matmul_t *m) {
                     ix_div(b, m->steps, ix(b, STEPS_PER_SPLIT)));
     splits = build_select(b, ix_less(b, splits, ix(b, LEAST_SPLITS)), one, splits);
   }
-  m->epilogue.splits = splits;
-  if (!is_constant(splits, 1)) {
-    MlirValue count =
-        ix_mul(b, splits, nest_size(b, m->epilogue.nest, parallel_loops(m->epilogue.nest)));
-    m->epilogue.parts = build_alloc(
-        b, sum_type(b, m), VALUES(build_select(b, ix_equals(b, splits, 1), ix(b, 0), count)));
-  }
+  epilogue_split(b, &m->epilogue, splits, sum_type(b, m));
   m->steps_per_split = ix_ceil_div(b, m->steps, splits);
   m->items = ix_mul(b, tiles, splits);
   m->workers = ix_min(b, m->items, ix(b, max_i64(m->multiprocessors / m->shape.cluster, 1)));
@@ -259,7 +253,18 @@ static void consume(builder_t *b, const matmul_t *m, MlirValue group, MlirValue 
   end_for(b, &number, &turn);
 }
 
-/* ---- Emit: the kernel ---- */
+/* ---- Emit: the kernels ---- */
+
+static MlirValue add_parts(builder_t *b, const void *user, MlirValue output, MlirValue line) {
+  (void)line;
+  const epilogue_t *epilogue = user;
+  MlirValue sum = epilogue_load_part(b, epilogue, ix(b, 0), output);
+  loop_t split = begin_for(b, ix(b, 1), epilogue->splits, ix(b, 1), &sum, 1);
+  sum = build_binary(b, nest_anchor(epilogue->nest)->outputs.items[0].combiner, sum,
+                     epilogue_load_part(b, epilogue, split.index, output));
+  end_for(b, &split, &sum);
+  return sum;
+}
 
 static void emit(builder_t *b, matmul_t m) {
   shape_t shape = m.shape;
@@ -281,7 +286,7 @@ static void emit(builder_t *b, matmul_t m) {
   MlirValue group = ix_div(b, launch.thread, ix(b, WARPGROUP)),
             thread = ix_rem(b, launch.thread, ix(b, WARPGROUP));
   branch_t role = begin_if(b, ix_equals(b, group, 0));
-  bool trades_registers = shape.panels[COLUMNS] == MOST_COLUMN_PANELS;
+  bool trades_registers = shape.panels[COLUMNS] == MOST_COLUMN_PANELS && consumers > 1;
   if (trades_registers) build_register_claim(b, false);
   produce(b, &m, thread);
   begin_else(b, &role, NO_VALUES);
@@ -291,7 +296,7 @@ static void emit(builder_t *b, matmul_t m) {
   /* Neither block may leave while its peer can still arrive on its barriers. */
   if (shape.cluster > 1) build_cluster_barrier(b);
   end_kernel(b, &launch);
-  if (m.epilogue.parts.ptr) epilogue_emit_finish(b, &m.epilogue);
+  epilogue_emit_finish(b, &m.epilogue, add_parts, &m.epilogue);
 }
 
 static void cut_and_emit(builder_t *b, const void *chosen, bool is_large) {

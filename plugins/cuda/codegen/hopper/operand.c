@@ -24,7 +24,7 @@ static bool has_windows(const access_t *access) {
 
 static bool is_contiguous_along(const operand_t *operand, loop_set_t loops) {
   LIST_EACH (input, nest_anchor(operand->nest)->inputs)
-    if (access_of(operand, input) &&
+    if (loops && access_of(operand, input) &&
         access_is_contiguous(access_of(operand, input), last_loop(loops)))
       return true;
   return false;
@@ -113,8 +113,9 @@ static MlirValue find_in_place(builder_t *b, const operand_t *operand, array_t *
   for (int loop = 0; loop < nest->parallel_rank; loop++)
     if (operand->narrow.batch & loop_bit(loop)) array->strides[rank++] = access->strides[loop];
   loop_set_t along = operand->format.along_terms ? reduction_loops(nest) : own_loops(operand);
-  array->strides[rank] =
-      access_stride_over(nest, access, (reduction_loops(nest) | own_loops(operand)) & ~along);
+  loop_set_t across = (reduction_loops(nest) | own_loops(operand)) & ~along;
+  /* A single row may have any stride. */
+  array->strides[rank] = across ? access_stride_over(nest, access, across) : operand->terms;
   array->strides[rank + 1] = ix(b, 1);
   if (!array->strides[rank].ptr || !access_is_dense(nest, access, along))
     return build_bool(b, false);

@@ -200,9 +200,9 @@ static int operand_of(const softmax_t *s, int node, const char *names, int opera
 static double constant_of(const softmax_t *s, int node) {
   node = uncast(s, node);
   if (node == NONE || s->nodes.items[node].kind != OUTSIDE) return NAN;
-  MlirOperation op = defining_op(s->nodes.items[node].value);
-  if (!op_is(op, "arith.constant") || !mlirAttributeIsAFloat(op_attr(op, "value"))) return NAN;
-  return mlirFloatAttrGetValueDouble(op_attr(op, "value"));
+  double constant = NAN;
+  constant_float(s->nodes.items[node].value, &constant);
+  return constant;
 }
 
 static scope_t scope_of(const reader_t *r, const node_t *reduce, int reduced) {
@@ -308,6 +308,63 @@ static void find_causal_mask(softmax_t *s, int node) {
     find_causal_mask(s, operands[0]);
 }
 
+static bool is_zero_or_lowest(const softmax_t *s, int node) {
+  if (!is_op(s, uncast(s, node), "arith.select"))
+    return constant_of(s, node) == 0 || constant_of(s, node) == -INFINITY;
+  return is_zero_or_lowest(s, operand_of(s, node, "arith.select", 1)) &&
+         is_zero_or_lowest(s, operand_of(s, node, "arith.select", 2));
+}
+
+static bool holds_product(const softmax_t *s, int node) {
+  if (node == NONE || node == s->product) return node != NONE;
+  const int *operands = s->nodes.items[node].operands;
+  return holds_product(s, operands[0]) || holds_product(s, operands[1]) ||
+         holds_product(s, operands[2]);
+}
+
+/* NaN unless it is a constant above zero, which was at most rounded to f32. */
+static double factor_of(const softmax_t *s, int node) {
+  if (is_op(s, node, "arith.truncf")) node = s->nodes.items[node].operands[0];
+  bool is_positive = s->nodes.items[node].kind == OUTSIDE && constant_of(s, node) > 0;
+  return is_positive ? (float)constant_of(s, node) : NAN;
+}
+
+/* The constant that the node is the product times, wherever no mask makes it -inf; else NaN. */
+static double find_proportion(const softmax_t *s, int node) {
+  const node_t *n = &s->nodes.items[node];
+  if (node == s->product) {
+    MlirType type = element_type(type_of(op_operand(n->op, operand_count(n->op) - 1)));
+    return s->offset == NONE && mlirTypeIsAF32(type) ? 1 : NAN;
+  }
+  for (int side = 0; side < 2 && n->kind == COMPUTE; side++) {
+    int own = n->operands[side], other = n->operands[!side];
+    if (op_is(n->op, "arith.mulf") && factor_of(s, other) > 0)
+      return find_proportion(s, own) * factor_of(s, other);
+    if (op_is(n->op, "arith.divf") && !side && factor_of(s, other) > 0)
+      return find_proportion(s, own) / factor_of(s, other);
+    if (op_is(n->op, "arith.addf") && is_zero_or_lowest(s, other) && !holds_product(s, other))
+      return find_proportion(s, own);
+    if (op_is(n->op, "arith.select") && !holds_product(s, n->operands[0]) &&
+        constant_of(s, n->operands[2 - side]) == -INFINITY)
+      return find_proportion(s, n->operands[1 + side]);
+  }
+  return NAN;
+}
+
+/* Whether the node says that all of a row's scores are -inf. */
+static bool says_row_is_masked(reader_t *r, int node) {
+  enum { OEQ = 1 }; /* arith.cmpf's */
+  const softmax_t *s = r->softmax;
+  int initial = NONE, test = reduced_term(r, node, "arith.andi", &initial);
+  int64_t start = 0;
+  return is_op(s, test, "arith.cmpf") &&
+         op_int_attr(s->nodes.items[test].op, "predicate", 0) == OEQ &&
+         uncast(s, operand_of(s, test, "arith.cmpf", 0)) == uncast(s, s->score) &&
+         constant_of(s, operand_of(s, test, "arith.cmpf", 1)) == -INFINITY && initial != NONE &&
+         s->nodes.items[initial].kind == OUTSIDE &&
+         constant_int(s->nodes.items[initial].value, &start) && start;
+}
+
 /* The two contractions must count queries, and batches, in one order. The first has the keys last.
  */
 static bool match_loops(reader_t *r, MlirOperation anchor) {
@@ -355,6 +412,9 @@ static bool match(reader_t *r, size_t anchor, MlirValue weights) {
   scope_t scope = {.position = anchor};
   for (int loop = 0; loop < NEST_MAX_RANK; loop++) scope.loops[loop] = loop;
   int weight = s->key_loop == NONE ? NONE : read_value(r, &scope, weights);
+  int is_masked = operand_of(s, weight, "arith.select", 0);
+  s->zeroes_masked_rows = constant_of(s, operand_of(s, weight, "arith.select", 1)) == 0;
+  if (s->zeroes_masked_rows) weight = operand_of(s, weight, "arith.select", 2);
   int power = operand_of(s, weight, "arith.divf", 0),
       total = operand_of(s, weight, "arith.divf", 1), initial = NONE;
   for (int side = 0; side < 2; side++) {
@@ -377,6 +437,7 @@ static bool match(reader_t *r, size_t anchor, MlirValue weights) {
       s->nodes.items[uncast(s, initial)].kind != OUTSIDE ||
       constant_of(s, initial) > NEARLY_LOWEST_F16)
     return false;
+  if (s->zeroes_masked_rows && !says_row_is_masked(r, is_masked)) return false;
   if (!find_product(s, s->score) || s->product == NONE || !match_loops(r, r->ops[anchor]))
     return false;
   find_causal_mask(s, s->score);
@@ -389,6 +450,15 @@ bool softmax_match(const MlirOperation *ops, size_t anchor, size_t end, MlirValu
   if (match(&(reader_t){softmax, ops, end, 0}, anchor, weights)) return true;
   softmax_free(softmax);
   return false;
+}
+
+void softmax_take_scale(softmax_t *softmax, double scale) {
+  /* Within these, no difference of two scores overflows or vanishes only for lack of the scale. */
+  static const double least = 0x1p-16, most = 0x1p16;
+  double whole = scale * find_proportion(softmax, softmax->score);
+  softmax->is_proportional = scale > 0 && whole >= least && whole <= most;
+  softmax->scale = softmax->is_proportional ? whole : 1;
+  softmax->product_scale = softmax->is_proportional ? 1 : scale;
 }
 
 void softmax_free(softmax_t *softmax) {
@@ -415,6 +485,9 @@ static MlirValue evaluate(builder_t *b, const softmax_t *s, int node, const Mlir
                build_load(b, n->value, (values_t){operands, (size_t)rank_of(type_of(n->value))});
   }
   if (n->kind == REDUCE) {
+    if (s->product_scale != 1)
+      product = build_binary(b, "arith.mulf", product,
+                             build_float(b, type_of(product), s->product_scale));
     if (s->offset != NONE)
       product = build_binary(b, "arith.addf", product,
                              build_cast(b, "arith.extf",
@@ -426,6 +499,14 @@ static MlirValue evaluate(builder_t *b, const softmax_t *s, int node, const Mlir
   }
   for (int i = 0; i < operand_count(n->op); i++)
     operands[i] = evaluate(b, s, n->operands[i], coordinates, product, known);
+  if (op_is(n->op, "arith.select"))
+    return known[node] = build_select(b, operands[0], operands[1], operands[2]);
+  for (int side = 0; side < 2 && s->is_proportional && holds_product(s, node); side++) {
+    double other = NAN;
+    if (!holds_product(s, n->operands[side])) continue;
+    constant_float(operands[!side], &other);
+    if (!op_is(n->op, "arith.addf") || other == 0) return known[node] = operands[side];
+  }
   return known[node] = op_result(
              rebuild_op(b, n->op, (values_t){operands, (size_t)operand_count(n->op)}, NO_TYPES), 0);
 }

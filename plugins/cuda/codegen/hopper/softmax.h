@@ -21,6 +21,11 @@ typedef struct {
   LIST(node_t) nodes;
   int score;           /* what the softmax is of */
   int product, offset; /* in it, the REDUCE of queries and keys, and its initial value or -1 */
+  /* Above zero, and left out of what softmax_build_score gives, so that it costs no instruction. */
+  double scale;
+  double product_scale;    /* what the product still has to be multiplied by */
+  bool is_proportional;    /* apart from masks, the score is the product times constants */
+  bool zeroes_masked_rows; /* a row with no key gives 0, as in PyTorch's attention, and not NaN */
   int key_loop;
   LIST(int) loops[2]; /* the queries' and the batch's, in the output's order */
   /* Only keys up to the query's position plus `reach` count, as the node `mask` says; -1 if none
@@ -40,6 +45,8 @@ static inline int sequence_loop(const softmax_t *softmax) {
  * run in its kernel. `weights` is its side. */
 bool softmax_match(const MlirOperation *ops, size_t anchor, size_t end, MlirValue weights,
                    softmax_t *softmax);
+/* Says that the product lacks this factor, which its operands had. */
+void softmax_take_scale(softmax_t *softmax, double scale);
 void softmax_free(softmax_t *softmax);
 
 /* At these coordinates, from the dot product in f32. With `is_kept`, the mask is taken to keep it.

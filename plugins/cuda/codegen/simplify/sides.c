@@ -1,18 +1,19 @@
 /* Tensor cores read their factors from memory, so one that is computed has to be written out first.
  * As a statement of its own, right behind the last one that it reads from, it often joins that
  * one's kernel: a product then stores its result in 16 bits and in the layout that the next one
- * needs. */
+ * needs. Other products could compute a factor in place, but would do so again for each output. */
 #include "codegen/simplify/statement.h"
 
 /* TMA takes rows that are a multiple of 16 bytes. */
 enum { ROW_MULTIPLE = 8 };
 
 typedef struct {
-  MlirValue narrow; /* the factor before it is widened */
+  MlirValue narrow; /* the factor before it is widened, and scaled */
   loop_set_t loops;
 } factor_t;
 
 static factor_t find_factor(const statement_t *statement, MlirValue side) {
+  strip_scale(&side);
   factor_t factor = {side, 0};
   if (op_is(defining_op(side), "arith.extf")) factor.narrow = op_operand(defining_op(side), 0);
   LIST_EACH (reference, statement->references)
@@ -21,7 +22,7 @@ static factor_t find_factor(const statement_t *statement, MlirValue side) {
   return factor;
 }
 
-static bool match_product(const statement_t *statement, factor_t *factors) {
+static bool match_factors(const statement_t *statement, factor_t *factors) {
   const reference_t *output = statement_output(statement);
   MlirOperation sum = defining_op(op_operand(yield_of(statement), 0));
   if (!output || !statement_reductions(statement) || !op_is(sum, "arith.addf") ||
@@ -34,20 +35,51 @@ static bool match_product(const statement_t *statement, factor_t *factors) {
     return false;
   for (int side = 0; side < 2; side++)
     factors[side] = find_factor(statement, op_operand(product, side));
-  loop_set_t parallel = reference_loops(statement, output);
-  return bit_width(type_of(factors[0].narrow)) == 16 &&
-         mlirTypeEqual(type_of(factors[0].narrow), type_of(factors[1].narrow)) &&
-         parallel & factors[0].loops & ~factors[1].loops &&
-         parallel & factors[1].loops & ~factors[0].loops;
+  return true;
 }
 
-/* Windows would be multiplied by writing them out, and quantised weights widened. */
+static bool is_half(const factor_t *factor) { return bit_width(type_of(factor->narrow)) == 16; }
+
+/* Fused attention takes two more kinds of product than a matmul does: one whose weights are still
+ * wide, and one with a single query in each batch. */
+static bool suits_tensor_cores(const statement_t *statement, const factor_t *factor,
+                               const factor_t *other, bool may_be_attention) {
+  loop_set_t parallel = reference_loops(statement, statement_output(statement));
+  bool has_own = parallel & factor->loops & ~other->loops,
+       other_has_own = parallel & other->loops & ~factor->loops,
+       is_batched = parallel & factor->loops & other->loops;
+  if (!is_half(factor)) return false;
+  if (may_be_attention && is_batched) return has_own || other_has_own;
+  return has_own && other_has_own && mlirTypeEqual(type_of(factor->narrow), type_of(other->narrow));
+}
+
+/* As the activation between two layers is, where it can join the first one's kernel. */
+static bool is_reused_result(const sequence_t *sequence, size_t position, const factor_t *factor) {
+  enum { LEAST_REUSE = 64 };
+  const statement_t *product = &sequence->statements.items[position];
+  if (statement_points(product, ~factor->loops) < LEAST_REUSE) return false;
+  ptrdiff_t last = -1;
+  LIST_EACH (reference, product->references)
+    if (reference->buffer.ptr && body_value_needs(factor->narrow, reference->inner))
+      last = max_i64(last, sequence_last_writer(sequence, position, reference->buffer));
+  if (last < 0) return false;
+  const statement_t *writer = &sequence->statements.items[last];
+  loop_set_t reduced = statement_reductions(writer);
+  return reduced && statement_points(writer, ~reduced) == statement_points(product, factor->loops);
+}
+
+/* Windows would be multiplied by writing them out, and quantised weights widened. The pieces of a
+ * concatenation overlap too, but together they are as large as the factor. */
 static bool is_better_gathered(const statement_t *statement, const factor_t *factor) {
-  LIST_EACH (reference, statement->references)
-    if (reference->buffer.ptr && body_value_needs(factor->narrow, reference->inner) &&
-        (reference_overlaps(statement, reference) || is_quantised(type_of(reference->inner))))
-      return true;
-  return false;
+  bool overlaps = false;
+  int64_t elements = 0;
+  LIST_EACH (reference, statement->references) {
+    if (!reference->buffer.ptr || !body_value_needs(factor->narrow, reference->inner)) continue;
+    if (is_quantised(type_of(reference->inner))) return true;
+    overlaps |= reference_overlaps(statement, reference);
+    elements += buffer_size(reference);
+  }
+  return overlaps && statement_points(statement, factor->loops) > elements;
 }
 
 static bool is_contiguous_along(const statement_t *statement, const factor_t *factor, int loop) {
@@ -118,12 +150,15 @@ static size_t choose_position(const sequence_t *sequence, size_t product,
   return product - (product && statement_writes(&sequence->statements.items[product - 1], sums));
 }
 
-static bool split_off_side(sequence_t *sequence, size_t position, int side) {
+static bool split_off_side(sequence_t *sequence, size_t position, int side, bool may_be_attention) {
   statement_t *product = &sequence->statements.items[position];
   factor_t factors[2];
-  if (!match_product(product, factors)) return false;
+  if (!match_factors(product, factors)) return false;
   const factor_t *factor = &factors[side];
   if (mlirValueIsABlockArgument(factor->narrow) || is_better_gathered(product, factor))
+    return false;
+  if (!suits_tensor_cores(product, factor, &factors[!side], may_be_attention) &&
+      !is_reused_result(sequence, position, factor))
     return false;
   reference_t stored = {0};
   int64_t size = choose_layout(product, factor, &factors[!side], &stored);
@@ -138,6 +173,9 @@ static bool split_off_side(sequence_t *sequence, size_t position, int side) {
 }
 
 void sequence_split_sides(sequence_t *sequence) {
+  bool has_exp = false;
+  LIST_EACH (statement, sequence->statements) has_exp |= contains_op(statement->holder, "math.exp");
   for (size_t position = 0; position < sequence->statements.count; position++)
-    for (int side = 0; side < 2; side++) position += split_off_side(sequence, position, side);
+    for (int side = 0; side < 2; side++)
+      position += split_off_side(sequence, position, side, has_exp);
 }

@@ -250,9 +250,14 @@ static void simplify_sequence(const MlirOperation *generics, size_t count, const
   sequence_t sequence = sequence_read(generics, count);
   sequence_forward_values(&sequence);
   remove_dead_statements(&sequence);
+  /* What is left of a narrowed temporary's writer may be a mere copy. */
+  sequence_narrow_temporaries(&sequence);
+  sequence_forward_values(&sequence);
+  remove_dead_statements(&sequence);
   sequence_join_pieces(&sequence);
   remove_dead_statements(&sequence);
   if (target->has_wgmma) sequence_split_sides(&sequence);
+  sequence_round_sums(&sequence);
   sequence_split_searches(&sequence);
   sequence_align_loops(&sequence);
   sequence_write(&sequence, out);

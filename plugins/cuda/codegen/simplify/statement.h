@@ -9,6 +9,7 @@
  *   read.c, write.c  from generics to statements, and back, with one view for equal references
  *   loops.c          cuts loops until all statements walk a buffer by the same dimensions
  *   forward.c        a reader computes what it would load: fills, copies, paddings, concatenations
+ *   narrow.c         a temporary of widened 16-bit values is kept in 16 bits
  *   sides.c          a computed factor of a tensor-core product becomes a statement of its own
  *   argmax.c         a search for an extreme becomes a reduction that may be reordered
  *   statement.c      queries, and the steps in order */
@@ -104,7 +105,9 @@ bool statement_cut_at(statement_t *statement, size_t reference, int64_t stride);
 void sequence_align_loops(sequence_t *sequence);
 void sequence_forward_values(sequence_t *sequence);
 void sequence_join_pieces(sequence_t *sequence);
+void sequence_narrow_temporaries(sequence_t *sequence);
 void sequence_split_sides(sequence_t *sequence);
+void sequence_round_sums(sequence_t *sequence);
 void sequence_split_searches(sequence_t *sequence);
 
 #endif
