@@ -110,6 +110,7 @@ typedef struct {
    * to shared memory leaves the bytes of those lanes unwritten. */
   bool tracks_undefined;
   uint32_t undefined;
+  uint32_t spare; /* the lanes of a global load whose values have no effect, and so cannot race */
 } model_access_t;
 
 /* Checks the access, and returns the lanes that may go ahead with it. */

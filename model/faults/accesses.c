@@ -117,7 +117,7 @@ bool touch_global(const touch_t *touch, uintptr_t address, int64_t bytes, int64_
     return report_outside(touch, address, ", which reaches outside every buffer");
   if (region && !region->is_writable && touch->role != MODEL_READS)
     return report_outside(touch, address, ", which it was not given to write");
-  if (region && region->pages)
+  if (region && region->pages && !touch->cannot_race)
     shadow_touch(touch, region, address, bytes);
   else
     touch_unshadowed(touch, region, address, bytes);
@@ -178,6 +178,7 @@ static uint32_t access_each(model_warp_t *warp, model_access_t *access) {
     uintptr_t address = access->addresses[lane];
     touch_t touch = touch_of_lane(&warp->threads[lane], access);
     if (access->values) touch.value = access->values[lane];
+    touch.cannot_race = access->spare >> lane & 1;
     touch.writes_undefined = site->role == MODEL_WRITES && access->undefined >> lane & 1;
     if (access->end && (address < access->begin || address >= access->end ||
                         (uintptr_t)site->bytes > access->end - address)) {
@@ -234,7 +235,9 @@ static bool access_region(model_warp_t *warp, model_access_t *access, const regi
   bool is_judged = !region->pages;
   if (reads && site->order == MODEL_WEAK && region == warp->cluster->shadow->blocks)
     is_judged = journal_take_read(warp, access, &is_all_written);
-  if (!is_judged) shadow_touch_lanes(warp, access, region);
+  model_access_t racing = *access;
+  racing.lanes &= ~access->spare;
+  if (!is_judged && racing.lanes) shadow_touch_lanes(warp, &racing, region);
   if (!reads || is_all_written || (!is_judged && !access->tracks_undefined)) return true;
 
   uint32_t undefined = find_undefined(access, region);

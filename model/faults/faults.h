@@ -151,6 +151,7 @@ typedef struct {
   int peers;                   /* it follows all that so many threads did, from this one on */
   bool is_async_proxy;         /* ordinary writes reach it only through a proxy fence */
   bool leaves_no_trace;
+  bool cannot_race;
   bool may_read_unwritten;
   bool writes_undefined;
   const uint8_t *value; /* of a store that the model is to do; may be NULL */

@@ -67,12 +67,13 @@ def double_from(x, shift, BLOCK: tl.constexpr):
 
 def test_a_spare_load_is_forgiven_and_a_used_one_is_not():
     x = torch.arange(64.0)
-    with lockstep.triton.simulate() as simulation:
+    with lockstep.triton.simulate():
         double_from[(1,)](x, 0, 64)  # on 128 threads
         assert torch.equal(x, 2 * torch.arange(64.0))
-        assert "both orders" in simulation.notes[0]
         with pytest.raises(lockstep.KernelFault, match="race"):
             double_from[(1,)](x, 32, 64)
+        with pytest.raises(lockstep.KernelFault, match="race"):
+            double_from[(1,)](x, 1, 16)  # within a warp, where no thread order shows it
 
 
 @triton.jit

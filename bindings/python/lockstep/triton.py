@@ -4,7 +4,6 @@ This stands in for Triton's driver, whose interface is not stable; docs/triton.m
 """
 
 import contextlib
-import functools
 import os
 import re
 import threading
@@ -22,7 +21,7 @@ from triton.backends.nvidia.compiler import get_ptxas
 from triton.runtime import _allocation
 from triton.runtime.autotuner import Autotuner
 
-from lockstep import cuda_stand_in, ptx, spare_loads
+from lockstep import cuda_stand_in, ptx
 from lockstep.errors import ArgumentError, KernelFault, Unavailable
 from lockstep.profile import Profile
 
@@ -154,23 +153,19 @@ class _Launcher:
         simulation.launches.append(loaded.kernel.name)
         simulation.uses_tf32 |= loaded.uses_tf32
         profiles: list[Profile] = []
-        launch = functools.partial(
-            loaded.kernel.launch,
-            *values,
-            grid=(x * metadata.num_ctas, y, z),
-            block=_WARP * metadata.num_warps,
-            cluster=metadata.num_ctas,
-            shared_bytes=metadata.shared,
-            names=names,
-            others=others,
-            profile=profiles.append if simulation.profile else None,
-        )
         try:
-            if simulation.find_faults:
-                memory = [*values, *others.values()]
-                notes = spare_loads.launch_forgiving(launch, memory, simulation.thread_order)
-            else:
-                notes = launch(find_faults=False, thread_order=simulation.thread_order)
+            notes = loaded.kernel.launch(
+                *values,
+                grid=(x * metadata.num_ctas, y, z),
+                block=_WARP * metadata.num_warps,
+                cluster=metadata.num_ctas,
+                shared_bytes=metadata.shared,
+                names=names,
+                others=others,
+                profile=profiles.append if simulation.profile else None,
+                find_faults=simulation.find_faults,
+                thread_order=simulation.thread_order,
+            )
         except KernelFault as fault:
             fault.args = (self._explain(fault, (x, y, z)),)
             raise fault.with_traceback(None) from None

@@ -181,6 +181,9 @@ PTX_STEP(ptx_step_frame);  /* the same in the thread's frame */
 PTX_STEP(ptx_step_exit);
 /* Emits what reads a special register into two words. False if there is none of that name. */
 bool ptx_emit_special(ptx_decoder_t *d, const char *name, const ptx_word_t *words);
+/* The bits of %tid.x that the instruction reads, in a block that is one row; or 0. */
+uint32_t ptx_thread_number_mask(const ptx_instruction_t *in);
+bool ptx_is_shuffle(const ptx_instruction_t *in); /* then its `choice` is a model_shuffle_t */
 void ptx_decode_async_store(ptx_decoder_t *d, bool reduces);
 void ptx_decode_warp_barrier(ptx_decoder_t *d);
 /* False if the model supplies no function of that name and signature. */
@@ -206,9 +209,10 @@ void ptx_find_planes(const ptx_warp_t *w, const ptx_word_t *words, int count,
 
 /* ---- The passes over a decoded function, in order ---- */
 
-void ptx_order_blocks(ptx_unit_t *unit);                       /* layout.c */
-void ptx_relax_guesses(ptx_unit_t *unit);                      /* guesses.c */
-void ptx_find_origins(ptx_kernel_t *kernel, ptx_unit_t *unit); /* origins.c */
+void ptx_order_blocks(ptx_unit_t *unit);                             /* layout.c */
+void ptx_relax_guesses(ptx_unit_t *unit);                            /* guesses.c */
+void ptx_find_origins(ptx_kernel_t *kernel, ptx_unit_t *unit);       /* origins.c */
+void ptx_find_spare_loads(const ptx_decoder_t *d, ptx_unit_t *unit); /* spare_loads.c */
 /* Returns how many slots it takes, from `first` on. */
 uint32_t ptx_assign_slots(ptx_unit_t *unit, uint32_t first); /* slots.c */
 

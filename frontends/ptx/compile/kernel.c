@@ -129,6 +129,7 @@ static void compile(ptx_decoder_t *d) {
     ptx_order_blocks(unit);
     ptx_relax_guesses(unit);
     ptx_find_origins(kernel, unit);
+    ptx_find_spare_loads(d, unit);
     describe_unit(&kernel->model, &traits, unit);
     describe_triton_stores(kernel->module, unit);
   }

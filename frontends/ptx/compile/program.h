@@ -104,6 +104,7 @@ struct ptx_instruction {
   uint32_t target; /* of a branch */
   int32_t root;    /* what its result is the address or the value of, in `roots`; or -1 */
   model_site_t *site;
+  const uint32_t *spare_lanes; /* of a load, for each warp; may be NULL. See spare_loads.c. */
 
   /* Each step says what these are to it. */
   int choice;

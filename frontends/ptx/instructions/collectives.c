@@ -70,6 +70,8 @@ static PTX_STEP(finish_shuffle) {
 
 static PTX_STEP(step_shuffle) { ptx_meet_members(w, in, lanes, MEMBERS, finish_shuffle); }
 
+bool ptx_is_shuffle(const ptx_instruction_t *in) { return in->step == step_shuffle; }
+
 static void decode_shuffle(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
   (void)opcode;
   begin_collective(d, step_shuffle);

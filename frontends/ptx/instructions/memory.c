@@ -69,6 +69,7 @@ static PTX_STEP(step_load) {
   uint32_t local = ptx_resolve(w, in, 0, lanes, addresses);
   model_access_t access = ptx_begin_access(w, in, 0, lanes & ~local, addresses);
   access.tracks_undefined = true;
+  if (in->spare_lanes) access.spare = in->spare_lanes[w->model->rank];
   uint32_t allowed = model_access(w->model, &access);
   if (w->counts) ptx_count_access(w, in, allowed, addresses);
   fetch(w, in, allowed, addresses);

@@ -112,6 +112,12 @@ static PTX_STEP(step_special) {
   ptx_fill_plane(ptx_result(w, in, 1), (uint32_t)(value >> 32), lanes);
 }
 
+uint32_t ptx_thread_number_mask(const ptx_instruction_t *in) {
+  if (in->step != step_special) return 0;
+  if (in->choice == LANE) return MODEL_LANES - 1;
+  return in->choice == THREAD && in->number == 0 ? UINT32_MAX : 0;
+}
+
 bool ptx_emit_special(ptx_decoder_t *d, const char *name, const ptx_word_t *words) {
   for (size_t i = 0; i < COUNT_OF(specials); i++) {
     if (!starts_with(name, specials[i].name)) continue;
