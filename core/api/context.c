@@ -56,6 +56,12 @@ const lockstep_quota_t *lockstep_context_quota(const lockstep_context_t *context
   return &context->quota;
 }
 
+void lockstep_context_set_cuda_flags(lockstep_context_t *context, const char *flags) {
+  if (!context) return;
+  free(context->cuda_flags);
+  context->cuda_flags = flags ? copy_string(flags) : NULL;
+}
+
 lockstep_pulse_t lockstep_context_swap_pulse(lockstep_context_t *context, lockstep_pulse_t pulse) {
   if (!context) return (lockstep_pulse_t){0};
   lockstep_pulse_t before = context->pulse;
@@ -75,6 +81,7 @@ void lockstep_context_destroy(lockstep_context_t *context) {
   LIST_EACH (callback, context->callbacks) free(callback->name);
   LIST_FREE(&context->callbacks);
   LIST_FREE(&context->libraries);
+  free(context->cuda_flags);
   mlirContextDestroy(context->mlir);
   free(context);
 }

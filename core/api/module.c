@@ -1,5 +1,7 @@
 #include "api/objects.h"
 
+#include "api/cuda_source.h"
+#include "api/mosaic.h"
 #include "api/ptx_launcher.h"
 #include "api/source.h"
 #include "frontends/ptx/ptx.h"
@@ -130,6 +132,21 @@ static lockstep_status_t create_from_ptx(lockstep_context_t *context, const char
   return LOCKSTEP_OK;
 }
 
+/* The module's lines are those of the PTX, so it must not have the source's name. */
+static lockstep_status_t create_from_cuda(lockstep_context_t *context, const char *source,
+                                          size_t size, const char *name,
+                                          lockstep_module_t **out_module, lockstep_error_t *error) {
+  text_t ptx = {0}, ptx_name = {0};
+  text_printf(&ptx_name, "%s (as PTX)", name);
+  lockstep_status_t status =
+      compile_cuda_source(name, source, size, context->cuda_flags, &ptx, error);
+  if (status == LOCKSTEP_OK)
+    status = create_from_ptx(context, ptx.data, ptx.size, ptx_name.data, out_module, error);
+  text_free(&ptx);
+  text_free(&ptx_name);
+  return status;
+}
+
 lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void *source,
                                          size_t size, const char *name,
                                          lockstep_module_t **out_module, lockstep_error_t *error) {
@@ -139,11 +156,10 @@ lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void
   REQUIRE(source || !size);
   if (!name) name = "<memory>";
   if (size > (size_t)context->quota.file_bytes) return refuse_size(context, name, error);
-  if (ends_with(name, ".cu"))
-    return FAIL(error, LOCKSTEP_UNSUPPORTED,
-                "%s: compile CUDA C++ to PTX first: nvcc -ptx -lineinfo -arch=sm_90a", name);
   if ((size && ptx_is_ptx(source, size)) || ends_with(name, ".ptx"))
     return create_from_ptx(context, source, size, name, out_module, error);
+  if (ends_with(name, ".cu"))
+    return create_from_cuda(context, source, size, name, out_module, error);
   text_t text = {0};
   MlirOperation op = NO_OP;
   lockstep_status_t status = prepare_source(name, source, size, &context->quota, &text, error);
@@ -153,11 +169,13 @@ lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void
     add_bytecode_hint(source, size, error);
   else if (status == LOCKSTEP_INVALID_IR)
     add_syntax_hint(text.data, error);
+  if (status == LOCKSTEP_OK) name_locations(op, name);
+  if (status == LOCKSTEP_OK) status = adopt_mosaic_module(op, error);
   if (status != LOCKSTEP_OK) {
+    if (op.ptr) mlirOperationDestroy(op);
     text_free(&text);
     return status;
   }
-  name_locations(op, name);
   *out_module = module_wrap(context, op, name);
   (*out_module)->text = text;
   return LOCKSTEP_OK;

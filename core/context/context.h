@@ -43,6 +43,7 @@ struct lockstep_context {
   LIST(callback_t) callbacks;
   LIST(void *) libraries;
   lockstep_pulse_t pulse;
+  char *cuda_flags; /* may be NULL */
 };
 
 /* Cheap enough for each round of a loop. `context` may be NULL. */

@@ -48,7 +48,8 @@ static lockstep_status_t lower_map(MlirOperation op, lockstep_error_t *error) {
   MlirType map = type_of(op_result(op, 0)), element = element_type(type_of(tensor));
   MlirValue words[MAP_WORDS] = {0};
   words[WORD(data)] = build_address(&b, tensor, NO_VALUES);
-  words[WORD(type_code)] = ix(&b, type_code_of(element));
+  words[WORD(type_code)] =
+      ix(&b, op_has_attr(op, UNSIGNED_MAP_ATTR) ? kDLUInt : type_code_of(element));
   words[WORD(element_bytes)] = ix(&b, type_bytes(element));
   words[WORD(rank)] = ix(&b, rank);
   words[WORD(swizzle)] =

@@ -41,7 +41,7 @@ typedef struct {
   const char *repeated; /* the name of an option of passes that overrode itself; else NULL */
   const char *repro, *junit, *html, *result_type;
   lockstep_options_t compile;
-  const char *grid_expressions, *parameters;
+  const char *grid_expressions, *parameters, *cuda_flags;
   lockstep_geometry_t geometry;
   lockstep_quota_t quota; /* 0 where no option gave one */
   uint64_t seed;

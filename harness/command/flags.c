@@ -114,6 +114,8 @@ const flag_t flags[] = {
      "PTX also 'ceildiv(N,16),M'"},
     {"params", "LIST", 1 << CHECK | 1 << BENCH | 1 << PROFILE, AT(STRING, parameters),
      "for PTX --against a spec: what each parameter gets, as in arg0,out0,N,null"},
+    {"cuda-flags", "FLAGS", READERS, AT(STRING, cuda_flags),
+     "for the compiler of a .cu file, as in '-DTILE=32 -Iinclude'"},
     {"block", "XxYxZ", READERS, AT(TRIPLE, geometry.block), "the threads of each block"},
     {"cluster", "XxYxZ", READERS, AT(TRIPLE, geometry.cluster), "the blocks of each cluster"},
     {"shared-bytes", "N", READERS, WITHIN(BYTES, geometry.shared_bytes, 0, INT32_MAX),

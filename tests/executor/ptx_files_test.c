@@ -60,5 +60,35 @@ static void a_kernel_is_held_to_its_spec(void **state UNUSED) {
   assert_says(0, "128", "plan '%s' --grid 3" ON_SIM, ptx);
 }
 
+static void cuda_is_compiled_by(const char *compiler) {
+  setenv("LOCKSTEP_CUDA_COMPILER", compiler, true);
+  write_file("limit.h",
+             "#include <cstdint>\n__device__ int32_t limit(int n) { return n + PAST; }\n");
+  const char *source =
+      write_file("a scale.cu", "#include \"limit.h\"\n"
+                               "__global__ void scale(float *x, float a, float *y, int n) {\n"
+                               "  int i = blockIdx.x * 64 + threadIdx.x;\n"
+                               "  if (i < limit(n)) y[i] = a * x[i];\n}\n");
+  const char *words =
+      format("check '%s' --against '%s' --shape N --params arg0,arg1,out0,N --trials 2 "
+             "--grid 'N/64+1' --block 64" ON_SIM,
+             source, build_path("share/examples/scale.mlir"));
+  process_t right = run_lockstep("%s --cuda-flags '-DPAST=0 -std=c++17'", words);
+  if (strstr(right.err, "neither was found")) skip();
+  assert_exit(right, 0);
+  assert_says(1, "4 | if (i < limit(n))", "%s --cuda-flags -DPAST=1", words);
+  assert_says(2, "limit.h(2): error", "%s", words);
+}
+
+static void nvcc_compiles_cuda(void **state UNUSED) { cuda_is_compiled_by("nvcc"); }
+static void nvrtc_compiles_cuda(void **state UNUSED) { cuda_is_compiled_by("nvrtc"); }
+
+static void a_compiler_that_is_not_there_is_unavailable(void **state UNUSED) {
+  setenv("LOCKSTEP_CUDA_COMPILER", temporary_path("nvcc"), true);
+  assert_says(3, "cannot run", "plan '%s' --grid 1", write_file("k.cu", ""));
+}
+
 RUN_TESTS(TEST(inputs_are_buffers_numbers_and_structs),
-          TEST(a_fault_has_the_source_line_and_the_ptx_line), TEST(a_kernel_is_held_to_its_spec))
+          TEST(a_fault_has_the_source_line_and_the_ptx_line), TEST(a_kernel_is_held_to_its_spec),
+          TEST(nvcc_compiles_cuda), TEST(nvrtc_compiles_cuda),
+          TEST(a_compiler_that_is_not_there_is_unavailable))

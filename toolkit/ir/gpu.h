@@ -100,6 +100,8 @@ typedef LIST(shared_buffer_t) shared_buffer_list_t;
 void sort_shared_buffers(shared_buffer_list_t *buffers);
 /* What a gpu.func's static buffers take, with the padding between them and after them. */
 int64_t static_shared_bytes(MlirOperation kernel);
+/* On an nvgpu.tma.create.descriptor: reductions take its signless integers as unsigned. */
+#define UNSIGNED_MAP_ATTR "lockstep.unsigned"
 bool is_tensor_map(MlirType type);
 /* Why the hardware cannot take it, or NULL. */
 const char *tensor_map_problem(const lockstep_tensor_map_t *map);

@@ -49,7 +49,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """lockstep.triton needs Triton and PyTorch, so it is imported at its first use."""
-    if name == "triton":
-        return importlib.import_module("lockstep.triton")
+    """These need Triton and PyTorch, or JAX, so they are imported at their first use."""
+    if name in ("mosaic", "triton"):
+        return importlib.import_module(f"lockstep.{name}")
     raise AttributeError(f"module 'lockstep' has no attribute {name!r}")

@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
     transform: Source
     dump_ir: PathLike | None
     verify: bool
+    find_faults: bool
     grid: Sizes
     block: Sizes
     cluster: Sizes
@@ -81,6 +82,7 @@ def native_settings(options: Options) -> dict[str, Any]:
         "fuse_fma": options.get("fuse_fma", False),
         "allow_tf32": options.get("allow_tf32", False),
         "verify": options.get("verify", False),
+        "find_faults": options.get("find_faults", False),
         "grid": _triple(options.get("grid", 1)),
         "block": _triple(options.get("block", 1)) if launches else (0, 0, 0),
         "cluster": _triple(options.get("cluster", 1)),

@@ -159,24 +159,26 @@ static PyObject *program_open(PyObject *self, PyObject *words, PyObject *keyword
                           "cluster",
                           "shared_bytes",
                           "vscale",
+                          "find_faults",
                           NULL};
   program_t *p = (program_t *)self;
   request_t r = {.geometry = LOCKSTEP_GEOMETRY_INIT};
   lockstep_options_t o = LOCKSTEP_OPTIONS_INIT;
   int64_t *grid = r.geometry.grid, *block = r.geometry.block, *cluster = r.geometry.cluster;
-  int fuse_fma = 0, allow_tf32 = 0, verify = 0;
+  int fuse_fma = 0, allow_tf32 = 0, verify = 0, find_faults = 0;
   const char *pipeline = NULL;
   if (p->modules.count) return PyErr_Format(PyExc_RuntimeError, "this program is already open");
   if (!PyArg_ParseTupleAndKeywords(
-          words, keywords, "y#szzsz#zzziippp(lll)(lll)(lll)li", names, &r.source, &r.source_size,
+          words, keywords, "y#szzsz#zzziippp(lll)(lll)(lll)lip", names, &r.source, &r.source_size,
           &r.name, &r.entry, &r.backend, &r.fallback, &r.script, &r.script_size, &pipeline,
           &o.schedule, &o.dump_folder, &o.opt_level, &o.loop_split_threshold, &fuse_fma,
           &allow_tf32, &verify, &grid[0], &grid[1], &grid[2], &block[0], &block[1], &block[2],
-          &cluster[0], &cluster[1], &cluster[2], &r.geometry.shared_bytes, &o.vscale))
+          &cluster[0], &cluster[1], &cluster[2], &r.geometry.shared_bytes, &o.vscale, &find_faults))
     return NULL;
   o.fuse_fma = fuse_fma;
   o.allow_tf32 = allow_tf32;
   o.verify = verify;
+  o.find_faults = find_faults;
   o.schedule = keep_string(p, o.schedule);
   o.dump_folder = keep_string(p, o.dump_folder);
   p->options = o;

@@ -237,6 +237,9 @@ typedef struct {
 } lockstep_ptx_entry_t;
 #define LOCKSTEP_PTX_ENTRY_INIT {.struct_size = sizeof(lockstep_ptx_entry_t)}
 
+/* A module whose name ends in ".cu" is CUDA C++, which nvcc or NVRTC makes into PTX as it is
+ * created. These flags, separated by spaces, go to that compiler. They are copied. */
+LOCKSTEP_API void lockstep_context_set_cuda_flags(lockstep_context_t *context, const char *flags);
 LOCKSTEP_API bool lockstep_module_is_ptx(const lockstep_module_t *module);
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_module_find_ptx_entry(lockstep_module_t *module, const lockstep_ptx_entry_t *request,

@@ -12,7 +12,8 @@ static lockstep_status_t choose_backend(job_t *job, lockstep_error_t *error) {
   if (lockstep_backend_find(job->context, "cuda", &job->backend, error) == LOCKSTEP_OK &&
       lockstep_backend_open(job->backend, NULL, error) == LOCKSTEP_OK)
     return LOCKSTEP_OK;
-  const char *fallback = ends_with(board->file, ".ptx") ? "sim" : options->subcommand->fallback;
+  bool is_ptx = ends_with(board->file, ".ptx") || ends_with(board->file, ".cu");
+  const char *fallback = is_ptx ? "sim" : options->subcommand->fallback;
   if (board->part <= 0 && !*board->entry)
     print_note("using %s, since cuda is not available: %s", fallback, error->message);
   return lockstep_backend_find(job->context, fallback, &job->backend, error);
@@ -196,6 +197,7 @@ static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
   TRY(lockstep_context_create(&job->context, error));
   if (verb == BACKENDS) return LOCKSTEP_OK;
   lockstep_context_set_quota(job->context, &options->quota);
+  lockstep_context_set_cuda_flags(job->context, options->cuda_flags);
   if (verb != BENCH) /* which must time the very code that a program would get */
     lockstep_context_swap_pulse(job->context, (lockstep_pulse_t){worker_hears_pulse, NULL});
   TRY(load_extensions(job, error));
