@@ -152,7 +152,6 @@ class _Launcher:
         }
         simulation.launches.append(loaded.kernel.name)
         simulation.uses_tf32 |= loaded.uses_tf32
-        profiles: list[Profile] = []
         try:
             notes = loaded.kernel.launch(
                 *values,
@@ -162,14 +161,13 @@ class _Launcher:
                 shared_bytes=metadata.shared,
                 names=names,
                 others=others,
-                profile=profiles.append if simulation.profile else None,
+                profile=simulation.profiles.append if simulation.profile else None,
                 find_faults=simulation.find_faults,
                 thread_order=simulation.thread_order,
             )
         except KernelFault as fault:
             fault.args = (self._explain(fault, (x, y, z)),)
             raise fault.with_traceback(None) from None
-        simulation.profiles += profiles[-1:]  # the launch may have been repeated
         simulation.notes += [note for note in notes if note not in simulation.notes]
 
     def _explain(self, error: KernelFault, grid: tuple[int, ...]) -> str:
