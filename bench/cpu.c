@@ -28,10 +28,12 @@ static void call_sgemm(void *user) {
 }
 
 static void race_matmul(lockstep_context_t *context, lockstep_backend_t *ref, void *library,
-                        const char *name) {
+                        const char *name, bool fuse_fma) {
   static const char *const square[] = {"1024x1024", "1024x1024", NULL};
+  lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;
+  options.fuse_fma = fuse_fma;
   workload_t workload =
-      workload_create_with(context, ref, name, strstr(name, "dynamic") ? square : NULL, NULL);
+      workload_create_with(context, ref, name, strstr(name, "dynamic") ? square : NULL, &options);
   const DLTensor *output = workload.output_views;
   blas_t blas = {.workload = &workload, .product = NEW_ARRAY(float, tensor_count(output))};
   *(void **)&blas.sgemm = dlsym(library, "cblas_sgemm");
@@ -118,10 +120,12 @@ int main(void) {
   void *blas = dlopen("libopenblas.so.0", RTLD_NOW);
   if (blas) {
     printf("%s\n", ((const char *(*)(void))dlsym(blas, "openblas_get_config"))());
-    print_heading("ref, f32", "OpenBLAS");
-    race_matmul(context, ref, blas, "matmul_1024");
-    race_matmul(context, ref, blas, "matmul_1001");
-    race_matmul(context, ref, blas, "matmul_dynamic");
+    for (int fuse_fma = 0; fuse_fma < 2; fuse_fma++) {
+      print_heading(fuse_fma ? "ref, f32 with --fuse-fma" : "ref, f32", "OpenBLAS");
+      race_matmul(context, ref, blas, "matmul_1024", fuse_fma);
+      race_matmul(context, ref, blas, "matmul_1001", fuse_fma);
+      race_matmul(context, ref, blas, "matmul_dynamic", fuse_fma);
+    }
   } else {
     printf("OpenBLAS is missing, so the matmuls are left out\n");
   }

@@ -39,6 +39,10 @@ int jit_vector_bytes(void) {
   return __builtin_cpu_supports("avx512f") ? 64 : __builtin_cpu_supports("avx") ? 32 : 16;
 }
 
+bool jit_has_fma(void) {
+  return chosen_level() >= 0 ? jit_vector_bytes() > 16 : __builtin_cpu_supports("fma");
+}
+
 static void initialize_llvm(void) {
   LLVMInitializeNativeTarget();
   LLVMInitializeNativeAsmPrinter();

@@ -45,6 +45,7 @@ void jit_destroy(jit_t *jit);
 
 /* Of the CPU that code is made for: the host's, or the x86-64 level that LOCKSTEP_CPU names. */
 int jit_vector_bytes(void);
+bool jit_has_fma(void);
 
 /* packing.c: defines the functions that runtime_names.h describes. */
 void define_packed_calls(LLVMModuleRef module, int entry_results);

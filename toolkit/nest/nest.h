@@ -72,6 +72,7 @@ typedef struct {
 bool nest_analyze(const MlirOperation *ops, size_t count, nest_t *nest);
 void nest_prepare(builder_t *b, nest_t *nest);
 void nest_prepare_unmerged(builder_t *b, nest_t *nest); /* each of the anchor's loops stays */
+void nest_merge_loops(builder_t *b, nest_t *nest);      /* the rest of nest_prepare */
 void nest_free(nest_t *nest);
 
 static inline bool nest_reduces(const nest_t *nest) { return nest->rank > nest->parallel_rank; }
@@ -86,8 +87,9 @@ static inline loop_set_t loop_bit(int loop) { return (loop_set_t)1 << loop; }
 static inline loop_set_t parallel_loops(const nest_t *nest) {
   return loop_bit(nest->parallel_rank) - 1;
 }
+static inline loop_set_t all_loops(const nest_t *nest) { return loop_bit(nest->rank) - 1; }
 static inline loop_set_t reduction_loops(const nest_t *nest) {
-  return (loop_bit(nest->rank) - 1) & ~parallel_loops(nest);
+  return all_loops(nest) & ~parallel_loops(nest);
 }
 static inline int last_loop(loop_set_t loops) { return 31 - __builtin_clz(loops); }
 

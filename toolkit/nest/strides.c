@@ -145,6 +145,10 @@ void nest_prepare_unmerged(builder_t *b, nest_t *nest) {
 
 void nest_prepare(builder_t *b, nest_t *nest) {
   nest_prepare_unmerged(b, nest);
+  nest_merge_loops(b, nest);
+}
+
+void nest_merge_loops(builder_t *b, nest_t *nest) {
   for (int loop = nest->rank - 1; loop >= 0; loop--) {
     bool only_reduction = loop == nest->parallel_rank && loop == nest->rank - 1;
     if (is_constant(nest->extents[loop], 1) && !only_reduction) remove_loop(nest, loop);

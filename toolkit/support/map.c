@@ -30,6 +30,12 @@ void map_put(map_t *map, const void *key, const void *value) {
   *slot = (struct map_slot){key, value};
 }
 
+map_t map_copy(const map_t *map) {
+  map_t copy = {NEW_ARRAY(struct map_slot, map->capacity), map->count, map->capacity};
+  for (size_t i = 0; i < map->capacity; i++) copy.slots[i] = map->slots[i];
+  return copy;
+}
+
 void map_free(map_t *map) {
   free(map->slots);
   *map = (map_t){0};

@@ -13,6 +13,7 @@ typedef struct {
 
 const void *map_get(const map_t *map, const void *key); /* NULL if absent */
 void map_put(map_t *map, const void *key, const void *value);
+map_t map_copy(const map_t *map);
 void map_free(map_t *map);
 
 #endif

@@ -1,79 +1,37 @@
 #include "ref/tune/tune.h"
 
+#include "ir/effects.h"
+
 static bool is_plain_scalar(MlirType type) { return is_lane_type(type) || bit_width(type) == 1; }
+
+static bool can_widen(MlirOperation op) {
+  int64_t dim = 0;
+  if (op_is(op, "memref.dim")) return constant_int(op_operand(op, 1), &dim);
+  bool loads = op_is(op, "memref.load");
+  bool can = loads || op_is_check(op) || op_in_dialects(op, "arith math") ||
+             op_is_any(op, "linalg.index linalg.yield");
+  for (int i = loads; i < operand_count(op); i++)
+    can &= is_plain_scalar(type_of(op_operand(op, i)));
+  for (int i = 0; i < result_count(op); i++) can &= is_plain_scalar(type_of(op_result(op, i)));
+  return can;
+}
 
 bool can_vectorize(const nest_t *nest) {
   MlirBlock body = op_body(nest_anchor(nest)->op);
   bool can = true;
   for (int i = 0; i < argument_count(body); i++)
     can &= is_plain_scalar(type_of(block_argument(body, i)));
-  FOR_EACH_OP (op, body) {
-    can &= op_in_dialects(op, "arith math") || op_is_any(op, "linalg.index linalg.yield");
-    for (int i = 0; i < operand_count(op); i++) can &= is_plain_scalar(type_of(op_operand(op, i)));
-    for (int i = 0; i < result_count(op); i++) can &= is_plain_scalar(type_of(op_result(op, i)));
-  }
+  FOR_EACH_OP (op, body) can &= can_widen(op);
   return can;
 }
 
-MlirValue read_lanes(builder_t *b, const access_t *access, const point_t *point, lanes_t lanes) {
-  MlirValue first = access_index(b, access, point);
-  if (lanes.count == 1 || !access_moves(access, lanes.loop)) return access_load(b, access, first);
-  if (access_moves_whole(b, access, lanes.loop))
-    return build_vector_load(b, access->flat, first, lanes.count, 0);
-  MlirValue *scalars = NEW_ARRAY(MlirValue, lanes.count);
-  for (int lane = 0; lane < lanes.count; lane++)
-    scalars[lane] = access_load(b, access, access_lane(b, access, first, lanes, lane));
-  MlirValue vector = build_vector(b, scalars, lanes.count);
-  free(scalars);
-  return vector;
-}
-
-static MlirValue interleave_halves(builder_t *b, MlirValue x, MlirValue y, int count, int half) {
-  int64_t mask[MOST_SQUARE_LANES];
-  for (int i = 0; i < count; i++) mask[i] = half * count / 2 + i / 2 + i % 2 * count;
-  return build_value(b, "vector.shuffle", VALUES(x, y), type_of(x),
-                     ATTRS({"mask", mlirDenseI64ArrayGet(b->context, count, mask)}));
-}
-
-void read_square(builder_t *b, const access_t *access, const point_t *point, lanes_t lanes,
-                 MlirValue *out) {
-  int count = lanes.count;
-  MlirValue first = access_index(b, access, point), before[MOST_SQUARE_LANES];
-  for (int lane = 0; lane < count; lane++)
-    out[lane] =
-        build_vector_load(b, access->flat, access_lane(b, access, first, lanes, lane), count, 0);
-  for (int round = 1; round < count; round *= 2) {
-    memcpy(before, out, (size_t)count * sizeof *out);
-    for (int i = 0; i < count; i++)
-      out[i] = interleave_halves(b, before[i / 2], before[(i + count) / 2], count, i % 2);
-  }
-}
-
-void write_lanes(builder_t *b, const access_t *access, const point_t *point, lanes_t lanes,
-                 MlirValue value) {
-  MlirValue first = access_index(b, access, point);
-  value = in_all_lanes(b, value, lanes.count);
-  if (lanes.count == 1)
-    build_store(b, value, access->flat, VALUES(first));
-  else if (access_moves_whole(b, access, lanes.loop))
-    build_vector_store(b, value, access->flat, first, 0);
-  else
-    for (int lane = 0; lane < lanes.count; lane++)
-      build_store(b, build_lane(b, value, lane), access->flat,
-                  VALUES(access_lane(b, access, first, lanes, lane)));
-}
-
-MlirValue read_input(builder_t *b, const nest_t *nest, const input_t *input, const point_t *point,
-                     lanes_t lanes) {
-  return input->uniform.ptr ? input->uniform
-                            : read_lanes(b, &nest->accesses.items[input->access], point, lanes);
-}
+static bool is_vector(MlirValue value) { return mlirTypeIsAVector(type_of(value)); }
 
 MlirValue in_all_lanes(builder_t *b, MlirValue value, int count) {
-  return count == 1 || mlirTypeIsAVector(type_of(value)) ? value : build_splat(b, value, count);
+  return count == 1 || is_vector(value) ? value : build_splat(b, value, count);
 }
 
-static void widen_op(builder_t *b, MlirOperation op, map_t *values, int count) {
+static void widen_arithmetic(builder_t *b, MlirOperation op, map_t *values, int count) {
   value_list_t operands = op_operands(op);
   type_list_t results = {0};
   LIST_EACH (operand, operands) *operand = in_all_lanes(b, bound_value(values, *operand), count);
@@ -86,15 +44,133 @@ static void widen_op(builder_t *b, MlirOperation op, map_t *values, int count) {
   LIST_FREE(&results);
 }
 
-void evaluate_lanes(builder_t *b, MlirBlock body, map_t *values, int count) {
-  FOR_EACH_OP (op, body) {
-    if (!is_ready(op, body, values)) continue;
-    bool varies = false;
-    for (int i = 0; count > 1 && i < operand_count(op); i++)
-      varies |= mlirTypeIsAVector(type_of(bound_value(values, op_operand(op, i))));
-    if (varies)
-      widen_op(b, op, values, count);
-    else
-      clone_op(b, op, values);
+static value_list_t operands_in_lane(builder_t *b, MlirOperation op, const map_t *values,
+                                     MlirValue lane) {
+  int64_t position = mlirShapedTypeGetDynamicSize();
+  value_list_t operands = op_operands(op);
+  LIST_EACH (operand, operands) {
+    MlirType type = type_of(*operand);
+    *operand = bound_value(values, *operand);
+    if (is_vector(*operand))
+      *operand =
+          build_value(b, "vector.extract", VALUES(*operand, lane), type,
+                      ATTRS({"static_position", mlirDenseI64ArrayGet(b->context, 1, &position)}));
   }
+  return operands;
+}
+
+/* If it fails anywhere, it is made for one lane after another, so that it reports the first. */
+static void widen_check(builder_t *b, MlirOperation op, const map_t *values, int count) {
+  MlirValue ok = bound_value(values, op_operand(op, 0));
+  branch_t failure = begin_if(b, build_any(b, build_not(b, ok)));
+  loop_t lane = begin_range(b, ix(b, 0), ix(b, count), 1);
+  keep_loop_as_is(lane.op);
+  value_list_t operands = operands_in_lane(b, op, values, lane.index);
+  rebuild_op(b, op, VALUES_OF(operands), NO_TYPES);
+  LIST_FREE(&operands);
+  end_for(b, &lane, NULL);
+  end_if(b, &failure, NULL, 0);
+}
+
+/* Whether each lane holds one more than the lane before. */
+static bool counts_up(MlirValue value) {
+  MlirOperation op = defining_op(value);
+  if (op_is(op, "arith.index_cast"))
+    return bit_width(element_type(type_of(value))) == 64 && counts_up(op_operand(op, 0));
+  for (int side = 0; side < op_is(op, "arith.subi") + 2 * op_is(op, "arith.addi"); side++)
+    if (op_is(defining_op(op_operand(op, !side)), "vector.broadcast"))
+      return counts_up(op_operand(op, side));
+  return op_is(op, "vector.step");
+}
+
+static bool loads_neighbours(MlirOperation load, const map_t *values) {
+  int rank = operand_count(load) - 1;
+  for (int d = 0; d < rank - 1; d++)
+    if (is_vector(bound_value(values, op_operand(load, 1 + d)))) return false;
+  int64_t *strides = NEW_ARRAY(int64_t, rank), offset = 0;
+  bool is_dense = mlirLogicalResultIsSuccess(mlirMemRefTypeGetStridesAndOffset(
+                      type_of(op_operand(load, 0)), strides, &offset)) &&
+                  strides[rank - 1] == 1;
+  free(strides);
+  return is_dense && is_lane_type(type_of(op_result(load, 0))) &&
+         counts_up(bound_value(values, op_operand(load, rank)));
+}
+
+static MlirValue widen_load(builder_t *b, MlirOperation op, const map_t *values, int count) {
+  MlirType type = type_of(op_result(op, 0));
+  if (loads_neighbours(op, values)) {
+    value_list_t operands = operands_in_lane(b, op, values, ix(b, 0));
+    MlirValue all =
+        build_value(b, "vector.load", VALUES_OF(operands), vector_type(count, type), NO_ATTRS);
+    LIST_FREE(&operands);
+    return all;
+  }
+  MlirValue scalars[MOST_LANES];
+  for (int lane = 0; lane < count; lane++) {
+    value_list_t operands = operands_in_lane(b, op, values, ix(b, lane));
+    scalars[lane] = op_result(rebuild_op(b, op, VALUES_OF(operands), NO_TYPES), 0);
+    LIST_FREE(&operands);
+  }
+  return build_vector(b, scalars, count);
+}
+
+static void evaluate_op(builder_t *b, MlirOperation op, map_t *values, int count) {
+  bool varies = false;
+  for (int i = 0; count > 1 && i < operand_count(op); i++)
+    varies |= is_vector(bound_value(values, op_operand(op, i)));
+  if (!varies)
+    clone_op(b, op, values);
+  else if (op_is_check(op))
+    widen_check(b, op, values, count);
+  else if (op_is(op, "memref.load"))
+    bind_value(values, op_result(op, 0), widen_load(b, op, values, count));
+  else
+    widen_arithmetic(b, op, values, count);
+}
+
+void evaluate_lanes(builder_t *b, MlirBlock body, map_t *values, int count) {
+  FOR_EACH_OP (op, body)
+    if (is_ready(op, body, values)) evaluate_op(b, op, values, count);
+}
+
+MlirValue read_input(builder_t *b, const nest_t *nest, const input_t *input, const point_t *point,
+                     strip_t strip) {
+  return input->uniform.ptr ? input->uniform
+                            : read_strip(b, &nest->accesses.items[input->access], point, strip);
+}
+
+static void bind_inputs(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,
+                        loop_set_t unknown_loops, map_t *values) {
+  LIST_EACH (input, nest_anchor(nest)->inputs) {
+    bool is_known = true;
+    for (int loop = 0; !input->uniform.ptr && loop < nest->rank; loop++)
+      if (unknown_loops & loop_bit(loop))
+        is_known &= !access_moves(&nest->accesses.items[input->access], loop);
+    if (is_known && !map_get(values, input->inner.ptr))
+      bind_value(values, input->inner, read_input(b, nest, input, point, strip));
+  }
+}
+
+/* LLVM cannot do this: it does not know that the loop's stores leave the inputs alone. */
+void hoist_invariants(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,
+                      loop_set_t loops, map_t *values) {
+  MlirBlock body = op_body(nest_anchor(nest)->op);
+  bind_inputs(b, nest, point, strip, loops, values);
+  FOR_EACH_OP (op, body)
+    if (op_is_pure(op) && !op_may_divide_by_zero(op) && is_ready(op, body, values))
+      evaluate_op(b, op, values, strip.count);
+}
+
+void apply_body(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,
+                const map_t *known, MlirValue *results) {
+  const member_t *member = nest_anchor(nest);
+  map_t values = map_copy(known);
+  bind_inputs(b, nest, point, strip, 0, &values);
+  for (size_t i = 0; nest_reduces(nest) && i < member->outputs.count; i++)
+    bind_value(&values, member->outputs.items[i].initial.inner, results[i]);
+  evaluate_lanes(b, op_body(member->op), &values, strip.count);
+  for (size_t i = 0; i < member->outputs.count; i++)
+    results[i] =
+        in_all_lanes(b, bound_value(&values, member->outputs.items[i].yielded), strip.count);
+  map_free(&values);
 }

@@ -1,23 +1,26 @@
 /* Any nest, a vector of output elements at a time, each with its whole reduction in order.
  *
  * The parallel loop with the most contiguous accesses gives the columns, and the others the rows. A
- * task is a rectangle of those. */
+ * task is a rectangle of those. Where an input lies the other way round, as in a sum along rows or
+ * in a transpose, it is read a square at a time and transposed in registers. */
 #include "ref/tune/tune.h"
 
 #include "jit/jit.h"
+#include "lower/lower.h"
 
 enum {
-  TASK_POINTS = 1 << 15, /* less work than this does not pay for waking a thread */
-  TRANSPOSE_TILE = 64,   /* a square of the input and the output stays in the first-level cache */
-  SWEEP_COLUMNS = 1024,  /* a sum over rows reads runs of at least this many elements... */
-  SWEEP_ROWS = 8,        /* ...from this many rows at once, which the prefetcher can follow */
+  TRANSPOSE_TILE = 64,  /* a square of the input and the output stays in the first-level cache */
+  SWEEP_COLUMNS = 1024, /* a sum over rows reads runs of at least this many elements... */
+  SWEEP_ROWS = 8,       /* ...from this many rows at once, which the prefetcher can follow */
+  GATHERED_LANES = 8,   /* where each lane needs a load of its own */
 };
 
 typedef struct {
   const nest_t *nest;
-  lanes_t lanes;
+  int column_loop, lanes;
+  int vector_lanes; /* of one register */
   loop_set_t rows;
-  bool transposes, sweeps;
+  bool gathers, transposes, sweeps;
   bool reads_squares; /* each lane has a row of its own in memory... */
   int square_loop;    /* ...along this loop: that of the terms, or in a transpose, of the rows */
   MlirValue first_term, end_term; /* the part of the outermost reduction loop to do */
@@ -38,162 +41,251 @@ static int choose_column_loop(const nest_t *nest) {
 static bool lies_in_rows(const builder_t *b, const plan_t *plan, const input_t *input) {
   if (input->uniform.ptr) return false;
   const access_t *access = &plan->nest->accesses.items[input->access];
-  return access_moves_whole(b, access, plan->square_loop) && access_moves(access, plan->lanes.loop);
+  return access_moves_whole(b, access, plan->square_loop) &&
+         access_moves(access, plan->column_loop);
 }
 
-/* The body is copied for each lane, so it has to be small. */
-static bool gains_from_squares(const builder_t *b, const plan_t *plan) {
-  enum { MOST_OPS = 6, LEAST_LENGTH = 64 };
-  const member_t *member = nest_anchor(plan->nest);
-  int64_t ops = 0, length = INT64_MAX;
-  bool any = false;
-  FOR_EACH_OP (op, op_body(member->op)) ops += op_in_dialects(op, "math") ? MOST_OPS : 1;
-  LIST_EACH (input, member->inputs) any |= lies_in_rows(b, plan, input);
+/* The side of the squares, or 0 if there are none to read. */
+static int square_side(const builder_t *b, const plan_t *plan) {
+  int64_t widest = 0, length = INT64_MAX;
+  LIST_EACH (input, nest_anchor(plan->nest)->inputs)
+    if (lies_in_rows(b, plan, input)) widest = max_i64(widest, type_bytes(type_of(input->inner)));
+  if (!widest) return 0;
   constant_int(plan->nest->extents[plan->square_loop], &length);
-  return any && ops <= MOST_OPS && length >= LEAST_LENGTH;
+  int64_t side = min_i64(jit_vector_bytes() / widest, MOST_SQUARE_LANES);
+  while (side > length) side /= 2;
+  return side >= min_i64(GATHERED_LANES, jit_vector_bytes() / widest) ? (int)side : 0;
+}
+
+static int choose_lanes(const builder_t *b, plan_t *plan) {
+  const nest_t *nest = plan->nest;
+  if (!can_vectorize(nest)) return 1;
+  if (plan->gathers) {
+    int side = plan->transposes || nest_reduces(nest) ? square_side(b, plan) : 0;
+    plan->reads_squares = side;
+    return side ? side : (int)min_i64(plan->vector_lanes, GATHERED_LANES);
+  }
+  if (contains_op(nest_anchor(nest)->op, "memref.load"))
+    return (int)min_i64(plan->vector_lanes, 16);
+  /* A reduction waits for each add, so it keeps more vectors going. */
+  return (int)min_i64((int64_t)plan->vector_lanes * (nest_reduces(nest) ? 4 : 2), MOST_LANES);
 }
 
 static plan_t make_plan(const builder_t *b, const nest_t *nest) {
-  plan_t plan = {.nest = nest, .lanes = {choose_column_loop(nest), 1}};
-  plan.rows = parallel_loops(nest) & ~loop_bit(plan.lanes.loop);
-  bool gathers = false;
+  plan_t plan = {.nest = nest, .column_loop = choose_column_loop(nest)};
+  plan.rows = parallel_loops(nest) & ~loop_bit(plan.column_loop);
   int64_t widest = 1, columns = INT64_MAX;
   LIST_EACH (access, nest->accesses) {
-    widest = max_i64(widest, type_bytes(access_type(b, access)));
-    gathers |= access->memref.ptr && access_moves(access, plan.lanes.loop) &&
-               !access_is_contiguous(access, plan.lanes.loop);
+    if (access->memref.ptr && access_moves(access, plan.column_loop))
+      widest = max_i64(widest, type_bytes(access_type(b, access)));
+    plan.gathers |= !access_is_contiguous(access, plan.column_loop) &&
+                    (access->written || reads_lane_by_lane(b, access, plan.column_loop));
   }
-  plan.transposes = gathers && !nest_reduces(nest) && plan.rows;
-  plan.sweeps = !gathers && nest->rank == nest->parallel_rank + 1;
-  if (!can_vectorize(nest)) return plan;
-  /* A reduction waits for each add, so it keeps several vectors going. */
-  int64_t vectors = gathers ? 1 : nest_reduces(nest) ? 4 : 2;
+  plan.vector_lanes = (int)max_i64(1, jit_vector_bytes() / widest);
+  plan.transposes = plan.gathers && !nest_reduces(nest) && plan.rows;
+  plan.sweeps = !plan.gathers && nest->rank == nest->parallel_rank + 1;
   plan.square_loop = plan.transposes ? last_loop(plan.rows) : nest->rank - 1;
-  plan.reads_squares =
-      gathers && (plan.transposes || nest_reduces(nest)) && gains_from_squares(b, &plan);
-  plan.lanes.count =
-      (int)min_i64(vectors * jit_vector_bytes() / widest, plan.reads_squares ? MOST_SQUARE_LANES
-                                                          : gathers          ? 8
-                                                                             : 64);
-  constant_int(nest->extents[plan.lanes.loop], &columns);
-  while (plan.lanes.count > 1 && plan.lanes.count > columns) plan.lanes.count /= 2;
+  plan.lanes = choose_lanes(b, &plan);
+  constant_int(nest->extents[plan.column_loop], &columns);
+  bool may_overhang = can_run_idle(nest) && !plan.transposes;
+  while (plan.lanes > 1 && (may_overhang ? plan.lanes / 2 >= columns : plan.lanes > columns))
+    plan.lanes /= 2;
+  plan.reads_squares &= plan.lanes > 1;
   return plan;
 }
 
-/* `known` may be NULL, or has a value for each input that is not to be read. */
-static void apply_body(builder_t *b, const nest_t *nest, const point_t *point, lanes_t lanes,
-                       const MlirValue *known, MlirValue *results) {
-  const member_t *member = nest_anchor(nest);
-  map_t values = {0};
-  for (size_t i = 0; i < member->inputs.count; i++)
-    bind_value(&values, member->inputs.items[i].inner,
-               known && known[i].ptr ? known[i]
-                                     : read_input(b, nest, &member->inputs.items[i], point, lanes));
-  for (size_t i = 0; nest_reduces(nest) && i < member->outputs.count; i++)
-    bind_value(&values, member->outputs.items[i].initial.inner, results[i]);
-  evaluate_lanes(b, op_body(member->op), &values, lanes.count);
-  for (size_t i = 0; i < member->outputs.count; i++)
-    results[i] =
-        in_all_lanes(b, bound_value(&values, member->outputs.items[i].yielded), lanes.count);
-  map_free(&values);
-}
-
-static void write_results(builder_t *b, const nest_t *nest, const point_t *point, lanes_t lanes,
+static void write_results(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,
                           const MlirValue *results) {
   const member_t *member = nest_anchor(nest);
   for (size_t i = 0; i < member->outputs.count; i++)
-    write_lanes(b, &nest->accesses.items[member->outputs.items[i].access], point, lanes,
+    write_strip(b, &nest->accesses.items[member->outputs.items[i].access], point, strip,
                 results[i]);
 }
 
-/* Takes `lanes.count` steps of the square's loop, starting at the point. */
-static void apply_to_square(builder_t *b, const plan_t *plan, point_t point, lanes_t lanes,
-                            MlirValue *results) {
+/* ---- Squares ---- */
+
+typedef struct {
+  MlirValue inner; /* the body's argument */
+  MlirValue steps[MOST_SQUARE_LANES];
+  MlirValue spilled; /* or a buffer that holds those */
+} square_t;
+typedef LIST(square_t) square_list_t;
+
+static bool is_cheap_to_copy(const nest_t *nest) {
+  enum { MOST_OPS = 8 };
+  int ops = 0;
+  FOR_EACH_OP (op, op_body(nest_anchor(nest)->op)) ops += is_library_function(op) ? MOST_OPS : 1;
+  return ops <= MOST_OPS && nest_anchor(nest)->speculatable;
+}
+
+static void take_step(builder_t *b, const plan_t *plan, point_t point, strip_t strip,
+                      const square_list_t *squares, MlirValue step, const map_t *known,
+                      MlirValue *results) {
+  map_t values = map_copy(known);
+  int64_t position = 0;
+  LIST_EACH (square, *squares)
+    bind_value(&values, square->inner,
+               constant_int(step, &position)
+                   ? square->steps[position]
+                   : build_vector_load(b, square->spilled, ix_times(b, step, strip.count),
+                                       strip.count, 0));
+  point.at[plan->square_loop] = ix_add(b, point.at[plan->square_loop], step);
+  apply_body(b, plan->nest, &point, strip, &values, results);
+  if (plan->transposes) write_results(b, plan->nest, &point, strip, results);
+  map_free(&values);
+}
+
+static void spill(builder_t *b, square_t *square, int side) {
+  square->spilled = build_entry_alloca(b, memref_type_for(type_of(square->inner),
+                                                          VALUES(ix(b, (int64_t)side * side)),
+                                                          mlirAttributeGetNull()));
+  for (int step = 0; step < side; step++)
+    build_vector_store(b, square->steps[step], square->spilled, ix(b, (int64_t)step * side), 0);
+}
+
+/* Takes `strip.count` steps of the square's loop, starting at the point. A small body is copied
+ * for each, and a large one loops. */
+static void apply_to_square(builder_t *b, const plan_t *plan, point_t point, strip_t strip,
+                            const map_t *known, MlirValue *results) {
   const nest_t *nest = plan->nest;
-  const member_t *member = nest_anchor(nest);
-  size_t inputs = member->inputs.count;
-  MlirValue *known = NEW_ARRAY(MlirValue, inputs * MOST_SQUARE_LANES), square[MOST_SQUARE_LANES];
-  for (size_t i = 0; i < inputs; i++) {
-    if (!lies_in_rows(b, plan, &member->inputs.items[i])) continue;
-    read_square(b, &nest->accesses.items[member->inputs.items[i].access], &point, lanes, square);
-    for (size_t step = 0; step < (size_t)lanes.count; step++)
-      known[step * inputs + i] = square[step];
+  square_list_t squares = {0};
+  LIST_EACH (input, nest_anchor(nest)->inputs) {
+    if (!lies_in_rows(b, plan, input)) continue;
+    square_t square = {.inner = input->inner};
+    read_square(b, &nest->accesses.items[input->access], &point, strip, square.steps);
+    if (!is_cheap_to_copy(nest)) spill(b, &square, strip.count);
+    LIST_PUSH(&squares, square);
   }
-  MlirValue first = point.at[plan->square_loop];
-  for (int step = 0; step < lanes.count; step++) {
-    point.at[plan->square_loop] = ix_plus(b, first, step);
-    apply_body(b, nest, &point, lanes, known + (size_t)step * inputs, results);
-    if (plan->transposes) write_results(b, nest, &point, lanes, results);
+  if (is_cheap_to_copy(nest)) {
+    for (int step = 0; step < strip.count; step++)
+      take_step(b, plan, point, strip, &squares, ix(b, step), known, results);
+  } else {
+    int carried = plan->transposes ? 0 : (int)nest_anchor(nest)->outputs.count;
+    loop_t step = begin_for(b, ix(b, 0), ix(b, strip.count), ix(b, 1), results, carried);
+    keep_loop_as_is(step.op);
+    take_step(b, plan, point, strip, &squares, step.index, known, results);
+    end_for(b, &step, results);
   }
-  free(known);
+  LIST_FREE(&squares);
 }
 
 /* Takes the terms of the innermost loop a square at a time. Returns where the rest begin. */
-static MlirValue take_squares(builder_t *b, const plan_t *plan, point_t point, lanes_t lanes,
-                              MlirValue *results) {
+static MlirValue take_squares(builder_t *b, const plan_t *plan, point_t point, strip_t strip,
+                              const map_t *known, MlirValue *results) {
   const nest_t *nest = plan->nest;
-  const member_t *member = nest_anchor(nest);
   MlirValue terms = nest->extents[nest->rank - 1],
-            whole = ix_sub(b, terms, ix_rem(b, terms, ix(b, lanes.count)));
-  loop_t loop =
-      begin_for(b, ix(b, 0), whole, ix(b, lanes.count), results, (int)member->outputs.count);
+            whole = ix_sub(b, terms, ix_rem(b, terms, ix(b, strip.count)));
+  loop_t loop = begin_for(b, ix(b, 0), whole, ix(b, strip.count), results,
+                          (int)nest_anchor(nest)->outputs.count);
   keep_loop_as_is(loop.op);
   point.at[nest->rank - 1] = loop.index;
-  apply_to_square(b, plan, point, lanes, results);
+  apply_to_square(b, plan, point, strip, known, results);
   end_for(b, &loop, results);
   return whole;
 }
 
-static void emit_point(builder_t *b, const plan_t *plan, point_t point, lanes_t lanes) {
+/* ---- A strip of outputs ---- */
+
+static MlirValue read_initial(builder_t *b, const plan_t *plan, const output_t *output,
+                              const point_t *point, strip_t strip) {
+  MlirValue initial =
+      in_all_lanes(b, read_input(b, plan->nest, &output->initial, point, strip), strip.count);
+  if (!plan->sweeps || !output->initial.uniform.ptr) return initial;
+  MlirValue so_far = read_strip(b, &plan->nest->accesses.items[output->access], point, strip);
+  return build_select(b, ix_equals(b, plan->first_term, 0), initial,
+                      in_all_lanes(b, so_far, strip.count));
+}
+
+static void reduce(builder_t *b, const plan_t *plan, point_t point, strip_t strip,
+                   const map_t *of_row, MlirValue *results) {
   const nest_t *nest = plan->nest;
-  const output_t *outputs = nest_anchor(nest)->outputs.items;
   int count = (int)nest_anchor(nest)->outputs.count;
-  MlirValue *results = NEW_ARRAY(MlirValue, count);
-  for (int i = 0; nest_reduces(nest) && i < count; i++)
-    results[i] =
-        in_all_lanes(b, read_input(b, nest, &outputs[i].initial, &point, lanes), lanes.count);
+  for (int i = 0; i < count; i++)
+    results[i] = read_initial(b, plan, &nest_anchor(nest)->outputs.items[i], &point, strip);
+  map_t known = map_copy(of_row);
+  hoist_invariants(b, nest, &point, strip, reduction_loops(nest), &known);
   loop_t loops[NEST_MAX_RANK];
   for (int loop = nest->parallel_rank; loop < nest->rank; loop++) {
     MlirValue first = plan->sweeps ? plan->first_term : ix(b, 0);
-    if (plan->reads_squares && lanes.count > 1 && loop == nest->rank - 1)
-      first = take_squares(b, plan, point, lanes, results);
+    if (plan->reads_squares && strip.count > 1 && loop == nest->rank - 1)
+      first = take_squares(b, plan, point, strip, &known, results);
     loops[loop] = begin_for(b, first, plan->sweeps ? plan->end_term : nest->extents[loop], ix(b, 1),
                             results, count);
     point.at[loop] = loops[loop].index;
-    if (plan->lanes.count > 1) keep_loop_as_is(loops[loop].op);
+    if (plan->lanes > 1) keep_loop_as_is(loops[loop].op);
   }
-  apply_body(b, nest, &point, lanes, NULL, results);
-  for (int loop = nest->rank - 1; loop >= nest->parallel_rank; loop--) {
+  apply_body(b, nest, &point, strip, &known, results);
+  for (int loop = nest->rank - 1; loop >= nest->parallel_rank; loop--)
     end_for(b, &loops[loop], results);
-    point.at[loop] = NO_VALUE;
-  }
-  write_results(b, nest, &point, lanes, results);
+  map_free(&known);
+}
+
+static void emit_strip(builder_t *b, const plan_t *plan, point_t point, strip_t strip,
+                       const map_t *of_row) {
+  const nest_t *nest = plan->nest;
+  MlirValue *results = NEW_ARRAY(MlirValue, nest_anchor(nest)->outputs.count);
+  if (nest_reduces(nest))
+    reduce(b, plan, point, strip, of_row, results);
+  else
+    apply_body(b, nest, &point, strip, of_row, results);
+  write_results(b, nest, &point, strip, results);
   free(results);
 }
 
-static void emit_columns(builder_t *b, const plan_t *plan, point_t point, MlirValue from,
-                         MlirValue to, int count) {
-  loop_t column = begin_range(b, from, to, count);
-  point.at[plan->lanes.loop] = column.index;
-  emit_point(b, plan, point, (lanes_t){plan->lanes.loop, count});
-  if (plan->lanes.count > 1) keep_loop_as_is(column.op); /* or else LLVM may find a way */
+/* ---- Rows ---- */
+
+/* With `may_end_early`, the strip's active lanes are worked out as it goes. */
+static void emit_columns(builder_t *b, const plan_t *plan, point_t point, const map_t *of_row,
+                         MlirValue from, MlirValue to, strip_t strip, bool may_end_early) {
+  loop_t column = begin_range(b, from, to, strip.count);
+  if (plan->lanes > 1) keep_loop_as_is(column.op); /* or else LLVM may find a way */
+  point.at[strip.loop] = column.index;
+  if (may_end_early) strip = strip_until(b, strip.loop, strip.count, column.index, to);
+  emit_strip(b, plan, point, strip, of_row);
   end_for(b, &column, NULL);
+}
+
+/* The columns that are too few for a whole strip. */
+static void emit_leftover(builder_t *b, const plan_t *plan, point_t point, const map_t *of_row,
+                          MlirValue from, MlirValue to) {
+  strip_t strip = {.loop = plan->column_loop, .count = 1};
+  int64_t columns = 0;
+  bool is_known = constant_int(plan->nest->extents[strip.loop], &columns);
+  if (can_run_idle(plan->nest) && is_known) {
+    strip.count = (int)power_of_two_above(columns % plan->lanes);
+    strip.active = ix(b, columns % plan->lanes);
+  } else if (can_run_idle(plan->nest) && !plan->gathers) {
+    strip.count = (int)min_i64(plan->vector_lanes, MOST_SQUARE_LANES);
+  }
+  emit_columns(b, plan, point, of_row, from, to, strip, !strip.active.ptr);
 }
 
 static void emit_row(builder_t *b, const plan_t *plan, point_t point, MlirValue from,
                      MlirValue to) {
-  int count = plan->lanes.count;
-  MlirValue whole = ix_sub(b, to, ix_rem(b, to, ix(b, count)));
-  emit_columns(b, plan, point, from, whole, count);
-  if (!is_constant(ix_divisible(b, plan->nest->extents[plan->lanes.loop], count), 1))
-    emit_columns(b, plan, point, whole, to, 1);
+  const nest_t *nest = plan->nest;
+  strip_t strip = {.loop = plan->column_loop, .count = plan->lanes};
+  map_t of_row = {0};
+  hoist_invariants(b, nest, &point, strip, loop_bit(strip.loop) | reduction_loops(nest), &of_row);
+  MlirValue columns = nest->extents[strip.loop];
+  bool comes_out_even = is_constant(ix_divisible(b, columns, strip.count), 1);
+  /* With a row of its own for each lane, a short strip costs no more code than a whole one. */
+  if (comes_out_even || (plan->gathers && nest_reduces(nest) && can_run_idle(nest))) {
+    emit_columns(b, plan, point, &of_row, from, to, strip, !comes_out_even);
+  } else {
+    MlirValue whole = ix_sub(b, to, ix_rem(b, to, ix(b, strip.count)));
+    if (!is_constant(ix_less(b, columns, ix(b, strip.count)), 1))
+      emit_columns(b, plan, point, &of_row, from, whole, strip, false);
+    emit_leftover(b, plan, point, &of_row, whole, to);
+  }
+  map_free(&of_row);
 }
 
 /* Does a transpose's rows, a band of whole squares at a time. What is left goes one by one. */
 static void emit_bands(builder_t *b, const plan_t *plan, MlirValue top, MlirValue bottom,
                        MlirValue left, MlirValue right) {
   const nest_t *nest = plan->nest;
-  int side = plan->lanes.count;
+  const map_t nothing = {0};
+  int side = plan->lanes;
   MlirValue *results = NEW_ARRAY(MlirValue, nest_anchor(nest)->outputs.count);
   point_t point = {0};
   loop_t band = begin_range(b, top, bottom, side);
@@ -204,13 +296,15 @@ static void emit_bands(builder_t *b, const plan_t *plan, MlirValue top, MlirValu
       build_select(b, unbroken, ix_sub(b, right, ix_rem(b, right, ix(b, side))), left);
   loop_t square = begin_range(b, left, whole, side);
   keep_loop_as_is(square.op);
-  point.at[plan->lanes.loop] = square.index;
-  apply_to_square(b, plan, point, plan->lanes, results);
+  point.at[plan->column_loop] = square.index;
+  apply_to_square(b, plan, point, (strip_t){.loop = plan->column_loop, .count = side}, &nothing,
+                  results);
   end_for(b, &square, NULL);
   loop_t row = begin_range(b, band.index, ix_min(b, ix_plus(b, band.index, side), bottom), 1);
   keep_loop_as_is(row.op);
   nest_locate(b, nest, plan->rows, row.index, &point);
-  emit_columns(b, plan, point, whole, right, 1);
+  emit_columns(b, plan, point, &nothing, whole, right,
+               (strip_t){.loop = plan->column_loop, .count = 1}, false);
   end_for(b, &row, NULL);
   end_for(b, &band, NULL);
   free(results);
@@ -222,8 +316,9 @@ static void emit_rows(builder_t *b, plan_t *plan, MlirValue top, MlirValue botto
   point_t point = {0};
   nest_locate(b, plan->nest, plan->rows, row.index, &point);
   if (plan->sweeps) {
+    /* With no terms, one sweep still stores the initial values. */
     MlirValue terms = nest_size(b, plan->nest, reduction_loops(plan->nest));
-    sweep = begin_range(b, ix(b, 0), terms, SWEEP_ROWS);
+    sweep = begin_range(b, ix(b, 0), ix_max(b, terms, ix(b, 1)), SWEEP_ROWS);
     plan->first_term = sweep.index;
     plan->end_term = ix_min(b, ix_plus(b, sweep.index, SWEEP_ROWS), terms);
   }
@@ -234,8 +329,8 @@ static void emit_rows(builder_t *b, plan_t *plan, MlirValue top, MlirValue botto
 
 void emit_pointwise(builder_t *b, const nest_t *nest) {
   plan_t plan = make_plan(b, nest);
-  MlirValue one = ix(b, 1), lanes = ix(b, plan.lanes.count);
-  MlirValue columns = nest->extents[plan.lanes.loop], rows = nest_size(b, nest, plan.rows);
+  MlirValue one = ix(b, 1), lanes = ix(b, plan.lanes);
+  MlirValue columns = nest->extents[plan.column_loop], rows = nest_size(b, nest, plan.rows);
   MlirValue terms = nest_size(b, nest, reduction_loops(nest));
   MlirValue points = ix_ceil_div(b, ix(b, TASK_POINTS), ix_max(b, terms, one));
   MlirValue width = plan.transposes ? ix(b, TRANSPOSE_TILE)
@@ -250,7 +345,7 @@ void emit_pointwise(builder_t *b, const nest_t *nest) {
             top = ix_mul(b, ix_div(b, tasks.index, across), height);
   MlirValue right = ix_min(b, ix_add(b, left, width), columns);
   MlirValue bottom = ix_min(b, ix_add(b, top, height), rows);
-  if (plan.transposes && plan.reads_squares && plan.lanes.count > 1)
+  if (plan.transposes && plan.reads_squares)
     emit_bands(b, &plan, top, bottom, left, right);
   else
     emit_rows(b, &plan, top, bottom, left, right);

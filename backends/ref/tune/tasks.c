@@ -2,13 +2,20 @@
 
 #include "lower/runtime_names.h"
 
+static bool is_in_task(const builder_t *b) {
+  return starts_with(symbol_name(b->function), TASK_PREFIX);
+}
+
 tasks_t begin_tasks(builder_t *b, MlirValue count) {
-  if (is_constant(count, 1) && !op_has_attr(b->table, MANY_OPS_ATTR))
+  if (is_constant(count, 1) && (is_in_task(b) || !op_has_attr(b->table, MANY_OPS_ATTR)))
     return (tasks_t){.index = ix(b, 0)};
+  if (is_in_task(b)) {
+    loop_t loop = begin_range(b, ix(b, 0), count, 1);
+    return (tasks_t){.loop = loop, .index = loop.index};
+  }
   MlirBlock body = create_block(b, TYPES(index_type(b)));
-  tasks_t tasks = {*b,
-                   build_function(b, fresh_symbol(b->table, TASK_PREFIX), NO_TYPES, NO_TYPES, body),
-                   count, block_argument(body, 0)};
+  tasks_t tasks = {.outside = *b, .count = count, .index = block_argument(body, 0)};
+  tasks.function = build_function(b, fresh_symbol(b->table, TASK_PREFIX), NO_TYPES, NO_TYPES, body);
   *b = builder_at_end(tasks.function);
   return tasks;
 }
@@ -16,6 +23,7 @@ tasks_t begin_tasks(builder_t *b, MlirValue count) {
 static bool is_constant_op(MlirOperation op) { return op_is(op, "arith.constant"); }
 
 void end_tasks(builder_t *b, const tasks_t *tasks) {
+  if (tasks->loop.op.ptr) end_for(b, &tasks->loop, NULL);
   if (!tasks->function.ptr) return;
   build_op(b, "func.return", NO_VALUES, NO_TYPES, NO_ATTRS);
   value_list_t captured = isolate_body(tasks->function, 1, is_constant_op), operands = {0};
@@ -29,4 +37,23 @@ void end_tasks(builder_t *b, const tasks_t *tasks) {
   text_free(&callee);
   LIST_FREE(&captured);
   LIST_FREE(&operands);
+}
+
+MlirValue count_useful_threads(builder_t *b, MlirValue work, int64_t least) {
+  MlirValue useful = ix_max(b, ix_div(b, work, ix(b, least)), ix(b, 1));
+  if (is_constant(useful, 1)) return useful;
+  MlirOperation threads = build_call(b, RUNTIME_THREADS, NO_VALUES, TYPES(index_type(b)));
+  return ix_min(b, useful, op_result(threads, 0));
+}
+
+tasks_t begin_shares(builder_t *b, MlirValue items, MlirValue threads, MlirValue *first,
+                     MlirValue *end) {
+  enum { TASKS_PER_THREAD = 4 }; /* so that a slow thread does not hold up the others for long */
+  MlirValue one = ix(b, 1), most = ix_times(b, threads, TASKS_PER_THREAD);
+  MlirValue count = ix_min(b, items, build_select(b, ix_equals(b, threads, 1), one, most));
+  tasks_t tasks = begin_tasks(b, count);
+  count = ix_max(b, count, one);
+  *first = ix_div(b, ix_mul(b, tasks.index, items), count);
+  *end = ix_div(b, ix_mul(b, ix_plus(b, tasks.index, 1), items), count);
+  return tasks;
 }

@@ -1,5 +1,13 @@
-/* ref's tuned path. It tiles, vectorises and threads parallel loops only, so each output element
- * goes through the same operations, in the same order, as at level 0. */
+/* ref's tuned path. Each output element goes through the same roundings, in the same order, as at
+ * level 0: only parallel loops are tiled, vectorised and threaded, and reductions that do not
+ * round.
+ *
+ *   tune.c       finds runs of linalg.generic ops, and chooses a generator for each
+ *   pipeline.c   takes several through the cache together, a block of rows at a time
+ *   matmul.c     generates contractions, with panels.c
+ *   exact.c      generates reductions whose order does not matter
+ *   pointwise.c  generates all the rest
+ *   loops.c      threads the module's own loops */
 #ifndef LOCKSTEP_REF_TUNE_H
 #define LOCKSTEP_REF_TUNE_H
 
@@ -8,36 +16,77 @@
 /* Replaces the linalg.generic ops of the host code, where it can. */
 void tune_module(MlirOperation module);
 
-/* pointwise.c and matmul.c */
-void emit_pointwise(builder_t *b, const nest_t *nest);
+/* The nest is prepared, but its loops are not merged yet. */
+void emit_nest(builder_t *b, nest_t *nest);
 void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *contraction);
+bool suits_exact_reduction(const nest_t *nest);
+void emit_exact_reduction(builder_t *b, const nest_t *nest);
+void emit_pointwise(builder_t *b, const nest_t *nest);
+/* Emits the first nest, with as many of the next as gain from it. Returns how many that is. */
+size_t emit_pipeline(nest_t *nests, size_t available);
 
-/* tasks.c: a loop whose iterations are spread over threads. */
+/* ---- tasks.c: a loop whose iterations are spread over threads ---- */
+
 /* On a module. Even a single task then gets a function, since LLVM takes quadratic time over one
  * long function, and compiles equal ones only once. */
 #define MANY_OPS_ATTR "lockstep.many_ops"
+enum { TASK_POINTS = 1 << 15 }; /* less work than this does not pay for waking a thread */
 typedef struct {
   builder_t outside;
-  MlirOperation function; /* null if there is a single task, which runs in place */
+  MlirOperation function; /* null if there is a single task, which runs in place... */
+  loop_t loop;            /* ...or inside another task, where they are a plain loop */
   MlirValue count, index;
 } tasks_t;
 tasks_t begin_tasks(builder_t *b, MlirValue count);
 void end_tasks(builder_t *b, const tasks_t *tasks);
+/* How many threads there are, or fewer if they would each get less than `least` of the work. */
+MlirValue count_useful_threads(builder_t *b, MlirValue work, int64_t least);
+/* The same for items that share a task's scratch memory: each task gets those from `first` to
+ * `end`, and each thread a few tasks. */
+tasks_t begin_shares(builder_t *b, MlirValue items, MlirValue threads, MlirValue *first,
+                     MlirValue *end);
 
-/* lanes.c: several neighbours along one loop at once. One lane is a scalar, and so is a value that
- * is the same in all lanes. */
-enum { MOST_SQUARE_LANES = 16 };
-bool can_vectorize(const nest_t *nest);
-MlirValue read_lanes(builder_t *b, const access_t *access, const point_t *point, lanes_t lanes);
-/* What read_lanes would give at `lanes.count` points in a row that are neighbours in memory:
- * a square that is loaded the other way round, and transposed. */
-void read_square(builder_t *b, const access_t *access, const point_t *point, lanes_t lanes,
-                 MlirValue *out);
-void write_lanes(builder_t *b, const access_t *access, const point_t *point, lanes_t lanes,
+/* ---- strips.c: memory, for several neighbours along one loop at once ---- */
+
+/* One lane is a scalar, and so is a value that is the same in all lanes. */
+typedef struct {
+  int loop, count;
+  MlirValue active; /* how many lanes count, at least 1; null for all. The rest touch no memory. */
+} strip_t;
+enum { MOST_LANES = 64, MOST_SQUARE_LANES = 16 };
+/* The lanes from `first` on that come before `end`. */
+strip_t strip_until(builder_t *b, int loop, int count, MlirValue first, MlirValue end);
+MlirValue build_lane_mask(builder_t *b, strip_t strip);
+MlirValue load_strip(builder_t *b, MlirValue memory, MlirValue index, strip_t strip);
+void store_strip(builder_t *b, MlirValue value, MlirValue memory, MlirValue index, strip_t strip);
+bool reads_lane_by_lane(const builder_t *b, const access_t *access, int loop);
+MlirValue read_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip);
+void write_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
                  MlirValue value);
-MlirValue read_input(builder_t *b, const nest_t *nest, const input_t *input, const point_t *point,
-                     lanes_t lanes);
-void evaluate_lanes(builder_t *b, MlirBlock body, map_t *values, int count);
+/* What read_strip would give at `strip.count` points in a row that are neighbours in memory:
+ * a square that is loaded the other way round, and transposed. */
+void read_square(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
+                 MlirValue *out);
+void transpose_square(builder_t *b, MlirValue *vectors, int count);
+MlirValue pick_lanes(builder_t *b, MlirValue x, MlirValue y, const int64_t *lanes, int count);
+
+/* ---- lanes.c: a nest's body, for a strip ---- */
+
+bool can_vectorize(const nest_t *nest);
+/* Whether it may also run on the idle lanes of a strip. */
+static inline bool can_run_idle(const nest_t *nest) {
+  return can_vectorize(nest) && nest_anchor(nest)->speculatable;
+}
 MlirValue in_all_lanes(builder_t *b, MlirValue value, int count);
+MlirValue read_input(builder_t *b, const nest_t *nest, const input_t *input, const point_t *point,
+                     strip_t strip);
+/* Computes ahead of some loops what does not change in them, and adds that to `values`. */
+void hoist_invariants(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,
+                      loop_set_t loops, map_t *values);
+/* Builds the ops that `values` has operands for, and no result yet. */
+void evaluate_lanes(builder_t *b, MlirBlock body, map_t *values, int count);
+/* The whole body, but for what is `known`. A reduction's `results` hold its accumulators. */
+void apply_body(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,
+                const map_t *known, MlirValue *results);
 
 #endif

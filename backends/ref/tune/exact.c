@@ -1,0 +1,182 @@
+/* Reductions that never round, such as a maximum or an integer sum, give the same bits in any
+ * order. So their terms are dealt out to the lanes of a vector, and, if there are few outputs, to
+ * threads, and the partial results are joined at the end. */
+#include "ref/tune/tune.h"
+
+#include "jit/jit.h"
+
+enum {
+  LEAST_TERMS = 32, /* with fewer, joining the lanes costs more than it saves */
+  FEW_OUTPUTS = 16, /* too few for all threads, so each is cut into parts... */
+  MOST_PARTS = 64,
+};
+
+static bool is_exact(const char *combiner) {
+  return combiner && !is_one_of(combiner, "arith.addf arith.mulf complex.add");
+}
+
+bool suits_exact_reduction(const nest_t *nest) {
+  const member_t *member = nest_anchor(nest);
+  if (!nest_reduces(nest) || !can_run_idle(nest)) return false;
+  LIST_EACH (output, member->outputs)
+    if (!is_exact(output->combiner)) return false;
+  int inner = nest->rank - 1;
+  int64_t terms = INT64_MAX;
+  constant_int(nest->extents[inner], &terms);
+  bool lies_along_terms = false;
+  LIST_EACH (access, nest->accesses) {
+    if (!access->memref.ptr || !access_moves(access, inner)) continue;
+    if (!access_is_contiguous(access, inner)) return false;
+    lies_along_terms = true;
+  }
+  return lies_along_terms && terms >= LEAST_TERMS;
+}
+
+/* Of one register, and then of as many as hide an op's latency. */
+static int choose_lanes(const builder_t *b, const nest_t *nest, int vectors) {
+  int64_t widest = 1, terms = INT64_MAX;
+  LIST_EACH (access, nest->accesses)
+    if (access->memref.ptr) widest = max_i64(widest, type_bytes(access_type(b, access)));
+  constant_int(nest->extents[nest->rank - 1], &terms);
+  int64_t lanes = min_i64(vectors * jit_vector_bytes() / widest, MOST_LANES);
+  while (lanes > terms / 2) lanes /= 2;
+  return (int)lanes;
+}
+
+/* Joins the two halves of each vector, until it has `lanes`. */
+static void fold_lanes(builder_t *b, const member_t *member, MlirValue *sums, int lanes) {
+  int64_t numbers[MOST_LANES];
+  for (int i = 0; i < MOST_LANES; i++) numbers[i] = i;
+  for (size_t i = 0; i < member->outputs.count; i++)
+    for (int half = (int)element_count(type_of(sums[i])) / 2; half >= lanes; half /= 2)
+      sums[i] = build_binary(b, member->outputs.items[i].combiner,
+                             pick_lanes(b, sums[i], sums[i], numbers, half),
+                             pick_lanes(b, sums[i], sums[i], numbers + half, half));
+}
+
+static void take_terms(builder_t *b, const nest_t *nest, point_t point, const map_t *known,
+                       MlirValue from, MlirValue to, bool may_end_early, MlirValue *sums) {
+  int count = (int)nest_anchor(nest)->outputs.count;
+  strip_t strip = {.loop = nest->rank - 1, .count = (int)element_count(type_of(sums[0]))};
+  loop_t term = begin_for(b, from, to, ix(b, strip.count), sums, count);
+  keep_loop_as_is(term.op);
+  point.at[strip.loop] = term.index;
+  if (may_end_early) strip = strip_until(b, strip.loop, strip.count, term.index, to);
+  apply_body(b, nest, &point, strip, known, sums);
+  for (int i = 0; may_end_early && i < count; i++)
+    sums[i] = build_select(b, build_lane_mask(b, strip), sums[i],
+                           block_argument(op_body(term.op), 1 + i));
+  end_for(b, &term, sums);
+}
+
+/* The terms whose outermost loop is in the range, without the initial values. */
+static void reduce_part(builder_t *b, const nest_t *nest, point_t point, MlirValue from,
+                        MlirValue to, MlirValue *results) {
+  const member_t *member = nest_anchor(nest);
+  int count = (int)member->outputs.count, inner = nest->rank - 1, lanes = choose_lanes(b, nest, 4);
+  map_t known = {0};
+  hoist_invariants(b, nest, &point, (strip_t){.loop = inner, .count = 1}, reduction_loops(nest),
+                   &known);
+  for (int i = 0; i < count; i++) {
+    const output_t *output = &member->outputs.items[i];
+    results[i] = build_identity(b, output->combiner, vector_type(lanes, type_of(output->yielded)));
+  }
+  loop_t loops[NEST_MAX_RANK];
+  for (int loop = nest->parallel_rank; loop < inner; loop++) {
+    loops[loop] = begin_for(b, from, to, ix(b, 1), results, count);
+    point.at[loop] = loops[loop].index;
+    from = ix(b, 0);
+    to = nest->extents[loop + 1];
+  }
+  MlirValue whole = ix_sub(b, to, ix_rem(b, ix_sub(b, to, from), ix(b, lanes)));
+  take_terms(b, nest, point, &known, from, whole, false, results);
+  if (inner == nest->parallel_rank) fold_lanes(b, member, results, choose_lanes(b, nest, 1));
+  if (!is_constant(ix_divisible(b, nest->extents[inner], lanes), 1))
+    take_terms(b, nest, point, &known, whole, to, true, results);
+  for (int loop = inner - 1; loop >= nest->parallel_rank; loop--) end_for(b, &loops[loop], results);
+  fold_lanes(b, member, results, 1);
+  for (int i = 0; i < count; i++) results[i] = build_lane(b, results[i], 0);
+  map_free(&known);
+}
+
+static void finish(builder_t *b, const nest_t *nest, const point_t *point,
+                   const MlirValue *results) {
+  const strip_t scalar = {.count = 1};
+  LIST_EACH (output, nest_anchor(nest)->outputs) {
+    MlirValue initial = read_input(b, nest, &output->initial, point, scalar);
+    write_strip(b, &nest->accesses.items[output->access], point, scalar,
+                build_binary(b, output->combiner, initial, *results++));
+  }
+}
+
+static void emit_whole_outputs(builder_t *b, const nest_t *nest, MlirValue outputs, MlirValue terms,
+                               MlirValue *results) {
+  MlirValue share = ix_ceil_div(b, ix(b, TASK_POINTS), ix_max(b, terms, ix(b, 1)));
+  tasks_t tasks = begin_tasks(b, ix_ceil_div(b, outputs, share));
+  MlirValue first = ix_mul(b, tasks.index, share);
+  loop_t output = begin_range(b, first, ix_min(b, ix_add(b, first, share), outputs), 1);
+  point_t point = {0};
+  nest_locate(b, nest, parallel_loops(nest), output.index, &point);
+  reduce_part(b, nest, point, ix(b, 0), nest->extents[nest->parallel_rank], results);
+  finish(b, nest, &point, results);
+  end_for(b, &output, NULL);
+  end_tasks(b, &tasks);
+}
+
+static void join_parts(builder_t *b, const nest_t *nest, MlirValue outputs, MlirValue parts,
+                       const MlirValue *partials, MlirValue *results) {
+  const member_t *member = nest_anchor(nest);
+  int count = (int)member->outputs.count;
+  loop_t output = begin_range(b, ix(b, 0), outputs, 1);
+  for (int i = 0; i < count; i++)
+    results[i] =
+        build_identity(b, member->outputs.items[i].combiner, element_type(type_of(partials[i])));
+  loop_t part = begin_for(b, ix(b, 0), parts, ix(b, 1), results, count);
+  keep_loop_as_is(part.op);
+  for (int i = 0; i < count; i++)
+    results[i] = build_binary(b, member->outputs.items[i].combiner, results[i],
+                              build_load(b, partials[i], VALUES(output.index, part.index)));
+  end_for(b, &part, results);
+  point_t point = {0};
+  nest_locate(b, nest, parallel_loops(nest), output.index, &point);
+  finish(b, nest, &point, results);
+  end_for(b, &output, NULL);
+}
+
+static void emit_parts(builder_t *b, const nest_t *nest, MlirValue outputs, MlirValue parts,
+                       MlirValue *results) {
+  const member_t *member = nest_anchor(nest);
+  MlirValue *partials = NEW_ARRAY(MlirValue, member->outputs.count);
+  for (size_t i = 0; i < member->outputs.count; i++)
+    partials[i] = build_alloc(b, type_of(member->outputs.items[i].yielded), VALUES(outputs, parts));
+  /* Parts of the innermost loop begin with a whole vector. */
+  MlirValue extent = nest->extents[nest->parallel_rank];
+  int64_t unit = nest->rank == nest->parallel_rank + 1 ? MOST_LANES : 1;
+  MlirValue length = ix_times(b, ix_ceil_div(b, extent, ix_times(b, parts, unit)), unit);
+
+  tasks_t tasks = begin_tasks(b, ix_mul(b, outputs, parts));
+  MlirValue output = ix_div(b, tasks.index, parts), part = ix_rem(b, tasks.index, parts);
+  MlirValue from = ix_min(b, ix_mul(b, part, length), extent);
+  point_t point = {0};
+  nest_locate(b, nest, parallel_loops(nest), output, &point);
+  reduce_part(b, nest, point, from, ix_min(b, ix_add(b, from, length), extent), results);
+  for (size_t i = 0; i < member->outputs.count; i++)
+    build_store(b, results[i], partials[i], VALUES(output, part));
+  end_tasks(b, &tasks);
+
+  join_parts(b, nest, outputs, parts, partials, results);
+  free(partials);
+}
+
+void emit_exact_reduction(builder_t *b, const nest_t *nest) {
+  MlirValue *results = NEW_ARRAY(MlirValue, nest_anchor(nest)->outputs.count);
+  MlirValue outputs = nest_size(b, nest, parallel_loops(nest));
+  MlirValue terms = nest_size(b, nest, reduction_loops(nest));
+  MlirValue parts =
+      ix_max(b, ix_min(b, ix_div(b, terms, ix(b, TASK_POINTS)), ix(b, MOST_PARTS)), ix(b, 1));
+  if (is_constant(ix_less(b, outputs, ix(b, FEW_OUTPUTS)), 1) && !is_constant(parts, 1))
+    emit_parts(b, nest, outputs, parts, results);
+  else
+    emit_whole_outputs(b, nest, outputs, terms, results);
+  free(results);
+}

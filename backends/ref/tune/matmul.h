@@ -1,0 +1,29 @@
+/* What matmul.c and panels.c share. */
+#ifndef LOCKSTEP_REF_MATMUL_H
+#define LOCKSTEP_REF_MATMUL_H
+
+#include "ref/tune/tune.h"
+
+enum { ROWS, COLUMNS };
+
+typedef struct {
+  const nest_t *nest;
+  const contraction_t *contraction;
+  int lanes;         /* of a vector */
+  int panel[2];      /* a tile's rows, and its columns, which are whole vectors */
+  MlirValue size[2]; /* all the rows and columns */
+  point_t batch;
+  MlirValue first_term, terms; /* of the block in hand */
+  MlirValue pitch;             /* room for any block's terms, in whole vectors */
+  /* A panel of rows is [row][pitch], and the panels of columns are [panel][pitch][column]. */
+  MlirValue packed[2];
+} matmul_t;
+
+/* The memory that holds the left factors as a panel would, or NULL if they have to be packed. */
+const access_t *rows_in_place(const matmul_t *m);
+void allocate_panels(builder_t *b, matmul_t *m, MlirValue columns);
+/* Past the last row, a panel repeats that. Past the last column, it holds anything. */
+void pack_rows(builder_t *b, const matmul_t *m, MlirValue top);
+void pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue count);
+
+#endif

@@ -1,0 +1,196 @@
+/* Evaluates the two sides of a contraction into panels. Vectors go along whichever loop lies
+ * contiguous in memory, and the panel is transposed afterwards if that is the wrong one. */
+#include "ref/tune/matmul.h"
+
+static MlirValue evaluate_side(builder_t *b, const matmul_t *m, int side, const point_t *point,
+                               strip_t strip) {
+  const member_t *member = nest_anchor(m->nest);
+  map_t values = {0};
+  LIST_EACH (input, member->inputs)
+    if (side_uses(m->contraction, side, input))
+      bind_value(&values, input->inner, read_input(b, m->nest, input, point, strip));
+  evaluate_lanes(b, op_body(member->op), &values, strip.count);
+  MlirValue value = in_all_lanes(b, bound_value(&values, m->contraction->sides[side]), strip.count);
+  map_free(&values);
+  return value;
+}
+
+/* Whether whole vectors of the side can be read along the loop. */
+static bool lies_along(const builder_t *b, const matmul_t *m, int side, int loop) {
+  enum { LEAST_LENGTH = 4 };
+  int64_t length = INT64_MAX;
+  constant_int(m->nest->extents[loop], &length);
+  bool lies = can_run_idle(m->nest) && length >= LEAST_LENGTH;
+  LIST_EACH (input, nest_anchor(m->nest)->inputs)
+    if (!input->uniform.ptr && side_uses(m->contraction, side, input))
+      lies &= !reads_lane_by_lane(b, &m->nest->accesses.items[input->access], loop);
+  return lies;
+}
+
+const access_t *rows_in_place(const matmul_t *m) {
+  LIST_EACH (input, nest_anchor(m->nest)->inputs) {
+    if (input->uniform.ptr || !same_value(input->inner, m->contraction->sides[ROWS])) continue;
+    const access_t *access = &m->nest->accesses.items[input->access];
+    if (access_is_dense(m->nest, access, reduction_loops(m->nest))) return access;
+  }
+  return NULL;
+}
+
+static bool transposes_columns(const builder_t *b, const matmul_t *m) {
+  return !lies_along(b, m, COLUMNS, last_loop(m->contraction->loops[COLUMNS])) &&
+         lies_along(b, m, COLUMNS, m->nest->rank - 1);
+}
+
+/* Columns that are to be transposed pass through the panel of rows. */
+void allocate_panels(builder_t *b, matmul_t *m, MlirValue columns) {
+  int64_t rows = rows_in_place(m) ? 0 : m->panel[ROWS];
+  if (transposes_columns(b, m)) rows = max_i64(rows, m->lanes);
+  if (rows)
+    m->packed[ROWS] = build_alloc(b, m->contraction->type, VALUES(ix_times(b, m->pitch, rows)));
+  m->packed[COLUMNS] = build_alloc(b, m->contraction->type, VALUES(ix_mul(b, m->pitch, columns)));
+}
+
+/* ---- Walking a range of several loops, in strips of the last ---- */
+
+typedef struct {
+  loop_t line, step; /* a line is one pass of the last loop; null if there are no other loops */
+  strip_t strip;
+  MlirValue position; /* of the strip, from the start of the range */
+} walk_t;
+
+/* Sets the point's coordinates in `loops`. No strip crosses a multiple of `lanes` positions. */
+static walk_t begin_walk(builder_t *b, const nest_t *nest, loop_set_t loops, MlirValue first,
+                         MlirValue count, int lanes, point_t *point) {
+  int inner = last_loop(loops);
+  walk_t walk = {0};
+  MlirValue from = ix(b, 0), to = count, line_start = ix_sub(b, from, first);
+  if (loops != loop_bit(inner)) {
+    MlirValue length = ix_max(b, nest->extents[inner], ix(b, 1));
+    walk.line = begin_range(b, ix_div(b, first, length),
+                            ix_ceil_div(b, ix_add(b, first, count), length), 1);
+    nest_locate(b, nest, loops & ~loop_bit(inner), walk.line.index, point);
+    line_start = ix_sub(b, ix_mul(b, walk.line.index, length), first);
+    from = ix_max(b, line_start, ix(b, 0));
+    to = ix_min(b, ix_add(b, line_start, length), count);
+  }
+  walk.step = begin_range(b, ix_sub(b, from, ix_rem(b, from, ix(b, lanes))), to, lanes);
+  keep_loop_as_is(walk.step.op);
+  walk.position = walk.line.op.ptr ? ix_max(b, walk.step.index, from) : walk.step.index;
+  walk.strip = strip_until(b, inner, lanes, walk.position,
+                           ix_min(b, to, ix_plus(b, walk.step.index, lanes)));
+  /* Blocks and panels begin at whole vectors. */
+  if (is_constant(ix_divisible(b, nest->extents[inner], lanes), 1)) walk.strip.active = NO_VALUE;
+  point->at[inner] = ix_sub(b, walk.position, line_start);
+  return walk;
+}
+
+static void end_walk(builder_t *b, const walk_t *walk) {
+  end_for(b, &walk->step, NULL);
+  if (walk->line.op.ptr) end_for(b, &walk->line, NULL);
+}
+
+static loop_t begin_terms(builder_t *b, const matmul_t *m, point_t *point) {
+  loop_t term = begin_range(b, ix(b, 0), m->terms, 1);
+  nest_locate(b, m->nest, reduction_loops(m->nest), ix_add(b, m->first_term, term.index), point);
+  keep_loop_as_is(term.op);
+  return term;
+}
+
+static void locate_clamped(builder_t *b, const matmul_t *m, int side, MlirValue position,
+                           point_t *point) {
+  nest_locate(b, m->nest, m->contraction->loops[side],
+              ix_min(b, position, ix_plus(b, m->size[side], -1)), point);
+}
+
+/* Puts the terms of `count` rows or columns into the panel of rows. */
+static void pack_along_terms(builder_t *b, const matmul_t *m, int side, MlirValue first,
+                             int count) {
+  point_t point = m->batch;
+  loop_t line = begin_range(b, ix(b, 0), ix(b, count), 1);
+  locate_clamped(b, m, side, ix_add(b, first, line.index), &point);
+  walk_t walk =
+      begin_walk(b, m->nest, reduction_loops(m->nest), m->first_term, m->terms, m->lanes, &point);
+  store_strip(b, evaluate_side(b, m, side, &point, walk.strip), m->packed[ROWS],
+              ix_add(b, ix_mul(b, line.index, m->pitch), walk.position), walk.strip);
+  end_walk(b, &walk);
+  end_for(b, &line, NULL);
+}
+
+void pack_rows(builder_t *b, const matmul_t *m, MlirValue top) {
+  if (lies_along(b, m, ROWS, m->nest->rank - 1)) {
+    pack_along_terms(b, m, ROWS, top, m->panel[ROWS]);
+    return;
+  }
+  point_t point = m->batch;
+  loop_t term = begin_terms(b, m, &point);
+  for (int row = 0; row < m->panel[ROWS]; row++) {
+    locate_clamped(b, m, ROWS, ix_plus(b, top, row), &point);
+    build_store(b, evaluate_side(b, m, ROWS, &point, (strip_t){.count = 1}), m->packed[ROWS],
+                VALUES(ix_add(b, ix_times(b, m->pitch, row), term.index)));
+  }
+  end_for(b, &term, NULL);
+}
+
+/* ---- Columns ---- */
+
+static MlirValue column_index(builder_t *b, const matmul_t *m, MlirValue column, MlirValue term) {
+  MlirValue within = ix_rem(b, column, ix(b, m->panel[COLUMNS]));
+  MlirValue panel = ix_mul(b, ix_sub(b, column, within), m->pitch);
+  return ix_add(b, ix_add(b, panel, within), ix_times(b, term, m->panel[COLUMNS]));
+}
+
+static void pack_transposed(builder_t *b, const matmul_t *m, MlirValue left, MlirValue count) {
+  loop_t column = begin_range(b, ix(b, 0), count, m->lanes);
+  pack_along_terms(b, m, COLUMNS, ix_add(b, left, column.index), m->lanes);
+  loop_t term = begin_range(b, ix(b, 0), m->terms, m->lanes);
+  keep_loop_as_is(term.op);
+  MlirValue square[MOST_SQUARE_LANES], first = column_index(b, m, column.index, term.index);
+  for (int i = 0; i < m->lanes; i++)
+    square[i] = build_vector_load(b, m->packed[ROWS],
+                                  ix_add(b, ix_times(b, m->pitch, i), term.index), m->lanes, 0);
+  transpose_square(b, square, m->lanes);
+  for (int i = 0; i < m->lanes; i++)
+    build_vector_store(b, square[i], m->packed[COLUMNS],
+                       ix_plus(b, first, (int64_t)i * m->panel[COLUMNS]), 0);
+  end_for(b, &term, NULL);
+  end_for(b, &column, NULL);
+}
+
+/* What is left in memory could be subnormal, and slow to multiply. */
+static void clear_last_panel(builder_t *b, const matmul_t *m, MlirValue count) {
+  MlirValue rest = ix_rem(b, count, ix(b, m->panel[COLUMNS]));
+  branch_t is_partial = begin_if(b, build_not(b, ix_equals(b, rest, 0)));
+  MlirValue first = ix_mul(b, ix_sub(b, count, rest), m->pitch);
+  loop_t at =
+      begin_range(b, first, ix_add(b, first, ix_times(b, m->terms, m->panel[COLUMNS])), m->lanes);
+  keep_loop_as_is(at.op);
+  build_vector_store(b, build_zero(b, vector_type(m->lanes, m->contraction->type)),
+                     m->packed[COLUMNS], at.index, 0);
+  end_for(b, &at, NULL);
+  end_if(b, &is_partial, NULL, 0);
+}
+
+void pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue count) {
+  if (!is_constant(ix_divisible(b, m->size[COLUMNS], m->panel[COLUMNS]), 1))
+    clear_last_panel(b, m, count);
+  if (transposes_columns(b, m)) {
+    pack_transposed(b, m, left, count);
+    return;
+  }
+  loop_set_t loops = m->contraction->loops[COLUMNS];
+  int lanes = can_run_idle(m->nest) ? m->lanes : 1;
+  /* A matrix is read row by row. In a convolution, finding a strip costs more than finding a term.
+   */
+  bool by_terms =
+      loops == loop_bit(last_loop(loops)) && lies_along(b, m, COLUMNS, last_loop(loops));
+  point_t point = m->batch;
+  loop_t term = {0};
+  if (by_terms) term = begin_terms(b, m, &point);
+  walk_t walk = begin_walk(b, m->nest, loops, left, count, lanes, &point);
+  if (!by_terms) term = begin_terms(b, m, &point);
+  store_strip(b, evaluate_side(b, m, COLUMNS, &point, walk.strip), m->packed[COLUMNS],
+              column_index(b, m, walk.position, term.index), walk.strip);
+  if (!by_terms) end_for(b, &term, NULL);
+  end_walk(b, &walk);
+  if (by_terms) end_for(b, &term, NULL);
+}

@@ -1,0 +1,131 @@
+#include "ref/tune/tune.h"
+
+/* Up to this stride, it is quicker to load all elements and drop some. */
+enum { MOST_THINNED_STRIDE = 4 };
+
+strip_t strip_until(builder_t *b, int loop, int count, MlirValue first, MlirValue end) {
+  if (count == 1) return (strip_t){loop, 1, NO_VALUE};
+  return (strip_t){loop, count, ix_min(b, ix_sub(b, end, first), ix(b, count))};
+}
+
+static bool is_whole(strip_t strip) {
+  return !strip.active.ptr || is_constant(strip.active, strip.count);
+}
+
+static MlirValue build_lane_numbers(builder_t *b, int count) {
+  return build_value(b, "vector.step", NO_VALUES, vector_type(count, index_type(b)), NO_ATTRS);
+}
+
+MlirValue build_lane_mask(builder_t *b, strip_t strip) {
+  MlirType i32 = int_type(b, 32);
+  MlirValue numbers =
+      build_resize(b, build_lane_numbers(b, strip.count), vector_type(strip.count, i32));
+  return ix_less(b, numbers, build_splat(b, build_resize(b, strip.active, i32), strip.count));
+}
+
+MlirValue load_strip(builder_t *b, MlirValue memory, MlirValue index, strip_t strip) {
+  if (strip.count == 1) return build_load(b, memory, VALUES(index));
+  if (is_whole(strip)) return build_vector_load(b, memory, index, strip.count, 0);
+  MlirType type = vector_type(strip.count, element_type(type_of(memory)));
+  return build_value(b, "vector.maskedload",
+                     VALUES(memory, index, build_lane_mask(b, strip), build_zero(b, type)), type,
+                     NO_ATTRS);
+}
+
+void store_strip(builder_t *b, MlirValue value, MlirValue memory, MlirValue index, strip_t strip) {
+  if (strip.count == 1)
+    build_store(b, value, memory, VALUES(index));
+  else if (is_whole(strip))
+    build_vector_store(b, value, memory, index, 0);
+  else
+    build_op(b, "vector.maskedstore", VALUES(memory, index, build_lane_mask(b, strip), value),
+             NO_TYPES, NO_ATTRS);
+}
+
+MlirValue pick_lanes(builder_t *b, MlirValue x, MlirValue y, const int64_t *lanes, int count) {
+  return build_value(b, "vector.shuffle", VALUES(x, y),
+                     vector_type(count, element_type(type_of(x))),
+                     ATTRS({"mask", mlirDenseI64ArrayGet(b->context, count, lanes)}));
+}
+
+/* An idle lane has the element of the last active one. */
+static MlirValue lane_index(builder_t *b, const access_t *access, MlirValue first, strip_t strip,
+                            int lane) {
+  MlirValue steps = ix(b, lane);
+  if (lane && !is_whole(strip)) steps = ix_min(b, steps, ix_plus(b, strip.active, -1));
+  return ix_add(b, first, ix_mul(b, steps, access->strides[strip.loop]));
+}
+
+bool reads_lane_by_lane(const builder_t *b, const access_t *access, int loop) {
+  int64_t stride = -1;
+  constant_int(access->strides[loop], &stride);
+  if (!access->memref.ptr || stride == 0) return false;
+  return stride < 0 || stride > MOST_THINNED_STRIDE || !is_lane_type(access_type(b, access));
+}
+
+static MlirValue load_thinned(builder_t *b, MlirValue memory, MlirValue first, strip_t strip,
+                              int64_t stride) {
+  MlirValue active = strip.active.ptr ? strip.active : ix(b, strip.count);
+  strip_t span = {.count = (int)power_of_two_above(strip.count * stride),
+                  .active = ix_plus(b, ix_times(b, active, stride), 1 - stride)};
+  MlirValue all = load_strip(b, memory, first, span);
+  int64_t lanes[MOST_LANES];
+  for (int lane = 0; lane < strip.count; lane++) lanes[lane] = lane * stride;
+  return pick_lanes(b, all, all, lanes, strip.count);
+}
+
+MlirValue read_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip) {
+  MlirValue first = access_index(b, access, point), stride = access->strides[strip.loop];
+  if (strip.count == 1 || !access_moves(access, strip.loop)) return access_load(b, access, first);
+  if (!access->memref.ptr) {
+    MlirValue steps = build_lane_numbers(b, strip.count);
+    if (!is_constant(stride, 1)) steps = ix_mul(b, steps, build_splat(b, stride, strip.count));
+    return ix_add(b, steps, build_splat(b, first, strip.count));
+  }
+  int64_t known = 0;
+  if (!reads_lane_by_lane(b, access, strip.loop) && constant_int(stride, &known))
+    return known == 1 ? load_strip(b, access->flat, first, strip)
+                      : load_thinned(b, access->flat, first, strip, known);
+  MlirValue scalars[MOST_LANES];
+  for (int lane = 0; lane < strip.count; lane++)
+    scalars[lane] = access_load(b, access, lane_index(b, access, first, strip, lane));
+  return build_vector(b, scalars, strip.count);
+}
+
+void write_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
+                 MlirValue value) {
+  MlirValue first = access_index(b, access, point);
+  value = in_all_lanes(b, value, strip.count);
+  if (strip.count == 1 || access_moves_whole(b, access, strip.loop)) {
+    store_strip(b, value, access->flat, first, strip);
+    return;
+  }
+  /* Backwards, so that the last active lane overwrites what the idle ones store. */
+  for (int lane = strip.count - 1; lane >= 0; lane--)
+    build_store(b, build_lane(b, value, lane), access->flat,
+                VALUES(lane_index(b, access, first, strip, lane)));
+}
+
+static MlirValue interleave_halves(builder_t *b, MlirValue x, MlirValue y, int count, int half) {
+  int64_t lanes[MOST_SQUARE_LANES];
+  for (int i = 0; i < count; i++) lanes[i] = half * count / 2 + i / 2 + i % 2 * count;
+  return pick_lanes(b, x, y, lanes, count);
+}
+
+void transpose_square(builder_t *b, MlirValue *vectors, int count) {
+  MlirValue before[MOST_SQUARE_LANES];
+  for (int round = 1; round < count; round *= 2) {
+    memcpy(before, vectors, (size_t)count * sizeof *vectors);
+    for (int i = 0; i < count; i++)
+      vectors[i] = interleave_halves(b, before[i / 2], before[(i + count) / 2], count, i % 2);
+  }
+}
+
+void read_square(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
+                 MlirValue *out) {
+  MlirValue first = access_index(b, access, point);
+  for (int lane = 0; lane < strip.count; lane++)
+    out[lane] = build_vector_load(b, access->flat, lane_index(b, access, first, strip, lane),
+                                  strip.count, 0);
+  transpose_square(b, out, strip.count);
+}
