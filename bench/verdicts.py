@@ -4,17 +4,25 @@ python bench/verdicts.py mutants [--count N] [FILE...]   planted bugs, beside al
 python bench/verdicts.py rewrites [--count N]            false alarms on careful rewrites
 python bench/verdicts.py alarms [--count N]              false alarms on sim, over N seeds
 python bench/verdicts.py cost
+
+The first two also take --backend, --jobs, and --seconds after which no further check starts.
+--seed is the number of the first mutant, rewrite or seed.
 """
 
 import argparse
 import json
+import math
 import os
 import random
 import statistics
 import subprocess
 import tempfile
+import time
 from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from mutants import mutants_of
 from rewrites import random_pair
@@ -34,64 +42,89 @@ func.func @long(%a: !a, %b: !b) -> !c {
   return %c : !c
 }"""
 
+Case = TypeVar("Case")
+
+
+class Outcome(NamedTuple):
+    labels: list[str]
+    remark: str = ""
+
 
 def lockstep(*words: object) -> subprocess.CompletedProcess[str]:
     return subprocess.run([COMMAND, *map(str, words)], capture_output=True, text=True)
 
 
-def judge(original: Path, mutant: Path) -> list[str]:
-    """What became of the mutant, and then which tolerance would have caught it too."""
-    check = ("check", mutant, "--against", original, "--backend", "ref", "--timeout", 200, "--json")
+def sweep(
+    options: argparse.Namespace, cases: Sequence[Case], judge: Callable[[Case, Path], Outcome]
+) -> None:
+    """Judges each case in a folder of its own, until the time is up, and counts the outcomes."""
+    os.environ["LOCKSTEP_CACHE_DIR"] = ""
+    deadline = time.monotonic() + options.seconds
+
+    def judge_in_time(case: Case) -> Outcome | None:
+        with tempfile.TemporaryDirectory() as folder:
+            return judge(case, Path(folder)) if time.monotonic() < deadline else None
+
+    total: Counter[str] = Counter()
+    done = 0
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for outcome in filter(None, pool.map(judge_in_time, cases)):
+            done += 1
+            total.update(outcome.labels)
+            if outcome.remark:
+                print(outcome.remark, flush=True)
+            if done % 100 == 0:
+                print(f"{done} of {len(cases)}: {dict(total)}", flush=True)
+    print(f"{done} of {len(cases)} on {options.backend}: {dict(total)}")
+
+
+def label_mutant(check: Sequence[object]) -> list[str]:
+    """What became of the mutant, and then whether a tolerance would have caught it too."""
     done = lockstep(*check)
     if done.returncode == 2:
         return ["invalid"]
-    if done.returncode != 1 and json.loads(done.stdout)["bit_identical"]:
+    if done.returncode != 1 and json.loads(done.stdout).get("bit_identical"):
         return ["same bits"]
     if done.returncode != 1:
         return ["inconclusive" if done.returncode else "agree"]
-    outcomes = ["caught"]
+    labels = ["caught"]
     close = lockstep(*check, *ALLCLOSE)
     if close.returncode == 1:
-        outcomes.append("allclose, on the same inputs")
+        labels.append("allclose, on the same inputs")
     if close.returncode == 1 and json.loads(close.stdout).get("trials", 1) == 1:
-        outcomes.append("allclose, on the first of them")
-    return outcomes
+        labels.append("allclose, on the first of them")
+    return labels
 
 
 def plant_mutants(options: argparse.Namespace) -> None:
-    files = options.files or [*DECODERS, *EXAMPLES, *CASES]
+    def judge(case: tuple[Path, str, int, str], folder: Path) -> Outcome:
+        original, kind, line, text = case
+        mutant = folder / "mutant.mlir"
+        mutant.write_text(text)
+        sides = (mutant, "--against", original, "--backend", options.backend)
+        labels = label_mutant(("check", *sides, "--timeout", 200, "--budget", 600, "--json"))
+        if labels[0] in ("caught", "invalid"):
+            return Outcome(labels)
+        changed = " ".join(text.splitlines()[line - 1].split())[:100]
+        return Outcome(labels, f"{labels[0]}: {original.name}:{line}: {kind}: {changed}")
+
+    files = options.files or [*DECODERS, *EXAMPLES]
     every = [(file, *mutant) for file in files for mutant in mutants_of(file.read_text())]
     random.Random(0).shuffle(every)
-    total: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as folder:
-        mutant = Path(folder, "mutant.mlir")
-        for done, (file, kind, line, text) in enumerate(every[: options.count], 1):
-            mutant.write_text(text)
-            outcomes = judge(file, mutant)
-            total.update(outcomes)
-            if outcomes[0] not in ("caught", "invalid"):
-                changed = " ".join(text.splitlines()[line - 1].split())[:100]
-                print(f"{outcomes[0]}: {file}:{line}: {kind}: {changed}")
-            if done % 20 == 0:
-                print(f"{done} of {len(every)}: {dict(total)}", flush=True)
-    print(dict(total))
+    sweep(options, every[options.seed :][: options.count], judge)
 
 
 def check_rewrites(options: argparse.Namespace) -> None:
-    os.environ["LOCKSTEP_CACHE_DIR"] = ""
-    verdicts: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as folder:
-        spec, rewrite = Path(folder, "spec.mlir"), Path(folder, "rewrite.mlir")
-        for seed in range(options.seed, options.seed + (options.count or 1000)):
-            for path, text in zip((spec, rewrite), random_pair(seed), strict=True):
-                path.write_text(text)
-            done = lockstep("check", rewrite, "--against", spec, "--backend", "ref", "--seed", seed)
-            verdicts[done.stdout.partition(":")[0] or "error"] += 1
-            if done.returncode:
-                print(f"seed {seed}: {done.stdout}{done.stderr}")
-            if verdicts.total() % 50 == 0:
-                print(f"{verdicts.total()} rewrites: {dict(verdicts)}", flush=True)
-    print(dict(verdicts))
+    def judge(seed: int, folder: Path) -> Outcome:
+        spec, rewrite = folder / "spec.mlir", folder / "rewrite.mlir"
+        for path, text in zip((spec, rewrite), random_pair(seed), strict=True):
+            path.write_text(text)
+        sides = (rewrite, "--against", spec, "--backend", options.backend)
+        done = lockstep("check", *sides, "--seed", seed)
+        remark = f"seed {seed}: {done.stdout}{done.stderr}" if done.returncode else ""
+        return Outcome([done.stdout.partition(":")[0] or "error"], remark)
+
+    sweep(options, range(options.seed, options.seed + (options.count or 1000)), judge)
 
 
 def count_false_alarms(options: argparse.Namespace) -> None:
@@ -146,5 +179,8 @@ if __name__ == "__main__":
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--count", type=int)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--backend", default="ref")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=math.inf)
     arguments = parser.parse_intermixed_args()
     parts[arguments.part](arguments)

@@ -25,6 +25,41 @@ int64_t static_extent(MlirOperation structured, int loop) {
   return LOCKSTEP_DYNAMIC;
 }
 
+static bool is_reduced(MlirOperation structured, int loop) {
+  MlirAffineMap output = operand_map(structured, operand_count(structured) - 1);
+  for (intptr_t r = 0; r < mlirAffineMapGetNumResults(output); r++)
+    if (mlirAffineExprIsFunctionOfDim(mlirAffineMapGetResult(output, r), loop)) return false;
+  return true;
+}
+
+static int64_t times(int64_t a, int64_t b) { return a < 0 || b < 0 ? LOCKSTEP_DYNAMIC : a * b; }
+
+int64_t reduced_extent(MlirOperation structured) {
+  int64_t count = 1;
+  for (int loop = 0; loop < mlirAffineMapGetNumDims(operand_map(structured, 0)); loop++)
+    if (is_reduced(structured, loop)) count = times(count, static_extent(structured, loop));
+  return count;
+}
+
+bool exponentiates(MlirOperation op) {
+  return op_is_any(op, "math.exp math.exp2 tosa.exp linalg.softmax");
+}
+
+int64_t fan_in_of(MlirOperation op) {
+  if (op_is_any(op, "tosa.matmul tosa.conv2d tosa.conv3d")) {
+    MlirType weights = type_of(op_operand(op, 1));
+    if (!mlirShapedTypeHasStaticShape(weights) || !element_count(weights)) return LOCKSTEP_DYNAMIC;
+    if (op_is(op, "tosa.matmul")) return mlirShapedTypeGetDimSize(weights, 1);
+    return element_count(weights) / mlirShapedTypeGetDimSize(weights, 0);
+  }
+  MlirOperation parent = op_parent(op);
+  if (!op_is_any(op, "arith.mulf math.fma") || !is_structured(parent) ||
+      operand_count(parent) < 3 || same_value(op_operand(op, 0), op_operand(op, 1)))
+    return 0;
+  int64_t count = reduced_extent(parent);
+  return count == 1 ? 0 : count;
+}
+
 static bool carries_first_operand(MlirOperation op) {
   return op_is_view(op) ||
          op_is_any(op, "arith.extf arith.truncf arith.extsi arith.extui arith.trunci "

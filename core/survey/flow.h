@@ -16,5 +16,9 @@ consumer_list_t find_consumers(MlirValue value);
 bool is_structured(MlirOperation op); /* a linalg op with a body and indexing maps */
 /* Of one of its loops; LOCKSTEP_DYNAMIC unless an operand's type fixes it. */
 int64_t static_extent(MlirOperation structured, int loop);
+int64_t reduced_extent(MlirOperation structured); /* of all the loops that it reduces, together */
+/* If the op is the product of a contraction, how many of them are summed. Else 0. */
+int64_t fan_in_of(MlirOperation op);
+bool exponentiates(MlirOperation op);
 
 #endif

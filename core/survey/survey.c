@@ -7,35 +7,6 @@
 
 #include <math.h>
 
-/* ---- Contractions ---- */
-
-static bool is_reduced(MlirOperation structured, int loop) {
-  MlirAffineMap output = operand_map(structured, operand_count(structured) - 1);
-  for (intptr_t r = 0; r < mlirAffineMapGetNumResults(output); r++)
-    if (mlirAffineExprIsFunctionOfDim(mlirAffineMapGetResult(output, r), loop)) return false;
-  return true;
-}
-
-static int64_t times(int64_t a, int64_t b) { return a < 0 || b < 0 ? LOCKSTEP_DYNAMIC : a * b; }
-
-/* If the op is the product of a contraction, how many of them are summed. Else 0. */
-static int64_t fan_in_of(MlirOperation op) {
-  int64_t count = 1;
-  if (op_is_any(op, "tosa.matmul tosa.conv2d tosa.conv3d")) {
-    MlirType weights = type_of(op_operand(op, 1));
-    if (!mlirShapedTypeHasStaticShape(weights) || !element_count(weights)) return LOCKSTEP_DYNAMIC;
-    if (op_is(op, "tosa.matmul")) return mlirShapedTypeGetDimSize(weights, 1);
-    return element_count(weights) / mlirShapedTypeGetDimSize(weights, 0);
-  }
-  MlirOperation parent = op_parent(op);
-  if (!op_is_any(op, "arith.mulf math.fma") || !is_structured(parent) ||
-      operand_count(parent) < 3 || same_value(op_operand(op, 0), op_operand(op, 1)))
-    return 0;
-  for (int loop = 0; loop < mlirAffineMapGetNumDims(operand_map(parent, 0)); loop++)
-    if (is_reduced(parent, loop)) count = times(count, static_extent(parent, loop));
-  return count == 1 ? 0 : count;
-}
-
 /* ---- Positions ---- */
 
 /* How many values a position takes, LOCKSTEP_DYNAMIC if that is open, or 0 if it is none. */
@@ -169,6 +140,29 @@ static int depth_of(MlirOperation op) {
   return depth;
 }
 
+static bool is_f16(MlirValue value) { return mlirTypeIsAF16(element_type(type_of(value))); }
+
+static bool handles_f16(MlirOperation op) {
+  return (operand_count(op) && is_f16(op_operand(op, 0))) ||
+         (result_count(op) && is_f16(op_result(op, 0)));
+}
+
+static bool is_constant_number(MlirValue value) {
+  return op_is_any(defining_op(value), "arith.constant tosa.const");
+}
+
+static bool multiplies_values(MlirOperation op) {
+  if (op_is_any(op, "arith.mulf math.fma tosa.mul"))
+    return !is_constant_number(op_operand(op, 0)) && !is_constant_number(op_operand(op, 1));
+  if (op_is(op, "arith.divf")) return !is_constant_number(op_operand(op, 1));
+  return op_is_any(op, "math.powf math.fpowi tosa.pow tosa.reciprocal") || fan_in_of(op);
+}
+
+/* A signed quotient is also what many write for a size. Rounding down is a choice. */
+static bool rounds_quotients_down(MlirOperation op) {
+  return op_is_any(op, "arith.floordivsi arith.shrsi index.floordivs tosa.arithmetic_right_shift");
+}
+
 static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
   enum { TYPICAL_ROUNDS = 3 };
   if (fan_in_of(op))
@@ -179,9 +173,12 @@ static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
   survey->widens |= op_is(op, "arith.extf");
   survey->tests_specials |= tests_specials(op);
   survey->takes_roots |= op_is_any(op, "math.sqrt math.rsqrt tosa.rsqrt complex.abs");
-  survey->exponentiates |= op_is_any(op, "math.exp math.exp2 tosa.exp linalg.softmax");
+  survey->exponentiates |= exponentiates(op);
   survey->narrows_positions |= op_is_any(op, "arith.index_cast arith.index_castui") &&
                                bit_width(element_type(type_of(op_result(op, 0)))) <= 32;
+  survey->handles_f16 |= handles_f16(op);
+  survey->multiplies_values |= multiplies_values(op);
+  survey->rounds_quotients_down |= rounds_quotients_down(op);
   survey->has_open_loops |= is_open_loop(op);
   survey->has_state |= writes_state(op);
 }

@@ -1,4 +1,5 @@
 /* The reference once more, in f64 and with a bound on each value's rounding error. */
+#include "calls/random.h"
 #include "check/checker.h"
 
 #include <math.h>
@@ -66,12 +67,66 @@ static lockstep_status_t track_inputs(const arrays_t *inputs, lockstep_run_t run
   return LOCKSTEP_OK;
 }
 
+/* ---- The ends of a rewritten stage ---- */
+
+/* Between -1 and 1. Equal values get equal noise, as they get equal rounding errors. */
+static double noise_for(double value, uint64_t seed) {
+  uint64_t bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  random_t random = random_split((random_t){seed}, bits);
+  return 2 * random_fraction(&random) - 1;
+}
+
+/* Gives each number one more rounding, and an error of `share` of the numbers' mean size. */
+static void blur(const DLTensor *tracked, const DLTensor *plain, double share, lockstep_run_t run) {
+  if (!holds_floats(plain->dtype) || !same_shape(tracked, plain)) return;
+  lockstep_tracked_t *numbers = tracked->data;
+  int64_t count = number_count(plain);
+  double unit = unit_roundoff(plain->dtype), mean = 0;
+  for (int64_t i = 0; i < count; i++)
+    if (isfinite(numbers[i].value)) mean += fabs(numbers[i].value) / (double)count;
+  for (lockstep_tracked_t *number = numbers; number < numbers + count; number++) {
+    if (!isfinite(number->value)) continue;
+    double error = unit * fabs(number->value) + share * mean;
+    number->value += run.gain * error * noise_for(number->value, run.seed + (share > 0));
+    number->error += error;
+    number->terms = fmax(number->terms, 1);
+  }
+}
+
+/* In a model, a careful author may store a value that the spec only passes on. So a stage's inputs
+ * and its results are each known only to a rounding. */
+static bool blurs_stages(const checker_t *c) {
+  return c->first_fed != SIZE_MAX && is_rewritten(&c->check);
+}
+
+static void blur_stage_inputs(const checker_t *c, const trial_t *trial, lockstep_run_t run,
+                              const arrays_t *tracked) {
+  for (size_t i = c->first_fed; i < trial->inputs.count; i++)
+    blur(&tracked->items[i]->dl_tensor, &trial->inputs.items[i]->dl_tensor, 0, run);
+}
+
+/* What follows a stage mostly adds its results up, so there a function may be accurate only in
+ * absolute terms, to 64 roundings in f32. */
+static void blur_stage_results(const trial_t *trial, lockstep_run_t run, const arrays_t *tracked) {
+  const arrays_t *plain = &trial->reference.outcome.results;
+  for (size_t i = 0; i < plain->count; i++) {
+    const DLTensor *result = &plain->items[i]->dl_tensor;
+    if (!holds_floats(result->dtype)) continue;
+    double share = 64 * fmin(unit_roundoff(result->dtype), 0x1p-24);
+    blur(&tracked->items[i]->dl_tensor, result, share, run);
+  }
+}
+
+/* ---- Running ---- */
+
 /* The tracked inputs are this call's own, so it may write to them. They stay, as its arguments. */
 lockstep_status_t run_tracked(checker_t *c, const trial_t *trial, lockstep_run_t run,
                               answer_t *answer, lockstep_error_t *error) {
   outcome_t *outcome = &answer->outcome;
   outcome->results = arrays_create(lockstep_entry_result_count(c->tracked.entry));
   TRY(track_inputs(&trial->inputs, run, &outcome->arguments, error));
+  if (blurs_stages(c)) blur_stage_inputs(c, trial, run, &outcome->arguments);
   listener_t listener = {
       .entry = c->tracked.entry, .backend = c->tracked.backend, .printed = &answer->printed};
   lockstep_call_t call = listening_call(&listener, true);
@@ -85,6 +140,7 @@ lockstep_status_t run_tracked(checker_t *c, const trial_t *trial, lockstep_run_t
   c->is_interrupted |= status == LOCKSTEP_INTERRUPTED;
   faults_free(&listener.faults);
   free(views);
+  if (status == LOCKSTEP_OK && blurs_stages(c)) blur_stage_results(trial, run, &outcome->results);
   if (status != LOCKSTEP_OK ||
       answer->printed.numbers.count != trial->reference.printed.numbers.count)
     return status;
@@ -115,8 +171,8 @@ static lockstep_run_t choose_run(const checker_t *c, const trial_t *trial) {
   enum { FEWEST = 16 }; /* numbers, to tell. With no such input, the terms are mostly constants. */
   lockstep_run_t run = {.flushes_subnormals = is_rewritten(&c->check) && !c->check.special_values};
   bool has_variety = false;
-  LIST_EACH (input, trial->inputs) {
-    const DLTensor *array = &(*input)->dl_tensor;
+  for (size_t i = 0; i < trial->inputs.count && i < c->first_fed; i++) {
+    const DLTensor *array = &trial->inputs.items[i]->dl_tensor;
     if (number_count(array) < FEWEST) continue;
     if (is_regular(array))
       run.roundings_lean |= holds_floats(array->dtype);

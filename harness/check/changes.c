@@ -2,8 +2,7 @@
  * same on both sides, so that those steps can be looked at alone. They run on ref, since the
  * question is about the two texts. */
 #include "check/checker.h"
-
-typedef LIST(size_t) step_list_t;
+#include "check/cuts.h"
 
 /* False if the two have not the same number of steps. */
 static bool compare_steps(const lockstep_check_t *check, bool any_ties, step_list_t *changed) {
@@ -29,6 +28,13 @@ static step_list_t find_changed_steps(const lockstep_check_t *check) {
   return changed;
 }
 
+bool has_few_changed_steps(const lockstep_check_t *check) {
+  step_list_t changed = find_changed_steps(check);
+  bool has_few = changed.count;
+  LIST_FREE(&changed);
+  return has_few;
+}
+
 /* Fills `out` with the verdict on the last step's results. */
 static bool check_steps(lockstep_check_t check, size_t first, size_t end, const arrays_t *inputs,
                         report_t *out) {
@@ -50,6 +56,10 @@ static bool check_steps(lockstep_check_t check, size_t first, size_t end, const 
 void locate_in_changed_steps(const failure_t *failure, report_t *report) {
   enum { MOST_SUSPECTS = 3 };
   step_list_t changed = find_changed_steps(&failure->check);
+  /* On another backend, the fault may be that backend's. */
+  bool is_on_ref = failure->check.backend == report->reference;
+  if (changed.count == 1 && is_on_ref && !report->testimony.accuses_reference)
+    name_step(failure->check.entry, changed.items[0], report);
   for (size_t i = 0; i < changed.count && i < MOST_SUSPECTS && !report->divergence.op; i++) {
     report_t part = {0};
     if (check_steps(failure->check, 0, changed.items[i] + 1, &failure->inputs, &part) &&

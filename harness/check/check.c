@@ -381,11 +381,15 @@ static lockstep_status_t read_wishes(const checker_t *c, wishes_t *wishes,
   return LOCKSTEP_OK;
 }
 
+static bool wants_an_op(const lockstep_check_t *check, const report_t *report) {
+  return !check->only_verdict && report->head.verdict == LOCKSTEP_DISAGREE &&
+         !report->divergence.op;
+}
+
 static void follow_up(const lockstep_check_t *check, report_t *report) {
   failure_t failure = {.check = *check, .inputs = report->failing_inputs};
   report->failing_inputs = (arrays_t){0};
-  bool locates =
-      !check->only_verdict && report->head.verdict == LOCKSTEP_DISAGREE && !report->divergence.op;
+  bool locates = wants_an_op(check, report);
   if (locates && !check->spec) locate_divergence(&failure, report);
   if (locates && check->spec) locate_in_changed_steps(&failure, report);
   if (check->repro_folder) {
@@ -423,6 +427,11 @@ static lockstep_status_t examine(const lockstep_check_t *check, report_t *report
     judge_changed_steps(&c, &wishes, report);
   if (status == LOCKSTEP_OK && report->head.verdict == LOCKSTEP_AGREE)
     judge_tie_rules(&c, &wishes, report);
+  if (status == LOCKSTEP_OK && (report->head.verdict == LOCKSTEP_AGREE || report->lacks_only_proof))
+    judge_stages(&c, &wishes, report);
+  if (status == LOCKSTEP_OK && wants_an_op(check, report) && check->spec &&
+      !has_few_changed_steps(check))
+    locate_by_stages(&c, &wishes, report);
   checker_free(&c);
   budget_end(&budget);
   if (status == LOCKSTEP_OK && is_finding(report)) follow_up(check, report);

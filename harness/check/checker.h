@@ -6,6 +6,7 @@
  *   spread.c    and with other roundings      evidence.c  whether the trials could have failed
  *   budget.c    keeps to the time allowed     verifier.c  the `verify` option
  *   changes.c   a kernel's changed steps, alone
+ *   stages.c    a deep model, stage by stage  cuts.c      where its stages end
  *   locate.c    the first op that diverges    shrink.c, repro.c  a small case that fails again
  *   coverage.c  the decisions they reached    report.c    text and JSON */
 #ifndef LOCKSTEP_CHECK_CHECKER_H
@@ -19,7 +20,15 @@
 #include <lockstep/check.h>
 #include <stdatomic.h>
 
+/* A function's outputs are its results, the arguments that it writes, and what it prints. */
+typedef enum { RESULT, ARGUMENT, PRINT, ROLES } role_t;
 typedef struct {
+  role_t role;
+  size_t index;
+} output_t;
+
+typedef struct {
+  output_t which;
   char *output, *type, *position; /* "result 0", "4x20xf32", "[3, 17]" */
   char *reference, *candidate;    /* the worst element's values, or two shapes that differ */
   double values[2];               /* the same two values, to all their digits */
@@ -66,7 +75,9 @@ typedef struct {
   LIST(miss_t) misses;
   int identical_trials;
   const lockstep_backend_t *reference;
-  bool has_refusal; /* and a note on it */
+  bool lacks_only_proof; /* it is inconclusive because its bounds were too wide, and for no more */
+  int stages;            /* that agreed one by one */
+  bool has_refusal;      /* and a note on it */
   faults_t faults;
   LIST(mismatch_t) mismatches;
   mismatch_t closest; /* of the comparisons that passed, the one that came nearest to failing */
@@ -108,13 +119,6 @@ typedef struct {
   arrays_t prints; /* one for each of the reference's sites */
 } answer_t;
 void answer_free(answer_t *answer);
-
-/* A function's outputs are its results, the arguments that it writes, and what it prints. */
-typedef enum { RESULT, ARGUMENT, PRINT, ROLES } role_t;
-typedef struct {
-  role_t role;
-  size_t index;
-} output_t;
 
 /* How far the perturbed runs moved one output from the f64 values. */
 typedef struct {
@@ -202,6 +206,8 @@ typedef struct {
   bool needs_same_bits, tracking_tried, prints;
   /* If not SIZE_MAX: the candidate writes the reference's results to its arguments from this on. */
   size_t first_destination;
+  /* If not SIZE_MAX: the sides are in stages, and the arguments from this on are their inputs. */
+  size_t first_fed;
   evidence_t *evidence;
   lockstep_survey_t *reference_survey, *candidate_survey;
   budget_t *budget;     /* may be NULL */
@@ -244,6 +250,7 @@ lockstep_status_t call_with_gaps(const checker_t *c, const side_t *side, layout_
 int64_t poison_unread(const checker_t *c, const wishes_t *wishes, trial_t *trial);
 
 /* plan.c */
+enum { DEEP_CONTRACTIONS = 3 }; /* make a model deep; attention alone has two */
 plan_t plan_trials(const checker_t *c, const wishes_t *wishes);
 /* One of many more, of which only those that reach something new are run. */
 trial_plan_t plan_exploration(const checker_t *c, const wishes_t *wishes, uint64_t serial);
@@ -323,9 +330,13 @@ void name_step(const lockstep_entry_t *entry, size_t index, report_t *report);
 lockstep_status_t inputs_at(const failure_t *failure, size_t first, arrays_t *out);
 /* changes.c: for a kernel that is its spec with a few steps changed. */
 void locate_in_changed_steps(const failure_t *failure, report_t *report);
+bool has_few_changed_steps(const lockstep_check_t *check);
 /* After an agreement. Each may turn it into a finding. */
 void judge_tie_rules(const checker_t *c, const wishes_t *wishes, report_t *report);
 void judge_changed_steps(const checker_t *c, const wishes_t *wishes, report_t *report);
+/* stages.c. The first may turn the verdict into a finding, or give the proof that it lacks. */
+void judge_stages(checker_t *c, const wishes_t *wishes, report_t *report);
+void locate_by_stages(checker_t *c, const wishes_t *wishes, report_t *report);
 /* repro.c. If it cannot, it leaves a note: the verdict stands all the same. */
 void write_reproducer(const failure_t *failure, report_t *report);
 

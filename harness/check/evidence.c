@@ -56,6 +56,7 @@ static void require_evidence(const checker_t *c, output_t output, report_t *repo
       report->head.verdict == LOCKSTEP_INCONCLUSIVE)
     return;
   doubt_verdict(report);
+  report->lacks_only_proof = evidence->weak > 0;
   text_t name = {0};
   if (output.role == PRINT)
     text_printf(&name, "what it prints");

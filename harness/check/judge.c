@@ -46,7 +46,8 @@ static mismatch_t describe(const trial_t *trial, output_t output, const comparis
       text_append_tensor_type(&values[i], sides[i]);
   double numbers[2] = {NAN, NAN};
   for (int i = 0; same && i < 2; i++) numbers[i] = get_float(sides[i], comparison->worst);
-  return (mismatch_t){.output = name.data,
+  return (mismatch_t){.which = output,
+                      .output = name.data,
                       .values = {numbers[0], numbers[1]},
                       .type = type.data,
                       .position = position.data,

@@ -37,13 +37,12 @@ static void measure_arguments(planner_t *p) {
 }
 
 static planner_t begin_plan(const checker_t *c, const wishes_t *wishes) {
-  enum { DEEP = 3 }; /* contractions; attention alone has two */
   planner_t p = {.c = c,
                  .wishes = wishes,
                  .has_open_sizes = has_open_sizes(wishes),
                  .is_rewritten = is_rewritten(&c->check),
                  .has_kernels = lockstep_entry_launches_kernels(c->candidate.entry),
-                 .is_deep = c->reference_survey->contractions >= DEEP,
+                 .is_deep = c->reference_survey->contractions >= DEEP_CONTRACTIONS,
                  .decides = c->reference_survey->decides || c->candidate_survey->decides};
   for (size_t i = 0; i < wishes->given.count; i++) {
     const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, i);

@@ -21,6 +21,7 @@ void add_note(report_t *report, const char *format, ...) {
 }
 
 void doubt_verdict(report_t *report) {
+  report->lacks_only_proof = false;
   if (!is_finding(report)) report->head.verdict = LOCKSTEP_INCONCLUSIVE;
 }
 
@@ -142,6 +143,9 @@ static void append_strength(text_t *text, const report_t *report) {
                 "the same bits in %d\n  the bounds are %.2g of the values' size at their tightest; "
                 "the worst element takes %.2g%% of its bound\n",
                 report->identical_trials, head->tightness, 100 * head->worst_share);
+  if (report->stages)
+    text_printf(text, "  %d stages also agree one by one, on the reference's own values\n",
+                report->stages);
 }
 
 static void append_coverage(text_t *text, const report_t *report) {
@@ -267,6 +271,7 @@ static char *report_json(const report_t *report) {
       json_divergence(&report->divergence), "reproducer", json_or_null(report->repro), "notes",
       notes, "text", json_text(head->text));
   json_object_set_new(all, "witness", json_testimony(&report->testimony));
+  json_object_set_new(all, "stages", json_integer(report->stages));
   json_object_set_new(all, "coverage", json_coverage(report));
   char *json = json_dumps(all, JSON_REAL_PRECISION(17));
   json_decref(all);

@@ -122,6 +122,7 @@ lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bo
                    .candidate = {check->entry, check->backend, NULL},
                    .witness = {.check_start = clock_seconds()},
                    .first_destination = SIZE_MAX,
+                   .first_fed = SIZE_MAX,
                    .evidence = create_evidence(spec)};
   TRY(lockstep_backend_find(lockstep_module_context(lockstep_entry_module(spec)), "ref",
                             &c->reference.backend, error));

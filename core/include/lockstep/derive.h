@@ -70,6 +70,43 @@ LOCKSTEP_API void lockstep_entry_step(const lockstep_entry_t *entry, size_t inde
 LOCKSTEP_API void lockstep_entry_step_digests(const lockstep_entry_t *entry, bool any_ties,
                                               uint64_t *out_digests);
 
+typedef enum {
+  LOCKSTEP_STEP_CONTRACTS = 1, /* it sums products, as a matmul or a convolution does */
+  LOCKSTEP_STEP_REDUCES = 2,
+  LOCKSTEP_STEP_EXPONENTIATES = 4,
+  LOCKSTEP_STEP_ONLY_MOVES = 8,   /* it copies, reshapes or widens, and rounds nothing */
+  LOCKSTEP_STEP_HAS_EFFECTS = 16, /* it uses memory, prints or calls */
+} lockstep_step_trait_t;
+
+typedef struct {
+  const size_t *operands; /* the earlier steps whose results it uses */
+  size_t operand_count;
+  uint64_t digest;    /* as above, but the same whichever steps those are */
+  uint32_t traits;    /* lockstep_step_trait_t's bits */
+  int32_t float_bits; /* if its one result is a tensor of floats of 16 bits or more; else 0 */
+  int64_t elements;   /* of that tensor, or LOCKSTEP_DYNAMIC */
+} lockstep_step_t;
+
+typedef struct {
+  const lockstep_step_t *steps; /* `count` of them, and then one for the return */
+  size_t count;
+} lockstep_step_graph_t;
+
+/* NULL if the entry has no steps. */
+LOCKSTEP_API lockstep_step_graph_t *lockstep_step_graph_create(const lockstep_entry_t *entry);
+LOCKSTEP_API void lockstep_step_graph_destroy(lockstep_step_graph_t *graph);
+
+typedef struct {
+  const size_t *items;
+  size_t count;
+} lockstep_step_list_t;
+/* Takes one more argument for each step in `fed`, which later steps use in place of its result.
+ * Returns the result of each step in `shown`, where the count of steps stands for the entry's own
+ * results. Steps that lead to none of those are dropped. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t lockstep_derive_staged(
+    const lockstep_entry_t *entry, lockstep_step_list_t fed, lockstep_step_list_t shown,
+    const lockstep_entry_t **out_entry, lockstep_error_t *error);
+
 /* The steps from `first` up to `end`. It takes the entry's arguments, and then the values that the
  * excerpt from 0 to `first` returns. It returns the values that later steps need, or with
  * `only_last` just those of its last step, and then drops the steps that do not lead there. */
