@@ -54,11 +54,15 @@ def lockstep(*words: object) -> subprocess.CompletedProcess[str]:
     return subprocess.run([COMMAND, *map(str, words)], capture_output=True, text=True)
 
 
+def backend_of(options: argparse.Namespace) -> tuple[object, ...]:
+    """ref gives the same bits at every level, and compiles fastest at 0."""
+    return ("--backend", options.backend, "--opt-level", 0 if options.backend == "ref" else 3)
+
+
 def sweep(
     options: argparse.Namespace, cases: Sequence[Case], judge: Callable[[Case, Path], Outcome]
 ) -> None:
     """Judges each case in a folder of its own, until the time is up, and counts the outcomes."""
-    os.environ["LOCKSTEP_CACHE_DIR"] = ""
     deadline = time.monotonic() + options.seconds
 
     def judge_in_time(case: Case) -> Outcome | None:
@@ -101,7 +105,7 @@ def plant_mutants(options: argparse.Namespace) -> None:
         original, kind, line, text = case
         mutant = folder / "mutant.mlir"
         mutant.write_text(text)
-        sides = (mutant, "--against", original, "--backend", options.backend)
+        sides = (mutant, "--against", original, *backend_of(options))
         labels = label_mutant(("check", *sides, "--timeout", 200, "--budget", 600, "--json"))
         if labels[0] in ("caught", "invalid"):
             return Outcome(labels)
@@ -111,7 +115,9 @@ def plant_mutants(options: argparse.Namespace) -> None:
     files = options.files or [*DECODERS, *EXAMPLES]
     every = [(file, *mutant) for file in files for mutant in mutants_of(file.read_text())]
     random.Random(0).shuffle(every)
-    sweep(options, every[options.seed :][: options.count], judge)
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["LOCKSTEP_CACHE_DIR"] = cache
+        sweep(options, every[options.seed :][: options.count], judge)
 
 
 def check_rewrites(options: argparse.Namespace) -> None:
@@ -119,11 +125,12 @@ def check_rewrites(options: argparse.Namespace) -> None:
         spec, rewrite = folder / "spec.mlir", folder / "rewrite.mlir"
         for path, text in zip((spec, rewrite), random_pair(seed), strict=True):
             path.write_text(text)
-        sides = (rewrite, "--against", spec, "--backend", options.backend)
+        sides = (rewrite, "--against", spec, *backend_of(options))
         done = lockstep("check", *sides, "--seed", seed)
         remark = f"seed {seed}: {done.stdout}{done.stderr}" if done.returncode else ""
         return Outcome([done.stdout.partition(":")[0] or "error"], remark)
 
+    os.environ["LOCKSTEP_CACHE_DIR"] = ""
     sweep(options, range(options.seed, options.seed + (options.count or 1000)), judge)
 
 

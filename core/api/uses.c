@@ -52,6 +52,12 @@ static uint32_t direct_use(MlirOperation user, int operand) {
   return counts ? LOCKSTEP_USED_AS_COUNT : 0;
 }
 
+/* A value that a loop carries, or that an `if` gives, is not its counter nor one of its others. */
+static void reach_carried(flow_t *flow, MlirOperation op, int position) {
+  reach(flow, op_result(op, position));
+  if (op_is_any(op, "scf.for affine.for")) reach_argument(flow, op, position + 1);
+}
+
 static void pass_on(flow_t *flow, MlirOperation user, int operand) {
   memory_access_t access;
   MlirOperation module = enclosing_op(user, "builtin.module"), parent = op_parent(user);
@@ -63,6 +69,12 @@ static void pass_on(flow_t *flow, MlirOperation user, int operand) {
     for (int i = 0; i < result_count(parent); i++) reach(flow, op_result(parent, i));
     if (!result_count(parent))
       reach(flow, memory_root(op_operand(parent, operand_count(parent) - 1)));
+  } else if (op_is_terminator(user) && op_is_any(parent, "scf.for affine.for scf.if affine.if")) {
+    reach_carried(flow, parent, operand);
+  } else if (op_is(user, "scf.for")) {
+    reach_carried(flow, user, operand - (operand_count(user) - result_count(user)));
+  } else if (op_is(user, "arith.select") && operand == 0) {
+    /* Whichever way it goes, the result is a value that the function already had. */
   } else if (op_is_terminator(user)) {
     if (!op_is_any(parent, "func.func gpu.func")) reach_all(flow, parent);
   } else if (match_access(user, &access) && access.writes) {

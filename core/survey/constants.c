@@ -93,11 +93,67 @@ static void add_hidden_step(constant_list_t *list, MlirValue constant, MlirOpera
     add_integer(list, x + 1, LOCKSTEP_CONSTANT_STEPS);
 }
 
+static bool constant_number(MlirValue value, double *out) {
+  MlirOperation op = defining_op(find_origin(value));
+  constant_list_t numbers = {0};
+  if (op_is(op, "arith.constant"))
+    add_attribute(&numbers, op_attr(op, "value"), LOCKSTEP_CONSTANT_COMPARED);
+  bool is_one_number = numbers.count == 1;
+  if (is_one_number) *out = numbers.items[0].value;
+  LIST_FREE(&numbers);
+  return is_one_number;
+}
+
+/* A mask of -10000 hides nothing from a score that is lower still. One of -1e9 is taken to. */
+static bool is_finite_mask(MlirValue constant, MlirOperation user) {
+  double value = 0;
+  return op_is_any(user, "arith.select arith.addf arith.mulf tosa.select") &&
+         constant_number(constant, &value) && value <= -1e3 && value >= -1e5;
+}
+
+/* The x for which `op`, of x and `constant`, gives `result`. NaN if the op is none that can be
+ * undone. */
+static double undo(MlirOperation op, bool x_is_first, double constant, double result) {
+  if (op_is_any(op, "arith.addf arith.addi")) return result - constant;
+  if (op_is_any(op, "arith.subf arith.subi"))
+    return x_is_first ? result + constant : constant - result;
+  if (op_is_any(op, "arith.mulf arith.muli")) return result / constant;
+  if (op_is_any(op, "arith.divf arith.divsi arith.divui"))
+    return x_is_first ? result * constant : constant / result;
+  return NAN;
+}
+
+/* `(x - 7) * 4 > 3` is also a threshold on x, and on each value between. */
+static void add_earlier_thresholds(constant_list_t *list, MlirValue value, double threshold) {
+  for (;;) {
+    MlirOperation op = defining_op(find_origin(value));
+    double constant = 0;
+    if (!op.ptr || operand_count(op) != 2) return;
+    bool x_is_first = constant_number(op_operand(op, 1), &constant);
+    if (!x_is_first && !constant_number(op_operand(op, 0), &constant)) return;
+    threshold = undo(op, x_is_first, constant, threshold);
+    value = op_operand(op, x_is_first ? 0 : 1);
+    if (!(fabs(threshold) < 0x1p53)) return;
+    if (mlirTypeIsAFloat(element_type(type_of(value))))
+      add_float(list, threshold, LOCKSTEP_CONSTANT_COMPARED);
+    else
+      add_integer(list, (int64_t)threshold, LOCKSTEP_CONSTANT_COMPARED);
+  }
+}
+
+static void add_comparison(constant_list_t *list, MlirOperation op) {
+  double threshold = 0;
+  for (int side = 0; operand_count(op) == 2 && side < 2; side++)
+    if (constant_number(op_operand(op, side), &threshold))
+      add_earlier_thresholds(list, op_operand(op, !side), threshold);
+}
+
 static void add_constant_op(constant_list_t *list, MlirOperation op) {
   uint32_t roles = 0;
   consumer_list_t consumers = find_consumers(op_result(op, 0));
   LIST_EACH (consumer, consumers) {
     roles |= role_in(consumer->op);
+    if (is_finite_mask(op_result(op, 0), consumer->op)) roles |= LOCKSTEP_CONSTANT_COMPARED;
     add_hidden_step(list, op_result(op, 0), consumer->op);
   }
   LIST_FREE(&consumers);
@@ -155,6 +211,8 @@ constant_list_t harvest_constants(MlirOperation module) {
     } else if (op_is(*op, "tosa.clamp")) {
       add_attribute(&list, op_attr(*op, "min_val"), LOCKSTEP_CONSTANT_COMPARED);
       add_attribute(&list, op_attr(*op, "max_val"), LOCKSTEP_CONSTANT_COMPARED);
+    } else if (compares_values(*op)) {
+      add_comparison(&list, *op);
     } else if (op_is_any(*op, "tensor.extract_slice memref.subview")) {
       add_attribute(&list, op_attr(*op, "static_sizes"), LOCKSTEP_CONSTANT_STEPS);
     } else if (op_is_any(*op, "memref.alloc memref.alloca memref.get_global memref.view")) {

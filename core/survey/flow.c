@@ -116,3 +116,21 @@ consumer_list_t find_consumers(MlirValue value) {
   LIST_FREE(&pending);
   return consumers;
 }
+
+/* Null if the value's numbers are new, or are an argument's. */
+static MlirValue carried_from(MlirValue value) {
+  MlirOperation op = defining_op(value);
+  if (!op.ptr) {
+    MlirOperation owner = mlirBlockGetParentOperation(defining_block(value));
+    return is_structured(owner) ? op_operand(owner, (int)mlirBlockArgumentGetArgNumber(value))
+                                : NO_VALUE;
+  }
+  if (is_structured(op))
+    return op_operand(mlirBlockGetTerminator(op_body(op)), (int)mlirOpResultGetResultNumber(value));
+  return carries_first_operand(op) ? op_operand(op, 0) : NO_VALUE;
+}
+
+MlirValue find_origin(MlirValue value) {
+  while (carried_from(value).ptr) value = carried_from(value);
+  return value;
+}

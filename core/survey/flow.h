@@ -13,6 +13,9 @@ typedef LIST(consumer_t) consumer_list_t;
 /* The ops that compute on the numbers in `value`, after any casts, copies, views and calls. */
 consumer_list_t find_consumers(MlirValue value);
 
+/* The other way: the value that first had this one's numbers. */
+MlirValue find_origin(MlirValue value);
+
 bool is_structured(MlirOperation op); /* a linalg op with a body and indexing maps */
 /* Of one of its loops; LOCKSTEP_DYNAMIC unless an operand's type fixes it. */
 int64_t static_extent(MlirOperation structured, int loop);

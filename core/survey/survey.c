@@ -4,6 +4,7 @@
 #include "support/map.h"
 #include "survey/constants.h"
 #include "survey/flow.h"
+#include "survey/work.h"
 
 #include <math.h>
 
@@ -158,11 +159,6 @@ static bool multiplies_values(MlirOperation op) {
   return op_is_any(op, "math.powf math.fpowi tosa.pow tosa.reciprocal") || fan_in_of(op);
 }
 
-/* A signed quotient is also what many write for a size. Rounding down is a choice. */
-static bool rounds_quotients_down(MlirOperation op) {
-  return op_is_any(op, "arith.floordivsi arith.shrsi index.floordivs tosa.arithmetic_right_shift");
-}
-
 static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
   enum { TYPICAL_ROUNDS = 3 };
   if (fan_in_of(op))
@@ -178,7 +174,6 @@ static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
                                bit_width(element_type(type_of(op_result(op, 0)))) <= 32;
   survey->handles_f16 |= handles_f16(op);
   survey->multiplies_values |= multiplies_values(op);
-  survey->rounds_quotients_down |= rounds_quotients_down(op);
   survey->has_open_loops |= is_open_loop(op);
   survey->has_state |= writes_state(op);
 }
@@ -211,7 +206,8 @@ lockstep_survey_t *lockstep_survey_create(const lockstep_entry_t *entry) {
   *survey = (lockstep_survey_t){.constants = constants.items,
                                 .constant_count = constants.count,
                                 .arguments = arguments,
-                                .returns_a_constant = returns_a_constant(function)};
+                                .returns_a_constant = returns_a_constant(function),
+                                .repeats = estimate_repeats(entry->source)};
   op_list_t ops = collect_ops(entry->source, NULL);
   LIST_EACH (op, ops) survey_op(*op, survey);
   LIST_FREE(&ops);

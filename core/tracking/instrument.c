@@ -409,7 +409,27 @@ static MlirValue spell_out_atomic(builder_t *b, MlirOperation atomic) {
   return old;
 }
 
+/* PyTorch exports a maximum with its index, which a softmax never reads. Its ties must not count.
+ */
+static void drop_unread_indices(MlirOperation generic) {
+  MlirBlock body = op_body(generic);
+  MlirOperation yield = mlirBlockGetTerminator(body);
+  for (int i = 0; i < result_count(generic); i++) {
+    MlirValue before = block_argument(body, argument_count(body) - result_count(generic) + i),
+              after = op_operand(yield, i);
+    MlirOperation select = defining_op(after);
+    if (value_is_used(op_result(generic, i)) || !op_is(select, "arith.select") ||
+        !has_one_use(after) || !has_one_use(before) || !same_value(op_operand(select, 2), before))
+      continue;
+    mlirOperationSetOperand(yield, i, before);
+    erase_dead_ops(generic);
+  }
+}
+
 static lockstep_status_t unfold(MlirOperation module, lockstep_error_t *error) {
+  op_list_t generics = collect_ops(module, "linalg.generic");
+  LIST_EACH (generic, generics) drop_unread_indices(*generic);
+  LIST_FREE(&generics);
   TRY(bufferize(module, &(lockstep_options_t){.struct_size = sizeof(lockstep_options_t)}, error));
   op_list_t prints = collect_ops(module, "vector.print gpu.printf");
   LIST_EACH (op, prints) mlirOperationDestroy(*op);

@@ -35,6 +35,8 @@ static double error_so_far(tracked_t x, const format_t *format) {
 /* Adding a term errs by no more than the term, so one below a unit of the sum counts in part.
  * A scaled difference may be that small while its two terms are not. */
 static double terms_that_round(tracked_t x, double whole_magnitude, const format_t *format) {
+  /* A rewrite may keep a running mean, which rounds at every term. */
+  if (format->is_rewritten && !is_16_bit(format)) return count_terms(x);
   if (x.magnitude == 0 && x.error == 0) return 0;
   if (!format->run.roundings_lean || x.terms == 2) return count_terms(x);
   return fmin(count_terms(x), (x.magnitude + x.error) / (format->unit * whole_magnitude));
@@ -60,6 +62,9 @@ static double size_without_noise(tracked_t x, const format_t *format) {
 
 static double noise_of_add(tracked_t x, tracked_t y, tracked_t sum, double growth,
                            const format_t *format) {
+  /* Equal products have equal noise, but with an FMA only one of them is rounded. */
+  if (format->is_rewritten && sum.value == 0 && x.error > 0 && y.error > 0)
+    return format->unit * x.value * run_noise(format, x.value, 0);
   /* Equal terms err alike. In f64, the reference's own distance cannot show that. */
   if (format->run.roundings_lean || format->unit < DBL_EPSILON) {
     double term = x.magnitude < y.magnitude ? x.value : y.value;

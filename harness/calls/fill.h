@@ -38,6 +38,9 @@ void fill_integers(filler_t *f);
 static inline bool is_pattern(values_kind_t values) {
   return values == VALUES_ROWS || values == VALUES_SPARSE || values == VALUES_SPIKES;
 }
+/* The same stream for all arguments, so that their patterns meet. */
+random_t shared_stream(const filler_t *f, uint64_t branch);
+void change_one_place_in_each_row(const filler_t *f);
 /* The number at this index of the array. For a mask, anything but 0 is true. */
 double pattern_value(filler_t *f, int64_t index);
 

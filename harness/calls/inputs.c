@@ -148,7 +148,8 @@ static bool draw_safer_integers(const wishes_t *wishes, const arrays_t *inputs, 
   int64_t bound = draw->index_bound ? draw->index_bound : largest_size(inputs, INT64_MAX),
           smaller = largest_size(inputs, bound);
   bool was_bold = draw->narrowing == ANY_INTEGER &&
-                  (draw->values == VALUES_CONSTANTS || draw->values == VALUES_OUTSIDE);
+                  (draw->values == VALUES_CONSTANTS || draw->values == VALUES_OUTSIDE ||
+                   draw->values == VALUES_ONE_ID);
   if (is_fault && !was_bold && makes_integers_for(wishes, LOCKSTEP_USED_AS_INDEX) && smaller > 1)
     draw->index_bound = smaller;
   else
@@ -172,6 +173,7 @@ static bool draw_again(const wishes_t *wishes, const arrays_t *inputs, draw_t *d
   }
   /* Other inputs might hide any other fault, but cannot excuse it. */
   if (failure->fault != LOCKSTEP_FAULT_OUT_OF_BOUNDS) return false;
+  if (draw->has_sizes) return draw_safer_integers(wishes, inputs, true, draw);
   if (!draw->repair_count && draw_safer_integers(wishes, inputs, true, draw)) return true;
   if (!makes_integers_for(wishes, LOCKSTEP_USED_AS_INDEX)) draw->narrowing = ANY_INTEGER;
   /* A kernel that reads past an end most likely lacks a guard, and room would hide that. */
@@ -179,17 +181,16 @@ static bool draw_again(const wishes_t *wishes, const arrays_t *inputs, draw_t *d
   return repair_sizes(wishes, inputs, failure, draw);
 }
 
-static bool can_call(const wishes_t *wishes, lockstep_executable_t *executable,
-                     const draw_t *draw) {
+static bool can_call(const wishes_t *wishes, lockstep_executable_t *executable, const draw_t *draw,
+                     lockstep_error_t *error) {
   listener_t listener = {.entry = wishes->entry};
   lockstep_call_t quiet = listening_call(&listener, true);
   quiet.visit_fault = NULL;
   arrays_t inputs = {0};
   outcome_t outcome = {0};
-  lockstep_error_t error;
   bool can =
-      make_inputs(wishes, draw, true, &inputs, &error) == LOCKSTEP_OK &&
-      call_on_copies(wishes->entry, executable, &inputs, &quiet, &outcome, &error) == LOCKSTEP_OK;
+      make_inputs(wishes, draw, true, &inputs, error) == LOCKSTEP_OK &&
+      call_on_copies(wishes->entry, executable, &inputs, &quiet, &outcome, error) == LOCKSTEP_OK;
   outcome_free(&outcome);
   arrays_free(&inputs);
   return can;
@@ -199,9 +200,38 @@ static bool can_call(const wishes_t *wishes, lockstep_executable_t *executable,
 static bool shrink_grown_sizes(const wishes_t *wishes, lockstep_executable_t *executable,
                                draw_t *draw) {
   bool has_changed = false;
+  lockstep_error_t error;
   for (bool works = true; tighten_repairs(draw, works); has_changed = true)
-    works = can_call(wishes, executable, draw);
+    works = can_call(wishes, executable, draw, &error);
   return has_changed;
+}
+
+/* After a call that worked. The integers were narrowed before the sizes were mended, perhaps for
+ * nothing, so they get one more start. */
+static bool free_integers(draw_t *draw) {
+  if (draw->has_sizes || !draw->repair_count || draw->narrowing == ANY_INTEGER) return false;
+  draw->has_sizes = true;
+  draw->narrowing = ANY_INTEGER;
+  draw->index_bound = 0;
+  return true;
+}
+
+/* For a kernel that goes past an end although its arguments have one shape. It is not known which
+ * of them gives the kernel its count, so each in turn keeps its size, and at last none. */
+static bool find_multiples(const wishes_t *wishes, lockstep_executable_t *executable,
+                           const lockstep_error_t *overrun, draw_t *draw) {
+  for (size_t anchor = 0; anchor <= wishes->given.count; anchor++) {
+    draw_t tried = *draw;
+    lockstep_error_t failure = *overrun;
+    while (multiply_sizes(wishes, anchor, &failure, &tried)) {
+      if (!can_call(wishes, executable, &tried, &failure)) continue;
+      shrink_grown_sizes(wishes, executable, &tried);
+      if (!round_to_multiples(&tried)) return false;
+      *draw = tried;
+      return true;
+    }
+  }
+  return false;
 }
 
 lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *executable,
@@ -220,7 +250,8 @@ lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *ex
     lockstep_call_t settings = listening_call(first == LOCKSTEP_OK ? listener : &others, quiet);
     status = call_on_copies(wishes->entry, executable, inputs, &settings, outcome, latest);
     faults_free(&others.faults);
-    if (status == LOCKSTEP_OK && shrink_grown_sizes(wishes, executable, draw)) {
+    if (status == LOCKSTEP_OK &&
+        (shrink_grown_sizes(wishes, executable, draw) || free_integers(draw))) {
       outcome_free(outcome);
       arrays_free(inputs);
       continue;
@@ -229,6 +260,8 @@ lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *ex
     if (status == LOCKSTEP_OK) return status;
     if (first == LOCKSTEP_OK) first = status;
     again = draw_again(wishes, inputs, draw, status, latest);
+    if (!again && status == LOCKSTEP_KERNEL_FAULT && lockstep_entry_launches_kernels(wishes->entry))
+      again = find_multiples(wishes, executable, latest, draw);
     arrays_free(inputs);
   }
   *draw = first_draw;

@@ -46,6 +46,8 @@ typedef enum {
   VALUES_HUGE,      /* a square that overflows */
   VALUES_CODES,     /* every value of an 8-bit type, and every length of a wider integer */
   VALUES_OUTSIDE,   /* indices past the end or below 0, which a function may clip or wrap */
+  VALUES_ALIKE,     /* the same in all arguments: a distance of 0, a long match */
+  VALUES_ONE_ID,    /* a batch that is all padding */
   VALUES_SCALED,    /* ordinary ones times a power of two, in search of a branch */
   VALUE_KINDS
 } values_kind_t;
@@ -85,9 +87,10 @@ typedef struct {
   int dim;
   int64_t size;
   bool is_alone;             /* the dimensions that were equal to it stay as they are */
-  int64_t too_small, enough; /* what is known of a size that was grown; 0 for none */
+  int64_t drawn;             /* what it was, if it was grown to make room for an access; else 0 */
+  int64_t too_small, enough; /* what is known of the least that has room */
 } repair_t;
-enum { MOST_REPAIRS = 24 };
+enum { MOST_REPAIRS = 24, LARGEST_MULTIPLE = 8 };
 
 typedef struct {
   values_kind_t values;
@@ -105,6 +108,7 @@ typedef struct {
   int halvings; /* of the largest size, for a launch that is too large */
   int repair_count;
   repair_t repairs[MOST_REPAIRS];
+  bool has_sizes;      /* that work, so that any further fault is the integers' */
   int narrowing;       /* integers may be indices or divisors; each step makes them safer as such */
   int64_t index_bound; /* 0: the largest size of any argument */
 } draw_t;
@@ -119,8 +123,9 @@ typedef struct {
 } extents_t;
 void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, extents_t extents,
                 const DLTensor *array);
-/* The variants of VALUES_ROWS and VALUES_SPIKES, and those of VALUES_SCALARS for each scalar. */
-enum { ROW_PATTERNS = 8, SPIKE_FORMS = 7, SCALAR_CHOICES = 3 };
+/* The variants of VALUES_ROWS, of VALUES_SPIKES and the further ones that only masks need, of
+ * VALUES_ALIKE, and of VALUES_SCALARS for each scalar. */
+enum { ROW_PATTERNS = 8, SPIKE_FORMS = 7, MASK_FORMS = 4, LIKENESSES = 3, SCALAR_CHOICES = 3 };
 /* How many variants of VALUES_SPARSE take in every position of a dimension. */
 int64_t sparse_passes(const wishes_t *wishes, int64_t size);
 
@@ -143,6 +148,15 @@ bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep
 /* Halves the range in which each size that was grown could be the least that works. `works` says
  * how the draw went as it is. False once all are known, and the draw has them. */
 bool tighten_repairs(draw_t *draw, bool works);
+/* Of a repair that still stands and gave an argument room: by how many elements. Else 0. */
+int64_t growth_of(const draw_t *draw, int repair);
+/* After a kernel has gone past an end: gives several times the room in that dimension to all
+ * arguments but `anchor`, whose size may be the kernel's count. False if they have had that. */
+bool multiply_sizes(const wishes_t *wishes, size_t anchor, const lockstep_error_t *failure,
+                    draw_t *draw);
+/* Once those are tight: whether each is a whole multiple of what was drawn, as where a kernel takes
+ * pairs. Any other need is that of a kernel that lacks a guard. */
+bool round_to_multiples(draw_t *draw);
 /* Gives arguments of one rank the same shape, for a kernel that takes that for granted. */
 bool match_shapes(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw);
 

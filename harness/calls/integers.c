@@ -78,6 +78,11 @@ static int64_t draw_scalar(const integers_t *n) {
   if (!is_aimed(f->draw->values) || may_not_end(f)) return between(n, 1, min_i64(7, n->most));
   if (f->param.uses & LOCKSTEP_USED_AS_COUNT)
     return draw_position(n, min_i64(n->index_bound ? n->index_bound : MOST_ROUNDS, MOST_ROUNDS));
+  /* Where quotients round in different ways. 41 is the first n with n * (1 / n) < 1 in f32. */
+  static const int64_t awkward[] = {-1, -6, 41, -3};
+  bool is_amount = !(f->param.uses & LOCKSTEP_USED_AS_INDEX);
+  if (f->draw->values == VALUES_HALVES && is_amount && (size_t)f->draw->variant < COUNT_OF(awkward))
+    return awkward[f->draw->variant];
   if (f->draw->values == VALUES_CODES) { /* on the way past 31 bits, past 32, and anywhere */
     int64_t marks[] = {INT32_MAX - between(n, 0, 7), (INT64_C(1) << 32) + between(n, 0, 7)};
     return f->draw->variant < 2 ? marks[f->draw->variant] : draw_any_length(n);
@@ -152,7 +157,11 @@ static int64_t draw_integer(integers_t *n, int64_t index) {
   if (draw->narrowing == ONE_DIGIT) return between(n, 1, min_i64(7, n->most));
   bool is_scalar = param->kind == LOCKSTEP_SCALAR;
   int64_t value = 0;
-  if (n->largest_position)
+  bool is_all_one_id = draw->values == VALUES_ONE_ID && draw->narrowing == ANY_INTEGER &&
+                       n->of_spec.count && !is_scalar && !(param->uses & LOCKSTEP_USED_AS_COUNT);
+  if (is_all_one_id)
+    value = n->of_spec.items[(size_t)draw->variant % n->of_spec.count].integer;
+  else if (n->largest_position)
     value = draw_index(n, min_i64(n->largest_position, n->most));
   else if (param->uses & LOCKSTEP_USED_AS_INDEX && n->index_bound &&
            (!is_scalar || is_aimed(draw->values)))

@@ -4,8 +4,7 @@
 
 #include <math.h>
 
-/* The same stream for all arguments, so that their patterns meet. */
-static random_t shared_stream(const filler_t *f, uint64_t branch) {
+random_t shared_stream(const filler_t *f, uint64_t branch) {
   return random_split(random_split((random_t){~f->wishes->seed}, f->draw->serial), branch);
 }
 
@@ -57,6 +56,19 @@ static double row_value(filler_t *f, int64_t index) {
   case ROW_PADDED_LEFT: return column < padding ? 0 : live;
   case ROW_PADDED_RIGHT: return column >= f->row_length - padding ? 0 : live;
   default: return one_in(f, 2);
+  }
+}
+
+/* To the value of its neighbour, which is as valid. The variants change none, the last and any. */
+void change_one_place_in_each_row(const filler_t *f) {
+  random_t random = shared_stream(f, 1);
+  int64_t count = number_count(f->array), length = f->row_length;
+  for (int64_t row = 0; f->draw->variant && length > 1 && row < count; row += length) {
+    int64_t place = f->draw->variant == 1 ? length - 1 : random_between(&random, 0, length - 1);
+    size_t bytes = tensor_bytes(f->array) / (size_t)count;
+    char *numbers = (char *)f->array->data + (size_t)row * bytes;
+    memcpy(numbers + (size_t)place * bytes, numbers + (size_t)((place + 1) % length) * bytes,
+           bytes);
   }
 }
 
@@ -128,9 +140,18 @@ static double spike_value(filler_t *f, bool is_spike) {
   return spike_form(f)->spike * (1 + random_fraction(&f->random));
 }
 
+/* Mostly true, so that it hides no probe. In the forms for masks, it is itself the probe: true only
+ * at one end, and then false only there. */
+static bool mask_beside_probe(filler_t *f, int64_t index) {
+  int form = f->draw->variant - SPIKE_FORMS;
+  if (f->draw->values != VALUES_SPIKES || form < 0) return !one_in(f, 8);
+  bool is_at_end = index % f->row_length == (form % 2 ? 0 : f->row_length - 1);
+  return is_at_end == (form < MASK_FORMS / 2);
+}
+
 double pattern_value(filler_t *f, int64_t index) {
   if (f->draw->values == VALUES_ROWS) return row_value(f, index);
-  if (f->param.bits == 1) return !one_in(f, 8);
+  if (f->param.bits == 1) return mask_beside_probe(f, index);
   if (f->draw->values == VALUES_SPIKES) return spike_value(f, is_in_probe(f, index));
   if (!is_in_probe(f, index)) return 0;
   return one_in(f, 4) ? -1 : 1;

@@ -69,6 +69,21 @@ static bool find_dimension(const wishes_t *wishes, const arrays_t *inputs, const
   return fewest < MOST_REPAIRS;
 }
 
+/* `size`, or what the dimension had before it was first grown. */
+static int64_t drawn_size(const draw_t *draw, const repair_t *repair, int64_t size) {
+  for (const repair_t *earlier = draw->repairs; earlier < draw->repairs + draw->repair_count;
+       earlier++)
+    if (earlier->drawn && earlier->argument == repair->argument && earlier->dim == repair->dim)
+      return earlier->drawn;
+  return size;
+}
+
+/* The wrong one of two like arguments may be grown, so it must be free to shrink all the way. */
+static void mark_grown(repair_t *repair, int64_t drawn) {
+  repair->drawn = max_i64(drawn, 1);
+  repair->too_small = repair->drawn - 1;
+}
+
 bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep_error_t *failure,
                   draw_t *draw) {
   enum { LARGEST_SIZE = 1 << 20, MOST_GROWTHS = 10 };
@@ -82,7 +97,7 @@ bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep
     int growths = complaint.is_access ? times_repaired(draw, repair.argument, repair.dim) : 0;
     if (growths == MOST_GROWTHS || complaint.needed > LARGEST_SIZE) return false;
     repair.size = complaint.needed + ((INT64_C(1) << (2 * growths)) - 1);
-    if (complaint.is_access) repair.too_small = complaint.needed - 1;
+    if (complaint.is_access) mark_grown(&repair, drawn_size(draw, &repair, complaint.found));
   } else if (!complaint.is_access &&
              find_dimension(wishes, inputs, draw, &complaint, complaint.needed, &repair)) {
     repair.size = complaint.found;
@@ -108,7 +123,8 @@ static bool is_superseded(const draw_t *draw, int index) {
 bool tighten_repairs(draw_t *draw, bool works) {
   for (int i = 0; i < draw->repair_count; i++) {
     repair_t *repair = &draw->repairs[i];
-    if (!repair->too_small || is_superseded(draw, i)) continue;
+    if (!repair->drawn || repair->enough - repair->too_small == 1 || is_superseded(draw, i))
+      continue;
     if (works)
       repair->enough = repair->size;
     else
@@ -118,10 +134,68 @@ bool tighten_repairs(draw_t *draw, bool works) {
       return true;
     }
     repair->size = repair->enough;
-    repair->too_small = 0;
     works = true;
   }
   return false;
+}
+
+int64_t growth_of(const draw_t *draw, int repair) {
+  const repair_t *grown = &draw->repairs[repair];
+  return grown->drawn && !is_superseded(draw, repair) ? grown->size - grown->drawn : 0;
+}
+
+/* ---- GPU kernels ---- */
+
+/* The model's message, as in "reads [3, 70] of memref<?x?xf32>, whose size is 19x70". */
+static bool read_overrun(const char *message, complaint_t *out) {
+  static const char before_sizes[] = "whose size is";
+  const char *index = strstr(message, "s ["), *size = strstr(message, before_sizes);
+  if (!index || !size) return false;
+  index += strlen("s ");
+  size += strlen(before_sizes);
+  for (out->dim = 0; *index == '[' || *index == ','; out->dim++) {
+    char *end = NULL;
+    out->needed = strtoll(index + 1, &end, 10);
+    index = end;
+    out->found = strtoll(size + 1, &end, 10);
+    size = end;
+    if (out->needed >= out->found) return true;
+  }
+  return false;
+}
+
+bool multiply_sizes(const wishes_t *wishes, size_t anchor, const lockstep_error_t *failure,
+                    draw_t *draw) {
+  complaint_t overrun = {0};
+  if (failure->fault != LOCKSTEP_FAULT_OUT_OF_BOUNDS || !read_overrun(failure->message, &overrun))
+    return false;
+  lockstep_shape_t *open = find_open_sizes(wishes),
+                   *shapes = NEW_ARRAY(lockstep_shape_t, wishes->given.count);
+  int before = draw->repair_count, dim = overrun.dim;
+  bool has_shapes = choose_shapes(wishes, draw, shapes, NULL) == LOCKSTEP_OK;
+  for (size_t i = 0; has_shapes && i < wishes->given.count; i++) {
+    repair_t repair = {i, dim, LARGEST_MULTIPLE * overrun.found, .is_alone = true};
+    if (i == anchor || dim >= shapes[i].rank || !open[i].sizes[dim] ||
+        shapes[i].sizes[dim] != overrun.found || drawn_size(draw, &repair, 0) ||
+        draw->repair_count == MOST_REPAIRS)
+      continue;
+    mark_grown(&repair, overrun.found);
+    draw->repairs[draw->repair_count++] = repair;
+  }
+  free(open);
+  free(shapes);
+  return draw->repair_count > before;
+}
+
+/* A kernel that reads only the first of each pair needs one element less than twice the room. */
+bool round_to_multiples(draw_t *draw) {
+  for (repair_t *repair = draw->repairs; repair < draw->repairs + draw->repair_count; repair++) {
+    if (!repair->drawn) continue;
+    int64_t factor = ceil_div(repair->size, repair->drawn), whole = factor * repair->drawn;
+    if (whole - repair->size >= factor) return false;
+    repair->size = whole;
+  }
+  return true;
 }
 
 static bool has_size(const DLTensor *array, int64_t size) {

@@ -27,6 +27,8 @@ const char *values_name(values_kind_t values) {
       [VALUES_HUGE] = "values whose squares overflow",
       [VALUES_CODES] = "every code and length of an integer",
       [VALUES_OUTSIDE] = "indices out of range",
+      [VALUES_ALIKE] = "arguments that are equal, or but for one place",
+      [VALUES_ONE_ID] = "integers that are all one of the modules' constants",
       [VALUES_SCALED] = "scaled values"};
   return names[values];
 }
@@ -64,9 +66,21 @@ typedef struct {
   pool_t thresholds, scales;
 } targets_t;
 
-/* Larger constants stand for infinity, as in a mask. */
-static void drop_unreachable(pool_t *pool, DLDataType dtype) {
-  double limit = is_f16(dtype) ? 0x1p14 : 0x1p40;
+static double largest_number(DLDataType dtype) {
+  if (is_f16(dtype)) return 65504;
+  return dtype.code == kDLBfloat ? 0x1.FEp127 : 0x1.FFFFFEp127;
+}
+
+/* Larger constants stand for infinity, as in a mask. But a spec that only picks, adds and scales
+ * its values has a meaning for all of them, and only the end of their range will do for that. */
+static double largest_target(const filler_t *f) {
+  const lockstep_survey_t *spec = f->wishes->survey;
+  if (spec && !spec->multiplies_values && !spec->exponentiates)
+    return 0.98 * largest_number(f->param.dtype);
+  return is_f16(f->param.dtype) ? 0x1p14 : 0x1p40;
+}
+
+static void drop_unreachable(pool_t *pool, double limit) {
   size_t kept = 0;
   LIST_EACH (constant, *pool)
     if (fabs(constant->value) <= limit) pool->items[kept++] = *constant;
@@ -86,8 +100,8 @@ static targets_t find_targets(const filler_t *f) {
     add_to_pool(&targets.thresholds, surveys[i], LOCKSTEP_CONSTANT_COMPARED);
     add_to_pool(&targets.scales, surveys[i], LOCKSTEP_CONSTANT_SCALES);
   }
-  drop_unreachable(&targets.thresholds, f->param.dtype);
-  drop_unreachable(&targets.scales, f->param.dtype);
+  drop_unreachable(&targets.thresholds, largest_target(f));
+  drop_unreachable(&targets.scales, largest_target(f));
   LIST_PUSH(&targets.thresholds, (lockstep_constant_t){.value = 0});
   LIST_PUSH(&targets.thresholds, (lockstep_constant_t){.value = 1});
   qsort(targets.thresholds.items, targets.thresholds.count, sizeof *targets.thresholds.items,
@@ -113,7 +127,8 @@ static double beside(filler_t *f, double target, side_t side) {
   case ON: return target;
   case JUST_ABOVE: return target * (1 + ulp);
   case JUST_BELOW: return target * (1 - ulp);
-  case BEYOND: return target * (1 + share);
+  case BEYOND:
+    return copysign(fmin(fabs(target) * (1 + share), largest_number(f->param.dtype)), target);
   default: return target * (1 - share / 2);
   }
 }
@@ -140,6 +155,10 @@ static double draw_midpoint(filler_t *f) {
 
 static double draw_half(filler_t *f) {
   enum { PAST_A_BYTE = 2 * 260 };
+  /* A scalar has few turns, so it takes one for each sign, above an odd and an even integer. */
+  static const double turns[] = {-2.5, 0.5, -1.5, 1.5};
+  if (!f->array->ndim && (size_t)f->draw->variant < COUNT_OF(turns))
+    return turns[((size_t)f->draw->variant + f->argument) % COUNT_OF(turns)];
   double half = (double)random_between(&f->random, -8, 8) / 2;
   if (f->draw->variant % 2 || one_in(f, 2)) return half;
   if (one_in(f, 2)) return ldexp(half, -(int)random_between(&f->random, 1, 7));
@@ -291,8 +310,10 @@ void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, ext
       .row_length = (array->ndim ? array->shape[array->ndim - 1] : 1) * parts_of(array->dtype),
       .random = random_split(random_split((random_t){wishes->seed}, draw->serial), argument)};
   if (wishes->twin) f.param.uses |= lockstep_entry_argument(wishes->twin, argument)->uses;
+  if (draw->values == VALUES_ALIKE) f.random = shared_stream(&f, 0);
   if (holds_floats(f.param.dtype))
     fill_floats(&f);
   else
     fill_integers(&f);
+  if (draw->values == VALUES_ALIKE && argument % 2) change_one_place_in_each_row(&f);
 }

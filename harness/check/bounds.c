@@ -28,7 +28,7 @@ static lockstep_status_t compile_tracked(checker_t *c, lockstep_error_t *error) 
   TRY(lockstep_module_find_entry(module, lockstep_entry_name(c->reference.entry), &side->entry,
                                  error));
   lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;
-  options.opt_level = 1;
+  options.opt_level = level_for(c, 1, expected_trials(c));
   return lockstep_compile(side->entry, side->backend, &options, &side->executable, error);
 }
 

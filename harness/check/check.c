@@ -5,6 +5,27 @@
 
 /* ---- One trial ---- */
 
+/* Room for a halo or for pairs is also room for a wrong index, which only the author can tell. */
+static void note_growths(const draw_t *draw, report_t *report) {
+  enum { SMALLEST_TELLING = 5 }; /* below this size, one more may also be twice as many */
+  for (int i = 0; i < draw->repair_count; i++) {
+    const repair_t *repair = &draw->repairs[i];
+    int64_t growth = growth_of(draw, i);
+    if (!growth || repair->drawn < SMALLEST_TELLING) continue;
+    if (growth == 1)
+      add_note(
+          report,
+          "argument %zu got one more element in dimension %d, since the function goes that far "
+          "past its end; unless it is meant to be longer, that is an off-by-one, which --shape "
+          "will show",
+          repair->argument, repair->dim);
+    else if (growth % repair->drawn == 0 && repair->size / repair->drawn <= LARGEST_MULTIPLE)
+      add_note(report,
+               "argument %zu was made %d times as long in dimension %d, as the function needs",
+               repair->argument, (int)(repair->size / repair->drawn), repair->dim);
+  }
+}
+
 static void note_redraws(const draw_t *draw, report_t *report) {
   if (draw->narrowing && !is_aimed(draw->values))
     add_note(report, "the reference faulted on the first integers that were drawn, so they come "
@@ -12,6 +33,7 @@ static void note_redraws(const draw_t *draw, report_t *report) {
   if (draw->repair_count)
     add_note(report, "the function needs sizes that are related, so some were changed to fit; "
                      "--shape can give others");
+  note_growths(draw, report);
   if (draw->halvings)
     add_note(report, "some sizes were too large to launch, so smaller ones took their place");
   if (draw->fit == FIT_ROUND)

@@ -225,6 +225,10 @@ bool models_own_kernels(const lockstep_check_t *check);
 lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bool with_candidate,
                                  report_t *report, lockstep_error_t *error);
 void checker_free(checker_t *c);
+/* For a copy of the reference on ref that is to run about `calls` times: `level`, or 0 where
+ * optimising would take longer than it saves. */
+int32_t level_for(const checker_t *c, int32_t level, double calls);
+double expected_trials(const checker_t *c);
 void announce(const checker_t *c, bool running, const side_t *side);
 /* A fault goes into the report, and is no error. */
 lockstep_status_t run_reference(checker_t *c, const wishes_t *wishes, trial_t *trial,

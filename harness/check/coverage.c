@@ -16,20 +16,26 @@ static void cover_side(checker_t *c, const side_t *side, covered_t *covered) {
   lockstep_error_t error;
   const lockstep_entry_t *entry = NULL;
   covered->original = side->entry;
-  if (lockstep_derive_covered(side->entry, add_decision, covered, &entry, &error) == LOCKSTEP_OK &&
-      entry) {
-    LIST_PUSH(&c->derived, lockstep_entry_module(entry));
-    covered->side = (side_t){entry, c->reference.backend, NULL};
-    /* Level 0 compiles fastest, and only a contraction is slow there. */
-    lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;
-    options.opt_level = c->reference_survey->contractions > 1;
-    options.loop_split_threshold = 0;
-    announce(c, false, &covered->side);
-    if (lockstep_compile(entry, covered->side.backend, &options, &covered->side.executable,
-                         &error) == LOCKSTEP_OK)
-      return;
-  }
-  covered->decisions.count = 0;
+  if (lockstep_derive_covered(side->entry, add_decision, covered, &entry, &error) != LOCKSTEP_OK)
+    covered->decisions.count = 0;
+  if (entry) LIST_PUSH(&c->derived, lockstep_entry_module(entry));
+  covered->side = (side_t){entry, c->reference.backend, NULL};
+}
+
+/* Not before a trial has passed, since most wrong kernels fail the first. Level 0 compiles fastest,
+ * only a contraction is slow there, and a model's decisions mostly turn in a few calls. */
+static bool compile_covered(checker_t *c, covered_t *covered) {
+  enum { USUAL_CALLS = 2 };
+  if (covered->side.executable) return true;
+  lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;
+  options.opt_level = level_for(c, c->reference_survey->contractions > 1, USUAL_CALLS);
+  options.loop_split_threshold = 0;
+  lockstep_error_t error;
+  announce(c, false, &covered->side);
+  if (lockstep_compile(covered->side.entry, covered->side.backend, &options,
+                       &covered->side.executable, &error) != LOCKSTEP_OK)
+    covered->decisions.count = 0;
+  return covered->side.executable;
 }
 
 void coverage_begin(checker_t *c, coverage_t *coverage) {
@@ -69,6 +75,7 @@ static void drop_text(void *user, const char *text, size_t size) {
 
 /* A fault is for the trial itself to find. */
 static bool run_covered(checker_t *c, covered_t *covered, const arrays_t *inputs) {
+  if (!compile_covered(c, covered)) return false;
   lockstep_call_t call = LOCKSTEP_CALL_INIT;
   call.visit_printed = hear_outcome;
   call.print = drop_text;

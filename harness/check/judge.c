@@ -151,6 +151,14 @@ static void mark_systematic(const trial_t *trial, output_t output, const text_t 
   snprintf(comparison->pattern, sizeof comparison->pattern, "%s", text_string(how));
 }
 
+/* Further runs reach a little further for a few elements. Only a tie could move so many. */
+static bool is_past_excuse(const trial_t *trial, output_t output, const comparison_t *comparison) {
+  enum { MANY = 256, SHARE = 8, FAR = 8 };
+  int64_t elements = tensor_count(output_in(trial, &trial->reference, output));
+  return !may_jump(trial) && comparison->share > FAR &&
+         comparison->wrong >= max_i64(MANY, elements / SHARE);
+}
+
 /* Adds perturbed runs until they explain the candidate, or until there are enough to accuse it. */
 static comparison_t compare_with_runs(checker_t *c, trial_t *trial, output_t output, rule_t rule) {
   rule.may_jump = may_jump(trial);
@@ -158,6 +166,7 @@ static comparison_t compare_with_runs(checker_t *c, trial_t *trial, output_t out
   if (!trial->perturbed_runs) perturb_more(c, trial, false);
   for (;;) {
     comparison_t comparison = compare_within(trial, output, rule, reach_of_runs(trial, output));
+    if (is_past_excuse(trial, output, &comparison)) return comparison;
     text_t how = {0};
     bool is_accused = comparison.wrong;
     if (!is_accused && find_systematic_error(trial, output, &how))

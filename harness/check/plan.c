@@ -12,7 +12,7 @@ typedef struct {
   const checker_t *c;
   const wishes_t *wishes;
   plan_t plan;
-  bool has_open_sizes, has_floats, has_integers, has_bytes, has_scalars;
+  bool has_open_sizes, has_floats, has_integers, has_bytes, has_masks, has_scalars;
   bool has_indices; /* that the reference itself uses so */
   bool is_rewritten, has_kernels, is_deep, decides;
   int64_t elements, rows, longest; /* of the largest, at modest sizes */
@@ -51,6 +51,7 @@ static planner_t begin_plan(const checker_t *c, const wishes_t *wishes) {
     p.has_floats |= holds_floats(param->dtype);
     p.has_integers |= dtype_is_integer(param->dtype) && !is_scalar;
     p.has_bytes |= dtype_is_integer(param->dtype) && param->bits <= 8;
+    p.has_masks |= param->bits == 1 && param->rank > 0;
     p.has_scalars |= param->rank == 0 && param->size_class[0] < 0;
     p.has_indices |= (param->uses & LOCKSTEP_USED_AS_INDEX) != 0;
   }
@@ -127,6 +128,24 @@ static void add_aimed_values_for_backend(planner_t *p) {
   }
 }
 
+static bool has_like_arguments(const wishes_t *wishes) {
+  for (size_t i = 1; i < wishes->given.count; i++) {
+    const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, i),
+                           *before = lockstep_entry_argument(wishes->entry, i - 1);
+    if (param->rank > 0 && before->rank > 0 && same_dtype(param->dtype, before->dtype)) return true;
+  }
+  return false;
+}
+
+/* The integers that the spec looks for, such as the id of padding. */
+static int64_t count_ids(const lockstep_survey_t *spec) {
+  enum { MOST = 6 };
+  int64_t count = 0;
+  for (size_t i = 0; i < spec->constant_count; i++)
+    count += spec->constants[i].is_integer && spec->constants[i].roles & LOCKSTEP_CONSTANT_COMPARED;
+  return min_i64(count, MOST);
+}
+
 static void add_aimed_values(planner_t *p) {
   enum { ENOUGH_ELEMENTS = 1024, BYTE_CODES = 256, SCALAR_DRAWS = 6, MOST_PASSES = 12, SORTS = 3 };
   const checker_t *c = p->c;
@@ -139,7 +158,7 @@ static void add_aimed_values(planner_t *p) {
     add_variants(p, VALUES_CODES, trials_for(BYTE_CODES, p->elements, p->has_scalars ? 4 : 1, 16));
   for (int variant = 1; p->has_integers && variant <= 1 + SORTS; variant++)
     add(p, VALUES_WIDE, SIZES_MODEST)->draw.variant = variant;
-  if (p->has_indices) add_variants(p, VALUES_OUTSIDE, 2);
+  if (p->has_indices) add_variants(p, VALUES_OUTSIDE, p->has_scalars ? SCALAR_DRAWS + 2 : 2);
   add_huge_values(p);
   const lockstep_survey_t *spec = c->reference_survey;
   if (spec->exponentiates) add_variants(p, VALUES_SHIFTED, spec->contractions ? 2 : 1);
@@ -156,7 +175,10 @@ static void add_aimed_values(planner_t *p) {
   if (p->is_deep) return;
   add_variants(p, VALUES_HALVES, repeats);
   add_variants(p, VALUES_SPARSE, min_i64(sparse_passes(p->wishes, p->longest), MOST_PASSES));
-  if (p->has_floats) add_variants(p, VALUES_SPIKES, SPIKE_FORMS);
+  add_variants(p, VALUES_SPIKES, SPIKE_FORMS + (p->has_masks ? MASK_FORMS : 0));
+  if (has_like_arguments(p->wishes) && !spec->contractions)
+    add_variants(p, VALUES_ALIKE, LIKENESSES);
+  if (p->has_integers) add_variants(p, VALUES_ONE_ID, count_ids(spec));
 }
 
 /* ---- Aimed sizes ---- */
@@ -199,6 +221,8 @@ static void add_aimed_sizes(planner_t *p) {
   LIST_FREE(&edges);
   if (!p->is_rewritten || p->is_deep) return;
   add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, PAST_ANY_BLOCK);
+  /* A kernel may divide positions by way of a float. In f32, 41 * (1 / 41) is below 1. */
+  if (p->c->candidate_survey->rounds) add_size(p, VALUES_ORDINARY, SIZES_TARGET_LAST, 41);
   if (!p->c->reference_survey->contractions) { /* its square is past 32 bits */
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, PAST_16_BITS);
     if (p->decides) add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, PAST_16_BITS);

@@ -76,6 +76,18 @@ static lockstep_context_t *context_of(const checker_t *c) {
   return lockstep_module_context(lockstep_entry_module(c->check.entry));
 }
 
+/* Optimising an op takes about as long as running it unoptimised a million times. */
+int32_t level_for(const checker_t *c, int32_t level, double calls) {
+  return c->reference_survey->repeats * calls < 1e6 ? 0 : level;
+}
+
+double expected_trials(const checker_t *c) {
+  enum { FEW = 12, MANY = 40 };
+  if (c->check.trials) return c->check.trials;
+  bool is_deep = c->reference_survey->contractions >= DEEP_CONTRACTIONS;
+  return is_rewritten(&c->check) && !is_deep ? MANY : FEW;
+}
+
 static lockstep_status_t compile(checker_t *c, side_t *side, lockstep_options_t options,
                                  lockstep_error_t *error) {
   options.find_faults = true;
@@ -147,6 +159,7 @@ lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bo
   plain.schedule = NULL;
   plain.loop_split_threshold = 0;
   plain.dump_folder = NULL;
+  if (!check->reference) plain.opt_level = level_for(c, plain.opt_level, expected_trials(c));
   if (!is_rewritten(check) && check->backend == c->reference.backend) plain.opt_level = 0;
   lockstep_status_t status = compile(c, &c->reference, plain, error);
   if (status == LOCKSTEP_UNSUPPORTED && !is_rewritten(check) && !check->reference &&

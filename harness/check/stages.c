@@ -54,12 +54,14 @@ static void draw_inputs(stager_t *s, const arrays_t *failing) {
 /* Runs one side on ref, on the first `count` draws, for the values of its candidates. */
 static bool expose(const stager_t *s, text_side_t which, size_t count, arrays_t *out_values) {
   side_t side = {.backend = s->c->reference.backend};
+  lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;
+  options.opt_level = level_for(s->c, options.opt_level, (double)count);
   lockstep_error_t error;
   announce(s->c, false, &side);
   bool has_run =
       lockstep_derive_staged(s->entries[which], (lockstep_step_list_t){0},
                              view_of(s->candidates[which]), &side.entry, &error) == LOCKSTEP_OK &&
-      lockstep_compile(side.entry, side.backend, NULL, &side.executable, &error) == LOCKSTEP_OK;
+      lockstep_compile(side.entry, side.backend, &options, &side.executable, &error) == LOCKSTEP_OK;
   for (size_t i = 0; has_run && i < count; i++) {
     outcome_t outcome = {0};
     announce(s->c, true, &side);
@@ -199,7 +201,9 @@ static lockstep_status_t derive_check(const stager_t *s, staging_t *staging,
   check->spec = staging->entries[IN_SPEC];
   check->lowering = NULL;
   check->trials = 1;
-  if (!s->tests_backend) check->backend = s->c->reference.backend;
+  if (s->tests_backend) return LOCKSTEP_OK;
+  check->backend = s->c->reference.backend;
+  staging->options.opt_level = level_for(s->c, staging->options.opt_level, (double)s->inputs.count);
   return LOCKSTEP_OK;
 }
 

@@ -52,8 +52,8 @@ typedef struct {
   bool has_state;         /* a global that it may write */
   bool returns_a_constant; /* it has results, and each is a scalar constant */
   bool handles_f16;
-  bool multiplies_values;     /* floats by one another, and not only by constants */
-  bool rounds_quotients_down; /* of signed integers, so it is meant for negative ones */
+  bool multiplies_values; /* floats by one another, and not only by constants */
+  double repeats;         /* how often its mean op runs in a call; infinite if that is open */
 } lockstep_survey_t;
 
 LOCKSTEP_API lockstep_survey_t *lockstep_survey_create(const lockstep_entry_t *entry);
