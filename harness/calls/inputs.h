@@ -148,8 +148,8 @@ bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep
 /* Halves the range in which each size that was grown could be the least that works. `works` says
  * how the draw went as it is. False once all are known, and the draw has them. */
 bool tighten_repairs(draw_t *draw, bool works);
-/* Of a repair that still stands and gave an argument room: by how many elements. Else 0. */
-int64_t growth_of(const draw_t *draw, int repair);
+/* Whether a repair still stands, and gave an argument more room than it was drawn with. */
+bool is_grown(const draw_t *draw, int repair);
 /* After a kernel has gone past an end: gives several times the room in that dimension to all
  * arguments but `anchor`, whose size may be the kernel's count. False if they have had that. */
 bool multiply_sizes(const wishes_t *wishes, size_t anchor, const lockstep_error_t *failure,

@@ -139,9 +139,9 @@ bool tighten_repairs(draw_t *draw, bool works) {
   return false;
 }
 
-int64_t growth_of(const draw_t *draw, int repair) {
+bool is_grown(const draw_t *draw, int repair) {
   const repair_t *grown = &draw->repairs[repair];
-  return grown->drawn && !is_superseded(draw, repair) ? grown->size - grown->drawn : 0;
+  return grown->drawn && !is_superseded(draw, repair) && grown->size > grown->drawn;
 }
 
 /* ---- GPU kernels ---- */

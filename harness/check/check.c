@@ -5,24 +5,31 @@
 
 /* ---- One trial ---- */
 
+static bool has_dimension_of(const arrays_t *inputs, int64_t size) {
+  LIST_EACH (input, *inputs)
+    for (int d = 0; d < (*input)->dl_tensor.ndim; d++)
+      if ((*input)->dl_tensor.shape[d] == size) return true;
+  return false;
+}
+
 /* Room for a halo or for pairs is also room for a wrong index, which only the author can tell. */
-static void note_growths(const draw_t *draw, report_t *report) {
-  enum { SMALLEST_TELLING = 5 }; /* below this size, one more may also be twice as many */
-  for (int i = 0; i < draw->repair_count; i++) {
-    const repair_t *repair = &draw->repairs[i];
-    int64_t growth = growth_of(draw, i);
-    if (!growth || repair->drawn < SMALLEST_TELLING) continue;
-    if (growth == 1)
+static void note_growths(const trial_t *trial, report_t *report) {
+  enum { SMALLEST_TELLING = 16 }; /* smaller sizes are neighbours or multiples by chance */
+  for (int i = 0; i < trial->draw.repair_count; i++) {
+    const repair_t *repair = &trial->draw.repairs[i];
+    if (!is_grown(&trial->draw, i) || repair->size < SMALLEST_TELLING) continue;
+    int64_t factor = repair->size / repair->drawn;
+    if (has_dimension_of(&trial->inputs, repair->size - 1))
       add_note(
           report,
-          "argument %zu got one more element in dimension %d, since the function goes that far "
-          "past its end; unless it is meant to be longer, that is an off-by-one, which --shape "
-          "will show",
+          "argument %zu got one more element than another in dimension %d, since the function "
+          "goes that far; unless it is meant to, that is an off-by-one, which --shape will show",
           repair->argument, repair->dim);
-    else if (growth % repair->drawn == 0 && repair->size / repair->drawn <= LARGEST_MULTIPLE)
+    else if (repair->size % repair->drawn == 0 && has_dimension_of(&trial->inputs, repair->drawn) &&
+             factor <= LARGEST_MULTIPLE)
       add_note(report,
                "argument %zu was made %d times as long in dimension %d, as the function needs",
-               repair->argument, (int)(repair->size / repair->drawn), repair->dim);
+               repair->argument, (int)factor, repair->dim);
   }
 }
 
@@ -33,7 +40,6 @@ static void note_redraws(const draw_t *draw, report_t *report) {
   if (draw->repair_count)
     add_note(report, "the function needs sizes that are related, so some were changed to fit; "
                      "--shape can give others");
-  note_growths(draw, report);
   if (draw->halvings)
     add_note(report, "some sizes were too large to launch, so smaller ones took their place");
   if (draw->fit == FIT_ROUND)
@@ -170,6 +176,7 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool po
   if (status == LOCKSTEP_UNSUPPORTED && excuses_refusal(trial, status, error, report))
     return LOCKSTEP_OK;
   note_redraws(&trial->draw, report);
+  if (!c->check.spec) note_growths(trial, report);
   if (status == LOCKSTEP_OK && !is_finding(report)) judge_trial(c, trial, report);
   if (status == LOCKSTEP_OK && !is_finding(report) && c->as_written.executable)
     status = judge_on_ref(c, &c->as_written, "tensor cores add in f32, which hides it", trial,

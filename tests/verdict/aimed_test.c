@@ -183,39 +183,40 @@ static void one_cut_among_many_roundings_is_found_and_named(void **state UNUSED)
   assert_int_equal(json_integer_value(json_object_get(op, "line")), 8);
 }
 
-/* Six residual layers in bf16, whose sums the kernel splits in two. Its second layer is scaled. */
-static const char *deep_network(bool is_split, const char *second_scale) {
+/* Six residual layers in bf16. The fused form adds before it rounds. */
+static const char *deep_network(bool is_fused, const char *second_scale) {
   const char *text = "!x = tensor<16x64xbf16> !wide = tensor<16x64xf32> !w = tensor<64x64xbf16>\n"
-                     "!hx = tensor<16x32xbf16> !hw = tensor<32x64xbf16>\n"
                      "func.func @f(%x0: !x, %w: !w) -> !x {\n"
                      "  %zeros = arith.constant dense<0.0> : !wide\n";
   for (int i = 0; i < 6; i++) {
-    const char *sum = format("%%x%d, %%w : !x, !w) outs(%%zeros", i);
-    for (int half = 0; is_split && half < 2; half++)
-      text = format("%1$s  %%x%2$d_%3$d = tensor.extract_slice %%x%2$d[0, %3$d] [16, 32] [1, 1] : !x to !hx"
-                    " %%w%2$d_%3$d = tensor.extract_slice %%w[%3$d, 0] [32, 64] [1, 1] : !w to !hw", text, i, 32 * half);
-    if (is_split) {
-      text = format("%1$s %%late%2$d = linalg.matmul ins(%%x%2$d_32, %%w%2$d_32 : !hx, !hw) outs(%%zeros : !wide) -> !wide", text, i);
-      sum = format("%%x%1$d_0, %%w%1$d_0 : !hx, !hw) outs(%%late%1$d", i);
-    }
-    text = format("%1$s  %%p%2$d = linalg.matmul ins(%4$s : !wide) -> !wide"
-                  " %%c%2$d = arith.constant dense<%5$s> : !wide %%s%2$d = arith.mulf %%p%2$d, %%c%2$d : !wide"
-                  " %%h%2$d = arith.truncf %%s%2$d : !wide to !x"
-                  " %%x%3$d = arith.addf %%h%2$d, %%x%2$d : !x\n",
-                  text, i, i + 1, sum, i == 1 ? second_scale : "0.3");
+    text = format(
+        "%1$s  %%p%2$d = linalg.matmul ins(%%x%2$d, %%w : !x, !w) outs(%%zeros : !wide) -> !wide"
+        " %%c%2$d = arith.constant dense<%3$s> : !wide %%s%2$d = arith.mulf %%p%2$d, %%c%2$d : "
+        "!wide",
+        text, i, i == 1 ? second_scale : "0.3");
+    if (is_fused)
+      text = format("%1$s %%w%2$d = arith.extf %%x%2$d : !x to !wide %%h%2$d = arith.addf %%s%2$d, "
+                    "%%w%2$d : !wide"
+                    " %%x%3$d = arith.truncf %%h%2$d : !wide to !x\n",
+                    text, i, i + 1);
+    else
+      text = format("%1$s %%h%2$d = arith.truncf %%s%2$d : !wide to !x"
+                    " %%x%3$d = arith.addf %%h%2$d, %%x%2$d : !x\n",
+                    text, i, i + 1);
   }
   return format("%s  return %%x6 : !x\n}", text);
 }
 
-/* Each layer is a line, from the fifth on. */
+/* Each layer is a line, from the fourth on. */
 static void a_rewritten_model_is_judged_stage_by_stage(void **state UNUSED) {
   const char *spec = deep_network(false, "0.3");
   assert_says(0, "stages also agree", "%s --backend ref", pair_of(deep_network(true, "0.3"), spec));
-  process_t check = run_lockstep("%s --backend ref --json", pair_of(deep_network(true, "0.302"), spec));
+  process_t check =
+      run_lockstep("%s --backend ref --json", pair_of(deep_network(true, "0.301"), spec));
   assert_exit(check, 1);
   assert_non_null(strstr(check.out, "one stage alone"));
   const json_t *op = json_object_get(json_of(check), "first_diverging_op");
-  assert_int_equal(json_integer_value(json_object_get(op, "line")), 6);
+  assert_int_equal(json_integer_value(json_object_get(op, "line")), 5);
 }
 
 int main(int argc, char **argv) {
@@ -232,7 +233,7 @@ int main(int argc, char **argv) {
                                       TEST(a_row_stride_is_tried_on_the_device),
                                       TEST(an_offset_in_32_bits_is_found),
                                       TEST(one_cut_among_many_roundings_is_found_and_named),
-TEST(a_rewritten_model_is_judged_stage_by_stage)};
+                                      TEST(a_rewritten_model_is_judged_stage_by_stage)};
   for (size_t i = 0; i < COUNT_OF(others); i++) LIST_PUSH(&tests, others[i]);
   return run_file_tests(argc, argv, &tests);
 }

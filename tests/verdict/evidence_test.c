@@ -74,7 +74,8 @@ static const char *strided_kernel(int stride, int offset, const char *end) {
 
 static void a_kernel_gets_whole_multiples_and_no_other_room(void **state UNUSED) {
   assert_says(0, "argument 0 was made 2 times as long", "%s", strided_kernel(2, 1, "%n"));
-  assert_says(0, "argument 0 was made 3 times as long", "%s --trials 2", strided_kernel(3, 0, "%n"));
+  assert_says(0, "argument 0 was made 3 times as long", "%s --trials 2",
+              strided_kernel(3, 0, "%n"));
   assert_says(1, "out-of-bounds", "%s", strided_kernel(2, 2, "%n"));
   assert_says(1, "out-of-bounds", "%s", strided_kernel(1, 1, "%n"));
   assert_says(1, "out-of-bounds", "%s", strided_kernel(1, 0, "%all"));
@@ -82,10 +83,10 @@ static void a_kernel_gets_whole_multiples_and_no_other_room(void **state UNUSED)
 
 static void room_for_one_more_element_is_named(void **state UNUSED) {
   const char *module = "!v = memref<?xf32>\nfunc.func @f(%a: !v, %b: !v, %y: !v) {\n"
-                "  %c0 = arith.constant 0 : index\n  %n = memref.dim %y, %c0 : !v\n"
-                "  affine.for %i = 0 to %n {\n    %q = affine.load %b[%i + 1] : !v\n"
-                "    %p = affine.load %a[%i] : !v\n    %s = arith.addf %p, %q : f32\n"
-                "    affine.store %s, %y[%i] : !v\n  }\n  return\n}";
+                       "  %c0 = arith.constant 0 : index\n  %n = memref.dim %y, %c0 : !v\n"
+                       "  affine.for %i = 0 to %n {\n    %q = affine.load %b[%i + 1] : !v\n"
+                       "    %p = affine.load %a[%i] : !v\n    %s = arith.addf %p, %q : f32\n"
+                       "    affine.store %s, %y[%i] : !v\n  }\n  return\n}";
   process_t check = run_lockstep("%s", check_of(module));
   assert_exit(check, 0);
   assert_non_null(strstr(check.out, "argument 1 got one more element"));
@@ -144,7 +145,8 @@ static void a_budget_that_runs_out_is_no_fault(void **state UNUSED) {
 
 RUN_TESTS(TEST(nothing_compared_is_inconclusive), TEST(a_constant_or_a_time_is_no_evidence),
           TEST(sizes_stay_modest_at_a_high_rank), TEST(related_sizes_are_found),
-          TEST(a_kernel_gets_whole_multiples_and_no_other_room), TEST(room_for_one_more_element_is_named),
-TEST(sizes_are_not_bent_to_suit_the_kernel), TEST(an_assertion_is_a_precondition),
+          TEST(a_kernel_gets_whole_multiples_and_no_other_room),
+          TEST(room_for_one_more_element_is_named), TEST(sizes_are_not_bent_to_suit_the_kernel),
+          TEST(an_assertion_is_a_precondition),
           TEST(a_block_as_long_as_the_data_gets_sizes_that_launch),
           TEST(a_budget_that_runs_out_is_no_fault))
