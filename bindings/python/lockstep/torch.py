@@ -74,6 +74,11 @@ class _Implementation:
         if count < 0 or any(parameter.kind != "memref" for parameter in destinations):
             raise ArgumentError(f"@{self.host.name} does not end in {len(outputs)} memrefs")
         self.formulas = [self._formulas(index) for index in range(len(self.host.results))]
+        self.dtypes = [_dtype_of(result) for result in self.host.results]
+        self.static_shapes = [
+            None if min(result.shape or (), default=0) < 0 else result.shape
+            for result in self.host.results
+        ]
 
     def _formulas(self, index: int) -> list[Any]:
         shape = self.host.results[index].shape
@@ -85,6 +90,8 @@ class _Implementation:
         ]
 
     def _result_shape(self, index: int, arguments: Sequence[Any]) -> Shape:
+        if (static := self.static_shapes[index]) is not None:
+            return static
         if None not in self.formulas[index]:
             return [sizes.evaluate(size, arguments, _FUNCTIONS) for size in self.formulas[index]]
         # The library can still compute it for numbers, and int() tells a trace that they matter.
@@ -118,7 +125,7 @@ class _Implementation:
         results = [
             torch.empty(
                 self._result_shape(index, [*inputs, *destinations]),
-                dtype=_dtype_of(result),
+                dtype=self.dtypes[index],
                 device="cpu" if result.kind == "scalar" else device,
             )
             for index, result in enumerate(self.host.results)
