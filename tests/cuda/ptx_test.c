@@ -184,6 +184,12 @@ static void two_layers_on_one_vector_share_a_launch(void **state UNUSED) {
   assert_says(0, "agree", "check '%s' --backend sim --trials 2", kernel_path("gated_layer"));
 }
 
+static void the_sizes_of_a_reshape_stay_on_the_host(void **state UNUSED) {
+  const char *path = kernel_path("dynamic_reshape");
+  assert_says(0, ": 1 launch", "plan '%s' --backend cuda --shape 10", path);
+  assert_says(0, "agree", "check '%s' --backend sim --shape 10 --trials 1", path);
+}
+
 static void a_plan_tells_costs_and_obstacles(void **state UNUSED) {
   process_t plan = run_lockstep("plan '%s' --backend cuda --json", kernel_path("long_product"));
   const json_t *launch = json_array_get(json_object_get(json_of(plan), "launches"), 0);
@@ -194,7 +200,8 @@ static void a_plan_tells_costs_and_obstacles(void **state UNUSED) {
               kernel_path("decoder"));
 }
 
-RUN_TESTS(TEST(two_layers_on_one_vector_share_a_launch), TEST(a_plan_tells_costs_and_obstacles),
+RUN_TESTS(TEST(the_sizes_of_a_reshape_stay_on_the_host),
+          TEST(two_layers_on_one_vector_share_a_launch), TEST(a_plan_tells_costs_and_obstacles),
           TEST(a_decoder_block_takes_12_launches), TEST(atomics_keep_their_ordering_and_scope),
           TEST(only_the_modules_own_indices_and_divisors_are_checked), TEST(blocks_have_a_bound),
           TEST(kernels_keep_distinct_names), TEST(shared_memory_counts_its_padding),

@@ -1,6 +1,7 @@
 /* From a module on memrefs to host code and sm_90 kernels. None of it needs a driver. place.c takes
  * these steps in order:
  *
+ *   shapes.c      the sizes of reshapes stay on the host
  *   schedule/     one nest becomes a kernel as the user's schedule says
  *   raise.c       loops whose iterations are independent become linalg.generic ops
  *   simplify/     views, fills, paddings and concatenations get out of the way
@@ -56,6 +57,9 @@ bool libdevice_find(text_t *path); /* false if it is nowhere */
 /* guards.c */
 void guards_mark(MlirOperation module);
 void guards_insert(MlirOperation module, const lockstep_host_t *host);
+
+/* shapes.c */
+lockstep_status_t keep_shapes_on_host(MlirOperation module, lockstep_error_t *error);
 
 /* binary.c */
 lockstep_status_t adapt_foreign_launches(MlirOperation module, lockstep_error_t *error);

@@ -145,6 +145,7 @@ static lockstep_status_t make_kernels(MlirOperation module, const lockstep_sourc
                                       lockstep_error_t *error) {
   if (contains_op(module, "cf.br cf.cond_br cf.switch"))
     TRY(run_passes(module, "lift-cf-to-scf", error));
+  TRY(keep_shapes_on_host(module, error));
   if (contains_op(module, "scf.forall"))
     TRY(run_passes(module, "scf-forall-to-parallel,lower-affine", error));
   TRY(run_passes(module,
