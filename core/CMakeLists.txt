@@ -6,7 +6,7 @@ target_include_directories(lockstep PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOU
 target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}"
                                             LOCKSTEP_LLVM_LIB="${LOCKSTEP_LLVM_DIR}/lib"
                                             LOCKSTEP_LLVM_VERSION="${LOCKSTEP_LLVM_VERSION}")
-target_link_libraries(lockstep PRIVATE lockstep_ir lockstep_ptx Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(lockstep PRIVATE lockstep_ir lockstep_ptx lockstep_tile Threads::Threads ${CMAKE_DL_LIBS})
 # Its worker threads outlive every handle.
 target_link_options(lockstep PRIVATE LINKER:-z,nodelete)
 lockstep_export_only_api(lockstep)

@@ -2,6 +2,7 @@
  * changed in place there, without which a loop that fills one would take quadratic time. */
 #include "interp/dialects/dialects.h"
 #include "ir/passes.h"
+#include "ir/tile.h"
 
 typedef struct {
   code_t *code;
@@ -248,6 +249,7 @@ lockstep_status_t code_load(code_t *code, const lockstep_source_t *source,
   *code = (code_t){.module = mlirOperationClone(source->module),
                    .vscale = source->options->vscale,
                    .fuses_fma = source->options->fuse_fma};
+  drop_tile_watch(code->module);
   loader_t loader = {.code = code, .error = error};
   lockstep_status_t status = load_module(&loader);
   map_free(&loader.types);

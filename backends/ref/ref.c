@@ -1,6 +1,7 @@
 /* The CPU reference: IEEE arithmetic in program order, with the same bits at every level. */
 #include "ref/ref.h"
 
+#include "ir/tile.h"
 #include "jit/program.h"
 #include "lower/lower.h"
 #include "modelled/modelled.h"
@@ -8,6 +9,8 @@
 
 static lockstep_status_t lower(const lockstep_source_t *source, MlirOperation *out_module,
                                lockstep_error_t *error) {
+  if (op_has_attr(source->module, TILE_MODULE_ATTR))
+    return lower_tile_blocks(source, out_module, error);
   TRY(bufferize_source(source, out_module, error));
   /* The module's own accesses are checked. Those of the loops made from linalg need not be. */
   FOR_EACH_OP (op, op_body(*out_module))

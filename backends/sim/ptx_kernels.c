@@ -46,6 +46,9 @@ static lockstep_status_t write_text(const loader_t *loader, MlirOperation holder
   if (op_is(holder, "gpu.module"))
     return loader->plugin->write_ptx(loader->source, holder, text_write, text, error);
   MlirStringRef image = find_image(holder);
+  if (image_is_tile_ir(image))
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, holder,
+                   "only a GPU can run what tileiras compiles");
   if (!image.length || !image_is_ptx(image))
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, holder,
                    "this gpu.binary holds no PTX, and only a GPU can run anything else; make it "

@@ -1,10 +1,12 @@
 #include "api/objects.h"
 
 #include "api/source.h"
+#include "ir/tile.h"
 #include "jit/program.h"
 #include "lower/llvm_entries.h"
 
 #include <lockstep/derive.h>
+#include <lockstep/tile.h>
 #include <lockstep/tracking.h>
 
 static bool is_defined_function(MlirOperation op) {
@@ -203,6 +205,10 @@ lockstep_status_t lockstep_module_find_entry(lockstep_module_t *module, const ch
   REQUIRE(out_entry);
   *out_entry = NULL;
   REQUIRE(module);
+  if (module->tile)
+    return lockstep_module_find_tile_entry(
+        module, &(lockstep_tile_entry_t){sizeof(lockstep_tile_entry_t), .name = name}, out_entry,
+        error);
   MlirOperation function = NO_OP;
   TRY(choose_function(module->op, name, &function, error));
   LIST_EACH (known, module->entries)
@@ -282,7 +288,8 @@ const lockstep_param_t *lockstep_entry_result(const lockstep_entry_t *entry, siz
 
 bool lockstep_entry_launches_kernels(const lockstep_entry_t *entry) {
   if (!entry) return false;
-  return contains_op(entry->source, "gpu.launch gpu.launch_func");
+  return op_has_attr(entry->source, TILE_MODULE_ATTR) ||
+         contains_op(entry->source, "gpu.launch gpu.launch_func");
 }
 
 static bool has_narrow_sum(MlirOperation op) {

@@ -1,10 +1,11 @@
 #include "api/objects.h"
 
 #include "api/cuda_source.h"
+#include "api/launcher.h"
 #include "api/mosaic.h"
-#include "api/ptx_launcher.h"
 #include "api/source.h"
 #include "frontends/ptx/ptx.h"
+#include "frontends/tile/bytecode/program.h"
 #include "ir/rewrite.h"
 #include "tracking/instrument.h"
 
@@ -147,6 +148,19 @@ static lockstep_status_t create_from_cuda(lockstep_context_t *context, const cha
   return status;
 }
 
+/* Its kernels become MLIR once an entry says what they get. */
+static lockstep_status_t create_from_tile(lockstep_context_t *context, const char *source,
+                                          size_t size, const char *name,
+                                          lockstep_module_t **out_module, lockstep_error_t *error) {
+  tile_program_t *program = NULL;
+  TRY(tile_program_read(source, size, name, context->quota.nesting, &program, error));
+  MlirLocation location = mlirLocationFileLineColGet(context->mlir, string_ref(name), 1, 1);
+  *out_module = module_wrap(context, mlirModuleGetOperation(mlirModuleCreateEmpty(location)), name);
+  (*out_module)->tile = program;
+  text_append(&(*out_module)->tile_bytecode, source, size);
+  return LOCKSTEP_OK;
+}
+
 lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void *source,
                                          size_t size, const char *name,
                                          lockstep_module_t **out_module, lockstep_error_t *error) {
@@ -156,6 +170,8 @@ lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void
   REQUIRE(source || !size);
   if (!name) name = "<memory>";
   if (size > (size_t)context->quota.file_bytes) return refuse_size(context, name, error);
+  if (is_tile_bytecode(source, size) || ends_with(name, ".tileirbc"))
+    return create_from_tile(context, source, size, name, out_module, error);
   if ((size && ptx_is_ptx(source, size)) || ends_with(name, ".ptx"))
     return create_from_ptx(context, source, size, name, out_module, error);
   if (ends_with(name, ".cu"))
@@ -235,6 +251,8 @@ void lockstep_module_destroy(lockstep_module_t *module) {
   lockstep_module_destroy(module->origin);
   lockstep_context_destroy(module->context);
   ptx_module_destroy(module->ptx);
+  tile_program_destroy(module->tile);
+  text_free(&module->tile_bytecode);
   free(module->name);
   text_free(&module->text);
   free(module);

@@ -18,6 +18,8 @@ struct lockstep_module {
   char *name;
   text_t text;               /* empty for bytecode */
   struct ptx_module *ptx;    /* NULL unless the text is PTX */
+  struct tile_program *tile; /* NULL unless it came as Tile IR */
+  text_t tile_bytecode;
   lockstep_module_t *origin; /* of a derived module: the one that has the text */
 };
 /* Takes `op`. */

@@ -1,5 +1,5 @@
 /* Expressions over the names of sizes, as host code. */
-#include "api/ptx_launcher.h"
+#include "api/launcher.h"
 
 #include <ctype.h>
 

@@ -141,6 +141,7 @@ static void *find_address(const jit_imports_t *imports, const char *name) {
     return (void *)imports->context->parts->tracked_apply;
   void *address = in_table(runtime_symbols, name);
   if (!address) address = in_table(mgpu_symbols, name);
+  if (!address) address = in_table(tile_symbols, name);
   if (!address) address = in_table(imports->functions, name);
   if (!address) address = in_table(imports->weights, name);
   if (!address) address = find_user_symbol(imports->context, name);

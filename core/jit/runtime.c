@@ -1,7 +1,9 @@
 #include "jit/runtime.h"
 
 #include "context/context.h"
+#include "frontends/tile/watch/watch.h"
 #include "ir/gpu.h"
+#include "jit/messages.h"
 #include "jit/pool.h"
 #include "jit/program.h"
 #include "lower/runtime_names.h"
@@ -60,16 +62,8 @@ static void pulse_from_loop(int64_t is_counted) { runtime_pulse(is_counted); }
 
 static void failed_check(int64_t kind, int64_t line, const char *message, int64_t a, int64_t b) {
   char text[sizeof((lockstep_error_t *)NULL)->message];
-  size_t size = 0;
-  for (; *message && size + 24 < sizeof text; message++) {
-    if (starts_with(message, "{a}") || starts_with(message, "{b}")) {
-      size += (size_t)snprintf(text + size, 24, "%" PRId64, message[1] == 'a' ? a : b);
-      message += 2;
-    } else {
-      text[size++] = *message;
-    }
-  }
-  runtime_fault((lockstep_fault_kind_t)kind, (int)line, "%.*s", (int)size, text);
+  fill_check_message(text, sizeof text, message, a, b);
+  runtime_fault((lockstep_fault_kind_t)kind, (int)line, "%s", text);
 }
 
 static void run_protected(call_t *call, int64_t task, void (*body)(void *), void *argument) {
@@ -110,6 +104,7 @@ void call_end(call_t *call) {
     free(block->written);
   }
   LIST_FREE(&call->blocks);
+  tile_watch_destroy(call->tile_watch);
   pthread_mutex_destroy(&call->lock);
 }
 

@@ -49,6 +49,7 @@ typedef struct {
   atomic_int_fast64_t ties;        /* these three are a tracked module's; see tracking.h */
   atomic_bool may_jump;
   lockstep_run_t tracked_run;
+  struct tile_watch *tile_watch; /* NULL unless a launch of Tile IR is being watched */
 } call_t;
 
 void call_begin(call_t *call);
@@ -58,7 +59,7 @@ void call_end(call_t *call); /* frees the blocks that are left */
 block_t *call_find_block(call_t *call, const void *address);
 void call_forget_block(call_t *call, block_t *block);
 
-extern const jit_symbol_t runtime_symbols[], mgpu_symbols[];
+extern const jit_symbol_t runtime_symbols[], mgpu_symbols[], tile_symbols[];
 
 /* ---- Only under call_run ---- */
 

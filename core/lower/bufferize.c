@@ -3,6 +3,7 @@
  * used. */
 #include "lower/guards.h"
 
+#include "ir/tile.h"
 #include "nest/nest.h"
 
 #include <mlir-c/Dialect/Func.h>
@@ -153,6 +154,7 @@ static bool is_unbufferizable(MlirOperation op) {
 lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *options,
                             lockstep_error_t *error) {
   bool tuned = options->opt_level > 0;
+  if (!options->find_faults) drop_tile_watch(module);
   TRY(fix_vscale(module, options->vscale, error));
   TRY(normalize(module, error));
   MlirOperation leftover = find_op(module, is_unbufferizable);

@@ -7,16 +7,6 @@
 
 #include <mlir-c/Dialect/Linalg.h>
 
-void build_check(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, const char *message,
-                 MlirValue a, MlirValue b_value) {
-  if (is_constant(ok, 1)) return;
-  MlirOperation call =
-      build_call(b, CHECK_FUNCTION,
-                 VALUES(ok, a.ptr ? a : ix(b, 0), b_value.ptr ? b_value : ix(b, 0)), NO_TYPES);
-  op_set_attr(call, "msg", string_attr(b, message));
-  op_set_attr(call, "kind", int_attr(b, 32, kind));
-}
-
 static void check_dimension(builder_t *b, MlirOperation op, int operand, int dim,
                             const MlirValue *extents, const MlirValue *last, MlirValue empty) {
   MlirAffineExpr expr = mlirAffineMapGetResult(operand_map(op, operand), dim);

@@ -88,11 +88,10 @@ void check_views(MlirOperation module);
 void check_op(MlirOperation op); /* if it is an access or a division */
 void check_accesses(MlirOperation root);
 void check_divisions(MlirOperation root);
-/* With LOCKSTEP_FAULT_NONE, the failure is the caller's mistake. The message may hold {a} and {b}.
- */
-void build_check(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, const char *message,
-                 MlirValue a, MlirValue b_value);
 void lower_checks(MlirOperation module);
+
+/* tile_calls.c: gives each call of toolkit/ir/tile.h its text and its place. */
+void lower_tile_calls(MlirOperation module);
 
 /* collectives.c */
 lockstep_status_t expand_reductions(MlirOperation module, lockstep_error_t *error);

@@ -27,6 +27,9 @@ enum { NO_RESULT = -1 };
 #define RUNTIME_TENSOR_MAP                                                                         \
   "lockstep.tensor_map" /* (a lockstep_tensor_map_t, line, its data) -> a lasting copy */
 
+/* Before the name of a call of toolkit/ir/tile.h: (its text, file, line, column, its operands). */
+#define RUNTIME_TILE_PREFIX "lockstep.run."
+
 /* What a program prints. A site is its index << 32 | its line, and a dtype is a DLDataType's bytes.
  * These take (site, dtype, an i64 or an f64, or the four fields of a tracked number). */
 #define RUNTIME_OBSERVE_INTEGER "lockstep.observe.integer"

@@ -12,6 +12,7 @@ void erase_memory_spaces(MlirOperation module) {
 
 lockstep_status_t lower_to_llvm(MlirOperation module, lockstep_error_t *error) {
   lower_checks(module);
+  lower_tile_calls(module);
   if (contains_op(module, "vector.scan"))
     TRY(run_transform(module, scripts_mlir, "unfold_vector_arithmetic", error));
   /* Most modules need few of these, and starting a pass costs more than looking for its ops. */

@@ -3,9 +3,10 @@
 #include "calls/printed.h"
 #include "support/text.h"
 
+#include <lockstep/tile.h>
 #include <sys/stat.h>
 
-/* PTX names the files that it was compiled from, which may still be there. */
+/* PTX and Tile IR name the files that they were compiled from, which may still be there. */
 static char *line_of_file(const char *file, int line) {
   enum { MOST_BYTES = 16 << 20 };
   struct stat status;
@@ -25,7 +26,8 @@ char *source_line(const lockstep_entry_t *entry, const char *file, int line) {
   if (!entry) return line_of_file(file, line);
   size_t size = 0;
   const char *start = lockstep_module_line(lockstep_entry_module(entry), file, line, &size);
-  if (!start && lockstep_module_is_ptx(lockstep_entry_module(entry)))
+  const lockstep_module_t *module = lockstep_entry_module(entry);
+  if (!start && (lockstep_module_is_ptx(module) || lockstep_module_is_tile(module)))
     return line_of_file(file, line);
   while (size && strchr(" \t", *start)) start++, size--;
   text_t text = {0};

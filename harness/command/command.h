@@ -50,7 +50,7 @@ typedef struct {
   shard_t shard;
   double timeout, budget; /* in seconds; 0 is none */
   double atol, rtol;      /* negative unless they were given */
-  bool json, exact, special_values, in_place, poison_unread, split, no_check;
+  bool json, exact, special_values, in_place, poison_unread, split, no_check, tileiras;
   bool has_geometry, as_runner; /* the latter: one of mlir-runner's flags was used */
 } options_t;
 

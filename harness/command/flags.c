@@ -110,10 +110,12 @@ const flag_t flags[] = {
      "take each part between '// -----' lines by itself"},
 
     {"grid", "XxYxZ", READERS, AT(TRIPLE, geometry.grid),
-     "launch PTX, or with --block a gpu.func that has no host code; 4x2 and 4,2 are the same; for "
-     "PTX also 'ceildiv(N,16),M'"},
+     "launch PTX or Tile IR, or with --block a gpu.func that has no host code; 4x2 and 4,2 are the "
+     "same; for the first two also 'ceildiv(N,16),M'"},
+    {"tileiras", NULL, 1 << CHECK | 1 << RUN | 1 << BENCH, AT(SWITCH, tileiras),
+     "for Tile IR on cuda: run what NVIDIA's compiler makes of it"},
     {"params", "LIST", 1 << CHECK | 1 << BENCH | 1 << PROFILE, AT(STRING, parameters),
-     "for PTX --against a spec: what each parameter gets, as in arg0,out0,N,null"},
+     "for PTX or Tile IR --against a spec: what each parameter gets, as in arg0,out0,N,null"},
     {"cuda-flags", "FLAGS", READERS, AT(STRING, cuda_flags),
      "for the compiler of a .cu file, as in '-DTILE=32 -Iinclude'"},
     {"block", "XxYxZ", READERS, AT(TRIPLE, geometry.block), "the threads of each block"},

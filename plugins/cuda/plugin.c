@@ -1,6 +1,7 @@
 /* The `cuda` backend's table: it joins the code generator, the core's host JIT and the driver. */
 #include "codegen/codegen.h"
 #include "driver/driver.h"
+#include "ir/tile.h"
 
 static const lockstep_host_t *_Atomic host; /* each context sets it, from any thread */
 
@@ -19,9 +20,21 @@ typedef struct {
 
 /* ---- Without a device ---- */
 
+/* Tile blocks become a kernel first, since the passes would fold the loops that stand for them. */
+static lockstep_status_t bufferize(const lockstep_source_t *source, MlirOperation *out_module,
+                                   lockstep_error_t *error) {
+  if (!find_tile_grid(source->module).ptr) return host->bufferize(source, out_module, error);
+  lockstep_source_t mapped = *source;
+  mapped.module = mlirOperationClone(source->module);
+  generate_tile_blocks(mapped.module);
+  lockstep_status_t status = host->bufferize(&mapped, out_module, error);
+  mlirOperationDestroy(mapped.module);
+  return status;
+}
+
 static lockstep_status_t lower_for(const target_t *target, const lockstep_source_t *source,
                                    MlirOperation *out_module, lockstep_error_t *error) {
-  TRY(host->bufferize(source, out_module, error));
+  TRY(bufferize(source, out_module, error));
   lockstep_status_t status = generate_kernels(*out_module, source, target, host, error);
   if (status != LOCKSTEP_OK) mlirOperationDestroy(*out_module);
   return status;
@@ -93,6 +106,28 @@ static lockstep_status_t emit(const lockstep_source_t *source, const char *forma
 
 static bool is_hopper(const gpu_t *gpu) { return gpu->major == 9 && gpu->minor == 0; }
 
+static lockstep_status_t recall_or_compile_tile_ir(const gpu_t *gpu, MlirOperation binary,
+                                                   text_t *cubin, lockstep_error_t *error) {
+  text_t program = {0}, architecture = {0}, settings = {0}, bytecode = {0};
+  lockstep_status_t status = tileiras_find(&program, error);
+  if (status == LOCKSTEP_OK) {
+    text_printf(&architecture, "sm_%d%d", gpu->major, gpu->minor);
+    text_printf(&settings, "a cubin for %s ", architecture.data);
+    text_append_file_stamp(&settings, program.data);
+    lockstep_key_t key = host->cache_key(binary, settings.data);
+    if (!host->cache_load(key, text_write, cubin)) {
+      text_append(&bytecode, find_image(binary).data, find_image(binary).length);
+      status = tileiras_compile(program.data, architecture.data, &bytecode, cubin, error);
+      if (status == LOCKSTEP_OK) host->cache_store(key, cubin->data, cubin->size);
+    }
+  }
+  text_free(&program);
+  text_free(&architecture);
+  text_free(&settings);
+  text_free(&bytecode);
+  return status;
+}
+
 /* The driver keeps the machine code in a cache of its own. Its linker would hand it out, but makes
  * it relocatable, which costs registers, drops setmaxnreg and serialises wgmma. */
 static lockstep_status_t load_module(compiled_t *compiled, const lockstep_source_t *source,
@@ -102,7 +137,9 @@ static lockstep_status_t load_module(compiled_t *compiled, const lockstep_source
                      .may_start_early =
                          op_is(holder, "gpu.module") && kernels_await_earlier(holder)};
   lockstep_status_t status = LOCKSTEP_OK;
-  if (op_is(holder, "gpu.binary"))
+  if (op_is(holder, "gpu.binary") && image_is_tile_ir(find_image(holder)))
+    status = recall_or_compile_tile_ir(compiled->gpu, holder, &image, error);
+  else if (op_is(holder, "gpu.binary"))
     text_append(&image, find_image(holder).data, find_image(holder).length);
   else
     status = recall_or_generate_ptx(source, holder, false, &image, error);

@@ -19,6 +19,16 @@ static bool calls(MlirOperation op, const char *callee) {
 
 bool op_is_check(MlirOperation op) { return op_is(op, "cf.assert") || calls(op, CHECK_FUNCTION); }
 
+void build_check(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, const char *message,
+                 MlirValue a, MlirValue b_value) {
+  if (is_constant(ok, 1)) return;
+  MlirOperation call =
+      build_call(b, CHECK_FUNCTION,
+                 VALUES(ok, a.ptr ? a : ix(b, 0), b_value.ptr ? b_value : ix(b, 0)), NO_TYPES);
+  op_set_attr(call, "msg", string_attr(b, message));
+  op_set_attr(call, "kind", int_attr(b, 32, kind));
+}
+
 bool op_is_terminator(MlirOperation op) {
   return mlirBlockGetTerminator(mlirOperationGetBlock(op)).ptr == op.ptr;
 }

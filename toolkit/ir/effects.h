@@ -3,7 +3,9 @@
 #ifndef LOCKSTEP_IR_EFFECTS_H
 #define LOCKSTEP_IR_EFFECTS_H
 
-#include "ir/query.h"
+#include "ir/build.h"
+
+#include <lockstep/lockstep.h>
 
 /* On the entry function, whose memref arguments are taken to be distinct memory. */
 #define DISTINCT_ARGUMENTS_ATTR "lockstep.distinct_arguments"
@@ -15,6 +17,10 @@
 bool op_is_view(MlirOperation op); /* its first result shows the memory of its first operand */
 bool op_reads_only_metadata(MlirOperation op);
 bool op_is_check(MlirOperation op); /* a run-time check or an assertion */
+/* With LOCKSTEP_FAULT_NONE, the failure is the caller's mistake. The message may hold {a} and {b}.
+ */
+void build_check(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, const char *message,
+                 MlirValue a, MlirValue b_value);
 /* It has no regions, touches no memory and does not branch. It may still divide by zero. */
 bool op_is_pure(MlirOperation op);
 bool op_may_divide_by_zero(MlirOperation op);

@@ -115,6 +115,10 @@ MlirStringRef find_image(MlirOperation binary) {
 /* A cubin and a fatbin each have a NUL within their first bytes. */
 bool image_is_ptx(MlirStringRef image) { return image.length && strstr(image.data, ".version"); }
 
+bool image_is_tile_ir(MlirStringRef image) {
+  return image.length && same_string(image.data, "\x7FTileIR");
+}
+
 bool has_lowered_kernels(MlirOperation kernels) {
   FOR_EACH_OP (op, op_body(kernels))
     if (op_is(op, "llvm.func") && op_has_attr(op, "gpu.kernel")) return true;

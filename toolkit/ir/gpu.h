@@ -21,7 +21,7 @@ static inline bool is_helper_launch(const lockstep_launch_t *launch) {
   return is_one_of(launch->strategy, "pack split-k-finish reduction-finish");
 }
 static inline bool has_extents(const lockstep_launch_t *launch) {
-  return !is_one_of(launch->strategy, "serial one-block hand-written prebuilt");
+  return !is_one_of(launch->strategy, "serial one-block hand-written prebuilt tile-blocks");
 }
 /* Whether a kernel of this strategy may stand for a copy. */
 static inline bool copies_whole_buffers(const char *strategy) {
@@ -54,6 +54,7 @@ MlirOperation find_kernel(MlirOperation module, MlirOperation launch);
 /* A gpu.binary's PTX or cubin, with a NUL after it; empty if it has none for NVIDIA's GPUs. */
 MlirStringRef find_image(MlirOperation binary);
 bool image_is_ptx(MlirStringRef image);
+bool image_is_tile_ir(MlirStringRef image);
 /* Whether the user's own passes have taken a gpu.module's kernels to the llvm dialect. */
 bool has_lowered_kernels(MlirOperation kernels);
 

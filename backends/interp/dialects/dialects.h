@@ -110,6 +110,8 @@ join_t interp_tosa_extreme(const step_t *s, bool is_maximum);
 
 /* printing.c */
 bool interp_has_external(const char *name);
+bool interp_is_tile_call(const char *name);
+bool interp_call_tile(const step_t *s, const char *name); /* false if it is no such call */
 void interp_call_external(const step_t *s, const char *name, int first_argument);
 void interp_vector_print(const step_t *s);
 

@@ -151,13 +151,15 @@ static void observe_number(const step_t *s) {
 #define NUMBER_OBSERVERS RUNTIME_OBSERVE_INTEGER " " RUNTIME_OBSERVE_FLOAT
 
 bool interp_has_external(const char *name) {
-  return *punctuation(name) || starts_with(name, OBSERVE_BUFFER_PREFIX) ||
+  return *punctuation(name) || interp_is_tile_call(name) ||
+         starts_with(name, OBSERVE_BUFFER_PREFIX) ||
          is_one_of(name, NUMBER_PRINTERS " " MEMREF_PRINTERS " " NUMBER_OBSERVERS " rtclock");
 }
 
 void interp_call_external(const step_t *s, const char *name, int first_argument) {
   bool takes_array = operands_of(s) && operand_array(s, 0);
   if (first_argument) step_fail(s, LOCKSTEP_UNSUPPORTED, "interp calls '%s' only directly", name);
+  if (interp_call_tile(s, name)) return;
   if (starts_with(name, OBSERVE_BUFFER_PREFIX) && takes_array && operands_of(s) == 3)
     observe_array(s);
   else if (is_one_of(name, NUMBER_OBSERVERS) && operands_of(s) == 3)

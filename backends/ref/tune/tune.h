@@ -13,6 +13,8 @@
 
 #include "nest/body.h"
 
+#include <lockstep/plugin.h>
+
 /* Replaces the linalg.generic ops of the host code, where it can. */
 void tune_module(MlirOperation module);
 
@@ -24,6 +26,10 @@ void emit_exact_reduction(builder_t *b, const nest_t *nest);
 void emit_pointwise(builder_t *b, const nest_t *nest);
 /* Emits the first nest, with as many of the next as gain from it. Returns how many that is. */
 size_t emit_pipeline(nest_t *nests, size_t available);
+
+/* tile_blocks.c: all of the lowering, for a module that was made from CUDA Tile IR. */
+lockstep_status_t lower_tile_blocks(const lockstep_source_t *source, MlirOperation *out_module,
+                                    lockstep_error_t *error);
 
 /* ---- tasks.c: a loop whose iterations are spread over threads ---- */
 

@@ -135,8 +135,8 @@ typedef struct {
 LOCKSTEP_API lockstep_pulse_t lockstep_context_swap_pulse(lockstep_context_t *context,
                                                           lockstep_pulse_t pulse);
 
-/* Parses and verifies `size` bytes of MLIR text or bytecode, or PTX, which are borrowed for this
- * call only. `name` (may be NULL) stands for the file in messages. */
+/* Parses and verifies `size` bytes of MLIR text or bytecode, PTX or Tile IR (see tile.h), which are
+ * borrowed for this call only. `name` (may be NULL) stands for the file in messages. */
 LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_module_create(lockstep_context_t *context, const void *source, size_t size,
                        const char *name, lockstep_module_t **out_module, lockstep_error_t *error);

@@ -3,11 +3,13 @@
 #include "command/worker/worker.h"
 
 #include <errno.h>
+#include <lockstep/tile.h>
 
 static lockstep_status_t choose_backend(job_t *job, lockstep_error_t *error) {
   const options_t *options = job->options;
   const char *name = options->subcommand->verb == BISECT ? "ref" : options->backend;
   if (options->subcommand->verb == PROFILE) name = "sim";
+  if (!name && options->tileiras) name = "cuda";
   if (name) return lockstep_backend_find(job->context, name, &job->backend, error);
   if (lockstep_backend_find(job->context, "cuda", &job->backend, error) == LOCKSTEP_OK &&
       lockstep_backend_open(job->backend, NULL, error) == LOCKSTEP_OK)
@@ -49,6 +51,10 @@ lockstep_status_t find_job_entry(const job_t *job, lockstep_module_t *module, co
              : lockstep_module_find_entry(module, name, out, error);
 }
 
+static bool is_bare_kernel(const lockstep_module_t *module) {
+  return lockstep_module_is_ptx(module) || lockstep_module_is_tile(module);
+}
+
 /* It need not have the same name. */
 static lockstep_status_t load_spec(job_t *job, lockstep_error_t *error) {
   lockstep_module_t *spec = NULL;
@@ -57,7 +63,7 @@ static lockstep_status_t load_spec(job_t *job, lockstep_error_t *error) {
   if (name && lockstep_module_find_entry(spec, name, &job->spec, error) == LOCKSTEP_OK)
     return LOCKSTEP_OK;
   lockstep_status_t status = lockstep_module_find_entry(spec, NULL, &job->spec, error);
-  if (status != LOCKSTEP_NOT_FOUND || lockstep_module_is_ptx(job->module)) return status;
+  if (status != LOCKSTEP_NOT_FOUND || is_bare_kernel(job->module)) return status;
   return find_job_entry(job, spec, NULL, &job->spec, error);
 }
 
@@ -159,12 +165,14 @@ static lockstep_status_t load_modules(job_t *job, lockstep_error_t *error) {
   const options_t *options = job->options;
   lockstep_module_t *script = NULL;
   TRY(load(job, board->file, board->part, &job->module, error));
-  if (lockstep_module_is_ptx(job->module)) {
+  if (options->tileiras && !lockstep_module_is_tile(job->module))
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "--tileiras is only for Tile IR");
+  if (is_bare_kernel(job->module)) {
     if (options->against) TRY(load_spec(job, error));
-    return find_ptx_entry(job, error);
+    return find_kernel_entry(job, error);
   }
   if (options->grid_expressions || options->parameters)
-    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s is only for PTX",
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s is only for PTX and Tile IR",
                 options->parameters ? "--params" : "a --grid that is not XxYxZ");
   if (options->transform) TRY(load(job, options->transform, WHOLE_FILE, &script, error));
   job->lowering = (lockstep_lowering_t){sizeof job->lowering, script, options->pipeline};

@@ -68,8 +68,8 @@ void append_extension_flags(text_t *command, const options_t *options);
 lockstep_status_t read_inputs(const words_t *words, const lockstep_entry_t *entry, arrays_t *given,
                               lockstep_error_t *error);
 
-/* ptx.c. Sets the job's entry; its spec, if it has one, comes first. */
-lockstep_status_t find_ptx_entry(job_t *job, lockstep_error_t *error);
+/* kernels.c. Sets the job's entry; its spec, if it has one, comes first. */
+lockstep_status_t find_kernel_entry(job_t *job, lockstep_error_t *error);
 
 /* main.c */
 extern board_t *board;

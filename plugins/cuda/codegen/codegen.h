@@ -60,6 +60,8 @@ void guards_insert(MlirOperation module, const lockstep_host_t *host);
 
 /* shapes.c */
 lockstep_status_t keep_shapes_on_host(MlirOperation module, lockstep_error_t *error);
+/* tile_blocks.c: comes before the host's `bufferize`. */
+void generate_tile_blocks(MlirOperation module);
 
 /* binary.c */
 lockstep_status_t adapt_foreign_launches(MlirOperation module, lockstep_error_t *error);

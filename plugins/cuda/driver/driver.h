@@ -80,4 +80,9 @@ lockstep_status_t gpu_launch(gpu_t *gpu, const gpu_kernel_t *kernel,
                              const lockstep_launch_t *launch, void **parameters, void *stream,
                              lockstep_error_t *error);
 
+/* tileiras.c */
+lockstep_status_t tileiras_find(text_t *path, lockstep_error_t *error);
+lockstep_status_t tileiras_compile(const char *program, const char *architecture,
+                                   const text_t *bytecode, text_t *cubin, lockstep_error_t *error);
+
 #endif
