@@ -107,6 +107,50 @@ static void an_interrupt_leaves_no_worker(void **state UNUSED) {
   assert_contains(run.err, "interrupted");
 }
 
-RUN_TESTS(TEST(each_limit_is_named_and_can_be_raised), TEST(the_library_returns_them_as_errors),
+/* Enough for core/jit/long_functions.c to inline the entry, and to cut its block. */
+static void a_function_takes_a_hundred_buffers(void **state UNUSED) {
+  enum { COUNT = 100 };
+  const char *parameters = "", *body = "", *values = "", *types = "";
+  DLTensor arguments[COUNT], results[COUNT];
+  for (int i = 0; i < COUNT; i++) {
+    const char *comma = i ? ", " : "";
+    parameters = format("%s%s%%a%d: tensor<2xf32>", parameters, comma, i);
+    body = format("%s%%r%d = arith.addf %%a%d, %%a%d : tensor<2xf32>\n", body, i, i, COUNT - 1);
+    values = format("%s%s%%r%d", values, comma, i);
+    types = format("%s%stensor<2xf32>", types, comma);
+    arguments[i] = ARRAY(F32, "2", i, -i);
+  }
+  const char *source = format("func.func @f(%s) -> (%s) {\n%sreturn %s : %s\n}", parameters, types,
+                              body, values, types);
+  assert_ok(call(compile(source), arguments, COUNT, results, COUNT));
+  for (int i = 0; i < COUNT; i++) assert_values(results[i], "2", i + COUNT - 1, -(i + COUNT - 1));
+}
+
+/* The long block begins with a phi, and is in a loop. */
+static void a_long_block_keeps_its_branches(void **state UNUSED) {
+  enum { STEPS = 1100, ROUNDS = 3 };
+  text_t body = {0};
+  for (int i = 0; i < STEPS; i++)
+    text_printf(&body, "%%x%d = arith.addf %%x%d, %%one : f32\n", i + 1, i);
+  const char *source = format(
+      "func.func @f(%%x: f32, %%one: f32, %%n: index) -> f32 {\n"
+      "%%c0 = arith.constant 0 : index\n%%c1 = arith.constant 1 : index\n"
+      "%%r = scf.for %%i = %%c0 to %%n step %%c1 iter_args(%%sum = %%x) -> f32 {\n"
+      "%%first = arith.cmpi eq, %%i, %%c0 : index\n"
+      "%%x0 = scf.if %%first -> f32 { scf.yield %%one : f32 } else { scf.yield %%sum : f32 }\n"
+      "%sscf.yield %%x%d : f32\n}\nreturn %%r : f32\n}",
+      body.data, STEPS);
+  text_free(&body);
+  for (int level = 0; level <= 3; level += 3) {
+    DLTensor sum;
+    assert_ok(call(compile_with(entry_of(source), backend, level),
+                   ARGUMENTS(ARRAY(F32, "", 7), ARRAY(F32, "", 1), ARRAY(I64, "", ROUNDS)), &sum,
+                   1));
+    assert_values(sum, "", 1 + ROUNDS * STEPS);
+  }
+}
+
+RUN_TESTS(TEST(each_limit_is_named_and_can_be_raised), TEST(a_function_takes_a_hundred_buffers),
+          TEST(a_long_block_keeps_its_branches), TEST(the_library_returns_them_as_errors),
           TEST(runaway_code_is_a_fault), TEST(a_full_disk_leaves_no_part_of_a_file),
           TEST(an_interrupt_leaves_no_worker))

@@ -1,3 +1,5 @@
+/* A module becomes an object file, which is what the cache keeps. ORC only links: each symbol that
+ * the object lacks is looked up here first, so that a missing one is an error with a place. */
 #include "jit/jit.h"
 
 #include "cache/cache.h"
@@ -27,6 +29,7 @@ static const struct {
   int vector_bytes;
 } levels[] = {{"x86-64", 16}, {"x86-64-v2", 16}, {"x86-64-v3", 32}, {"x86-64-v4", 64}};
 
+/* Its index in `levels`, or -1 for this very processor. */
 static int chosen_level(void) {
   const char *name = getenv("LOCKSTEP_CPU");
   for (size_t i = 0; name && i < COUNT_OF(levels); i++)
@@ -36,7 +39,8 @@ static int chosen_level(void) {
 
 int jit_vector_bytes(void) {
   if (chosen_level() >= 0) return levels[chosen_level()].vector_bytes;
-  return __builtin_cpu_supports("avx512f") ? 64 : __builtin_cpu_supports("avx") ? 32 : 16;
+  if (__builtin_cpu_supports("avx512f")) return 64;
+  return __builtin_cpu_supports("avx") ? 32 : 16;
 }
 
 bool jit_has_fma(void) {
@@ -58,9 +62,9 @@ void jit_describe_target(text_t *text) {
 
 static lockstep_status_t create_machine(effort_t effort, LLVMTargetMachineRef *out,
                                         lockstep_error_t *error) {
-
-  char *triple = LLVMGetDefaultTargetTriple(), *cpu = LLVMGetHostCPUName(),
-       *host = LLVMGetHostCPUFeatures();
+  char *triple = LLVMGetDefaultTargetTriple();
+  char *cpu = LLVMGetHostCPUName();
+  char *host = LLVMGetHostCPUFeatures();
   int level = chosen_level();
   text_t features = {0};
   /* These conversions to bf16 flush subnormals. */
@@ -75,30 +79,6 @@ static lockstep_status_t create_machine(effort_t effort, LLVMTargetMachineRef *o
   return status;
 }
 
-static void add_attribute(LLVMValueRef function, const char *name) {
-  LLVMContextRef context = LLVMGetModuleContext(LLVMGetGlobalParent(function));
-  unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
-  LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                          LLVMCreateEnumAttribute(context, kind, 0));
-}
-
-/* A call with hundreds of operands makes one long block of loads and stores, on which LLVM's
- * schedulers take quadratic time. Such a caller only passes values on, so it is not optimised. */
-static void spare_long_calls(LLVMModuleRef module) {
-  enum { MOST_PARAMETERS = 200 }; /* some thirty matrices */
-  for (LLVMValueRef callee = LLVMGetFirstFunction(module); callee;
-       callee = LLVMGetNextFunction(callee)) {
-    if (LLVMCountParams(callee) <= MOST_PARAMETERS) continue;
-    add_attribute(callee, "noinline");
-    for (LLVMUseRef use = LLVMGetFirstUse(callee); use; use = LLVMGetNextUse(use)) {
-      if (!LLVMIsACallInst(LLVMGetUser(use))) continue;
-      LLVMValueRef caller = LLVMGetBasicBlockParent(LLVMGetInstructionParent(LLVMGetUser(use)));
-      add_attribute(caller, "noinline");
-      add_attribute(caller, "optnone");
-    }
-  }
-}
-
 /* Keeps the bits from depending on the optimiser or the processor: LLVM would fold and rewrite
  * libm's functions by rules of its own, and fuse fmuladd only where there is an instruction. */
 static void pin_results(LLVMModuleRef module) {
@@ -107,16 +87,18 @@ static void pin_results(LLVMModuleRef module) {
     if (starts_with(llvm_name(function), "llvm.fmuladd"))
       replace_with_intrinsic(function, "llvm.fma");
     else if (LLVMIsDeclaration(function) && !LLVMGetIntrinsicID(function))
-      add_attribute(function, "nobuiltin");
+      llvm_add_attribute(function, "nobuiltin");
   }
 }
 
 /* A name that ends in a dot stands for all that begin with it. */
 static void *in_table(const jit_symbol_t *table, const char *name) {
-  while (table && table->name &&
-         !(ends_with(table->name, ".") ? starts_with : same_string)(name, table->name))
-    table++;
-  return table ? (void *)table->address : NULL;
+  for (; table && table->name; table++) {
+    bool is_prefix = ends_with(table->name, ".");
+    if (is_prefix ? starts_with(name, table->name) : same_string(name, table->name))
+      return (void *)table->address;
+  }
+  return NULL;
 }
 
 static void *find_in_libraries(const char *name) {
@@ -168,7 +150,8 @@ static lockstep_status_t define_symbols(jit_t *jit, MlirOperation source,
   for (; !LLVMObjectFileIsSymbolIteratorAtEnd(binary, symbol); LLVMMoveToNextSymbol(symbol)) {
     const char *name = LLVMGetSymbolName(symbol);
     LLVMMoveToContainingSection(section, symbol);
-    if (!*name || !LLVMObjectFileIsSectionIteratorAtEnd(binary, section)) continue;
+    bool is_defined = !LLVMObjectFileIsSectionIteratorAtEnd(binary, section);
+    if (!*name || is_defined) continue;
     void *address = find_address(imports, name);
     MlirOperation declaration = !address && source.ptr ? find_symbol(source, name) : NO_OP;
     if (address)
@@ -182,10 +165,10 @@ static lockstep_status_t define_symbols(jit_t *jit, MlirOperation source,
   LLVMDisposeSectionIterator(section);
   LLVMDisposeSymbolIterator(symbol);
   LLVMDisposeBinary(binary);
-  LLVMErrorRef failure =
-      !symbols.count ? NULL
-                     : LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(jit->orc),
-                                             LLVMOrcAbsoluteSymbols(symbols.items, symbols.count));
+  LLVMErrorRef failure = NULL;
+  if (symbols.count)
+    failure = LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(jit->orc),
+                                    LLVMOrcAbsoluteSymbols(symbols.items, symbols.count));
   LIST_FREE(&symbols);
   return failure ? llvm_status(failure, error) : status;
 }
@@ -213,13 +196,17 @@ static lockstep_status_t make_object(MlirOperation module, effort_t effort, int 
     define_packed_calls(translated, entry_results);
     LLVMSetSourceFileName(translated, "", 0); /* or it is a symbol, which we would look for */
     pin_results(translated);
-    spare_long_calls(translated);
+    status = jit_inline_long_calls(translated, machine, error);
+  }
+  if (status == LOCKSTEP_OK) {
     char pipeline[sizeof scalars + 64];
     snprintf(pipeline, sizeof pipeline, "mergefunc,%s,function(lower-matrix-intrinsics<minimal>)",
              pipelines[effort]);
     status = optimize_module(translated, machine, pipeline, error);
-    if (status == LOCKSTEP_OK)
-      status = generate_code(translated, machine, LLVMObjectFile, &code, error);
+  }
+  if (status == LOCKSTEP_OK) {
+    jit_cut_long_blocks(translated);
+    status = generate_code(translated, machine, LLVMObjectFile, &code, error);
   }
   if (status == LOCKSTEP_OK) text_append(object, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
   if (code) LLVMDisposeMemoryBuffer(code);
@@ -241,9 +228,8 @@ static lockstep_status_t link_object(jit_t *jit, MlirOperation source, const tex
   TRY(status);
   TRY(llvm_status(
       LLVMOrcLLJITAddObjectFile(jit->orc, LLVMOrcLLJITGetMainJITDylib(jit->orc), buffer), error));
-  return jit_find(jit, ENTRY_FUNCTION) ? LOCKSTEP_OK
-                                       : FAIL(error, LOCKSTEP_COMPILE_FAILED, "linking failed: %s",
-                                              text_string(&jit->problem));
+  if (jit_find(jit, ENTRY_FUNCTION)) return LOCKSTEP_OK; /* ORC links at the first look-up */
+  return FAIL(error, LOCKSTEP_COMPILE_FAILED, "linking failed: %s", text_string(&jit->problem));
 }
 
 /* Without a module, only from the cache. */

@@ -4,7 +4,7 @@
 
 #include "support/error.h"
 
-#include <llvm-c/Types.h>
+#include <llvm-c/TargetMachine.h>
 #include <lockstep/plugin.h>
 #include <mlir-c/IR.h>
 
@@ -49,5 +49,10 @@ bool jit_has_fma(void);
 
 /* packing.c: defines the functions that runtime_names.h describes. */
 void define_packed_calls(LLVMModuleRef module, int entry_results);
+
+/* long_functions.c: before LLVM's optimiser, and after it. */
+lockstep_status_t jit_inline_long_calls(LLVMModuleRef module, LLVMTargetMachineRef machine,
+                                        lockstep_error_t *error);
+void jit_cut_long_blocks(LLVMModuleRef module);
 
 #endif

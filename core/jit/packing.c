@@ -40,8 +40,10 @@ static LLVMValueRef packed_twin(const packer_t *p, const char *prefix, const cha
   return twin;
 }
 
+/* The twin loads each argument through its slot, calls `function`, and stores the results. */
 static void define_twin(const packer_t *p, LLVMValueRef function, unsigned results) {
-  LLVMValueRef twin = packed_twin(p, "", llvm_name(function)), slots = LLVMGetParam(twin, 0);
+  LLVMValueRef twin = packed_twin(p, "", llvm_name(function));
+  LLVMValueRef slots = LLVMGetParam(twin, 0);
   begin_body(p, twin);
   unsigned count = LLVMCountParams(function);
   LLVMValueRef *arguments = NEW_ARRAY(LLVMValueRef, count);
@@ -64,11 +66,7 @@ static void define_twin(const packer_t *p, LLVMValueRef function, unsigned resul
 /* The runtime gets the slots, which end with a null, and for a parallel loop its task. */
 static void define_spreader(const packer_t *p, LLVMValueRef function, const char *runtime,
                             LLVMValueRef task) {
-  static const char apart[] = "noinline"; /* or a model's entry would grow with each of them */
-  LLVMAddAttributeAtIndex(
-      function, LLVMAttributeFunctionIndex,
-      LLVMCreateEnumAttribute(p->context, LLVMGetEnumAttributeKindForName(apart, strlen(apart)),
-                              0));
+  llvm_add_attribute(function, "noinline"); /* or a model's entry would grow with each of them */
   begin_body(p, function);
   unsigned count = LLVMCountParams(function);
   LLVMValueRef slots = LLVMBuildAlloca(p->builder, LLVMArrayType2(p->pointer, count + 1), "");
@@ -78,8 +76,10 @@ static void define_spreader(const packer_t *p, LLVMValueRef function, const char
     LLVMBuildStore(p->builder, cell, slot_at(p, slots, i));
   }
   LLVMBuildStore(p->builder, LLVMConstNull(p->pointer), slot_at(p, slots, count));
-  LLVMValueRef arguments[] = {slots, task}, callee = find_or_declare(p, runtime, task ? 2 : 1);
-  LLVMBuildCall2(p->builder, LLVMGlobalGetValueType(callee), callee, arguments, task ? 2 : 1, "");
+  LLVMValueRef arguments[] = {slots, task};
+  unsigned passed = task ? 2 : 1;
+  LLVMValueRef callee = find_or_declare(p, runtime, passed);
+  LLVMBuildCall2(p->builder, LLVMGlobalGetValueType(callee), callee, arguments, passed, "");
   LLVMBuildRetVoid(p->builder);
 }
 

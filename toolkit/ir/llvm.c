@@ -6,6 +6,15 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <mlir-c/Target/LLVMIR.h>
 
+/* `value` becomes an integer, and its users get it back as a number. */
+static void hold_as_bits(builder_t b, MlirValue value, MlirType bits) {
+  MlirType number = type_of(value);
+  mlirValueSetType(value, bits);
+  MlirValue as_number = build_bitcast(&b, value, number);
+  MlirOperation cast = defining_op(as_number);
+  mlirValueReplaceAllUsesExcept(value, as_number, 1, &cast);
+}
+
 /* A cmpxchg takes no floats, and upstream gives it some. So the loop is made to swap the bits. */
 static void update_as_bits(MlirOperation update) {
   MlirValue memref = op_operand(update, 0), result = op_result(update, 0);
@@ -19,14 +28,8 @@ static void update_as_bits(MlirOperation update) {
   MlirOperation yield = mlirBlockGetTerminator(op_body(update));
   b = builder_before(yield);
   mlirOperationSetOperand(yield, 0, build_bitcast(&b, op_operand(yield, 0), bits));
-  MlirValue olds[] = {block_argument(op_body(update), 0), result};
-  for (size_t i = 0; i < COUNT_OF(olds); i++) {
-    b = i ? builder_after(update) : builder_at_start(update);
-    mlirValueSetType(olds[i], bits);
-    MlirValue as_number = build_bitcast(&b, olds[i], number);
-    MlirOperation cast = defining_op(as_number);
-    mlirValueReplaceAllUsesExcept(olds[i], as_number, 1, &cast);
-  }
+  hold_as_bits(builder_at_start(update), block_argument(op_body(update), 0), bits);
+  hold_as_bits(builder_after(update), result, bits);
 }
 
 lockstep_status_t expand_memref_ops(MlirOperation module, lockstep_error_t *error) {
@@ -70,7 +73,8 @@ lockstep_status_t translate_module(MlirOperation module, LLVMContextRef context,
   /* Translation derives the alignment of each access from the layout, so that comes first. */
   MlirContext mlir = mlirOperationGetContext(module);
   LLVMTargetDataRef data = LLVMCreateTargetDataLayout(machine);
-  char *layout = LLVMCopyStringRepOfTargetData(data), *triple = LLVMGetTargetMachineTriple(machine);
+  char *layout = LLVMCopyStringRepOfTargetData(data);
+  char *triple = LLVMGetTargetMachineTriple(machine);
   op_set_attr(module, "llvm.data_layout", mlirStringAttrGet(mlir, string_ref(layout)));
   op_set_attr(module, "llvm.target_triple", mlirStringAttrGet(mlir, string_ref(triple)));
   LLVMDisposeMessage(layout);
@@ -105,6 +109,13 @@ lockstep_status_t generate_code(LLVMModuleRef module, LLVMTargetMachineRef machi
 const char *llvm_name(LLVMValueRef value) {
   size_t length = 0;
   return LLVMGetValueName2(value, &length);
+}
+
+void llvm_add_attribute(LLVMValueRef function, const char *name) {
+  LLVMContextRef context = LLVMGetModuleContext(LLVMGetGlobalParent(function));
+  unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+  LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                          LLVMCreateEnumAttribute(context, kind, 0));
 }
 
 void replace_with_intrinsic(LLVMValueRef function, const char *intrinsic) {

@@ -28,6 +28,7 @@ lockstep_status_t generate_code(LLVMModuleRef module, LLVMTargetMachineRef machi
                                 lockstep_error_t *error);
 
 const char *llvm_name(LLVMValueRef value);
+void llvm_add_attribute(LLVMValueRef function, const char *name); /* such as "noinline" */
 /* Sends the calls of `function` to the intrinsic of that name and the same type. */
 void replace_with_intrinsic(LLVMValueRef function, const char *intrinsic);
 

@@ -7,7 +7,8 @@ int64_t shared_alignment(int64_t bytes, int64_t declared, bool with_nvidia_ops) 
   enum { VECTOR_ALIGNMENT = 16, SWIZZLE_ALIGNMENT = 1024 };
   int64_t alignment = max_i64(declared, VECTOR_ALIGNMENT);
   if (!with_nvidia_ops) return alignment;
-  return max_i64(alignment, min_i64(bytes & -bytes, SWIZZLE_ALIGNMENT));
+  int64_t largest_power_of_two_factor = bytes & -bytes;
+  return max_i64(alignment, min_i64(largest_power_of_two_factor, SWIZZLE_ALIGNMENT));
 }
 
 static bool comes_before(const shared_buffer_t *a, const shared_buffer_t *b) {
@@ -74,6 +75,8 @@ int64_t static_shared_bytes(MlirOperation kernel) {
   for (int i = 0; i < own.count; i++)
     add_memref(&survey, type_of(block_argument(op_body(kernel), own.first + i)), 0);
   add_buffers_of(&survey, kernel);
+  map_free(&survey.seen);
+  if (!survey.buffers.count) return 0; /* and no walk over all the module's kernels */
   bool with_nvidia_ops = uses_nvidia_ops(survey.kernels);
   LIST_EACH (buffer, survey.buffers)
     buffer->alignment = shared_alignment(buffer->bytes, buffer->alignment, with_nvidia_ops);
@@ -81,7 +84,6 @@ int64_t static_shared_bytes(MlirOperation kernel) {
   int64_t end = 0;
   LIST_EACH (buffer, survey.buffers) end = round_up(end, buffer->alignment) + buffer->bytes;
   LIST_FREE(&survey.buffers);
-  map_free(&survey.seen);
   if (contains_op(survey.kernels, "gpu.dynamic_shared_memory"))
     return round_up(end, DYNAMIC_SHARED_ALIGNMENT);
   return end;
