@@ -67,3 +67,27 @@ def test_each_folder_keeps_to_its_layer():
 def test_the_core_names_no_backend():
     names = re.compile(r'"(ref|sim|cuda|interp)"')
     assert [path for path in (ROOT / "core").rglob("*.c") if names.search(path.read_text())] == []
+
+
+def declared_names(header):
+    """Its macros, and each word at file scope or in an enum that is no parameter and no field."""
+    text = re.sub(r'/\*.*?\*/|"[^"\n]*"', "", header, flags=re.DOTALL).replace("\\\n", "")
+    yield from re.findall(r"^# *define (\w+)", text, re.MULTILINE)
+    text = re.sub(r"^#.*|extern +\{", "", text, flags=re.MULTILINE)
+    text = re.sub(r"\benum *(\w*) *\{([^}]*)\}", r"\1 \2", text)
+    text = re.sub(r"(typedef [^;({]*)\(\*(\w+)\)", r"\1 \2", text)
+    removed = True
+    while removed:
+        text, removed = re.subn(r"\{[^{}]*\}|\([^()]*\)", " ", text)
+    yield from re.findall(r"\b[A-Za-z_]\w*", text)
+
+
+def test_the_public_headers_declare_only_prefixed_names():
+    """api_test.c holds the library's exported symbols to the same."""
+    sample = "typedef enum { A } b_t; struct c { int field; }; typedef int (*d)(int parameter);"
+    assert {"A", "b_t", "c", "d"} == set(declared_names(sample)) - {"typedef", "struct", "int"}
+    ours = "lockstep_.*|LOCKSTEP_.*"
+    of_c = "bool|char|const|double|enum|inline|int|static|struct|typedef|void|size_t|u?int[0-9]+_t"
+    allowed = re.compile(f"{ours}|{of_c}|DL[A-Z].*|Mlir[A-Z].*")
+    for header in (ROOT / "core/include/lockstep").glob("*.h"):
+        assert [n for n in declared_names(header.read_text()) if not allowed.fullmatch(n)] == []
