@@ -53,7 +53,7 @@ lockstep_status_t buffer_create_on(lockstep_backend_t *backend, const DLTensor *
   size_t bytes = tensor_bytes(like);
   lockstep_error_t ignored;
   if (device)
-    TRY(device->allocate(device->self, bytes + !bytes, false, stream, &view.data,
+    TRY(device->allocate(device->self, bytes ? bytes : 1, false, stream, &view.data,
                          error ? error : &ignored));
   else
     view.data = allocate_host_buffer(bytes);
@@ -99,6 +99,7 @@ lockstep_status_t check_location(const lockstep_backend_t *backend, const DLTens
               backend ? backend->name : "no backend");
 }
 
+/* A device can only copy bytes that lie together, so a strided copy is a kernel: copy.mlir. */
 static lockstep_status_t find_copier(lockstep_backend_t *backend, int rank, int64_t element_bytes,
                                      void **out, lockstep_error_t *error) {
   LIST_EACH (copier, backend->copiers)
@@ -136,8 +137,9 @@ static lockstep_status_t copy_strided_on_device(lockstep_backend_t *backend, con
                                                 const DLTensor *from, void *stream,
                                                 lockstep_error_t *error) {
   int64_t size = dtype_bytes(to->dtype);
-  uintptr_t bits = (uintptr_t)to->data | (uintptr_t)from->data | (uintptr_t)size | 8;
-  int64_t word = (int64_t)(bits & -bits);
+  enum { WIDEST_WORD = 8 };
+  uintptr_t bits = (uintptr_t)to->data | (uintptr_t)from->data | (uintptr_t)size | WIDEST_WORD;
+  int64_t word = (int64_t)(bits & -bits); /* the largest power of two that divides them all */
   if (word < size && to->ndim == LOCKSTEP_MAX_RANK)
     return FAIL(error, LOCKSTEP_UNSUPPORTED,
                 "a strided copy of this type on a device needs a rank below %d", LOCKSTEP_MAX_RANK);
@@ -148,6 +150,7 @@ static lockstep_status_t copy_strided_on_device(lockstep_backend_t *backend, con
     arguments[i] = views[i].tensor;
     arguments[i].dtype = (DLDataType){kDLInt, (uint8_t)(8 * word), 1};
     if (word == size) continue;
+    /* An element's words become one more dimension. */
     for (int d = 0; d < to->ndim; d++) views[i].strides[d] *= size / word;
     views[i].shape[to->ndim] = size / word;
     views[i].strides[arguments[i].ndim++] = 1;

@@ -10,7 +10,8 @@ enum { VECTOR_ALIGNMENT = 16 };
 
 /* One argument or result. */
 typedef struct {
-  view_t given, staged;
+  view_t given;
+  view_t staged; /* a copy that the code can use, where it cannot use the given one */
   /* Behind `staged`, for an argument; a result on its way, for an output. */
   DLManagedTensor *buffer;
   bool must_copy; /* it shares memory that the call writes in another role */
@@ -39,8 +40,9 @@ static bool repeats_elements(const DLTensor *view) {
 
 /* Whether the code can use the view where it lies. */
 static bool fits(const frame_t *frame, const param_t *param, const DLTensor *view) {
-  if (on_host(view) == (frame->invocation.device != NULL)) return false;
-  int64_t element = dtype_bytes(view->dtype), alignment = min_i64(element, VECTOR_ALIGNMENT);
+  bool runs_on_host = frame->invocation.device == NULL;
+  if (on_host(view) != runs_on_host) return false;
+  int64_t alignment = min_i64(dtype_bytes(view->dtype), VECTOR_ALIGNMENT);
   if (param->dense && (frame->invocation.device || frame->executable->has_kernels))
     alignment = VECTOR_ALIGNMENT;
   if ((uintptr_t)view->data % (uintptr_t)alignment) return false;
@@ -85,6 +87,7 @@ static lockstep_status_t stage(frame_t *frame, size_t index, lockstep_error_t *e
   DLTensor *staged = &slot->staged.tensor;
   staged->device = slot->buffer->dl_tensor.device;
   staged->data = slot->buffer->dl_tensor.data;
+  /* With a negative stride, the first element is not at the start of the buffer. */
   staged->data = (char *)staged->data + ((char *)staged->data - tensor_span(staged).begin);
   frame->views[index] = *staged;
   return lockstep_buffer_copy(frame->backend, staged, given, frame->call->stream, error);
@@ -210,6 +213,7 @@ static bool is_written(const frame_t *frame, size_t index) {
   return written;
 }
 
+/* Copies back what was staged, and waits for the stream if the host may look next. */
 static lockstep_status_t finish(frame_t *frame, lockstep_error_t *error) {
   const lockstep_call_t *call = frame->call;
   bool waits = !frame->results_on_device;

@@ -1,3 +1,4 @@
+/* A context's life and settings. It lasts until all that was made from it has gone. */
 #include "api/objects.h"
 
 #include <mlir-c/RegisterEverything.h>
@@ -26,9 +27,13 @@ lockstep_context_t *context_create(const library_parts_t *parts) {
   lockstep_context_t *context = NEW(lockstep_context_t);
   context->parts = parts;
   context->references = 1;
+  enum { USUAL_NESTING = 256 };
   context->quota =
-      (lockstep_quota_t){sizeof context->quota, 256, LOCKSTEP_MAX_RANK, LOCKSTEP_FILE_BYTES,
-                         sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)};
+      (lockstep_quota_t){.struct_size = sizeof context->quota,
+                         .nesting = USUAL_NESTING,
+                         .rank = LOCKSTEP_MAX_RANK,
+                         .file_bytes = LOCKSTEP_FILE_BYTES,
+                         .buffer_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)};
   MlirDialectRegistry registry = mlirDialectRegistryCreate();
   mlirRegisterAllDialects(registry);
   context->mlir = mlirContextCreateWithRegistry(registry, false);

@@ -1,3 +1,5 @@
+/* Entries: choosing a module's function, cutting a copy of the module down to what that needs,
+ * and refusing what no backend could run. */
 #include "api/objects.h"
 
 #include "api/source.h"
@@ -56,7 +58,10 @@ static lockstep_status_t choose_function(MlirOperation module, const char *name,
     roots++;
     *out = op;
   }
-  if (roots != 1) *out = find_symbol(module, name ? name + (name[0] == '@') : "main");
+  if (name)
+    *out = find_symbol(module, name + (name[0] == '@'));
+  else if (roots != 1)
+    *out = find_symbol(module, "main");
   const char *file = op_place(module).file ? op_place(module).file : "the module";
   lockstep_status_t status = LOCKSTEP_NOT_FOUND;
   if (out->ptr && is_defined_function(*out))
@@ -171,16 +176,17 @@ lockstep_status_t entry_create(lockstep_module_t *module, MlirOperation source, 
                                lockstep_entry_t **out_entry, lockstep_error_t *error) {
   lockstep_entry_t *entry = NEW(lockstep_entry_t);
   *entry = (lockstep_entry_t){.module = module, .name = name, .source = source};
-  MlirOperation found = find_symbol(source, name),
-                function = op_is(found, "llvm.func") ? wrap_llvm_function(found) : found;
-  lockstep_status_t status =
-      function.ptr
-          ? describe_function(function, &entry->params, &entry->argument_count,
-                              &entry->result_count, error)
-          : FAIL_AT(error, LOCKSTEP_UNSUPPORTED, found,
-                    "@%s takes or returns pointers, and what they point to is not known; give the "
-                    "module as it was before its functions were lowered, with --pipeline",
-                    name);
+  MlirOperation found = find_symbol(source, name);
+  MlirOperation function = op_is(found, "llvm.func") ? wrap_llvm_function(found) : found;
+  lockstep_status_t status;
+  if (function.ptr)
+    status = describe_function(function, &entry->params, &entry->argument_count,
+                               &entry->result_count, error);
+  else
+    status = FAIL_AT(error, LOCKSTEP_UNSUPPORTED, found,
+                     "@%s takes or returns pointers, and what they point to is not known; give the "
+                     "module as it was before its functions were lowered, with --pipeline",
+                     name);
   for (size_t i = 0; status == LOCKSTEP_OK && i < entry->argument_count; i++)
     entry->params[i].info.uses = find_uses(block_argument(op_body(function), (int)i));
   if (status == LOCKSTEP_OK) status = cut_down(entry, error);
@@ -214,9 +220,9 @@ lockstep_status_t lockstep_module_find_entry(lockstep_module_t *module, const ch
   LIST_EACH (known, module->entries)
     if (!(*known)->wraps_kernel && same_string((*known)->name, symbol_name(function)))
       *out_entry = *known;
-  return *out_entry ? LOCKSTEP_OK
-                    : entry_create(module, mlirOperationClone(module->op), symbol_name(function),
-                                   (lockstep_entry_t **)out_entry, error);
+  if (*out_entry) return LOCKSTEP_OK;
+  return entry_create(module, mlirOperationClone(module->op), symbol_name(function),
+                      (lockstep_entry_t **)out_entry, error);
 }
 
 /* Without what cut_down added. */
@@ -292,11 +298,13 @@ bool lockstep_entry_launches_kernels(const lockstep_entry_t *entry) {
          contains_op(entry->source, "gpu.launch gpu.launch_func");
 }
 
+static bool may_accumulate(MlirOperation op) {
+  if (op_is_any(op, "arith.addf math.fma")) return op_in_dialects(op_parent(op), "linalg");
+  return op_in_dialects(op, "tosa") && result_count(op);
+}
+
 static bool has_narrow_sum(MlirOperation op) {
-  if (op_is(op, "arith.addf") || op_is(op, "math.fma")
-          ? !op_in_dialects(op_parent(op), "linalg")
-          : !op_in_dialects(op, "tosa") || !result_count(op))
-    return false;
+  if (!may_accumulate(op)) return false;
   MlirType type = element_type(type_of(op_result(op, 0)));
   return mlirTypeIsAFloat(type) && bit_width(type) == 16;
 }

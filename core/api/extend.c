@@ -1,3 +1,4 @@
+/* What the user brings: dialects, passes, libraries, and functions as callbacks. */
 #include "api/objects.h"
 
 #include <dlfcn.h>

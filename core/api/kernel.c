@@ -15,8 +15,10 @@ static lockstep_status_t choose_kernel(const lockstep_module_t *module, MlirOper
     text_printf(&full, "%s::%s", symbol_name(op_parent(*function)), symbol_name(*function));
     text_printf(&choices, "%s%s", choices.size ? ", " : "", full.data);
     if (!name || same_string(name + (*name == '@'), symbol_name(*function)) ||
-        same_string(name, full.data))
-      *out = *function, matches++;
+        same_string(name, full.data)) {
+      *out = *function;
+      matches++;
+    }
     text_free(&full);
   }
   const char *file = module->name ? module->name : "the module";
@@ -53,6 +55,10 @@ static void free_name(MlirOperation source, const char *name) {
   op_set_attr(holder, "sym_name", string_attr(&b, fresh));
 }
 
+static void push_sizes(builder_t *b, const int64_t sizes[3], value_list_t *operands) {
+  for (int d = 0; d < 3; d++) LIST_PUSH(operands, ix(b, sizes[d]));
+}
+
 static void build_launcher(MlirOperation source, MlirOperation kernel,
                            const lockstep_geometry_t *geometry) {
   free_name(source, symbol_name(kernel));
@@ -66,10 +72,9 @@ static void build_launcher(MlirOperation source, MlirOperation kernel,
                                     create_block(&b, TYPES_OF(types))));
   int32_t clustered = geometry->cluster[0] * geometry->cluster[1] * geometry->cluster[2] != 1;
   value_list_t operands = {0};
-  for (int i = 0; i < (clustered ? 9 : 6); i++)
-    LIST_PUSH(&operands, ix(&b, (i < 3   ? geometry->grid
-                                 : i < 6 ? geometry->block
-                                         : geometry->cluster)[i % 3]));
+  push_sizes(&b, geometry->grid, &operands);
+  push_sizes(&b, geometry->block, &operands);
+  if (clustered) push_sizes(&b, geometry->cluster, &operands);
   LIST_PUSH(&operands, build_i32(&b, geometry->shared_bytes));
   for (size_t i = 0; i < types.count; i++) LIST_PUSH(&operands, block_argument(b.block, (int)i));
   MlirAttribute leaf = symbol_attr(&b, symbol_name(kernel));
@@ -83,6 +88,15 @@ static void build_launcher(MlirOperation source, MlirOperation kernel,
   LIST_FREE(&operands);
 }
 
+/* A size that was left at 0 becomes 1. False if one is out of range. */
+static bool settle_sizes(int64_t sizes[3], int64_t most) {
+  for (int d = 0; d < 3; d++) {
+    if (sizes[d] < 0 || sizes[d] > most) return false;
+    if (sizes[d] == 0) sizes[d] = 1;
+  }
+  return true;
+}
+
 lockstep_status_t lockstep_module_find_kernel(lockstep_module_t *module, const char *name,
                                               const lockstep_geometry_t *given,
                                               const lockstep_entry_t **out_entry,
@@ -94,17 +108,15 @@ lockstep_status_t lockstep_module_find_kernel(lockstep_module_t *module, const c
   lockstep_geometry_t geometry = LOCKSTEP_GEOMETRY_INIT;
   read_sized(&geometry, sizeof geometry, given);
   bool valid = given->struct_size >= offsetof(lockstep_geometry_t, shared_bytes) &&
-               geometry.shared_bytes >= 0 && geometry.shared_bytes <= INT32_MAX;
-  for (int i = 0; i < 9; i++) {
-    int64_t *size = &(i < 3 ? geometry.grid : i < 6 ? geometry.block : geometry.cluster)[i % 3];
-    valid &= *size >= 0 && *size <= (i < 6 ? INT64_MAX : UINT16_MAX);
-    *size += !*size;
-  }
+               geometry.shared_bytes >= 0 && geometry.shared_bytes <= INT32_MAX &&
+               settle_sizes(geometry.grid, INT64_MAX) && settle_sizes(geometry.block, INT64_MAX) &&
+               settle_sizes(geometry.cluster, UINT16_MAX);
   if (!valid)
     return FAIL(
         error, LOCKSTEP_INVALID_ARGUMENT,
         "a geometry starts from LOCKSTEP_GEOMETRY_INIT, and has no negative or overflowing size");
-  MlirOperation source = mlirOperationClone(module->op), kernel = NO_OP;
+  MlirOperation source = mlirOperationClone(module->op);
+  MlirOperation kernel = NO_OP;
   lockstep_status_t status = choose_kernel(module, source, name, &kernel, error);
   if (status == LOCKSTEP_OK)
     status = check_promise(kernel, "known_block_size", geometry.block, error);

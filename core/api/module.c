@@ -1,3 +1,4 @@
+/* Modules: from a file's text, in any language that we take, to verified MLIR. */
 #include "api/objects.h"
 
 #include "api/cuda_source.h"
@@ -214,11 +215,13 @@ lockstep_status_t lockstep_module_load(lockstep_context_t *context, const char *
   REQUIRE(context);
   REQUIRE(path);
   text_t source = {0};
-  lockstep_status_t status =
-      text_read_file_within(&source, path, (size_t)context->quota.file_bytes)
-          ? lockstep_module_create(context, source.data, source.size, path, out_module, error)
-      : errno == EFBIG ? refuse_size(context, path, error)
-                       : FAIL(error, LOCKSTEP_NOT_FOUND, "%s: %s", path, strerror(errno));
+  lockstep_status_t status;
+  if (text_read_file_within(&source, path, (size_t)context->quota.file_bytes))
+    status = lockstep_module_create(context, source.data, source.size, path, out_module, error);
+  else if (errno == EFBIG)
+    status = refuse_size(context, path, error);
+  else
+    status = FAIL(error, LOCKSTEP_NOT_FOUND, "%s: %s", path, strerror(errno));
   text_free(&source);
   return status;
 }

@@ -89,12 +89,15 @@ lockstep_status_t check_arguments(const lockstep_entry_t *entry, const DLTensor 
 
 int64_t choose_strides(const param_t *param, view_t *view) {
   int64_t span = 1;
-  for (int pass = 0; pass < 2; pass++)
-    for (int d = view->tensor.ndim - 1; d >= 0; d--) {
-      bool free_stride = param->strides[d] == LOCKSTEP_ANY_STRIDE;
-      if (free_stride != pass) continue;
-      view->strides[d] = free_stride ? span : param->strides[d];
-      span += (view->shape[d] - 1) * llabs(view->strides[d]);
-    }
+  for (int d = 0; d < view->tensor.ndim; d++) {
+    if (param->strides[d] == LOCKSTEP_ANY_STRIDE) continue;
+    view->strides[d] = param->strides[d];
+    span += (view->shape[d] - 1) * llabs(view->strides[d]);
+  }
+  for (int d = view->tensor.ndim - 1; d >= 0; d--) {
+    if (param->strides[d] != LOCKSTEP_ANY_STRIDE) continue;
+    view->strides[d] = span;
+    span *= view->shape[d];
+  }
   return span;
 }

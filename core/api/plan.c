@@ -16,6 +16,7 @@ typedef struct {
   bool stopped;
 } planner_t;
 
+/* Pages that nothing touches take no memory. The first holds the size, for munmap. */
 static lockstep_status_t reserve(void *self, size_t bytes, bool unified, void *stream, void **out,
                                  lockstep_error_t *error) {
   (void)self, (void)unified, (void)stream;
@@ -65,11 +66,12 @@ static lockstep_status_t tell_visitor(void *self, size_t index, const lockstep_l
 static lockstep_status_t walk_plan(lockstep_program_t *program, const lockstep_device_t *device,
                                    planner_t *planner, const lockstep_entry_t *entry,
                                    const DLTensor *arguments, lockstep_error_t *error) {
-  size_t count = entry->argument_count, reserved = 0;
+  size_t count = entry->argument_count;
+  size_t reserved = 0;
   view_t *views = NEW_ARRAY(view_t, count);
   DLTensor *tensors = NEW_ARRAY(DLTensor, count + entry->result_count);
   lockstep_status_t status = LOCKSTEP_OK;
-  for (; status == LOCKSTEP_OK && reserved < count; reserved += status == LOCKSTEP_OK) {
+  for (; reserved < count; reserved++) {
     const DLTensor *given = &arguments[reserved];
     view_t *view = &views[reserved];
     if (entry->params[reserved].info.kind == LOCKSTEP_SCALAR) {
@@ -80,6 +82,7 @@ static lockstep_status_t walk_plan(lockstep_program_t *program, const lockstep_d
       status = reserve(NULL, (size_t)(span * dtype_bytes(given->dtype)), false, NULL,
                        &view->tensor.data, error);
     }
+    if (status != LOCKSTEP_OK) break;
     tensors[reserved] = view->tensor;
   }
   lockstep_invocation_t invocation = {.struct_size = sizeof invocation,
@@ -89,7 +92,10 @@ static lockstep_status_t walk_plan(lockstep_program_t *program, const lockstep_d
                                       .result_count = entry->result_count,
                                       .device = device,
                                       .give_result = drop_result};
-  lockstep_launcher_t launcher = {sizeof launcher, planner, &hopper_limits, tell_visitor, NULL};
+  lockstep_launcher_t launcher = {.struct_size = sizeof launcher,
+                                  .self = planner,
+                                  .limits = &hopper_limits,
+                                  .launch = tell_visitor};
   if (status == LOCKSTEP_OK) status = program_run(program, &invocation, &launcher, error);
   for (size_t i = 0; i < reserved; i++)
     if (entry->params[i].info.kind != LOCKSTEP_SCALAR)
@@ -159,10 +165,10 @@ lockstep_status_t lockstep_emit(const lockstep_entry_t *entry, lockstep_backend_
   lockstep_options_t options;
   TRY(read_options(given, &options, error));
   lockstep_source_t source = entry_source(entry, &options);
-  if (!same_string(format, "ir"))
-    return backend->table.emit
-               ? backend->table.emit(&source, format, write, user, error)
-               : FAIL(error, LOCKSTEP_UNSUPPORTED, "'%s' cannot emit '%s'", backend->name, format);
+  if (!same_string(format, "ir")) {
+    if (backend->table.emit) return backend->table.emit(&source, format, write, user, error);
+    return FAIL(error, LOCKSTEP_UNSUPPORTED, "'%s' cannot emit '%s'", backend->name, format);
+  }
   MlirOperation module = NO_OP;
   TRY(backend_lower(backend, &source, &module, error));
   print_op(module, write, user);

@@ -42,11 +42,12 @@ static bool sums_products(MlirOperation op) {
 }
 
 static void ask_flops(builder_t *b, MlirOperation terminator, value_list_t *sizes) {
-  MlirValue total = ix(b, 0), extents[NEST_MAX_RANK];
+  MlirValue total = ix(b, 0);
+  MlirValue extents[NEST_MAX_RANK];
   FOR_EACH_OP (op, mlirOperationGetBlock(terminator)) {
     if (!sums_products(op)) continue;
     build_loop_extents(b, op, extents);
-    MlirValue flops = ix(b, 2);
+    MlirValue flops = ix(b, 2); /* a product and a sum at each point */
     for (intptr_t loop = 0; loop < mlirAffineMapGetNumDims(operand_map(op, 0)); loop++)
       if (extents[loop].ptr) flops = ix_mul(b, flops, extents[loop]);
     total = ix_add(b, total, flops);
@@ -58,8 +59,8 @@ static lockstep_status_t reduce_to_sizes(MlirOperation module, const char *name,
                                          lockstep_error_t *error) {
   TRY(normalize(module, error));
   TRY(run_passes(module, "inline,symbol-dce", error));
-  MlirOperation function = find_symbol(module, name),
-                terminator = mlirBlockGetTerminator(op_body(function));
+  MlirOperation function = find_symbol(module, name);
+  MlirOperation terminator = mlirBlockGetTerminator(op_body(function));
   if (!op_is(terminator, "func.return"))
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, terminator,
                    "the results' shapes cannot be followed through branches");
@@ -110,7 +111,8 @@ static lockstep_status_t take_size(const lockstep_invocation_t *invocation, size
   (void)block;
   (void)error;
   lockstep_shape_t *shape = ((const query_t *)invocation)->shapes;
-  while (index >= (size_t)shape->rank) index -= (size_t)shape++->rank;
+  /* The function returns the sizes of all results in a row. */
+  for (; index >= (size_t)shape->rank; shape++) index -= (size_t)shape->rank;
   shape->sizes[index] = *(const int64_t *)view->data;
   return LOCKSTEP_OK;
 }

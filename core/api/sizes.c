@@ -5,52 +5,65 @@
 #include "api/params.h"
 
 #include "ir/gpu.h"
+#include "ir/operand_groups.h"
 #include "lower/lower.h"
 #include "nest/nest.h"
 
 #include <mlir-c/Dialect/Linalg.h>
 
 typedef struct {
-  int parent, label;
+  int parent;
+  int label;    /* of a root: its class's number in the signature, or -1 */
   int64_t size; /* LOCKSTEP_DYNAMIC until it meets a static one */
 } node_t;
 
+enum { FOR_UPPER_BOUND = 1, FOR_FIRST_CARRIED = 3 }; /* among an scf.for's operands */
+
 typedef struct {
-  bool guesses;
+  bool guesses;     /* the second run */
   map_t first_node; /* of a value, plus 1 */
   LIST(node_t) nodes;
   int labels;
 } sizes_t;
 
+/* How many sizes the value has. An integer counts as one. */
 static int known_rank(MlirValue value) {
   MlirType type = type_of(value);
   if (!is_buffer(type)) return bit_width(type) > 1 && !mlirTypeIsAFloat(type);
   return mlirShapedTypeHasRank(type) ? rank_of(type) : LOCKSTEP_MAX_RANK;
 }
 
+static int64_t static_size(MlirValue value, int dim) {
+  MlirType type = type_of(value);
+  int64_t size = 0;
+  if (!is_buffer(type)) return constant_int(value, &size) && size >= 0 ? size : LOCKSTEP_DYNAMIC;
+  if (!mlirShapedTypeHasRank(type) || dim >= rank_of(type) || mlirShapedTypeIsDynamicDim(type, dim))
+    return LOCKSTEP_DYNAMIC;
+  return mlirShapedTypeGetDimSize(type, dim);
+}
+
+/* The root of a size's class. A value gets its nodes when it is first met. */
 static int find(sizes_t *sizes, MlirValue value, int dim) {
   int first = (int)(uintptr_t)map_get(&sizes->first_node, value.ptr) - 1;
   if (first < 0) {
     first = (int)sizes->nodes.count;
     map_put(&sizes->first_node, value.ptr, (const void *)(uintptr_t)(first + 1));
-    MlirType type = type_of(value);
-    for (int d = 0; d < max_i64(known_rank(value), 1); d++) {
-      int64_t size = LOCKSTEP_DYNAMIC;
-      if (is_buffer(type) && mlirShapedTypeHasRank(type) && d < rank_of(type) &&
-          !mlirShapedTypeIsDynamicDim(type, d))
-        size = mlirShapedTypeGetDimSize(type, d);
-      if (!is_buffer(type) && (!constant_int(value, &size) || size < 0)) size = LOCKSTEP_DYNAMIC;
-      LIST_PUSH(&sizes->nodes, (node_t){first + d, -1, size});
-    }
+    for (int d = 0; d < max_i64(known_rank(value), 1); d++)
+      LIST_PUSH(&sizes->nodes,
+                (node_t){.parent = first + d, .label = -1, .size = static_size(value, d)});
   }
   node_t *nodes = sizes->nodes.items;
   int node = first + dim;
-  while (nodes[node].parent != node) node = nodes[node].parent = nodes[nodes[node].parent].parent;
+  while (nodes[node].parent != node) {
+    nodes[node].parent = nodes[nodes[node].parent].parent; /* path halving */
+    node = nodes[node].parent;
+  }
   return node;
 }
 
 static void unite(sizes_t *sizes, MlirValue a, int a_dim, MlirValue b, int b_dim) {
-  int kept = find(sizes, a, a_dim), merged = find(sizes, b, b_dim);
+  int kept = find(sizes, a, a_dim);
+  int merged = find(sizes, b, b_dim);
   node_t *nodes = sizes->nodes.items;
   nodes[merged].parent = kept;
   nodes[kept].size = max_i64(nodes[kept].size, nodes[merged].size);
@@ -60,6 +73,7 @@ static void unite_all(sizes_t *sizes, MlirValue a, MlirValue b) {
   for (int d = 0; d < known_rank(a) && d < known_rank(b); d++) unite(sizes, a, d, b, d);
 }
 
+/* Dimensions that one loop walks are equal. */
 static void visit_linalg(sizes_t *sizes, MlirOperation op) {
   struct {
     MlirValue value;
@@ -128,24 +142,25 @@ static void visit_likely(sizes_t *sizes, MlirOperation op) {
     for (int d = 0; !is_shared && d < access.indices.count; d++)
       stays_below(sizes, op_operand(op, access.indices.first + d), access.memref, d);
   } else if (op_is(op, "scf.for")) {
-    stays_below(sizes, block_argument(op_body(op), 0), op_operand(op, 1), 0);
+    stays_below(sizes, block_argument(op_body(op), 0), op_operand(op, FOR_UPPER_BOUND), 0);
     for (int i = 0; i < result_count(op); i++)
       if (is_buffer(type_of(op_result(op, i)))) {
-        unite_all(sizes, op_result(op, i), op_operand(op, 3 + i));
+        unite_all(sizes, op_result(op, i), op_operand(op, FOR_FIRST_CARRIED + i));
         unite_all(sizes, op_result(op, i), block_argument(op_body(op), 1 + i));
       }
   } else if (op_is(op, "scf.parallel")) {
-    for (int d = 0; d < op_segment(op, 1).count; d++)
-      stays_below(sizes, block_argument(op_body(op), d),
-                  op_operand(op, op_segment(op, 1).first + d), 0);
+    segment_t bounds = op_segment(op, PARALLEL_UPPER_BOUNDS);
+    for (int d = 0; d < bounds.count; d++)
+      stays_below(sizes, block_argument(op_body(op), d), op_operand(op, bounds.first + d), 0);
   } else if (op_is(op, "gpu.launch")) {
-    for (int i = 0; i < 6; i++)
-      if (!is_constant(op_operand(op, op_segment(op, 1).first + i), 1))
-        stays_below(sizes, block_argument(op_body(op), i),
-                    op_operand(op, op_segment(op, 1).first + i), 0);
+    /* The ids of the block and of the thread stay below the sizes of the grid and of the block. */
+    for (int i = 0; i < LAUNCH_CLUSTER - LAUNCH_GRID; i++) {
+      MlirValue size = op_operand(op, op_segment(op, LAUNCH_GRID).first + i);
+      if (!is_constant(size, 1)) stays_below(sizes, block_argument(op_body(op), i), size, 0);
+    }
   } else if (op_is(op, "gpu.launch_func")) {
     MlirOperation kernel = find_kernel(enclosing_op(op, "builtin.module"), op);
-    segment_t arguments = op_segment(op, 11);
+    segment_t arguments = op_segment(op, LAUNCH_ARGUMENTS);
     for (int i = 0; op_is(kernel, "gpu.func") && i < arguments.count; i++)
       unite_all(sizes, op_operand(op, arguments.first + i), block_argument(op_body(kernel), i));
   } else if (op_is(op, "scf.yield") && op_is(op_parent(op), "scf.if")) {
@@ -167,13 +182,14 @@ static int label(sizes_t *sizes, int node) {
 }
 
 static int rank_after_cast(MlirValue unranked) {
+  enum { USUAL_RANK = 2 };
   FOR_EACH_USE (use, unranked) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     if (op_is_any(user, "tensor.cast memref.cast") &&
         mlirShapedTypeHasRank(type_of(op_result(user, 0))))
       return (int)min_i64(rank_of(type_of(op_result(user, 0))), LOCKSTEP_MAX_RANK);
   }
-  return 2;
+  return USUAL_RANK;
 }
 
 static void record(sizes_t *sizes, MlirBlock body, param_t *arguments) {
@@ -184,9 +200,13 @@ static void record(sizes_t *sizes, MlirBlock body, param_t *arguments) {
     for (int d = 0; d < info->likely_rank; d++) {
       if (info->shape[d] != LOCKSTEP_DYNAMIC) continue;
       int node = find(sizes, block_argument(body, i), d);
-      (sizes->guesses ? info->size_class : arguments[i].required_class)[d] = label(sizes, node);
-      (sizes->guesses ? info->likely_shape : arguments[i].required_shape)[d] =
-          sizes->nodes.items[node].size;
+      if (sizes->guesses) {
+        info->size_class[d] = label(sizes, node);
+        info->likely_shape[d] = sizes->nodes.items[node].size;
+      } else {
+        arguments[i].required_class[d] = label(sizes, node);
+        arguments[i].required_shape[d] = sizes->nodes.items[node].size;
+      }
     }
   }
 }
@@ -196,12 +216,10 @@ static void record(sizes_t *sizes, MlirBlock body, param_t *arguments) {
 static bool bounds_a_loop(MlirValue scalar) {
   FOR_EACH_USE (use, scalar) {
     MlirOperation user = mlirOpOperandGetOwner(use);
-    unsigned operand = mlirOpOperandGetOperandNumber(use);
-    if (casts_integer(user) ? bounds_a_loop(op_result(user, 0))
-        : op_is_any(user, "scf.for arith.cmpi")
-            ? operand == 1
-            : op_is_any(user, "scf.parallel gpu.launch tensor.empty memref.alloc"))
-      return true;
+    bool is_second = mlirOpOperandGetOperandNumber(use) == 1; /* as n is in i < n */
+    if (casts_integer(user) && bounds_a_loop(op_result(user, 0))) return true;
+    if (is_second && op_is_any(user, "scf.for arith.cmpi")) return true;
+    if (op_is_any(user, "scf.parallel gpu.launch tensor.empty memref.alloc")) return true;
   }
   return false;
 }

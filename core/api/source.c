@@ -35,9 +35,15 @@ static bool append_utf16(text_t *out, const char *source, size_t size) {
   return whole;
 }
 
+/* From its opening quote to past its closing one, or else to the end of the line. */
 static const char *end_of_string(const char *at) {
-  for (at++; *(at += strcspn(at, "\"\\\n")) == '\\' && at[1];) at += 2;
-  return at + (*at == '"');
+  at++;
+  for (;;) {
+    at += strcspn(at, "\"\\\n");
+    bool is_escape = at[0] == '\\' && at[1];
+    if (!is_escape) return at + (*at == '"');
+    at += 2;
+  }
 }
 
 /* The parser recurses at each bracket. Returns the one that goes too deep, or NULL. */
@@ -51,7 +57,8 @@ static const char *find_excess_nesting(const char *at, int most) {
       if (++depth > most) return at;
       at++;
     } else {
-      depth -= depth && at[1] != '=' && (*at != '>' || at[-1] != '-');
+      /* The brackets in ->, <= and >= close nothing. */
+      if (depth && at[1] != '=' && (*at != '>' || at[-1] != '-')) depth--;
       at++;
     }
   }
@@ -60,10 +67,14 @@ static const char *find_excess_nesting(const char *at, int most) {
 
 static const char *after_spaces(const char *at) { return at + strspn(at, " \t\r\n"); }
 
+/* NULL unless all up to there could be an affine expression. */
 static char *closing_parenthesis(char *open) {
   int depth = 0;
-  for (char *at = open; *at && !strchr("\"/<>{}[],:", *at); at++)
-    if ((depth += (*at == '(') - (*at == ')')) == 0) return at;
+  for (char *at = open; *at && !strchr("\"/<>{}[],:", *at); at++) {
+    if (*at == '(') depth++;
+    if (*at == ')') depth--;
+    if (depth == 0) return at;
+  }
   return NULL;
 }
 
@@ -78,8 +89,8 @@ static void ungroup_affine_sums(char *at) {
       at = (char *)(*at == '"' ? end_of_string(at) : at + strcspn(at, "\n"));
       continue;
     }
-    char *open = (char *)after_spaces(++at),
-         *close = *open == '(' ? closing_parenthesis(open) : NULL;
+    char *open = (char *)after_spaces(++at);
+    char *close = *open == '(' ? closing_parenthesis(open) : NULL;
     if (!close || !memmem(open, (size_t)(close - open), "floordiv", strlen("floordiv"))) continue;
     /* Anything else after it, such as `*` or `mod`, binds more tightly than the sum. */
     if (!strchr("+-),]>=", *after_spaces(close + 1))) continue;

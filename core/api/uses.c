@@ -45,7 +45,8 @@ static uint32_t direct_use(MlirOperation user, int operand) {
     return LOCKSTEP_USED_AS_INDEX;
   if (operand == 1 && op_is_any(user, "arith.shli arith.shrsi arith.shrui"))
     return LOCKSTEP_USED_AS_SHIFT;
-  bool counts = (op_is(user, "scf.for") && operand < 3) ||
+  enum { BOUNDS_AND_STEP = 3 };
+  bool counts = (op_is(user, "scf.for") && operand < BOUNDS_AND_STEP) ||
                 (op_is(user, "tensor.pad") && operand > 0) ||
                 op_is_any(user, "scf.condition cf.cond_br scf.parallel scf.forall affine.for "
                                 "tensor.empty memref.alloc memref.alloca gpu.launch llvm.call");
@@ -58,11 +59,13 @@ static void reach_carried(flow_t *flow, MlirOperation op, int position) {
   if (op_is_any(op, "scf.for affine.for")) reach_argument(flow, op, position + 1);
 }
 
+/* Reaches whatever the operand's value may flow into. */
 static void pass_on(flow_t *flow, MlirOperation user, int operand) {
   memory_access_t access;
   MlirOperation module = enclosing_op(user, "builtin.module"), parent = op_parent(user);
   if (op_is(user, "gpu.launch_func")) {
-    reach_argument(flow, find_kernel(module, user), operand - op_segment(user, 11).first);
+    reach_argument(flow, find_kernel(module, user),
+                   operand - op_segment(user, LAUNCH_ARGUMENTS).first);
   } else if (op_is(user, "linalg.generic")) {
     reach_argument(flow, user, operand);
   } else if (op_is(user, "linalg.yield")) {

@@ -16,16 +16,23 @@ int add_constant(nodes_t *nodes, int64_t value) {
 static int64_t divide(operator_t op, int64_t x, int64_t y) {
   if (y == 0 || (y == -1 && x == INT64_MIN)) return 0;
   /* On some processors, a division of 64 bits takes four times as long. */
-  int64_t quotient = (uint64_t)(x | y) >> 32 ? x / y : (uint32_t)x / (uint32_t)y;
+  bool is_wide = (uint64_t)(x | y) > UINT32_MAX;
+  int64_t quotient = is_wide ? x / y : (uint32_t)x / (uint32_t)y;
   if (op == REMAINDER) return x - quotient * y;
-  bool inexact = x != quotient * y, negative = (x < 0) != (y < 0);
-  return quotient + (op == CEIL_DIVIDE && inexact && !negative) -
-         (op == FLOOR_DIVIDE && inexact && negative);
+  if (x == quotient * y) return quotient;
+  bool negative = (x < 0) != (y < 0); /* C has rounded toward zero */
+  if (op == CEIL_DIVIDE && !negative) return quotient + 1;
+  if (op == FLOOR_DIVIDE && negative) return quotient - 1;
+  return quotient;
+}
+
+static int64_t operand_value(const node_t *nodes, const node_t *node, int operand) {
+  return node->operands[operand] == NO_NODE ? 0 : nodes[node->operands[operand]].value;
 }
 
 static int64_t compute_node(const node_t *nodes, const node_t *node) {
-  int64_t x = node->operands[0] < 0 ? 0 : nodes[node->operands[0]].value,
-          y = node->operands[1] < 0 ? 0 : nodes[node->operands[1]].value;
+  int64_t x = operand_value(nodes, node, 0);
+  int64_t y = operand_value(nodes, node, 1);
   bool less = node->is_unsigned ? (uint64_t)x < (uint64_t)y : x < y;
   switch (node->op) {
   case CONSTANT:
@@ -65,7 +72,7 @@ const node_t *compute_nodes(node_t *nodes, const int *steps, size_t count) {
   return NULL;
 }
 
-/* A precedence of 0 is that of a function. */
+/* The precedences are C's. One of 0 is that of a function. */
 static const struct {
   const char *spelling;
   int precedence;
@@ -103,9 +110,12 @@ static void append_within(text_t *text, const nodes_t *nodes, int index, int out
   int precedence = spellings[node->op].precedence;
   if (text->size > MOST_CHARACTERS) {
     text_printf(text, "...");
-  } else if (node->op <= UNKNOWN) {
-    if (node->op == CONSTANT) text_printf(text, "%" PRId64, node->value);
-    if (node->op != CONSTANT) text_printf(text, "%s", node->op == SYMBOL ? node->name : "?");
+  } else if (node->op == CONSTANT) {
+    text_printf(text, "%" PRId64, node->value);
+  } else if (node->op == SYMBOL) {
+    text_printf(text, "%s", node->name);
+  } else if (node->op == UNKNOWN) {
+    text_printf(text, "?");
   } else if (precedence) {
     text_printf(text, "%s", precedence < outer ? "(" : "");
     append_within(text, nodes, node->operands[0], precedence);

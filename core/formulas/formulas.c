@@ -1,3 +1,8 @@
+/* Launches as formulas in a function's sizes.
+ *
+ * The lowered host code computes each grid and block from the arguments' sizes. Following those
+ * operands back gives a graph of expressions, which can be printed, or evaluated for given sizes
+ * with no compiler. A launch's roots are the nodes that it needs. */
 #include "api/objects.h"
 #include "formulas/expression.h"
 #include "ir/gpu.h"
@@ -6,6 +11,7 @@
 #include <inttypes.h>
 #include <lockstep/formulas.h>
 
+/* Positions among the roots. Up to SHARED, they follow a launch's groups of operands. */
 enum { GRID = 0, BLOCK = 3, CLUSTER = 6, SHARED = 9, CONDITION = 10, EXTENTS = 11 };
 enum { MOST_ROOTS = EXTENTS + LOCKSTEP_MAX_RANK };
 
@@ -64,6 +70,7 @@ static int name_node(lockstep_formulas_t *f, const char *argument, size_t index,
   return node;
 }
 
+/* The node for a size that the function fixes, or ties to an earlier one; else NO_NODE. */
 static int settled_size(lockstep_formulas_t *f, const param_t *params, const argument_nodes_t *all,
                         size_t index, int dim) {
   if (params[index].required_shape[dim] != LOCKSTEP_DYNAMIC)
@@ -115,6 +122,7 @@ static int read_condition(reader_t *reader, MlirOperation op) {
   return condition;
 }
 
+/* A node comes after its operands, so one backward sweep marks all that the roots need. */
 static void find_steps(const nodes_t *nodes, launch_site_t *site) {
   bool *needed = NEW_ARRAY(bool, nodes->count);
   for (int i = 0; i < site->root_count; i++) needed[site->roots[i]] = true;
@@ -157,7 +165,7 @@ static void add_site(lockstep_formulas_t *f, reader_t *reader, MlirOperation op,
                      const value_list_t *extents) {
   launch_site_t site = {.launch = describe_launch(op), .root_count = EXTENTS};
   for (int i = GRID; i <= SHARED; i++) {
-    segment_t size = op_segment(op, 1 + i);
+    segment_t size = op_segment(op, LAUNCH_GRID + i);
     site.roots[i] = size.count ? read_value(reader, op_operand(op, size.first))
                                : add_constant(&f->nodes, i != SHARED);
   }

@@ -7,9 +7,9 @@ static int unknown(reader_t *reader) {
 }
 
 static const argument_nodes_t *argument_of(const reader_t *reader, MlirValue value) {
-  return mlirValueIsABlockArgument(value) && defining_block(value).ptr == reader->body.ptr
-             ? &reader->arguments[mlirBlockArgumentGetArgNumber(value)]
-             : NULL;
+  if (!mlirValueIsABlockArgument(value) || defining_block(value).ptr != reader->body.ptr)
+    return NULL;
+  return &reader->arguments[mlirBlockArgumentGetArgNumber(value)];
 }
 
 static MlirValue without_casts(MlirValue memref) {
@@ -27,12 +27,13 @@ static int read_size(reader_t *reader, MlirValue memref, int64_t dim) {
  */
 static int read_metadata(reader_t *reader, MlirValue value) {
   MlirValue memref = op_operand(defining_op(value), 0);
-  int field = (int)mlirOpResultGetResultNumber(value) - 2, rank = rank_of(type_of(memref));
+  enum { FIRST_SIZE = 2 };
+  int field = (int)mlirOpResultGetResultNumber(value) - FIRST_SIZE;
+  int rank = rank_of(type_of(memref));
   const argument_nodes_t *argument = argument_of(reader, without_casts(memref));
   if (!argument) return unknown(reader);
-  return field < 0      ? add_constant(reader->nodes, 0)
-         : field < rank ? argument->sizes[field]
-                        : argument->strides[field - rank];
+  if (field < 0) return add_constant(reader->nodes, 0);
+  return field < rank ? argument->sizes[field] : argument->strides[field - rank];
 }
 
 static int read_address(reader_t *reader, MlirValue memref) {
@@ -40,24 +41,27 @@ static int read_address(reader_t *reader, MlirValue memref) {
   return argument ? argument->value : add_constant(reader->nodes, 0);
 }
 
+static bool is_one_less(MlirValue value, MlirValue than) {
+  int64_t known = 0;
+  if (constant_int(than, &known)) return is_constant(value, known - 1);
+  MlirOperation sum = defining_op(value);
+  return op_is(sum, "arith.addi") && same_value(op_operand(sum, 0), than) &&
+         is_constant(op_operand(sum, 1), -1);
+}
+
 /* The generators write ceildiv(x, y) as (x + (y - 1)) / y. */
 static int read_ceil_division(reader_t *reader, MlirOperation division) {
   MlirOperation sum = defining_op(op_operand(division, 0));
   if (!op_is(division, "arith.divui") || !op_is(sum, "arith.addi")) return NO_NODE;
   MlirValue divisor = op_operand(division, 1);
-  MlirOperation less_one = defining_op(op_operand(sum, 1));
-  int64_t known = 0;
-  bool rounds_up = constant_int(divisor, &known)
-                       ? is_constant(op_operand(sum, 1), known - 1)
-                       : op_is(less_one, "arith.addi") &&
-                             same_value(op_operand(less_one, 0), divisor) &&
-                             is_constant(op_operand(less_one, 1), -1);
-  if (!rounds_up) return NO_NODE;
+  if (!is_one_less(op_operand(sum, 1), divisor)) return NO_NODE;
   int dividend = read_value(reader, op_operand(sum, 0));
   return add_node(reader->nodes, CEIL_DIVIDE, dividend, read_value(reader, divisor), NO_NODE);
 }
 
 static int read_arithmetic(reader_t *reader, MlirOperation op) {
+  /* arith.cmpi has eq, ne and four signed orderings, as operator_t has, and then the unsigned four.
+   */
   enum { SIGNED_PREDICATES = 6, ORDERINGS = 4 };
   static const char *const names[] = {[ADD] = "addi",
                                       [SUBTRACT] = "subi",

@@ -3,9 +3,11 @@
 #include "jit/runtime.h"
 
 void run_callback(size_t index, const int64_t *record, size_t argument_count, size_t count) {
+  enum { DTYPE, RANK, DESCRIPTOR, FIELDS };
   DLTensor views[count + 1];
-  for (size_t i = 0; i < count; i++, record += 3)
-    views[i] = view_of_descriptor(record[0], record[1], (int64_t *)(uintptr_t)record[2]);
+  for (size_t i = 0; i < count; i++, record += FIELDS)
+    views[i] =
+        view_of_descriptor(record[DTYPE], record[RANK], (int64_t *)(uintptr_t)record[DESCRIPTOR]);
   const callback_t *callback = &runtime_call()->context->callbacks.items[index];
   lockstep_error_t error = {.message = "it gave no reason"};
   lockstep_status_t status =

@@ -24,11 +24,11 @@ void observe_float(int64_t site, int64_t dtype, double value) {
   DLDataType type;
   memcpy(&type, &dtype, sizeof type);
   float single = (float)value;
-  uint16_t half = (type.code == kDLBfloat ? bf16_from_double : f16_from_double)(value);
-  hand_over(site, dtype,
-            (DLTensor){.data = type.bits == 16   ? (void *)&half
-                               : type.bits == 32 ? (void *)&single
-                                                 : &value});
+  uint16_t half = type.code == kDLBfloat ? bf16_from_double(value) : f16_from_double(value);
+  DLTensor scalar = {.data = &value};
+  if (type.bits == 32) scalar.data = &single;
+  if (type.bits == 16) scalar.data = &half;
+  hand_over(site, dtype, scalar);
 }
 
 void observe_tracked(int64_t site, int64_t dtype, double value, double error, double magnitude,

@@ -1,3 +1,8 @@
+/* One job at a time, on threads that start when first needed and never end.
+ *
+ * The caller posts a number of vacancies, and works too. A worker takes one under the lock, and
+ * counts as running until it returns. The job hands out its own tasks, so when the caller's share
+ * ends it withdraws the vacancies that are left, and waits only for those who run. */
 #include "jit/pool.h"
 
 #include <immintrin.h>
@@ -31,6 +36,7 @@ static pool_t pool = EMPTY_POOL;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static int cores;
 
+/* A forked child has none of its parent's threads. */
 static void forget_workers(void) { pool = (pool_t)EMPTY_POOL; }
 
 static void start(void) {

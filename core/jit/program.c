@@ -184,7 +184,7 @@ void program_destroy(lockstep_program_t *program) {
 typedef struct {
   lockstep_key_t object;
   size_t argument_count, result_count;
-} memory_t;
+} cached_program_t;
 
 bool program_can_be_recalled(const lockstep_source_t *source) {
   return !source->options->dump_folder && !source->context->callbacks.count &&
@@ -205,10 +205,10 @@ lockstep_key_t program_key(const lockstep_source_t *source, const char *backend)
 void program_remember(lockstep_key_t key, const lockstep_program_t *program) {
   if (program->weights.count) return;
   text_t bytes = {0};
-  memory_t memory = {jit_key(program->jit), program->argument_count, program->result_count};
-  text_append(&bytes, (const char *)&memory, sizeof memory);
+  cached_program_t cached = {jit_key(program->jit), program->argument_count, program->result_count};
+  text_append(&bytes, (const char *)&cached, sizeof cached);
   text_append(&bytes, (const char *)program->params,
-              (memory.argument_count + memory.result_count) * sizeof(param_t));
+              (cached.argument_count + cached.result_count) * sizeof(param_t));
   cache_store(key, bytes.data, bytes.size);
   text_free(&bytes);
 }
@@ -217,17 +217,17 @@ lockstep_program_t *program_recall(lockstep_key_t key, const lockstep_source_t *
   text_t bytes = {0};
   lockstep_program_t found = {.file = op_place(find_symbol(source->module, source->entry)).file,
                               .context = source->context,
-                              .marks_fresh_memory = source->options->find_faults},
-                     *program = NULL;
-  const memory_t *memory =
-      cache_load(key, text_write, &bytes) ? (const memory_t *)bytes.data : NULL;
-  if (memory &&
-      jit_recall(memory->object, &(jit_imports_t){.context = source->context}, &found.jit)) {
-    size_t count = memory->argument_count + memory->result_count;
+                              .marks_fresh_memory = source->options->find_faults};
+  lockstep_program_t *program = NULL;
+  const cached_program_t *cached =
+      cache_load(key, text_write, &bytes) ? (const cached_program_t *)bytes.data : NULL;
+  if (cached &&
+      jit_recall(cached->object, &(jit_imports_t){.context = source->context}, &found.jit)) {
+    size_t count = cached->argument_count + cached->result_count;
     found.entry = jit_find(found.jit, ENTRY_FUNCTION);
-    found.argument_count = memory->argument_count;
-    found.result_count = memory->result_count;
-    found.params = memcpy(NEW_ARRAY(param_t, count), memory + 1, count * sizeof(param_t));
+    found.argument_count = cached->argument_count;
+    found.result_count = cached->result_count;
+    found.params = memcpy(NEW_ARRAY(param_t, count), cached + 1, count * sizeof(param_t));
     for (size_t i = 0; i < count; i++) found.params[i].info.type = "";
     program = memcpy(NEW(lockstep_program_t), &found, sizeof found);
   }
@@ -257,7 +257,7 @@ lockstep_status_t program_upload_global(lockstep_program_t *program, const void 
     }
   const lockstep_device_t *device = program->device;
   bool unified = program->placement == IN_UNIFIED_MEMORY;
-  TRY(device->allocate(device->self, bytes + !bytes, unified, stream, out_copy, error));
+  TRY(device->allocate(device->self, bytes ? bytes : 1, unified, stream, out_copy, error));
   lockstep_status_t status =
       bytes ? device->copy(device->self, *out_copy, address, bytes, stream, error) : LOCKSTEP_OK;
   /* A later call may be on another stream. */
@@ -322,6 +322,10 @@ typedef struct {
   descriptor_t *descriptor;
 } unranked_t;
 
+enum { UNRANKED_FIELDS = 2 };
+static int descriptor_fields(int rank) { return 3 + 2 * rank; }
+
+/* Where an argument or a result lies during the call. The slots point to its fields. */
 typedef struct {
   union {
     descriptor_t ranked; /* a scalar result lands here too */
@@ -346,10 +350,10 @@ static void **pack_argument(const param_t *param, const DLTensor *view, char *da
   bool ranked = param->info.rank != LOCKSTEP_UNRANKED;
   descriptor_t *descriptor = ranked ? &cell->ranked : &cell->behind_unranked;
   /* With a negative stride, the first element is not the lowest, where the base has to be. */
-  descriptor->offset =
-      param->offset != LOCKSTEP_ANY_STRIDE
-          ? param->offset
-          : open_offset + ((char *)view->data - tensor_span(view).begin) / dtype_bytes(view->dtype);
+  descriptor->offset = param->offset;
+  if (param->offset == LOCKSTEP_ANY_STRIDE)
+    descriptor->offset =
+        open_offset + ((char *)view->data - tensor_span(view).begin) / dtype_bytes(view->dtype);
   descriptor->aligned =
       (void *)((uintptr_t)data - (uintptr_t)(descriptor->offset * dtype_bytes(view->dtype)));
   descriptor->allocated = descriptor->aligned;
@@ -359,8 +363,8 @@ static void **pack_argument(const param_t *param, const DLTensor *view, char *da
     descriptor->sizes_then_strides[view->ndim + d] = fixed ? param->strides[d] : view->strides[d];
   }
   if (!ranked) cell->unranked = (unranked_t){view->ndim, descriptor};
-  for (int field = 0; field < (ranked ? 3 + 2 * view->ndim : 2); field++)
-    *slot++ = (int64_t *)cell + field;
+  int fields = ranked ? descriptor_fields(view->ndim) : UNRANKED_FIELDS;
+  for (int field = 0; field < fields; field++) *slot++ = (int64_t *)cell + field;
   return slot;
 }
 
@@ -404,7 +408,9 @@ static char *stage_in_unified(activation_t *activation, size_t index) {
         shared_span(activation, i).end == hull.end)
       cell->unified = activation->cells[i].unified;
   if (!cell->unified) {
-    size_t bytes = (size_t)(hull.end - hull.begin), skew = (uintptr_t)hull.begin % 256;
+    enum { BLOCK_ALIGNMENT = 256 };
+    size_t bytes = (size_t)(hull.end - hull.begin);
+    size_t skew = (uintptr_t)hull.begin % BLOCK_ALIGNMENT; /* the copy is aligned as the original */
     cell->unified = (char *)runtime_allocate(bytes + skew, IN_UNIFIED_MEMORY) + skew;
     transfer(&activation->call, cell->unified, hull.begin, bytes);
   }
@@ -457,11 +463,10 @@ static lockstep_status_t give_result(call_t *call, size_t index, cell_t *cell,
   view.strides = view.shape + view.ndim;
   if (invocation->device) view.device = invocation->device->device;
   block_t *block = call_find_block(call, view.data);
-  void *address =
-      block && block->placement == call->placement && block->placement != IN_UNIFIED_MEMORY
-          ? block->address
-          : NULL;
-  bool offered = address;
+  /* The caller may take the block over, and then clears `address`. */
+  bool offered =
+      block && block->placement == call->placement && block->placement != IN_UNIFIED_MEMORY;
+  void *address = offered ? block->address : NULL;
   lockstep_status_t status = invocation->give_result(invocation, index, &view, &address, error);
   if (offered && !address) call_forget_block(call, block);
   return status;
@@ -472,14 +477,15 @@ lockstep_status_t program_run(lockstep_program_t *program, const lockstep_invoca
   if (program->launches.count && !launcher)
     return FAIL(error, LOCKSTEP_UNSUPPORTED,
                 "the module launches kernels, which this backend cannot run");
-  size_t count = program->argument_count + program->result_count, slots = program->result_count;
+  size_t count = program->argument_count + program->result_count;
+  size_t slots = program->result_count;
   for (size_t i = 0; i < program->argument_count; i++)
-    slots += 3 + 2 * (size_t)invocation->arguments[i].ndim;
+    slots += (size_t)descriptor_fields(invocation->arguments[i].ndim);
+  size_t room = INT64_MAX;
+  if (program->context && !program->only_plans) room = (size_t)program->context->quota.buffer_bytes;
   activation_t activation = {.call = {.program = program,
                                       .context = program->context,
-                                      .room = program->context && !program->only_plans
-                                                  ? (size_t)program->context->quota.buffer_bytes
-                                                  : INT64_MAX,
+                                      .room = room,
                                       .invocation = invocation,
                                       .launcher = launcher,
                                       .placement = program->placement,

@@ -1,3 +1,6 @@
+/* Generated code has no way to return an error. So each thread runs it under a frame, and a failure
+ * jumps back to there. Nothing leaks, since the call knows every block that the code allocated.
+ * Where several tasks fail, the lowest one's error is kept, whatever the number of threads. */
 #include "jit/runtime.h"
 
 #include "context/context.h"
@@ -68,7 +71,8 @@ static void failed_check(int64_t kind, int64_t line, const char *message, int64_
 
 static void run_protected(call_t *call, int64_t task, void (*body)(void *), void *argument) {
   enum { IEEE_DEFAULTS = 0x1F80 }; /* the application may have asked to flush subnormals */
-  frame_t inner = {.call = call, .task = task}, *const outer = frame;
+  frame_t inner = {.call = call, .task = task};
+  frame_t *const outer = frame;
   const unsigned control = _mm_getcsr();
   _mm_setcsr(IEEE_DEFAULTS);
   frame = &inner;
@@ -130,7 +134,7 @@ void *runtime_allocate(size_t bytes, placement_t placement) {
   call_t *call = frame->call;
   const lockstep_device_t *device = call->invocation->device;
   void *address = NULL;
-  bytes += !bytes;
+  if (bytes == 0) bytes = 1; /* so that each block has an address of its own */
   if (bytes <= INT64_MAX && bytes > call->room) {
     lockstep_error_t error;
     error_set(
@@ -155,8 +159,11 @@ void *runtime_allocate(size_t bytes, placement_t placement) {
   }
   pthread_mutex_lock(&call->lock);
   call->room -= bytes < call->room ? bytes : call->room;
-  LIST_PUSH(&call->blocks,
-            (block_t){address, bytes, placement, ++call->serial, pthread_self(), false, NULL});
+  LIST_PUSH(&call->blocks, (block_t){.address = address,
+                                     .bytes = bytes,
+                                     .placement = placement,
+                                     .serial = ++call->serial,
+                                     .owner = pthread_self()});
   pthread_mutex_unlock(&call->lock);
   return address;
 }
@@ -223,6 +230,8 @@ void runtime_free(void *address) {
   pthread_mutex_unlock(&call->lock);
 }
 
+/* A loop's body frees what it allocated, by mark and sweep: a mark is a serial number, the code
+ * keeps the blocks that live on, and the sweep frees this thread's others since the mark. */
 static int64_t mark(void) {
   pthread_mutex_lock(&frame->call->lock);
   int64_t serial = frame->call->serial;
@@ -322,7 +331,8 @@ void *runtime_place_tensor_map(const lockstep_tensor_map_t *map) {
 /* An unranked memref points to its descriptor, which the host has on its stack. */
 static void move_descriptor_to_device(const call_t *call, void **rank_and_descriptor) {
   size_t bytes = sizeof(int64_t) * (size_t)(3 + 2 * *(int64_t *)rank_and_descriptor[0]);
-  void **descriptor = rank_and_descriptor[1], *moved = runtime_allocate(bytes, call->placement);
+  void **descriptor = rank_and_descriptor[1];
+  void *moved = runtime_allocate(bytes, call->placement);
   copy(moved, *descriptor, bytes, false);
   *descriptor = moved;
 }
@@ -349,15 +359,17 @@ static void hand_to_launcher(const call_t *call, size_t index, const lockstep_la
       runtime_free(*(void **)parameters[argument->position + 1]);
 }
 
+/* The slots hold the site's number, and then what the launch's groups of operands do. */
 static void launch(void **slots) {
   const call_t *call = frame->call;
   int64_t header[LAUNCH_HEADER_SLOTS];
   for (int i = 0; i < LAUNCH_HEADER_SLOTS; i++) header[i] = *(int64_t *)slots[i];
-  lockstep_launch_t sized = *program_launch(call->program, (size_t)header[0]);
-  memcpy(sized.grid, &header[1], sizeof sized.grid);
-  memcpy(sized.block, &header[4], sizeof sized.block);
-  memcpy(sized.cluster, &header[7], sizeof sized.cluster);
-  sized.dynamic_shared_bytes = header[10];
+  size_t site = (size_t)header[0];
+  lockstep_launch_t sized = *program_launch(call->program, site);
+  memcpy(sized.grid, &header[LAUNCH_GRID], sizeof sized.grid);
+  memcpy(sized.block, &header[LAUNCH_BLOCK], sizeof sized.block);
+  memcpy(sized.cluster, &header[LAUNCH_CLUSTER], sizeof sized.cluster);
+  sized.dynamic_shared_bytes = header[LAUNCH_SHARED_BYTES];
   sized.follows_readback = call->read_back;
   if (!sized.grid[0] || !sized.grid[1] || !sized.grid[2]) return;
   if (call->extent_count && has_extents(&sized)) {
@@ -369,7 +381,7 @@ static void launch(void **slots) {
     sized.flops = call->flops;
   }
   OR_FAIL(check_launch, program_file(call->program), &sized, call->launcher->limits);
-  hand_to_launcher(call, (size_t)header[0], &sized, slots + LAUNCH_HEADER_SLOTS);
+  hand_to_launcher(call, site, &sized, slots + LAUNCH_HEADER_SLOTS);
   if (call->placement == IN_UNIFIED_MEMORY) synchronize(call);
 }
 
@@ -379,7 +391,9 @@ typedef struct {
   call_t *call;
   int64_t count, batch;
   atomic_int_fast64_t next;
-  void (*task)(void *, int64_t), (*finish)(void *), *argument;
+  void (*task)(void *, int64_t);
+  void (*finish)(void *);
+  void *argument;
 } job_t;
 
 static void take_tasks(void *user) {
@@ -403,8 +417,12 @@ void runtime_parallel(int64_t count, int threads, void (*task)(void *, int64_t),
                       void (*finish)(void *), void *argument) {
   enum { BATCHES_PER_THREAD = 32 };
   threads = (int)max_i64(1, min_i64(threads, count));
-  job_t job = {frame->call, count,   max_i64(1, count / threads / BATCHES_PER_THREAD), 0, task,
-               finish,      argument};
+  job_t job = {.call = frame->call,
+               .count = count,
+               .batch = max_i64(1, count / threads / BATCHES_PER_THREAD),
+               .task = task,
+               .finish = finish,
+               .argument = argument};
   pool_run(threads, work, &job);
   if (frame->call->status != LOCKSTEP_OK) longjmp(frame->escape, 1);
 }
@@ -438,19 +456,17 @@ static int64_t thread_count(void) { return pool_threads(); }
 /* ---- What LLVM's own code calls ---- */
 
 /* A bf16 is returned in the low half of a float's register. MLIR's own version rounds twice. */
-static float bf16_in_register(double value) {
-  uint32_t bits = bf16_from_double(value);
-  float result = 0;
-  memcpy(&result, &bits, sizeof result);
-  return result;
-}
+static float bf16_in_register(double value) { return float_from_bits(bf16_from_double(value)); }
 
+/* Adding just under half of what is dropped, and the last bit that is kept, rounds to even. */
 static float bf16_from_float(float value) {
-  uint32_t bits = 0;
-  memcpy(&bits, &value, sizeof bits);
-  bits = (value != value ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
-  memcpy(&value, &bits, sizeof value);
-  return value;
+  enum { DROPPED_BITS = 16, UNDER_HALF = 0x7FFF, QUIET_BIT = 0x400000 };
+  uint32_t bits = float_bits(value);
+  if (value != value)
+    bits |= QUIET_BIT;
+  else
+    bits += UNDER_HALF + (bits >> DROPPED_BITS & 1);
+  return float_from_bits(bits >> DROPPED_BITS);
 }
 
 const jit_symbol_t runtime_symbols[] = {

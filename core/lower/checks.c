@@ -2,6 +2,7 @@
  * division, and its messages lack the values. A check that folds to true is never built. */
 #include "lower/lower.h"
 
+#include "ir/operand_groups.h"
 #include "lower/runtime_names.h"
 #include "nest/nest.h"
 
@@ -145,7 +146,7 @@ static bool guards_itself(MlirOperation op, int dim) {
   if (op_is_any(op, "vector.maskedload vector.maskedstore")) return true;
   if (!op_has_attr(op, "permutation_map")) return false;
   int along = transfer_dimension(op, dim);
-  return op_segment(op, 3).count ||
+  return op_segment(op, TRANSFER_MASK).count ||
          (along >= 0 &&
           !mlirBoolAttrGetValue(mlirArrayAttrGetElement(op_attr(op, "in_bounds"), along)));
 }

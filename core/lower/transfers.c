@@ -3,6 +3,7 @@
  * also checked like any other. Rows that lie in memory just as in the vector stay as they are.
  *
  * [masked-transfer-fold] [masked-write-fold] [masked-write-loses-rest] [vector-of-i1] */
+#include "ir/operand_groups.h"
 #include "lower/guards.h"
 
 typedef struct {
@@ -28,7 +29,7 @@ static access_t read_access(MlirOperation op) {
   if (op_is_any(op, "vector.gather vector.scatter")) access.offsets = op_operand(op, rest);
   if (access.is_transfer) {
     access.vector = op_operand(op, access.writes ? 0 : rest);
-    if (op_segment(op, 3).count) access.mask = op_operand(op, count - 1);
+    if (op_segment(op, TRANSFER_MASK).count) access.mask = op_operand(op, count - 1);
   } else if (count > rest) {
     access.mask = op_operand(op, count - 2);
     access.vector = op_operand(op, count - 1);

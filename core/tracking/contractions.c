@@ -3,6 +3,7 @@
  * magnitudes, and of the magnitudes with their errors. */
 #include "ir/effects.h"
 #include "ir/memref.h"
+#include "ir/operand_groups.h"
 #include "ir/rewrite.h"
 #include "nest/nest.h"
 #include "tracking/instrument.h"
@@ -15,7 +16,7 @@ static MlirValue unwidened(MlirValue value) {
 
 static bool reduces(MlirOperation generic) {
   MlirAffineMap output = operand_map(generic, operand_count(generic) - 1);
-  return op_segment(generic, 1).count == 1 &&
+  return op_segment(generic, LINALG_OUTPUTS).count == 1 &&
          mlirAffineMapGetNumResults(output) < mlirAffineMapGetNumDims(output);
 }
 
@@ -70,7 +71,7 @@ static MlirType original_type(MlirValue value, MlirOperation generic) {
     return type_of(value);
   MlirValue buffer = op_operand(generic, (int)mlirBlockArgumentGetArgNumber(value));
   MlirOperation writer = last_writer(buffer, generic);
-  if (!writer.ptr || op_segment(writer, 1).count != 1) return type_of(value);
+  if (!writer.ptr || op_segment(writer, LINALG_OUTPUTS).count != 1) return type_of(value);
   return original_type(op_operand(mlirBlockGetTerminator(op_body(writer)), 0), writer);
 }
 

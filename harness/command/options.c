@@ -23,7 +23,8 @@ static bool parse_triple(const char *text, int64_t *sizes) {
 }
 
 static bool parse_range(const char *text, range_t *range) {
-  const char *dots = strstr(text, ".."), *mark = dots ? dots : strpbrk(text, ":,");
+  const char *dots = strstr(text, "..");
+  const char *mark = dots ? dots : strpbrk(text, ":,");
   if (!mark) return false;
   char *end = NULL;
   const char *second = mark + (dots ? 2 : 1);
@@ -78,7 +79,8 @@ static const flag_t *find_flag(verb_t verb, const char *name, size_t length) {
 /* Reads the option at words[*at], and moves past its value. */
 static lockstep_status_t read_option(options_t *options, char **words, int *at,
                                      lockstep_error_t *error) {
-  const char *word = words[*at], *name = word + strspn(word, "-");
+  const char *word = words[*at];
+  const char *name = word + strspn(word, "-");
   size_t length = strcspn(name, "=");
   verb_t verb = options->subcommand->verb;
   if (is_one_of(name, "O0 O1 O2 O3")) {
@@ -115,7 +117,8 @@ static lockstep_status_t read_option(options_t *options, char **words, int *at,
 
 static lockstep_status_t require_sense(const options_t *options, lockstep_error_t *error) {
   const subcommand_t *subcommand = options->subcommand;
-  size_t most = subcommand->verb == CHECK ? SIZE_MAX : *subcommand->operands != '\0';
+  size_t most = *subcommand->operands ? 1 : 0; /* files */
+  if (subcommand->verb == CHECK) most = SIZE_MAX;
   if (options->files.count > most)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "'%s' is one file too many",
                 options->files.items[most]);

@@ -4,12 +4,17 @@
 
 static builder_t builder_in(MlirBlock block, MlirOperation before, MlirOperation source) {
   static const char functions[] = "func.func gpu.func gpu.launch";
-  MlirOperation table = mlirBlockGetParentOperation(block), function = table;
+  MlirOperation table = mlirBlockGetParentOperation(block);
+  MlirOperation function = table;
   if (function.ptr && !op_is_any(function, functions)) function = enclosing_op(function, functions);
   if (table.ptr && !op_is_any(table, "builtin.module gpu.module"))
     table = enclosing_op(table, "builtin.module gpu.module");
-  return (builder_t){mlirOperationGetContext(source),  table,   block, before,
-                     mlirOperationGetLocation(source), function};
+  return (builder_t){.context = mlirOperationGetContext(source),
+                     .table = table,
+                     .block = block,
+                     .before = before,
+                     .location = mlirOperationGetLocation(source),
+                     .function = function};
 }
 
 builder_t builder_before(MlirOperation op) { return builder_in(mlirOperationGetBlock(op), op, op); }

@@ -43,6 +43,7 @@ MlirValue build_bitcast(builder_t *b, MlirValue value, MlirType type) {
   return build_cast(b, has_index ? "arith.index_cast" : "arith.bitcast", value, type);
 }
 
+/* `predicates` is in the order of upstream's enum, so a position is the attribute's value. */
 static MlirValue build_compare(builder_t *b, const char *name, const char *const *predicates,
                                const char *predicate, MlirValue x, MlirValue y) {
   int64_t code = 0;
@@ -55,9 +56,8 @@ MlirValue build_cmpi(builder_t *b, const char *predicate, MlirValue x, MlirValue
   static const char *const predicates[] = {"eq",  "ne",  "slt", "sle", "sgt",
                                            "sge", "ult", "ule", "ugt", "uge"};
   int64_t left = 0, right = 0;
-  if (!same_value(x, y) && !(constant_int(x, &left) && constant_int(y, &right)))
-    return build_compare(b, "arith.cmpi", predicates, predicate, x, y);
-  if (mlirTypeIsAVector(type_of(x)))
+  bool folds = same_value(x, y) || (constant_int(x, &left) && constant_int(y, &right));
+  if (!folds || mlirTypeIsAVector(type_of(x)))
     return build_compare(b, "arith.cmpi", predicates, predicate, x, y);
   if (left == right) return build_bool(b, is_one_of(predicate, "eq sle sge ule uge"));
   bool less = predicate[0] == 'u' ? (uint64_t)left < (uint64_t)right : left < right;

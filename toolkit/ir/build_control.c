@@ -1,6 +1,8 @@
 /* Loops and branches. */
 #include "ir/build.h"
 
+enum { THEN, ELSE }; /* a branch's arms */
+
 static void enter(builder_t *b, MlirBlock block) {
   b->block = block;
   b->before = NO_OP;
@@ -48,14 +50,14 @@ void keep_loop_as_is(MlirOperation loop) {
 /* The arms are built apart from the op, whose result types are known only at the end. */
 branch_t begin_if(builder_t *b, MlirValue condition) {
   branch_t branch = {.outside = *b, .condition = condition, .arms = {create_block(b, NO_TYPES)}};
-  enter(b, branch.arms[0]);
+  enter(b, branch.arms[THEN]);
   return branch;
 }
 
 void begin_else(builder_t *b, branch_t *branch, values_t then_values) {
   yield(b, then_values);
-  branch->arms[1] = create_block(b, NO_TYPES);
-  enter(b, branch->arms[1]);
+  branch->arms[ELSE] = create_block(b, NO_TYPES);
+  enter(b, branch->arms[ELSE]);
 }
 
 static void inline_arm(builder_t *b, MlirBlock arm, MlirValue *values, int count) {
@@ -72,7 +74,8 @@ void end_if(builder_t *b, branch_t *branch, MlirValue *values, int count) {
   values_t yielded = {values, (size_t)count};
   int64_t known = 0;
   bool decided = constant_int(branch->condition, &known);
-  if (count && !branch->arms[1].ptr && !(decided && known)) {
+  bool always_taken = decided && known;
+  if (count && !branch->arms[ELSE].ptr && !always_taken) {
     begin_else(b, branch, yielded);
     for (int i = 0; i < count; i++) values[i] = build_zero(b, type_of(values[i]));
   }
@@ -83,7 +86,8 @@ void end_if(builder_t *b, branch_t *branch, MlirValue *values, int count) {
                                         NO_ATTRS, branch->arms, 2);
   LIST_FREE(&types);
   if (decided) {
-    if (branch->arms[!known].ptr) inline_arm(b, branch->arms[!known], values, count);
+    MlirBlock taken = branch->arms[known ? THEN : ELSE];
+    if (taken.ptr) inline_arm(b, taken, values, count);
     mlirOperationDestroy(op);
     return;
   }

@@ -1,4 +1,5 @@
 #include "ir/effects.h"
+#include "ir/operand_groups.h"
 
 #include "ir/gpu.h"
 #include "ir/memref.h"
@@ -88,6 +89,8 @@ static bool is_allocated_after(MlirValue root, MlirValue other) {
                         mlirOperationIsBeforeInBlock(defining_op(other), beside));
 }
 
+/* As in LLVM's basic alias analysis: two roots differ if each is an object of its own, or if one
+ * was allocated when the other already existed. Offsets within a root are not looked at. */
 bool may_alias(MlirValue a, MlirValue b) {
   a = memory_root(a);
   b = memory_root(b);
@@ -101,7 +104,7 @@ bool may_alias(MlirValue a, MlirValue b) {
 
 static bool kernel_only_reads(MlirOperation launch, int operand) {
   MlirOperation kernel = find_kernel(enclosing_op(launch, "builtin.module"), launch);
-  int position = operand - op_segment(launch, 11).first;
+  int position = operand - op_segment(launch, LAUNCH_ARGUMENTS).first;
   return op_is(kernel, "gpu.func") && position >= 0 &&
          !may_be_written(block_argument(op_body(kernel), position));
 }
@@ -110,11 +113,13 @@ static bool only_reads_operand(MlirOperation op, int operand) {
   memory_access_t access;
   if (match_access(op, &access)) return !access.writes;
   if (op_in_dialects(op, "linalg") && op_has_attr(op, "operandSegmentSizes"))
-    return operand < op_segment(op, 0).count;
+    return operand < op_segment(op, LINALG_INPUTS).count;
   if (op_is_any(op, "memref.copy linalg.transpose linalg.broadcast linalg.softmax"))
     return operand == 0;
-  if (op_is(op, "nvgpu.device_async_copy")) return operand == op_segment(op, 2).first;
-  if (op_is(op, "nvgpu.tma.async.load")) return operand == op_segment(op, 2).first;
+  if (op_is(op, "nvgpu.device_async_copy"))
+    return operand == op_segment(op, ASYNC_COPY_SOURCE).first;
+  if (op_is(op, "nvgpu.tma.async.load"))
+    return operand == op_segment(op, TMA_LOAD_DESCRIPTOR).first;
   if (op_is(op, "gpu.memcpy")) return operand == operand_count(op) - 1;
   if (op_is(op, "gpu.launch_func")) return kernel_only_reads(op, operand);
   return op_is_any(
@@ -127,10 +132,11 @@ static bool only_reads_operand(MlirOperation op, int operand) {
 bool may_be_written(MlirValue memref) {
   FOR_EACH_USE (use, memref) {
     MlirOperation user = mlirOpOperandGetOwner(use);
-    if (op_is_view(user) || op_is(user, "nvgpu.tma.create.descriptor")
-            ? may_be_written(op_result(user, 0))
-            : !only_reads_operand(user, (int)mlirOpOperandGetOperandNumber(use)))
+    if (op_is_view(user) || op_is(user, "nvgpu.tma.create.descriptor")) {
+      if (may_be_written(op_result(user, 0))) return true;
+    } else if (!only_reads_operand(user, (int)mlirOpOperandGetOperandNumber(use))) {
       return true;
+    }
   }
   return false;
 }

@@ -3,6 +3,7 @@
 #include <mlir-c/Dialect/GPU.h>
 #include <mlir-c/Dialect/LLVM.h>
 
+/* Compute capability 9.0, in the tables of the CUDA C++ Programming Guide. */
 const lockstep_limits_t hopper_limits = {.grid = {INT32_MAX, 65535, 65535},
                                          .block = {1024, 1024, 64},
                                          .threads = 1024,
@@ -43,17 +44,21 @@ MlirValue build_whole_shuffle(builder_t *b, const char *mode, MlirValue value, M
 
 static MlirValue shuffle_scalar(builder_t *b, const char *mode, MlirValue value, MlirValue offset,
                                 MlirValue width, MlirValue *out_valid) {
+  enum { WORD_BITS = 32 }; /* what one shuffle moves */
   int bits = bit_width(type_of(value));
-  MlirType word = int_type(b, 32), wide = int_type(b, (int)round_up(bits, 32));
-  MlirValue sent = build_resize(b, build_bitcast(b, value, int_type(b, bits)), wide),
-            received = NO_VALUE;
-  for (int low = 0; low < bits; low += 32) {
-    MlirValue piece = low ? build_binary(b, "arith.shrui", sent, build_int(b, wide, low)) : sent;
+  MlirType word = int_type(b, WORD_BITS);
+  MlirType wide = int_type(b, (int)round_up(bits, WORD_BITS));
+  MlirValue sent = build_resize(b, build_bitcast(b, value, int_type(b, bits)), wide);
+  MlirValue received = NO_VALUE;
+  for (int low = 0; low < bits; low += WORD_BITS) {
+    MlirValue piece = low ? build_with_int(b, "arith.shrui", sent, low) : sent;
     piece = build_whole_shuffle(b, mode, build_resize(b, piece, word), offset, width, out_valid);
     piece = build_resize(b, piece, wide);
-    received = low ? build_binary(b, "arith.ori", received,
-                                  build_binary(b, "arith.shli", piece, build_int(b, wide, low)))
-                   : piece;
+    if (low == 0)
+      received = piece;
+    else
+      received =
+          build_binary(b, "arith.ori", received, build_with_int(b, "arith.shli", piece, low));
   }
   return build_bitcast(b, build_resize(b, received, int_type(b, bits)), type_of(value));
 }
@@ -77,12 +82,14 @@ MlirValue build_shuffle(builder_t *b, const char *mode, MlirValue value, MlirVal
 }
 
 segment_t workgroup_arguments(MlirOperation kernel) {
-  int count = (int)op_int_attr(kernel, "workgroup_attributions", 0), first = 0;
+  /* A gpu.launch's body first takes ids and sizes, in x, y and z: of blocks, threads and clusters.
+   */
+  enum { IDS_AND_SIZES = 12, WITH_CLUSTERS = 18 };
+  int count = (int)op_int_attr(kernel, "workgroup_attributions", 0);
   if (op_is(kernel, "gpu.func"))
-    first = (int)mlirFunctionTypeGetNumInputs(function_type(kernel));
-  else
-    first = op_segment(kernel, 7).count ? 18 : 12; /* ids and sizes, with or without clusters */
-  return (segment_t){first, count};
+    return (segment_t){(int)mlirFunctionTypeGetNumInputs(function_type(kernel)), count};
+  bool has_clusters = op_segment(kernel, LAUNCH_CLUSTER).count;
+  return (segment_t){has_clusters ? WITH_CLUSTERS : IDS_AND_SIZES, count};
 }
 
 MlirValue add_workgroup_buffer(const builder_t *b, MlirType element, int64_t count) {

@@ -11,9 +11,10 @@ MlirType memref_type_for(MlirType element, values_t sizes, MlirAttribute space) 
 }
 
 bool in_workgroup_memory(MlirType memref) {
+  enum { SHARED_SPACE = 3 }; /* NVPTX's number for it */
   MlirAttribute space = mlirMemRefTypeGetMemorySpace(memref);
   if (!space.ptr) return false;
-  if (mlirAttributeIsAInteger(space)) return mlirIntegerAttrGetValueInt(space) == 3;
+  if (mlirAttributeIsAInteger(space)) return mlirIntegerAttrGetValueInt(space) == SHARED_SPACE;
   return ends_with(type_string(memref), WORKGROUP_SPACE ">") ||
          ends_with(type_string(memref), "#nvvm.memory_space<shared>>");
 }
@@ -95,6 +96,7 @@ MlirOperation build_vector_store(builder_t *b, MlirValue vector, MlirValue memre
 }
 
 layout_t build_layout(builder_t *b, MlirValue memref) {
+  enum { BASE, OFFSET, FIRST_SIZE }; /* the op's results; the strides follow the sizes */
   MlirType type = type_of(memref);
   int rank = rank_of(type);
   type_list_t types = {0};
@@ -105,16 +107,18 @@ layout_t build_layout(builder_t *b, MlirValue memref) {
       build_op(b, "memref.extract_strided_metadata", VALUES(memref), TYPES_OF(types), NO_ATTRS);
   LIST_FREE(&types);
 
-  int64_t *strides = NEW_ARRAY(int64_t, rank), offset = 0;
+  int64_t *strides = NEW_ARRAY(int64_t, rank);
+  int64_t offset = 0;
   bool strided =
       mlirLogicalResultIsSuccess(mlirMemRefTypeGetStridesAndOffset(type, strides, &offset));
-  layout_t layout = {op_result(op, 0),
-                     strided && !is_dynamic(offset) ? ix(b, offset) : op_result(op, 1),
-                     build_sizes(b, memref),
-                     {0}};
-  for (int d = 0; d < rank; d++)
+  layout_t layout = {.base = op_result(op, BASE)};
+  layout.offset = strided && !is_dynamic(offset) ? ix(b, offset) : op_result(op, OFFSET);
+  layout.sizes = build_sizes(b, memref);
+  for (int d = 0; d < rank; d++) {
+    MlirValue at_run_time = op_result(op, FIRST_SIZE + rank + d);
     LIST_PUSH(&layout.strides,
-              strided && !is_dynamic(strides[d]) ? ix(b, strides[d]) : op_result(op, 2 + rank + d));
+              strided && !is_dynamic(strides[d]) ? ix(b, strides[d]) : at_run_time);
+  }
   free(strides);
   return layout;
 }
@@ -159,16 +163,23 @@ static MlirValue insert_field(builder_t *b, MlirValue descriptor, MlirValue valu
                      ATTRS({"position", position}));
 }
 
+/* No op makes a memref of an address. So this fills in the descriptor of an endless memref of
+ * bytes, as the conversion to LLVM will lay it out, and takes a view of that. */
 MlirValue build_memref_at(builder_t *b, MlirValue address, MlirType type, values_t dynamic_sizes) {
+  enum { ALLOCATED, ALIGNED, OFFSET, SIZES, STRIDES, FIELDS };
   MlirType i64 = int_type(b, 64);
   MlirValue pointer =
       build_cast(b, "llvm.inttoptr", build_resize(b, address, i64), pointer_type(b));
-  MlirValue fields[] = {pointer, pointer, build_int(b, i64, 0), build_int(b, i64, INT64_MAX),
-                        build_int(b, i64, 1)};
+  MlirValue fields[FIELDS] = {[ALLOCATED] = pointer,
+                              [ALIGNED] = pointer,
+                              [OFFSET] = build_int(b, i64, 0),
+                              [SIZES] = build_int(b, i64, INT64_MAX),
+                              [STRIDES] = build_int(b, i64, 1)};
   MlirType struct_type =
       parse_type(b, "!llvm.struct<(ptr, ptr, i64, array<1 x i64>, array<1 x i64>)>");
   MlirValue descriptor = build_value(b, "llvm.mlir.poison", NO_VALUES, struct_type, NO_ATTRS);
-  for (int i = 0; i < 5; i++) descriptor = insert_field(b, descriptor, fields[i], i, i >= 3);
+  for (int i = 0; i < FIELDS; i++)
+    descriptor = insert_field(b, descriptor, fields[i], i, i >= SIZES);
   MlirValue bytes = build_cast(b, "builtin.unrealized_conversion_cast", descriptor,
                                parse_type(b, "memref<?xi8>"));
   value_list_t operands = {0};
@@ -294,12 +305,11 @@ bool match_access(MlirOperation op, memory_access_t *out) {
     if (!op_is(op, forms[i].name)) continue;
     MlirValue memref = op_operand(op, forms[i].memref);
     if (!mlirTypeIsAMemRef(type_of(memref))) return false;
-    *out = (memory_access_t){memref,
-                             {forms[i].memref + 1, rank_of(type_of(memref))},
-                             forms[i].reads,
-                             forms[i].writes,
-                             forms[i].reads && forms[i].writes,
-                             {NULL}};
+    *out = (memory_access_t){.memref = memref,
+                             .indices = {forms[i].memref + 1, rank_of(type_of(memref))},
+                             .reads = forms[i].reads,
+                             .writes = forms[i].writes,
+                             .atomic = forms[i].reads && forms[i].writes};
     if (forms[i].vector == RESULT) out->vector = type_of(op_result(op, 0));
     if (forms[i].vector == FIRST_OPERAND) out->vector = type_of(op_operand(op, 0));
     if (forms[i].vector == LAST_OPERAND)
@@ -310,6 +320,7 @@ bool match_access(MlirOperation op, memory_access_t *out) {
 }
 
 const char *atomic_kind(MlirOperation atomic_rmw) {
+  /* In the order of arith's AtomicRMWKind. */
   static const char *const kinds[] = {"addf", "addi", "andi",     "assign",  "maximumf", "maxnumf",
                                       "maxs", "maxu", "minimumf", "minnumf", "mins",     "minu",
                                       "mulf", "muli", "ori",      "xori"};

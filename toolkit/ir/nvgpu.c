@@ -16,22 +16,28 @@ int parameter_count(MlirType type) {
   return is_memref(type) ? 2 : 1;
 }
 
+/* The requirements of the driver's cuTensorMapEncodeTiled. */
 const char *tensor_map_problem(const lockstep_tensor_map_t *map) {
-  int64_t row_bytes = map->box[0] * map->element_bytes, box_bytes = map->element_bytes;
-  if ((uintptr_t)map->data % 16) return "the tensor must start at a multiple of 16 bytes";
+  enum { ALIGNMENT = 16, SIZE_BITS = 32, STRIDE_BITS = 40, LARGEST_BOX_SIZE = 256 };
+  int64_t row_bytes = map->box[0] * map->element_bytes;
+  int64_t box_bytes = map->element_bytes;
+  if ((uintptr_t)map->data % ALIGNMENT) return "the tensor must start at a multiple of 16 bytes";
   if (map->strides[0] != map->element_bytes && map->sizes[0] > 1)
     return "the tensor's last dimension must be contiguous";
   for (int d = 0; d < map->rank; d++) {
-    if (map->sizes[d] < 1 || map->sizes[d] > INT64_C(1) << 32)
+    int64_t stride = map->strides[d];
+    if (map->sizes[d] < 1 || map->sizes[d] > INT64_C(1) << SIZE_BITS)
       return "each of the tensor's sizes must be from 1 to 2^32";
-    if (d && (map->strides[d] % 16 || map->strides[d] < 0 || map->strides[d] >> 40))
+    if (d && (stride % ALIGNMENT || stride < 0 || stride >> STRIDE_BITS))
       return "the tensor's strides must be multiples of 16 bytes";
-    if (map->box[d] < 1 || map->box[d] > 256)
+    if (map->box[d] < 1 || map->box[d] > LARGEST_BOX_SIZE)
       return "each of the box's sizes must be from 1 to 256";
     box_bytes *= map->box[d];
   }
-  if (!map->interleave && row_bytes % 16) return "the box's rows must be a multiple of 16 bytes";
-  if (!map->interleave && map->swizzle && row_bytes > 16 << map->swizzle)
+  if (!map->interleave && row_bytes % ALIGNMENT)
+    return "the box's rows must be a multiple of 16 bytes";
+  /* Swizzles 1, 2 and 3 span 32, 64 and 128 bytes. */
+  if (!map->interleave && map->swizzle && row_bytes > ALIGNMENT << map->swizzle)
     return "the box's rows must be no longer than the swizzle";
   if (map->fills_with_nan && map->type_code != kDLFloat && map->type_code != kDLBfloat)
     return "only floats can be filled with NaN";

@@ -58,7 +58,9 @@ const char *op_enum_attr(MlirOperation op, const char *name) {
   if (!attr.ptr) return "";
   text_t text = {0};
   mlirAttributePrint(attr, append_to_text, &text);
-  const char *printed = text_string(&text), *end = printed + strcspn(printed, ">"), *word = end;
+  const char *printed = text_string(&text);
+  const char *end = printed + strcspn(printed, ">");
+  const char *word = end;
   while (word > printed && !strchr("< ", word[-1])) word--;
   const char *interned = intern(mlirOperationGetContext(op), word, (size_t)(end - word));
   text_free(&text);
@@ -81,8 +83,9 @@ MlirOperation find_symbol(MlirOperation table, const char *name) {
 typedef struct {
   const char *names, *dialects;
   bool (*matches)(MlirOperation);
-  MlirOperation root;
+  MlirOperation root; /* which collect_ops leaves out */
   op_list_t found;
+  MlirOperation first; /* for first_match */
 } search_t;
 
 static MlirWalkResult collect(MlirOperation op, void *user) {
@@ -98,18 +101,22 @@ op_list_t collect_ops(MlirOperation root, const char *names) {
   return search.found;
 }
 
+static bool is_sought(const search_t *search, MlirOperation op) {
+  if (search->matches) return search->matches(op);
+  if (search->names) return op_is_any(op, search->names);
+  return op_in_dialects(op, search->dialects);
+}
+
 static MlirWalkResult stop_at_match(MlirOperation op, void *user) {
   search_t *search = user;
-  bool matches = search->matches ? search->matches(op)
-                 : search->names ? op_is_any(op, search->names)
-                                 : op_in_dialects(op, search->dialects);
-  if (matches) search->root = op;
-  return matches ? MlirWalkResultInterrupt : MlirWalkResultAdvance;
+  if (!is_sought(search, op)) return MlirWalkResultAdvance;
+  search->first = op;
+  return MlirWalkResultInterrupt;
 }
 
 static MlirOperation first_match(MlirOperation root, search_t search) {
   mlirOperationWalk(root, stop_at_match, &search, MlirWalkPreOrder);
-  return search.root;
+  return search.first;
 }
 
 MlirOperation find_op(MlirOperation root, bool (*matches)(MlirOperation)) {
@@ -222,8 +229,9 @@ int64_t type_bytes(MlirType type) {
 }
 
 int64_t buffer_alignment(MlirType memref) {
+  enum { WIDEST_ACCESS = 16 }; /* of a GPU's thread, in bytes */
   MlirType element = mlirShapedTypeGetElementType(memref);
-  return max_i64(mlirTypeIsAVector(element) ? row_bytes(element) : 0, 16);
+  return max_i64(mlirTypeIsAVector(element) ? row_bytes(element) : 0, WIDEST_ACCESS);
 }
 
 bool has_identity_layout(MlirType memref) {
@@ -239,11 +247,14 @@ MlirType with_element_type(MlirType shaped, MlirType element) {
   int rank = rank_of(shaped);
   int64_t *shape = NEW_ARRAY(int64_t, rank);
   for (int d = 0; d < rank; d++) shape[d] = mlirShapedTypeGetDimSize(shaped, d);
-  MlirType type = mlirTypeIsAVector(shaped) ? mlirVectorTypeGet(rank, shape, element)
-                  : mlirTypeIsAMemRef(shaped)
-                      ? mlirMemRefTypeGet(element, rank, shape, mlirMemRefTypeGetLayout(shaped),
-                                          mlirMemRefTypeGetMemorySpace(shaped))
-                      : mlirRankedTensorTypeGet(rank, shape, element, mlirAttributeGetNull());
+  MlirType type;
+  if (mlirTypeIsAVector(shaped))
+    type = mlirVectorTypeGet(rank, shape, element);
+  else if (mlirTypeIsAMemRef(shaped))
+    type = mlirMemRefTypeGet(element, rank, shape, mlirMemRefTypeGetLayout(shaped),
+                             mlirMemRefTypeGetMemorySpace(shaped));
+  else
+    type = mlirRankedTensorTypeGet(rank, shape, element, mlirAttributeGetNull());
   free(shape);
   return type;
 }

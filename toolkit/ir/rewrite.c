@@ -107,6 +107,7 @@ void derive_function_type(MlirOperation function, int count, values_t returned) 
   LIST_FREE(&results);
 }
 
+/* Backwards, so that an op's users go before it is looked at. */
 void erase_dead_ops(MlirOperation root) {
   op_list_t ops = collect_ops(root, NULL);
   for (size_t i = ops.count; i-- > 0;) {
@@ -120,13 +121,13 @@ void erase_dead_ops(MlirOperation root) {
 
 static MlirType retype_function(MlirType type, type_rule_t rule) {
   if (!mlirTypeIsAFunction(type)) return rule(type);
-  intptr_t inputs = mlirFunctionTypeGetNumInputs(type),
-           results = mlirFunctionTypeGetNumResults(type);
+  intptr_t inputs = mlirFunctionTypeGetNumInputs(type);
+  intptr_t results = mlirFunctionTypeGetNumResults(type);
   MlirType *types = NEW_ARRAY(MlirType, inputs + results);
-  for (intptr_t i = 0; i < inputs + results; i++)
-    types[i] = retype_function(i < inputs ? mlirFunctionTypeGetInput(type, i)
-                                          : mlirFunctionTypeGetResult(type, i - inputs),
-                               rule);
+  for (intptr_t i = 0; i < inputs; i++)
+    types[i] = retype_function(mlirFunctionTypeGetInput(type, i), rule);
+  for (intptr_t i = 0; i < results; i++)
+    types[inputs + i] = retype_function(mlirFunctionTypeGetResult(type, i), rule);
   type = mlirFunctionTypeGet(mlirTypeGetContext(type), inputs, types, results, types + inputs);
   free(types);
   return type;

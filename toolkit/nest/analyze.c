@@ -1,7 +1,15 @@
-/* Whether linalg.generic ops can run as one nest, and how values flow between them. */
+/* Whether linalg.generic ops can run as one loop nest, and how values flow between them.
+ *
+ * This is loop fusion with dependences of distance zero only. The anchor's loops become the nest's.
+ * Each other op, a member, learns which of its loops is which from a buffer that it shares with a
+ * member that is placed already. Every operand is then an access: a memref, and a map from the
+ * nest's loops. A member that reads the very access that an earlier one wrote takes the value
+ * directly. Any other overlap with written memory could cross from one point to another, and then
+ * the ops do not fuse. So the points of the parallel loops may run in any order. */
 #include "nest/nest.h"
 
 #include "ir/effects.h"
+#include "ir/operand_groups.h"
 #include "nest/body.h"
 
 #include <mlir-c/Dialect/Linalg.h>
@@ -28,6 +36,7 @@ static bool is_linear(MlirAffineExpr expr) {
          is_linear(mlirAffineBinaryOpExprGetRHS(expr));
 }
 
+/* Adds to `sized` the loops whose extents the operand gives. */
 static bool operand_is_strided(MlirOperation op, int operand, loop_set_t *sized) {
   MlirType type = type_of(op_operand(op, operand)), element = element_type(type);
   if (!mlirTypeIsAShaped(type)) return true;
@@ -54,9 +63,10 @@ static int find_parallel_loops(MlirOperation op, int *order) {
     if (!operand_is_strided(op, i, &sized)) return -1;
   if (sized != loop_bit(loop_count(op)) - 1) return -1;
 
-  segment_t outputs = op_segment(op, 1);
+  segment_t outputs = op_segment(op, LINALG_OUTPUTS);
   int count = 0;
-  while (!outputs.count && count < loop_count(op)) order[count] = count, count++;
+  if (!outputs.count)
+    for (; count < loop_count(op); count++) order[count] = count;
   for (int i = 0; i < outputs.count; i++) {
     MlirAffineMap map = operand_map(op, outputs.first + i);
     loop_set_t loops = 0;
@@ -78,7 +88,7 @@ static void place_anchor(nest_t *nest, member_t *anchor) {
   nest->rank = loop_count(anchor->op);
   nest->parallel_rank = find_parallel_loops(anchor->op, order);
   int next = 0;
-  while (next < nest->parallel_rank) anchor->loop_of[order[next]] = next, next++;
+  for (; next < nest->parallel_rank; next++) anchor->loop_of[order[next]] = next;
   for (int loop = 0; loop < nest->rank; loop++)
     if (anchor->loop_of[loop] < 0) anchor->loop_of[loop] = next++;
 }
@@ -128,8 +138,10 @@ static void learn_twin_loops(member_t *member, const member_t *placed) {
   memcpy(member->loop_of, placed->loop_of, sizeof member->loop_of);
 }
 
+/* Breadth first from the anchor, along shared buffers. `order` is the queue. */
 static bool place_members(nest_t *nest) {
-  size_t count = nest->members.count, found = 1;
+  size_t count = nest->members.count;
+  size_t found = 1;
   member_t *members = nest->members.items;
   size_t *order = NEW_ARRAY(size_t, count);
   bool *placed = NEW_ARRAY(bool, count);
@@ -149,19 +161,26 @@ static bool place_members(nest_t *nest) {
   return found == count;
 }
 
+/* False if the member's loops suit none of the three roles. */
 static bool assign_role(const nest_t *nest, member_t *member) {
-  int order[NEST_MAX_RANK], parallel_count = find_parallel_loops(member->op, order);
-  loop_set_t all = 0, parallel = 0, everything = loop_bit(nest->rank) - 1;
+  int order[NEST_MAX_RANK];
+  int parallel_count = find_parallel_loops(member->op, order);
+  loop_set_t everything = loop_bit(nest->rank) - 1;
+  loop_set_t all = 0, parallel = 0; /* of the member's own */
   for (int loop = 0; loop < loop_count(member->op); loop++) all |= loop_bit(member->loop_of[loop]);
   for (int i = 0; i < parallel_count; i++) parallel |= loop_bit(member->loop_of[order[i]]);
-  member->role = parallel == everything ? MEMBER_FULL
-                 : all == parallel      ? MEMBER_OUTER
-                                        : MEMBER_REDUCTION;
-  return __builtin_popcount(all) == loop_count(member->op) &&
-         (parallel == everything || parallel == parallel_loops(nest)) &&
+  if (parallel == everything)
+    member->role = MEMBER_FULL;
+  else if (all == parallel)
+    member->role = MEMBER_OUTER;
+  else
+    member->role = MEMBER_REDUCTION;
+  bool loops_are_distinct = __builtin_popcount(all) == loop_count(member->op);
+  return loops_are_distinct && (parallel == everything || parallel == parallel_loops(nest)) &&
          (all == everything || all == parallel);
 }
 
+/* The index of the access, with `map` put in terms of the nest's loops. A new one is added. */
 static int find_access(nest_t *nest, const member_t *member, MlirValue memref, MlirAffineMap map) {
   MlirContext context = mlirAffineMapGetContext(map);
   MlirAffineExpr loops[NEST_MAX_RANK], results[NEST_MAX_RANK];
@@ -181,7 +200,11 @@ static int find_access(nest_t *nest, const member_t *member, MlirValue memref, M
 
 static input_t operand_input(nest_t *nest, member_t *member, int operand) {
   MlirValue value = op_operand(member->op, operand);
-  input_t input = {block_argument(op_body(member->op), operand), value, -1, -1, -1};
+  input_t input = {.inner = block_argument(op_body(member->op), operand),
+                   .uniform = value,
+                   .access = -1,
+                   .member = -1,
+                   .output = -1};
   if (!is_memref(type_of(value))) return input;
   input.uniform = NO_VALUE;
   input.access = find_access(nest, member, value, operand_map(member->op, operand));
@@ -200,9 +223,9 @@ static void wait_for(const nest_t *nest, member_t *member, input_t input) {
   member->pass = (int)max_i64(member->pass, source->pass + (source->role == MEMBER_REDUCTION));
 }
 
-static void connect(nest_t *nest, member_t *member) {
+static void connect_member(nest_t *nest, member_t *member) {
   MlirBlock body = op_body(member->op);
-  segment_t outputs = op_segment(member->op, 1);
+  segment_t outputs = op_segment(member->op, LINALG_OUTPUTS);
   for (int i = 0; i < operand_count(member->op); i++) {
     bool accumulates = i >= outputs.first && member->role == MEMBER_REDUCTION;
     if (!accumulates && value_is_used(block_argument(body, i)))
@@ -213,14 +236,17 @@ static void connect(nest_t *nest, member_t *member) {
     MlirContext context = mlirOperationGetContext(op);
     MlirAffineExpr loop = mlirAffineDimExprGet(context, op_int_attr(op, "dim", 0));
     MlirAffineMap map = mlirAffineMapGet(context, loop_count(member->op), 0, 1, &loop);
-    LIST_PUSH(&member->inputs, (input_t){op_result(op, 0), NO_VALUE,
-                                         find_access(nest, member, NO_VALUE, map), -1, -1});
+    int position = find_access(nest, member, NO_VALUE, map);
+    LIST_PUSH(&member->inputs,
+              (input_t){.inner = op_result(op, 0), .access = position, .member = -1, .output = -1});
   }
   LIST_EACH (input, member->inputs) wait_for(nest, member, *input);
   for (int i = 0; i < outputs.count; i++) {
     input_t previous = operand_input(nest, member, outputs.first + i);
-    output_t output = {previous.access, op_operand(mlirBlockGetTerminator(body), i), true, previous,
-                       NULL};
+    output_t output = {.access = previous.access,
+                       .yielded = op_operand(mlirBlockGetTerminator(body), i),
+                       .stored = true,
+                       .initial = previous};
     if (member->role == MEMBER_REDUCTION) {
       output.combiner = find_combiner(previous.inner, i);
       wait_for(nest, member, previous);
@@ -284,7 +310,8 @@ bool nest_analyze(const MlirOperation *ops, size_t count, nest_t *nest) {
   *nest = (nest_t){.anchor = -1};
   bool fits = true;
   for (size_t i = 0; fits && i < count; i++) {
-    int order[NEST_MAX_RANK], parallel_count = find_parallel_loops(ops[i], order);
+    int order[NEST_MAX_RANK];
+    int parallel_count = find_parallel_loops(ops[i], order);
     fits = parallel_count >= 0;
     if (!fits) break;
     if (nest->anchor < 0 && parallel_count < loop_count(ops[i])) nest->anchor = (int)i;
@@ -296,7 +323,7 @@ bool nest_analyze(const MlirOperation *ops, size_t count, nest_t *nest) {
   fits = fits && count && place_members(nest);
   LIST_EACH (member, nest->members) {
     fits = fits && assign_role(nest, member);
-    if (fits) connect(nest, member);
+    if (fits) connect_member(nest, member);
   }
   if (!fits || !points_are_independent(nest)) {
     nest_free(nest);

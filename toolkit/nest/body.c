@@ -1,7 +1,5 @@
 #include "nest/body.h"
 
-#include <math.h>
-
 #include "ir/effects.h"
 
 #include <math.h>
@@ -110,8 +108,8 @@ static MlirOperation find_product(const output_t *output) {
       mlirOpOperandGetOwner(mlirValueGetFirstUse(output->initial.inner)).ptr != sum.ptr)
     return NO_OP;
   if (op_is(sum, "math.fma")) return sum;
-  MlirOperation term =
-      defining_op(op_operand(sum, same_value(op_operand(sum, 0), output->initial.inner)));
+  bool accumulator_is_first = same_value(op_operand(sum, 0), output->initial.inner);
+  MlirOperation term = defining_op(op_operand(sum, accumulator_is_first ? 1 : 0));
   return op_is_any(term, "arith.mulf arith.muli") ? term : NO_OP;
 }
 
@@ -141,10 +139,12 @@ bool match_product(const nest_t *nest, contraction_t *contraction) {
         if (access_moves(&nest->accesses.items[input->access], loop)) moves[side] |= loop_bit(loop);
     }
   loop_set_t own[2] = {moves[0] & ~moves[1], moves[1] & ~moves[0]};
+  /* The sets are disjoint, so the greater has the highest loop, along which the outputs lie. */
   int fast = own[0] > own[1] ? 0 : 1;
-  contraction->sides[0] = op_operand(product, !fast);
+  int slow = 1 - fast;
+  contraction->sides[0] = op_operand(product, slow);
   contraction->sides[1] = op_operand(product, fast);
-  contraction->loops[0] = own[!fast];
+  contraction->loops[0] = own[slow];
   contraction->loops[1] = own[fast];
   contraction->batch = parallel_loops(nest) & ~own[0] & ~own[1];
   return true;

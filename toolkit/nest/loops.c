@@ -1,4 +1,5 @@
 /* One linalg op as plain loops. Upstream's pass would lower all of a function's at once. */
+#include "ir/operand_groups.h"
 #include "nest/body.h"
 
 static value_list_t build_indices(builder_t *b, MlirOperation generic, int operand,
@@ -35,7 +36,7 @@ void lower_generic_to_loops(MlirOperation generic) {
     if (op_is(op, "linalg.index"))
       bind_value(&values, op_result(op, 0), at[op_int_attr(op, "dim", 0)]);
   evaluate_body(&b, body, &values);
-  segment_t outputs = op_segment(generic, 1);
+  segment_t outputs = op_segment(generic, LINALG_OUTPUTS);
   for (int i = 0; i < outputs.count; i++) {
     value_list_t indices = build_indices(&b, generic, outputs.first + i, at);
     build_store(&b, bound_value(&values, op_operand(mlirBlockGetTerminator(body), i)),

@@ -1,4 +1,9 @@
-/* From indexing maps to strides, and from points to elements. */
+/* From indexing maps to strides, and from points to elements.
+ *
+ * An indexing map is linear, and so is a strided layout. Together they give an element's place as
+ * an offset plus a stride for each loop. Two neighbouring loops then merge (are coalesced) if, for
+ * every access, the outer stride is the inner stride times the inner extent. Sizes may be dynamic,
+ * so that is decided on products of SSA values. */
 #include "nest/nest.h"
 
 void build_loop_extents(builder_t *b, MlirOperation linalg, MlirValue *extents) {
@@ -46,7 +51,8 @@ static void prepare_access(builder_t *b, const nest_t *nest, access_t *access) {
   }
   layout_t layout = build_layout(b, access->memref);
   bool dense = has_identity_layout(type_of(access->memref));
-  MlirValue dense_stride = ix(b, 1), end = ix_plus(b, layout.offset, 1);
+  MlirValue dense_stride = ix(b, 1);
+  MlirValue end = ix_plus(b, layout.offset, 1); /* past the highest element */
   access->offset = layout.offset;
   for (size_t d = layout.sizes.count; d-- > 0;) {
     MlirAffineExpr expr = mlirAffineMapGetResult(access->map, (intptr_t)d);
@@ -85,6 +91,7 @@ static void multiply(product_t *product, MlirValue value) {
   }
 }
 
+/* Whether `value` is x * y: the same constant, and the same other factors in any order. */
 static bool is_product_of(MlirValue value, MlirValue x, MlirValue y) {
   product_t left = {.constant = 1}, right = {.constant = 1};
   multiply(&left, value);

@@ -77,7 +77,8 @@ static void follow_dangling_links(char path[PATH_MAX]) {
   char content[PATH_MAX];
   for (ssize_t size; (size = readlink(path, content, sizeof content - 1)) > 0;) {
     content[size] = '\0';
-    char *folder = folder_of(path), *next = join_path(*content == '/' ? NULL : folder, content);
+    char *folder = folder_of(path);
+    char *next = join_path(*content == '/' ? NULL : folder, content);
     snprintf(path, PATH_MAX, "%s", next);
     free(folder);
     free(next);
@@ -224,7 +225,8 @@ static bool write_partial(const target_t *target, const char *partial, mode_t mo
   if (whole && !is_named) {
     char self[32];
     snprintf(self, sizeof self, "/proc/self/fd/%d", file);
-    whole = is_named = linkat(AT_FDCWD, self, AT_FDCWD, partial, AT_SYMLINK_FOLLOW) == 0;
+    is_named = linkat(AT_FDCWD, self, AT_FDCWD, partial, AT_SYMLINK_FOLLOW) == 0;
+    whole = is_named;
   }
   whole &= close(file) == 0;
   if (!whole && is_named) unlink(partial);
@@ -262,9 +264,11 @@ static lockstep_status_t write_with_mode(const char *path, mode_t mode, const by
   if (target.method == KEEP_AND_REPLACE && already_holds(target.path, pieces, count))
     target.method = REPLACE;
   char *folder = folder_of(target.path);
-  bool written = target.method == APPEND ? append_to_target(&target, pieces, count)
-                                         : make_folders(folder, ACCESSPERMS) &&
-                                               replace_target(&target, mode, pieces, count);
+  bool written = false;
+  if (target.method == APPEND)
+    written = append_to_target(&target, pieces, count);
+  else if (make_folders(folder, ACCESSPERMS))
+    written = replace_target(&target, mode, pieces, count);
   free(folder);
   return written ? LOCKSTEP_OK : fail_with_errno(path, error);
 }

@@ -17,8 +17,10 @@ const void *map_get(const map_t *map, const void *key) {
 }
 
 void map_put(map_t *map, const void *key, const void *value) {
+  enum { FIRST_CAPACITY = 32 };
   if (2 * map->count >= map->capacity) {
-    map_t grown = {.count = map->count, .capacity = map->capacity ? 2 * map->capacity : 32};
+    map_t grown = {.count = map->count,
+                   .capacity = map->capacity ? 2 * map->capacity : FIRST_CAPACITY};
     grown.slots = NEW_ARRAY(struct map_slot, grown.capacity);
     for (size_t i = 0; i < map->capacity; i++)
       if (map->slots[i].key) *find_slot(&grown, map->slots[i].key) = map->slots[i];

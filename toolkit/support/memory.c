@@ -16,21 +16,23 @@ char *copy_string(const char *string) {
 }
 
 void *list_reserve(void *items, size_t count, size_t *capacity, size_t size) {
+  enum { LEAST_CAPACITY = 8 };
   if (items && count < *capacity) return items;
-  *capacity = count < 4 ? 8 : 2 * count;
+  *capacity = 2 * count < LEAST_CAPACITY ? LEAST_CAPACITY : 2 * count;
   void *grown = realloc(items, *capacity * size);
   if (!grown) abort();
   return grown;
 }
 
 void read_sized(void *to, size_t size, const void *from) {
-  uint32_t theirs = *(const uint32_t *)from, ours = (uint32_t)size;
+  uint32_t theirs = *(const uint32_t *)from;
+  uint32_t ours = (uint32_t)size;
   memcpy(to, from, theirs < size ? theirs : size);
   memcpy(to, &ours, sizeof ours);
 }
 
 void *allocate_host_buffer(size_t bytes) {
-  enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
+  enum { ALIGNMENT = 256 /* as CUDA's allocations have */, HUGE_PAGE = 2 << 20 };
   const size_t most_bytes = (size_t)1 << 46; /* half of all addresses */
   bool large = bytes >= (size_t)2 * HUGE_PAGE;
   void *address = NULL;

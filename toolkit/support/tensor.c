@@ -66,7 +66,8 @@ bool tensor_is_dense(const DLTensor *tensor) {
 span_t tensor_span(const DLTensor *tensor) {
   char *data = tensor->data;
   if (tensor_count(tensor) == 0) return (span_t){data, data};
-  int64_t low = 0, high = 1, size = dtype_bytes(tensor->dtype);
+  int64_t size = dtype_bytes(tensor->dtype);
+  int64_t low = 0, high = 1; /* in elements, from the first */
   for (int d = 0; d < tensor->ndim; d++) {
     int64_t reach = (tensor->shape[d] - 1) * tensor->strides[d];
     if (reach < 0)
@@ -102,11 +103,15 @@ static bool visit_bytes(byte_set_t *set, const DLTensor *tensor, int dim, char *
   return false;
 }
 
+static span_t intersect(span_t a, span_t b) {
+  return (span_t){a.begin > b.begin ? a.begin : b.begin, a.end < b.end ? a.end : b.end};
+}
+
+/* Spans that meet settle most cases. But strided views may interleave, as a matrix's columns do, so
+ * for those one view's bytes are marked and the other's looked up. */
 bool tensors_overlap(const DLTensor *a, const DLTensor *b) {
   if (on_host(a) != on_host(b)) return false;
-  span_t first = tensor_span(a), second = tensor_span(b);
-  byte_set_t set = {.span = {first.begin > second.begin ? first.begin : second.begin,
-                             first.end < second.end ? first.end : second.end}};
+  byte_set_t set = {.span = intersect(tensor_span(a), tensor_span(b))};
   if (set.span.begin >= set.span.end) return false;
   if (a->data == b->data || (tensor_is_dense(a) && tensor_is_dense(b))) return true;
   set.bits = calloc((size_t)(set.span.end - set.span.begin) / 8 + 1, 1);

@@ -99,6 +99,7 @@ static int stamp_if_holder(struct dl_phdr_info *library, size_t size, void *user
   const search_t *search = user;
   for (const Elf64_Phdr *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum;
        part++)
+    /* An address below the segment wraps around to a huge difference. */
     if (part->p_type == PT_LOAD &&
         search->address - library->dlpi_addr - part->p_vaddr < part->p_memsz) {
       text_append_file_stamp(search->text,
@@ -115,15 +116,20 @@ void text_append_library_stamp(text_t *text, const void *address) {
 
 void text_append_build_path(text_t *text, const char *relative) {
   char self[PATH_MAX] = "";
-  char *slash = readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? strrchr(self, '/') : NULL;
-  text_printf(text, "%.*s/../%s", slash ? (int)(slash - self) : 1, slash ? self : ".", relative);
+  bool is_known = readlink("/proc/self/exe", self, sizeof self - 1) > 0;
+  const char *slash = is_known ? strrchr(self, '/') : NULL;
+  if (slash)
+    text_printf(text, "%.*s/../%s", (int)(slash - self), self, relative);
+  else
+    text_printf(text, "./../%s", relative);
 }
 
 bool text_expand(text_t *text, const char *template, const binding_t *bindings, size_t count) {
   for (const char *hole; (hole = strstr(template, "${"));) {
     text_append(text, template, (size_t)(hole - template));
     const char *key = hole + 2;
-    size_t length = strcspn(key, "}"), i = 0;
+    size_t length = strcspn(key, "}");
+    size_t i = 0;
     while (i < count && (strlen(bindings[i].key) != length || !starts_with(key, bindings[i].key)))
       i++;
     if (i == count || !key[length]) return false;

@@ -1,3 +1,5 @@
+/* UTF-8 is as in RFC 3629: the first byte's leading ones count the bytes, and each later one brings
+ * six bits. A longer form than is needed, a surrogate or a code past the last is invalid. */
 #include "support/unicode.h"
 
 static bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
@@ -27,10 +29,12 @@ size_t utf8_prefix(const char *string, size_t most) {
   return length;
 }
 
+/* C0 but for the line feed and the tab, DEL, and C1. */
 static bool is_control(uint32_t code) {
   return (code < ' ' && code != '\n' && code != '\t') || (code >= 0x7F && code <= 0x9F);
 }
 
+/* Unicode's bidirectional embeddings, overrides and isolates. */
 static bool reorders_text(uint32_t code) {
   return (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
 }

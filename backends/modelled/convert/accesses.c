@@ -1,6 +1,7 @@
 /* Puts checks before a kernel's loads and stores. Bounds and alignment are always checked, in line.
  * When the model looks for faults, it also watches the access, and skips one that is out of bounds.
  */
+#include "ir/operand_groups.h"
 #include "modelled/convert/convert.h"
 
 #include <mlir-c/Dialect/LLVM.h>
@@ -121,8 +122,10 @@ void check_matrix_bounds(converter_t *c, MlirOperation kernels) {
     if (op_is(*op, "nvgpu.device_async_copy")) {
       MlirValue count = ix(&b, op_int_attr(*op, "dstElements", 0));
       check_run(c, *op, 0, MODEL_WRITES, NO_VALUE, count);
-      check_run(c, *op, op_segment(*op, 2).first, MODEL_READS, NO_VALUE,
-                op_segment(*op, 4).count ? op_operand(*op, operand_count(*op) - 1) : count);
+      check_run(c, *op, op_segment(*op, ASYNC_COPY_SOURCE).first, MODEL_READS, NO_VALUE,
+                op_segment(*op, ASYNC_COPY_SOURCE_ELEMENTS).count
+                    ? op_operand(*op, operand_count(*op) - 1)
+                    : count);
     } else if (op_is(*op, "nvgpu.ldmatrix")) {
       /* The lanes past the last tile give addresses that nothing reads. */
       MlirValue lane = ix_rem(&b, read_id(&b, c, ID_RANK), ix(&b, WARP_SIZE));
@@ -229,7 +232,8 @@ static MlirValue lane_of_mask(MlirOperation op, const value_list_t *mask, const 
 
 static MlirValue mask_of(MlirOperation op) {
   if (op_has_attr(op, "permutation_map"))
-    return op_segment(op, 3).count ? op_operand(op, op_segment(op, 3).first) : NO_VALUE;
+    return op_segment(op, TRANSFER_MASK).count ? op_operand(op, op_segment(op, TRANSFER_MASK).first)
+                                               : NO_VALUE;
   return op_is_any(op, "vector.load vector.store") ? NO_VALUE
                                                    : op_operand(op, operand_count(op) - 2);
 }

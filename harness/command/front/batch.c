@@ -149,8 +149,8 @@ static const char *name_units(const batch_t *batch) {
   return "modules";
 }
 
-/* Findings with the same pass and signature are probably one bug. For each such
- * group: its count, and its shortest reproducer. */
+/* Findings with the same pass and signature are probably one bug. For each such group: its count,
+ * and its shortest reproducer. */
 static json_t *group_findings(const units_t *units) {
   json_t *groups = json_object();
   LIST_EACH (unit, *units) {
@@ -159,7 +159,8 @@ static json_t *group_findings(const units_t *units) {
     text_t key = {0};
     text_printf(&key, "'%s' %s: %s", json_text_at(report, "pass"), json_text_at(report, "effect"),
                 json_text_at(report, "signature"));
-    const json_t *known = json_object_get(groups, key.data), *best = report;
+    const json_t *known = json_object_get(groups, key.data);
+    const json_t *best = report;
     if (known && json_integer_value(json_object_get(known, "reduced_lines")) <=
                      json_integer_value(json_object_get(report, "reduced_lines")))
       best = known;

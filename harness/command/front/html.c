@@ -20,15 +20,24 @@ static void append_string(text_t *html, const char *string) {
 
 /* Blue deepens toward the bound, and red with the share of elements past it. */
 static void append_cell(text_t *html, size_t row, size_t column, double share, double wrong) {
+  static const char red[] = "#e5252d", blue[] = "#2a7de1";
+  double opacity = 0.07 + 0.8 * sqrt(fmin(share, 1)); /* the root shows small errors too */
+  if (wrong > 0) opacity = 0.45 + 0.55 * wrong;       /* one wrong element is plain to see */
   text_printf(html, "<rect x='%zu' y='%zu' width='%d' height='%d' fill='%s' fill-opacity='%.2f'/>",
-              column * CELL, row * CELL, CELL - 1, CELL - 1, wrong > 0 ? "#e5252d" : "#2a7de1",
-              wrong > 0 ? 0.45 + 0.55 * wrong : 0.07 + 0.8 * sqrt(fmin(share, 1)));
+              column * CELL, row * CELL, CELL - 1, CELL - 1, wrong > 0 ? red : blue, opacity);
+}
+
+static double number_at(const json_t *rows, size_t row, size_t column) {
+  return json_real_value(json_array_get(json_array_get(rows, row), column));
 }
 
 static void append_heat_map(text_t *html, const json_t *comparison) {
-  const json_t *map = json_object_get(comparison, "map"), *shares = json_object_get(map, "share"),
-               *cell = json_object_get(map, "cell");
-  size_t rows = json_array_size(shares), columns = json_array_size(json_array_get(shares, 0));
+  const json_t *map = json_object_get(comparison, "map");
+  const json_t *shares = json_object_get(map, "share");
+  const json_t *wrong = json_object_get(map, "wrong");
+  const json_t *cell = json_object_get(map, "cell");
+  size_t rows = json_array_size(shares);
+  size_t columns = json_array_size(json_array_get(shares, 0));
   if (!rows || !columns) return;
   text_printf(html, "<h2>");
   append_string(html, json_string_value(json_object_get(comparison, "output")));
@@ -41,9 +50,7 @@ static void append_heat_map(text_t *html, const json_t *comparison) {
       columns * CELL, columns * CELL, rows * CELL);
   for (size_t r = 0; r < rows; r++)
     for (size_t c = 0; c < columns; c++)
-      append_cell(
-          html, r, c, json_real_value(json_array_get(json_array_get(shares, r), c)),
-          json_real_value(json_array_get(json_array_get(json_object_get(map, "wrong"), r), c)));
+      append_cell(html, r, c, number_at(shares, r, c), number_at(wrong, r, c));
   text_printf(
       html,
       "</svg><small>A cell is %lld by %lld elements. Deeper blue is nearer to the bound; red "

@@ -111,7 +111,9 @@ static void add_fuzzed(const options_t *options, units_t *units) {
     text_t path = {0};
     text_printf(&path, "%s/%" PRIu64 "-%" PRIu64 ".mlir", options->out ? options->out : FUZZ_FOLDER,
                 options->seed, i);
-    add_unit(units, path.data, WHOLE_FILE)->seed = options->seed << 32 ^ options->seed >> 32 ^ i;
+    /* With its halves swapped, the user's seed stays clear of the count. */
+    uint64_t swapped = options->seed << 32 | options->seed >> 32;
+    add_unit(units, path.data, WHOLE_FILE)->seed = swapped ^ i;
     text_free(&path);
   }
 }

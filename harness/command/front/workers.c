@@ -212,8 +212,10 @@ static unit_t *conclude(const options_t *options, worker_t *worker, bool in_time
   if (worker->board->drew_line) fputs(CLEAR_LINE, stderr);
   if (finished) take_functions(worker);
   if (finished && !unit->functions.count && worker->output >= 0 &&
-      lseek(worker->output, 0, SEEK_SET) == 0)
-    finished = (unit->report = json_loadfd(worker->output, JSON_DISABLE_EOF_CHECK, NULL));
+      lseek(worker->output, 0, SEEK_SET) == 0) {
+    unit->report = json_loadfd(worker->output, JSON_DISABLE_EOF_CHECK, NULL);
+    finished = unit->report != NULL;
+  }
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE) raise(SIGPIPE); /* the reader has gone */
   if (!finished) report_death(options, worker, in_time, status);
   if (!finished && worker->errors >= 0) keep_last_words(worker);
@@ -245,6 +247,8 @@ static int await_signal(double seconds) {
   return sigtimedwait(&awaited, NULL, &limit);
 }
 
+/* Sleeps until a signal comes or the nearest timeout is due, and then looks at every worker. The
+ * signals are blocked meanwhile, so none is lost between a look and the next sleep. */
 unit_t *await_worker(const options_t *options, worker_t *workers, size_t count) {
   for (double wait = 0;;) {
     int signal = await_signal(wait);

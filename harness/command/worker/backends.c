@@ -1,3 +1,4 @@
+/* `backends`: each one that is known, and whether it can be used here. */
 #include "command/worker/worker.h"
 
 static json_t *numerics_as_json(const lockstep_numerics_t *numerics) {
@@ -13,8 +14,8 @@ lockstep_status_t list_backends(job_t *job, lockstep_error_t *error) {
   lockstep_backend_t *backend = NULL;
   for (size_t i = 0; (backend = lockstep_backend_at(job->context, i)); i++) {
     bool available = lockstep_backend_open(backend, NULL, error) == LOCKSTEP_OK;
-    const char *name = lockstep_backend_name(backend),
-               *description = lockstep_backend_description(backend);
+    const char *name = lockstep_backend_name(backend);
+    const char *description = lockstep_backend_description(backend);
     json_array_append_new(
         list, json_pack("{s:o, s:o, s:b, s:o, s:o}", "name", json_text(name), "description",
                         json_text(description), "available", available, "reason",

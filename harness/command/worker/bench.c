@@ -164,9 +164,10 @@ static double measure_ceiling(job_t *job, const timing_t *kernel, bool of_flops)
 /* The kernel is bound by the ceiling that it comes nearer to. */
 static void add_rates(job_t *job, const timing_t *t, json_t *report, text_t *text) {
   double bytes = t->bytes / t->median, flops = t->flops / t->median;
-  double copy = t->bytes > 0 ? measure_ceiling(job, t, false) : 0,
-         matmul = t->flops > 0 ? measure_ceiling(job, t, true) : 0;
-  double of_copy = copy > 0 ? bytes / copy : 0, of_matmul = matmul > 0 ? flops / matmul : 0;
+  double copy = t->bytes > 0 ? measure_ceiling(job, t, false) : 0;
+  double matmul = t->flops > 0 ? measure_ceiling(job, t, true) : 0;
+  double of_copy = copy > 0 ? bytes / copy : 0;
+  double of_matmul = matmul > 0 ? flops / matmul : 0;
   bool computes = of_matmul > of_copy;
   json_object_update_new(report, json_pack("{s:o, s:o, s:s, s:o}", "gigabytes_per_second",
                                            json_finite(1e-9 * bytes), "teraflops_per_second",
@@ -187,7 +188,9 @@ static void print_times(job_t *job, const timing_t *t, double compile_seconds,
   bool is_model = lockstep_backend_has(job->backend, LOCKSTEP_SIMULATES_DEVICE) ||
                   (lockstep_backend_has(job->backend, LOCKSTEP_MODELS_KERNELS) &&
                    lockstep_entry_launches_kernels(t->entry));
-  double low = t->seconds[t->calls / 10], high = t->seconds[t->calls - 1 - t->calls / 10];
+  size_t tenth = t->calls / 10; /* the times are sorted by now */
+  double low = t->seconds[tenth];
+  double high = t->seconds[t->calls - 1 - tenth];
   json_t *report = json_pack(
       "{s:o, s:f, s:f, s:f, s:f, s:o, s:I, s:s?, s:b}", "backend", json_text(backend), "seconds",
       t->median, "compile_seconds", compile_seconds, "least_seconds", t->seconds[0], "most_seconds",

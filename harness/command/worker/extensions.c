@@ -9,14 +9,14 @@ static lockstep_status_t load_with_name(lockstep_context_t *context, const char 
                                         lockstep_error_t *error) {
   char *path = copy_string(word), *colon = strrchr(path, ':');
   lockstep_status_t status = LOCKSTEP_INVALID_ARGUMENT;
-  if (colon) {
-    *colon = '\0';
-    status =
-        (dialect ? lockstep_load_dialect : lockstep_load_passes)(context, path, colon + 1, error);
-  } else {
+  if (colon) *colon = '\0';
+  if (colon && dialect)
+    status = lockstep_load_dialect(context, path, colon + 1, error);
+  else if (colon)
+    status = lockstep_load_passes(context, path, colon + 1, error);
+  else
     error_set(error, "%s, not '%s'",
               dialect ? "--load-dialect takes LIB:NAME" : "--load-passes takes LIB:SYMBOL", word);
-  }
   free(path);
   return status;
 }

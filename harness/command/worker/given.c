@@ -9,7 +9,10 @@
 /* A signless integer takes the values of both readings. */
 static bool fits(int64_t value, int bits) {
   if (bits == 1) return value == 0 || value == 1;
-  return bits >= 64 || (value >= -((int64_t)1 << (bits - 1)) && value <= INT64_MAX >> (63 - bits));
+  if (bits >= 64) return true;
+  int64_t lowest_signed = -((int64_t)1 << (bits - 1));
+  int64_t highest_unsigned = INT64_MAX >> (63 - bits);
+  return value >= lowest_signed && value <= highest_unsigned;
 }
 
 static bool parse_integer(const char *word, int bits, const DLTensor *scalar) {

@@ -48,7 +48,7 @@ static int used_dimensions(const int64_t sizes[3]) {
 static void append_cost(text_t *text, int64_t cost) {
   const char *prefix = " kMGTPE";
   double scaled = (double)cost;
-  for (; scaled >= 999.5; prefix++) scaled /= 1000;
+  for (; scaled >= 999.5; prefix++) scaled /= 1000; /* from there, three digits round to 1000 */
   if (!cost)
     text_printf(text, "%8s", "-");
   else if (*prefix == ' ')
@@ -133,9 +133,9 @@ static json_t *show_formulas(text_t *text, const char *title, const char *const 
 static json_t *show_site(text_t *text, const lockstep_site_t *site) {
   text_printf(text, "  line %d: %s\n", site->line, site->strategy);
   if (site->condition) text_printf(text, "    %-14s%s\n", "if", site->condition);
-  json_t *extents = show_formulas(text, "extents", site->extents, site->extent_count),
-         *grid = show_formulas(text, "grid", site->grid, 3),
-         *block = show_formulas(text, "block", site->block, 3);
+  json_t *extents = show_formulas(text, "extents", site->extents, site->extent_count);
+  json_t *grid = show_formulas(text, "grid", site->grid, 3);
+  json_t *block = show_formulas(text, "block", site->block, 3);
   text_printf(text, "    %-14s%s\n", "shared bytes", site->shared_bytes);
   return json_pack("{s:o, s:o, s:i, s:o, s:o, s:o, s:o, s:o}", "strategy",
                    json_text(site->strategy), "kernel", json_text(site->kernel), "line", site->line,

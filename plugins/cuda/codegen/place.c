@@ -1,5 +1,6 @@
 /* Decides what runs where, and drives the steps that codegen.h lists. */
 #include "codegen/codegen.h"
+#include "ir/operand_groups.h"
 
 static MlirOperation callee_of(MlirOperation call) {
   return find_symbol(enclosing_op(call, "builtin.module"), op_string_attr(call, "callee"));
@@ -87,7 +88,7 @@ static void hoist_globals(MlirOperation function) {
 static void inline_splats(MlirOperation function) {
   op_list_t ops = collect_ops(function, "linalg.generic");
   LIST_EACH (generic, ops)
-    for (int i = 0; i < op_segment(*generic, 0).count; i++) {
+    for (int i = 0; i < op_segment(*generic, LINALG_INPUTS).count; i++) {
       MlirOperation source = defining_op(op_operand(*generic, i));
       if (!op_is(source, "memref.get_global")) continue;
       MlirOperation global = find_symbol(op_parent(function), op_string_attr(source, "name"));

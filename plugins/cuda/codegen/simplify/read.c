@@ -1,5 +1,6 @@
 /* From linalg.generic ops to statements. */
 #include "codegen/simplify/statement.h"
+#include "ir/operand_groups.h"
 
 typedef struct {
   int rank;
@@ -51,7 +52,7 @@ static MlirValue whole_buffer(MlirValue memref) {
 static bool read_reference(MlirOperation generic, int operand, reference_t *reference) {
   MlirValue memref = op_operand(generic, operand);
   *reference = (reference_t){.buffer = whole_buffer(memref),
-                             .is_output = operand >= op_segment(generic, 1).first};
+                             .is_output = operand >= op_segment(generic, LINALG_OUTPUTS).first};
   int64_t strides[NEST_MAX_RANK];
   mlirMemRefTypeGetStridesAndOffset(type_of(memref), strides, &reference->offset);
   if (!reference->buffer.ptr || is_dynamic(reference->offset)) return false;
@@ -70,7 +71,8 @@ static bool only_computes(MlirOperation generic) {
   bool computes = collect_effects(generic, &effects) && !effects.count;
   LIST_FREE(&effects);
   FOR_EACH_OP (op, op_body(generic)) computes &= !region_count(op);
-  return computes && !op_has_attr(generic, INDEPENDENT_ATTR) && op_segment(generic, 1).count;
+  return computes && !op_has_attr(generic, INDEPENDENT_ATTR) &&
+         op_segment(generic, LINALG_OUTPUTS).count;
 }
 
 bool statement_can_hold(MlirOperation generic) {
