@@ -288,6 +288,12 @@ typedef bool (*model_argument_reader_t)(void *user, int bytes, uint64_t *out_bit
 typedef bool (*model_string_reader_t)(void *user, uint64_t address, text_t *out);
 void model_print(const model_thread_t *thread, const char *format, model_argument_reader_t next,
                  model_string_reader_t read_string, void *user);
+typedef struct {
+  const char *message, *file, *function;
+  int line;
+} model_assertion_t;
+/* What CUDA prints for each thread that fails one. A run that looks for faults only reports it. */
+void model_print_assertion(const model_thread_t *thread, const model_assertion_t *assertion);
 
 /* ---- Reports (faults/findings.c, names.c) ---- */
 

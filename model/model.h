@@ -124,6 +124,7 @@ typedef struct {
   const lockstep_launch_t *description; /* for a profile */
   const model_allocation_t *allocations;
   size_t allocation_count;
+  bool may_overlap_others; /* the program launches on several streams */
 
   /* If not NULL, hears of each run of bytes that the launch touched, when it looks for faults. */
   void (*visit_footprint)(void *user, uintptr_t begin, uintptr_t end, model_role_t role,

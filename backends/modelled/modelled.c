@@ -11,7 +11,7 @@ typedef struct {
   kernel_set_t kernels;
   model_t *model;
   lockstep_limits_t limits;
-  bool finds_faults, has_streams;
+  bool finds_faults, has_streams, overlaps_launches;
   LIST(jit_symbol_t) symbols;
 } compiled_t;
 
@@ -49,6 +49,7 @@ static lockstep_status_t launch_grid(void *self, size_t index, const lockstep_la
   memcpy(launch->cluster, sized->cluster, sizeof launch->cluster);
   launch->dynamic_shared_bytes = sized->dynamic_shared_bytes;
   launch->description = sized;
+  launch->may_overlap_others = compiled->overlaps_launches;
 
   job->views = NEW_ARRAY(view_t, pending->arguments->count);
   allocations_list(pending->arguments, parameters, job->views, &pending->allocations);
@@ -106,6 +107,7 @@ lockstep_status_t modelled_compile(const lockstep_source_t *source, MlirOperatio
   compiled_t *compiled = modelled_wrap(NULL);
   compiled->kernels = kernels;
   compiled->finds_faults = source->options->find_faults;
+  compiled->overlaps_launches = streams_may_overlap_launches(module);
   /* Each of its numbers takes four. */
   if (op_has_attr(module, TRACKED_MODULE_ATTR))
     compiled->limits.shared_bytes = compiled->limits.static_shared_bytes = INT32_MAX;

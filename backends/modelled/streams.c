@@ -341,3 +341,15 @@ bool streams_instrument(MlirOperation module) {
   LIST_FREE(&ops);
   return is_async;
 }
+
+static int count_async(MlirOperation module, const char *name) {
+  op_list_t ops = collect_ops(module, name);
+  int count = 0;
+  LIST_EACH (op, ops) count += token_of(*op).ptr != NULL;
+  LIST_FREE(&ops);
+  return count;
+}
+
+bool streams_may_overlap_launches(MlirOperation module) {
+  return count_async(module, "gpu.wait") > 1 && count_async(module, "gpu.launch_func") > 1;
+}

@@ -9,6 +9,7 @@ typedef struct streams streams_t;
 
 /* Has the module's host code tell of its asynchronous ops. False if it has none. */
 bool streams_instrument(MlirOperation module);
+bool streams_may_overlap_launches(MlirOperation module);
 extern const jit_symbol_t streams_symbols[];
 
 /* For one call, on this thread. */

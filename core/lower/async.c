@@ -1,13 +1,14 @@
 /* Running a task to its end where it is started is one of the orders that async allows, and the one
  * that keeps results the same from run to run. */
-#include "lower/lower.h"
+#include "lower/async.h"
 
 static MlirType without_async(MlirType type) {
   static const char holder[] = "!async.value<";
   if (mlirTypeIsAShaped(type) || bit_width(type)) return type;
   const char *name = type_string(type);
   MlirContext context = mlirTypeGetContext(type);
-  if (is_one_of(name, "!async.token !async.group")) return mlirIndexTypeGet(context);
+  if (same_string(name, "!async.token")) return mlirIndexTypeGet(context);
+  if (same_string(name, "!async.group")) return async_group_cell(context);
   if (!starts_with(name, holder)) return type;
   return without_async(parse_type(&(builder_t){.context = context}, "%.*s",
                                   (int)(strlen(name) - sizeof holder), name + strlen(holder)));
@@ -20,7 +21,7 @@ static void inline_task(builder_t *b, MlirOperation execute) {
                                   op_operand(execute, op_segment(execute, 1).first + i));
   move_body(b, body);
   value_list_t results = {0}, yielded = op_operands(mlirBlockGetTerminator(body));
-  LIST_PUSH(&results, ix(b, 0));
+  if (!op_has_attr(mlirBlockGetTerminator(body), GIVES_TOKEN_ATTR)) LIST_PUSH(&results, ix(b, 0));
   push_values(&results, VALUES_OF(yielded));
   replace_op(execute, VALUES_OF(results));
   LIST_FREE(&results);
@@ -55,8 +56,19 @@ static void make_plain_call_or_return(builder_t *b, MlirOperation op) {
   LIST_FREE(&types);
 }
 
+/* The one function of async's runtime that programs call by name. */
+static void print_thread(builder_t *b, MlirOperation call) {
+  static const char name[] = "mlirAsyncRuntimePrintCurrentThreadId";
+  if (!same_string(op_string_attr(call, "callee"), name) || result_count(call)) return;
+  build_op(b, "vector.print", NO_VALUES, NO_TYPES,
+           ATTRS({"stringLiteral", string_attr(b, "Current thread id: 0\n")}));
+  mlirOperationDestroy(call);
+}
+
 lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error) {
   if (!contains_dialect(module, "async")) return LOCKSTEP_OK;
+  TRY(carry_async_errors(module, error));
+  rewrite_ops(module, "func.call", print_thread);
   op_list_t ops = collect_ops(module, NULL);
   LIST_EACH (op, ops) {
     if (!op_in_dialects(*op, "async")) continue;
@@ -72,13 +84,8 @@ lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error)
     else if (op_is_any(*op, "async.await async.await_all async.runtime.await async.runtime.add_ref "
                             "async.runtime.drop_ref"))
       mlirOperationDestroy(*op);
-    else if (op_is_any(*op, "async.create_group async.add_to_group async.runtime.create_group "
-                            "async.runtime.add_to_group"))
-      replace_op(*op, VALUES(ix(&b, 0)));
     else if (op_is(*op, "async.runtime.num_worker_threads"))
       replace_op(*op, VALUES(ix(&b, 1)));
-    else if (op_is(*op, "async.runtime.is_error")) /* a failed assertion has ended the call */
-      replace_op(*op, VALUES(build_bool(&b, false)));
   }
   LIST_FREE(&ops);
   MlirOperation left = NO_OP;

@@ -4,42 +4,91 @@
 
 enum { LOWER, UPPER, STEP };
 
+/* Where one dimension of a loop has its bounds among the operands, and its variable. */
+typedef struct {
+  MlirOperation loop;
+  int dimension, operands[3];
+} range_t;
+
+static MlirValue bound_of(const range_t *range, int which) {
+  return op_operand(range->loop, range->operands[which]);
+}
+
 /* Whether the loop's length, or its variable after the last round, may not fit the variable's type.
  * Loops in 32 bits are the rule in kernels, where wider ones would cost time. */
-static bool may_overflow(MlirOperation loop) {
-  int width = bit_width(type_of(op_operand(loop, LOWER)));
+static bool may_overflow(const range_t *range) {
+  int width = bit_width(type_of(bound_of(range, LOWER)));
   int64_t lower = 0, upper = 0, step = 1, span = 0;
-  if (op_has_attr(loop, "unsignedCmp") || width < 32) return width <= 64;
-  if (width == 32 && !is_in_kernel(loop)) return true;
-  if (width > 64 || !constant_int(op_operand(loop, UPPER), &upper)) return false;
-  constant_int(op_operand(loop, LOWER), &lower);
-  constant_int(op_operand(loop, STEP), &step);
+  if (op_has_attr(range->loop, "unsignedCmp") || width < 32) return width <= 64;
+  if (width == 32 && !is_in_kernel(range->loop)) return true;
+  if (width > 64 || !constant_int(bound_of(range, UPPER), &upper)) return false;
+  constant_int(bound_of(range, LOWER), &lower);
+  constant_int(bound_of(range, STEP), &step);
   int64_t highest = INT64_MAX >> (64 - width);
   return __builtin_sub_overflow(upper, min_i64(lower, 0), &span) ||
          span > highest - max_i64(step, 0);
 }
 
 /* [loop-trip-overflow] Such a loop counts its rounds in an index, and derives its variable. */
-static void count_rounds(builder_t *b, MlirOperation loop) {
-  if (!may_overflow(loop)) return;
-  MlirValue lower = op_operand(loop, LOWER), upper = op_operand(loop, UPPER);
+static void count_rounds(builder_t *b, const range_t *range) {
+  if (!may_overflow(range)) return;
+  MlirOperation loop = range->loop;
+  MlirValue lower = bound_of(range, LOWER), upper = bound_of(range, UPPER);
   MlirType type = type_of(lower);
-  MlirValue step = build_with_int(b, "arith.maxui", op_operand(loop, STEP), 1);
+  MlirValue step = build_with_int(b, "arith.maxui", bound_of(range, STEP), 1);
   MlirValue runs = build_cmpi(b, op_has_attr(loop, "unsignedCmp") ? "ult" : "slt", lower, upper);
   MlirValue reach = build_with_int(b, "arith.subi", build_binary(b, "arith.subi", upper, lower), 1);
   MlirValue last = build_resize(b, build_binary(b, "arith.divui", reach, step), index_type(b));
-  mlirOperationSetOperand(loop, LOWER, ix(b, 0));
-  mlirOperationSetOperand(loop, UPPER, build_select(b, runs, ix_plus(b, last, 1), ix(b, 0)));
-  mlirOperationSetOperand(loop, STEP, ix(b, 1));
+  mlirOperationSetOperand(loop, range->operands[LOWER], ix(b, 0));
+  mlirOperationSetOperand(loop, range->operands[UPPER],
+                          build_select(b, runs, ix_plus(b, last, 1), ix(b, 0)));
+  mlirOperationSetOperand(loop, range->operands[STEP], ix(b, 1));
   mlirOperationRemoveAttributeByName(loop, string_ref("unsignedCmp"));
 
-  MlirValue variable = block_argument(op_body(loop), 0);
-  MlirValue round = mlirBlockInsertArgument(op_body(loop), 0, index_type(b), b->location);
+  MlirValue variable = block_argument(op_body(loop), range->dimension);
+  MlirValue round =
+      mlirBlockInsertArgument(op_body(loop), range->dimension, index_type(b), b->location);
   builder_t inside = builder_at_start(loop);
   MlirValue distance =
       build_binary(&inside, "arith.muli", build_resize(&inside, round, type), step);
   mlirValueReplaceAllUsesOfWith(variable, build_binary(&inside, "arith.addi", lower, distance));
-  mlirBlockEraseArgument(op_body(loop), 1);
+  mlirBlockEraseArgument(op_body(loop), (unsigned)range->dimension + 1);
+}
+
+static void count_rounds_of_each_dimension(builder_t *b, MlirOperation loop) {
+  int rank = op_is(loop, "scf.parallel") ? op_segment(loop, LOWER).count : 1;
+  for (int d = 0; d < rank; d++) count_rounds(b, &(range_t){loop, d, {d, rank + d, 2 * rank + d}});
+}
+
+static void replace_with_branch(MlirOperation yield, MlirBlock target) {
+  value_list_t operands = op_operands(yield);
+  MlirOperationState state =
+      mlirOperationStateGet(string_ref("cf.br"), mlirOperationGetLocation(yield));
+  mlirOperationStateAddOperands(&state, (intptr_t)operands.count, operands.items);
+  mlirOperationStateAddSuccessors(&state, 1, &target);
+  mlirBlockAppendOwnedOperation(mlirOperationGetBlock(yield), mlirOperationCreate(&state));
+  mlirOperationDestroy(yield);
+  LIST_FREE(&operands);
+}
+
+/* Bufferization takes a region with only one way out. */
+static void join_exits(builder_t *b, MlirOperation op) {
+  MlirRegion region = mlirOperationGetRegion(op, 0);
+  op_list_t exits = {0};
+  FOR_EACH_BLOCK (block, region)
+    if (op_is(mlirBlockGetTerminator(block), "scf.yield"))
+      LIST_PUSH(&exits, mlirBlockGetTerminator(block));
+  if (exits.count > 1) {
+    MlirBlock last = create_block(b, NO_TYPES);
+    mlirRegionAppendOwnedBlock(region, last);
+    MlirOperation yield = mlirOperationClone(exits.items[0]);
+    mlirBlockAppendOwnedOperation(last, yield);
+    for (int i = 0; i < operand_count(yield); i++)
+      mlirOperationSetOperand(yield, i,
+                              mlirBlockAddArgument(last, type_of(op_result(op, i)), b->location));
+    LIST_EACH (exit, exits) replace_with_branch(*exit, last);
+  }
+  LIST_FREE(&exits);
 }
 
 /* [index-switch-wide] The lowering keeps 32 bits of the index, so it gets the case's number. */
@@ -91,6 +140,7 @@ static void drop_promise(builder_t *b, MlirOperation op) {
 void guard_control_flow(MlirOperation module) {
   rewrite_ops(module, "ub.unreachable", fault_if_reached);
   rewrite_ops(module, "memref.distinct_objects", drop_promise);
-  rewrite_ops(module, "scf.for", count_rounds);
+  rewrite_ops(module, "scf.for scf.parallel", count_rounds_of_each_dimension);
+  rewrite_ops(module, "scf.execute_region", join_exits);
   rewrite_ops(module, "scf.index_switch", number_cases);
 }

@@ -35,6 +35,11 @@ static int sign_bit(const format_t *format) { return 1 << (format->bits - 1); }
 /* f8E8M0FNU has no sign, no zero and no subnormals. */
 static bool is_bare_exponent(const format_t *format) { return format->fraction_bits == 0; }
 
+double least_normal_f8(MlirType type) {
+  const format_t *format = format_of(type);
+  return ldexp(1, (is_bare_exponent(format) ? 0 : 1) - format->bias);
+}
+
 static int largest_code(const format_t *format) {
   int all_ones = sign_bit(format) - 1;
   if (format->specials == HAS_INFINITY) return all_ones - (1 << format->fraction_bits);

@@ -30,13 +30,16 @@ static MlirValue keep_first_rounding(builder_t *b, MlirOperation op) {
   return is_exact ? NO_VALUE : disguise(b, build_cast(b, op_name(op), integer, type));
 }
 
-/* An index that is cut to fewer bits and cast back would get them all back. */
+/* [index-cast-round-trip] A value that a cast cuts to fewer bits, and another casts back, would get
+ * them all back. So it is cut by a truncation. */
 static MlirValue keep_truncation(builder_t *b, MlirOperation op) {
-  MlirType type = type_of(op_result(op, 0));
-  if (bit_width(element_type(type)) >= 64 || is_memref(type)) return NO_VALUE;
-  MlirType whole = with_element_type(type, int_type(b, 64));
-  return build_cast(b, "arith.trunci", build_cast(b, "arith.index_cast", op_operand(op, 0), whole),
-                    type);
+  MlirValue x = op_operand(op, 0);
+  MlirType type = type_of(op_result(op, 0)), whole = with_element_type(type, int_type(b, 64));
+  if (is_memref(type)) return NO_VALUE;
+  if (bit_width(element_type(type_of(x))) > 64)
+    return build_cast(b, "arith.index_cast", build_cast(b, "arith.trunci", x, whole), type);
+  if (bit_width(element_type(type)) >= 64) return NO_VALUE;
+  return build_cast(b, "arith.trunci", build_cast(b, "arith.index_cast", x, whole), type);
 }
 
 void prevent_inexact_folds(MlirOperation module) {

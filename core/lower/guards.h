@@ -36,6 +36,16 @@ void guard_transfers(MlirOperation module);         /* transfers.c */
 lockstep_status_t lower_tosa(MlirOperation module, lockstep_error_t *error);    /* tosa.c */
 lockstep_status_t lower_packing(MlirOperation module, lockstep_error_t *error); /* packing.c */
 
+lockstep_status_t lower_affine(MlirOperation module, lockstep_error_t *error); /* affine.c */
+void expand_dma(MlirOperation module);                                         /* dma.c */
+void replace_libdevice_calls(MlirOperation module);                            /* libdevice.c */
+/* warp_regions.c */
+lockstep_status_t expand_warp_regions(MlirOperation module, lockstep_error_t *error);
+
+/* aliases.c: comes right before bufferization, since folds would bring equal values together. */
+void guard_aliases(MlirOperation module);
+MlirValue build_own_copy(builder_t *b, MlirValue tensor); /* which has a buffer of its own */
+
 /* reshapes.c */
 void guard_fusion(MlirOperation module);
 void guard_bufferization(MlirOperation module);
@@ -50,5 +60,8 @@ MlirOperation begin_generating(builder_t *b, MlirType type, values_t sizes, valu
 
 MlirValue build_flattened(builder_t *b, MlirValue vector); /* a scalar has one lane */
 MlirValue build_unflattened(builder_t *b, MlirValue flat, MlirType type);
+/* Of a flat vector, at an index that need not be a constant. */
+MlirValue build_lane_at(builder_t *b, MlirValue flat, MlirValue lane);
+MlirValue build_with_lane(builder_t *b, MlirValue flat, MlirValue lane, MlirValue element);
 
 #endif

@@ -34,6 +34,7 @@ lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error)
 
 /* f8.c: 8-bit floats become their bits, and are computed with in f32. */
 bool is_f8(MlirType type);
+double least_normal_f8(MlirType type); /* or of a narrower float */
 lockstep_status_t expand_f8(MlirOperation module, lockstep_error_t *error);
 
 /* bf16.c: for host code. */

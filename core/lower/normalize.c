@@ -75,7 +75,9 @@ static lockstep_status_t put_up_guards(MlirOperation module, lockstep_error_t *e
 }
 
 lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
+  replace_libdevice_calls(module);
   TRY(put_up_guards(module, error));
+  TRY(expand_warp_regions(module, error));
   TRY(serialize_async(module, error));
   TRY(serialize_openmp(module, error));
   if (contains_dialect(module, "shape"))
@@ -96,7 +98,10 @@ lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
   expand_tensor_ops(module);
   TRY(decompose_softmax(module, error));
   TRY(lower_packing(module, error));
-  if (contains_dialect(module, "affine"))
-    TRY(run_passes(module, "affine-expand-index-ops,lower-affine", error));
+  if (contains_op(module, "linalg.winograd_filter_transform linalg.winograd_input_transform "
+                          "linalg.winograd_output_transform"))
+    TRY(run_transform(module, scripts_mlir, "decompose_winograd", error));
+  if (contains_dialect(module, "affine")) TRY(lower_affine(module, error));
+  expand_dma(module);
   return open_elementwise_ops(module, error);
 }

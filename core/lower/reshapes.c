@@ -74,12 +74,31 @@ static MlirValue expand_by_copying(builder_t *b, MlirOperation expand) {
   return op_result(generic, 0);
 }
 
+static void keep_from_fusion(builder_t *b, MlirOperation op) {
+  *b = builder_after(op);
+  for (int i = 0; i < result_count(op); i++) {
+    MlirOperation veil = defining_op(build_veil(b, UNTIL_FUSED, VALUES(op_result(op, i))));
+    mlirValueReplaceAllUsesExcept(op_result(op, i), op_result(veil, 0), 1, &veil);
+  }
+}
+
 /* Fusion would move it past its users, and expand their other operands. */
 static void veil_collapse(builder_t *b, MlirOperation collapse) {
-  if (!has_two_unknowns(collapse, type_of(op_operand(collapse, 0)))) return;
-  *b = builder_after(collapse);
-  MlirOperation veil = defining_op(build_veil(b, UNTIL_FUSED, VALUES(op_result(collapse, 0))));
-  mlirValueReplaceAllUsesExcept(op_result(collapse, 0), op_result(veil, 0), 1, &veil);
+  if (has_two_unknowns(collapse, type_of(op_operand(collapse, 0)))) keep_from_fusion(b, collapse);
+}
+
+/* ---- [generate-reads-memory] [fuse-side-effect] ----
+ * A body is moved to where its tensor is read, and repeated there, whatever else it does. */
+
+static bool has_effect(MlirOperation op) {
+  if (op_is(op, "func.call")) return !op_is_check(op) && !op_calls_pure_function(op);
+  for (int i = 0; i < operand_count(op); i++)
+    if (is_memref(type_of(op_operand(op, i))) && !op_is_pure(op)) return true;
+  return op_is_any(op, "vector.print llvm.call func.call_indirect");
+}
+
+static void veil_if_it_has_effects(builder_t *b, MlirOperation op) {
+  if (result_count(op) && find_op(op, has_effect).ptr) keep_from_fusion(b, op);
 }
 
 /* ---- [fill-then-diagonal] [map-reads-outs] ----
@@ -128,10 +147,13 @@ void guard_fusion(MlirOperation module) {
   rewrite_ops(module, "linalg.generic linalg.reduce", keep_initial_values);
   rewrite_values(module, "tensor.expand_shape", expand_by_copying);
   rewrite_ops(module, "tensor.collapse_shape", veil_collapse);
+  rewrite_ops(module, "tensor.generate tensor.pad linalg.generic linalg.map linalg.reduce",
+              veil_if_it_has_effects);
 }
 
 void guard_bufferization(MlirOperation module) {
   lift_veils(module, UNTIL_FUSED);
   rewrite_values(module, "tensor.expand_shape", expand_by_copying);
   guard_slices(module);
+  guard_aliases(module);
 }

@@ -177,8 +177,11 @@ static MlirValue complex_sine(builder_t *b, MlirOperation op) {
 static MlirValue classify(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
   MlirType type = type_of(x), element = element_type(type);
-  if (mlirTypeIsATensor(type) || bit_width(element) < 16 || bit_width(element) > 64)
-    return NO_VALUE;
+  if (mlirTypeIsATensor(type) || bit_width(element) > 64) return NO_VALUE;
+  if (bit_width(element) < 16) {
+    type = with_element_type(type, mlirF32TypeGet(b->context));
+    x = build_cast(b, "arith.extf", x, type);
+  }
   if (op_is(op, "math.isnan")) return build_cmpf(b, "uno", x, x);
   MlirValue size = build_unary(b, "math.absf", x), infinity = build_float(b, type, INFINITY);
   if (op_is(op, "math.isinf")) return build_cmpf(b, "oeq", size, infinity);
@@ -186,6 +189,7 @@ static MlirValue classify(builder_t *b, MlirOperation op) {
   if (op_is(op, "math.isfinite")) return is_finite;
   double least_normal = mlirTypeIsAF64(element) ? DBL_MIN : FLT_MIN;
   if (mlirTypeIsAF16(element)) least_normal = 0x1p-14;
+  if (bit_width(element) < 16) least_normal = least_normal_f8(element);
   return build_and(b, is_finite, build_cmpf(b, "oge", size, build_float(b, type, least_normal)));
 }
 

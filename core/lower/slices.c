@@ -165,7 +165,38 @@ static MlirValue expand_by_reinterpreting(builder_t *b, MlirOperation expand) {
   return view;
 }
 
+static bool may_end_in_unit_dimension(MlirOperation collapse) {
+  MlirType source = type_of(op_operand(collapse, 0));
+  for (int d = 0; d < rank_of(source); d++)
+    if (mlirShapedTypeIsDynamicDim(source, d)) return !has_identity_layout(source);
+  return false;
+}
+
+/* [collapse-unit-stride] A group steps as its innermost dimension does that has several elements.
+ * Upstream knows of a size of 1 only from the type. */
+static MlirValue collapse_by_reinterpreting(builder_t *b, MlirOperation collapse) {
+  if (!may_end_in_unit_dimension(collapse)) return NO_VALUE;
+  MlirType type = result_type_of(collapse);
+  layout_t source = build_layout(b, op_operand(collapse, 0));
+  layout_t layout = {.base = source.base, .offset = source.offset};
+  for (int group = 0, d = 0; group < rank_of(type); group++) {
+    MlirValue size = ix(b, 1), stride = source.strides.items[d];
+    for (intptr_t left = group_length(collapse, group); left; left--, d++) {
+      size = ix_mul(b, size, source.sizes.items[d]);
+      stride =
+          build_select(b, ix_equals(b, source.sizes.items[d], 1), stride, source.strides.items[d]);
+    }
+    LIST_PUSH(&layout.sizes, size);
+    LIST_PUSH(&layout.strides, stride);
+  }
+  MlirValue view = build_reinterpreted(b, type, &layout);
+  layout_free(&source);
+  layout_free(&layout);
+  return view;
+}
+
 void guard_slices(MlirOperation module) {
+  rewrite_values(module, "memref.collapse_shape", collapse_by_reinterpreting);
   rewrite_values(module, "memref.expand_shape", expand_by_reinterpreting);
   rewrite_values(module, "memref.subview", view_unreduced);
   rewrite_values(module, "tensor.extract_slice", extract_unreduced);

@@ -1,5 +1,5 @@
 /* The tensor ops that upstream bufferizes wrongly or not at all, in terms of others. */
-#include "lower/lower.h"
+#include "lower/guards.h"
 
 static bool is_empty(MlirValue tensor) {
   return mlirShapedTypeHasStaticShape(type_of(tensor)) && element_count(type_of(tensor)) == 0;
@@ -125,11 +125,6 @@ static MlirValue bitcast_each_element(builder_t *b, MlirOperation cast) {
   }
   end_generic(b, generic, VALUES(element));
   return op_result(generic, 0);
-}
-
-static MlirValue build_own_copy(builder_t *b, MlirValue tensor) {
-  return build_value(b, "bufferization.alloc_tensor", VALUES(tensor), type_of(tensor),
-                     ATTRS(SEGMENTS(b, 0, 1, 0)));
 }
 
 /* Upstream takes a store not to read its operand, and a loaded tensor not to change under a later

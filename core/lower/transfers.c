@@ -57,6 +57,7 @@ static bool is_plain(const access_t *access) {
   if (mlirTypeIsAVector(element)) return true;
   if (bit_width(element) != 8 * type_bytes(element)) return false;
   if (access->offsets.ptr || access->is_compressed) return false;
+  if (!access->is_transfer && rank_of(access->type) > 1) return false; /* nothing lowers it */
   bool in_order = !access->is_transfer || mlirAffineMapIsMinorIdentity(mlirAffineMapAttrGetValue(
                                               op_attr(access->op, "permutation_map")));
   if (!in_order) return false;
@@ -64,23 +65,6 @@ static bool is_plain(const access_t *access) {
   for (int along = 0; along < rank_of(access->type); along++)
     if (may_leave(access, along) && !is_memref(base)) return false;
   return true;
-}
-
-static MlirValue build_position(builder_t *b, const char *name, values_t before, MlirValue lane,
-                                MlirType type) {
-  int64_t position = mlirShapedTypeGetDynamicSize();
-  value_list_t operands = {0};
-  push_values(&operands, before);
-  if (!constant_int(lane, &position)) LIST_PUSH(&operands, lane);
-  MlirValue value =
-      build_value(b, name, VALUES_OF(operands), type,
-                  ATTRS({"static_position", mlirDenseI64ArrayGet(b->context, 1, &position)}));
-  LIST_FREE(&operands);
-  return value;
-}
-
-static MlirValue build_lane_at(builder_t *b, MlirValue flat, MlirValue lane) {
-  return build_position(b, "vector.extract", VALUES(flat), lane, element_type(type_of(flat)));
 }
 
 static MlirValue index_along(builder_t *b, MlirType vector, MlirValue lane, int along) {
@@ -131,7 +115,7 @@ static MlirValue build_transfer_of_lane(builder_t *b, const access_t *access, Ml
   if (!access->writes) {
     MlirValue element = build_value(b, on_tensor ? "tensor.extract" : "memref.load",
                                     VALUES_OF(operands), element_type(access->type), NO_ATTRS);
-    made = build_position(b, "vector.insert", VALUES(element, made), lane, type_of(made));
+    made = build_with_lane(b, made, lane, element);
   } else if (on_tensor) {
     made = build_value(b, "tensor.insert", VALUES_OF(operands), type_of(made), NO_ATTRS);
   } else {

@@ -52,6 +52,27 @@ MlirValue build_unflattened(builder_t *b, MlirValue flat, MlirType type) {
   return build_cast(b, "vector.shape_cast", flat, type);
 }
 
+static MlirValue build_position(builder_t *b, const char *name, values_t before, MlirValue lane,
+                                MlirType type) {
+  int64_t position = mlirShapedTypeGetDynamicSize();
+  value_list_t operands = {0};
+  push_values(&operands, before);
+  if (!constant_int(lane, &position)) LIST_PUSH(&operands, lane);
+  MlirValue value =
+      build_value(b, name, VALUES_OF(operands), type,
+                  ATTRS({"static_position", mlirDenseI64ArrayGet(b->context, 1, &position)}));
+  LIST_FREE(&operands);
+  return value;
+}
+
+MlirValue build_lane_at(builder_t *b, MlirValue flat, MlirValue lane) {
+  return build_position(b, "vector.extract", VALUES(flat), lane, element_type(type_of(flat)));
+}
+
+MlirValue build_with_lane(builder_t *b, MlirValue flat, MlirValue lane, MlirValue element) {
+  return build_position(b, "vector.insert", VALUES(element, flat), lane, type_of(flat));
+}
+
 /* The lanes count through `first`, and then through `second`. */
 static MlirValue build_shuffle(builder_t *b, MlirValue first, MlirValue second,
                                const int64_t *lanes, int64_t count) {
@@ -132,6 +153,31 @@ static MlirValue insert_into_flat(builder_t *b, MlirOperation op) {
   MlirValue flat = build_shuffle(b, build_flattened(b, op_operand(op, 1)), part, lanes, count);
   free(lanes);
   return build_unflattened(b, flat, result_type_of(op));
+}
+
+/* [insert-at-unknown-row] Only a flat vector takes a position that is not a constant. */
+static MlirValue move_lanes_of_flat(builder_t *b, MlirOperation op) {
+  bool inserts = op_is(op, "vector.insert");
+  MlirValue whole = op_operand(op, inserts), first = ix(b, 0);
+  box_t box = box_of(type_of(whole));
+  int next = inserts + 1;
+  if (box.rank < 2 || next == operand_count(op)) return NO_VALUE;
+  int depth = (int)mlirDenseArrayGetNumElements(op_attr(op, "static_position"));
+  for (int d = 0; d < box.rank; d++) {
+    int64_t index = d < depth ? list_item(op, "static_position", d) : 0;
+    first = ix_add(b, ix_times(b, first, box.sizes[d]),
+                   is_dynamic(index) ? op_operand(op, next++) : ix(b, index));
+  }
+  MlirValue flat = build_flattened(b, whole);
+  value_list_t part = inserts ? build_scalars(b, op_operand(op, 0)) : (value_list_t){0};
+  for (size_t lane = 0; lane < part.count; lane++)
+    flat = build_with_lane(b, flat, ix_plus(b, first, (int64_t)lane), part.items[lane]);
+  for (int64_t lane = 0; !inserts && lane < element_count(result_type_of(op)); lane++)
+    LIST_PUSH(&part, build_lane_at(b, flat, ix_plus(b, first, lane)));
+  MlirValue result = inserts ? build_unflattened(b, flat, result_type_of(op))
+                             : build_from_scalars(b, VALUES_OF(part), result_type_of(op));
+  LIST_FREE(&part);
+  return result;
 }
 
 /* Each lane's index along a dimension is held against that dimension's bound. */
@@ -358,6 +404,7 @@ static void dissolve_mask(builder_t *b, MlirOperation masking) {
 void guard_vector_ops(MlirOperation module) {
   rewrite_ops(module, "vector.mask", dissolve_mask);
   rewrite_values(module, REDUCTIONS, reduce_unmasked);
+  rewrite_values(module, "vector.insert vector.extract", move_lanes_of_flat);
   rewrite_values(module, "vector.insert", insert_into_flat);
   rewrite_values(module, "vector.create_mask vector.constant_mask", compare_with_bounds);
   rewrite_ops(module,

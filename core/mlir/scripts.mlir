@@ -6,6 +6,12 @@ module attributes {transform.with_named_sequence} {
     transform.yield
   }
 
+  transform.named_sequence @decompose_winograd(%root: !transform.any_op {transform.readonly}) {
+    %ops = transform.structured.match ops{["linalg.winograd_filter_transform", "linalg.winograd_input_transform", "linalg.winograd_output_transform"]} in %root : (!transform.any_op) -> !transform.any_op
+    %loops = transform.structured.decompose_winograd_op %ops : (!transform.any_op) -> !transform.any_op
+    transform.yield
+  }
+
   transform.named_sequence @lower_packing(%root: !transform.any_op {transform.readonly}) {
     %packs = transform.structured.match ops{["linalg.pack"]} in %root : (!transform.any_op) -> !transform.op<"linalg.pack">
     %pad, %expand, %to_tiles = transform.structured.lower_pack %packs

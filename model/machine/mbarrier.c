@@ -54,6 +54,21 @@ void mbarrier_take_bytes(model_thread_t *thread, const model_site_t *site,
   advance(thread, site, mbarrier);
 }
 
+/* Some kernels have every thread run the same init, with no barrier after it. That is a race, which
+ * hardware wins since its warps start together. So here a late thread's turn counts as long past.
+ */
+static bool repeats_an_init(const model_thread_t *thread, const model_site_t *site,
+                            model_mbarrier_t *mbarrier, int64_t count) {
+  uint32_t *lanes = &mbarrier->initializing_lanes[thread->rank / MODEL_LANES];
+  uint32_t own = 1U << thread->lane;
+  bool repeats = mbarrier->is_valid && mbarrier->initializer == site &&
+                 mbarrier->expected == count && !(*lanes & own);
+  if (!repeats) memset(mbarrier->initializing_lanes, 0, sizeof mbarrier->initializing_lanes);
+  mbarrier->initializer = site;
+  *lanes |= own;
+  return repeats;
+}
+
 void model_mbarrier_init(model_thread_t *thread, const model_site_t *site, uintptr_t address,
                          int64_t count) {
   model_mbarrier_t *mbarrier = look_up(thread, site, address, MODEL_WRITES);
@@ -65,6 +80,7 @@ void model_mbarrier_init(model_thread_t *thread, const model_site_t *site, uintp
     model_abandon(thread->warp);
     return;
   }
+  if (repeats_an_init(thread, site, mbarrier, count)) return;
   mbarrier->is_valid = true;
   mbarrier->expected = mbarrier->pending = count;
   mbarrier->bytes = 0;

@@ -1,8 +1,9 @@
-/* A kernel's printf. */
+/* A kernel's printf, and the line that a failed assertion prints. */
 #include "model/engine.h"
 
 #include "model/bits.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 /* A wild format must not ask for gigabytes of padding. */
@@ -83,6 +84,16 @@ static const char *append_conversion(text_t *out, const char *start, const argum
   return is_known ? at + 1 : NULL;
 }
 
+/* Frees the text. */
+static void emit(const model_thread_t *thread, text_t *out) {
+  const model_settings_t *settings = model_grid_of(thread)->settings;
+  if (settings->print)
+    settings->print(settings->user, text_string(out), out->size);
+  else
+    fputs(text_string(out), stdout);
+  text_free(out);
+}
+
 void model_print(const model_thread_t *thread, const char *format, model_argument_reader_t next,
                  model_string_reader_t read_string, void *user) {
   arguments_t arguments = {next, read_string, user};
@@ -95,10 +106,19 @@ void model_print(const model_thread_t *thread, const char *format, model_argumen
     }
     at = end;
   }
-  const model_settings_t *settings = model_grid_of(thread)->settings;
-  if (settings->print)
-    settings->print(settings->user, text_string(&out), out.size);
-  else
-    fputs(text_string(&out), stdout);
-  text_free(&out);
+  emit(thread, &out);
+}
+
+void model_print_assertion(const model_thread_t *thread, const model_assertion_t *assertion) {
+  const model_grid_t *grid = model_grid_of(thread);
+  if (grid->watches) return;
+  const int64_t *block = thread->warp->block->id, *size = grid->launch->block;
+  text_t out = {0};
+  text_printf(&out,
+              "%s:%d: %s: block: [%" PRId64 ",%" PRId64 ",%" PRId64 "], thread: [%" PRId64
+              ",%" PRId64 ",%" PRId64 "] Assertion `%s` failed.\n",
+              assertion->file, assertion->line, assertion->function, block[0], block[1], block[2],
+              thread->rank % size[0], thread->rank / size[0] % size[1],
+              thread->rank / (size[0] * size[1]), assertion->message);
+  emit(thread, &out);
 }

@@ -68,6 +68,11 @@ static void describe_mbarrier(text_t *text, const model_thread_t *thread) {
   text_printf(text, " for the mbarrier at %s of %s", location.index, location.buffer);
   if (!mbarrier->is_valid)
     text_printf(text, ", which is not initialised");
+  else if (mbarrier->bytes < 0 && !mbarrier->pending)
+    text_printf(text,
+                ", whose phase %" PRIu64 " cannot end: its copies brought %" PRId64
+                " bytes more than expect_tx announced",
+                mbarrier->phase, -mbarrier->bytes);
   else
     text_printf(text,
                 ", whose phase %" PRIu64 " lacks %" PRId64 " of %" PRId64 " arrivals and %" PRId64
@@ -127,6 +132,19 @@ static void report_deadlock(model_cluster_t *cluster) {
   text_free(&groups);
 }
 
+/* Launches run one after the other here. On a GPU, one on another stream might end the wait. */
+static bool may_wait_for_other_launch(model_cluster_t *cluster) {
+  if (!cluster->grid->launch->may_overlap_others || !cluster->grid->kernel->polls) return false;
+  for (int i = 0; i < cluster->thread_count; i++) {
+    model_thread_t *thread = &cluster->threads[i];
+    if (thread->state != MODEL_POLLING) continue;
+    model_refuse(thread, thread->site,
+                 "launches on two streams that run at once, which this endless wait may count on");
+    return true;
+  }
+  return false;
+}
+
 void stuck_report(model_cluster_t *cluster) {
   model_thread_t *end = cluster->threads + cluster->thread_count;
   bool events_are_awaited = false, diverged = false;
@@ -134,6 +152,7 @@ void stuck_report(model_cluster_t *cluster) {
     if (thread->warp->exited >> thread->lane & 1) thread->state = MODEL_EXITED;
     events_are_awaited |= waits_for_event(thread);
   }
+  if (may_wait_for_other_launch(cluster)) return;
   /* A warp that is stuck keeps its block from a barrier, so it is the better thing to name. */
   for (model_state_t scope = MODEL_AT_WARP; !diverged && scope <= MODEL_AT_CLUSTER; scope++)
     for (model_thread_t *thread = cluster->threads; thread < end; thread++)

@@ -121,6 +121,8 @@ typedef struct {
   uint32_t time;
   model_gathering_t gathering;
   model_knowledge_t completed;
+  const model_site_t *initializer;
+  uint32_t initializing_lanes[MODEL_LANES]; /* that have been there, for each warp of the block */
 } model_mbarrier_t;
 
 typedef struct model_machine model_machine_t;

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-GUARDED, UNGUARDED = (
+GUARDED, OF_NVPTX, UNGUARDED = (
     re.findall(r"^\| `([\w-]+)` \| `?(.*?)`? \| ([\w ]+) \|", section, re.MULTILINE)
     for section in (ROOT / "docs/upstream.md").read_text().split("\n## ")[1:]
 )
@@ -18,16 +18,17 @@ SAID = {
     "invalid IR": "left invalid IR",
     "other sizes": "refuse sizes that it took",
     "refusal": "' failed: ",
+    "overrun": "reads outside",
 }
 
 
-def check(build, name, *flags):
+def check(build, name, *flags, backend="ref"):
     folder = ROOT / "tests/cases/semantics" / name
     words = [ROOT / "tests/cases/upstream" / f"{name}.mlir"]
     if folder.exists():
         inputs = [word for path in sorted(folder.glob("in*.npy")) for word in ("--input", path)]
         words = [folder / "kernel.mlir", *inputs]
-    command = [build / "bin/lockstep", "check", *words, "--backend", "ref", *flags]
+    command = [build / "bin/lockstep", "check", *words, "--backend", backend, *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     return done.stdout + done.stderr
 
@@ -39,7 +40,7 @@ def check(build, name, *flags):
 )
 def test_mlir_still_gets_it_wrong(build, tmp_path, name, passes, harm):
     said = check(build, name, "--pipeline", passes, "--exact", "--dump-ir", tmp_path)
-    assert ("the reference's compilation is at fault" in said) == (passes == "lower-affine")
+    assert "the reference's compilation is at fault" not in said
     if harm == "not lowered":
         assert "vector.contract" in (tmp_path / "1-source.mlir").read_text()
     else:
@@ -54,11 +55,17 @@ def test_a_guard_gives_the_values_of_interp(build, name):
     assert "interp confirms the reference" in check(build, name, "--trials", "2")
 
 
+@pytest.mark.parametrize(("name", "passes", "harm"), OF_NVPTX)
+def test_only_the_stock_lowering_to_ptx_gets_it_wrong(build, name, passes, harm):
+    assert SAID[harm] in check(build, name, "--trials", "2", "--pipeline", passes, backend="sim")
+    assert check(build, name, "--trials", "2", backend="sim").startswith("agree: ")
+
+
 def test_the_guards_and_the_page_name_the_same_faults():
-    sources = [path for part in ("core", "toolkit") for path in (ROOT / part).rglob("*.[ch]")]
+    sources = [path for part in ("core", "toolkit", "plugins") for path in (ROOT / part).rglob("*.[ch]")]
     comments = re.findall(r"/\*.*?\*/", "".join(map(Path.read_text, sources)), re.DOTALL)
     named = set(re.findall(r"\[([a-z0-9]+(?:-[a-z0-9]+)+|clampf)\]", "".join(comments)))
-    assert named == {name for name, _, _ in GUARDED}
+    assert named == {name for name, _, _ in GUARDED + OF_NVPTX}
 
 
 def test_the_table_of_ops_is_up_to_date(build):

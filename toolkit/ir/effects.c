@@ -158,12 +158,16 @@ static bool calls_pure_function(MlirOperation op, map_t *visited) {
   return pure;
 }
 
-static bool has_no_effects(MlirOperation op) {
+bool op_calls_pure_function(MlirOperation op) {
   map_t visited = {0};
-  bool none = op_is_pure(op) || op_is_check(op) || op_in_dialects(op, "scf") ||
-              calls_pure_function(op, &visited);
+  bool pure = calls_pure_function(op, &visited);
   map_free(&visited);
-  return none;
+  return pure;
+}
+
+static bool has_no_effects(MlirOperation op) {
+  return op_is_pure(op) || op_is_check(op) || op_in_dialects(op, "scf") ||
+         op_calls_pure_function(op);
 }
 
 bool collect_effects(MlirOperation root, effect_list_t *effects) {

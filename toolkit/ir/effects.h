@@ -23,6 +23,7 @@ void build_check(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, const c
                  MlirValue a, MlirValue b_value);
 /* It has no regions, touches no memory and does not branch. It may still divide by zero. */
 bool op_is_pure(MlirOperation op);
+bool op_calls_pure_function(MlirOperation op);
 bool op_may_divide_by_zero(MlirOperation op);
 bool op_is_terminator(MlirOperation op);
 bool returns_memref(MlirOperation op);

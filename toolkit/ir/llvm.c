@@ -1,5 +1,6 @@
 #include "ir/llvm.h"
 
+#include "ir/memref.h"
 #include "ir/rewrite.h"
 
 #include <llvm-c/Target.h>
@@ -32,7 +33,27 @@ static void update_as_bits(MlirOperation update) {
   hold_as_bits(builder_after(update), result, bits);
 }
 
+/* LLVM has no atomic product, and upstream's expansion leaves it out. */
+static MlirValue multiply_in_a_loop(builder_t *b, MlirOperation update) {
+  if (!is_one_of(atomic_kind(update), "mulf muli")) return NO_VALUE;
+  MlirValue factor = op_operand(update, 0);
+  MlirType type = type_of(factor);
+  builder_t inside = *b;
+  inside.block = create_block(b, TYPES(type));
+  inside.before = NO_OP;
+  MlirValue product = build_binary(&inside, mlirTypeIsAFloat(type) ? "arith.mulf" : "arith.muli",
+                                   block_argument(inside.block, 0), factor);
+  build_op(&inside, "memref.atomic_yield", VALUES(product), NO_TYPES, NO_ATTRS);
+  value_list_t operands = op_operands(update);
+  MlirOperation loop = build_with_regions(b, "memref.generic_atomic_rmw",
+                                          (values_t){operands.items + 1, operands.count - 1},
+                                          TYPES(type), NO_ATTRS, &inside.block, 1);
+  LIST_FREE(&operands);
+  return op_result(loop, 0);
+}
+
 lockstep_status_t expand_memref_ops(MlirOperation module, lockstep_error_t *error) {
+  rewrite_values(module, "memref.atomic_rmw", multiply_in_a_loop);
   if (contains_op(module, "memref.atomic_rmw memref.reshape"))
     TRY(run_passes(module, "memref-expand", error));
   op_list_t updates = collect_ops(module, "memref.generic_atomic_rmw");

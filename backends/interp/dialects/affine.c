@@ -104,11 +104,14 @@ static void linearize(const step_t *s) {
 
 /* ---- Memory ---- */
 
-static position_t address_after(const step_t *s, int memref) {
-  const affine_map_t *map = node_maps(s->node, "map");
+static position_t mapped_address(const step_t *s, const affine_map_t *map, int memref) {
   position_t position = {{0}};
   for (int d = 0; d < map->result_count; d++) position.at[d] = result_of(s, map, d, memref + 1);
   return position;
+}
+
+static position_t address_after(const step_t *s, int memref) {
+  return mapped_address(s, node_maps(s->node, "map"), memref);
 }
 
 static void load(const step_t *s) { interp_load(s, operand_array(s, 0), address_after(s, 0).at); }
@@ -123,6 +126,16 @@ static void vector_load(const step_t *s) {
 
 static void vector_store(const step_t *s) {
   interp_store_vector(s, operand_array(s, 0), operand_array(s, 1), address_after(s, 1).at);
+}
+
+static void dma_start(const step_t *s) {
+  const affine_map_t *from = node_maps(s->node, "src_map"), *to = node_maps(s->node, "dst_map");
+  dma_t dma = {.from = mapped_address(s, from, 0), .target = 1 + from->input_count};
+  dma.to = mapped_address(s, to, dma.target);
+  int tag = dma.target + 1 + to->input_count;
+  dma.count = tag + 1 + node_maps(s->node, "tag_map")->input_count;
+  dma.stride = dma.count + 1;
+  interp_dma(s, &dma);
 }
 
 /* ---- Control ---- */
@@ -204,6 +217,8 @@ const definition_t interp_affine_ops[] = {
     {"affine.store", .run = store},
     {"affine.vector_load", .run = vector_load},
     {"affine.vector_store", .run = vector_store},
+    {"affine.dma_start", .run = dma_start},
+    {"affine.dma_wait", .run = interp_forward},
     {"affine.prefetch", .run = interp_forward},
     {"affine.for", .run = for_loop},
     {"affine.if", .run = conditional},

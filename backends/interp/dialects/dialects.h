@@ -93,6 +93,11 @@ array_t *interp_allocate(const step_t *s, const shape_t *shape); /* of the resul
 /* These two take elements that may be vectors. */
 void interp_load(const step_t *s, const array_t *memref, const int64_t *at);
 void interp_store(const step_t *s, value_t value, const array_t *memref, const int64_t *at);
+typedef struct {
+  position_t from, to;
+  int target, count, stride; /* positions among the operands; the source is the first */
+} dma_t;
+void interp_dma(const step_t *s, const dma_t *dma);
 /* The kind of an atomic or of a parallel reduction, by its number. */
 join_t interp_atomic_join(int64_t kind);
 

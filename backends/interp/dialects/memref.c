@@ -135,6 +135,64 @@ static void generic_atomic_rmw(const step_t *s) {
   give_number(s, old);
 }
 
+/* ---- DMA, which is over as soon as it starts ---- */
+
+/* One end of a transfer, which runs through the memref's elements in C order. */
+typedef struct {
+  const array_t *memref;
+  int64_t start, space;
+} dma_end_t;
+
+static dma_end_t dma_end_at(const step_t *s, int operand, const int64_t *at) {
+  dma_end_t end = {.memref = operand_array(s, operand)};
+  for (int d = 0; d < end.memref->shape.rank; d++)
+    end.start = end.start * end.memref->shape.sizes[d] + at[d];
+  MlirAttribute space = mlirMemRefTypeGetMemorySpace(operand_type(s, operand)->mlir);
+  if (space.ptr) end.space = mlirAttributeIsAInteger(space) ? mlirIntegerAttrGetValueInt(space) : 1;
+  return end;
+}
+
+static position_t dma_position(const step_t *s, const dma_end_t *end, int64_t distance) {
+  position_t position = {{0}};
+  int64_t element = end->start + distance, count = shape_count(&end->memref->shape);
+  if (element < 0 || element >= count)
+    step_fault(s, LOCKSTEP_FAULT_OUT_OF_BOUNDS, "a transfer reaches element %lld of %lld",
+               (long long)element, (long long)count);
+  shape_index_of(&end->memref->shape, element, position.at);
+  return position;
+}
+
+/* A stride is that of the slower memory, which has the lower number. */
+void interp_dma(const step_t *s, const dma_t *dma) {
+  dma_end_t source = dma_end_at(s, 0, dma->from.at),
+            target = dma_end_at(s, dma->target, dma->to.at);
+  int64_t count = operand_index(s, dma->count), stride = count, run = count;
+  if (dma->stride < operands_of(s)) {
+    stride = operand_index(s, dma->stride);
+    run = operand_index(s, dma->stride + 1);
+  }
+  if (count > 0 && run <= 0) step_fault(s, LOCKSTEP_FAULT_UNDEFINED, "a stride has no elements");
+  bool source_is_slower = source.space <= target.space;
+  for (int64_t i = 0; i < count; i++) {
+    int64_t strided = i / run * stride + i % run;
+    position_t from = dma_position(s, &source, source_is_slower ? strided : i);
+    position_t to = dma_position(s, &target, source_is_slower ? i : strided);
+    for (int64_t lane = 0; lane < source.memref->lanes; lane++)
+      array_write_lane(s, target.memref, to.at, lane,
+                       array_read_lane(s, source.memref, from.at, lane));
+    step_count(s, 1);
+  }
+}
+
+static void dma_start(const step_t *s) {
+  dma_t dma = {.from = indices_after(s, 0), .target = 1 + operand_shape(s, 0)->rank};
+  dma.to = indices_after(s, dma.target);
+  dma.count = dma.target + 1 + operand_shape(s, dma.target)->rank;
+  int tag = dma.count + 1;
+  dma.stride = tag + 1 + operand_shape(s, tag)->rank;
+  interp_dma(s, &dma);
+}
+
 /* ---- Views ---- */
 
 static void subview(const step_t *s) {
@@ -250,6 +308,8 @@ const definition_t interp_memref_ops[] = {
     {"memref.copy", .run = copy},
     {"memref.atomic_rmw", .run = atomic_rmw},
     {"memref.generic_atomic_rmw", .run = generic_atomic_rmw},
+    {"memref.dma_start", .run = dma_start},
+    {"memref.dma_wait", .run = interp_forward},
     {"memref.subview", .run = subview},
     {"memref.reinterpret_cast", .run = reinterpret_cast},
     {"memref.view", .run = view_bytes},

@@ -89,9 +89,11 @@ static MlirType as_fragment(MlirType type) {
 
 static bool is_modelled_matrix(MlirValue value) {
   matrix_t matrix;
-  return !read_matrix(type_of(value), &matrix) ||
-         (matrix.rows % 8 == 0 && matrix.columns % 8 == 0 && matrix.rows * matrix.columns <= 512 &&
-          !same_string(matrix.element, "f64"));
+  if (!read_matrix(type_of(value), &matrix)) return true;
+  int count = matrix.rows * matrix.columns;
+  if (same_string(matrix.element, "f64")) /* 8x8, 8x4 or 4x8 */
+    return max_i64(matrix.rows, matrix.columns) == 8 && (count == 32 || count == 64);
+  return matrix.rows % 8 == 0 && matrix.columns % 8 == 0 && count <= 512;
 }
 
 static bool describe_matrix_op(MlirOperation op, step_site_t *site) {
@@ -110,6 +112,7 @@ static bool describe_matrix_op(MlirOperation op, step_site_t *site) {
                                       is_tf32 ? MODEL_TF32 : format_named(a.element),
                                       is_tf32 ? MODEL_TF32 : format_named(b.element),
                                       .c = format_named(c.element)};
+    if (same_string(a.element, "f64")) return a.columns == 4;
     return a.columns == (is_tf32 ? 8 : 16);
   }
   if (!op_has_attr(op, "leadDimension")) return true;

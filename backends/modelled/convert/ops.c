@@ -185,12 +185,36 @@ static void convert_print(builder_t *b, converter_t *c, MlirOperation op) {
   mlirOperationDestroy(op);
 }
 
+/* As upstream's lowering finds it: the name in the innermost location of a call stack. */
+static const char *function_named_by(MlirLocation location) {
+  while (mlirLocationIsACallSite(location)) location = mlirLocationCallSiteGetCallee(location);
+  return mlirLocationIsAName(location) ? mlirIdentifierStr(mlirLocationNameGetName(location)).data
+                                       : "(unknown)";
+}
+
+static void convert_assertion(converter_t *c, MlirOperation op) {
+  builder_t b = builder_before(op);
+  step_site_t site = site_of(op, step_print_assertion);
+  site.text = op_string_attr(op, "msg");
+  site.function = function_named_by(b.location);
+  branch_t failed = begin_if(&b, build_not(&b, op_operand(op, 0)));
+  build_notice(&b, c, site, NO_VALUES);
+  site.step = step_fail_assertion;
+  build_notice(&b, c, site, NO_VALUES);
+  end_if(&b, &failed, NULL, 0);
+  mlirOperationDestroy(op);
+}
+
 static bool is_shared_symbol(MlirOperation op) {
   return op_is(op, "llvm.mlir.addressof") &&
          ends_with(type_string(type_of(op_result(op, 0))), "<3>");
 }
 
 static bool convert_op(converter_t *c, MlirOperation op) {
+  if (op_is(op, "cf.assert")) {
+    convert_assertion(c, op);
+    return true;
+  }
   if (!op_in_dialects(op, "gpu nvgpu nvvm llvm") || op_is_any(op, "gpu.func gpu.return"))
     return true;
   if (op_is_any(op, hints) ||

@@ -51,6 +51,7 @@ struct step_site {
   int64_t number;
   bool flag;
   const char *text;
+  const char *function; /* that an assertion is in */
   model_product_t product;
   bool has_value; /* of a store: FIBER_WATCH gets it */
 };

@@ -49,7 +49,15 @@ STEP(store_matrix) { move_tiles(thread, site, site->groups[1].count); }
 
 /* ---- Products of a warp ---- */
 
-/* A subgroup matrix has an element in each slot, and the accumulator's layout whatever its use. */
+/* A subgroup matrix has an element in each slot, and the accumulator's layout whatever its use.
+ * Only the factors of f64 are too small for that. */
+static void lay_out_subgroup_matrix(model_fragment_t *fragment) {
+  enum { NARROW = 4 };
+  fragment->layout = MODEL_SUMS;
+  if (fragment->columns == NARROW) fragment->layout = MODEL_LEFT;
+  if (fragment->rows == NARROW) fragment->layout = MODEL_RIGHT;
+}
+
 static void multiply(fiber_thread_t *thread, const model_product_t *p, bool is_subgroup_matrix) {
   enum { A, B, C };
   if (!fiber_meet_whole_warp(thread)) return;
@@ -57,7 +65,10 @@ static void multiply(fiber_thread_t *thread, const model_product_t *p, bool is_s
   model_mma_t operands = {.a = {MODEL_LEFT, p->m, p->k, model_format_bits(p->a), packs, NULL},
                           .b = {MODEL_RIGHT, p->k, p->n, model_format_bits(p->b), packs, NULL},
                           .c = {MODEL_SUMS, p->m, p->n, model_format_bits(p->c), packs, NULL}};
-  if (is_subgroup_matrix) operands.a.layout = operands.b.layout = MODEL_SUMS;
+  if (is_subgroup_matrix) {
+    lay_out_subgroup_matrix(&operands.a);
+    lay_out_subgroup_matrix(&operands.b);
+  }
   read_fragment(&operands.a, &thread->registers[A], thread, A);
   read_fragment(&operands.b, &thread->registers[B], thread, B);
   read_fragment(&operands.c, &thread->registers[C], thread, C);
@@ -73,15 +84,15 @@ STEP(wmma) { multiply(thread, &site->product, true); }
 static void move_subgroup_matrix(fiber_thread_t *thread, const step_site_t *site) {
   enum { ADDRESS, VALUES };
   if (!fiber_meet_whole_warp(thread)) return;
-  model_fragment_t fragment = {.layout = MODEL_SUMS,
-                               .rows = site->product.m,
-                               .columns = site->product.n,
-                               .bits = 8 * site->model->bytes};
+  model_fragment_t fragment = {
+      .rows = site->product.m, .columns = site->product.n, .bits = 8 * site->model->bytes};
+  lay_out_subgroup_matrix(&fragment);
   read_fragment(&fragment, thread->registers, thread, VALUES);
   model_move_fragment(thread->warp, site->model, &fragment, operand(thread, ADDRESS), site->number,
                       site->flag);
   if (site->model->role == MODEL_READS)
-    write_planes(thread->registers, lanes_of(thread), model_fragment_planes(&fragment), false);
+    write_planes(thread->registers, lanes_of(thread), model_fragment_planes(&fragment),
+                 fragment.bits == 64);
 }
 
 STEP(wmma_load) { move_subgroup_matrix(thread, site); }

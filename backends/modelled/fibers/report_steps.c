@@ -22,6 +22,22 @@ STEP(print) {
   model_print(thread->model, site->text, next_argument, NULL, &arguments);
 }
 
+/* The other threads get as far as they can, as they would on a GPU before it stops. */
+STEP(print_assertion) {
+  const model_site_t *place = site->model;
+  model_print_assertion(thread->model, &(model_assertion_t){.message = site->text,
+                                                            .file = place->file ? place->file : "",
+                                                            .function = site->function,
+                                                            .line = place->line});
+  model_yield(thread->warp, thread->lane_bit);
+}
+
+STEP(fail_assertion) {
+  model_report(thread->model, site->model, LOCKSTEP_FAULT_ASSERT, "fails an assertion: %s",
+               site->text);
+  model_abandon(thread->warp);
+}
+
 static void append_numbers(text_t *text, fiber_thread_t *thread, int group, const char *separator) {
   for (int d = 0; d < thread->site->groups[group].count; d++)
     text_printf(text, "%s%" PRId64, d ? separator : "", (int64_t)operands_of(thread, group)[d]);

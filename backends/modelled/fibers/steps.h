@@ -64,9 +64,11 @@ STEP(wgmma_wait);
 STEP(read_accumulator);
 
 /* report_steps.c */
-STEP(print);          /* text: the format */
-STEP(out_of_bounds);  /* (indices, sizes); text: the buffer's type */
-STEP(misaligned);     /* (address); number: the alignment */
-STEP(private_buffer); /* (address, bytes, room for as many flags); text: its type */
+STEP(print);           /* text: the format */
+STEP(out_of_bounds);   /* (indices, sizes); text: the buffer's type */
+STEP(misaligned);      /* (address); number: the alignment */
+STEP(print_assertion); /* text: the message */
+STEP(fail_assertion);  /* likewise */
+STEP(private_buffer);  /* (address, bytes, room for as many flags); text: its type */
 
 #endif

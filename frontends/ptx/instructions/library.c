@@ -65,11 +65,28 @@ static PTX_STEP(step_print) {
 }
 
 /* (message, file, line, function, size of a character) */
+static void print_assertion(ptx_warp_t *w, const ptx_instruction_t *in, uint32_t lane) {
+  enum { MESSAGE, FILE_NAME, LINE, FUNCTION };
+  text_t message = {0}, file = {0}, function = {0};
+  ptx_peek_string(w, lane, argument(w, &in->call, lane, MESSAGE), &message);
+  ptx_peek_string(w, lane, argument(w, &in->call, lane, FILE_NAME), &file);
+  ptx_peek_string(w, lane, argument(w, &in->call, lane, FUNCTION), &function);
+  model_print_assertion(ptx_thread(w, lane),
+                        &(model_assertion_t){.message = text_string(&message),
+                                             .file = text_string(&file),
+                                             .function = text_string(&function),
+                                             .line = (int)argument(w, &in->call, lane, LINE)});
+  text_free(&message);
+  text_free(&file);
+  text_free(&function);
+}
+
 static PTX_STEP(step_fail_assertion) {
   uint32_t lane = (uint32_t)__builtin_ctz(lanes);
   text_t message = {0};
   ptx_peek_string(w, lane, argument(w, &in->call, lane, 0), &message);
   bool is_bounds = starts_with(text_string(&message), "index out of bounds");
+  FOR_EACH_LANE (failing, is_bounds ? 0 : lanes) print_assertion(w, in, failing);
   model_report(ptx_thread(w, lane), in->site,
                is_bounds ? LOCKSTEP_FAULT_OUT_OF_BOUNDS : LOCKSTEP_FAULT_ASSERT,
                "fails an assertion: %s", text_string(&message));

@@ -50,6 +50,8 @@ void ptx_name_kernels(MlirOperation module);
 /* These two note on each kernel what only the whole module tells. */
 void ptx_bound_blocks(MlirOperation module);
 void ptx_relax_atomics(MlirOperation module);
+/* Widens odd integer arguments to whole bytes, in launches and in their kernels. */
+void ptx_unpack_parameters(MlirOperation module);
 bool libdevice_find(text_t *path); /* false if it is nowhere */
 
 /* ---- Deciding what becomes a kernel ---- */

@@ -97,6 +97,8 @@ static void inline_splats(MlirOperation function) {
       if (!op_has_attr(global, "constant") || !values.ptr || !bit_width(type_of(element)) ||
           !mlirAttributeIsADenseElements(values) || !mlirDenseElementsAttrIsSplat(values))
         continue;
+      if (mlirTypeIsAInteger(type_of(element)) && !mlirIntegerTypeIsSignless(type_of(element)))
+        continue; /* which arith has no constant of */
       builder_t b = builder_before(*generic);
       mlirValueReplaceAllUsesOfWith(
           element, build_value(&b, "arith.constant", NO_VALUES, type_of(element),
@@ -187,6 +189,7 @@ lockstep_status_t generate_kernels(MlirOperation module, const lockstep_source_t
     TRY(keep_own_kernels(module, source, host, error));
   else
     TRY(make_kernels(module, source, target, host, error));
+  ptx_unpack_parameters(module);
   ptx_bound_blocks(module);
   ptx_relax_atomics(module);
   return LOCKSTEP_OK;

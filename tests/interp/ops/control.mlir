@@ -115,3 +115,31 @@ func.func @f(%m: memref<4x8xi32>, %out: memref<4x8xi32>, %n: index) -> (i32, ind
   %swapped = affine.linearize_index [%digits#1, %digits#0] by (3) : index
   func.return %total, %small, %swapped : i32, index, index
 }
+
+// -----
+func.func @f(%c: i1, %t: tensor<4xi32>, %v: i32) -> (tensor<4xi32>, tensor<4xi32>) {
+  %c0 = arith.constant 0 : index
+  %u = arith.addi %t, %t : tensor<4xi32>
+  %r = scf.execute_region -> tensor<4xi32> {
+    cf.cond_br %c, ^a, ^b
+  ^a:
+    %y = tensor.insert %v into %u[%c0] : tensor<4xi32>
+    scf.yield %y : tensor<4xi32>
+  ^b:
+    scf.yield %u : tensor<4xi32>
+  }
+  return %r, %u : tensor<4xi32>, tensor<4xi32>
+}
+
+// -----
+func.func @f(%a: i32) -> (i32) {
+  %lo = arith.constant 9223372036854775800 : index
+  %hi = arith.constant 9223372036854775807 : index
+  %c5 = arith.constant 5 : index
+  %z = scf.parallel (%i) = (%lo) to (%hi) step (%c5) init (%a) -> i32 {
+    scf.reduce(%a : i32) { ^bb0(%l: i32, %k: i32):
+      %s = arith.addi %l, %k : i32
+      scf.reduce.return %s : i32 }
+  }
+  return %z : i32
+}

@@ -78,3 +78,14 @@ func.func @f(%a: !i, %b: !i, %x: !f) -> (!i, !i, !i, !i, !i, !f) {
   %r5 = math.fpowi %x, %n : !f, !i
   func.return %r0, %r1, %r2, %r3, %r4, %r5 : !i, !i, !i, !i, !i, !f
 }
+
+// -----
+func.func @f(%x: tensor<64xf32>) -> (tensor<64xi1>, tensor<64xi1>) {
+  %scale = arith.constant dense<0.02> : tensor<64xf32>
+  %small = arith.mulf %x, %scale : tensor<64xf32>
+  %narrow = arith.truncf %small : tensor<64xf32> to tensor<64xf8E4M3FN>
+  %normal = math.isnormal %narrow : tensor<64xf8E4M3FN>
+  %number = math.isfinite %narrow : tensor<64xf8E4M3FN>
+  %subnormal = arith.xori %normal, %number : tensor<64xi1>
+  func.return %normal, %subnormal : tensor<64xi1>, tensor<64xi1>
+}

@@ -154,3 +154,37 @@ func.func @f(%filter: tensor<2x3x3x5xf32>, %a: tensor<4x4x5x2xf32>, %image: tens
   %o = linalg.winograd_output_transform fmr(F_2_3) ins(%i : tensor<4x4x1x1x1x5xf32>) outs(%c : tensor<1x2x2x5xf32>) -> tensor<1x2x2x5xf32>
   func.return %f, %o : tensor<4x4x5x2xf32>, tensor<1x2x2x5xf32>
 }
+
+// -----
+func.func @f(%a: memref<4x6xf32>, %o: memref<4x6xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %c3 = arith.constant 3 : index
+  %c6 = arith.constant 6 : index
+  %t = memref.alloc() : memref<2x3xf32, 1>
+  %tag = memref.alloc() : memref<1xi32, 2>
+  memref.dma_start %a[%c1, %c2], %t[%c0, %c0], %c6, %tag[%c0], %c6, %c3 : memref<4x6xf32>, memref<2x3xf32, 1>, memref<1xi32, 2>
+  memref.dma_wait %tag[%c0], %c6 : memref<1xi32, 2>
+  affine.dma_start %t[0, 0], %o[%c1 + 1, %c1], %tag[0], %c6, %c6, %c3 : memref<2x3xf32, 1>, memref<4x6xf32>, memref<1xi32, 2>
+  affine.dma_wait %tag[0], %c6 : memref<1xi32, 2>
+  return
+}
+
+// -----
+func.func @f(%m: memref<4xf32>, %k: memref<4xi8>, %x: f32, %y: i8) -> (f32, f32, f32, i8, i8, i8, f32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %c3 = arith.constant 3 : index
+  %0 = memref.atomic_rmw maximumf %x, %m[%c0] : (f32, memref<4xf32>) -> f32
+  %1 = memref.atomic_rmw minnumf %x, %m[%c1] : (f32, memref<4xf32>) -> f32
+  %2 = memref.atomic_rmw mulf %x, %m[%c2] : (f32, memref<4xf32>) -> f32
+  %3 = memref.atomic_rmw muli %y, %k[%c0] : (i8, memref<4xi8>) -> i8
+  %4 = memref.atomic_rmw maxu %y, %k[%c1] : (i8, memref<4xi8>) -> i8
+  %5 = memref.atomic_rmw xori %y, %k[%c2] : (i8, memref<4xi8>) -> i8
+  %6 = memref.generic_atomic_rmw %m[%c3] : memref<4xf32> { ^bb0(%o: f32):
+    %s = arith.subf %o, %x : f32
+    memref.atomic_yield %s : f32 }
+  return %0, %1, %2, %3, %4, %5, %6 : f32, f32, f32, i8, i8, i8, f32
+}

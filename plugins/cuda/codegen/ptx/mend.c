@@ -108,7 +108,7 @@ static bool converts_a_signed_bit(LLVMValueRef instruction) {
   return LLVMGetIntTypeWidth(type) == 1;
 }
 
-/* NVPTX converts a true i1 to a bf16 of +1, where a signed conversion gives -1. */
+/* [signed-bit-to-bf16] NVPTX converts a true i1 to a bf16 of +1, and not of -1. */
 static void select_instead_of_converting(LLVMBuilderRef builder, LLVMValueRef conversion) {
   LLVMValueRef bit = LLVMGetOperand(conversion, 0);
   LLVMTypeRef type = LLVMTypeOf(conversion);

@@ -54,24 +54,6 @@ static void convert_checks(MlirOperation kernels) {
     mlirOperationDestroy(find_symbol(kernels, CHECK_FUNCTION));
 }
 
-/* LLVM would declare an i5 as .u5, which PTX lacks. The host keeps it in a whole byte anyway. */
-static void widen_odd_parameters(MlirOperation kernel) {
-  int count = workgroup_arguments(kernel).first;
-  builder_t b = builder_at_start(kernel);
-  for (int i = 0; i < count; i++) {
-    MlirValue parameter = block_argument(op_body(kernel), i);
-    MlirType type = type_of(parameter);
-    int bits = mlirTypeIsAInteger(type) ? bit_width(type) : 0;
-    int stored = (int)power_of_two_above(max_i64(bits, 8));
-    if (bits <= 1 || bits == stored || !mlirIntegerTypeIsSignless(type)) continue;
-    mlirValueSetType(parameter, int_type(&b, stored));
-    MlirValue narrow = build_cast(&b, "arith.trunci", parameter, type);
-    MlirOperation cast = defining_op(narrow);
-    mlirValueReplaceAllUsesExcept(parameter, narrow, 1, &cast);
-  }
-  derive_function_type(kernel, count, NO_VALUES);
-}
-
 /* Only generated code has this flag. libdevice's exp2f spends three instructions on subnormals. */
 static MlirValue use_fast_exp2(builder_t *b, MlirOperation op) {
   if (!same_string(op_enum_attr(op, "fastmath"), "afn") ||
@@ -113,6 +95,9 @@ static MlirValue splat_scalar_constant(builder_t *b, MlirOperation op) {
 
 /* Upstream's pass reads only plain locations, and LLVM needs one on each call that it inlines. */
 static void simplify_locations(MlirOperation op, place_t outer) {
+  MlirLocation location = mlirOperationGetLocation(op);
+  bool may_name_function = mlirLocationIsACallSite(location) || mlirLocationIsAName(location);
+  if (op_is(op, "cf.assert") && may_name_function) return; /* which its message then has */
   place_t place = op_place(op).file ? op_place(op) : outer;
   mlirOperationSetLocation(
       op, mlirLocationFileLineColGet(mlirOperationGetContext(op), string_ref(place.file),
@@ -137,8 +122,6 @@ lockstep_status_t ptx_lower_to_nvvm(MlirOperation module, MlirOperation kernels,
   bool is_users = has_lowered_kernels(kernels);
   simplify_locations(module, (place_t){.file = "-"});
   convert_checks(kernels);
-  FOR_EACH_OP (op, op_body(kernels))
-    if (op_is(op, "gpu.func") && op_has_attr(op, "gpu.kernel")) widen_odd_parameters(op);
   ptx_pin_scopes(kernels);
   rewrite_values(kernels, "math.exp2", use_fast_exp2);
   TRY(run_passes(module, "convert-linalg-to-loops,convert-complex-to-standard", error));

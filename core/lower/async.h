@@ -1,0 +1,13 @@
+/* What async.c and async_errors.c share. */
+#ifndef LOCKSTEP_LOWER_ASYNC_H
+#define LOCKSTEP_LOWER_ASYNC_H
+
+#include "lower/guards.h"
+
+/* On a task's terminator whose first operand is the task's token. */
+#define GIVES_TOKEN_ATTR "lockstep.gives_token"
+
+MlirType async_group_cell(MlirContext context); /* what a group becomes */
+lockstep_status_t carry_async_errors(MlirOperation module, lockstep_error_t *error);
+
+#endif
