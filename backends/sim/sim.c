@@ -44,9 +44,8 @@ static lockstep_status_t find_plugin(lockstep_context_t *context,
     error_prefix(error, "sim runs the kernels of the '%s' plugin, but ", modelled_backend);
     return LOCKSTEP_UNAVAILABLE;
   }
-  return (*out)->lower ? LOCKSTEP_OK
-                       : FAIL(error, LOCKSTEP_UNAVAILABLE, "the '%s' plugin has no `lower` slot",
-                              modelled_backend);
+  if ((*out)->lower) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_UNAVAILABLE, "the '%s' plugin has no `lower` slot", modelled_backend);
 }
 
 static lockstep_status_t open_device(lockstep_context_t *context, lockstep_device_t *device,
@@ -73,8 +72,8 @@ static lockstep_status_t emit(const lockstep_source_t *source, const char *forma
                               lockstep_writer_t write, void *user, lockstep_error_t *error) {
   const lockstep_backend_table_t *plugin = NULL;
   TRY(find_plugin(source->context, &plugin, error));
-  return plugin->emit ? plugin->emit(source, format, write, user, error)
-                      : FAIL(error, LOCKSTEP_UNSUPPORTED, "'sim' cannot emit '%s'", format);
+  if (plugin->emit) return plugin->emit(source, format, write, user, error);
+  return FAIL(error, LOCKSTEP_UNSUPPORTED, "'sim' cannot emit '%s'", format);
 }
 
 static lockstep_status_t compile_lowered(const lockstep_source_t *source, MlirOperation module,

@@ -32,6 +32,7 @@ static void hash_piece(MlirStringRef piece, void *state) {
 }
 
 lockstep_key_t cache_key(MlirOperation op, const char *settings) {
+  /* Any address in MLIR's shared library will do. The C API's functions lie in ours. */
   extern const char mlir_library_symbol[] __asm__("_ZN4mlir11MLIRContextD1Ev");
   text_t all = {0};
   text_printf(&all, "%s\n", settings);
@@ -56,8 +57,9 @@ void text_append_options(text_t *text, const lockstep_options_t *options) {
 
 /* False if the cache is off. */
 static bool append_folder(text_t *path, lockstep_key_t key) {
-  const char *own = getenv("LOCKSTEP_CACHE_DIR"), *xdg = getenv("XDG_CACHE_HOME"),
-             *home = getenv("HOME");
+  const char *own = getenv("LOCKSTEP_CACHE_DIR");
+  const char *xdg = getenv("XDG_CACHE_HOME");
+  const char *home = getenv("HOME");
   if (own)
     text_printf(path, "%s", own);
   else if (xdg && *xdg == '/')
@@ -142,7 +144,8 @@ static void trim(const char *path) {
   if (entries.count) qsort(entries.items, entries.count, sizeof *entries.items, newest_first);
   int64_t room = folder_limit();
   LIST_EACH (entry, entries) {
-    if ((room -= entry->bytes) < 0) unlinkat(descriptor, entry->name, 0);
+    room -= entry->bytes;
+    if (room < 0) unlinkat(descriptor, entry->name, 0);
     free(entry->name);
   }
   LIST_FREE(&entries);

@@ -39,10 +39,12 @@ static void observe_numbers(MlirOperation op, MlirValue printed, int64_t index) 
     MlirValue x = *number;
     if (mlirTypeIsAInteger(element) && !mlirIntegerTypeIsSignless(element))
       x = build_cast(&b, "builtin.unrealized_conversion_cast", x, int_type(&b, bit_width(element)));
-    x = is_float ? build_cast(&b, "arith.extf", x, wide)
-        : mlirTypeIsAIndex(element) || bit_width(element) == 1 || bit_width(element) > 64
-            ? build_resize(&b, x, wide)
-            : build_cast(&b, "arith.extsi", x, wide);
+    if (is_float)
+      x = build_cast(&b, "arith.extf", x, wide);
+    else if (mlirTypeIsAIndex(element) || bit_width(element) == 1 || bit_width(element) > 64)
+      x = build_resize(&b, x, wide);
+    else
+      x = build_cast(&b, "arith.extsi", x, wide);
     build_call(&b, is_float ? RUNTIME_OBSERVE_FLOAT : RUNTIME_OBSERVE_INTEGER,
                VALUES(site.site, site.dtype, x), NO_TYPES);
   }
@@ -160,7 +162,8 @@ static bool stop_timers(MlirOperation module) {
 
 /* True if it was the print of a value. */
 static bool replace_print(MlirOperation op, int64_t index) {
-  bool is_call = !op_is(op, "vector.print"), observed = false;
+  bool is_call = !op_is(op, "vector.print");
+  bool observed = false;
   const char *callee = is_call ? callee_of(op) : "";
   if (result_count(op) || (is_call && !starts_with(callee, "print"))) return false;
   if (operand_count(op) && starts_with(callee, "printMemref")) {
@@ -193,8 +196,10 @@ lockstep_status_t lockstep_derive_observed(const lockstep_entry_t *entry,
   bool may_print_times = find_op(module, reads_clock).ptr;
   LIST_EACH (op, ops) {
     if (enclosing_op(*op, "gpu.module gpu.launch").ptr) continue;
-    sites += is_plain_printf(*op) && !may_print_times ? observe_printf(*op, sites)
-                                                      : replace_print(*op, sites);
+    if (is_plain_printf(*op) && !may_print_times)
+      sites += observe_printf(*op, sites);
+    else if (replace_print(*op, sites))
+      sites++;
   }
   LIST_FREE(&ops);
   restart_rand(module, entry->name);

@@ -27,8 +27,10 @@ static lockstep_status_t refuse(const reader_t *reader, const char *problem,
 static const char *skip_options(const char *at, const char *ends) {
   int braces = 0;
   for (; *at && (braces || !strchr(ends, *at)); at++) {
-    if ((*at == '"' || *at == '\'') && !(at = strchr(at + 1, *at))) return NULL;
-    braces += (*at == '{') - (*at == '}');
+    if (*at == '"' || *at == '\'') at = strchr(at + 1, *at);
+    if (!at) return NULL;
+    if (*at == '{') braces++;
+    if (*at == '}') braces--;
   }
   return braces ? NULL : at;
 }
@@ -55,7 +57,8 @@ static lockstep_status_t read_nested(reader_t *reader, const char *anchor,
   if (*reader->at != ')') return refuse(reader, "lacks a ')'", error);
   reader->at++;
   reader->depth--;
-  reader->anchors.data[reader->anchors.size = before] = '\0';
+  reader->anchors.size = before;
+  reader->anchors.data[before] = '\0';
   return LOCKSTEP_OK;
 }
 
@@ -83,7 +86,8 @@ static lockstep_status_t read_pass(reader_t *reader, lockstep_error_t *error) {
     reader->at += strspn(reader->at, "=\"'");
     return LOCKSTEP_OK;
   }
-  const char *options = reader->at + (*reader->at == '='), *end = options;
+  const char *options = reader->at + (*reader->at == '=');
+  const char *end = options;
   if (*reader->at == '=') end = end_of_value(options);
   if (*reader->at == '{') end = skip_options(options, " \t\r\n,)");
   if (!end) return refuse(reader, "has a brace or a quote that is not closed", error);
@@ -111,8 +115,8 @@ static lockstep_status_t read_all(const char *pipeline, lockstep_pass_visitor_t 
   reader_t reader = {.start = pipeline, .at = pipeline, .visit = visit, .user = user};
   lockstep_status_t status = read_list(&reader, error);
   text_free(&reader.anchors);
-  return status == LOCKSTEP_OK && *reader.at ? refuse(&reader, "has a ')' too many", error)
-                                             : status;
+  TRY(status);
+  return *reader.at ? refuse(&reader, "has a ')' too many", error) : LOCKSTEP_OK;
 }
 
 lockstep_status_t lockstep_pipeline_visit(const char *pipeline, lockstep_pass_visitor_t visit,

@@ -45,14 +45,10 @@ static size_t weigh(MlirOperation module) {
   return weight;
 }
 
-static bool ends_block(MlirOperation op) {
-  return mlirBlockGetTerminator(mlirOperationGetBlock(op)).ptr == op.ptr;
-}
-
 static bool is_unused(MlirOperation op) {
   for (int i = 0; i < result_count(op); i++)
     if (value_is_used(op_result(op, i))) return false;
-  return !ends_block(op);
+  return !op_is_terminator(op);
 }
 
 /* ---- Listing them ---- */
@@ -73,7 +69,7 @@ static void list_edits(reducer_t *r) {
   op_list_t producers = {0}, top_producers = {0};
   LIST_EACH (op, r->ops) {
     if (is_unused(*op)) LIST_PUSH(&r->unused, *op);
-    if (is_unused(*op) || !result_count(*op) || ends_block(*op)) continue;
+    if (is_unused(*op) || !result_count(*op) || op_is_terminator(*op)) continue;
     if (op_is_any(*op, "arith.constant index.constant")) continue; /* nothing is plainer */
     LIST_PUSH(&producers, *op);
     if (r->end.ptr && op_parent(*op).ptr == r->function.ptr && operand_count(*op))
@@ -144,7 +140,7 @@ static MlirValue shared_zero(MlirOperation user) {
 /* A loop becomes its round 0, and a linalg op a function of scalars. */
 static void unwrap_region(const reducer_t *r, MlirOperation op, int region) {
   MlirBlock body = op_block(op, region);
-  if (!body.ptr || mlirBlockGetNextInRegion(body).ptr || ends_block(op)) return;
+  if (!body.ptr || mlirBlockGetNextInRegion(body).ptr || op_is_terminator(op)) return;
   MlirOperation yield = mlirBlockGetTerminator(body);
   if (!yield.ptr) return;
   bool fits_in = yields_its_results(op, yield);

@@ -25,8 +25,8 @@ static bool touches_buffer(MlirOperation op) {
     if (op_body(find_symbol(enclosing_op(op, "builtin.module"), callee)).ptr) return false;
     if (returns_memref(op)) return true;
   }
-  /* memref.reshape reads its second operand only. */
-  for (int i = op_is(op, "memref.reshape"); i < operand_count(op); i++)
+  int first = op_is(op, "memref.reshape") ? 1 : 0; /* which reads only its shape */
+  for (int i = first; i < operand_count(op); i++)
     if (is_memref(type_of(op_operand(op, i))) && !is_host_buffer(op_operand(op, i))) return true;
   return false;
 }
@@ -129,7 +129,9 @@ static bool covering_type(MlirType type, MlirType *out) {
 static MlirValue with_layout(builder_t *b, MlirValue covering, MlirType type) {
   if (mlirTypeEqual(type_of(covering), type)) return covering;
   int rank = rank_of(type);
-  int64_t *sizes = NEW_ARRAY(int64_t, 2 * rank), *strides = sizes + rank, offset = 0;
+  int64_t *sizes = NEW_ARRAY(int64_t, 2 * rank);
+  int64_t *strides = sizes + rank;
+  int64_t offset = 0;
   for (int d = 0; d < rank; d++) sizes[d] = mlirShapedTypeGetDimSize(type, d);
   mlirMemRefTypeGetStridesAndOffset(type, strides, &offset);
   MlirValue view =
@@ -160,11 +162,14 @@ static MlirValue build_bytes(builder_t *b, MlirType type, values_t dynamic_sizes
 static lockstep_status_t allocate_through_runtime(MlirOperation op, bool on_device,
                                                   lockstep_error_t *error) {
   builder_t b = builder_before(op);
-  MlirType type = type_of(op_result(op, 0)), covering;
-  if (!covering_type(type, &covering) || op_int_attr(op, "alignment", 0) > 256)
-    return on_device ? FAIL_AT(error, LOCKSTEP_UNSUPPORTED, op, "%s cannot be placed on a device",
-                               type_string(type))
-                     : LOCKSTEP_OK;
+  enum { RUNTIME_ALIGNMENT = 256 };
+  MlirType type = type_of(op_result(op, 0));
+  MlirType covering;
+  if (!covering_type(type, &covering) || op_int_attr(op, "alignment", 0) > RUNTIME_ALIGNMENT) {
+    if (!on_device) return LOCKSTEP_OK; /* upstream's lowering calls malloc for it */
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, op, "%s cannot be placed on a device",
+                   type_string(type));
+  }
   value_list_t sizes = op_operands(op);
   MlirValue bytes = build_bytes(&b, covering, VALUES_OF(sizes));
   bool global = op_is(op, "memref.get_global");

@@ -2,6 +2,8 @@
  * the bits stay in vectors. */
 #include "lower/lower.h"
 
+enum { DROPPED_BITS = 16, UNDER_HALF = 0x7FFF, QUIET_BIT = 0x400000 }; /* of an f32 */
+
 static bool is_bf16_vector(MlirType type) {
   return mlirTypeIsAVector(type) && mlirTypeIsABF16(element_type(type));
 }
@@ -11,19 +13,20 @@ static MlirValue build_widening(builder_t *b, MlirValue x) {
   MlirValue bits =
       build_cast(b, "arith.extui", build_bitcast(b, x, with_element_type(type, int_type(b, 16))),
                  with_element_type(type, int_type(b, 32)));
-  return build_bitcast(b, build_with_int(b, "arith.shli", bits, 16),
+  return build_bitcast(b, build_with_int(b, "arith.shli", bits, DROPPED_BITS),
                        with_element_type(type, mlirF32TypeGet(b->context)));
 }
 
 /* As the runtime's function does it: to nearest even, and a NaN becomes quiet. */
 static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
   MlirValue bits = build_bitcast(b, x, with_element_type(type, int_type(b, 32)));
-  MlirValue odd = build_with_int(b, "arith.andi", build_with_int(b, "arith.shrui", bits, 16), 1);
+  MlirValue odd =
+      build_with_int(b, "arith.andi", build_with_int(b, "arith.shrui", bits, DROPPED_BITS), 1);
   MlirValue rounded =
-      build_binary(b, "arith.addi", build_with_int(b, "arith.addi", bits, 0x7FFF), odd);
+      build_binary(b, "arith.addi", build_with_int(b, "arith.addi", bits, UNDER_HALF), odd);
   MlirValue is_nan = build_cmpf(b, "uno", x, x);
-  bits = build_select(b, is_nan, build_with_int(b, "arith.ori", bits, 0x400000), rounded);
-  bits = build_cast(b, "arith.trunci", build_with_int(b, "arith.shrui", bits, 16),
+  bits = build_select(b, is_nan, build_with_int(b, "arith.ori", bits, QUIET_BIT), rounded);
+  bits = build_cast(b, "arith.trunci", build_with_int(b, "arith.shrui", bits, DROPPED_BITS),
                     with_element_type(type, int_type(b, 16)));
   return build_bitcast(b, bits, type);
 }

@@ -6,9 +6,11 @@
 #include "lower/runtime_names.h"
 #include "lower/signature.h"
 
+enum { DTYPE, RANK, DESCRIPTOR, FIELDS }; /* of each buffer in the record */
+
 static const callback_t *callback_for(MlirOperation op, const lockstep_context_t *context) {
-  return op_is(op, "func.func") && !op_body(op).ptr ? find_callback(context, symbol_name(op))
-                                                    : NULL;
+  if (!op_is(op, "func.func") || op_body(op).ptr) return NULL;
+  return find_callback(context, symbol_name(op));
 }
 
 void mark_callbacks(MlirOperation module, const lockstep_context_t *context) {
@@ -22,6 +24,11 @@ static MlirValue build_cell(builder_t *b, MlirType element, values_t sizes) {
   return cell;
 }
 
+static MlirValue build_field(builder_t *b, MlirValue pair, MlirType type, int64_t position) {
+  return build_value(b, "llvm.extractvalue", VALUES(pair), type,
+                     ATTRS({"position", mlirDenseI64ArrayGet(b->context, 1, &position)}));
+}
+
 static void record_buffer(builder_t *b, MlirValue record, int position, MlirValue buffer,
                           DLDataType dtype) {
   MlirType i64 = int_type(b, 64);
@@ -32,25 +39,26 @@ static void record_buffer(builder_t *b, MlirValue record, int position, MlirValu
                               parse_type(b, "!llvm.struct<(i64, ptr)>"));
   int64_t bits = 0;
   memcpy(&bits, &dtype, sizeof dtype);
-  MlirValue fields[3] = {build_int(b, i64, bits)};
-  for (int64_t i = 0; i < 2; i++)
-    fields[1 + i] = build_value(b, "llvm.extractvalue", VALUES(pair), i ? pointer_type(b) : i64,
-                                ATTRS({"position", mlirDenseI64ArrayGet(b->context, 1, &i)}));
-  fields[2] = build_cast(b, "llvm.ptrtoint", fields[2], i64);
-  for (int i = 0; i < 3; i++) build_store(b, fields[i], record, VALUES(ix(b, 3 * position + i)));
+  MlirValue fields[FIELDS];
+  fields[DTYPE] = build_int(b, i64, bits);
+  fields[RANK] = build_field(b, pair, i64, 0);
+  fields[DESCRIPTOR] =
+      build_cast(b, "llvm.ptrtoint", build_field(b, pair, pointer_type(b), 1), i64);
+  for (int i = 0; i < FIELDS; i++)
+    build_store(b, fields[i], record, VALUES(ix(b, FIELDS * position + i)));
 }
 
 static lockstep_status_t define_callback(MlirOperation function, size_t index,
                                          lockstep_error_t *error) {
   MlirType signature = function_type(function);
-  int arguments = (int)mlirFunctionTypeGetNumInputs(signature),
-      count = arguments + (int)mlirFunctionTypeGetNumResults(signature);
+  int arguments = (int)mlirFunctionTypeGetNumInputs(signature);
+  int count = arguments + (int)mlirFunctionTypeGetNumResults(signature);
   builder_t b = builder_before(function);
   MlirBlock body = create_block(&b, NO_TYPES);
   mlirRegionAppendOwnedBlock(mlirOperationGetRegion(function, 0), body);
   mlirOperationRemoveAttributeByName(function, string_ref("llvm.emit_c_interface"));
   b = builder_at_end(function);
-  MlirValue record = build_cell(&b, int_type(&b, 64), VALUES(ix(&b, 3 * (int64_t)count + 1)));
+  MlirValue record = build_cell(&b, int_type(&b, 64), VALUES(ix(&b, FIELDS * (int64_t)count + 1)));
   value_list_t results = {0};
   for (int i = 0; i < count; i++) {
     MlirType type = i < arguments ? mlirFunctionTypeGetInput(signature, i)
@@ -67,10 +75,11 @@ static lockstep_status_t define_callback(MlirOperation function, size_t index,
           symbol_name(function), i < arguments ? "take" : "return", type_string(type));
     }
     MlirValue value = i < arguments ? mlirBlockAddArgument(body, type, b.location) : NO_VALUE;
-    MlirValue buffer =
-        !is_memref(type) ? build_cell(&b, type, NO_VALUES)
-        : value.ptr      ? value
-                    : build_value(&b, "memref.alloc", NO_VALUES, type, ATTRS(SEGMENTS(&b, 0, 0)));
+    MlirValue buffer = value;
+    if (!is_memref(type))
+      buffer = build_cell(&b, type, NO_VALUES);
+    else if (!value.ptr)
+      buffer = build_value(&b, "memref.alloc", NO_VALUES, type, ATTRS(SEGMENTS(&b, 0, 0)));
     if (value.ptr && !is_memref(type)) build_store(&b, value, buffer, NO_VALUES);
     if (!value.ptr) LIST_PUSH(&results, buffer);
     record_buffer(&b, record, i, buffer, param.dtype);

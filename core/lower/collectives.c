@@ -25,8 +25,9 @@ static MlirValue combine(builder_t *b, MlirOperation op, MlirValue x, MlirValue 
   return result;
 }
 
-/* Reduces clusters of `size` lanes, `stride` apart, in a warp that may be partial. The first lane
- * of a cluster always pairs with lanes that exist, so its value is whole, and is sent to the rest.
+/* A butterfly. Reduces clusters of `size` lanes, `stride` apart, in a warp that may be partial. The
+ * first lane of a cluster always pairs with lanes that exist, so its value is whole, and is sent to
+ * the rest.
  */
 static MlirValue reduce_warp(builder_t *b, MlirOperation op, MlirValue value, int64_t size,
                              int64_t stride) {
@@ -95,8 +96,9 @@ static MlirValue shuffle_up_by_index(builder_t *b, MlirOperation op, MlirValue *
 static void convert_to_shuffle(MlirOperation op) {
   builder_t b = builder_before(op);
   MlirType i32 = int_type(&b, 32);
-  MlirValue rank = build_thread_rank(&b), lane = ix_rem(&b, rank, ix(&b, WARP_SIZE)),
-            source = ix(&b, 0);
+  MlirValue rank = build_thread_rank(&b);
+  MlirValue lane = ix_rem(&b, rank, ix(&b, WARP_SIZE));
+  MlirValue source = ix(&b, 0);
   MlirValue present =
       ix_min(&b, ix_sub(&b, build_block_size(&b), ix_sub(&b, rank, lane)), ix(&b, WARP_SIZE));
   MlirValue width = ix(&b, op_int_attr(op, "width", WARP_SIZE)), within = ix_rem(&b, lane, width);

@@ -133,7 +133,9 @@ static void lower_memory_op(builder_t *b, MlirOperation op) {
   int last = operand_count(op) - 1; /* tokens come first */
   if (op_is(op, "gpu.alloc")) {
     value_list_t operands = op_operands(op);
-    segment_t sizes = op_segment(op, 1), symbols = op_segment(op, 2);
+    enum { TOKENS, SIZES, SYMBOLS }; /* its groups of operands */
+    segment_t sizes = op_segment(op, SIZES);
+    segment_t symbols = op_segment(op, SYMBOLS);
     values_t rest = {sizes.count + symbols.count ? operands.items + sizes.first : NULL,
                      (size_t)(sizes.count + symbols.count)};
     mlirValueReplaceAllUsesOfWith(op_result(op, 0),

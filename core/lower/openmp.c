@@ -14,10 +14,9 @@ static void inline_body(builder_t *b, MlirOperation op) {
     return;
   }
   while (argument_count(body)) mlirBlockEraseArgument(body, 0);
-  MlirRegion region =
-      mlirOperationGetRegion(build_with_regions(b, "scf.execute_region", NO_VALUES, NO_TYPES,
-                                                NO_ATTRS, &(MlirBlock){NULL}, 1),
-                             0);
+  MlirOperation holder = build_with_regions(b, "scf.execute_region", NO_VALUES, NO_TYPES, NO_ATTRS,
+                                            &(MlirBlock){NULL}, 1);
+  MlirRegion region = mlirOperationGetRegion(holder, 0);
   mlirRegionTakeBody(region, mlirOperationGetRegion(op, 0));
   FOR_EACH_BLOCK (block, region) {
     MlirOperation last = mlirBlockGetTerminator(block);
@@ -69,8 +68,10 @@ lockstep_status_t serialize_openmp(MlirOperation module, lockstep_error_t *error
     builder_t b = builder_before(*op);
     if (op_is(*op, "omp.barrier"))
       mlirOperationDestroy(*op);
+    else if (op_is(*op, "omp.loop_nest"))
+      write_as_loops(&b, *op);
     else
-      (op_is(*op, "omp.loop_nest") ? write_as_loops : inline_construct)(&b, *op);
+      inline_construct(&b, *op);
   }
   LIST_FREE(&ops);
   MlirOperation left = find_op(module, is_left);

@@ -21,10 +21,10 @@ bool describe_element(MlirType type, lockstep_param_t *info) {
   if (!mlirTypeIsAInteger(type) && !mlirTypeIsAIndex(type)) return false;
   bool is_unsigned = mlirTypeIsAInteger(type) && mlirIntegerTypeIsUnsigned(type);
   int64_t stored = 8 * type_bytes(type);
-  info->dtype = (DLDataType){bits == 1     ? LOCKSTEP_DL_BOOL
-                             : is_unsigned ? kDLUInt
-                                           : kDLInt,
-                             (uint8_t)min_i64(stored, 64), (uint16_t)max_i64(stored / 64, 1)};
+  uint8_t code = is_unsigned ? kDLUInt : kDLInt;
+  if (bits == 1) code = LOCKSTEP_DL_BOOL;
+  /* A wider integer is several lanes of 64 bits. */
+  info->dtype = (DLDataType){code, (uint8_t)min_i64(stored, 64), (uint16_t)max_i64(stored / 64, 1)};
   /* widen_odd_integers can convert values, but not memory that the caller shares. */
   return bits == 1 || bits == stored ||
          (bits > 1 && bits < 64 && info->kind != LOCKSTEP_MEMREF &&
@@ -33,9 +33,9 @@ bool describe_element(MlirType type, lockstep_param_t *info) {
 
 static bool describe_type(MlirType type, param_t *param) {
   lockstep_param_t *info = &param->info;
-  info->kind = is_memref(type)           ? LOCKSTEP_MEMREF
-               : mlirTypeIsATensor(type) ? LOCKSTEP_TENSOR
-                                         : LOCKSTEP_SCALAR;
+  info->kind = LOCKSTEP_SCALAR;
+  if (is_memref(type)) info->kind = LOCKSTEP_MEMREF;
+  if (mlirTypeIsATensor(type)) info->kind = LOCKSTEP_TENSOR;
   info->type = type_string(type);
   bool ranked = info->kind == LOCKSTEP_SCALAR || mlirShapedTypeHasRank(type);
   if (mlirTypeIsAVector(type) || (ranked && rank_of(type) > LOCKSTEP_MAX_RANK)) return false;
@@ -61,7 +61,8 @@ lockstep_status_t describe_function(MlirOperation function, param_t **out_params
   MlirType type = function_type(function);
   intptr_t arguments = mlirFunctionTypeGetNumInputs(type),
            results = mlirFunctionTypeGetNumResults(type);
-  param_t *params = *out_params = NEW_ARRAY(param_t, arguments + results);
+  param_t *params = NEW_ARRAY(param_t, arguments + results);
+  *out_params = params;
   *out_arguments = (size_t)arguments;
   *out_results = (size_t)results;
   for (intptr_t i = 0; i < arguments + results; i++) {

@@ -1,12 +1,16 @@
-/* Cuts an scf.for in two at the round where an `if` inside it flips. The condition compares values
- * that are a constant multiple of the induction variable, plus something that the loop leaves as
- * it is. */
+/* Index-set splitting: cuts an scf.for in two at the round where an `if` inside it flips, so that
+ * each half has one arm and no branch.
+ *
+ * The condition compares values that are a constant multiple of the induction variable, plus
+ * something that the loop leaves as it is. Their difference is then monotonic, so it crosses zero
+ * at most once, and one division before the loop says where. */
 #include "lower/lower.h"
 
 #define THRESHOLD_ATTR "loop_split_threshold"
 
 enum { MOST_OPS = 4096 }; /* in all the pieces of one loop: each `if` doubles them */
-enum { EQ, NE, SLT, SLE, SGT, SGE, ULT, ULE, UGT, UGE };
+enum { EQ, NE, SLT, SLE, SGT, SGE, ULT, ULE, UGT, UGE }; /* arith.cmpi's predicates */
+enum { LOWER_BOUND, UPPER_BOUND, STEP, FIRST_CARRIED };  /* an scf.for's operands */
 
 /* False unless value = slope * variable + an invariant. */
 static bool find_slope(MlirValue value, MlirOperation loop, int64_t *slope) {
@@ -48,13 +52,13 @@ typedef struct {
 
 static bool starts_at_or_above_zero(MlirOperation loop) {
   int64_t lower = 0;
-  return constant_int(op_operand(loop, 0), &lower) && lower >= 0;
+  return constant_int(op_operand(loop, LOWER_BOUND), &lower) && lower >= 0;
 }
 
 static bool is_first_value(MlirValue value, MlirOperation loop) {
   int64_t lower = 0;
-  return same_value(value, op_operand(loop, 0)) ||
-         (constant_int(op_operand(loop, 0), &lower) && is_constant(value, lower));
+  return same_value(value, op_operand(loop, LOWER_BOUND)) ||
+         (constant_int(op_operand(loop, LOWER_BOUND), &lower) && is_constant(value, lower));
 }
 
 static bool find_flip(MlirOperation branch, MlirOperation loop, flip_t *flip) {
@@ -82,8 +86,8 @@ static bool find_flip(MlirOperation branch, MlirOperation loop, flip_t *flip) {
 
 /* The least value of the variable for which the condition has flipped, within the loop's bounds. */
 static MlirValue build_boundary(builder_t *b, MlirOperation loop, const flip_t *flip) {
-  MlirValue lower = op_operand(loop, 0),
-            upper = build_binary(b, "arith.maxsi", op_operand(loop, 1), lower);
+  MlirValue lower = op_operand(loop, LOWER_BOUND),
+            upper = build_binary(b, "arith.maxsi", op_operand(loop, UPPER_BOUND), lower);
   MlirType type = type_of(lower);
   map_t values = {0};
   MlirValue other = build_at_zero(b, flip->other, loop, &values);
@@ -109,7 +113,7 @@ static void take_arm(MlirOperation branch, bool condition) {
 /* The loop becomes the second half. Returns the first. */
 static MlirOperation cut_loop(MlirOperation loop, size_t branch, const flip_t *flip) {
   builder_t b = builder_before(loop);
-  MlirValue lower = op_operand(loop, 0), step = op_operand(loop, 2),
+  MlirValue lower = op_operand(loop, LOWER_BOUND), step = op_operand(loop, STEP),
             boundary = build_boundary(&b, loop, flip);
   MlirValue rounds =
       build_binary(&b, "arith.ceildivui", build_binary(&b, "arith.subi", boundary, lower), step);
@@ -118,13 +122,13 @@ static MlirOperation cut_loop(MlirOperation loop, size_t branch, const flip_t *f
   map_t values = {0};
   MlirOperation halves[] = {clone_op(&b, loop, &values), loop};
   map_free(&values);
-  mlirOperationSetOperand(halves[0], 1, boundary);
-  mlirOperationSetOperand(loop, 0, resume);
+  mlirOperationSetOperand(halves[0], UPPER_BOUND, boundary);
+  mlirOperationSetOperand(loop, LOWER_BOUND, resume);
   for (int i = 0; i < result_count(loop); i++)
-    mlirOperationSetOperand(loop, 3 + i, op_result(halves[0], i));
+    mlirOperationSetOperand(loop, FIRST_CARRIED + i, op_result(halves[0], i));
   for (int half = 0; half < 2; half++) {
     op_list_t branches = collect_ops(halves[half], "scf.if");
-    take_arm(branches.items[branch], flip->holds_at_first != half);
+    take_arm(branches.items[branch], half == 0 ? flip->holds_at_first : !flip->holds_at_first);
     LIST_FREE(&branches);
     erase_dead_ops(halves[half]);
   }

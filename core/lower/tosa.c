@@ -148,6 +148,8 @@ static MlirValue build_bilinear(builder_t *b, MlirValue image, const MlirValue *
                                 const neighbours_t *around, int64_t unit, MlirType element) {
   bool on_floats = mlirTypeIsAFloat(element);
   MlirType type = on_floats && bit_width(element) < 32 ? mlirF32TypeGet(b->context) : element;
+  const char *multiply = on_floats ? "arith.mulf" : "arith.muli";
+  const char *add = on_floats ? "arith.addf" : "arith.addi";
   MlirValue sum = NO_VALUE;
   for (int corner = 0; corner < 4; corner++) {
     MlirValue pixel =
@@ -157,12 +159,13 @@ static MlirValue build_bilinear(builder_t *b, MlirValue image, const MlirValue *
     if (on_floats)
       weight = build_binary(b, "arith.divf", build_cast(b, "arith.sitofp", weight, type),
                             build_float(b, type, (double)unit));
-    MlirValue term = build_binary(b, on_floats ? "arith.mulf" : "arith.muli", pixel, weight);
-    sum = sum.ptr ? build_binary(b, on_floats ? "arith.addf" : "arith.addi", sum, term) : term;
+    MlirValue term = build_binary(b, multiply, pixel, weight);
+    sum = sum.ptr ? build_binary(b, add, sum, term) : term;
   }
   return build_cast(b, "arith.truncf", sum, element);
 }
 
+/* Images are NHWC. For y and then x, `scale` has a numerator and a denominator. */
 static MlirValue resize(builder_t *b, MlirOperation op) {
   MlirValue image = op_operand(op, 0);
   MlirType type = result_type_of(op), element = element_type(type);

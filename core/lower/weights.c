@@ -1,7 +1,7 @@
 /* LLVM's code generator takes seconds over a model's weights, and has nothing to add to them. */
 #include "lower/lower.h"
 
-enum { LEAST_BYTES = 4096 };
+enum { LEAST_BYTES = 4096, HOST_BUFFER_ALIGNMENT = 256 };
 
 /* None unless the attribute holds elements just as memory does. A splat has one. */
 static bytes_t stored_bytes(MlirAttribute value) {
@@ -21,7 +21,8 @@ static lockstep_status_t extract(MlirOperation global, weight_list_t *weights,
                                  lockstep_error_t *error) {
   MlirAttribute value = op_attr(global, "initial_value");
   bytes_t stored = value.ptr ? stored_bytes(value) : (bytes_t){0};
-  if (!stored.size || op_int_attr(global, "alignment", 0) > 256) return LOCKSTEP_OK;
+  if (!stored.size || op_int_attr(global, "alignment", 0) > HOST_BUFFER_ALIGNMENT)
+    return LOCKSTEP_OK;
   MlirType type = mlirAttributeGetType(value);
   size_t bytes = (size_t)(type_bytes(element_type(type)) * element_count(type));
   char *data = allocate_host_buffer(bytes);

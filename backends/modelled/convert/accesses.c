@@ -34,7 +34,10 @@ static box_t in_source_of(builder_t *b, const box_t *box, MlirOperation subview)
   for (int d = 0, kept = 0; d < rank; d++) {
     mixed_t size = subview_part(subview, SUBVIEW_SIZES, d);
     outer.index[d] = part_of(b, subview, SUBVIEW_OFFSETS, d);
-    if (rank - d > rank_of(type) - kept && !size.value.ptr && size.constant == 1 &&
+    /* A rank-reducing subview drops dimensions of size 1. */
+    bool has_more_to_drop = rank - d > rank_of(type) - kept;
+    bool is_unit = !size.value.ptr && size.constant == 1;
+    if (has_more_to_drop && is_unit &&
         (kept == rank_of(type) || mlirShapedTypeGetDimSize(type, kept) != 1))
       continue;
     MlirValue stride = part_of(b, subview, SUBVIEW_STRIDES, d);
@@ -49,10 +52,12 @@ static box_t in_source_of(builder_t *b, const box_t *box, MlirOperation subview)
 /* Returns whether the box is inside, also in what its memref is a slice of. */
 static MlirValue check_bounds(builder_t *b, converter_t *c, step_site_t site, box_t box) {
   int rank = rank_of(type_of(box.memref));
-  MlirValue inside = build_bool(b, true), shown[2 * LOCKSTEP_MAX_RANK];
+  MlirValue inside = build_bool(b, true);
+  MlirValue shown[2 * LOCKSTEP_MAX_RANK]; /* for the report: the index, and then the sizes */
   for (int d = 0; d < rank; d++) {
-    MlirValue size = shown[rank + d] = build_dim(b, box.memref, d),
-              starts = build_cmpi(b, "ult", box.index[d], size);
+    MlirValue size = build_dim(b, box.memref, d);
+    MlirValue starts = build_cmpi(b, "ult", box.index[d], size);
+    shown[rank + d] = size;
     shown[d] = box.index[d];
     inside = build_and(b, inside, starts);
     if (!box.reach[d].ptr) continue;
@@ -96,7 +101,7 @@ static void check_run(converter_t *c, MlirOperation op, int memref, model_role_t
 /* With another leading dimension than the memref's own, only the engine can tell. */
 static void check_subgroup_matrix(converter_t *c, MlirOperation op) {
   builder_t b = builder_before(op);
-  int memref = !result_count(op);
+  int memref = result_count(op) ? 0 : 1; /* a store has its value first */
   const char *shape =
       strchr(type_string(type_of(memref ? op_operand(op, 0) : op_result(op, 0))), '<') + 1;
   int64_t sizes[] = {strtol(shape, NULL, 10), strtol(strchr(shape, 'x') + 1, NULL, 10)};
@@ -128,10 +133,12 @@ void check_matrix_bounds(converter_t *c, MlirOperation kernels) {
                     : count);
     } else if (op_is(*op, "nvgpu.ldmatrix")) {
       /* The lanes past the last tile give addresses that nothing reads. */
+      enum { TILE_ROWS = 8, ROW_BYTES = 16 };
       MlirValue lane = ix_rem(&b, read_id(&b, c, ID_RANK), ix(&b, WARP_SIZE));
-      MlirValue row = ix(&b, 16 / type_bytes(element_type(type_of(op_operand(*op, 0)))));
+      MlirValue row = ix(&b, ROW_BYTES / type_bytes(element_type(type_of(op_operand(*op, 0)))));
       check_run(c, *op, 0, MODEL_READS, NO_VALUE,
-                build_select(&b, ix_less(&b, lane, ix(&b, 8 * op_int_attr(*op, "numTiles", 0))),
+                build_select(&b,
+                             ix_less(&b, lane, ix(&b, TILE_ROWS * op_int_attr(*op, "numTiles", 0))),
                              row, ix(&b, 0)));
     } else {
       check_subgroup_matrix(c, *op);
@@ -147,13 +154,14 @@ static MlirValue needs_watching(builder_t *b, converter_t *c, MlirValue memref) 
   while (op_is_any(defining_op(memref), "memref.subview memref.cast memref.collapse_shape "
                                         "memref.expand_shape memref.assume_alignment"))
     memref = op_operand(defining_op(memref), 0);
-  MlirOperation owner = mlirValueIsABlockArgument(memref)
-                            ? mlirBlockGetParentOperation(defining_block(memref))
-                            : NO_OP;
-  int64_t position = op_is(owner, "gpu.func") && defining_block(memref).ptr == op_body(owner).ptr
-                         ? mlirBlockArgumentGetArgNumber(memref)
-                         : INT64_MAX;
-  if (position >= 63 || position >= workgroup_arguments(owner).first) return build_bool(b, true);
+  enum { WATCHED_BITS = 63 }; /* ID_WATCHED has one for each of the kernel's first arguments */
+  if (!mlirValueIsABlockArgument(memref)) return build_bool(b, true);
+  MlirOperation owner = mlirBlockGetParentOperation(defining_block(memref));
+  if (!op_is(owner, "gpu.func") || defining_block(memref).ptr != op_body(owner).ptr)
+    return build_bool(b, true);
+  int64_t position = mlirBlockArgumentGetArgNumber(memref);
+  if (position >= WATCHED_BITS || position >= workgroup_arguments(owner).first)
+    return build_bool(b, true);
   return build_cmpi(
       b, "ne",
       build_binary(b, "arith.andi", read_id(b, c, ID_WATCHED), ix(b, INT64_C(1) << position)),
@@ -266,8 +274,8 @@ static void move_by(builder_t *b, box_t *box, MlirValue offset) {
 
 static MlirValue check_lanes(builder_t *b, converter_t *c, step_site_t site, MlirOperation op,
                              const box_t *first, MlirType vector) {
-  bool gathers = op_is_any(op, "vector.gather vector.scatter"),
-       packs = op_is_any(op, "vector.expandload vector.compressstore");
+  bool gathers = op_is_any(op, "vector.gather vector.scatter");
+  bool packs = op_is_any(op, "vector.expandload vector.compressstore");
   value_list_t mask = mask_of(op).ptr ? build_scalars(b, mask_of(op)) : (value_list_t){0};
   value_list_t offsets =
       gathers ? build_scalars(b, op_operand(op, operand_count(op) - 3)) : (value_list_t){0};
@@ -275,8 +283,10 @@ static MlirValue check_lanes(builder_t *b, converter_t *c, step_site_t site, Mli
   int64_t *position = NEW_ARRAY(int64_t, rank_of(vector));
   for (int64_t lane = 0; lane < element_count(vector); lane++) {
     int64_t rest = lane;
-    for (int d = rank_of(vector) - 1; d >= 0; rest /= mlirShapedTypeGetDimSize(vector, d--))
+    for (int d = rank_of(vector) - 1; d >= 0; d--) {
       position[d] = rest % mlirShapedTypeGetDimSize(vector, d);
+      rest /= mlirShapedTypeGetDimSize(vector, d);
+    }
     box_t box = *first;
     if (mask.count)
       box.active = lane_of_mask(op, &mask, position, rank_of(type_of(box.memref)), lane);
@@ -297,16 +307,16 @@ static MlirValue check_lanes(builder_t *b, converter_t *c, step_site_t site, Mli
 
 /* ---- Each kind of op ---- */
 
+/* Whether the value is stored again as it is, and nothing computes with it. */
 static bool only_moves(MlirValue value) {
   FOR_EACH_USE (use, value) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     int operand = (int)mlirOpOperandGetOperandNumber(use);
-    bool moves =
-        op_is_any(user, "vector.extract vector.from_elements vector.to_elements vector.broadcast")
-            ? only_moves(op_result(user, 0))
-        : op_is(user, "scf.yield") && op_is(op_parent(user), "scf.if")
-            ? only_moves(op_result(op_parent(user), operand))
-            : op_is_any(user, "memref.store vector.store") && operand == 0;
+    bool moves = op_is_any(user, "memref.store vector.store") && operand == 0;
+    if (op_is_any(user, "vector.extract vector.from_elements vector.to_elements vector.broadcast"))
+      moves = only_moves(op_result(user, 0));
+    else if (op_is(user, "scf.yield") && op_is(op_parent(user), "scf.if"))
+      moves = only_moves(op_result(op_parent(user), operand));
     if (!moves) return false;
   }
   return true;
@@ -327,8 +337,8 @@ static step_site_t describe_access(MlirOperation op, bool writes) {
 
 /* Whether the op reads one place again and again, which another thread may be meant to change. */
 static bool may_poll(MlirOperation op, int first_address, int address_count) {
-  MlirOperation loop = enclosing_op(op, "scf.while"),
-                function = enclosing_op(op, "gpu.func func.func");
+  MlirOperation loop = enclosing_op(op, "scf.while");
+  MlirOperation function = enclosing_op(op, "gpu.func func.func");
   if (!result_count(op) || !value_is_used(op_result(op, 0))) return false;
   if (!loop.ptr) return is_atomic(op) && !ancestor_in_block(op, op_body(function)).ptr;
   int64_t ignored = 0;
@@ -341,6 +351,7 @@ static bool may_poll(MlirOperation op, int first_address, int address_count) {
                            bit_width(type_of(op_result(op, 0))));
 }
 
+/* Reports a poll, and moves the op under `allowed`. Where it is skipped, its result is zero. */
 static void finish_access(builder_t *b, converter_t *c, MlirOperation op, MlirValue allowed,
                           bool polls, bool is_shared) {
   MlirType type = result_count(op) ? type_of(op_result(op, 0)) : (MlirType){NULL};
@@ -393,7 +404,8 @@ static void instrument_pointer_access(converter_t *c, MlirOperation op) {
   MlirType type = type_of(op_is(op, "llvm.load") ? op_result(op, 0) : op_operand(op, !pointer));
   step_site_t site = describe_access(op, !op_is(op, "llvm.load"));
   site.described.bytes = mlirTypeIsALLVMPointerType(type) ? 8 : (int32_t)type_bytes(type);
-  MlirValue address = pointer_to_index(&b, op_operand(op, pointer)), allowed = build_bool(&b, true);
+  MlirValue address = pointer_to_index(&b, op_operand(op, pointer));
+  MlirValue allowed = build_bool(&b, true);
   allowed = check_alignment(&b, c, site, address,
                             op_int_attr(op, "alignment", site.described.bytes), allowed);
   /* A pointer has no bounds of its own, so only the model can keep it from the host's memory. */
@@ -426,12 +438,11 @@ static bool match_scattered(MlirOperation op, memory_access_t *out) {
       !mlirTypeIsAMemRef(type_of(op_operand(op, 0))))
     return false;
   bool reads = op_is_any(op, "vector.gather vector.expandload");
-  *out = (memory_access_t){op_operand(op, 0),
-                           {1, rank_of(type_of(op_operand(op, 0)))},
-                           reads,
-                           !reads,
-                           false,
-                           type_of(op_operand(op, operand_count(op) - 1))};
+  *out = (memory_access_t){.memref = op_operand(op, 0),
+                           .indices = {1, rank_of(type_of(op_operand(op, 0)))},
+                           .reads = reads,
+                           .writes = !reads,
+                           .vector = type_of(op_operand(op, operand_count(op) - 1))};
   return true;
 }
 

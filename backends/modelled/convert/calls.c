@@ -1,3 +1,6 @@
+/* How a kernel's code calls the model. Each thread has a record of 64-bit words: its ids, and
+ * slots. An op becomes a site in a table. Its operands are spread over the slots, the thread calls
+ * FIBER_STEP with the site's number, and the results are collected from the same slots. */
 #include "modelled/convert/convert.h"
 
 #include <mlir-c/Dialect/LLVM.h>
@@ -63,11 +66,10 @@ MlirValue add_site(builder_t *b, converter_t *c, step_site_t site) {
 
 const step_site_t *called_site(const converter_t *c, MlirOperation op) {
   int64_t index = 0;
-  return op_is(op, "func.call") &&
-                 is_one_of(op_string_attr(op, "callee"), FIBER_STEP " " FIBER_WATCH) &&
-                 constant_int(op_operand(op, 0), &index)
-             ? &c->table->sites.items[index]
-             : NULL;
+  if (!op_is(op, "func.call") ||
+      !is_one_of(op_string_attr(op, "callee"), FIBER_STEP " " FIBER_WATCH))
+    return NULL;
+  return constant_int(op_operand(op, 0), &index) ? &c->table->sites.items[index] : NULL;
 }
 
 MlirValue pointer_to_index(builder_t *b, MlirValue pointer) {

@@ -36,13 +36,12 @@ static MlirValue compute_id(builder_t *b, converter_t *c, MlirOperation op) {
   const char *name = op_name(op);
   for (size_t i = 0; i < COUNT_OF(axis_ids); i++) {
     if (!op_is(op, axis_ids[i].gpu) && !starts_with(name, axis_ids[i].nvvm)) continue;
-    int axis =
-        (op_is(op, axis_ids[i].gpu) ? *op_enum_attr(op, "dimension") : name[strlen(name) - 1]) -
-        'x';
+    const char *letter = name + strlen(name) - 1;
+    if (op_is(op, axis_ids[i].gpu)) letter = op_enum_attr(op, "dimension");
+    int axis = *letter - 'x';
     MlirValue id = read_id(b, c, axis_ids[i].id + axis);
-    return axis_ids[i].by_cluster
-               ? axis_ids[i].by_cluster(b, id, read_id(b, c, ID_CLUSTER_SIZE + axis))
-               : id;
+    if (!axis_ids[i].by_cluster) return id;
+    return axis_ids[i].by_cluster(b, id, read_id(b, c, ID_CLUSTER_SIZE + axis));
   }
   if (op_is_any(op, "gpu.lane_id " REGISTER "laneid")) return lane(b, c);
   if (op_is(op, REGISTER "warpsize")) return ix(b, WARP_SIZE);
@@ -84,9 +83,8 @@ static MlirValue compute_pointer(builder_t *b, converter_t *c, MlirOperation op)
     address = in_window(b, c, build_resize(b, op_operand(op, 0), index_type(b)),
                         space == SHARED_SPACE ? MODEL_SHARED_WINDOW : MODEL_CLUSTER_WINDOW);
   }
-  return address.ptr
-             ? build_cast(b, "llvm.inttoptr", build_resize(b, address, int_type(b, 64)), type)
-             : NO_VALUE;
+  if (!address.ptr) return NO_VALUE;
+  return build_cast(b, "llvm.inttoptr", build_resize(b, address, int_type(b, 64)), type);
 }
 
 static MlirType in_generic_space(MlirType type) {
@@ -114,10 +112,12 @@ void erase_pointer_spaces(MlirOperation kernels) {
 
 /* ---- Conversions ---- */
 
+/* Adds a bias, and clears the low bits: none toward zero, half for "rna", which rounds ties away,
+ * and for "rn" just under half plus the last bit that is kept, which sends ties to even. */
 static MlirValue round_to_tf32(builder_t *b, MlirValue x, const char *rounding) {
   enum { DROPPED = 13 };
-  MlirValue bits = build_bitcast(b, x, int_type(b, 32)),
-            bias = build_i32(b, same_string(rounding, "rz") ? 0 : 1 << (DROPPED - 1));
+  MlirValue bits = build_bitcast(b, x, int_type(b, 32));
+  MlirValue bias = build_i32(b, same_string(rounding, "rz") ? 0 : 1 << (DROPPED - 1));
   if (same_string(rounding, "rn")) {
     MlirValue is_odd =
         build_binary(b, "arith.andi", build_binary(b, "arith.shrui", bits, build_i32(b, DROPPED)),
@@ -138,10 +138,9 @@ static MlirValue compute_conversion(builder_t *b, MlirOperation op) {
   if (op_int_attr(op, "relu", 0) || same_string(op_enum_attr(op, "sat"), "satfinite"))
     return NO_VALUE;
   if (op_is(op, "nvvm.convert.float.to.tf32")) return round_to_tf32(b, x, rounding);
-  return same_string(rounding, "rn")
-             ? build_cast(b, "arith.truncf",
-                          build_vector(b, (MlirValue[]){op_operand(op, 1), x}, 2), type)
-             : NO_VALUE;
+  if (!same_string(rounding, "rn")) return NO_VALUE;
+  return build_cast(b, "arith.truncf", build_vector(b, (MlirValue[]){op_operand(op, 1), x}, 2),
+                    type);
 }
 
 MlirValue compute_in_place(builder_t *b, converter_t *c, MlirOperation op) {

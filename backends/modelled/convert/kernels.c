@@ -127,14 +127,16 @@ static void place_globals(converter_t *c, MlirOperation kernels, const launched_
 
 /* ---- What the engine has to know ---- */
 
+/* Without optimisation, every value gets a slot on the stack. This errs on the large side. */
+static int64_t stack_bytes_of(MlirOperation op, MlirType result) {
+  enum { PADDING = 16, DESCRIPTOR_BYTES = 256 };
+  if (op_is(op, "memref.alloca")) return PADDING + 3 * type_bytes(result);
+  return PADDING + (is_memref(result) ? DESCRIPTOR_BYTES : 2 * type_bytes(result));
+}
+
 static void note_op(const converter_t *c, MlirOperation op, fiber_kernel_t *kernel) {
-  /* Without optimisation, every value gets a slot on the stack. */
-  for (int i = 0; i < result_count(op); i++) {
-    MlirType type = type_of(op_result(op, i));
-    kernel->stack_bytes += 16 + (op_is(op, "memref.alloca") ? 3 * type_bytes(type)
-                                 : is_memref(type)          ? 256
-                                                            : 2 * type_bytes(type));
-  }
+  for (int i = 0; i < result_count(op); i++)
+    kernel->stack_bytes += stack_bytes_of(op, type_of(op_result(op, i)));
   kernel->model.orders_blocks |= is_atomic(op) && !atomic_commutes(op);
   kernel->model.has_unlisted_memory |= op_is_any(op, "memref.alloc llvm.mlir.addressof");
   const step_site_t *site = called_site(c, op);
