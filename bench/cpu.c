@@ -83,8 +83,8 @@ static void race_memcpy(lockstep_context_t *context, lockstep_backend_t *ref, co
   double seconds[2];
   race((contestant_t){workload_call, &workload}, (contestant_t){copy_in_threads, &workload}, ROUNDS,
        seconds);
-  double ours = 1e-9 * workload.bytes / seconds[0],
-         theirs = 2e-9 * (double)tensor_bytes(workload.output_views) / seconds[1];
+  double ours = 1e-9 * workload.bytes / seconds[0];
+  double theirs = 2e-9 * (double)tensor_bytes(workload.output_views) / seconds[1];
   print_row(name, ours, theirs, "GB/s", ours / theirs);
   workload_destroy(&workload);
 }

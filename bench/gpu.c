@@ -93,10 +93,13 @@ typedef struct {
 static void queue_gemms(void *user) {
   enum { F32 = 0, F16 = 2, COMPUTE_F32 = 68, ANY_ALGORITHM = -1 };
   const blas_t *blas = user;
-  const DLTensor *a = &blas->workload->argument_views[0], *b = a + 1,
-                 *c = &blas->product->dl_tensor;
-  int m = (int)c->shape[0], n = (int)c->shape[1], k = (int)a->shape[1],
-      type = a->dtype.bits == 16 ? F16 : F32;
+  const DLTensor *a = &blas->workload->argument_views[0];
+  const DLTensor *b = a + 1;
+  const DLTensor *c = &blas->product->dl_tensor;
+  int m = (int)c->shape[0];
+  int n = (int)c->shape[1];
+  int k = (int)a->shape[1];
+  int type = a->dtype.bits == 16 ? F16 : F32;
   for (int i = 0; i < queued; i++)
     CALL(blas->library, "cublasGemmEx",
          (void *, int, int, int, int, int, float *, void *, int, int, void *, int, int, float *,
@@ -139,8 +142,9 @@ static void race_cublas(lockstep_context_t *context) {
     const DLTensor *c = workload.output_views;
     blas.workload = &workload;
     require(lockstep_buffer_create(cuda, c->dtype, 2, c->shape, &blas.product, &last_error));
-    double seconds[2], teraflop = 2e-12 * queued * (double)tensor_count(c) *
-                                  (double)workload.argument_views->shape[1];
+    double seconds[2];
+    double teraflop =
+        2e-12 * queued * (double)tensor_count(c) * (double)workload.argument_views->shape[1];
     race((contestant_t){queue_calls, &workload}, (contestant_t){queue_gemms, &blas}, rounds,
          seconds);
     require_close(names[i], c, &blas.product->dl_tensor);
@@ -176,7 +180,8 @@ static void race_launches(lockstep_context_t *context) {
     seconds[round % 2][round / 2] = (clock_seconds() - start) / LAUNCHES;
     require(lockstep_backend_synchronize(cuda, NULL, &last_error));
   }
-  double ours = median_of(seconds[0], rounds), theirs = median_of(seconds[1], rounds);
+  double ours = median_of(seconds[0], rounds);
+  double theirs = median_of(seconds[1], rounds);
   print_heading("cuda, the host's cost", "cuLaunchKernel");
   print_row("a call with one launch", 1e6 * ours, 1e6 * theirs, "us", theirs / ours);
   workload_destroy(&workload);

@@ -104,14 +104,15 @@ int main(void) {
   };
   print_heading("the model, hopper-gemm at 1000^3", "i-j-k loop");
   double ours =
-             measure(&(job_t){gemm, "ref", {"1000x1000", "1000x1000", "1000x1000"}}, false).seconds,
-         theirs = plain_loop_seconds();
+      measure(&(job_t){gemm, "ref", {"1000x1000", "1000x1000", "1000x1000"}}, false).seconds;
+  double theirs = plain_loop_seconds();
   print_row("time", ours, theirs, "s", theirs / ours);
   printf("\nlooking for faults  %14s %14s %24s\n", "time / plain", "memory / data",
          "at 10x: time, memory");
   for (size_t i = 0; i < COUNT_OF(kernels); i++) {
-    cost_t plain = measure(&kernels[i].large, false), small = measure(&kernels[i].small, true),
-           large = measure(&kernels[i].large, true);
+    cost_t plain = measure(&kernels[i].large, false);
+    cost_t small = measure(&kernels[i].small, true);
+    cost_t large = measure(&kernels[i].large, true);
     printf("  %-18s%14.1f %14.1f %16.1fx %5.1fx\n", kernels[i].name, large.seconds / plain.seconds,
            large.added_bytes / large.data_bytes, large.seconds / small.seconds,
            large.added_bytes / small.added_bytes);

@@ -106,8 +106,8 @@ static void decode_number(attribute_t *into, MlirAttribute attr) {
     into->number.bits = scalar_bits(attr);
     return;
   }
-  MlirAttribute real = mlirArrayAttrGetElement(attr, 0),
-                imaginary = mlirArrayAttrGetElement(attr, 1);
+  MlirAttribute real = mlirArrayAttrGetElement(attr, 0);
+  MlirAttribute imaginary = mlirArrayAttrGetElement(attr, 1);
   int64_t part_bits = 8 * type_bytes(mlirAttributeGetType(real));
   into->number.bits = scalar_bits(real) | scalar_bits(imaginary) << part_bits;
 }

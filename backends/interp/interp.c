@@ -103,7 +103,9 @@ static int64_t sampling_stride(int64_t count) {
 /* Looks at elements until the time is `until`, or the budget ends the call in the midst of one. */
 static void sample(const step_t *s, const output_t *output, uint8_t *states, double until) {
   const shape_t *shape = &output->array->shape;
-  int64_t count = shape_count(shape), stride = sampling_stride(count), position = count - 1;
+  int64_t count = shape_count(shape);
+  int64_t stride = sampling_stride(count);
+  int64_t position = count - 1;
   int64_t at[MOST_DIMENSIONS];
   for (int64_t seen = 0;
        seen < count && (s->run->steps < s->run->witness->free_steps || clock_seconds() < until);

@@ -61,7 +61,8 @@ static uint64_t largest_finite(const format_t *format) {
 }
 
 static double decode_narrow(const format_t *format, uint64_t bits) {
-  uint64_t magnitude = bits & all_ones(format), one = UINT64_C(1) << format->fraction_bits;
+  uint64_t magnitude = bits & all_ones(format);
+  uint64_t one = UINT64_C(1) << format->fraction_bits;
   bool is_negative = bits != magnitude;
   if (format->specials == SPECIALS_NAN_IS_NEGATIVE_ZERO && is_negative && !magnitude) return NAN;
   int exponent = (int)(magnitude >> format->fraction_bits);
@@ -154,8 +155,10 @@ number_t number_from_integer(const format_t *format, bits_t magnitude, bool is_n
 }
 
 number_t number_fma(const format_t *format, number_t a, number_t b, number_t c) {
-  double x = number_to_double(format, a), y = number_to_double(format, b),
-         z = number_to_double(format, c), sum = fma(x, y, z);
+  double x = number_to_double(format, a);
+  double y = number_to_double(format, b);
+  double z = number_to_double(format, c);
+  double sum = fma(x, y, z);
   if (format->width < 64 && isfinite(sum)) {
     /* The product is exact, so Knuth's two-sum gives what the sum lost. An inexact sum is made
      * odd, and then cannot be mistaken for a tie of the narrower format. */
@@ -171,7 +174,8 @@ number_t number_fma(const format_t *format, number_t a, number_t b, number_t c) 
 /* ---- Joining ---- */
 
 static number_t join_floats(const format_t *format, join_t join, number_t a, number_t b) {
-  double x = number_to_double(format, a), y = number_to_double(format, b);
+  double x = number_to_double(format, a);
+  double y = number_to_double(format, b);
   if (join == JOIN_ADD) return rounded(format, x + y);
   if (join == JOIN_MULTIPLY) return rounded(format, x * y);
   bool nan_wins = join == JOIN_MINIMUM || join == JOIN_MAXIMUM;

@@ -48,7 +48,8 @@ static void add_flags(compilation_t *c, const char *flags) {
 /* Warnings may come first, and would fill the message. */
 static lockstep_status_t refuse(const compilation_t *c, const char *compiler,
                                 lockstep_error_t *error) {
-  const char *log = text_string(&c->log), *first = strstr(log, "error");
+  const char *log = text_string(&c->log);
+  const char *first = strstr(log, "error");
   while (first && first > log && first[-1] != '\n') first--;
   if (!first) first = log;
   int length = (int)strlen(first);

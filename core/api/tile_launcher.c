@@ -260,8 +260,8 @@ static void add_binary(const launcher_t *host) {
   builder_t b = builder_at_end(host->source);
   b.location = host->b.location;
   op_set_attr(host->source, "gpu.container_module", unit_attr(&b));
-  MlirAttribute target = parse_attr(&b, "#nvvm.target"),
-                handler = parse_attr(&b, "#gpu.select_object");
+  MlirAttribute target = parse_attr(&b, "#nvvm.target");
+  MlirAttribute handler = parse_attr(&b, "#gpu.select_object");
   const text_t *bytecode = &host->module->tile_bytecode;
   MlirAttribute object = mlirGPUObjectAttrGet(b.context, target, BINARY_FORMAT,
                                               mlirStringRefCreate(bytecode->data, bytecode->size),

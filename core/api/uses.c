@@ -62,7 +62,8 @@ static void reach_carried(flow_t *flow, MlirOperation op, int position) {
 /* Reaches whatever the operand's value may flow into. */
 static void pass_on(flow_t *flow, MlirOperation user, int operand) {
   memory_access_t access;
-  MlirOperation module = enclosing_op(user, "builtin.module"), parent = op_parent(user);
+  MlirOperation module = enclosing_op(user, "builtin.module");
+  MlirOperation parent = op_parent(user);
   if (op_is(user, "gpu.launch_func")) {
     reach_argument(flow, find_kernel(module, user),
                    operand - op_segment(user, LAUNCH_ARGUMENTS).first);

@@ -37,9 +37,9 @@ static void cut_function(MlirOperation function, const op_list_t *steps, size_t 
                          bool only_last) {
   MlirBlock body = op_body(function);
   MlirOperation terminator = mlirBlockGetTerminator(body), last = steps->items[end - 1];
-  value_list_t inputs = crossing_values(steps->items[first]),
-               crossing = crossing_values(end < steps->count ? steps->items[end] : terminator),
-               outputs = {0};
+  value_list_t inputs = crossing_values(steps->items[first]);
+  value_list_t crossing = crossing_values(end < steps->count ? steps->items[end] : terminator);
+  value_list_t outputs = {0};
   LIST_EACH (value, crossing)
     if (!only_last || defining_op(*value).ptr == last.ptr || is_memref(type_of(*value)))
       LIST_PUSH(&outputs, *value);
@@ -76,8 +76,8 @@ lockstep_status_t lockstep_derive_excerpt(const lockstep_entry_t *entry, size_t 
   if (first >= end || end > lockstep_entry_step_count(entry))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "@%s has no steps from %zu up to %zu",
                 entry->name, first, end);
-  MlirOperation module = mlirOperationClone(inlined_source(entry)),
-                function = find_symbol(module, entry->name);
+  MlirOperation module = mlirOperationClone(inlined_source(entry));
+  MlirOperation function = find_symbol(module, entry->name);
   op_list_t steps = find_steps(function);
   forget_parameter_attributes(function);
   cut_function(function, &steps, first, end, only_last);
@@ -90,8 +90,8 @@ lockstep_status_t lockstep_derive_trimmed(const lockstep_entry_t *entry,
                                           lockstep_error_t *error) {
   REQUIRE(out_entry);
   REQUIRE(entry);
-  MlirOperation module = mlirOperationClone(entry->source),
-                function = find_symbol(module, entry->name);
+  MlirOperation module = mlirOperationClone(entry->source);
+  MlirOperation function = find_symbol(module, entry->name);
   type_list_t arguments = {0}, results = {0};
   for (size_t i = 0; i < entry->argument_count; i++) {
     MlirValue argument = block_argument(op_body(function), (int)arguments.count);

@@ -56,8 +56,8 @@ lockstep_status_t lockstep_derive_staged(const lockstep_entry_t *entry, lockstep
   REQUIRE(out_entry);
   *out_entry = NULL;
   REQUIRE(entry);
-  MlirOperation module = mlirOperationClone(inlined_source(entry)),
-                function = find_symbol(module, entry->name);
+  MlirOperation module = mlirOperationClone(inlined_source(entry));
+  MlirOperation function = find_symbol(module, entry->name);
   op_list_t steps = find_steps(function);
   bool is_valid =
       steps.count && have_one_result(&steps, fed, false) && have_one_result(&steps, shown, true);

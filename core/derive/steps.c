@@ -153,7 +153,8 @@ static uint32_t traits_of(MlirOperation op) {
 
 static void describe_result(MlirOperation op, lockstep_step_t *step) {
   if (result_count(op) != 1 || !mlirTypeIsARankedTensor(type_of(op_result(op, 0)))) return;
-  MlirType tensor = type_of(op_result(op, 0)), element = element_type(tensor);
+  MlirType tensor = type_of(op_result(op, 0));
+  MlirType element = element_type(tensor);
   if (!mlirTypeIsAFloat(element) || bit_width(element) < 16) return;
   step->float_bits = bit_width(element);
   step->elements = mlirShapedTypeHasStaticShape(tensor) ? element_count(tensor) : LOCKSTEP_DYNAMIC;

@@ -54,7 +54,8 @@ static void initialize_llvm(void) {
 }
 
 void jit_describe_target(text_t *text) {
-  char *cpu = LLVMGetHostCPUName(), *features = LLVMGetHostCPUFeatures();
+  char *cpu = LLVMGetHostCPUName();
+  char *features = LLVMGetHostCPUFeatures();
   text_printf(text, "%s %s %d\n", cpu, features, chosen_level());
   LLVMDisposeMessage(cpu);
   LLVMDisposeMessage(features);

@@ -110,7 +110,8 @@ static bool covering_type(MlirType type, MlirType *out) {
   *out = type;
   if (is_memref(element_type(type))) return false;
   if (has_identity_layout(type)) return type_bytes(element_type(type));
-  int64_t *strides = NEW_ARRAY(int64_t, rank_of(type)), offset = 0;
+  int64_t *strides = NEW_ARRAY(int64_t, rank_of(type));
+  int64_t offset = 0;
   bool known =
       mlirShapedTypeHasStaticShape(type) &&
       mlirLogicalResultIsSuccess(mlirMemRefTypeGetStridesAndOffset(type, strides, &offset)) &&
@@ -146,7 +147,8 @@ static MlirValue with_layout(builder_t *b, MlirValue covering, MlirType type) {
 
 /* Negative if a size is, or if the product overflows; the runtime refuses that. */
 static MlirValue build_bytes(builder_t *b, MlirType type, values_t dynamic_sizes) {
-  MlirValue bytes = ix(b, type_bytes(element_type(type))), bad = build_bool(b, false);
+  MlirValue bytes = ix(b, type_bytes(element_type(type)));
+  MlirValue bad = build_bool(b, false);
   for (int d = 0; d < rank_of(type); d++)
     if (!mlirShapedTypeIsDynamicDim(type, d))
       bytes = ix_times(b, bytes, mlirShapedTypeGetDimSize(type, d));

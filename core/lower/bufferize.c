@@ -111,7 +111,8 @@ static void localize_outputs(MlirOperation generic) {
 }
 
 void convert_copy_to_generic(MlirOperation copy) {
-  MlirValue from = op_operand(copy, 0), to = op_operand(copy, 1);
+  MlirValue from = op_operand(copy, 0);
+  MlirValue to = op_operand(copy, 1);
   if (!mlirTypeIsAMemRef(type_of(from)) || !mlirTypeIsAMemRef(type_of(to))) return;
   builder_t b = builder_before(copy);
   MlirOperation generic = begin_generic(&b, rank_of(type_of(to)), VALUES(from), VALUES(to), false);

@@ -75,7 +75,8 @@ static void check_index(builder_t *b, MlirValue skip, MlirValue index, MlirValue
 }
 
 static void check_subview(builder_t *b, MlirOperation op) {
-  MlirValue source = op_operand(op, 0), empty = build_bool(b, false);
+  MlirValue source = op_operand(op, 0);
+  MlirValue empty = build_bool(b, false);
   int rank = rank_of(type_of(source));
   for (int d = 0; d < rank; d++)
     empty = build_or(b, empty, ix_equals(b, part_value(b, op, SUBVIEW_SIZES, d), 0));

@@ -32,7 +32,8 @@ static MlirValue combine(builder_t *b, MlirOperation op, MlirValue x, MlirValue 
 static MlirValue reduce_warp(builder_t *b, MlirOperation op, MlirValue value, int64_t size,
                              int64_t stride) {
   MlirType i32 = int_type(b, 32);
-  MlirValue rank = build_thread_rank(b), lane = ix_rem(b, rank, ix(b, WARP_SIZE));
+  MlirValue rank = build_thread_rank(b);
+  MlirValue lane = ix_rem(b, rank, ix(b, WARP_SIZE));
   MlirValue remaining = ix_sub(b, build_block_size(b), ix_sub(b, rank, lane));
   MlirValue width = build_resize(b, ix_min(b, remaining, ix(b, WARP_SIZE)), i32);
   for (int64_t offset = stride; offset < size * stride && offset < WARP_SIZE; offset *= 2) {
@@ -47,7 +48,8 @@ static MlirValue reduce_warp(builder_t *b, MlirOperation op, MlirValue value, in
 
 static MlirValue reduce_block(builder_t *b, MlirOperation op) {
   MlirValue value = reduce_warp(b, op, op_operand(op, 0), WARP_SIZE, 1);
-  MlirValue parts = add_workgroup_buffer(b, type_of(value), WARP_SIZE), rank = build_thread_rank(b);
+  MlirValue parts = add_workgroup_buffer(b, type_of(value), WARP_SIZE);
+  MlirValue rank = build_thread_rank(b);
   branch_t leader = begin_if(b, ix_divisible(b, rank, WARP_SIZE));
   build_store(b, value, parts, VALUES(ix_div(b, rank, ix(b, WARP_SIZE))));
   end_if(b, &leader, NULL, 0);
@@ -101,7 +103,8 @@ static void convert_to_shuffle(MlirOperation op) {
   MlirValue source = ix(&b, 0);
   MlirValue present =
       ix_min(&b, ix_sub(&b, build_block_size(&b), ix_sub(&b, rank, lane)), ix(&b, WARP_SIZE));
-  MlirValue width = ix(&b, op_int_attr(op, "width", WARP_SIZE)), within = ix_rem(&b, lane, width);
+  MlirValue width = ix(&b, op_int_attr(op, "width", WARP_SIZE));
+  MlirValue within = ix_rem(&b, lane, width);
   if (op_is(op, "gpu.rotate"))
     source = ix_add(&b, ix_sub(&b, lane, within),
                     ix_rem(&b, ix_plus(&b, within, op_int_attr(op, "offset", 0)), width));

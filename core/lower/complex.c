@@ -12,8 +12,8 @@ static MlirValue build_resized(builder_t *b, MlirValue z, MlirType part, const c
 }
 
 static MlirValue compute_in_f64(builder_t *b, MlirOperation op) {
-  MlirType part = mlirComplexTypeGetElementType(result_type_of(op)),
-           wide = mlirF64TypeGet(b->context);
+  MlirType part = mlirComplexTypeGetElementType(result_type_of(op));
+  MlirType wide = mlirF64TypeGet(b->context);
   if (bit_width(part) >= 64) return NO_VALUE;
   value_list_t operands = op_operands(op);
   LIST_EACH (operand, operands)

@@ -117,7 +117,8 @@ static void lower_copy(builder_t *b, MlirValue to, MlirValue from) {
   }
   MlirValue bytes = ix(b, type_bytes(element_type(type_of(to))));
   for (int d = 0; d < rank_of(type_of(to)); d++) {
-    MlirValue size = build_dim(b, to, d), other = build_dim(b, from, d);
+    MlirValue size = build_dim(b, to, d);
+    MlirValue other = build_dim(b, from, d);
     build_check(b, build_cmpi(b, "eq", size, other), LOCKSTEP_FAULT_NONE,
                 "'gpu.memcpy' got size {a}, but needs {b}", other, size);
     bytes = ix_mul(b, bytes, size);

@@ -57,7 +57,8 @@ static MlirValue build_field(builder_t *b, MlirValue aggregate, MlirType type, i
 }
 
 static void spread_memref(builder_t *b, MlirValue memref, bool bare, value_list_t *operands) {
-  MlirType pointer = pointer_type(b), i64 = int_type(b, 64);
+  MlirType pointer = pointer_type(b);
+  MlirType i64 = int_type(b, 64);
   if (!mlirShapedTypeHasRank(type_of(memref))) {
     MlirValue pair = convert(b, memref, parse_type(b, "!llvm.struct<(i64, ptr)>"));
     push_values(operands, VALUES(build_field(b, pair, i64, 0, WHOLE),
@@ -112,7 +113,8 @@ MlirOperation wrap_llvm_function(MlirOperation function) {
   MlirType signature = signature_of(function);
   if (!signature.ptr) return NO_OP;
   builder_t b = builder_before(function);
-  const char *name = symbol_name(function), *hidden = fresh_symbol(b.table, "lockstep.lowered.");
+  const char *name = symbol_name(function);
+  const char *hidden = fresh_symbol(b.table, "lockstep.lowered.");
   mlirSymbolTableReplaceAllSymbolUses(string_ref(name), string_ref(hidden), b.table);
   op_set_attr(function, "sym_name", string_attr(&b, hidden));
   type_list_t arguments = {0}, results = {0};

@@ -32,7 +32,8 @@ lockstep_status_t settle_float_flags(MlirOperation module, bool fuse_fma, lockst
 
 /* A shift by the width or more moves every bit out. */
 static MlirValue define_shift(builder_t *b, MlirOperation op) {
-  MlirValue value = op_operand(op, 0), amount = op_operand(op, 1);
+  MlirValue value = op_operand(op, 0);
+  MlirValue amount = op_operand(op, 1);
   MlirType type = type_of(value);
   int64_t bits = bit_width(element_type(type)), known = 0;
   if (constant_int(amount, &known) && known >= 0 && known < bits) return NO_VALUE;
@@ -134,7 +135,9 @@ static MlirValue expand_known_power(builder_t *b, MlirOperation op) {
   if (!constant_int(op_operand(op, 1), &exponent) || exponent < -INT8_MAX || exponent > INT8_MAX ||
       bit_width(element_type(type_of(op_operand(op, 1)))) < 8)
     return NO_VALUE;
-  MlirValue square = op_operand(op, 0), one = build_float(b, type_of(square), 1), power = one;
+  MlirValue square = op_operand(op, 0);
+  MlirValue one = build_float(b, type_of(square), 1);
+  MlirValue power = one;
   for (int64_t rest = llabs(exponent); rest; rest >>= 1) {
     if (rest & 1) power = build_binary(b, "arith.mulf", power, square);
     if (rest > 1) square = build_binary(b, "arith.mulf", square, square);

@@ -31,7 +31,8 @@ static MlirValue build_element(builder_t *b, MlirValue tensor, const value_list_
 static MlirValue build_packed(builder_t *b, MlirOperation op, const value_list_t *at,
                               const MlirValue *tiles) {
   enum { PADDING = 2 };
-  MlirValue source = op_operand(op, 0), is_inside = build_bool(b, true);
+  MlirValue source = op_operand(op, 0);
+  MlirValue is_inside = build_bool(b, true);
   int rank = rank_of(type_of(source));
   value_list_t from = {0};
   push_values(&from, (values_t){at->items, (size_t)rank});

@@ -72,10 +72,12 @@ static MlirOperation cut_into_strips(MlirOperation loop) {
       !constant_int(op_operand(loop, 2), &step) || step < 1 || step > INT32_MAX)
     return loop;
   builder_t b = builder_before(loop);
-  MlirType type = type_of(op_operand(loop, 0)), wide = int_type(&b, 64);
+  MlirType type = type_of(op_operand(loop, 0));
+  MlirType wide = int_type(&b, 64);
   if (bit_width(type) > 64) return loop;
   const char *widen = mlirTypeIsAIndex(type) ? "arith.index_cast" : "arith.extsi";
-  MlirValue low = op_operand(loop, 0), high = op_operand(loop, 1);
+  MlirValue low = op_operand(loop, 0);
+  MlirValue high = op_operand(loop, 1);
   if (!mlirTypeEqual(type, wide)) {
     low = build_cast(&b, widen, low, wide);
     high = build_cast(&b, widen, high, wide);

@@ -52,8 +52,8 @@ static MlirValue as_strided_slice(builder_t *b, MlirOperation op) {
   MlirType part = inserts ? type_of(op_operand(op, 0)) : type;
   int64_t size = element_count(fixed_type(part)), one = 1;
   int64_t offset = op_int_attr(op, "pos", 0) * (is_scalable(part) ? scale : 1);
-  attr_t offsets = {"offsets", build_list(b, &offset, 1)},
-         strides = {"strides", build_list(b, &one, 1)};
+  attr_t offsets = {"offsets", build_list(b, &offset, 1)};
+  attr_t strides = {"strides", build_list(b, &one, 1)};
   if (inserts)
     return build_value(b, "vector.insert_strided_slice",
                        VALUES(op_operand(op, 0), op_operand(op, 1)), type, ATTRS(offsets, strides));

@@ -59,8 +59,8 @@ lockstep_status_t describe_function(MlirOperation function, param_t **out_params
                                     size_t *out_arguments, size_t *out_results,
                                     lockstep_error_t *error) {
   MlirType type = function_type(function);
-  intptr_t arguments = mlirFunctionTypeGetNumInputs(type),
-           results = mlirFunctionTypeGetNumResults(type);
+  intptr_t arguments = mlirFunctionTypeGetNumInputs(type);
+  intptr_t results = mlirFunctionTypeGetNumResults(type);
   param_t *params = NEW_ARRAY(param_t, arguments + results);
   *out_params = params;
   *out_arguments = (size_t)arguments;

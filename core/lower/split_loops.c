@@ -86,8 +86,8 @@ static bool find_flip(MlirOperation branch, MlirOperation loop, flip_t *flip) {
 
 /* The least value of the variable for which the condition has flipped, within the loop's bounds. */
 static MlirValue build_boundary(builder_t *b, MlirOperation loop, const flip_t *flip) {
-  MlirValue lower = op_operand(loop, LOWER_BOUND),
-            upper = build_binary(b, "arith.maxsi", op_operand(loop, UPPER_BOUND), lower);
+  MlirValue lower = op_operand(loop, LOWER_BOUND);
+  MlirValue upper = build_binary(b, "arith.maxsi", op_operand(loop, UPPER_BOUND), lower);
   MlirType type = type_of(lower);
   map_t values = {0};
   MlirValue other = build_at_zero(b, flip->other, loop, &values);
@@ -113,8 +113,9 @@ static void take_arm(MlirOperation branch, bool condition) {
 /* The loop becomes the second half. Returns the first. */
 static MlirOperation cut_loop(MlirOperation loop, size_t branch, const flip_t *flip) {
   builder_t b = builder_before(loop);
-  MlirValue lower = op_operand(loop, LOWER_BOUND), step = op_operand(loop, STEP),
-            boundary = build_boundary(&b, loop, flip);
+  MlirValue lower = op_operand(loop, LOWER_BOUND);
+  MlirValue step = op_operand(loop, STEP);
+  MlirValue boundary = build_boundary(&b, loop, flip);
   MlirValue rounds =
       build_binary(&b, "arith.ceildivui", build_binary(&b, "arith.subi", boundary, lower), step);
   MlirValue resume =

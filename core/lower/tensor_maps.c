@@ -45,7 +45,8 @@ static lockstep_status_t lower_map(MlirOperation op, lockstep_error_t *error) {
   if (!tensor.ptr || rank_of(type_of(tensor)) != rank)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, op,
                    "a tensor map needs a tensor and a box of one rank, from 1 to 5");
-  MlirType map = type_of(op_result(op, 0)), element = element_type(type_of(tensor));
+  MlirType map = type_of(op_result(op, 0));
+  MlirType element = element_type(type_of(tensor));
   MlirValue words[MAP_WORDS] = {0};
   words[WORD(data)] = build_address(&b, tensor, NO_VALUES);
   words[WORD(type_code)] =

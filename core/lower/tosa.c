@@ -88,7 +88,8 @@ static MlirValue find_maximum_first(builder_t *b, MlirOperation argmax) {
 static MlirValue keep_windows_of_nan(builder_t *b, MlirOperation pool) {
   if (!ignores_nan(pool)) return NO_VALUE;
   MlirValue x = op_operand(pool, 0);
-  MlirType type = result_type_of(pool), element = element_type(type);
+  MlirType type = result_type_of(pool);
+  MlirType element = element_type(type);
   MlirValue most = op_result(rebuild_op(b, pool, VALUES(x), TYPES(type)), 0);
   MlirValue any =
       op_result(rebuild_op(b, pool, VALUES(build_equal(b, x, x, element)), TYPES(type)), 0);
@@ -168,7 +169,8 @@ static MlirValue build_bilinear(builder_t *b, MlirValue image, const MlirValue *
 /* Images are NHWC. For y and then x, `scale` has a numerator and a denominator. */
 static MlirValue resize(builder_t *b, MlirOperation op) {
   MlirValue image = op_operand(op, 0);
-  MlirType type = result_type_of(op), element = element_type(type);
+  MlirType type = result_type_of(op);
+  MlirType element = element_type(type);
   int64_t scale[4], offset[2], border[2];
   bool is_number = mlirTypeIsAFloat(element) ||
                    (mlirTypeIsAInteger(element) && mlirIntegerTypeIsSignless(element));
@@ -176,7 +178,9 @@ static MlirValue resize(builder_t *b, MlirOperation op) {
       !read_shape(op_operand(op, 1), scale, 4) || !read_shape(op_operand(op, 2), offset, 2) ||
       !read_shape(op_operand(op, 3), border, 2))
     return NO_VALUE;
-  value_list_t given = build_sizes(b, image), sizes = build_sizes(b, image), at = {0};
+  value_list_t given = build_sizes(b, image);
+  value_list_t sizes = build_sizes(b, image);
+  value_list_t at = {0};
   for (int64_t d = 0; d < 2; d++) {
     MlirValue span = ix_times(b, ix_plus(b, given.items[1 + d], -1), scale[2 * d]);
     span = ix_plus(b, span, border[d] - offset[d]);

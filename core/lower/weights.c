@@ -7,7 +7,8 @@ enum { LEAST_BYTES = 4096, HOST_BUFFER_ALIGNMENT = 256 };
 static bytes_t stored_bytes(MlirAttribute value) {
   if (mlirAttributeIsADenseResourceElements(value)) return resource_bytes(value);
   if (!mlirAttributeIsADenseElements(value)) return (bytes_t){0};
-  MlirType type = mlirAttributeGetType(value), element = element_type(type);
+  MlirType type = mlirAttributeGetType(value);
+  MlirType element = element_type(type);
   int64_t each = type_bytes(element);
   if ((!mlirTypeIsAComplex(element) && bit_width(element) != 8 * each) ||
       each * element_count(type) < LEAST_BYTES)

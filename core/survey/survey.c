@@ -43,8 +43,8 @@ static int64_t largest_position(consumer_t consumer, bool may_shift) {
   if (may_shift && op_is_any(consumer.op, "arith.addi arith.subi"))
     return largest_before_shift(consumer.op);
   if (!op_is(consumer.op, "arith.cmpi")) return 0;
-  int64_t extent = extent_of_position(op_operand(consumer.op, !consumer.operand)),
-          predicate = op_int_attr(consumer.op, "predicate", 0);
+  int64_t extent = extent_of_position(op_operand(consumer.op, !consumer.operand));
+  int64_t predicate = op_int_attr(consumer.op, "predicate", 0);
   if (predicate >= ULT) predicate -= ULT - SLT;
   bool is_length = consumer.operand == 1 ? predicate == SLT || predicate == SGE
                                          : predicate == SGT || predicate == SLE;
@@ -57,8 +57,8 @@ static int64_t largest_position(consumer_t consumer, bool may_shift) {
 static void survey_uses(MlirValue argument, map_t *claimed, lockstep_argument_survey_t *survey) {
   consumer_list_t consumers = find_consumers(argument);
   LIST_EACH (consumer, consumers) {
-    int64_t fan_in = consumer->operand < 2 ? fan_in_of(consumer->op) : 0,
-            position = largest_position(*consumer, true);
+    int64_t fan_in = consumer->operand < 2 ? fan_in_of(consumer->op) : 0;
+    int64_t position = largest_position(*consumer, true);
     if (fan_in && !map_get(claimed, consumer->op.ptr)) {
       map_put(claimed, consumer->op.ptr, argument.ptr);
       survey->fan_in = fan_in;

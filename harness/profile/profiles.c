@@ -44,7 +44,8 @@ json_t *profile_as_json(const lockstep_profile_t *profile, const lockstep_entry_
                         (json_int_t)profile->block_store_sectors, "distinct_load_sectors",
                         (json_int_t)profile->distinct_load_sectors, "distinct_store_sectors",
                         (json_int_t)profile->distinct_store_sectors));
-  json_t *lines = json_array(), *instructions = json_array();
+  json_t *lines = json_array();
+  json_t *instructions = json_array();
   for (size_t i = 0; i < profile->line_count; i++)
     json_array_append_new(lines, json_line(profile->lines[i], entry));
   for (size_t i = 0; i < profile->instruction_count; i++)

@@ -64,7 +64,8 @@ typedef struct {
 static bool read_operand(const touch_t *touch, const operand_t *operand, int first, int end,
                          target_t target) {
   int each = CHUNK * 8 / operand->bits;
-  int positions = operand->is_transposed ? each : 1, terms = operand->is_transposed ? 1 : each;
+  int positions = operand->is_transposed ? each : 1;
+  int terms = operand->is_transposed ? 1 : each;
   ptrdiff_t step = operand->is_transposed ? target.position_step : target.term_step;
   for (int position = first; position < end; position += positions)
     for (int term = 0; term < operand->terms; term += terms) {

@@ -28,7 +28,8 @@ MlirValue build_zero(builder_t *b, MlirType type) {
 }
 
 MlirValue build_resize(builder_t *b, MlirValue value, MlirType type) {
-  MlirType from = element_type(type_of(value)), to = element_type(type);
+  MlirType from = element_type(type_of(value));
+  MlirType to = element_type(type);
   int64_t known = 0;
   if (constant_int(value, &known) && known >= 0 && bit_width(to) >= 32 && known <= INT32_MAX)
     return build_int(b, type, known);

@@ -40,7 +40,8 @@ MlirOperation find_tile_grid(MlirOperation module) {
 
 MlirOperation begin_parallel(builder_t *b, values_t extents) {
   int32_t rank = (int32_t)extents.count;
-  MlirValue zero = ix(b, 0), one = ix(b, 1);
+  MlirValue zero = ix(b, 0);
+  MlirValue one = ix(b, 1);
   value_list_t operands = {0};
   for (int d = 0; d < rank; d++) LIST_PUSH(&operands, zero);
   push_values(&operands, extents);

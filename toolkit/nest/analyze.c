@@ -38,7 +38,8 @@ static bool is_linear(MlirAffineExpr expr) {
 
 /* Adds to `sized` the loops whose extents the operand gives. */
 static bool operand_is_strided(MlirOperation op, int operand, loop_set_t *sized) {
-  MlirType type = type_of(op_operand(op, operand)), element = element_type(type);
+  MlirType type = type_of(op_operand(op, operand));
+  MlirType element = element_type(type);
   if (!mlirTypeIsAShaped(type)) return true;
   int64_t strides[NEST_MAX_RANK], offset = 0;
   if (!mlirTypeIsAMemRef(type) || rank_of(type) > NEST_MAX_RANK ||
@@ -98,7 +99,8 @@ static void learn_loops(member_t *member, const member_t *placed) {
   for (int i = 0; i < operand_count(member->op); i++)
     for (int j = 0; j < operand_count(placed->op); j++) {
       if (!same_value(op_operand(member->op, i), op_operand(placed->op, j))) continue;
-      MlirAffineMap mine = operand_map(member->op, i), theirs = operand_map(placed->op, j);
+      MlirAffineMap mine = operand_map(member->op, i);
+      MlirAffineMap theirs = operand_map(placed->op, j);
       for (intptr_t r = 0; r < mlirAffineMapGetNumResults(mine); r++)
         if (result_loop(mine, r) >= 0 && result_loop(theirs, r) >= 0)
           member->loop_of[result_loop(mine, r)] = placed->loop_of[result_loop(theirs, r)];

@@ -65,7 +65,8 @@ static bool is_report(const char *opening) {
 /* Whether a reproducer's script, itself without a stamp, lies beside the file and names it. If the
  * script has a stamp, then so had the file, and the user has changed it since. */
 static bool is_part_of_unstamped_reproducer(const char *path) {
-  char *folder = folder_of(path), *script_path = join_path(folder, "repro.sh");
+  char *folder = folder_of(path);
+  char *script_path = join_path(folder, "repro.sh");
   char *script = read_opening(script_path);
   text_t word = {0};
   text_printf(&word, " %s ", basename(path));

@@ -141,7 +141,8 @@ bool text_expand(text_t *text, const char *template, const binding_t *bindings, 
 }
 
 bool ends_with(const char *string, const char *suffix) {
-  size_t length = strlen(string), tail = strlen(suffix);
+  size_t length = strlen(string);
+  size_t tail = strlen(suffix);
   return length >= tail && same_string(string + length - tail, suffix);
 }
 

@@ -61,7 +61,8 @@ static void require_divisor(const step_t *s, number_t divisor) {
 number_t interp_divide_signed(const step_t *s, const number_t *x) {
   require_divisor(s, x[1]);
   if (x[0].poison) return x[0];
-  wide_t a = signed_operand(s, x, 0), b = signed_operand(s, x, 1);
+  wide_t a = signed_operand(s, x, 0);
+  wide_t b = signed_operand(s, x, 1);
   if (b == -1 && variant_of(s) == REMAINDER) return integer_result(s, 0);
   if (b == -1 && a == lowest_signed(result_format(s)->width))
     step_fault(s, LOCKSTEP_FAULT_ASSERT, "a signed division overflows");
@@ -167,7 +168,8 @@ static number_t compare_floats(const step_t *s, const number_t *x) {
       /* uno */ UNORDERED,
       /* true */ UNORDERED | ORDERED,
   };
-  double a = real_operand(s, x, 0), b = real_operand(s, x, 1);
+  double a = real_operand(s, x, 0);
+  double b = real_operand(s, x, 1);
   int outcome = UNORDERED;
   if (a < b) outcome = LESS;
   if (a == b) outcome = EQUAL;
@@ -222,7 +224,8 @@ static number_t integer_to_float(const step_t *s, const number_t *x) {
 
 static number_t float_to_integer(const step_t *s, const number_t *x) {
   bool is_signed = variant_of(s) == SIGNED;
-  double whole = trunc(real_operand(s, x, 0)), end = ldexp(1, result_format(s)->width - is_signed);
+  double whole = trunc(real_operand(s, x, 0));
+  double end = ldexp(1, result_format(s)->width - is_signed);
   bool fits = whole < end && whole >= (is_signed ? -end : 0);
   if (!fits) return poisoned(s, POISON_CONVERSION);
   return integer_result(s, whole < 0 ? -(bits_t)-whole : (bits_t)whole);

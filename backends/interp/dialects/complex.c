@@ -66,8 +66,10 @@ static double product(const step_t *s, double a, double b) {
 }
 
 static number_t multiply(const step_t *s, const number_t *x) {
-  double a = real_of(s, x, 0), b = imaginary_of(s, x, 0);
-  double c = real_of(s, x, 1), d = imaginary_of(s, x, 1);
+  double a = real_of(s, x, 0);
+  double b = imaginary_of(s, x, 0);
+  double c = real_of(s, x, 1);
+  double d = imaginary_of(s, x, 1);
   return parts_result(s, product(s, a, c) - product(s, b, d), product(s, b, c) + product(s, a, d));
 }
 
@@ -105,7 +107,8 @@ static number_t power(const step_t *s, const number_t *x) {
 }
 
 static number_t two_argument_tangent(const step_t *s, const number_t *x) {
-  exact_t rise = exact_operand(s, x, 0), run = exact_operand(s, x, 1);
+  exact_t rise = exact_operand(s, x, 0);
+  exact_t run = exact_operand(s, x, 1);
   return function_result(s, x, -I * clogl((run + I * rise) / csqrtl(run * run + rise * rise)));
 }
 
@@ -120,7 +123,8 @@ static exact_t exp_minus_one(exact_t z) {
 }
 
 static exact_t log_of_one_plus(exact_t z) {
-  long double a = creall(z), b = cimagl(z);
+  long double a = creall(z);
+  long double b = cimagl(z);
   if (cabsl(z) > 0.5) return clogl(__builtin_complex(1 + a, b));
   return __builtin_complex(log1pl(a * (2 + a) + b * b) / 2, atan2l(b, 1 + a));
 }

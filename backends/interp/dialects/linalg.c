@@ -63,7 +63,8 @@ static step_t run_body(const step_t *s, const int64_t *at) {
 }
 
 static void run_all_points(const step_t *s, const shape_t *loops) {
-  int first = first_output(s), count = output_count(s);
+  int first = first_output(s);
+  int count = output_count(s);
   array_t *outputs[count + 1];
   for (int i = 0; i < count; i++) outputs[i] = operand_for_update(s, first + i);
   FOR_EACH_INDEX (at, loops) {
@@ -100,7 +101,8 @@ static bool elements_stand_alone(const step_t *s) {
 
 /* The points that lead to one element, in the same order. */
 static number_t one_element(const step_t *s, const int64_t *element) {
-  int first = first_output(s), count = output_count(s);
+  int first = first_output(s);
+  int count = output_count(s);
   const affine_map_t *map = &maps_of(s)[first];
   shape_t free_loops = *(const shape_t *)s->plan;
   for (int d = 0; d < map->result_count; d++) free_loops.sizes[map->results[d].value] = 1;
@@ -168,7 +170,8 @@ static number_t shifted_exponential(const format_t *format, number_t x, number_t
 
 static number_t softmax_element(const step_t *s, const int64_t *at) {
   const format_t *format = operand_format(s, 0);
-  int64_t axis = node_integer(s->node, "dimension"), length = operand_shape(s, 0)->sizes[axis];
+  int64_t axis = node_integer(s->node, "dimension");
+  int64_t length = operand_shape(s, 0)->sizes[axis];
   softmax_row_t *row = *(softmax_row_t *const *)s->plan;
   position_t each = position_from(at, operand_shape(s, 0)->rank);
   each.at[axis] = 0;

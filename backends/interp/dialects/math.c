@@ -27,12 +27,14 @@ static number_t reciprocal_root(const step_t *s, const number_t *x) {
 }
 
 static number_t angle(const step_t *s, const number_t *x) {
-  double a = real_operand(s, x, 0), b = real_operand(s, x, 1);
+  double a = real_operand(s, x, 0);
+  double b = real_operand(s, x, 1);
   return real_result(s, result_format(s)->width == 64 ? atan2(a, b) : atan2f((float)a, (float)b));
 }
 
 static number_t power(const step_t *s, const number_t *x) {
-  double a = real_operand(s, x, 0), b = real_operand(s, x, 1);
+  double a = real_operand(s, x, 0);
+  double b = real_operand(s, x, 1);
   return real_result(s, result_format(s)->width == 64 ? pow(a, b) : powf((float)a, (float)b));
 }
 

@@ -103,7 +103,8 @@ static void print_memref(const step_t *s) {
 
 static void observe(const step_t *s, int site_operand, const array_t *array) {
   const lockstep_invocation_t *invocation = s->run->invocation;
-  int64_t site = operand_index(s, site_operand), packed = operand_index(s, site_operand + 1);
+  int64_t site = operand_index(s, site_operand);
+  int64_t packed = operand_index(s, site_operand + 1);
   DLTensor value = {.data = array->storage->data,
                     .device = HOST_DEVICE,
                     .ndim = array->shape.rank,

@@ -16,7 +16,9 @@ static void for_loop(const step_t *s) {
   enum { LOWER, UPPER, STEP, INITIAL };
   const block_t *body = region(s, 0);
   variables_t carried = s->node->results;
-  wide_t lower = loop_bound(s, LOWER), upper = loop_bound(s, UPPER), step = loop_bound(s, STEP);
+  wide_t lower = loop_bound(s, LOWER);
+  wide_t upper = loop_bound(s, UPPER);
+  wide_t step = loop_bound(s, STEP);
   if (lower < upper) require_positive_step(s, step);
   step_pass(s, INITIAL, carried.items, carried.count);
   for (wide_t i = lower; i < upper;) {
@@ -28,7 +30,8 @@ static void for_loop(const step_t *s) {
 }
 
 static void while_loop(const step_t *s) {
-  const block_t *before = region(s, 0), *after = region(s, 1);
+  const block_t *before = region(s, 0);
+  const block_t *after = region(s, 1);
   step_pass(s, 0, before->arguments.items, before->arguments.count);
   s->run->open_loops++;
   for (;;) {

@@ -46,7 +46,8 @@ static number_t sliced_element(const step_t *s, const int64_t *at) {
 
 /* A size of -1 reaches to the end. */
 static void slice(const step_t *s) {
-  shape_t start = shape_operand(s, 1), shape = shape_operand(s, 2);
+  shape_t start = shape_operand(s, 1);
+  shape_t shape = shape_operand(s, 2);
   for (int d = 0; d < shape.rank; d++)
     if (shape.sizes[d] == -1) shape.sizes[d] = operand_shape(s, 0)->sizes[d] - start.sizes[d];
   array_define_planned(s, &shape, sliced_element, &start, sizeof start);

@@ -59,7 +59,8 @@ static number_t subtract(const step_t *s, const number_t *x) {
 static number_t multiply(const step_t *s, const number_t *x) {
   enum { MOST_SHIFT = 63 };
   if (on_floats(s)) return real_result(s, real_operand(s, x, 0) * real_operand(s, x, 1));
-  wide_t a = integer_operand(s, x, 0), b = integer_operand(s, x, 1);
+  wide_t a = integer_operand(s, x, 0);
+  wide_t b = integer_operand(s, x, 1);
   wide_t shift = operands_of(s) > 2 ? integer_operand(s, x, 2) : 0;
   if (shift == 0) return integer_result(s, (bits_t)a * (bits_t)b);
   if (shift < 0 || shift > MOST_SHIFT) return poisoned(s, POISON_TOSA_REQUIREMENT);
@@ -147,7 +148,8 @@ static number_t cast(const step_t *s, const number_t *x) {
     if (to->is_float) return number_from_integer(to, value < 0 ? -value : value, value < 0);
     return to->width == 1 ? truth(value) : integer_result(s, value);
   }
-  double value = real_operand(s, x, 0), beyond = ldexp(1, to->width);
+  double value = real_operand(s, x, 0);
+  double beyond = ldexp(1, to->width);
   if (to->is_float) return real_result(s, value);
   if (to->width == 1) return truth(value != 0);
   if (isnan(value)) return poisoned(s, POISON_TOSA_REQUIREMENT);
@@ -196,7 +198,8 @@ static number_t table_element(const step_t *s, const int64_t *at) {
   if (width == 8) return array_read(s, table, &from_lowest);
   number_t below = array_read(s, table, AT(from_lowest >> FRACTION_BITS));
   number_t above = array_read(s, table, AT((from_lowest >> FRACTION_BITS) + 1));
-  wide_t base = as_signed(table->format, below), slope = as_signed(table->format, above) - base;
+  wide_t base = as_signed(table->format, below);
+  wide_t slope = as_signed(table->format, above) - base;
   number_t between =
       integer_result(s, base * (1 << FRACTION_BITS) + slope * (from_lowest % (1 << FRACTION_BITS)));
   return with_poison(with_poison(between, below.poison), above.poison);

@@ -63,7 +63,8 @@ static number_t matmul_element(const step_t *s, const int64_t *at) {
 }
 
 static void matmul(const step_t *s) {
-  const int64_t *a = operand_shape(s, 0)->sizes, *b = operand_shape(s, 1)->sizes;
+  const int64_t *a = operand_shape(s, 0)->sizes;
+  const int64_t *b = operand_shape(s, 1)->sizes;
   step_require_shape(s, operand_shape(s, 1), &(shape_t){3, {a[0], a[2], b[2]}});
   array_define(s, &(shape_t){3, {a[0], a[1], b[2]}}, matmul_element);
 }
@@ -77,7 +78,8 @@ typedef struct {
 
 static window_t window_of(const step_t *s, const int64_t *kernel) {
   static const int64_t ones[] = {1, 1, 1};
-  integers_t dilation = node_integers(s->node, "dilation"), pad = node_integers(s->node, "pad");
+  integers_t dilation = node_integers(s->node, "dilation");
+  integers_t pad = node_integers(s->node, "pad");
   if (!pad.count) pad = node_integers(s->node, "out_pad");
   window_t window = {.pad = pad.items,
                      .stride = node_integers(s->node, "stride").items,
@@ -91,7 +93,8 @@ static window_t window_of(const step_t *s, const int64_t *kernel) {
 static shape_t windowed_shape(const step_t *s, const window_t *window, int64_t channels) {
   shape_t shape = *operand_shape(s, INPUT);
   for (int64_t d = 0; d < window->kernel.rank; d++) {
-    int64_t *size = &shape.sizes[1 + d], padding = window->pad[2 * d] + window->pad[2 * d + 1];
+    int64_t *size = &shape.sizes[1 + d];
+    int64_t padding = window->pad[2 * d] + window->pad[2 * d + 1];
     int64_t reach = (window->kernel.sizes[d] - 1) * window->dilation[d] + 1;
     if (variant_of(s) == TRANSPOSED)
       *size = (*size - 1) * window->stride[d] + padding + reach;
@@ -265,7 +268,8 @@ static void reduce(const step_t *s) {
 static bool beats(const step_t *s, number_t x, number_t best) {
   const format_t *format = operand_format(s, 0);
   if (!format->is_float) return as_integer(format, x) > as_integer(format, best);
-  double value = number_to_double(format, x), most = number_to_double(format, best);
+  double value = number_to_double(format, x);
+  double most = number_to_double(format, best);
   if (isnan(value) == isnan(most)) return value > most;
   return interp_tosa_extreme(s, true) == JOIN_MAXIMUM ? isnan(value) : isnan(most);
 }
@@ -344,7 +348,8 @@ static number_t resized_element(const step_t *s, const int64_t *at) {
 }
 
 static void resize(const step_t *s) {
-  shape_t scale = interp_shape_in(s, operand_array(s, 1)), shape = *operand_shape(s, 0);
+  shape_t scale = interp_shape_in(s, operand_array(s, 1));
+  shape_t shape = *operand_shape(s, 0);
   shape_t offset = interp_shape_in(s, operand_array(s, 2));
   shape_t border = interp_shape_in(s, operand_array(s, 3));
   resampling_t axes[2];

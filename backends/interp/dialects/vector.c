@@ -96,7 +96,8 @@ static void extract(const step_t *s) {
 }
 
 static void insert(const step_t *s) {
-  array_t *result = operand_for_update(s, 1), part;
+  array_t *result = operand_for_update(s, 1);
+  array_t part;
   if (!find_part(s, result, 2, &part)) {
     array_release(s, result);
     give_poison(s);
@@ -186,7 +187,8 @@ static void deinterleave(const step_t *s) {
 
 /* A row is one string of bits, with its first element lowest. */
 static number_t recut_lane(const step_t *s, const int64_t *at) {
-  const format_t *from = operand_format(s, 0), *to = result_format(s);
+  const format_t *from = operand_format(s, 0);
+  const format_t *to = result_format(s);
   int last = (int)max_i64(result_shape(s)->rank - 1, 0);
   position_t source = position_from(at, last + 1);
   number_t result = {0};
@@ -257,7 +259,8 @@ static void multi_reduction(const step_t *s) {
 }
 
 static number_t promoted(const step_t *s, int operand, const int64_t *at) {
-  const format_t *from = operand_format(s, operand), *to = result_format(s);
+  const format_t *from = operand_format(s, operand);
+  const format_t *to = result_format(s);
   number_t x = operand_element(s, operand, at);
   number_t wide =
       to->is_float ? rounded(to, number_to_double(from, x)) : wrapped(to, as_signed(from, x));
@@ -288,7 +291,8 @@ static void contract(const step_t *s) {
 
 static number_t outer_product_lane(const step_t *s, const int64_t *at) {
   const format_t *format = result_format(s);
-  number_t left = operand_element(s, 0, at), right = operand_element(s, 1, at + 1);
+  number_t left = operand_element(s, 0, at);
+  number_t right = operand_element(s, 1, at + 1);
   number_t product = number_join(format, JOIN_MULTIPLY, left, right);
   if (!interp_is_enabled(s, s->frame->mask, at))
     return operands_of(s) == 2 ? poisoned(s, POISON_UNSPECIFIED) : operand_element(s, 2, at);

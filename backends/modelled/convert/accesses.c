@@ -279,7 +279,8 @@ static MlirValue check_lanes(builder_t *b, converter_t *c, step_site_t site, Mli
   value_list_t mask = mask_of(op).ptr ? build_scalars(b, mask_of(op)) : (value_list_t){0};
   value_list_t offsets =
       gathers ? build_scalars(b, op_operand(op, operand_count(op) - 3)) : (value_list_t){0};
-  MlirValue allowed = build_bool(b, true), packed = ix(b, 0);
+  MlirValue allowed = build_bool(b, true);
+  MlirValue packed = ix(b, 0);
   int64_t *position = NEW_ARRAY(int64_t, rank_of(vector));
   for (int64_t lane = 0; lane < element_count(vector); lane++) {
     int64_t rest = lane;

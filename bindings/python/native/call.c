@@ -74,8 +74,8 @@ static PyObject *present(PyObject *self, size_t index, DLManagedTensor *result, 
 
 static PyObject *call_for_results(PyObject *self, PyObject *tuple, const arguments_t *arguments) {
   program_t *program = (program_t *)self;
-  size_t count = lockstep_entry_result_count(program->entry),
-         example = find_example(program, arguments);
+  size_t count = lockstep_entry_result_count(program->entry);
+  size_t example = find_example(program, arguments);
   bool has_example = example < arguments->count;
   const exchange_t *exchange = has_example ? arguments->items[example].exchange : NULL;
   DLManagedTensor *results[count + 1];

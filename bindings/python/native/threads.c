@@ -97,7 +97,9 @@ bool watch_forks(void) {
                                 {"after_in_child", after_fork_in_child, METH_NOARGS, NULL}};
   PyObject *os = PyImport_ImportModule("os");
   PyObject *add_hooks = os ? PyObject_GetAttrString(os, "register_at_fork") : NULL;
-  PyObject *keywords = PyDict_New(), *nothing = PyTuple_New(0), *answer = NULL;
+  PyObject *keywords = PyDict_New();
+  PyObject *nothing = PyTuple_New(0);
+  PyObject *answer = NULL;
   bool ready = add_hooks && keywords && nothing;
   for (size_t i = 0; ready && i < COUNT_OF(hooks); i++) {
     PyObject *hook = PyCFunction_New(&hooks[i], NULL);

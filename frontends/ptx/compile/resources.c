@@ -29,7 +29,8 @@ static bool run_program(const char *program, const char *kernel, int input, int 
 }
 
 static void run_ptxas(const char *kernel, int input, int log) {
-  const char *chosen = getenv("LOCKSTEP_PTXAS"), *home = getenv("CUDA_HOME");
+  const char *chosen = getenv("LOCKSTEP_PTXAS");
+  const char *home = getenv("CUDA_HOME");
   if (chosen) {
     run_program(chosen, kernel, input, log);
   } else if (!run_program("ptxas", kernel, input, log)) {
@@ -51,7 +52,8 @@ static model_resources_t assemble(const ptx_kernel_t *kernel) {
   const char *name = kernel->function->entry.name;
   const text_t *source = &kernel->module->text;
   text_t said = {0}, path = {0};
-  int input = memfd_create("ptx", MFD_CLOEXEC), log = memfd_create("log", MFD_CLOEXEC);
+  int input = memfd_create("ptx", MFD_CLOEXEC);
+  int log = memfd_create("log", MFD_CLOEXEC);
   if (input >= 0 && log >= 0 && write(input, source->data, source->size) == (ssize_t)source->size) {
     run_ptxas(name, input, log);
     text_printf(&path, "/proc/self/fd/%d", log);

@@ -46,7 +46,8 @@ static life_t *find_lives(const ptx_unit_t *unit) {
 static void extend_over_loops(const ptx_unit_t *unit, life_t *lives) {
   uint32_t count = (uint32_t)unit->drafts.count;
   const ptx_draft_t *drafts = unit->drafts.items;
-  uint32_t *starts = NEW_ARRAY(uint32_t, count), *ends = NEW_ARRAY(uint32_t, count);
+  uint32_t *starts = NEW_ARRAY(uint32_t, count);
+  uint32_t *ends = NEW_ARRAY(uint32_t, count);
   for (uint32_t i = 0; i < count; i++) {
     bool continues = i && drafts[i].instruction.is_in_loop && drafts[i - 1].instruction.is_in_loop;
     starts[i] = continues ? starts[i - 1] : i;
@@ -72,7 +73,9 @@ static uint32_t scan(const ptx_unit_t *unit, life_t *lives) {
     life->next_ending = ending[life->last];
     starting[life->first] = ending[life->last] = number + 1;
   }
-  uint32_t *spare = NEW_ARRAY(uint32_t, unit->word_count), spare_count = 0, slot_count = 0;
+  uint32_t *spare = NEW_ARRAY(uint32_t, unit->word_count);
+  uint32_t spare_count = 0;
+  uint32_t slot_count = 0;
   for (size_t i = 0; i < unit->drafts.count; i++) {
     for (uint32_t next = starting[i]; next; next = lives[next - 1].next_starting)
       lives[next - 1].slot = spare_count ? spare[--spare_count] : slot_count++;

@@ -164,7 +164,8 @@ static bool evaluate_guards(analysis_t *a) {
 /* ---- Who needs each word ---- */
 
 static void need(analysis_t *a, ptx_word_t word, const threads_t *threads) {
-  threads_t *needed = &word_of(a, word)->needed, before = *needed;
+  threads_t *needed = &word_of(a, word)->needed;
+  threads_t before = *needed;
   add_threads(needed, threads);
   a->has_changed |= !same_threads(needed, &before);
 }

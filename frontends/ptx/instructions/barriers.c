@@ -6,7 +6,8 @@ enum { NUMBER, THREADS, VOTE }; /* operand words */
 enum { COUNT_VOTES, ALL, ANY }; /* a reduction's `choice` */
 
 static PTX_STEP(step_barrier) {
-  uint32_t met = ptx_meet(w, in, lanes, MODEL_ALL_LANES), first = (uint32_t)__builtin_ctz(lanes);
+  uint32_t met = ptx_meet(w, in, lanes, MODEL_ALL_LANES);
+  uint32_t first = (uint32_t)__builtin_ctz(lanes);
   if (!met) return;
   model_arrival_t arrival = {.number = ptx_operand(w, in, NUMBER)[first],
                              .threads = ptx_operand(w, in, THREADS)[first],

@@ -35,7 +35,8 @@ typedef struct {
 static void take_offers(ptx_warp_t *w, const ptx_instruction_t *in, uint32_t group, uint32_t met,
                         offers_t *offers) {
   enum { DISTANCE = 1, CLAMP };
-  const uint32_t *distances = ptx_operand(w, in, DISTANCE), *clamps = ptx_operand(w, in, CLAMP);
+  const uint32_t *distances = ptx_operand(w, in, DISTANCE);
+  const uint32_t *clamps = ptx_operand(w, in, CLAMP);
   uint32_t values[MODEL_LANES] = {0}, valid[MODEL_LANES] = {0}, missing = 0, undefined = 0;
   FOR_EACH_LANE (lane, group) {
     int source =

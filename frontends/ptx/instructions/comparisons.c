@@ -19,7 +19,8 @@ static double float_of(const ptx_arithmetic_t *op, uint64_t bits, ptx_type_t typ
 static int outcome_of(const ptx_arithmetic_t *op, uint64_t a, uint64_t b) {
   ptx_type_t type = ptx_element(op->type);
   if (ptx_is_float(type)) {
-    double first = float_of(op, a, type), second = float_of(op, b, type);
+    double first = float_of(op, a, type);
+    double second = float_of(op, b, type);
     if (isunordered(first, second)) return UNORDERED;
     if (first == second) return EQUAL;
     return first < second ? LESS : GREATER;
@@ -43,7 +44,8 @@ static bool holds(const ptx_arithmetic_t *op, const uint64_t *x, int shift) {
 
 /* The second result is for the upper halves of a pair, and otherwise the opposite. */
 PTX_EVALUATE(set_predicate) {
-  bool first = holds(op, x, 0), second = ptx_types[op->type].half ? holds(op, x, 16) : !first;
+  bool first = holds(op, x, 0);
+  bool second = ptx_types[op->type].half ? holds(op, x, 16) : !first;
   x[0] = combine(op, second, x[2]);
   return combine(op, first, x[2]);
 }

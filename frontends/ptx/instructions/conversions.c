@@ -107,7 +107,8 @@ static void decode_conversion(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
     decode_pack(d);
     return;
   }
-  ptx_type_t to = ptx_take_type(d, opcode->types), from = ptx_take_type(d, opcode->types);
+  ptx_type_t to = ptx_take_type(d, opcode->types);
+  ptx_type_t from = ptx_take_type(d, opcode->types);
   bool is_from_pair = ptx_types[from].half, is_to_pair = ptx_types[to].half;
   if ((is_from_pair && !is_to_pair) || (is_to_pair && !ptx_is_float(from))) ptx_lacks(d, NULL);
   ptx_arithmetic_t *op = ptx_begin_arithmetic(d, choose(from, to), from);

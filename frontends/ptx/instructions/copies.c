@@ -54,7 +54,8 @@ static void count_copy(const ptx_warp_t *w, const ptx_instruction_t *in, uint32_
 static PTX_STEP(step_copy) {
   if (w->counts) count_copy(w, in, lanes);
   FOR_EACH_LANE (lane, lanes) {
-    uintptr_t to = address_of(w, in, TO, lane), from = address_of(w, in, FROM, lane);
+    uintptr_t to = address_of(w, in, TO, lane);
+    uintptr_t from = address_of(w, in, FROM, lane);
     int64_t taken = bytes_taken(w, in, lane);
     if (!is_at_home(w, in, FROM, lane, from, taken)) taken = 0;
     if (is_at_home(w, in, TO, lane, to, in->number))
@@ -195,7 +196,8 @@ static void read_side(ptx_decoder_t *d, ptx_space_t space, bool is_written) {
 
 static void decode_bulk(ptx_decoder_t *d, bool reduces) {
   ptx_instruction_t *in = &d->in;
-  bool has_policy = ptx_take_cache_hints(d), is_tensor = ptx_take(d, "tensor");
+  bool has_policy = ptx_take_cache_hints(d);
+  bool is_tensor = ptx_take(d, "tensor");
   in->step = is_tensor ? step_tensor : step_bulk;
   if (is_tensor) in->number = 1 + ptx_take_one(d, "1d 2d 3d 4d 5d");
   ptx_take(d, "tile");
@@ -205,7 +207,8 @@ static void decode_bulk(ptx_decoder_t *d, bool reduces) {
     in->type = ptx_take_type(d, "b32 b64 u32 s32 u64 s64 f16 bf16 f32 f64");
   d->kernel->model.orders_blocks |= reduces;
 
-  ptx_space_t to = ptx_take_space(d), from = ptx_take_space(d);
+  ptx_space_t to = ptx_take_space(d);
+  ptx_space_t from = ptx_take_space(d);
   bool loads = to == PTX_SHARED || to == PTX_CLUSTER_SHARED;
   bool is_known = loads ? from == PTX_GLOBAL || (from == PTX_SHARED && !is_tensor)
                         : to == PTX_GLOBAL && from == PTX_SHARED;
@@ -221,7 +224,8 @@ static void decode_bulk(ptx_decoder_t *d, bool reduces) {
 
 static void decode_cp(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
   (void)opcode;
-  bool reduces = ptx_take(d, "reduce"), is_bulk = ptx_take(d, "bulk");
+  bool reduces = ptx_take(d, "reduce");
+  bool is_bulk = ptx_take(d, "bulk");
   ptx_take_one(d, "async");
   if (ptx_take(d, "im2col im2col_no_offs") || (reduces && !is_bulk)) ptx_lacks(d, NULL);
   if (ptx_take(d, "prefetch")) {

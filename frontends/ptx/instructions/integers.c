@@ -45,7 +45,8 @@ static uint64_t sum_with_carry(const ptx_arithmetic_t *op, uint64_t a, uint64_t 
 PTX_EVALUATE(add) {
   if (ptx_types[op->type].half) return on_halves(op, x);
   if (!op->saturates) return sum_with_carry(op, x[0], x[1], x[2], &x[0]);
-  wide_t a = value_of(x[0], op->type), b = value_of(x[1], op->type);
+  wide_t a = value_of(x[0], op->type);
+  wide_t b = value_of(x[1], op->type);
   return clamp_to_s32(op->other_mode == SUBTRACTS ? a - b : a + b);
 }
 
@@ -174,7 +175,8 @@ static void decode_byte_differences(ptx_decoder_t *d, const ptx_opcode_t *opcode
 /* `mode` is whether it takes the larger. */
 PTX_EVALUATE(extreme) {
   if (ptx_types[op->type].half) return on_halves(op, x);
-  wide_t a = value_of(x[0], op->type), b = value_of(x[1], op->type);
+  wide_t a = value_of(x[0], op->type);
+  wide_t b = value_of(x[1], op->type);
   wide_t result = (a > b) == op->mode ? a : b;
   return op->rectifies && result < 0 ? 0 : (uint64_t)result;
 }

@@ -115,7 +115,8 @@ static model_mma_t arrange(const ptx_instruction_t *in, uint32_t *const *planes)
 /* A sum is undefined if its accumulator is, or anything in its row of A or its column of B. */
 static void track_product(ptx_warp_t *w, const ptx_instruction_t *in) {
   enum { MATRIX_WORDS = 8 << 10 };
-  uint32_t flags[MOST_PLANES][MODEL_LANES] = {0}, *planes[MOST_PLANES] = {0};
+  uint32_t flags[MOST_PLANES][MODEL_LANES] = {0};
+  uint32_t *planes[MOST_PLANES] = {0};
   ptx_slot_t like = {0};
   for (int i = 0; i < in->word_count; i++) {
     uint32_t undefined = i < in->result_count ? 0 : ptx_undefined(w, in->words[i]);
@@ -128,8 +129,9 @@ static void track_product(ptx_warp_t *w, const ptx_instruction_t *in) {
   model_gather_fragment(&mma.a, a);
   model_gather_fragment(&mma.b, b);
   model_gather_fragment(&mma.c, c);
-  int words = mma.c.bits == 64 ? 2 : 1, terms = mma.a.columns * words,
-      columns = in->product.n * words;
+  int words = mma.c.bits == 64 ? 2 : 1;
+  int terms = mma.a.columns * words;
+  int columns = in->product.n * words;
   for (int i = 0; like.undefined && i < in->product.m; i++)
     for (int j = 0; j < columns; j++) {
       uint32_t any = c[i * columns + j];

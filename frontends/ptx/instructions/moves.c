@@ -46,7 +46,8 @@ static ptx_type_t part_type(ptx_decoder_t *d, ptx_type_t whole, const ptx_operan
 
 static void decode_move(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
   ptx_type_t type = ptx_take_type(d, opcode->types), part = type;
-  const ptx_operand_t *to = ptx_next(d), *from = ptx_next(d);
+  const ptx_operand_t *to = ptx_next(d);
+  const ptx_operand_t *from = ptx_next(d);
   d->in.step = ptx_step_copy;
   d->in.flow = PTX_COPIES;
   d->in.lineage = PTX_INHERITS;

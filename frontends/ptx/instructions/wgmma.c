@@ -90,7 +90,8 @@ static void decode_product(ptx_decoder_t *d) {
   in->step = step_product;
   in->is_wgmma = true;
   int count = p->n / 2 * model_format_bits(p->c) / 32;
-  const ptx_operand_t *sums = ptx_next(d), *a = ptx_next(d);
+  const ptx_operand_t *sums = ptx_next(d);
+  const ptx_operand_t *a = ptx_next(d);
   ptx_write_vector(d, sums, PTX_B32, count);
   ptx_read_next(d, PTX_B64);
   const ptx_operand_t *metadata =

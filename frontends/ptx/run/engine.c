@@ -66,7 +66,8 @@ void ptx_stop(ptx_warp_t *w, const ptx_instruction_t *in, uint32_t lane, lockste
 /* ---- Telling a loop that waits from one that works ---- */
 
 static uint64_t hash_registers(const ptx_warp_t *w) {
-  const uint64_t *words = (const uint64_t *)w->banks[0], odd = UINT64_C(0x9E3779B97F4A7C15);
+  const uint64_t *words = (const uint64_t *)w->banks[0];
+  const uint64_t odd = UINT64_C(0x9E3779B97F4A7C15);
   uint64_t hashes[4] = {0};
   for (size_t i = 0; i < (size_t)w->kernel->slot_count * PTX_PLANE_BYTES / sizeof *words; i += 4)
     for (size_t k = 0; k < 4; k++) hashes[k] = ((hashes[k] ^ words[i + k]) * odd) ^ hashes[k] >> 29;
@@ -75,7 +76,8 @@ static uint64_t hash_registers(const ptx_warp_t *w) {
 
 /* Whether the warp's registers are as they were when it last asked at this instruction. */
 static bool is_unchanged(ptx_warp_t *w, const ptx_instruction_t *in) {
-  uint64_t *last = &w->states[index_of(w, in) % PTX_REMEMBERED_POLLS], now = hash_registers(w);
+  uint64_t *last = &w->states[index_of(w, in) % PTX_REMEMBERED_POLLS];
+  uint64_t now = hash_registers(w);
   bool is_same = now == *last;
   *last = now;
   return is_same;

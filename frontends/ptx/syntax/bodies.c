@@ -38,7 +38,8 @@ static void parse_location(ptx_parser_t *p) {
   ptx_place_t place = parse_place(p), reported = place;
   while (ptx_accept(p, ",")) {
     if (ptx_accept(p, "inlined_at")) {
-      const void *caller = pack(parse_place(p)), *known = map_get(&p->inlined, caller);
+      const void *caller = pack(parse_place(p));
+      const void *known = map_get(&p->inlined, caller);
       ptx_place_t outer = unpack(known ? known : caller);
       if (outer.file != place.file || !place.line) reported = outer;
     } else {

@@ -75,7 +75,8 @@ static void parse_body(ptx_parser_t *p, ptx_function_t *function) {
 static ptx_function_t *merge_with_declaration(ptx_parser_t *p, ptx_function_t *function) {
   const ptx_binding_t *known = ptx_find_binding(p, function->entry.name);
   if (!known || known->meaning.kind != PTX_FUNCTION || !ptx_is_at(p, "{")) return function;
-  ptx_function_t *declared = known->meaning.function, declaration = *declared;
+  ptx_function_t *declared = known->meaning.function;
+  ptx_function_t declaration = *declared;
   if (declared->has_body)
     ptx_syntax_error(p, LOCKSTEP_INVALID_IR, "'%s' is defined twice", function->entry.name);
   *declared = *function;

@@ -45,7 +45,8 @@ static bool rounds_outward(ptx_rounding_t rounding, bool is_negative) {
 
 /* The bits of a finite magnitude. They count on past the format's largest, as if it had no end. */
 static uint64_t round_magnitude(double value, format_t format, ptx_rounding_t rounding) {
-  uint64_t bits = double_bits(fabs(value)), hidden = UINT64_C(1) << DOUBLE_FRACTION;
+  uint64_t bits = double_bits(fabs(value));
+  uint64_t hidden = UINT64_C(1) << DOUBLE_FRACTION;
   if (!bits) return 0;
   int bias = (1 << (format.exponent_bits - 1)) - 1;
   int field = (int)(bits >> DOUBLE_FRACTION) - DOUBLE_BIAS + bias;

@@ -164,7 +164,8 @@ void ptx_advance(ptx_parser_t *p) {
   if (!is_closed) ptx_syntax_error(p, LOCKSTEP_INVALID_IR, "this comment never ends");
   if (p->at == p->end) return;
 
-  char first = peek(p, 0), second = peek(p, 1);
+  char first = peek(p, 0);
+  char second = peek(p, 1);
   if (is_digit(first)) {
     read_number(p);
   } else if (is_in_name(first) || (first == '%' && is_in_name(second))) {

@@ -39,7 +39,8 @@ static void unpack_truth_values(cursor_t *data, constant_t constant) {
 constant_t read_constant(cursor_t *c, const tile_type_t *tile) {
   if (tile->kind != TYPE_TILE || tile->has_pointers) reject(c, "a constant is a tile of numbers");
   cursor_t entry = table_entry(c, &c->reader->constants, read_varint(c));
-  size_t size = read_count(&entry), count = (size_t)tile_count(tile);
+  size_t size = read_count(&entry);
+  size_t count = (size_t)tile_count(tile);
   cursor_t data = take_bytes(&entry, size);
   int bytes = bytes_in_constant(tile->number);
   bool is_packed = tile->number->bits == 1 && size == (count + 7) / 8;

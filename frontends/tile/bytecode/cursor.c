@@ -120,7 +120,8 @@ static uint64_t entry_offset(const table_t *table, uint64_t index) {
 cursor_t table_entry(const cursor_t *user, const table_t *table, uint64_t index) {
   if (index >= table->count)
     reject(user, "there is no %s %" PRIu64 "; the file has %zu", table->what, index, table->count);
-  uint64_t begin = entry_offset(table, index), end = entry_offset(table, index + 1);
+  uint64_t begin = entry_offset(table, index);
+  uint64_t end = entry_offset(table, index + 1);
   cursor_t data = table->data;
   if (begin > end) reject(&data, "%s %" PRIu64 " ends before it begins", table->what, index);
   take_bytes(&data, begin);

@@ -155,19 +155,22 @@ static bool keeps_rank(type_t from, type_t to) {
 }
 
 bool broadcasts(const tile_op_t *op) {
-  type_t from = operand_tile(op, 0), to = result_tile(op);
+  type_t from = operand_tile(op, 0);
+  type_t to = result_tile(op);
   bool fits = keeps_rank(from, to);
   for (int d = 0; d < to->rank; d++) fits &= from->shape[d] == 1 || from->shape[d] == to->shape[d];
   return fits;
 }
 
 bool reshapes(const tile_op_t *op) {
-  type_t from = operand_tile(op, 0), to = result_tile(op);
+  type_t from = operand_tile(op, 0);
+  type_t to = result_tile(op);
   return same_elements(from, to) && tile_count(from) == tile_count(to);
 }
 
 bool permutes(const tile_op_t *op) {
-  type_t from = operand_tile(op, 0), to = result_tile(op);
+  type_t from = operand_tile(op, 0);
+  type_t to = result_tile(op);
   if (!keeps_rank(from, to) || op->list_size != to->rank) return false;
   unsigned seen = 0;
   for (int d = 0; d < to->rank; d++) {
@@ -180,7 +183,8 @@ bool permutes(const tile_op_t *op) {
 
 /* Sizes are powers of two, so the two parts are equal. */
 bool concatenates(const tile_op_t *op) {
-  type_t part = operand_tile(op, 0), whole = result_tile(op);
+  type_t part = operand_tile(op, 0);
+  type_t whole = result_tile(op);
   bool fits = keeps_rank(part, whole) && op->dim < whole->rank && all_have_type(op->operands, part);
   for (int d = 0; fits && d < whole->rank; d++)
     fits = whole->shape[d] == part->shape[d] * (d == op->dim ? 2 : 1);
@@ -299,7 +303,8 @@ static bool fills_gaps(tile_values_t values, const int64_t *list, int rank) {
 
 bool makes_tensor_view(const tile_op_t *op) {
   if (op->results.count != 1) return false;
-  type_t base = operand_tile(op, 0), view = result_tile(op);
+  type_t base = operand_tile(op, 0);
+  type_t view = result_tile(op);
   return has_pointers(base) && !base->rank && view->kind == TYPE_TENSOR_VIEW &&
          view->number == base->number && fills_gaps(op->sizes, view->shape, view->rank) &&
          fills_gaps(op->strides, view->strides, view->rank);

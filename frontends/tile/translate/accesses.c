@@ -183,9 +183,12 @@ static void through_gather_view(const access_t *a) {
 static MlirValue find_corner(const access_t *a, const char *array, int d) {
   builder_t *b = &a->t->b;
   const tile_op_t *op = a->op;
-  MlirValue given = held(a->t, op->indices.items[d])->scalar, size = size_along(a, d);
-  MlirValue step = ix(b, a->tile->strides[d]), tiles = ix_ceil_div(b, size, step);
-  MlirValue index = to_index(b, given), corner = ix_mul(b, index, step);
+  MlirValue given = held(a->t, op->indices.items[d])->scalar;
+  MlirValue size = size_along(a, d);
+  MlirValue step = ix(b, a->tile->strides[d]);
+  MlirValue tiles = ix_ceil_div(b, size, step);
+  MlirValue index = to_index(b, given);
+  MlirValue corner = ix_mul(b, index, step);
   require(
       b, build_cmpi(b, "ult", index, tiles), LOCKSTEP_FAULT_OUT_OF_BOUNDS,
       build_extension(b, given, true, index_type(b)), tiles,
@@ -214,10 +217,13 @@ static void through_grid_view(const access_t *a) {
   translator_t *t = a->t;
   builder_t *b = &t->b;
   target_t target = find_target(t, a->op->target, tensor_of(a)->address);
-  MlirValue extents[MOST_TILE_RANK], base = target.index, last = base,
-                                     is_whole = build_bool(b, true);
+  MlirValue extents[MOST_TILE_RANK];
+  MlirValue base = target.index;
+  MlirValue last = base;
+  MlirValue is_whole = build_bool(b, true);
   for (int d = 0; d < a->tile->rank; d++) {
-    MlirValue corner = find_corner(a, target.name, d), full = ix(b, a->tile->shape[d]);
+    MlirValue corner = find_corner(a, target.name, d);
+    MlirValue full = ix(b, a->tile->shape[d]);
     extents[d] = full;
     if (a->tile->shape[d] > 1)
       extents[d] = build_binary(b, "arith.minui", full, ix_sub(b, size_along(a, d), corner));

@@ -179,8 +179,8 @@ static MlirValue choose_array(translator_t *t, const tile_value_t *pointer, Mlir
   LIST_EACH (array, t->arrays) {
     if (!can_reach(t, pointer, array)) continue;
     MlirValue own = to_index(b, array_address(b, (int)(array - t->arrays.items)));
-    MlirValue is_it = build_cmpi(b, "eq", target->start, own),
-              memory = with_any_size(b, array->memory);
+    MlirValue is_it = build_cmpi(b, "eq", target->start, own);
+    MlirValue memory = with_any_size(b, array->memory);
     target->memory = target->memory.ptr ? build_select(b, is_it, memory, target->memory) : memory;
     bytes = build_select(b, is_it, size_in_bytes(b, array), bytes);
   }
@@ -191,7 +191,8 @@ static MlirValue choose_array(translator_t *t, const tile_value_t *pointer, Mlir
 
 target_t find_target(translator_t *t, const tile_value_t *pointer, MlirValue address) {
   builder_t *b = &t->b;
-  int origin = held(t, pointer)->origin, bits = bits_in_memory(pointer->type->number);
+  int origin = held(t, pointer)->origin;
+  int bits = bits_in_memory(pointer->type->number);
   target_t target = {.number = pointer->type->number};
   MlirValue bytes = NO_VALUE;
   address = to_index(b, address);

@@ -76,7 +76,8 @@ static void check_bounded(translator_t *t, const tile_op_t *op, position_t posit
                           const char *subject) {
   builder_t *b = &t->b;
   MlirValue value = assumed_at(t, op, position);
-  MlirValue lowest = ix(b, op->assumption.lowest), highest = ix(b, op->assumption.highest);
+  MlirValue lowest = ix(b, op->assumption.lowest);
+  MlirValue highest = ix(b, op->assumption.highest);
   if (op->assumption.lowest != INT64_MIN)
     require(b, build_cmpi(b, "sge", value, lowest), LOCKSTEP_FAULT_ASSERT, value, lowest,
             "%s: {a} is below {b}", subject);

@@ -27,7 +27,8 @@ static MlirValue is_finite(builder_t *b, MlirValue x) {
 
 /* Knuth's TwoSum. */
 static MlirValue error_of_sum(builder_t *b, MlirValue x, MlirValue y, MlirValue sum) {
-  MlirValue of_y = subtract(b, sum, x), of_x = subtract(b, sum, of_y);
+  MlirValue of_y = subtract(b, sum, x);
+  MlirValue of_x = subtract(b, sum, of_y);
   return add(b, subtract(b, x, of_x), subtract(b, y, of_y));
 }
 
@@ -35,7 +36,8 @@ static MlirValue error_of_sum(builder_t *b, MlirValue x, MlirValue y, MlirValue 
 static MlirValue error_of_fma(builder_t *b, const MlirValue *x, MlirValue nearest) {
   MlirValue product = build_binary(b, "arith.mulf", x[0], x[1]);
   MlirValue rest = fuse(b, x[0], x[1], negate(b, product));
-  MlirValue small = add(b, x[2], rest), large = add(b, product, small);
+  MlirValue small = add(b, x[2], rest);
+  MlirValue large = add(b, product, small);
   MlirValue most = add(b, subtract(b, large, nearest), error_of_sum(b, product, small, large));
   return add(b, most, error_of_sum(b, x[2], rest, small));
 }
@@ -62,7 +64,8 @@ static MlirValue overflows(builder_t *b, const char *upstream, values_t x, MlirV
 
 /* Terms that cancel give -0 when rounding down, and +0 otherwise. */
 static MlirValue mirrored_sum(builder_t *b, values_t x) {
-  MlirValue first = negate(b, x.items[0]), last = negate(b, x.items[x.count - 1]);
+  MlirValue first = negate(b, x.items[0]);
+  MlirValue last = negate(b, x.items[x.count - 1]);
   return negate(b, x.count == 2 ? add(b, first, last) : fuse(b, first, x.items[1], last));
 }
 

@@ -51,14 +51,15 @@ static MlirValue find_in_word(builder_t *b, const target_t *target, MlirValue *o
 
 MlirValue read_element(builder_t *b, const target_t *target, order_t order) {
   MlirType type = number_scalar_type(b, target->number);
-  int bits = bits_in_memory(target->number), step = word_bits(target);
+  int bits = bits_in_memory(target->number);
+  int step = word_bits(target);
   if (bits == step) return stored_as(b, read_word(b, target, target->index, order), type);
   if (bits < step) {
     MlirValue shift = NO_VALUE, word = read_word(b, target, find_in_word(b, target, &shift), order);
     return stored_as(b, build_binary(b, "arith.shrui", stored_bits(b, word), shift), type);
   }
-  MlirValue whole = build_zero(b, int_type(b, bits)),
-            first = ix_times(b, target->index, bits / step);
+  MlirValue whole = build_zero(b, int_type(b, bits));
+  MlirValue first = ix_times(b, target->index, bits / step);
   for (int i = 0; i < bits / step; i++) {
     MlirValue piece = stored_bits(b, read_word(b, target, ix_plus(b, first, i), order));
     piece =
@@ -109,7 +110,8 @@ static void write_into_word(builder_t *b, const target_t *target, MlirValue valu
 }
 
 void write_element(builder_t *b, const target_t *target, MlirValue value, order_t order) {
-  int bits = bits_in_memory(target->number), step = word_bits(target);
+  int bits = bits_in_memory(target->number);
+  int step = word_bits(target);
   if (bits == step) write_word(b, target, target->index, value, order);
   if (bits < step) write_into_word(b, target, value);
   for (int i = 0; bits > step && i < bits / step; i++)

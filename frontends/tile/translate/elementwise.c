@@ -111,7 +111,8 @@ static MlirValue high_product(builder_t *b, const tile_op_t *op, const char *ups
 static MlirValue divide(builder_t *b, const tile_op_t *op, const char *upstream,
                         const MlirValue *x) {
   MlirType type = type_of(x[0]);
-  MlirValue zero = build_zero(b, type), all_ones = build_int(b, type, -1);
+  MlirValue zero = build_zero(b, type);
+  MlirValue all_ones = build_int(b, type, -1);
   bool is_quotient = tile_op_is(op, "divi"), is_signed = op->is_signed[0];
   MlirValue by_zero = build_cmpi(b, "eq", x[1], zero);
   MlirValue negates = is_signed ? build_cmpi(b, "eq", x[1], all_ones) : build_bool(b, false);

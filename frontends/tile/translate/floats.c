@@ -62,7 +62,8 @@ static MlirValue saturates(builder_t *b, MlirValue x, const number_type_t *to,
 static MlirValue round_to(builder_t *b, MlirValue x, const number_type_t *to, rounding_t rounding) {
   MlirValue digit = last_digit(b, x, to);
   MlirValue whole = build_unary(b, to_integer(rounding), in_last_digits(b, x, digit));
-  MlirValue rounded = times_power_of_two(b, whole, digit), largest = f64(b, to->largest);
+  MlirValue rounded = times_power_of_two(b, whole, digit);
+  MlirValue largest = f64(b, to->largest);
   MlirValue limit = build_select(b, saturates(b, x, to, rounding), largest, f64(b, INFINITY));
   MlirValue overflows = build_cmpf(b, "ogt", build_unary(b, "math.absf", rounded), largest);
   return build_select(b, overflows, build_binary(b, "math.copysign", limit, x), rounded);

@@ -56,7 +56,8 @@ MlirValue from_raw_bits(builder_t *b, MlirValue bits, MlirType type) {
 
 MlirValue build_global(builder_t *b, const tile_type_t *tile, constant_t value, int bits,
                        bool is_constant) {
-  int64_t count = tile_count(tile), bytes = ceil_div(count * bits, 8);
+  int64_t count = tile_count(tile);
+  int64_t bytes = ceil_div(count * bits, 8);
   uint8_t *data = NEW_ARRAY(uint8_t, bytes);
   for (int64_t i = 0; i < count; i++) {
     uint64_t element = value.items[(size_t)i % value.count];

@@ -75,8 +75,9 @@ static void scan(translator_t *t, const tile_op_t *op) {
   builder_t *b = &t->b;
   const tile_type_t *tile = operand_tile(op, 0);
   size_t count = op->operands.count;
-  MlirValue *buffers = NEW_ARRAY(MlirValue, 3 * count), *totals = buffers + count,
-            *elements = totals + count;
+  MlirValue *buffers = NEW_ARRAY(MlirValue, 3 * count);
+  MlirValue *totals = buffers + count;
+  MlirValue *elements = totals + count;
   tile_type_t lines = *tile;
   lines.shape[op->dim] = 1;
   sweep_t sweep = begin_sweep(t, &lines);
@@ -192,7 +193,8 @@ static MlirValue finish_sums(translator_t *t, const tile_op_t *op, MlirValue sum
   if (!is_integer && tile->number->bits >= 32) return sums;
   MlirValue buffer = create_tile_buffer(t, tile);
   sweep_t sweep = begin_sweep(t, tile);
-  MlirValue index = flat_index(b, tile, sweep.position), sum = build_load(b, sums, VALUES(index));
+  MlirValue index = flat_index(b, tile, sweep.position);
+  MlirValue sum = build_load(b, sums, VALUES(index));
   if (is_integer)
     sum = add_saturating(b, sum, element_of(t, op->operands.items[ACCUMULATOR], sweep.position));
   write_buffer(b, buffer, index, build_cast(b, "arith.truncf", sum, tile_scalar_type(b, tile)));

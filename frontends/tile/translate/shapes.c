@@ -114,7 +114,8 @@ static void check_part(translator_t *t, const tile_op_t *op, const tile_type_t *
                        const tile_type_t *whole) {
   builder_t *b = &t->b;
   for (int d = 0; d < whole->rank; d++) {
-    MlirValue index = part_index(t, op, d), count = ix(b, whole->shape[d] / part->shape[d]);
+    MlirValue index = part_index(t, op, d);
+    MlirValue count = ix(b, whole->shape[d] / part->shape[d]);
     require(b, build_cmpi(b, "ult", index, count), LOCKSTEP_FAULT_OUT_OF_BOUNDS, index, count,
             "an '%s' at index {a} of dimension %d of a tile, which has {b} such parts", op->name,
             d);
@@ -141,7 +142,8 @@ static MlirValue with_part(translator_t *t, const tile_op_t *op, position_t posi
   MlirValue is_inside = build_bool(b, true);
   position_t within = {0};
   for (int d = 0; d < part->rank; d++) {
-    MlirValue size = ix(b, part->shape[d]), index = ix_div(b, position.at[d], size);
+    MlirValue size = ix(b, part->shape[d]);
+    MlirValue index = ix_div(b, position.at[d], size);
     is_inside = build_and(b, is_inside, build_cmpi(b, "eq", index, part_index(t, op, d)));
     within.at[d] = ix_rem(b, position.at[d], size);
   }
@@ -163,11 +165,13 @@ static MlirValue source_bits(translator_t *t, const tile_op_t *op, MlirValue ind
 
 static MlirValue repack(translator_t *t, const tile_op_t *op, position_t position) {
   builder_t *b = &t->b;
-  int from = operand_tile(op, 0)->number->bits, to = result_tile(op)->number->bits;
+  int from = operand_tile(op, 0)->number->bits;
+  int to = result_tile(op)->number->bits;
   MlirType type = tile_scalar_type(b, result_tile(op));
   MlirValue index = position.at[0];
   if (from >= to) {
-    MlirValue ratio = ix(b, from / to), whole = source_bits(t, op, ix_div(b, index, ratio));
+    MlirValue ratio = ix(b, from / to);
+    MlirValue whole = source_bits(t, op, ix_div(b, index, ratio));
     MlirValue shift = build_resize(b, ix_times(b, ix_rem(b, index, ratio), to), type_of(whole));
     return from_raw_bits(b, build_binary(b, "arith.shrui", whole, shift), type);
   }

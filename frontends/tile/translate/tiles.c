@@ -122,7 +122,8 @@ MlirValue element_of(translator_t *t, const tile_value_t *tile, position_t posit
 }
 
 void define_as(translator_t *t, const tile_value_t *value, const held_t *other) {
-  held_t *own = held(t, value), copy = *other;
+  held_t *own = held(t, value);
+  held_t copy = *other;
   copy.slot = own->slot;
   copy.origin = own->origin;
   *own = copy;

@@ -32,7 +32,9 @@ static void reach(order_graph_t *graph, node_t node) {
 }
 
 static node_t take_latest(order_graph_t *graph) {
-  node_t *heap = graph->frontier.items, latest = heap[0], last = heap[--graph->frontier.count];
+  node_t *heap = graph->frontier.items;
+  node_t latest = heap[0];
+  node_t last = heap[--graph->frontier.count];
   size_t at = 0, count = graph->frontier.count;
   for (size_t child; (child = 2 * at + 1) < count; at = child) {
     if (child + 1 < count && heap[child + 1] > heap[child]) child++;

@@ -293,8 +293,10 @@ static void append_block(text_t *text, const lockstep_party_t *party) {
 }
 
 static void describe_race(text_t *text, const tile_watch_t *watch, const race_t *race) {
-  lockstep_party_t later = party_of(watch, race->later), earlier = party_of(watch, race->earlier);
-  int traits = traits_of(watch, race->later), others = traits_of(watch, race->earlier);
+  lockstep_party_t later = party_of(watch, race->later);
+  lockstep_party_t earlier = party_of(watch, race->earlier);
+  int traits = traits_of(watch, race->later);
+  int others = traits_of(watch, race->earlier);
   text_printf(text, "%s:%d:%d: ", later.file, later.line, later.column);
   append_block(text, &later);
   text_printf(text, " %s element %" PRId64 " of %s", verb_of(traits), race->element,

@@ -207,7 +207,8 @@ static json_t *summarize(const batch_t *batch) {
   text_t text = {0};
   text_printf(&text, "%zu %s", batch->units->count, name_units(batch));
   if (candidate) text_printf(&text, " on %s, against ref", candidate);
-  json_t *counts = json_object(), *groups = group_findings(batch->units);
+  json_t *counts = json_object();
+  json_t *groups = group_findings(batch->units);
   for (const char *const *outcome = unit_outcomes; *outcome; outcome++) {
     size_t count = count_outcome(batch->units, *outcome);
     if (!count) continue;

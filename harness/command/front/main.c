@@ -43,7 +43,8 @@ static bool needs_batch(const options_t *options, const units_t *units) {
 
 /* The library, which never prints, takes the default for a value that it cannot read. */
 static void note_unreadable_variables(void) {
-  const char *bytes = getenv("LOCKSTEP_CACHE_BYTES"), *threads = getenv("LOCKSTEP_THREADS");
+  const char *bytes = getenv("LOCKSTEP_CACHE_BYTES");
+  const char *threads = getenv("LOCKSTEP_THREADS");
   int64_t count = 0;
   if (bytes && *bytes && !read_byte_count(bytes, &count))
     print_note("LOCKSTEP_CACHE_BYTES is ignored: '%s' is not a size, such as 500M", bytes);

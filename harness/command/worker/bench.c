@@ -68,7 +68,8 @@ static lockstep_status_t time_calls(job_t *job, timing_t *t, double budget,
   for (size_t i = 0; status == LOCKSTEP_OK && i < cooling.count; i++)
     status = lockstep_buffer_create(job->backend, (DLDataType){kDLInt, 8, 1}, 1,
                                     &(int64_t){COOLING_BYTES}, &cooling.items[i], error);
-  DLTensor *arguments = arrays_views(&t->arguments), *outputs = arrays_views(&t->outputs);
+  DLTensor *arguments = arrays_views(&t->arguments);
+  DLTensor *outputs = arrays_views(&t->outputs);
   lockstep_call_t call = listening_call(&job->listener, true);
   call.arguments = arguments;
   call.argument_count = t->arguments.count;

@@ -7,7 +7,8 @@ typedef lockstep_status_t (*loader_t)(lockstep_context_t *, const char *, lockst
 
 static lockstep_status_t load_with_name(lockstep_context_t *context, const char *word, bool dialect,
                                         lockstep_error_t *error) {
-  char *path = copy_string(word), *colon = strrchr(path, ':');
+  char *path = copy_string(word);
+  char *colon = strrchr(path, ':');
   lockstep_status_t status = LOCKSTEP_INVALID_ARGUMENT;
   if (colon) *colon = '\0';
   if (colon && dialect)

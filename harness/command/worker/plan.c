@@ -92,7 +92,8 @@ static lockstep_status_t plan_for_sizes(job_t *job, json_t *plan, text_t *text,
   DLTensor *views = arrays_views(&inputs);
   lockstep_status_t status = lockstep_plan(job->entry, job->backend, &job->options->compile, views,
                                            inputs.count, keep_launch, &launches, error);
-  json_t *list = json_array(), *shapes = json_array();
+  json_t *list = json_array();
+  json_t *shapes = json_array();
   text_printf(text, "@%s(", lockstep_entry_name(job->entry));
   for (size_t i = 0; i < inputs.count; i++) {
     json_array_append_new(shapes, json_integers(views[i].shape, views[i].ndim));

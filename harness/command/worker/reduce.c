@@ -41,7 +41,8 @@ char *gist_of_complaint(const char *message) {
   const char *start = message;
   for (const char *at = message; (at = strstr(at, ": ")); at++)
     if (at > message && isdigit((unsigned char)at[-1])) start = at + 1; /* after FILE:LINE:COLUMN */
-  const char *but = strstr(start, ", but "), *end = start + strcspn(start, "<[(\n");
+  const char *but = strstr(start, ", but ");
+  const char *end = start + strcspn(start, "<[(\n");
   if (but && but < end) end = but;
   text_t gist = {0};
   text_append(&gist, "", 0);

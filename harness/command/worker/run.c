@@ -114,7 +114,8 @@ static lockstep_status_t show(const options_t *options, bool is_result, size_t i
 static lockstep_status_t show_all(const job_t *job, const arrays_t *inputs,
                                   const outcome_t *outcome, lockstep_error_t *error) {
   const options_t *options = job->options;
-  json_t *results = json_array(), *arguments = json_array();
+  json_t *results = json_array();
+  json_t *arguments = json_array();
   json_t *all =
       json_pack("{s:o, s:o, s:o}", "backend", json_text(lockstep_backend_name(job->backend)),
                 "results", results, "arguments", arguments);

@@ -39,7 +39,8 @@ static MlirOperation loop_of_index(MlirValue value) {
 }
 
 static bool add_index(footprint_t *footprint, MlirOperation loop, MlirValue index, int64_t scale) {
-  MlirOperation op = defining_op(index), inner = loop_of_index(index);
+  MlirOperation op = defining_op(index);
+  MlirOperation inner = loop_of_index(index);
   int64_t low = 0, high = 0;
   if (llabs(scale) > INT32_MAX / MOST_INVARIANTS) return false;
   if (constant_int(index, &low)) return widen(footprint, scale, low, low);
@@ -80,8 +81,8 @@ static MlirValue outer_memref(MlirOperation loop, const effect_t *effect,
 
 static bool subview_footprint(footprint_t *footprint, MlirOperation loop, MlirOperation subview,
                               int dim) {
-  mixed_t offset = subview_part(subview, SUBVIEW_OFFSETS, dim),
-          size = subview_part(subview, SUBVIEW_SIZES, dim);
+  mixed_t offset = subview_part(subview, SUBVIEW_OFFSETS, dim);
+  mixed_t size = subview_part(subview, SUBVIEW_SIZES, dim);
   mixed_t stride = subview_part(subview, SUBVIEW_STRIDES, dim);
   if (stride.value.ptr || stride.constant != 1 ||
       (size.value.ptr && !upper_bound(size.value, &size.constant)))
@@ -115,8 +116,8 @@ static bool are_apart(const footprint_t *a, const footprint_t *b, int64_t step) 
 static bool is_flattened_row(MlirOperation loop, MlirValue index) {
   MlirOperation sum = defining_op(index);
   for (int side = 0; side < 2 && op_is(sum, "arith.addi"); side++) {
-    MlirOperation product = defining_op(op_operand(sum, side)),
-                  inner = loop_of_index(op_operand(sum, !side));
+    MlirOperation product = defining_op(op_operand(sum, side));
+    MlirOperation inner = loop_of_index(op_operand(sum, !side));
     if (!op_is(product, "arith.muli") || !inner.ptr || !is_constant(op_operand(inner, 0), 0) ||
         defined_inside(op_operand(inner, 1), loop))
       continue;

@@ -87,7 +87,8 @@ static void emit_nest(const MlirOperation *ops, size_t count, const target_t *ta
   nest_prepare(&b, &nest);
   announce_extents(&b, nest.extents, nest.rank);
   announce_costs(&b, nest_costs(&b, &nest));
-  MlirOperation kernels = generated_module(b.table), earlier = last_op(kernels);
+  MlirOperation kernels = generated_module(b.table);
+  MlirOperation earlier = last_op(kernels);
   generate_nest(&b, &nest, target);
   MlirOperation kernel =
       earlier.ptr ? op_next(earlier) : mlirBlockGetFirstOperation(op_body(kernels));

@@ -227,7 +227,8 @@ static void use_cache(builder_t *b, const kernel_t *k, sample_t *sample, MlirVal
   const cut_t *cut = k->cut;
   const nest_t *nest = cut->plan->nest;
   int lanes = cut->lanes.count;
-  MlirValue cached = ix_less(b, ix(b, 0), cut->cache_bytes), shift = ix(b, 0);
+  MlirValue cached = ix_less(b, ix(b, 0), cut->cache_bytes);
+  MlirValue shift = ix(b, 0);
   MlirValue slots = ix_times(b, ix_ceil_div(b, cut->steps, ix(b, LOADS_IN_FLIGHT)),
                              (int64_t)LOADS_IN_FLIGHT * cut->teams.threads * lanes);
   MlirValue slot =
@@ -235,8 +236,8 @@ static void use_cache(builder_t *b, const kernel_t *k, sample_t *sample, MlirVal
   LIST_EACH (access, nest->accesses) {
     if (!is_streamed(b, nest, access)) continue;
     MlirType element = access_type(b, access);
-    int64_t dynamic = mlirShapedTypeGetDynamicSize(),
-            alignment = min_i64(lanes * type_bytes(element), VECTOR_BYTES);
+    int64_t dynamic = mlirShapedTypeGetDynamicSize();
+    int64_t alignment = min_i64(lanes * type_bytes(element), VECTOR_BYTES);
     MlirValue cache = build_value(
         b, "memref.view", VALUES(k->cache, shift, slots),
         mlirMemRefTypeContiguousGet(element, 1, &dynamic, parse_attr(b, WORKGROUP_SPACE)),

@@ -71,8 +71,8 @@ static void replace_load(MlirOperation load) {
   layout_t layout = build_layout(&b, memref);
   MlirValue offset = layout.offset;
   for (size_t d = 0; d < layout.sizes.count; d++) {
-    MlirValue index = op_operand(load, 1 + (int)d),
-              inside = build_cmpi(&b, "ult", index, layout.sizes.items[d]);
+    MlirValue index = op_operand(load, 1 + (int)d);
+    MlirValue inside = build_cmpi(&b, "ult", index, layout.sizes.items[d]);
     build_op(&b, "cf.assert", VALUES(inside), NO_TYPES,
              ATTRS({"msg", string_attr(&b, "the index of a read is in bounds")}));
     offset = ix_add(&b, offset, ix_mul(&b, index, layout.strides.items[d]));

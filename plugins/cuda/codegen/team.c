@@ -44,7 +44,8 @@ typedef struct {
 
 /* A warp is within one team, and needs one slot. */
 static exchange_t exchange_of_neighbours(builder_t *b, const teams_t *teams, MlirValue thread) {
-  MlirValue warp = ix(b, WARP_SIZE), slot = ix_div(b, thread, warp);
+  MlirValue warp = ix(b, WARP_SIZE);
+  MlirValue slot = ix_div(b, thread, warp);
   MlirValue parts = ix_ceil_div(b, teams->size, warp);
   return (exchange_t){.slots = teams->threads / WARP_SIZE,
                       .writes = ix_divisible(b, thread, WARP_SIZE),

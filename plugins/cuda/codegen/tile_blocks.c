@@ -18,13 +18,15 @@ enum {
 
 static void expand_product(MlirOperation generic) {
   builder_t b = builder_before(generic);
-  MlirValue left = op_operand(generic, 0), right = op_operand(generic, 1),
-            sums = op_operand(generic, 2);
+  MlirValue left = op_operand(generic, 0);
+  MlirValue right = op_operand(generic, 1);
+  MlirValue sums = op_operand(generic, 2);
   value_list_t sizes = build_sizes(&b, sums);
   MlirOperation loop = begin_parallel(&b, VALUES_OF(sizes));
   LIST_FREE(&sizes);
-  MlirValue batch = block_argument(b.block, 0), row = block_argument(b.block, 1),
-            column = block_argument(b.block, 2);
+  MlirValue batch = block_argument(b.block, 0);
+  MlirValue row = block_argument(b.block, 1);
+  MlirValue column = block_argument(b.block, 2);
   MlirValue sum = build_load(&b, sums, VALUES(batch, row, column));
   loop_t term = begin_for(&b, ix(&b, 0), build_dim(&b, left, 2), ix(&b, 1), &sum, 1);
   MlirValue x = build_load(&b, left, VALUES(batch, row, term.index));
@@ -41,8 +43,10 @@ static void make_atomic(MlirOperation op) {
   enum { MONOTONIC = 2, ACQUIRE = 4, RELEASE = 5 };
   builder_t b = builder_before(op);
   bool is_load = op_is(op, "memref.load");
-  MlirValue memory = op_operand(op, !is_load), index = op_operand(op, operand_count(op) - 1);
-  MlirType type = element_type(type_of(memory)), bits = int_type(&b, 8 * (int)type_bytes(type));
+  MlirValue memory = op_operand(op, !is_load);
+  MlirValue index = op_operand(op, operand_count(op) - 1);
+  MlirType type = element_type(type_of(memory));
+  MlirType bits = int_type(&b, 8 * (int)type_bytes(type));
   MlirValue address = build_resize(&b, build_address(&b, memory, VALUES(index)), int_type(&b, 64));
   MlirValue pointer = build_cast(&b, "llvm.inttoptr", address, pointer_type(&b));
   const char *order = op_string_attr(op, TILE_ORDER_ATTR);
@@ -191,7 +195,8 @@ void generate_tile_blocks(MlirOperation module) {
   convert_ops(grid);
   FOR_EACH_OP (op, op_body(grid))
     if (op_is(op, "memref.dealloc")) mlirOperationDestroy(op);
-  op_list_t tiles = collect_ops(grid, "memref.alloc"), loops = collect_ops(grid, "scf.parallel");
+  op_list_t tiles = collect_ops(grid, "memref.alloc");
+  op_list_t loops = collect_ops(grid, "scf.parallel");
   build_kernel(grid, &tiles, &loops);
   LIST_FREE(&tiles);
   LIST_FREE(&loops);

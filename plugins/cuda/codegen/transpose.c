@@ -84,9 +84,10 @@ static int64_t threads_along(const plan_t *plan, lanes_t lanes, int side) {
 static sample_t piece(builder_t *b, const plan_t *plan, const launch_t *launch,
                       const point_t *corner, lanes_t lanes, int side, int64_t step,
                       MlirValue *within) {
-  MlirValue along = ix(b, threads_along(plan, lanes, side)), tile = ix(b, plan->tile);
-  MlirValue number = ix_plus(b, launch->thread, step * BLOCK_THREADS),
-            line = ix_div(b, number, along);
+  MlirValue along = ix(b, threads_along(plan, lanes, side));
+  MlirValue tile = ix(b, plan->tile);
+  MlirValue number = ix_plus(b, launch->thread, step * BLOCK_THREADS);
+  MlirValue line = ix_div(b, number, along);
   /* Past the tile's last line, they start over, further along. */
   MlirValue vector = ix_add(b, ix_rem(b, number, along), ix_mul(b, ix_div(b, line, tile), along));
   within[side] = ix_times(b, vector, lanes.count);
@@ -94,7 +95,8 @@ static sample_t piece(builder_t *b, const plan_t *plan, const launch_t *launch,
   sample_t sample = {
       .nest = plan->nest, .point = *corner, .lanes = lanes, .valid = build_bool(b, true)};
   for (int i = 0; i < 2; i++) {
-    MlirValue *at = &sample.point.at[plan->loops[i]], extent = plan->nest->extents[plan->loops[i]];
+    MlirValue *at = &sample.point.at[plan->loops[i]];
+    MlirValue extent = plan->nest->extents[plan->loops[i]];
     *at = ix_add(b, *at, within[i]);
     if (!is_constant(ix_divisible(b, extent, plan->tile), 1))
       sample.valid = build_and(b, sample.valid, ix_less(b, *at, extent));
@@ -123,7 +125,9 @@ static void emit(builder_t *b, const void *user, bool wide) {
       b, "transpose", ix_mul(b, nest_size(b, nest, others), ix_mul(b, tiles[READ], tiles[WRITE])),
       BLOCK_THREADS);
   point_t corner = {0};
-  MlirValue rest = launch.block, within[2], *shared = NEW_ARRAY(MlirValue, nest->accesses.count);
+  MlirValue rest = launch.block;
+  MlirValue within[2];
+  MlirValue *shared = NEW_ARRAY(MlirValue, nest->accesses.count);
   for (int side = WRITE; side >= READ; side--) {
     corner.at[plan->loops[side]] = ix_times(b, ix_rem(b, rest, tiles[side]), plan->tile);
     rest = ix_div(b, rest, tiles[side]);

@@ -17,7 +17,8 @@ static bool try_path(text_t *path, const char *folder, size_t size, const char *
 }
 
 lockstep_status_t tileiras_find(text_t *path, lockstep_error_t *error) {
-  const char *named = getenv("LOCKSTEP_TILEIRAS"), *home = getenv("CUDA_HOME");
+  const char *named = getenv("LOCKSTEP_TILEIRAS");
+  const char *home = getenv("CUDA_HOME");
   if (named && *named)
     return try_path(path, named, strlen(named), "")
                ? LOCKSTEP_OK
@@ -32,7 +33,8 @@ lockstep_status_t tileiras_find(text_t *path, lockstep_error_t *error) {
 
 /* It looks for its parts under CUDA_HOME, which is the folder above its own. */
 static void append_home(text_t *setting, const char *program) {
-  char *real = realpath(program, NULL), *slash = real ? strrchr(real, '/') : NULL;
+  char *real = realpath(program, NULL);
+  char *slash = real ? strrchr(real, '/') : NULL;
   text_printf(setting, "CUDA_HOME=%.*s/..", slash ? (int)(slash - real) : 1, slash ? real : ".");
   free(real);
 }
@@ -51,8 +53,8 @@ static int run_program(char *const *words, const char *log) {
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT, 0600);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   pid_t child = 0;
-  int status = -1,
-      failure = posix_spawn(&child, words[0], &actions, NULL, words, environment.items);
+  int status = -1;
+  int failure = posix_spawn(&child, words[0], &actions, NULL, words, environment.items);
   posix_spawn_file_actions_destroy(&actions);
   LIST_FREE(&environment);
   text_free(&home);

@@ -197,7 +197,8 @@ term_t *new_argument(generator_t *g, term_t like) {
   argument->is_used = true;
   if (like.dynamic) return with_hidden_sizes(g, argument, like);
   if (like.form != VECTOR) return argument;
-  term_t *padding = whole_number(g, scalar_of(like.element), 0), *vector = begin_op(g, like);
+  term_t *padding = whole_number(g, scalar_of(like.element), 0);
+  term_t *vector = begin_op(g, like);
   emit(g, "vector.transfer_read $v[", argument);
   emit_origin(g, like.shape.count);
   emit(g, "], $v : $t, $r\n", padding, argument);
@@ -218,7 +219,8 @@ term_t *operand_like(generator_t *g, term_t like) {
 }
 
 term_t *hidden_index(generator_t *g, int value) {
-  term_t index = scalar_of(INDEX), *known = whole_number(g, index, value);
+  term_t index = scalar_of(INDEX);
+  term_t *known = whole_number(g, index, value);
   term_t *raised = define(g, index, "arith.maxsi %unknown, $v : index", known);
   return define(g, index, "arith.minsi $v, $v : index", raised, known);
 }
@@ -232,7 +234,8 @@ term_t *some_index(generator_t *g, int value) {
 static term_t *as_result(generator_t *g, term_t *term) {
   if (term->form != VECTOR) return term;
   term_t like = shaped(TENSOR, term->element, term->shape);
-  term_t *empty = define(g, like, "tensor.empty() : $r"), *tensor = begin_op(g, like);
+  term_t *empty = define(g, like, "tensor.empty() : $r");
+  term_t *tensor = begin_op(g, like);
   emit(g, "vector.transfer_write $v, $v[", term, empty);
   emit_origin(g, like.shape.count);
   emit(g, "] : $t, $r\n", term);

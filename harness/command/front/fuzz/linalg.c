@@ -125,7 +125,8 @@ static int make_scalar(program_t *p, element_t element, int number) {
 
 static value_t make_filled(program_t *p, element_t element, shape_t shape, int number) {
   int scalar = make_scalar(p, element, number);
-  value_t empty = make_empty(p, element, shape), value = name_value(p, element, shape);
+  value_t empty = make_empty(p, element, shape);
+  value_t value = name_value(p, element, shape);
   EMIT(p, "  %%v%d = linalg.fill ins(%%v%d : %s) outs(%%v%d : %s) -> %s\n", value.id, scalar,
        element_names[element], empty.id, empty.type, value.type);
   return value;
@@ -299,8 +300,8 @@ static void add_reduction(program_t *p, const value_t *x) {
 static void add_contraction(program_t *p, const value_t *x) {
   int summed = x->shape.axes[pick(p, x->shape.rank)];
   if (p->axes[summed].derived || x->shape.rank == MOST_RANK || x->element == C32) return;
-  int size = (int)max_i64(p->axes[summed].size, 1),
-      column = fresh_axis(p, (int)max_i64(volume(p, x->shape) / min_i64(size, 64), size));
+  int size = (int)max_i64(p->axes[summed].size, 1);
+  int column = fresh_axis(p, (int)max_i64(volume(p, x->shape) / min_i64(size, 64), size));
   shape_t loops = x->shape, right = {2, {summed, column}}, result = {0};
   for (int d = 0; d < x->shape.rank; d++) {
     int axis = x->shape.axes[d];
@@ -314,7 +315,8 @@ static void add_contraction(program_t *p, const value_t *x) {
                   : x->element == F16 || x->element == BF16 ? F32
                                                             : x->element;
   const value_t *y = add_argument(p, x->element, one_in(p, 3) ? shuffled(p, right) : right);
-  const char *kind = is_float(sum) ? "f" : "i", *widen = is_float(sum) ? "extf" : "extsi";
+  const char *kind = is_float(sum) ? "f" : "i";
+  const char *widen = is_float(sum) ? "extf" : "extsi";
   text_t body = {0};
   if (sum != x->element)
     text_printf(&body,
@@ -339,7 +341,8 @@ static void add_transpose(program_t *p, const value_t *x) {
 
 static void add_broadcast(program_t *p, const value_t *x) {
   if (x->shape.rank == MOST_RANK) return;
-  int position = pick(p, x->shape.rank + 1), axis = fresh_axis(p, volume(p, x->shape));
+  int position = pick(p, x->shape.rank + 1);
+  int axis = fresh_axis(p, volume(p, x->shape));
   if (p->axes[axis].dynamic) add_argument(p, F32, (shape_t){1, {axis}});
   shape_t shape = {0};
   for (int d = 0; d <= x->shape.rank; d++)
@@ -356,13 +359,14 @@ static void emit_list(program_t *p, int rank, int position, int number, int othe
 }
 
 static void add_slice(program_t *p, const value_t *x) {
-  int position = pick(p, x->shape.rank), stride = 1 + one_in(p, 3);
+  int position = pick(p, x->shape.rank);
+  int stride = 1 + one_in(p, 3);
   shape_t shape = x->shape;
   axis_t whole = p->axes[shape.axes[position]];
   if (whole.size < 2) return;
-  int offset = whole.dynamic ? 0 : pick(p, whole.size / 2 + 1),
-      room = (whole.size - offset + stride - 1) / stride,
-      size = whole.dynamic ? whole.size / 2 : room - pick(p, (room + 1) / 2);
+  int offset = whole.dynamic ? 0 : pick(p, whole.size / 2 + 1);
+  int room = (whole.size - offset + stride - 1) / stride;
+  int size = whole.dynamic ? whole.size / 2 : room - pick(p, (room + 1) / 2);
   int axis = add_axis(p, (axis_t){size, whole.dynamic, whole.dynamic, true});
   if (whole.dynamic)
     EMIT(p, "  %%d%d = arith.divui %%d%d, %%c2 : index\n", axis, shape.axes[position]);
@@ -381,8 +385,10 @@ static void add_slice(program_t *p, const value_t *x) {
 }
 
 static void add_pad(program_t *p, const value_t *x) {
-  int position = pick(p, x->shape.rank), low = pick(p, 3), high = pick(p, 4),
-      filler = make_scalar(p, x->element, pick(p, 3));
+  int position = pick(p, x->shape.rank);
+  int low = pick(p, 3);
+  int high = pick(p, 4);
+  int filler = make_scalar(p, x->element, pick(p, 3));
   shape_t shape = x->shape;
   axis_t bare = p->axes[shape.axes[position]];
   int axis = add_axis(p, (axis_t){bare.size + low + high, bare.dynamic, bare.dynamic, true});

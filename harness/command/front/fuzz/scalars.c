@@ -46,7 +46,8 @@ static void binary(generator_t *g, term_t *x) {
 static void guarded(generator_t *g, term_t *x) {
   if (x->element == I1) return;
   if (is_float(x->element)) {
-    term_t *y = operand_like(g, *x), *z = operand_like(g, *x);
+    term_t *y = operand_like(g, *x);
+    term_t *z = operand_like(g, *x);
     if (chance(g, 2))
       define(g, *x, "math.clampf $v to [$v, $v] : $r", x, y, z);
     else if (chance(g, 2))
@@ -75,7 +76,8 @@ static void unary(generator_t *g, term_t *x) {
 }
 
 static void select_by_comparing(generator_t *g, term_t *x) {
-  term_t *y = operand_like(g, *x), *z = chance(g, 2) ? y : operand_like(g, *x);
+  term_t *y = operand_like(g, *x);
+  term_t *z = chance(g, 2) ? y : operand_like(g, *x);
   term_t *condition = compare(g, x, y);
   if (chance(g, 4)) return;
   define(g, *x, "arith.select $v, $v, $v : $t, $r", condition, x, z, condition);
@@ -169,7 +171,8 @@ static void emit_expression(generator_t *g, int depth) {
 }
 
 static void affine_map(generator_t *g, term_t *x) {
-  term_t *d0 = small_index(g, x), *d1 = small_index(g, operand_like(g, scalar_of(INDEX)));
+  term_t *d0 = small_index(g, x);
+  term_t *d1 = small_index(g, operand_like(g, scalar_of(INDEX)));
   for (int composed = draw(g, 1, 2); composed; composed--) {
     term_t *s0 = some_index(g, draw(g, 1, 5));
     int results = chance(g, 3) ? draw(g, 2, 3) : 1;
@@ -186,7 +189,8 @@ static void affine_map(generator_t *g, term_t *x) {
 }
 
 static void affine_indices(generator_t *g, term_t *x) {
-  term_t *linear = small_index(g, x), *size = some_index(g, draw(g, 1, 4));
+  term_t *linear = small_index(g, x);
+  term_t *size = some_index(g, draw(g, 1, 4));
   int id = g->term_count, last = draw(g, 1, 4);
   emit(g, "  %digits$d:3 = affine.delinearize_index $v into ($v, $d) : index, index, index\n", id,
        linear, size, last);
@@ -219,7 +223,8 @@ static void emit_round(generator_t *g, term_t *x, const char *dialect, bool yiel
 
 static void counted_loop(generator_t *g, term_t *x) {
   term_t counter = scalar_of(I8);
-  term_t *lower = operand_like(g, counter), *upper = operand_like(g, counter);
+  term_t *lower = operand_like(g, counter);
+  term_t *upper = operand_like(g, counter);
   term_t *step = whole_number(g, counter, DRAW_FROM(g, int, 1, 2, 3, 100, 127));
   begin_op(g, *x);
   emit(g, "scf.for $s%k = $v to $v step $v iter_args(%sum = $v) -> ($r) : i8 {\n",
@@ -243,7 +248,8 @@ static void affine_loop(generator_t *g, term_t *x) {
 }
 
 static void choice(generator_t *g, term_t *x) {
-  term_t *other = operand_like(g, *x), *index = as_index(g, operand_like(g, scalar_of(INDEX)));
+  term_t *other = operand_like(g, *x);
+  term_t *index = as_index(g, operand_like(g, scalar_of(INDEX)));
   if (chance(g, 2)) {
     define(g, *x,
            "scf.index_switch $v -> $r\n  case $s { scf.yield $v : $r }\n  default { scf.yield $v : "
@@ -261,7 +267,8 @@ static void choice(generator_t *g, term_t *x) {
 }
 
 static void open_loop(generator_t *g, term_t *x) {
-  term_t *end = some_index(g, draw(g, -1, 6)), *stride = some_index(g, draw(g, 1, 3));
+  term_t *end = some_index(g, draw(g, -1, 6));
+  term_t *stride = some_index(g, draw(g, 1, 3));
   int id = g->term_count;
   emit(g, "  %exit$d:2 = scf.while (%i = %c0, %sum = $v) : (index, $t) -> (index, $t) {\n", id, x,
        x, x);
@@ -287,7 +294,8 @@ static void power(generator_t *g, term_t *x) {
 
 static void complex_op(generator_t *g, term_t *x) {
   if (x->element != F32 && x->element != F64) return;
-  term_t *y = operand_like(g, *x), *z = operand_like(g, *x);
+  term_t *y = operand_like(g, *x);
+  term_t *z = operand_like(g, *x);
   int id = g->term_count;
   emit(g, "  %p$d = complex.create $v, $v : complex<$t>\n", id, x, y, x);
   emit(g, "  %q$d = complex.create $v, $v : complex<$t>\n", id, z, x, x);

@@ -52,9 +52,10 @@ static void slice(generator_t *g, term_t *x) {
   mixed_t offsets = {0}, sizes = {0}, strides = {0};
   term_t like = of_rank_zero(x);
   for (int d = 0; d < x->shape.count; d++) {
-    int offset = chance(g, 2) ? 0 : draw(g, 0, x->shape.at[d] - 1), stride = chance(g, 4) ? 2 : 1;
-    int room = (x->shape.at[d] - offset + stride - 1) / stride,
-        size = chance(g, 2) ? room : draw(g, 1, room);
+    int offset = chance(g, 2) ? 0 : draw(g, 0, x->shape.at[d] - 1);
+    int stride = chance(g, 4) ? 2 : 1;
+    int room = (x->shape.at[d] - offset + stride - 1) / stride;
+    int size = chance(g, 2) ? room : draw(g, 1, room);
     bool hidden = chance(g, 4);
     mixed_append(g, &offsets, offset, chance(g, 4));
     mixed_append(g, &sizes, size, hidden);
@@ -167,7 +168,8 @@ static void cast(generator_t *g, term_t *x) {
 
 static void pack(generator_t *g, term_t *x) {
   if (!x->shape.count || x->shape.count >= MOST_RANK - 1 || x->dynamic) return;
-  int axis = draw(g, 0, x->shape.count - 1), tile = draw(g, 1, 3);
+  int axis = draw(g, 0, x->shape.count - 1);
+  int tile = draw(g, 1, 3);
   bool hides_tile = chance(g, 3);
   list_t order = draw_permutation(g, x->shape.count);
   term_t like = of_rank_zero(x);
@@ -179,7 +181,8 @@ static void pack(generator_t *g, term_t *x) {
   add_dimension(&like, tile, hides_tile);
   mixed_t tiles = {0};
   mixed_append(g, &tiles, tile, hides_tile);
-  term_t *filler = operand_like(g, scalar_of(x->element)), *empty = empty_like(g, like);
+  term_t *filler = operand_like(g, scalar_of(x->element));
+  term_t *empty = empty_like(g, like);
   term_t *packed = begin_op(g, like);
   emit(g,
        "linalg.pack $v padding_value($v : $t) outer_dims_perm = [$l] inner_dims_pos = [$d] "
@@ -244,7 +247,8 @@ static void element(generator_t *g, term_t *x) {
 static const char *sum_op(const term_t *x) { return is_float(x->element) ? "addf" : "addi"; }
 
 static void overwrite(generator_t *g, term_t *x) {
-  term_t *y = operand_like(g, *x), *filler = operand_like(g, scalar_of(x->element));
+  term_t *y = operand_like(g, *x);
+  term_t *filler = operand_like(g, scalar_of(x->element));
   x->is_used = filler->is_used = true;
   if (chance(g, 3))
     define(g, *x, "linalg.fill ins($v : $t) outs($v : $r) -> $r", filler, filler, x);
@@ -259,7 +263,8 @@ static void overwrite(generator_t *g, term_t *x) {
 }
 
 static void choose(generator_t *g, term_t *x) {
-  term_t *y = chance(g, 3) ? x : operand_like(g, *x), *condition = operand_like(g, scalar_of(I1));
+  term_t *y = chance(g, 3) ? x : operand_like(g, *x);
+  term_t *condition = operand_like(g, scalar_of(I1));
   if (chance(g, 3))
     define(g, *x, "arith.select $v, $v, $v : $r", condition, x, y);
   else
@@ -270,7 +275,8 @@ static void choose(generator_t *g, term_t *x) {
 /* Each round moves an element of one tensor into the other, and may then swap the two. */
 static void loop(generator_t *g, term_t *x) {
   if (!x->shape.count) return;
-  term_t *y = chance(g, 3) ? x : operand_like(g, *x), *one = some_index(g, 1);
+  term_t *y = chance(g, 3) ? x : operand_like(g, *x);
+  term_t *one = some_index(g, 1);
   term_t *rounds = some_index(g, draw(g, 0, x->shape.at[0]));
   const char *rest =
       &", %c0, %c0, %c0, %c0"[strlen(", %c0") * (size_t)(MOST_RANK - x->shape.count)];

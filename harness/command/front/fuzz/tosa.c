@@ -75,7 +75,8 @@ static term_t *broadcast_partner(generator_t *g, const term_t *x) {
 
 static void binary(generator_t *g, term_t *x) {
   if (!is_float(x->element) && x->element != I32) x = cast_to(g, x, I32);
-  term_t *y = broadcast_partner(g, x), like = *x;
+  term_t *y = broadcast_partner(g, x);
+  term_t like = *x;
   if (chance(g, 4)) x = tosa_operand(g, like);
   const char *op =
       DRAW_WORD(g, "add", "sub", "maximum", "minimum", "equal", "greater", "greater_equal");
@@ -116,7 +117,8 @@ static void bitwise(generator_t *g, term_t *x) {
 
 static void unary(generator_t *g, term_t *x) {
   if (chance(g, 3)) {
-    term_t *from = zero_point(g, x->element), *to = zero_point(g, x->element);
+    term_t *from = zero_point(g, x->element);
+    term_t *to = zero_point(g, x->element);
     define(g, *x, "tosa.negate $v, $v, $v : ($r, $t, $t) -> $r", x, from, to, from, to);
     return;
   }
@@ -128,7 +130,8 @@ static void unary(generator_t *g, term_t *x) {
 }
 
 static void clamp(generator_t *g, term_t *x) {
-  int low = DRAW_FROM(g, int, -128, -2, 0, 1), high = DRAW_FROM(g, int, 1, 6, 127);
+  int low = DRAW_FROM(g, int, -128, -2, 0, 1);
+  int high = DRAW_FROM(g, int, 1, 6, 127);
   const char *point = is_float(x->element) ? ".0" : "";
   define(g, *x,
          "tosa.clamp $v {min_val = $d$s : $e, max_val = $d$s : $e, nan_mode = $s} : ($r) -> $r", x,
@@ -146,7 +149,8 @@ static void rescale(generator_t *g, term_t *x) {
   element_t to = DRAW_FROM(g, element_t, I8, I16, I32);
   term_t *multiplier = constant_of(g, I32, DRAW_FROM(g, int, 1 << 30, 1518500250, 2147483647));
   term_t *shift = constant_of(g, I8, draw(g, 31, 40));
-  term_t *from = zero_point(g, x->element), *onto = zero_point(g, to);
+  term_t *from = zero_point(g, x->element);
+  term_t *onto = zero_point(g, to);
   define(
       g, retyped(x, to),
       "tosa.rescale $v, $v, $v, $v, $v {scale32 = true, rounding_mode = $s, per_channel = false, "
@@ -193,7 +197,8 @@ static void slice(generator_t *g, term_t *x) {
 
 static void enlarge(generator_t *g, term_t *x) {
   if (list_product(x->shape) > MOST_LANES / 4) return;
-  int axis = draw(g, 0, x->shape.count - 1), way = draw(g, 0, 2);
+  int axis = draw(g, 0, x->shape.count - 1);
+  int way = draw(g, 0, 2);
   list_t shape = x->shape, amounts = {0};
   if (way == 0) {
     term_t *y = tosa_operand(g, *x);
@@ -248,7 +253,8 @@ static void matmul(generator_t *g, term_t *x) {
   x = with_rank(g, x, 3);
   int columns = draw(g, 1, 4);
   term_t *y = tosa_operand(g, tensor_like(x, LIST_OF(x->shape.at[0], x->shape.at[2], columns)));
-  term_t *a = zero_point(g, x->element), *b = zero_point(g, x->element);
+  term_t *a = zero_point(g, x->element);
+  term_t *b = zero_point(g, x->element);
   define(g, shaped(TENSOR, sum_of(x), LIST_OF(x->shape.at[0], x->shape.at[1], columns)),
          "tosa.matmul $v, $v, $v, $v : ($t, $t, $t, $t) -> $r", x, y, a, b, x, y, a, b);
 }
@@ -261,8 +267,12 @@ typedef struct {
 static window_t draw_window(generator_t *g, const term_t *x, bool dilates) {
   window_t w = {.shape = x->shape};
   for (int d = 1; d <= 2; d++) {
-    int kernel = draw(g, 1, 3), dilation = dilates ? draw(g, 1, 2) : 1, stride = draw(g, 1, 2);
-    int most = dilates ? 2 : kernel - 1, before = draw(g, 0, most), after = draw(g, 0, most);
+    int kernel = draw(g, 1, 3);
+    int dilation = dilates ? draw(g, 1, 2) : 1;
+    int stride = draw(g, 1, 2);
+    int most = dilates ? 2 : kernel - 1;
+    int before = draw(g, 0, most);
+    int after = draw(g, 0, most);
     int room = x->shape.at[d] + before + after - 1;
     while ((kernel - 1) * dilation > room) kernel--;
     room -= (kernel - 1) * dilation;
@@ -292,7 +302,8 @@ static void convolve(generator_t *g, term_t *x) {
   term_t *y = tosa_operand(g, tensor_like(x, weights));
   term_t *bias =
       tosa_operand(g, shaped(TENSOR, sum_of(x), LIST_OF(chance(g, 4) ? 1 : w.shape.at[3])));
-  term_t *a = zero_point(g, x->element), *b = zero_point(g, x->element);
+  term_t *a = zero_point(g, x->element);
+  term_t *b = zero_point(g, x->element);
   begin_op(g, shaped(TENSOR, sum_of(x), w.shape));
   emit(g, "tosa.$s $v, $v, $v, $v, $v {acc_type = $e, stride = array<i64: $l>, ", op, x, y, bias, a,
        b, bias, w.stride);
@@ -307,7 +318,9 @@ static void pool(generator_t *g, term_t *x) {
   if (x->element == I32 || list_product(x->shape) > MOST_LANES) return;
   x = with_rank(g, x, 4);
   window_t w = draw_window(g, x, false);
-  term_t *a = zero_point(g, x->element), *b = zero_point(g, x->element), sum = scalar_of(sum_of(x));
+  term_t *a = zero_point(g, x->element);
+  term_t *b = zero_point(g, x->element);
+  term_t sum = scalar_of(sum_of(x));
   bool averages = chance(g, 2);
   a->is_used = b->is_used = true;
   begin_op(g, tensor_like(x, w.shape));
@@ -325,7 +338,9 @@ static void resize(generator_t *g, term_t *x) {
   x = with_rank(g, x, 4);
   list_t scale = {0}, offset = {0}, border = {0}, shape = x->shape;
   for (int d = 1; d <= 2; d++) {
-    int up = draw(g, 2, 4), down = draw(g, 1, 2), start = draw(g, -1, 0);
+    int up = draw(g, 2, 4);
+    int down = draw(g, 1, 2);
+    int start = draw(g, -1, 0);
     int span = (x->shape.at[d] - 1) * up - start;
     list_append(&scale, up);
     list_append(&scale, down);

@@ -27,7 +27,8 @@ static void emit_indices(generator_t *g, term_t *const *indices, int count) {
 }
 
 static term_t *draw_mask(generator_t *g, list_t shape) {
-  term_t like = shaped(VECTOR, I1, shape), *bounds[MOST_RANK];
+  term_t like = shaped(VECTOR, I1, shape);
+  term_t *bounds[MOST_RANK];
   list_t constant = {0};
   bool is_empty = chance(g, 8);
   for (int d = 0; d < shape.count; d++)
@@ -153,7 +154,8 @@ static void reduce(generator_t *g, term_t *x) {
       list_append(&reduced, d);
     else
       list_append(&kept, x->shape.at[d]);
-  term_t *start = operand_like(g, part_like(x, kept)), *mask = maybe_mask(g, x->shape);
+  term_t *start = operand_like(g, part_like(x, kept));
+  term_t *mask = maybe_mask(g, x->shape);
   begin_masked(g, *start, mask);
   if (x->shape.count > 1 || chance(g, 3))
     emit(g, "vector.multi_reduction <$s>, $v, $v [$l] : $t to $r", draw_kind(g, x), x, start,
@@ -182,7 +184,8 @@ static void scan(generator_t *g, term_t *x) {
 
 static void contract(generator_t *g, term_t *x) {
   if (x->shape.count != 2 || x->element == INDEX) return;
-  bool turns_left = chance(g, 3), turns_right = chance(g, 2);
+  bool turns_left = chance(g, 3);
+  bool turns_right = chance(g, 2);
   int rows = x->shape.at[turns_left], depth = x->shape.at[!turns_left], columns = draw(g, 1, 4);
   element_t wide = x->element;
   if (chance(g, 3) && element_bits(wide) < 32) wide = is_float(wide) ? F32 : I32;
@@ -283,10 +286,12 @@ static void write_and_read(generator_t *g, term_t *x) {
 static void gather(generator_t *g, term_t *x) {
   enum { COLUMNS = 4 };
   term_t *table = operand_like(g, shaped(TENSOR, x->element, LIST_OF(2, COLUMNS)));
-  term_t like = retyped(x, I32), *any = operand_like(g, like);
+  term_t like = retyped(x, I32);
+  term_t *any = operand_like(g, like);
   term_t *offsets =
       define(g, like, "arith.andi $v, $v : $r", any, whole_number(g, like, COLUMNS - 1));
-  term_t *mask = draw_mask(g, x->shape), *row = some_index(g, draw(g, 0, 1));
+  term_t *mask = draw_mask(g, x->shape);
+  term_t *row = some_index(g, draw(g, 0, 1));
   define(g, *x, "vector.gather $v[$v, %c0] [$v], $v, $v : $t, $t, $t, $r into $r", table, row,
          offsets, mask, x, table, offsets, mask);
 }

@@ -104,7 +104,8 @@ static void build_fence(builder_t *b, MlirOperation update, int64_t ordering) {
 
 /* LLVM makes a bitwise update of a byte one of the whole word, again with a plain `atom`. */
 static void put_between_fences(MlirOperation update, int64_t ordering) {
-  builder_t before = builder_before(update), after = builder_after(update);
+  builder_t before = builder_before(update);
+  builder_t after = builder_after(update);
   if (ordering >= RELEASE) build_fence(&before, update, max_i64(ordering, ACQ_REL));
   if (ordering == ACQUIRE || ordering >= ACQ_REL) build_fence(&after, update, ACQ_REL);
 }

@@ -42,8 +42,8 @@ static lockstep_status_t split(scheduler_t *s, int at) {
   if (d->rank == MOST_AXES) return REFUSE(s, "there can be at most %d axes", MOST_AXES);
   axis_t whole = *axis_at(d, at);
   MlirValue factor = ix(s->b, s->step->numbers[1]);
-  int outer = add_axis(d, ix_ceil_div(s->b, whole.extent, factor), whole.reduces),
-      inner = add_axis(d, factor, whole.reduces);
+  int outer = add_axis(d, ix_ceil_div(s->b, whole.extent, factor), whole.reduces);
+  int inner = add_axis(d, factor, whole.reduces);
   d->relations[d->relation_count++] = (relation_t){true, d->order[at], outer, inner};
   memmove(&d->order[at + 1], &d->order[at], (size_t)(d->rank++ - at) * sizeof *d->order);
   d->order[at] = outer;
@@ -57,7 +57,8 @@ static lockstep_status_t merge(scheduler_t *s, int at) {
   if (at + 1 == d->rank) return REFUSE(s, "axis %d is the last, and has none to merge with", at);
   TRY(require_unbound(s, at));
   TRY(require_unbound(s, at + 1));
-  axis_t outer = *axis_at(d, at), inner = *axis_at(d, at + 1);
+  axis_t outer = *axis_at(d, at);
+  axis_t inner = *axis_at(d, at + 1);
   if (outer.reduces != inner.reduces)
     return REFUSE(s, "of axes %d and %d, one is a reduction and the other is not", at, at + 1);
   int whole = add_axis(d, ix_mul(s->b, outer.extent, inner.extent), outer.reduces);

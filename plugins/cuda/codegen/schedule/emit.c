@@ -139,8 +139,8 @@ static void take_term(builder_t *b, walker_t *w) {
 /* A tree in shared memory, since a team may have any size and shape. */
 static MlirValue combine_over_team(builder_t *b, const walker_t *w, const char *combiner,
                                    MlirValue part) {
-  MlirValue slots = add_workgroup_buffer(b, type_of(part), w->most_threads),
-            mine = ix_add(b, w->first_slot, w->rank_in_team);
+  MlirValue slots = add_workgroup_buffer(b, type_of(part), w->most_threads);
+  MlirValue mine = ix_add(b, w->first_slot, w->rank_in_team);
   int64_t size = w->most_threads;
   constant_int(w->team_size, &size);
   build_store(b, part, slots, VALUES(mine));

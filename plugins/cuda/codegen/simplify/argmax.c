@@ -179,7 +179,8 @@ static statement_t build_search(const sequence_t *sequence, const search_t *s, r
                  statement_add_reference(&search, *input, type_of(input->inner)));
   MlirValue term = body_clone_slice(&b, s->term, &values);
   map_free(&values);
-  MlirType i64 = int_type(&b, 64), i32 = int_type(&b, 32);
+  MlirType i64 = int_type(&b, 64);
+  MlirType i32 = int_type(&b, 32);
   MlirValue position = build_resize(
       &b,
       statement_add_reference(&search, count_over(&search, statement_reductions(s->statement)),

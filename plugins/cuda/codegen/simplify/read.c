@@ -102,7 +102,8 @@ static statement_t read_statement(const sequence_t *sequence, MlirOperation gene
     if (space.extents[loop] > 1) statement.extents[statement.rank++] = space.extents[loop];
   map_t values = {0};
   for (int i = 0; i < operand_count(generic); i++) {
-    MlirValue inner = block_argument(op_body(generic), i), outer = op_operand(generic, i);
+    MlirValue inner = block_argument(op_body(generic), i);
+    MlirValue outer = op_operand(generic, i);
     reference_t reference;
     if (is_memref(type_of(outer)) && read_reference(generic, i, &reference))
       outer = add_without_unit_loops(&statement, &space, reference, type_of(inner));

@@ -45,9 +45,9 @@ static bool is_half(const factor_t *factor) { return bit_width(type_of(factor->n
 static bool suits_tensor_cores(const statement_t *statement, const factor_t *factor,
                                const factor_t *other, bool may_be_attention) {
   loop_set_t parallel = reference_loops(statement, statement_output(statement));
-  bool has_own = parallel & factor->loops & ~other->loops,
-       other_has_own = parallel & other->loops & ~factor->loops,
-       is_batched = parallel & factor->loops & other->loops;
+  bool has_own = parallel & factor->loops & ~other->loops;
+  bool other_has_own = parallel & other->loops & ~factor->loops;
+  bool is_batched = parallel & factor->loops & other->loops;
   if (!is_half(factor)) return false;
   if (may_be_attention && is_batched) return has_own || other_has_own;
   return has_own && other_has_own && mlirTypeEqual(type_of(factor->narrow), type_of(other->narrow));
