@@ -17,7 +17,7 @@ enum {
 };
 
 typedef struct {
-  MlirValue rows[MOST_ROWS]; /* past the last row, that one again: it then gets its sums twice */
+  MlirValue rows[MOST_ROWS]; /* one that stands there twice gets the same sums twice */
   MlirValue column;
   MlirValue sums[MOST_ROWS * MOST_PIECES];
 } tile_t;
@@ -58,7 +58,7 @@ static void move_edge(builder_t *b, const matmul_t *m, const tile_t *tile, MlirV
   loop_t column = begin_range(b, ix(b, 0), width, lanes);
   keep_loop_as_is(column.op);
   strip_t strip = strip_until(b, 0, lanes, column.index, width);
-  MlirValue clamped = ix_min(b, ix_add(b, tile->rows[0], row.index), ix_plus(b, m->size[ROWS], -1));
+  MlirValue clamped = nth_in_panel(b, m, ROWS, tile->rows[0], row.index);
   MlirValue outside = output_index(b, m, clamped, ix_add(b, tile->column, column.index));
   MlirValue inside = ix_add(b, ix_times(b, row.index, m->panel[COLUMNS]), column.index);
   MlirValue output = output_access(m)->flat;
@@ -161,12 +161,8 @@ static void multiply_block(builder_t *b, const matmul_t *m, const MlirValue *fir
   pack_columns(b, m, first[COLUMNS], count[COLUMNS]);
   loop_t top = begin_range(b, first[ROWS], ix_add(b, first[ROWS], count[ROWS]), m->panel[ROWS]);
   if (!rows_in_place(m)) pack_rows(b, m, top.index);
-  bool has_edge = !is_constant(ix_divisible(b, m->size[ROWS], m->panel[ROWS]), 1);
   tile_t tile = {0};
-  for (int row = 0; row < m->panel[ROWS]; row++) {
-    tile.rows[row] = ix_plus(b, top.index, row);
-    if (row && has_edge) tile.rows[row] = ix_min(b, tile.rows[row], ix_plus(b, m->size[ROWS], -1));
-  }
+  for (int row = 0; row < m->panel[ROWS]; row++) tile.rows[row] = nth_in_panel(b, m, ROWS, top.index, ix(b, row));
   loop_t column = begin_range(b, ix(b, 0), count[COLUMNS], m->panel[COLUMNS]);
   tile.column = ix_add(b, first[COLUMNS], column.index);
   begin_sums(b, m, &tile, edge);
@@ -242,7 +238,22 @@ static MlirValue build_edge(builder_t *b, const matmul_t *m) {
   return edge;
 }
 
-void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *contraction) {
+/* The images of a convolution count among its columns, but their outputs may lie apart. Such loops
+ * become batches, if enough columns remain. */
+static contraction_t with_dense_columns(builder_t *b, const nest_t *nest, contraction_t contraction) {
+  enum { LEAST_COLUMNS = 40 };
+  const access_t *output = &nest->accesses.items[nest_anchor(nest)->outputs.items[0].access];
+  loop_set_t columns = contraction.loops[COLUMNS];
+  while (columns && !access_is_dense(nest, output, columns)) columns &= columns - 1;
+  if (columns && !is_constant(ix_less(b, nest_size(b, nest, columns), ix(b, LEAST_COLUMNS)), 1)) {
+    contraction.batch |= contraction.loops[COLUMNS] & ~columns;
+    contraction.loops[COLUMNS] = columns;
+  }
+  return contraction;
+}
+
+void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *matched) {
+  const contraction_t adjusted = with_dense_columns(b, nest, *matched), *contraction = &adjusted;
   matmul_t m = {.nest = nest, .contraction = contraction};
   for (int side = 0; side < 2; side++) m.size[side] = nest_size(b, nest, contraction->loops[side]);
   choose_tile(b, &m);

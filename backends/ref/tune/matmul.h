@@ -22,7 +22,8 @@ typedef struct {
 /* The memory that holds the left factors as a panel would, or NULL if they have to be packed. */
 const access_t *rows_in_place(const matmul_t *m);
 void allocate_panels(builder_t *b, matmul_t *m, MlirValue columns);
-/* Past the last row, a panel repeats that. Past the last column, it holds anything. */
+/* The nth row or column from `first` on. Past the end, `first` stands in. */
+MlirValue nth_in_panel(builder_t *b, const matmul_t *m, int side, MlirValue first, MlirValue n);
 void pack_rows(builder_t *b, const matmul_t *m, MlirValue top);
 void pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue count);
 

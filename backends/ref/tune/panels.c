@@ -96,10 +96,11 @@ static loop_t begin_terms(builder_t *b, const matmul_t *m, point_t *point) {
   return term;
 }
 
-static void locate_clamped(builder_t *b, const matmul_t *m, int side, MlirValue position,
-                           point_t *point) {
-  nest_locate(b, m->nest, m->contraction->loops[side],
-              ix_min(b, position, ix_plus(b, m->size[side], -1)), point);
+/* Not a minimum, which LLVM would work out again in the innermost loop. */
+MlirValue nth_in_panel(builder_t *b, const matmul_t *m, int side, MlirValue first, MlirValue n) {
+  MlirValue nth = ix_add(b, first, n);
+  if (is_constant(n, 0) || is_constant(ix_divisible(b, m->size[side], m->panel[side]), 1)) return nth;
+  return build_select(b, ix_less(b, nth, m->size[side]), nth, first);
 }
 
 /* Puts the terms of `count` rows or columns into the panel of rows. */
@@ -107,7 +108,7 @@ static void pack_along_terms(builder_t *b, const matmul_t *m, int side, MlirValu
                              int count) {
   point_t point = m->batch;
   loop_t line = begin_range(b, ix(b, 0), ix(b, count), 1);
-  locate_clamped(b, m, side, ix_add(b, first, line.index), &point);
+  nest_locate(b, m->nest, m->contraction->loops[side], nth_in_panel(b, m, side, first, line.index), &point);
   walk_t walk =
       begin_walk(b, m->nest, reduction_loops(m->nest), m->first_term, m->terms, m->lanes, &point);
   store_strip(b, evaluate_side(b, m, side, &point, walk.strip), m->packed[ROWS],
@@ -124,7 +125,7 @@ void pack_rows(builder_t *b, const matmul_t *m, MlirValue top) {
   point_t point = m->batch;
   loop_t term = begin_terms(b, m, &point);
   for (int row = 0; row < m->panel[ROWS]; row++) {
-    locate_clamped(b, m, ROWS, ix_plus(b, top, row), &point);
+    nest_locate(b, m->nest, m->contraction->loops[ROWS], nth_in_panel(b, m, ROWS, top, ix(b, row)), &point);
     build_store(b, evaluate_side(b, m, ROWS, &point, (strip_t){.count = 1}), m->packed[ROWS],
                 VALUES(ix_add(b, ix_times(b, m->pitch, row), term.index)));
   }
@@ -179,10 +180,8 @@ void pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue cou
   }
   loop_set_t loops = m->contraction->loops[COLUMNS];
   int lanes = can_run_idle(m->nest) ? m->lanes : 1;
-  /* A matrix is read row by row. In a convolution, finding a strip costs more than finding a term.
-   */
-  bool by_terms =
-      loops == loop_bit(last_loop(loops)) && lies_along(b, m, COLUMNS, last_loop(loops));
+  /* Memory is read along its lines, if the columns have any. */
+  bool by_terms = lies_along(b, m, COLUMNS, last_loop(loops));
   point_t point = m->batch;
   loop_t term = {0};
   if (by_terms) term = begin_terms(b, m, &point);
