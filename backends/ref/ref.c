@@ -16,8 +16,8 @@ static lockstep_status_t lower(const lockstep_source_t *source, MlirOperation *o
   FOR_EACH_OP (op, op_body(*out_module))
     if (op_is(op, "func.func")) check_accesses(op);
   if (source->options->opt_level == 0) return LOCKSTEP_OK;
-  tune_module(*out_module);
-  lockstep_status_t status = verify_op(*out_module, error);
+  lockstep_status_t status = tune_module(*out_module, error);
+  if (status == LOCKSTEP_OK) status = verify_op(*out_module, error);
   if (status != LOCKSTEP_OK) mlirOperationDestroy(*out_module);
   return status;
 }

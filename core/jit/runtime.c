@@ -22,6 +22,7 @@
 typedef struct {
   call_t *call;
   int64_t task;
+  bool is_one_of_many; /* of the threads of a parallel loop: one inside it gets no more */
   jmp_buf escape;
 } frame_t;
 static _Thread_local frame_t *frame;
@@ -398,6 +399,7 @@ typedef struct {
 
 static void take_tasks(void *user) {
   job_t *job = user;
+  frame->is_one_of_many = true;
   for (int64_t first; (first = atomic_fetch_add(&job->next, job->batch)) < job->count;)
     for (int64_t i = first; i < min_i64(first + job->batch, job->count); i++) {
       if (i > job->call->failed_task) return;
@@ -445,13 +447,13 @@ static void parallel_loop(void **slots, packed_function_t body) {
   parallel_loop_t loop = {slots, 1, body};
   while (slots[loop.count]) loop.count++;
   int64_t count = *(int64_t *)slots[0];
-  if (count == 1)
-    run_iteration(&loop, 0);
+  if (count == 1 || frame->is_one_of_many)
+    for (int64_t i = 0; i < count; i++) run_iteration(&loop, i);
   else
     runtime_parallel(count, pool_threads(), run_iteration, NULL, &loop);
 }
 
-static int64_t thread_count(void) { return pool_threads(); }
+static int64_t thread_count(void) { return frame->is_one_of_many ? 1 : pool_threads(); }
 
 /* ---- What LLVM's own code calls ---- */
 

@@ -185,6 +185,9 @@ class Program:
 
     def normalize(self, x):
         kept = self.some_axes(x)
+        if x.element in ("f16", "f32") and self.random.random() < 0.3:
+            wide = x._replace(element="f32" if x.element == "f16" else "f64")
+            x = wide._replace(name=self.emit(f"arith.extf {x.name} : {x.type} to {wide.type}"))
         for _ in range(self.random.randint(1, 2)):
             x = self.combine(x, self.fold(x, kept), [x.loops[i] for i in kept])
         return x

@@ -32,3 +32,118 @@ def test_a_random_program_has_the_bits_of_level_0(seed, monkeypatch):
         monkeypatch.setenv("LOCKSTEP_THREADS", threads)
         is_same = bits_of(tuned(*program.arguments)) == bits_of(plain)
         assert is_same, program.text
+
+
+def is_threaded(text, folder):
+    lockstep.compile(text, "ref", dump_ir=folder)
+    return "lockstep.parallel." in (folder / "3-lowered.mlir").read_text()
+
+
+CONSTANTS = """
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %rows = memref.dim %y, %c0 : !m
+  %columns = memref.dim %y, %c1 : !m"""
+SINE = """
+  %v = memref.load %{source}[%{row}, %j] : !m
+  %s = math.sin %v : f32
+  memref.store %s, %y[%{target}, %j] : !m"""
+LOOPS = {
+    "parallel": (
+        True,
+        "scf.parallel (%i, %j) = (%c1, %c0) to (%rows, %columns) step (%c3, %c1) {"
+        + SINE.format(source="x", row="i", target="i")
+        + "}",
+    ),
+    "forall": (
+        True,
+        "scf.forall (%i, %j) in (%rows, %columns) {"
+        + SINE.format(source="y", row="i", target="i")
+        + "}",
+    ),
+    "nested": (
+        True,
+        """scf.for %i = %c1 to %rows step %c1 { scf.for %j = %c3 to %columns step %c3 {
+        scf.for %k = %c0 to %c3 step %c1 {"""
+        + SINE.format(source="y", row="i", target="i")
+        + "}}}",
+    ),
+    "broken_promise": (
+        False,
+        """scf.parallel (%i, %j) = (%c0, %c0) to (%rows, %columns) step (%c1, %c1) {
+        %t = arith.remui %i, %c3 : index"""
+        + SINE.format(source="x", row="i", target="t")
+        + "}",
+    ),
+    "carried": (
+        False,
+        """scf.for %i = %c1 to %rows step %c1 { scf.for %j = %c0 to %columns step %c1 {
+        %p = arith.subi %i, %c1 : index"""
+        + SINE.format(source="y", row="p", target="i")
+        + "}}",
+    ),
+}
+
+
+def loop_function(loop):
+    return f"!m = memref<?x?xf32>\nfunc.func @f(%x: !m, %y: !m) {{{CONSTANTS}\n{loop}\nreturn\n}}"
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_a_loop_is_threaded_only_if_that_keeps_its_bits(name, tmp_path):
+    is_independent, text = LOOPS[name][0], loop_function(LOOPS[name][1])
+    assert is_threaded(text, tmp_path) == is_independent
+    kernels = [lockstep.compile(text, "ref", opt_level=level) for level in (0, 3)]
+    for shape in [(701, 397), (2, 70_001), (1, 5), (0, 3)]:
+        x = np.random.default_rng(0).standard_normal(shape, np.float32)
+        plain, tuned = x + 1, x + 1
+        kernels[0](x, plain)
+        kernels[1](x, tuned)
+        assert plain.tobytes() == tuned.tobytes()
+
+
+def test_a_threaded_loop_reports_its_first_fault():
+    kernel = lockstep.compile(loop_function(LOOPS["parallel"][1]), "ref")
+    with pytest.raises(lockstep.KernelFault, match="index 202 of dimension 0"):
+        kernel(np.ones((200, 999), np.float32), np.ones((999, 999), np.float32))
+
+
+def test_tiles_of_a_matmul_share_no_scratch_memory():
+    text = """
+      !a = tensor<512x70xf32> !b = tensor<70x37xf32> !c = tensor<512x37xf32>
+      !s = tensor<8x70xf32> !t = tensor<8x37xf32>
+      func.func @f(%a: !a, %b: !b, %c: !c) -> !c {
+        %d = scf.forall (%i) = (0) to (512) step (8) shared_outs(%out = %c) -> !c {
+          %s = tensor.extract_slice %a[%i, 0] [8, 70] [1, 1] : !a to !s
+          %t = tensor.extract_slice %out[%i, 0] [8, 37] [1, 1] : !c to !t
+          %u = linalg.matmul ins(%s, %b : !s, !b) outs(%t : !t) -> !t
+          scf.forall.in_parallel {
+            tensor.parallel_insert_slice %u into %out[%i, 0] [8, 37] [1, 1] : !t into !c
+          }
+        }
+        return %d : !c
+      }"""
+    draw = np.random.default_rng(0).standard_normal
+    arguments = [draw(shape, np.float32) for shape in [(512, 70), (70, 37), (512, 37)]]
+    plain = bits_of(lockstep.compile(text, "ref", opt_level=0)(*arguments))
+    tuned = lockstep.compile(text, "ref")
+    assert all(bits_of(tuned(*arguments)) == plain for _ in range(20))
+
+
+def test_a_gather_in_vectors_reports_its_first_bad_index():
+    text = """
+      !x = tensor<9xf32> !i = tensor<64xi32> !y = tensor<64xf32>
+      func.func @f(%x: !x, %at: !i) -> !y {
+        %e = tensor.empty() : !y
+        %y = linalg.map ins(%at : !i) outs(%e : !y) (%i: i32, %unused: f32) {
+          %j = arith.index_cast %i : i32 to index
+          %v = tensor.extract %x[%j] : !x
+          linalg.yield %v : f32
+        }
+        return %y : !y
+      }"""
+    at = np.zeros(64, np.int32)
+    at[[21, 23]] = [-4, 9]
+    with pytest.raises(lockstep.KernelFault, match="index -4 of dimension 0"):
+        lockstep.compile(text, "ref")(np.ones(9, np.float32), at)

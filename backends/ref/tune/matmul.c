@@ -11,8 +11,9 @@
 enum {
   MOST_ROWS = 8, /* of a tile; each may need a register for its address */
   MOST_PIECES = 4,
-  BLOCK_TERM_BYTES = 2048,
-  BLOCK_PANELS = 4,        /* of columns: with 64-byte vectors, a block takes 512 KiB */
+  BLOCK_TERM_BYTES = 4096,
+  BLOCK_VECTORS = 8192, /* of columns: half a second-level cache, which grows with the vectors */
+  MOST_BLOCK_COLUMNS = 512,
   TASK_PRODUCTS = 1 << 18, /* less work than this does not pay for waking a thread */
 };
 
@@ -137,12 +138,21 @@ static bool may_fuse(const contraction_t *contraction) {
   return contraction->fused || is_exact;
 }
 
+/* Each term asks for one line of the next panel, from one row after another. */
+static void prefetch_next_rows(builder_t *b, const matmul_t *m, MlirValue first, MlirValue term) {
+  const access_t *rows = rows_in_place(m);
+  MlirValue row = ix_plus(b, ix_rem(b, term, ix(b, MOST_ROWS)), m->panel[ROWS]);
+  MlirValue stride = rows->strides[last_loop(m->contraction->loops[ROWS])];
+  build_prefetch(b, rows->flat, ix_add(b, ix_add(b, first, term), ix_mul(b, row, stride)));
+}
+
 static void add_terms(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue panel) {
   MlirValue rows = rows_in_place(m) ? rows_in_place(m)->flat : m->packed[ROWS], firsts[MOST_ROWS];
   for (int row = 0; row < m->panel[ROWS]; row++) firsts[row] = first_factor(b, m, tile, row);
   loop_t term = begin_for(b, ix(b, 0), m->terms, ix(b, 1), tile->sums, count_sums(m));
   keep_loop_as_is(term.op); /* unrolled, the sums spill */
   MlirValue index = ix_add(b, panel, ix_times(b, term.index, m->panel[COLUMNS]));
+  if (rows_in_place(m)) prefetch_next_rows(b, m, firsts[0], term.index);
   MlirValue right[MOST_PIECES], *sum = tile->sums;
   for (int piece = 0; piece < count_pieces(m); piece++)
     right[piece] = build_vector_load(b, m->packed[COLUMNS],
@@ -162,7 +172,8 @@ static void multiply_block(builder_t *b, const matmul_t *m, const MlirValue *fir
   loop_t top = begin_range(b, first[ROWS], ix_add(b, first[ROWS], count[ROWS]), m->panel[ROWS]);
   if (!rows_in_place(m)) pack_rows(b, m, top.index);
   tile_t tile = {0};
-  for (int row = 0; row < m->panel[ROWS]; row++) tile.rows[row] = nth_in_panel(b, m, ROWS, top.index, ix(b, row));
+  for (int row = 0; row < m->panel[ROWS]; row++)
+    tile.rows[row] = nth_in_panel(b, m, ROWS, top.index, ix(b, row));
   loop_t column = begin_range(b, ix(b, 0), count[COLUMNS], m->panel[COLUMNS]);
   tile.column = ix_add(b, first[COLUMNS], column.index);
   begin_sums(b, m, &tile, edge);
@@ -201,7 +212,8 @@ static void choose_rectangle(builder_t *b, const matmul_t *m, MlirValue batches,
                              MlirValue *size) {
   MlirValue one = ix(b, 1), columns = ix_max(b, m->size[COLUMNS], one);
   batches = ix_max(b, batches, one);
-  MlirValue across = ix_ceil_div(b, columns, ix(b, (int64_t)BLOCK_PANELS * m->panel[COLUMNS]));
+  MlirValue fitting = ix_div(b, ix(b, (int64_t)BLOCK_VECTORS * m->lanes), m->pitch);
+  MlirValue across = ix_ceil_div(b, columns, ix_min(b, fitting, ix(b, MOST_BLOCK_COLUMNS)));
   MlirValue wanted = ix_mul(b, ix_ceil_div(b, ix_mul(b, across, batches), threads), threads);
   wanted = ix_max(b, ix_div(b, wanted, batches), across);
   size[COLUMNS] = ix_times(b, ix_ceil_div(b, columns, ix_times(b, wanted, m->panel[COLUMNS])),
@@ -240,7 +252,8 @@ static MlirValue build_edge(builder_t *b, const matmul_t *m) {
 
 /* The images of a convolution count among its columns, but their outputs may lie apart. Such loops
  * become batches, if enough columns remain. */
-static contraction_t with_dense_columns(builder_t *b, const nest_t *nest, contraction_t contraction) {
+static contraction_t with_dense_columns(builder_t *b, const nest_t *nest,
+                                        contraction_t contraction) {
   enum { LEAST_COLUMNS = 40 };
   const access_t *output = &nest->accesses.items[nest_anchor(nest)->outputs.items[0].access];
   loop_set_t columns = contraction.loops[COLUMNS];

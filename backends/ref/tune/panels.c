@@ -2,6 +2,8 @@
  * contiguous in memory, and the panel is transposed afterwards if that is the wrong one. */
 #include "ref/tune/matmul.h"
 
+enum { LINES_AHEAD = 4 };
+
 static MlirValue evaluate_side(builder_t *b, const matmul_t *m, int side, const point_t *point,
                                strip_t strip) {
   const member_t *member = nest_anchor(m->nest);
@@ -13,6 +15,19 @@ static MlirValue evaluate_side(builder_t *b, const matmul_t *m, int side, const 
   MlirValue value = in_all_lanes(b, bound_value(&values, m->contraction->sides[side]), strip.count);
   map_free(&values);
   return value;
+}
+
+/* The processor's own prefetcher does not follow short lines that lie far apart. */
+static void prefetch_side(builder_t *b, const matmul_t *m, int side, const point_t *point,
+                          int across, int lines) {
+  LIST_EACH (input, nest_anchor(m->nest)->inputs) {
+    if (input->uniform.ptr || !side_uses(m->contraction, side, input)) continue;
+    const access_t *access = &m->nest->accesses.items[input->access];
+    if (access->memref.ptr && access_moves(access, across))
+      build_prefetch(
+          b, access->flat,
+          ix_add(b, access_index(b, access, point), ix_times(b, access->strides[across], lines)));
+  }
 }
 
 /* Whether whole vectors of the side can be read along the loop. */
@@ -99,7 +114,8 @@ static loop_t begin_terms(builder_t *b, const matmul_t *m, point_t *point) {
 /* Not a minimum, which LLVM would work out again in the innermost loop. */
 MlirValue nth_in_panel(builder_t *b, const matmul_t *m, int side, MlirValue first, MlirValue n) {
   MlirValue nth = ix_add(b, first, n);
-  if (is_constant(n, 0) || is_constant(ix_divisible(b, m->size[side], m->panel[side]), 1)) return nth;
+  if (is_constant(n, 0) || is_constant(ix_divisible(b, m->size[side], m->panel[side]), 1))
+    return nth;
   return build_select(b, ix_less(b, nth, m->size[side]), nth, first);
 }
 
@@ -108,9 +124,12 @@ static void pack_along_terms(builder_t *b, const matmul_t *m, int side, MlirValu
                              int count) {
   point_t point = m->batch;
   loop_t line = begin_range(b, ix(b, 0), ix(b, count), 1);
-  nest_locate(b, m->nest, m->contraction->loops[side], nth_in_panel(b, m, side, first, line.index), &point);
+  nest_locate(b, m->nest, m->contraction->loops[side], nth_in_panel(b, m, side, first, line.index),
+              &point);
   walk_t walk =
       begin_walk(b, m->nest, reduction_loops(m->nest), m->first_term, m->terms, m->lanes, &point);
+  prefetch_side(b, m, side, &point, last_loop(m->contraction->loops[side]),
+                side == ROWS ? count : LINES_AHEAD);
   store_strip(b, evaluate_side(b, m, side, &point, walk.strip), m->packed[ROWS],
               ix_add(b, ix_mul(b, line.index, m->pitch), walk.position), walk.strip);
   end_walk(b, &walk);
@@ -125,7 +144,8 @@ void pack_rows(builder_t *b, const matmul_t *m, MlirValue top) {
   point_t point = m->batch;
   loop_t term = begin_terms(b, m, &point);
   for (int row = 0; row < m->panel[ROWS]; row++) {
-    nest_locate(b, m->nest, m->contraction->loops[ROWS], nth_in_panel(b, m, ROWS, top, ix(b, row)), &point);
+    nest_locate(b, m->nest, m->contraction->loops[ROWS], nth_in_panel(b, m, ROWS, top, ix(b, row)),
+                &point);
     build_store(b, evaluate_side(b, m, ROWS, &point, (strip_t){.count = 1}), m->packed[ROWS],
                 VALUES(ix_add(b, ix_times(b, m->pitch, row), term.index)));
   }
@@ -187,6 +207,7 @@ void pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue cou
   if (by_terms) term = begin_terms(b, m, &point);
   walk_t walk = begin_walk(b, m->nest, loops, left, count, lanes, &point);
   if (!by_terms) term = begin_terms(b, m, &point);
+  if (by_terms) prefetch_side(b, m, COLUMNS, &point, m->nest->parallel_rank, LINES_AHEAD);
   store_strip(b, evaluate_side(b, m, COLUMNS, &point, walk.strip), m->packed[COLUMNS],
               column_index(b, m, walk.position, term.index), walk.strip);
   if (!by_terms) end_for(b, &term, NULL);

@@ -42,6 +42,14 @@ void store_strip(builder_t *b, MlirValue value, MlirValue memory, MlirValue inde
              NO_TYPES, NO_ATTRS);
 }
 
+void build_prefetch(builder_t *b, MlirValue memory, MlirValue index) {
+  enum { SECOND_LEVEL = 2 };
+  build_op(b, "memref.prefetch", VALUES(memory, index), NO_TYPES,
+           ATTRS({"isWrite", mlirBoolAttrGet(b->context, false)},
+                 {"localityHint", int_attr(b, 32, SECOND_LEVEL)},
+                 {"isDataCache", mlirBoolAttrGet(b->context, true)}));
+}
+
 MlirValue pick_lanes(builder_t *b, MlirValue x, MlirValue y, const int64_t *lanes, int count) {
   return build_value(b, "vector.shuffle", VALUES(x, y),
                      vector_type(count, element_type(type_of(x))),

@@ -42,8 +42,12 @@ void end_tasks(builder_t *b, const tasks_t *tasks) {
 MlirValue count_useful_threads(builder_t *b, MlirValue work, int64_t least) {
   MlirValue useful = ix_max(b, ix_div(b, work, ix(b, least)), ix(b, 1));
   if (is_constant(useful, 1)) return useful;
+  branch_t is_little = begin_if(b, ix_equals(b, useful, 1));
+  begin_else(b, &is_little, VALUES(useful));
   MlirOperation threads = build_call(b, RUNTIME_THREADS, NO_VALUES, TYPES(index_type(b)));
-  return ix_min(b, useful, op_result(threads, 0));
+  useful = ix_min(b, useful, op_result(threads, 0));
+  end_if(b, &is_little, &useful, 1);
+  return useful;
 }
 
 tasks_t begin_shares(builder_t *b, MlirValue items, MlirValue threads, MlirValue *first,

@@ -111,9 +111,13 @@ static MlirValue size_from_allocation(builder_t *b, MlirOperation dim_op) {
   return op_operand(defining_op(memref), earlier);
 }
 
-void tune_module(MlirOperation module) {
+lockstep_status_t tune_module(MlirOperation module, lockstep_error_t *error) {
+  forward_widenings(module);
+  threaded_list_t threaded = {0};
+  TRY(choose_threaded_loops(module, &threaded, error));
   op_list_t ops = collect_ops(module, "linalg.generic");
-  if (ops.count > FEW_OPS)
+  /* Code that is generated inside a threaded loop needs a stack frame of its own. */
+  if (ops.count > FEW_OPS || threaded.count)
     op_set_attr(module, MANY_OPS_ATTR, mlirUnitAttrGet(mlirOperationGetContext(module)));
   run_t run = {0};
   LIST_EACH (op, ops)
@@ -121,6 +125,8 @@ void tune_module(MlirOperation module) {
   emit_run(&run);
   LIST_FREE(&run);
   LIST_FREE(&ops);
+  thread_loops(&threaded);
   rewrite_values(module, "memref.dim", size_from_allocation);
   erase_dead_ops(module);
+  return LOCKSTEP_OK;
 }

@@ -3,6 +3,7 @@
  * round.
  *
  *   tune.c       finds runs of linalg.generic ops, and chooses a generator for each
+ *   casts.c      first lets each of those widen its own inputs
  *   pipeline.c   takes several through the cache together, a block of rows at a time
  *   matmul.c     generates contractions, with panels.c
  *   exact.c      generates reductions whose order does not matter
@@ -12,11 +13,12 @@
 #define LOCKSTEP_REF_TUNE_H
 
 #include "nest/body.h"
+#include "support/error.h"
 
 #include <lockstep/plugin.h>
 
-/* Replaces the linalg.generic ops of the host code, where it can. */
-void tune_module(MlirOperation module);
+/* Replaces the linalg.generic ops of the host code, where it can, and threads its loops. */
+lockstep_status_t tune_module(MlirOperation module, lockstep_error_t *error);
 
 /* The nest is prepared, but its loops are not merged yet. */
 void emit_nest(builder_t *b, nest_t *nest);
@@ -30,6 +32,19 @@ size_t emit_pipeline(nest_t *nests, size_t available);
 /* tile_blocks.c: all of the lowering, for a module that was made from CUDA Tile IR. */
 lockstep_status_t lower_tile_blocks(const lockstep_source_t *source, MlirOperation *out_module,
                                     lockstep_error_t *error);
+
+/* casts.c */
+void forward_widenings(MlirOperation module);
+
+/* loops.c. The loops are chosen while their linalg ops still show what they touch. */
+typedef struct {
+  op_list_t loops; /* a perfect nest of scf.for, outermost first */
+  MlirValue threads;
+} threaded_nest_t;
+typedef LIST(threaded_nest_t) threaded_list_t;
+lockstep_status_t choose_threaded_loops(MlirOperation module, threaded_list_t *out,
+                                        lockstep_error_t *error);
+void thread_loops(threaded_list_t *nests); /* and frees the list */
 
 /* ---- tasks.c: a loop whose iterations are spread over threads ---- */
 
@@ -65,6 +80,8 @@ strip_t strip_until(builder_t *b, int loop, int count, MlirValue first, MlirValu
 MlirValue build_lane_mask(builder_t *b, strip_t strip);
 MlirValue load_strip(builder_t *b, MlirValue memory, MlirValue index, strip_t strip);
 void store_strip(builder_t *b, MlirValue value, MlirValue memory, MlirValue index, strip_t strip);
+/* Asks for the cache line early. The index may be out of bounds. */
+void build_prefetch(builder_t *b, MlirValue memory, MlirValue index);
 bool reads_lane_by_lane(const builder_t *b, const access_t *access, int loop);
 MlirValue read_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip);
 void write_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip,

@@ -68,10 +68,9 @@ void generate_tile_blocks(MlirOperation module);
 /* binary.c */
 lockstep_status_t adapt_foreign_launches(MlirOperation module, lockstep_error_t *error);
 
-/* raise.c and dependence.c */
+/* raise.c */
 bool can_raise(MlirOperation loop);
 void raise_loop(MlirOperation loop);
-bool iterations_are_independent(MlirOperation scf_for);
 
 /* simplify/. `run` holds neighbouring generics, and gets those that replace them. */
 void simplify_run(op_list_t *run, const target_t *target);

@@ -3,6 +3,8 @@
  * reductions. */
 #include "codegen/codegen.h"
 
+#include "nest/dependence.h"
+
 enum { MOST_PRIVATE_BYTES = 4096 };
 
 typedef struct {

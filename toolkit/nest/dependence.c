@@ -4,7 +4,10 @@
  * There each index is bounded as factor * i + [low, high]. If both have the same factor, and their
  * ranges together are narrower than one step of it, no two rounds meet. This is a range test, after
  * Blume and Eigenmann (1994); whatever it cannot bound counts as dependent. */
-#include "codegen/codegen.h"
+#include "nest/dependence.h"
+
+#include "ir/effects.h"
+#include "ir/memref.h"
 
 enum { MOST_INVARIANTS = 8 };
 

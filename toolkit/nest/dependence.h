@@ -1,0 +1,9 @@
+/* Whether the rounds of a loop may run in any order. */
+#ifndef LOCKSTEP_NEST_DEPENDENCE_H
+#define LOCKSTEP_NEST_DEPENDENCE_H
+
+#include "ir/query.h"
+
+bool iterations_are_independent(MlirOperation scf_for);
+
+#endif
