@@ -51,7 +51,8 @@ def our_launches(name: str, sizes: dict[str, str]) -> list[Launch]:
 
 def their_launches(function: Callable[..., Any], inputs: list[Any]) -> list[Launch]:
     with lockstep.triton.simulate(inductor=True, profile=True, find_faults=False) as simulation:
-        torch.compile(function)(*inputs)
+        # As on a GPU, where it then loads whole vectors.
+        torch.compile(function, options={"assume_aligned_inputs": True})(*inputs)
     return [profile.data for profile in simulation.profiles]
 
 

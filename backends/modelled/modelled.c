@@ -133,7 +133,7 @@ lockstep_status_t modelled_compile(const lockstep_source_t *source, MlirOperatio
 lockstep_status_t modelled_run(void *self, const lockstep_invocation_t *invocation,
                                lockstep_error_t *error) {
   compiled_t *compiled = self;
-  model_settings_t settings = {.finds_faults = compiled->finds_faults,
+  model_settings_t settings = {.finds_faults = compiled->finds_faults && !invocation->unwatched,
                                .thread_order = invocation->thread_order,
                                .visit_fault = invocation->visit_fault,
                                .visit_note = invocation->visit_note,

@@ -323,6 +323,7 @@ lockstep_status_t lockstep_call(lockstep_executable_t *executable, const lockste
                                              .visit_printed = call.visit_printed,
                                              .visit_note = call.visit_note,
                                              .visit_profile = call.visit_profile,
+                                             .unwatched = call.unwatched,
                                              .witness = call.witness};
   lockstep_status_t status = perform(&frame, error);
   for (size_t i = 0; i < count; i++) buffer_destroy_on(frame.slots[i].buffer, call.stream);

@@ -10,6 +10,7 @@
 #include <string.h>
 
 static bool has_at_most_bits(double value, int bits) {
+  if (isnormal(value)) return double_bits(value) << (64 - DBL_MANT_DIG + bits) == 0;
   int exponent = 0;
   double digits = frexp(value, &exponent) * (1 << bits);
   return digits == floor(digits);
@@ -190,7 +191,7 @@ static double spread(const rule_t *rule, tracked_t x, tracked_t y, double center
     double moved = evaluate(rule, x.value + (corner & 1 ? x.error : -x.error),
                             y.value + (corner & 2 ? y.error : -y.error));
     if (moved == center || (isnan(moved) && isnan(center))) continue;
-    widest = fmax(widest, isnan(moved - center) ? INFINITY : fabs(moved - center));
+    widest = max_f64(widest, isnan(moved - center) ? INFINITY : fabs(moved - center));
   }
   return widest;
 }
@@ -328,10 +329,13 @@ lockstep_tracked_t tracked_lift(double value) {
   return isfinite(value) && value == floor(value) ? exact(value, fabs(value)) : single(value, 0);
 }
 
-void tracked_apply(lockstep_tracked_t *values, int64_t rule, int64_t precision,
-                   int64_t max_exponent, double math_ulps, int64_t rewrites) {
+/* Every tracked op comes through here. Flattened, the numbers stay in registers. */
+__attribute__((flatten)) void tracked_apply(lockstep_tracked_t *values, int64_t rule,
+                                            int64_t precision, int64_t max_exponent,
+                                            double math_ulps, int64_t rewrites) {
   enum { F32_MAX_EXPONENT = 127 };
-  format_t format = {.unit = two_to_the(-precision),
+  format_t format = {.precision = (int)precision,
+                     .unit = two_to_the(-precision),
                      .smallest = two_to_the(2 - max_exponent - precision),
                      .largest = two_to_the(max_exponent) * (2 - two_to_the(1 - precision)),
                      .is_rewritten = rewrites != 0,

@@ -4,16 +4,6 @@
 #include "tracking/rounding.h"
 
 #include "jit/runtime.h"
-#include "support/floats.h"
-
-#include <float.h>
-
-double two_to_the(int64_t exponent) {
-  enum { FRACTION_BITS = DBL_MANT_DIG - 1, BIAS = DBL_MAX_EXP - 1 };
-  int64_t field = exponent + BIAS;
-  if (field > 0) return double_from_bits((uint64_t)field << FRACTION_BITS);
-  return double_from_bits(UINT64_C(1) << (FRACTION_BITS - 1 + field)); /* a subnormal */
-}
 
 /* SplitMix64's finaliser. */
 static uint64_t mix(uint64_t z) {
@@ -36,7 +26,7 @@ double run_grid_noise(const format_t *format, double value, double unit) {
   if (unit < DBL_EPSILON)
     return unit * value * run_noise(format, value, 0); /* f64 has no finer grid */
   double shift = 1 + fraction_of(mix(format->run.seed + 1)), shifted = value * shift;
-  double step = fmax(2 * unit * two_to_the(ilogb(shifted)), format->smallest);
+  double step = max_f64(2 * unit * two_to_the(ilogb(shifted)), format->smallest);
   return format->run.gain * (nearbyint(shifted / step) * step - shifted) / shift;
 }
 
@@ -52,30 +42,11 @@ static tracked_t overflow_in_perturbed_run(tracked_t x, const format_t *format) 
 }
 
 /* A value that is sure to overflow is infinite on every backend. One that may is unknown. */
-tracked_t tracked_within_range(tracked_t x, const format_t *format) {
+tracked_t tracked_near_overflow(tracked_t x, const format_t *format) {
   if (is_perturbed(format)) return overflow_in_perturbed_run(x, format);
-  if (x.magnitude + x.error <= format->largest) return x;
   if (!isfinite(x.value)) return single(x.value, isinf(x.error) ? INFINITY : 0);
   if (!format->is_rewritten && fabs(x.value) - x.error > format->largest * (1 + format->unit))
     return single(copysign(INFINITY, x.value), 0);
   if (2 * x.magnitude > format->largest) tracked_note_jump();
   return single(x.value, INFINITY);
-}
-
-tracked_t tracked_rounded(unrounded_t x, const format_t *format) {
-  if (!isfinite(x.value) || x.roundings == 0)
-    return tracked_within_range(single(x.value, x.inherited), format);
-  double size = fabs(x.value),
-         error = x.roundings * fmax(format->unit * (size + x.inherited), format->smallest) +
-                 x.underflow;
-  if (is_perturbed(format)) {
-    double drift = (run_noise(format, x.keys[0], 0) + run_noise(format, x.keys[1], 1)) / 2;
-    x.value += (x.roundings - 1) * format->unit * x.value * drift + x.underflow * drift;
-    x.value += run_grid_noise(format, x.value, format->unit);
-  }
-  /* One rounding takes nothing past the largest number, so a saturating cast is safe. */
-  bool fits =
-      x.roundings == 1 && size + (is_perturbed(format) ? 0 : x.inherited) <= format->largest;
-  tracked_t result = single(x.value, x.inherited + error);
-  return fits ? result : tracked_within_range(result, format);
 }

@@ -2,6 +2,9 @@
 #ifndef LOCKSTEP_TRACKING_ROUNDING_H
 #define LOCKSTEP_TRACKING_ROUNDING_H
 
+#include "support/floats.h"
+
+#include <float.h>
 #include <lockstep/tracking.h>
 #include <math.h>
 
@@ -9,6 +12,7 @@ typedef lockstep_tracked_t tracked_t;
 
 /* The format of an op's result, and how this run treats it. */
 typedef struct {
+  int precision;   /* in bits */
   double unit;     /* the largest relative error of one rounding */
   double smallest; /* the largest absolute error of one, near zero */
   double largest;
@@ -32,7 +36,12 @@ static inline bool fits_exactly(double magnitude, const format_t *format) {
   return magnitude * format->unit <= 1;
 }
 
-double two_to_the(int64_t exponent);
+static inline double two_to_the(int64_t exponent) {
+  enum { FRACTION_BITS = DBL_MANT_DIG - 1, BIAS = DBL_MAX_EXP - 1 };
+  int64_t field = exponent + BIAS;
+  if (field > 0) return double_from_bits((uint64_t)field << FRACTION_BITS);
+  return double_from_bits(UINT64_C(1) << (FRACTION_BITS - 1 + field)); /* a subnormal */
+}
 
 /* rounding.c */
 
@@ -43,8 +52,12 @@ double run_noise(const format_t *format, double key, double other_key);
  */
 double run_grid_noise(const format_t *format, double value, double unit);
 void tracked_note_jump(void);
+tracked_t tracked_near_overflow(tracked_t x, const format_t *format);
+
 /* Accounts for an overflow that is sure or possible. */
-tracked_t tracked_within_range(tracked_t x, const format_t *format);
+static inline tracked_t tracked_within_range(tracked_t x, const format_t *format) {
+  return x.magnitude + x.error <= format->largest ? x : tracked_near_overflow(x, format);
+}
 
 /* An op's true result, before it is rounded. */
 typedef struct {
@@ -54,7 +67,24 @@ typedef struct {
   double keys[2];   /* for the noise of all but the last rounding */
   double underflow; /* what another order may lose in a subnormal on the way */
 } unrounded_t;
-tracked_t tracked_rounded(unrounded_t x, const format_t *format);
+
+static inline tracked_t tracked_rounded(unrounded_t x, const format_t *format) {
+  if (!isfinite(x.value) || x.roundings == 0)
+    return tracked_within_range(single(x.value, x.inherited), format);
+  double size = fabs(x.value),
+         error = x.roundings * max_f64(format->unit * (size + x.inherited), format->smallest) +
+                 x.underflow;
+  if (is_perturbed(format)) {
+    double drift = (run_noise(format, x.keys[0], 0) + run_noise(format, x.keys[1], 1)) / 2;
+    x.value += (x.roundings - 1) * format->unit * x.value * drift + x.underflow * drift;
+    x.value += run_grid_noise(format, x.value, format->unit);
+  }
+  /* One rounding takes nothing past the largest number, so a saturating cast is safe. */
+  bool fits =
+      x.roundings == 1 && size + (is_perturbed(format) ? 0 : x.inherited) <= format->largest;
+  tracked_t result = single(x.value, x.inherited + error);
+  return fits ? result : tracked_within_range(result, format);
+}
 
 /* sums.c */
 

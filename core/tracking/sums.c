@@ -13,7 +13,7 @@ static const double units_cut_per_term = (CUT_GROUP * 0.5 + 2) / CUT_GROUP;
 /* Its terms still count once the sum stops being exact, for the candidate may add them last. Only
  * zeros, which round nothing, can make them more than the magnitude. */
 static tracked_t exact_sum(double value, double magnitude, double terms) {
-  return (tracked_t){value, 0, magnitude, 1 - fmax(1, fmin(terms, magnitude))};
+  return (tracked_t){value, 0, magnitude, 1 - max_f64(1, min_f64(terms, magnitude))};
 }
 
 /* In units: a sum in any order is off by at most terms - 1 roundings of its magnitude. Those of a
@@ -39,20 +39,20 @@ static double terms_that_round(tracked_t x, double whole_magnitude, const format
   if (format->is_rewritten && !is_16_bit(format)) return count_terms(x);
   if (x.magnitude == 0 && x.error == 0) return 0;
   if (!format->run.roundings_lean || x.terms == 2) return count_terms(x);
-  return fmin(count_terms(x), (x.magnitude + x.error) / (format->unit * whole_magnitude));
+  return min_f64(count_terms(x), (x.magnitude + x.error) / (format->unit * whole_magnitude));
 }
 
 /* Halves, quarters and such add without rounding too. A quarter of the digits may be a fraction. */
 static bool is_coarse(tracked_t x, double whole_magnitude, const format_t *format) {
   if (x.error != 0) return false;
-  double grains_in_one = two_to_the(-ilogb(format->unit) / 4), grains = x.value * grains_in_one;
+  double grains_in_one = two_to_the(format->precision / 4), grains = x.value * grains_in_one;
   return grains == floor(grains) && fits_exactly(whole_magnitude * grains_in_one, format);
 }
 
 /* How large the partial sums typically get in another order. Terms of like size and both signs
  * would give the square root; the fourth root also covers a few large ones among many small. */
 static double typical_partial_sum(double value, double magnitude, double terms) {
-  return fmax(fabs(value), magnitude / sqrt(sqrt(terms)));
+  return max_f64(fabs(value), magnitude / sqrt(sqrt(terms)));
 }
 
 /* An input that is one of two terms has no noise yet, though a rewrite may scale it first. */
@@ -70,13 +70,13 @@ static double noise_of_add(tracked_t x, tracked_t y, tracked_t sum, double growt
     double term = x.magnitude < y.magnitude ? x.value : y.value;
     return format->unit * growth / 2 * run_noise(format, term, 0);
   }
-  double reach = fmax(size_without_noise(x, format), size_without_noise(y, format));
+  double reach = max_f64(size_without_noise(x, format), size_without_noise(y, format));
   /* One add of two long sums stands for the many that a loop would spend on the shorter one. */
   if (sum.terms > 2)
     reach = typical_partial_sum(sum.value, sum.magnitude, sum.terms) *
-            sqrt(fmin(count_terms(x), count_terms(y)));
+            sqrt(min_f64(count_terms(x), count_terms(y)));
   return run_grid_noise(format, sum.value, format->unit) +
-         format->unit * fmax(reach - fabs(sum.value), 0) * run_noise(format, x.value, y.value);
+         format->unit * max_f64(reach - fabs(sum.value), 0) * run_noise(format, x.value, y.value);
 }
 
 /* In another order, a sum that overflows may stay in range, and terms beside an infinity may
@@ -102,8 +102,8 @@ tracked_t tracked_add(tracked_t x, tracked_t y, const format_t *format) {
     return exact_sum(sum.value, sum.magnitude, sum.terms);
   if (is_coarse(x, sum.magnitude, format) && is_coarse(y, sum.magnitude, format)) return sum;
   if (isfinite(sum.value)) {
-    sum.terms = fmax(1, terms_that_round(x, sum.magnitude, format) +
-                            terms_that_round(y, sum.magnitude, format));
+    sum.terms = max_f64(1, terms_that_round(x, sum.magnitude, format) +
+                               terms_that_round(y, sum.magnitude, format));
     double growth = sum_error(sum.magnitude, sum.terms, format) - error_so_far(x, format) -
                     error_so_far(y, format);
     if (growth > 0) sum.error += format->unit * growth;

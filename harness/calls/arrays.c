@@ -1,7 +1,5 @@
 #include "calls/arrays.h"
 
-#include "support/floats.h"
-
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -14,7 +12,7 @@ double unit_roundoff(DLDataType dtype) {
   return ldexp(1, dtype.code == kDLBfloat ? -8 : bits == 16 ? -11 : bits == 32 ? -24 : -53);
 }
 
-double get_float(const DLTensor *array, int64_t index) {
+double get_any_as_float(const DLTensor *array, int64_t index) {
   if (!holds_floats(array->dtype))
     return array->dtype.code == kDLUInt ? (double)(uint64_t)get_integer(array, index)
                                         : (double)get_integer(array, index);
@@ -152,10 +150,6 @@ lockstep_status_t call_on_copies(const lockstep_entry_t *entry, lockstep_executa
 void outcome_free(outcome_t *outcome) {
   arrays_free(&outcome->results);
   arrays_free(&outcome->arguments);
-}
-
-bool same_float(double a, double b) {
-  return a == b ? signbit(a) == signbit(b) : isnan(a) && isnan(b);
 }
 
 bool same_number(const DLTensor *a, const DLTensor *b, int64_t i) {

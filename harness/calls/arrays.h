@@ -3,6 +3,7 @@
 #define LOCKSTEP_CALLS_ARRAYS_H
 
 #include "support/error.h"
+#include "support/floats.h"
 #include "support/memory.h"
 #include "support/tensor.h"
 
@@ -22,13 +23,21 @@ static inline DLDataType tracked_dtype(DLDataType dtype) {
 /* The largest relative error of one rounding. */
 double unit_roundoff(DLDataType dtype);
 
-double get_float(const DLTensor *array, int64_t index); /* of any type */
+double get_any_as_float(const DLTensor *array, int64_t index);
+/* Of any type. Comparisons spend most of their time here. */
+static inline double get_float(const DLTensor *array, int64_t index) {
+  if (array->dtype.code == kDLFloat && array->dtype.bits == 32)
+    return ((const float *)array->data)[index];
+  return get_any_as_float(array, index);
+}
 void set_float(const DLTensor *array, int64_t index, double value);
 int64_t get_integer(const DLTensor *array, int64_t index);
 void set_integer(const DLTensor *array, int64_t index, int64_t value);
 /* Any NaN equals any other: which one an op passes on is open. */
 bool same_bits(const DLTensor *a, const DLTensor *b);
-bool same_float(double a, double b);
+static inline bool same_float(double a, double b) {
+  return double_bits(a) == double_bits(b) || (a != a && b != b);
+}
 bool same_number(const DLTensor *a, const DLTensor *b, int64_t index);
 /* With the fewest digits that read back as the same number. */
 void text_append_number(text_t *text, const DLTensor *array, int64_t index);

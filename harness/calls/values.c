@@ -281,9 +281,11 @@ static void fill_floats(filler_t *f) {
        is_restless = changes_at_each_element(f, values);
   int64_t count = number_count(f->array);
   row_t row = {0};
-  for (int64_t i = 0; i < count; i++) {
-    if (is_restless || i % f->row_length == 0)
+  for (int64_t i = 0, row_end = 0; i < count; i++) {
+    if (i == row_end) {
       row = begin_row(f, values, &targets, i / f->row_length);
+      row_end += is_restless ? 1 : f->row_length;
+    }
     set_float(f->array, i, keep_to_range(f, scale * draw_float(f, values, &row, i), is_whole));
   }
   LIST_FREE(&targets.thresholds);

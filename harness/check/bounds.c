@@ -50,10 +50,12 @@ static lockstep_status_t track_array(const DLTensor *array, DLManagedTensor **ou
   return LOCKSTEP_OK;
 }
 
-static lockstep_status_t track_inputs(const arrays_t *inputs, lockstep_run_t run, arrays_t *out,
-                                      lockstep_error_t *error) {
+/* `known` has them tracked already, or is empty. */
+static lockstep_status_t track_inputs(const arrays_t *inputs, arrays_t known, lockstep_run_t run,
+                                      arrays_t *out, lockstep_error_t *error) {
   *out = arrays_create(inputs->count + 1);
   for (size_t i = 0; i < inputs->count; i++) {
+    if (known.count) out->items[i] = borrow_array(&known.items[i]->dl_tensor);
     for (size_t j = 0; j < i && !out->items[i]; j++)
       if (inputs->items[j]->dl_tensor.data == inputs->items[i]->dl_tensor.data)
         out->items[i] = borrow_array(&out->items[j]->dl_tensor);
@@ -120,12 +122,20 @@ static void blur_stage_results(const trial_t *trial, lockstep_run_t run, const a
 
 /* ---- Running ---- */
 
-/* The tracked inputs are this call's own, so it may write to them. They stay, as its arguments. */
+/* Those of the trial's first tracked run, if no run changes them. */
+static arrays_t reusable_inputs(const checker_t *c, const trial_t *trial) {
+  bool changes = blurs_stages(c);
+  for (size_t i = 0; i < trial->inputs.count; i++)
+    changes |= lockstep_entry_argument(c->tracked.entry, i)->written;
+  return changes ? (arrays_t){0} : trial->tracked.outcome.arguments;
+}
+
+/* The tracked inputs stay, as the answer's arguments. */
 lockstep_status_t run_tracked(checker_t *c, const trial_t *trial, lockstep_run_t run,
                               answer_t *answer, lockstep_error_t *error) {
   outcome_t *outcome = &answer->outcome;
   outcome->results = arrays_create(lockstep_entry_result_count(c->tracked.entry));
-  TRY(track_inputs(&trial->inputs, run, &outcome->arguments, error));
+  TRY(track_inputs(&trial->inputs, reusable_inputs(c, trial), run, &outcome->arguments, error));
   if (blurs_stages(c)) blur_stage_inputs(c, trial, run, &outcome->arguments);
   listener_t listener = {
       .entry = c->tracked.entry, .backend = c->tracked.backend, .printed = &answer->printed};

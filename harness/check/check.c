@@ -289,6 +289,7 @@ lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *rep
   if (!can_be_tested(c, wishes, report)) return LOCKSTEP_OK;
   plan_t plan = plan_trials(c, wishes);
   size_t count = c->check.trials ? (size_t)c->check.trials : plan.count, done = 0;
+  if (c->is_rehearsed) count = count_full_size_trials(c);
   lockstep_status_t status = LOCKSTEP_OK;
   bool is_frugal = false;
   double start = clock_seconds();
@@ -299,6 +300,7 @@ lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *rep
     next.draw.serial = done;
     status = run_within_budget(c, wishes, next, &is_frugal, report, error);
     done += status == LOCKSTEP_OK;
+    if (c->is_rehearsed && done == count && count < plan.count && !has_proof_of_all(c)) count++;
   }
   LIST_FREE(&plan);
   if (status == LOCKSTEP_OK && done == count && !is_frugal)
@@ -429,9 +431,10 @@ static void follow_up(const lockstep_check_t *check, report_t *report) {
   lockstep_module_destroy(failure.owned);
 }
 
-static lockstep_status_t run_covered_trials(checker_t *c, const wishes_t *wishes, report_t *report,
-                                            lockstep_error_t *error) {
-  if (!makes_any(wishes) || c->check.only_verdict) return run_trials(c, wishes, report, error);
+lockstep_status_t run_covered_trials(checker_t *c, const wishes_t *wishes, report_t *report,
+                                     lockstep_error_t *error) {
+  if (!makes_any(wishes) || c->check.only_verdict || c->is_rehearsed)
+    return run_trials(c, wishes, report, error);
   coverage_t coverage;
   coverage_begin(c, &coverage);
   c->coverage = &coverage;
@@ -450,6 +453,7 @@ static lockstep_status_t examine(const lockstep_check_t *check, report_t *report
   lockstep_status_t status = checker_create(&c, check, true, report, error);
   if (check->budget > 0) c.budget = &budget;
   if (status == LOCKSTEP_OK) status = read_wishes(&c, &wishes, error);
+  if (status == LOCKSTEP_OK) rehearse(&c, &wishes, report);
   if (status == LOCKSTEP_OK) status = run_covered_trials(&c, &wishes, report, error);
   if (status == LOCKSTEP_OK && !check->only_verdict) suggest_tolerance(&c, &wishes, report);
   if (status == LOCKSTEP_OK && report->head.verdict == LOCKSTEP_AGREE)

@@ -5,6 +5,7 @@
  *   judge.c     holds their outputs together  bounds.c    the reference with error bounds
  *   spread.c    and with other roundings      evidence.c  whether the trials could have failed
  *   budget.c    keeps to the time allowed     verifier.c  the `verify` option
+ *   rehearsal.c, slabs.c  a large batch, in less time and memory
  *   changes.c   a kernel's changed steps, alone
  *   stages.c    a deep model, stage by stage  cuts.c      where its stages end
  *   locate.c    the first op that diverges    shrink.c, repro.c  a small case that fails again
@@ -108,7 +109,7 @@ typedef struct {
   side_t side;
   char *absence;
   int trials_offered;
-  bool samples;
+  bool samples, is_of_large_check;
   double check_start, seconds; /* when the check began, and what the witness has had of it */
   double least_seconds;        /* that another try is worth */
 } witness_t;
@@ -213,6 +214,7 @@ typedef struct {
   budget_t *budget;     /* may be NULL */
   coverage_t *coverage; /* so may this */
   bool is_interrupted;  /* while a trial was judged */
+  bool is_rehearsed;    /* all trials have passed on a smaller batch */
 } checker_t;
 
 /* sides.c */
@@ -256,6 +258,8 @@ int64_t poison_unread(const checker_t *c, const wishes_t *wishes, trial_t *trial
 /* plan.c */
 enum { DEEP_CONTRACTIONS = 3 }; /* make a model deep; attention alone has two */
 plan_t plan_trials(const checker_t *c, const wishes_t *wishes);
+/* How many of the first need the full size, after a rehearsal. */
+size_t count_full_size_trials(const checker_t *c);
 /* One of many more, of which only those that reach something new are run. */
 trial_plan_t plan_exploration(const checker_t *c, const wishes_t *wishes, uint64_t serial);
 
@@ -285,13 +289,22 @@ bool find_systematic_error(const trial_t *trial, output_t output, text_t *how);
 
 /* judge.c */
 char *input_types(const trial_t *trial); /* the caller frees it */
+/* Of two outputs of one shape. It records nothing but doubts and notes. */
+comparison_t compare_output(checker_t *c, trial_t *trial, output_t output, report_t *report);
 void judge_trial(checker_t *c, trial_t *trial, report_t *report);
+
+/* slabs.c. If the trial is a large batch and passes: a comparison for each argument, and then for
+ * each result, which the caller frees. Else NULL. */
+comparison_t *compare_in_slabs(checker_t *c, const trial_t *trial);
+/* rehearsal.c. Before the first trial. */
+void rehearse(checker_t *c, const wishes_t *wishes, report_t *report);
 
 /* evidence.c */
 evidence_t *evidence_for(const checker_t *c, output_t output);
 bool is_written(const checker_t *c, size_t argument);
 /* False, with the verdict and a note, if no trial could say anything. */
 bool can_be_tested(const checker_t *c, const wishes_t *wishes, report_t *report);
+bool has_proof_of_all(const checker_t *c); /* of each output that has elements */
 /* After the last trial: an agreement stands only if each output could have failed. */
 void require_proof(const checker_t *c, report_t *report);
 
@@ -304,6 +317,9 @@ void allow_seconds(budget_t *budget, double seconds);
 /* check.c: all the trials for these wishes, until there is a finding. */
 lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *report,
                              lockstep_error_t *error);
+/* The same, and counts the decisions that they reach. */
+lockstep_status_t run_covered_trials(checker_t *c, const wishes_t *wishes, report_t *report,
+                                     lockstep_error_t *error);
 
 /* witness.c. After a trial was judged, which may have changed the verdict from `before`. */
 void witness_trial(checker_t *c, const wishes_t *wishes, trial_t *trial, lockstep_verdict_t before,

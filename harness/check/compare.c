@@ -67,7 +67,8 @@ static const interval_t anything = {.bound = INFINITY, .bound_without_ties = INF
 static double noise_of(double reference, const lockstep_tracked_t *tracked, double unit) {
   double derived = tracked->error * (DBL_EPSILON / unit);
   if (reference == 0) return derived;
-  return fmin(derived, 0x1p-20 * fabs(reference - tracked->value) + 0x1p-40 * fabs(tracked->value));
+  return min_f64(derived,
+                 0x1p-20 * fabs(reference - tracked->value) + 0x1p-40 * fabs(tracked->value));
 }
 
 /* Under a rewrite, an infinity that the spec means, as in a mask, is binding. One that it gets by
@@ -86,7 +87,7 @@ static double tracked_bound(double reference, const lockstep_tracked_t *tracked,
   if (!isfinite(reference) || !isfinite(tracked->value)) return 0;
   /* A rewrite of an exact sum may pass through fractions. A wrong term is still far more. */
   if (rule->is_rewritten && tracked->error == 0 && tracked->terms < 0)
-    return fmin(4 * unit * tracked->magnitude * sqrt(1 - tracked->terms), 0x1p-3);
+    return min_f64(4 * unit * tracked->magnitude * sqrt(1 - tracked->terms), 0x1p-3);
   /* The reference's own distance covers roundings that all lean one way. */
   return tracked->error + fabs(reference - tracked->value);
 }
@@ -99,8 +100,8 @@ static void apply_reach(interval_t *interval, double reference, double reach, co
   double trusted = reach;
   if (rule->reach_is_rough && isfinite(interval->center))
     trusted = ROUGH_MARGIN * reach + 0x1p-10 * fabs(interval->center);
-  interval->bound = fmin(interval->bound, trusted);
-  if (rule->may_jump) interval->bound = fmax(interval->bound, reach);
+  interval->bound = min_f64(interval->bound, trusted);
+  if (rule->may_jump) interval->bound = max_f64(interval->bound, reach);
 }
 
 /* A number that is rounded just once, from an exact value, has one right result. */
@@ -124,7 +125,7 @@ static interval_t interval_of_float(double reference, const rule_t *rule, int64_
   if (rule->reach && (tracked->error > 0 || rule->may_jump)) {
     double exact_bound = tracked->error == 0 ? interval.bound : 0;
     apply_reach(&interval, reference, rule->reach[i], rule);
-    interval.bound = fmax(interval.bound, exact_bound);
+    interval.bound = max_f64(interval.bound, exact_bound);
   }
   if (is_rounded_once(tracked, rule, unit) && !rule->may_jump)
     interval = (interval_t){.center = reference};
@@ -161,14 +162,14 @@ static void weigh(strength_t *s, double reference, const interval_t *interval) {
     s->skipped += isinf(interval->bound);
   } else {
     s->judged++;
-    s->passes_from = fmax(s->passes_from, interval->center - interval->bound);
-    s->passes_to = fmin(s->passes_to, interval->center + interval->bound);
+    s->passes_from = max_f64(s->passes_from, interval->center - interval->bound);
+    s->passes_to = min_f64(s->passes_to, interval->center + interval->bound);
     s->bounds += interval->bound;
     s->magnitudes += fabs(interval->center);
   }
   if (!isfinite(interval->center) || !isfinite(reference)) return;
-  s->truth_from = fmax(s->truth_from, interval->center - interval->noise);
-  s->truth_to = fmin(s->truth_to, interval->center + interval->noise);
+  s->truth_from = max_f64(s->truth_from, interval->center - interval->noise);
+  s->truth_to = min_f64(s->truth_to, interval->center + interval->noise);
 }
 
 static bool is_weak(const strength_t *s) {
@@ -209,9 +210,17 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
   strength_t strength = {-INFINITY, INFINITY, -INFINITY, INFINITY, 0, 0, 0, 0};
   double unit = unit_roundoff(reference->dtype);
   bool *wrong = NEW_ARRAY(bool, elements);
-  for (int64_t i = 0; i < elements * parts; i++) {
+  float *cell = NULL; /* of the map; it lasts until the number `cell_end` */
+  for (int64_t i = 0, cell_end = 0; i < elements * parts; i++) {
+    int64_t element = parts == 1 ? i : i / 2;
+    if (i == cell_end) {
+      int64_t column = element % columns;
+      cell = &result.map
+                  .share[element / columns / result.map.row_step][column / result.map.column_step];
+      cell_end += parts * min_i64(result.map.column_step, columns - column);
+    }
     interval_t interval = {.center = NAN};
-    double share = same_number(reference, candidate, i) ? 0 : INFINITY;
+    double share = (bounded && is_float) || same_number(reference, candidate, i) ? 0 : INFINITY;
     if (bounded) {
       double expected = get_float(reference, i);
       double got = get_float(candidate, i);
@@ -223,12 +232,9 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
                         fabs(got - interval.center) > interval.bound_without_ties;
       weigh(&strength, expected, &interval);
     }
-    int64_t element = i / parts;
     result.wrong += share > 1 && !wrong[element];
     wrong[element] |= share > 1;
-    float *cell = &result.map.share[element / columns / result.map.row_step]
-                                   [element % columns / result.map.column_step];
-    *cell = fmaxf(*cell, (float)fmin(share, FLT_MAX));
+    if (share > *cell) *cell = (float)min_f64(share, FLT_MAX);
     if (share <= result.share) continue;
     result.share = share;
     result.worst = i;
@@ -254,9 +260,9 @@ bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool is
   double largest = 0, furthest = 0;
   for (int64_t i = 0, count = number_count(reference); i < count; i++) {
     double a = get_float(reference, i), b = get_float(candidate, i);
-    if (isfinite(a)) largest = fmax(largest, fabs(a));
+    if (isfinite(a)) largest = max_f64(largest, fabs(a));
     if (!same_float(a, b) && (isfinite(a) || !is_rewritten))
-      furthest = fmax(furthest, isfinite(a - b) ? fabs(a - b) : INFINITY);
+      furthest = max_f64(furthest, isfinite(a - b) ? fabs(a - b) : INFINITY);
   }
   return furthest > largest * sqrt(unit_roundoff(reference->dtype));
 }

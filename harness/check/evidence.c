@@ -48,6 +48,14 @@ bool can_be_tested(const checker_t *c, const wishes_t *wishes, report_t *report)
   return true;
 }
 
+bool has_proof_of_all(const checker_t *c) {
+  const lockstep_entry_t *entry = c->reference.entry;
+  for (size_t i = 0; i < lockstep_entry_result_count(entry) + lockstep_entry_argument_count(entry);
+       i++)
+    if (c->evidence[i].has_elements && !c->evidence[i].proofs) return false;
+  return true;
+}
+
 static void require_evidence(const checker_t *c, output_t output, report_t *report) {
   const evidence_t *evidence = evidence_for(c, output);
   report->head.tightness = fmax(report->head.tightness, evidence->tightness);

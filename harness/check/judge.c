@@ -184,10 +184,15 @@ static void doubt_difference(const trial_t *trial, report_t *report) {
 
 static comparison_t compare_tracked(checker_t *c, trial_t *trial, output_t output, rule_t rule,
                                     report_t *report) {
+  /* A reach only tightens the bounds, so what passes within it needs no look at them alone. */
+  double *own_reach = reach_of_own_errors(trial, output);
+  bool is_like_own = own_reach != NULL;
+  comparison_t within_own = {0};
+  if (is_like_own) within_own = compare_within(trial, output, rule, own_reach);
+  if (is_like_own && !within_own.wrong) return within_own;
   comparison_t comparison = compare_within(trial, output, rule, NULL);
   if (comparison.wrong && !may_jump(trial)) return comparison;
-  double *own_reach = comparison.wrong ? NULL : reach_of_own_errors(trial, output);
-  if (own_reach) return compare_within(trial, output, rule, own_reach);
+  if (is_like_own && !comparison.wrong) return within_own;
   if (!c->reference_survey->has_state) return compare_with_runs(c, trial, output, rule);
   /* A perturbed run would move the state on, so the bounds must do. */
   if (comparison.wrong || comparison.tightness > 0x1p-4) doubt_difference(trial, report);
@@ -207,8 +212,19 @@ static void record_same_bits(const checker_t *c, const trial_t *trial, output_t 
     evidence_for(c, output)->proofs++;
 }
 
-/* True if the bits are the same. */
-static bool judge_output(checker_t *c, trial_t *trial, output_t output, report_t *report) {
+static comparison_t compare_by_rule(checker_t *c, trial_t *trial, output_t output, rule_t rule,
+                                    report_t *report) {
+  if (rule.tracked && !rule.has_tolerance) return compare_tracked(c, trial, output, rule, report);
+  return compare_within(trial, output, rule, NULL);
+}
+
+comparison_t compare_output(checker_t *c, trial_t *trial, output_t output, report_t *report) {
+  return compare_by_rule(c, trial, output, choose_rule(c, trial, output, report), report);
+}
+
+/* True if the bits are the same. `passed` is NULL, unless the output has passed in slabs. */
+static bool judge_output(checker_t *c, trial_t *trial, output_t output, const comparison_t *passed,
+                         report_t *report) {
   const DLTensor *reference = output_in(trial, &trial->reference, output),
                  *candidate = output_in(trial, &trial->candidate, output);
   report->head.elements += tensor_count(reference);
@@ -228,10 +244,8 @@ static bool judge_output(checker_t *c, trial_t *trial, output_t output, report_t
                                   &(comparison_t){.wrong = tensor_count(reference), .f64 = NAN}));
     return false;
   }
-  rule_t rule = choose_rule(c, trial, output, report);
-  comparison_t comparison = rule.tracked && !rule.has_tolerance
-                                ? compare_tracked(c, trial, output, rule, report)
-                                : compare_arrays(reference, candidate, &rule);
+  rule_t rule = passed ? (rule_t){0} : choose_rule(c, trial, output, report);
+  comparison_t comparison = passed ? *passed : compare_by_rule(c, trial, output, rule, report);
   if (c->is_interrupted) return false;
   if (!comparison.wrong) {
     record_pass(c, trial, output, &comparison, report);
@@ -274,7 +288,7 @@ static bool judge_prints(checker_t *c, trial_t *trial, report_t *report) {
   bool identical = true;
   for (size_t i = 0; i < trial->reference.prints.count; i++)
     if (trial->reference.prints.items[i])
-      identical &= judge_output(c, trial, (output_t){PRINT, i}, report);
+      identical &= judge_output(c, trial, (output_t){PRINT, i}, NULL, report);
   return identical;
 }
 
@@ -284,10 +298,16 @@ void judge_trial(checker_t *c, trial_t *trial, report_t *report) {
       !c->needs_same_bits && !c->check.has_tolerance)
     find_bounds(c, trial, report);
   bool identical = !c->prints || judge_prints(c, trial, report);
+  comparison_t *passed = compare_in_slabs(c, trial);
+  size_t arguments = trial->inputs.count;
   for (size_t i = 0; i < lockstep_entry_result_count(c->reference.entry); i++)
-    identical &= judge_output(c, trial, (output_t){RESULT, i}, report);
-  for (size_t i = 0; i < trial->inputs.count; i++)
-    if (is_written(c, i)) identical &= judge_output(c, trial, (output_t){ARGUMENT, i}, report);
+    identical &= judge_output(c, trial, (output_t){RESULT, i},
+                              passed ? &passed[arguments + i] : NULL, report);
+  for (size_t i = 0; i < arguments; i++)
+    if (is_written(c, i))
+      identical &=
+          judge_output(c, trial, (output_t){ARGUMENT, i}, passed ? &passed[i] : NULL, report);
+  free(passed);
   report->identical_trials += identical;
   trial->is_judged = trial->layout != FAR_APART; /* which says nothing about the backend */
 }

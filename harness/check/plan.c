@@ -92,6 +92,12 @@ static void add_plain_trials(planner_t *p) {
   add(p, VALUES_ORDINARY, SIZES_ZERO);
 }
 
+/* Ordinary values show a misplaced element. Integers also show one term that a long sum drops,
+ * unless exponentials make them inexact. */
+size_t count_full_size_trials(const checker_t *c) {
+  return c->reference_survey->exponentiates ? 1 : 2;
+}
+
 /* ---- Aimed values ---- */
 
 /* How many trials it takes for `have` of something each to make `want`, within limits. */

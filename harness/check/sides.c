@@ -287,6 +287,8 @@ lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, rep
                          .hearer = report};
   lockstep_call_t settings = listening_call(&listener, true);
   settings.thread_order = trial->thread_order;
+  /* The rehearsal has watched other values and orders, so once will do at full size. */
+  settings.unwatched = c->is_rehearsed && trial->draw.serial > 0;
   arrays_t inputs = {0};
   announce(c, true, side);
   lockstep_status_t status = candidate_inputs(c, trial, &inputs, error);

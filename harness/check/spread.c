@@ -57,12 +57,12 @@ static void add_moves(trial_t *trial, output_t output, const answer_t *answer, d
   int64_t count = number_count(reference), step = sample_step(count);
   if (!moves->furthest) moves->furthest = NEW_ARRAY(double, count);
   double *sample = NEW_ARRAY(double, ceil_div(count, step));
-  for (int64_t i = 0; i < count; i++) {
+  for (int64_t i = 0, sampled = 0; i < count; i++) {
     double from = value_at(center, i), to = value_at(moved, i),
            move = same_float(from, to) ? 0 : to - from;
     if (isnan(move)) move = INFINITY;
-    moves->furthest[i] = fmax(moves->furthest[i], fabs(move));
-    if (i % step == 0) sample[i / step] = move / gain;
+    moves->furthest[i] = max_f64(moves->furthest[i], fabs(move));
+    if (i == sampled * step) sample[sampled++] = move / gain;
   }
   if (gain == PLAIN_GAIN)
     LIST_PUSH(&moves->runs, sample);
@@ -110,15 +110,16 @@ static floats_t floats_of(const trial_t *trial, output_t output) {
                 .tracked = output_in(trial, &trial->tracked, output)->data};
   f.count = number_count(f.reference);
   f.unit = unit_roundoff(f.reference->dtype);
+  double weight = 1 / (double)f.count;
   for (int64_t i = 0; i < f.count; i++)
-    if (isfinite(f.tracked[i].value)) f.typical += fabs(f.tracked[i].value) / (double)f.count;
+    if (isfinite(f.tracked[i].value)) f.typical += fabs(f.tracked[i].value) * weight;
   return f;
 }
 
 /* Stable algorithms differ severalfold in their errors. In f32 and f64 that harms nobody, so errors
  * below this share of the values get four times the room. */
 static double with_leeway(const floats_t *f, int64_t i, double error, double share) {
-  return error + fmin(3 * error, share * (fabs(f->tracked[i].value) + f->typical));
+  return error + min_f64(3 * error, share * (fabs(f->tracked[i].value) + f->typical));
 }
 
 double *reach_of_runs(const trial_t *trial, output_t output) {
@@ -143,10 +144,10 @@ typedef struct {
 } tally_t;
 
 static void tally(tally_t *t, double error, double value, double scale) {
-  double z = (value < 0 ? -error : error) / scale;
+  double z = error / (value == 0 ? scale : copysign(scale, value));
   t->sum += z;
   t->squares += z * z;
-  t->largest = fmax(t->largest, fabs(z));
+  t->largest = max_f64(t->largest, fabs(z));
   t->count++;
 }
 
@@ -155,7 +156,7 @@ static double bias_of(const tally_t *t) { return t->count ? t->sum / t->count : 
 
 /* A bound says how errors vary between elements, unless it has outgrown the values. */
 static double scale_by_bound(const floats_t *f, int64_t i) {
-  return fmin(f->tracked[i].error, fabs(f->tracked[i].value) + f->typical);
+  return min_f64(f->tracked[i].error, fabs(f->tracked[i].value) + f->typical);
 }
 
 double *reach_of_own_errors(const trial_t *trial, output_t output) {
@@ -187,7 +188,7 @@ double *reach_of_own_errors(const trial_t *trial, output_t output) {
 
 static double deviation_of(const moves_t *moves, int64_t sampled) {
   double largest = 0, squares = 0;
-  LIST_EACH (run, moves->runs) largest = fmax(largest, fabs((*run)[sampled]));
+  LIST_EACH (run, moves->runs) largest = max_f64(largest, fabs((*run)[sampled]));
   if (largest == 0 || isinf(largest)) return largest;
   LIST_EACH (run, moves->runs) squares += pow((*run)[sampled] / largest, 2);
   return largest * sqrt(squares / (double)moves->runs.count);
@@ -209,18 +210,18 @@ bool find_systematic_error(const trial_t *trial, output_t output, text_t *how) {
            error = get_float(f.candidate, i) - value, deviation = deviation_of(moves, i / step);
     if (!isfinite(own_error + error + deviation) || deviation == 0) continue;
     double scale = with_leeway(&f, i, deviation, 0x1p-18), most = OUTLIER * scale;
-    tally(&own, fmin(fmax(own_error, -most), most), value, scale);
-    tally(&theirs, fmin(fmax(error, -most), most), value, scale);
+    tally(&own, min_f64(max_f64(own_error, -most), most), value, scale);
+    tally(&theirs, min_f64(max_f64(error, -most), most), value, scale);
     for (size_t k = 0; k < moves->runs.count; k++)
       tally(&runs[k], moves->runs.items[k][i / step], value, scale);
   }
   if (theirs.count < FEWEST) return false;
-  double size = fmax(size_of(&own), 1), bias_squares = 0;
+  double size = max_f64(size_of(&own), 1), bias_squares = 0;
   for (size_t k = 0; k < moves->runs.count; k++) {
-    size = fmax(size, size_of(&runs[k]));
+    size = max_f64(size, size_of(&runs[k]));
     bias_squares += pow(bias_of(&runs[k]), 2);
   }
-  double bias = least_bias * fmax(size_of(&theirs), 1) + fabs(bias_of(&own)) +
+  double bias = least_bias * max_f64(size_of(&theirs), 1) + fabs(bias_of(&own)) +
                 bias_deviations * sqrt(bias_squares / (double)moves->runs.count);
   if (size_of(&theirs) > size_margin * size)
     text_printf(how,

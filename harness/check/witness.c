@@ -12,6 +12,8 @@
 
 /* Of the time that the rest has taken, which keeps it to a quarter of the whole. */
 static const double time_share = 1.0 / 3;
+/* A large check has its trials' samples sooner. */
+static const double time_share_if_large = 1.0 / 10;
 /* A larger sample finds little more. */
 static const double seconds_for_a_trial = 1;
 /* Before a side is accused, it is worth a while to learn whether the reference is right. */
@@ -339,8 +341,8 @@ void witness_trial(checker_t *c, const wishes_t *wishes, trial_t *trial, lockste
   witness_t *witness = &c->witness;
   double start = clock_seconds();
   if (witness->trials_offered++ == 0) summon(c);
-  double seconds =
-      time_share * (start - witness->check_start - witness->seconds) - witness->seconds;
+  double share = witness->is_of_large_check ? time_share_if_large : time_share;
+  double seconds = share * (start - witness->check_start - witness->seconds) - witness->seconds;
   seconds = fmin(seconds, fmax(seconds_for_a_trial, witness->least_seconds));
   if (report->head.verdict == LOCKSTEP_DISAGREE) seconds = fmax(seconds, seconds_for_a_finding);
   if (witness->side.executable && fmax(seconds, 0) >= witness->least_seconds &&

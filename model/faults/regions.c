@@ -16,7 +16,12 @@ uintptr_t region_find_unwritten(const region_t *region, uintptr_t address, uintp
 
 void region_mark(const region_t *region, uintptr_t address, uintptr_t end, bool written) {
   while (address < end) {
-    size_t bit = address - region->origin;
+    size_t bit = address - region->origin, whole_bytes = bit % 8 ? 0 : (end - address) / 8;
+    if (whole_bytes > 2) {
+      memset(&region->written[bit / 8], written ? UINT8_MAX : 0, whole_bytes);
+      address += 8 * whole_bytes;
+      continue;
+    }
     size_t count = (size_t)min_i64(8 - (int64_t)(bit % 8), (int64_t)(end - address));
     uint8_t mask = (uint8_t)(((1U << count) - 1) << bit % 8);
     if (written)

@@ -43,7 +43,48 @@ int model_fragment_planes(const model_fragment_t *fragment) {
   return element_count(fragment) * words_per_element(fragment) / elements_per_plane(fragment);
 }
 
+/* Accumulators of 32 bits, which every product moves twice: two planes, interleaved, are a tile. */
+static bool has_word_sums(const model_fragment_t *fragment) {
+  return fragment->layout == MODEL_SUMS && fragment->bits == 32;
+}
+
+typedef uint32_t four_t __attribute__((vector_size(16), aligned(4), may_alias));
+
+static void gather_word_sums(const model_fragment_t *fragment, uint32_t *matrix) {
+  uint32_t *const *planes = fragment->planes;
+  const ptrdiff_t rows = fragment->rows, columns = fragment->columns;
+  for (ptrdiff_t column = 0; column < columns; column += TILE_LINES)
+    for (ptrdiff_t row = 0; row < rows; row += TILE_LINES, planes += 2) {
+      const four_t *evens = (const four_t *)planes[0], *odds = (const four_t *)planes[1];
+      for (ptrdiff_t line = 0; line < TILE_LINES; line++) {
+        four_t *to = (four_t *)&matrix[(row + line) * columns + column];
+        four_t even = evens[line], odd = odds[line];
+        to[0] = (four_t){even[0], odd[0], even[1], odd[1]};
+        to[1] = (four_t){even[2], odd[2], even[3], odd[3]};
+      }
+    }
+}
+
+static void scatter_word_sums(const model_fragment_t *fragment, const uint32_t *matrix) {
+  uint32_t *const *planes = fragment->planes;
+  const ptrdiff_t rows = fragment->rows, columns = fragment->columns;
+  for (ptrdiff_t column = 0; column < columns; column += TILE_LINES)
+    for (ptrdiff_t row = 0; row < rows; row += TILE_LINES, planes += 2) {
+      four_t *evens = (four_t *)planes[0], *odds = (four_t *)planes[1];
+      for (ptrdiff_t line = 0; line < TILE_LINES; line++) {
+        const four_t *from = (const four_t *)&matrix[(row + line) * columns + column];
+        four_t left = from[0], right = from[1];
+        evens[line] = (four_t){left[0], left[2], right[0], right[2]};
+        odds[line] = (four_t){left[1], left[3], right[1], right[3]};
+      }
+    }
+}
+
 void model_gather_fragment(const model_fragment_t *fragment, uint32_t *matrix) {
+  if (has_word_sums(fragment)) {
+    gather_word_sums(fragment, matrix);
+    return;
+  }
   int each = elements_per_plane(fragment), words = words_per_element(fragment);
   uint32_t mask = fragment->bits < 32 ? (1U << fragment->bits) - 1 : UINT32_MAX;
   for (int e = 0; e < element_count(fragment); e++) {
@@ -58,6 +99,10 @@ void model_gather_fragment(const model_fragment_t *fragment, uint32_t *matrix) {
 }
 
 void model_scatter_fragment(const model_fragment_t *fragment, const uint32_t *matrix) {
+  if (has_word_sums(fragment)) {
+    scatter_word_sums(fragment, matrix);
+    return;
+  }
   int each = elements_per_plane(fragment), words = words_per_element(fragment);
   for (int e = 0; e < element_count(fragment); e++) {
     origin_t origin = origin_of(fragment, e);

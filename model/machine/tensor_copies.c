@@ -94,6 +94,11 @@ static void round_to_tf32(char *chunk, int64_t bytes) {
 }
 
 static void load_row(const box_t *box, uintptr_t tile, int64_t row, uintptr_t from) {
+  if (from && !box->first && box->end == box->row_bytes && box->map->element < MODEL_ELEMENT_TF32) {
+    for (int64_t byte = 0; byte < box->row_bytes; byte += CHUNK)
+      memcpy(chunk_at(box, tile, row, byte), (char *)from + byte, CHUNK);
+    return;
+  }
   const uint16_t fill = box->map->fills_with_nan ? 0x7FF7 : 0; /* a NaN at every width */
   for (int64_t byte = 0; byte < box->row_bytes; byte += CHUNK) {
     char *to = chunk_at(box, tile, row, byte);

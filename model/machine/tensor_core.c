@@ -13,6 +13,7 @@
 enum {
   MOST_ROWS = 64,
   MOST_TERMS = 32,
+  USUAL_TERMS = 16,
   LANES = 32,            /* columns at a time, in loops that the compiler vectorises */
   KEPT_BITS = 25,        /* below the largest exponent */
   KEPT_BITS_OF_8 = 13,   /* the same in a wgmma on 8-bit floats, whose sums have no more either */
@@ -32,19 +33,35 @@ static inline int32_t larger(int32_t x, int32_t y) { return x > y ? x : y; }
 
 /* value = significand * 2^exponent. A subnormal is not normalised. True for an infinity or a NaN.
  */
-static inline bool decode(uint32_t bits, bool is_half, float *significand, int32_t *exponent) {
+static inline int decode(uint32_t bits, bool is_half, float *significand, int32_t *exponent) {
   int32_t field = (int32_t)(is_half ? bits >> 10 & 0x1F : bits >> 23 & 0xFF);
   int32_t fraction = (int32_t)(is_half ? (bits & 0x3FF) << 13 : bits & 0x7FFFFF) | (field != 0)
                                                                                        << 23;
   *significand = float_from_bits(float_bits((float)fraction * 0x1p-23F) |
                                  (is_half ? bits << 16 : bits) >> 31 << 31);
-  *exponent = fraction ? larger(field, 1) - (is_half ? 15 : 127) : NO_EXPONENT;
+  *exponent = larger(field, 1) - (is_half ? 15 : 127);
+  *exponent += (NO_EXPONENT - *exponent) & -(fraction == 0);
   return field == (is_half ? 0x1F : 0xFF);
 }
 
 /* A bf16 and a tf32 are the upper bits of an f32. */
 static inline uint32_t widen(uint32_t bits, model_format_t format) {
-  return (format == MODEL_BF16 ? bits << 16 : bits) & (format == MODEL_TF32 ? ~0x1FFFU : ~0U);
+  return bits << (format == MODEL_BF16 ? 16 : 0) & (format == MODEL_TF32 ? ~0x1FFFU : ~0U);
+}
+
+/* Two loops, since a choice inside would keep it from being vectorised. */
+static inline __attribute__((always_inline)) int decode_all(const uint32_t *restrict bits,
+                                                            int count, model_format_t format,
+                                                            float *restrict significands,
+                                                            int32_t *restrict exponents) {
+  int special = 0;
+  if (format == MODEL_F16)
+    for (int i = 0; i < count; i++)
+      special |= decode(bits[i], true, &significands[i], &exponents[i]);
+  else
+    for (int i = 0; i < count; i++)
+      special |= decode(widen(bits[i], format), false, &significands[i], &exponents[i]);
+  return special;
 }
 
 static double value_of(uint32_t bits, model_format_t format) {
@@ -82,11 +99,14 @@ add_terms(const row_t *row, const columns_t *columns, step_t step, const int wid
     decode(accumulators[j], is_half, &own[j], &own_exponent[j]);
     top[j] = larger(own_exponent[j], LEAST_EXPONENT);
   }
+#pragma GCC unroll 16
   for (int k = 0; k < terms; k++)
     for (int j = 0; j < width; j++)
       top[j] = larger(top[j], row->exponents[k] + columns->exponents[k][j]);
   for (int j = 0; j < width; j++) halves[0][j] = cut(own[j], own_exponent[j] + kept_bits - top[j]);
+#pragma GCC unroll 2
   for (int half = 0; half < 2; half++)
+#pragma GCC unroll 8
     for (int k = half * terms / 2; k < (half + 1) * terms / 2; k++)
       for (int j = 0; j < width; j++)
         halves[half][j] += cut(row->significands[k] * columns->significands[k][j],
@@ -120,9 +140,8 @@ multiply_columns(const model_product_t *p, step_t step, const row_t *rows, bool 
   columns_t columns;
   int special = has_special || p->c == MODEL_F16;
   for (int k = 0; k < step.terms; k++)
-    for (int j = 0; j < width; j++)
-      special |= decode(widen(b[(step.first + k) * p->n + j], p->b), p->b == MODEL_F16,
-                        &columns.significands[k][j], &columns.exponents[k][j]);
+    special |= decode_all(&b[(ptrdiff_t)(step.first + k) * p->n], width, p->b,
+                          columns.significands[k], columns.exponents[k]);
   uint32_t kept = UINT32_MAX << larger(FLT_MANT_DIG - 1 - step.kept_bits, 0);
 
   for (int i = 0; i < p->m; i++) {
@@ -132,6 +151,9 @@ multiply_columns(const model_product_t *p, step_t step, const row_t *rows, bool 
     for (int j = 0; j < width; j++) is_special |= (out[j] >> 23 & 0xFF) == 0xFF;
     if (p->c == MODEL_F16)
       add_terms(&rows[i], &columns, step, width, out, true, sums);
+    else if (step.terms == USUAL_TERMS) /* as a constant, so that the sums stay in registers */
+      add_terms(&rows[i], &columns, (step_t){0, USUAL_TERMS, step.kept_bits}, width, out, false,
+                sums);
     else
       add_terms(&rows[i], &columns, step, width, out, false, sums);
     for (int j = 0; is_special && j < width; j++)
@@ -151,12 +173,11 @@ multiply_floats(const model_product_t *product, step_t step, const uint32_t *a, 
   row_t rows[MOST_ROWS];
   int special = 0;
   float sign = p.negates ? -1 : 1;
-  for (int i = 0; i < p.m; i++)
-    for (int k = 0; k < step.terms; k++) {
-      special |= decode(widen(a[i * p.k + step.first + k], p.a), p.a == MODEL_F16,
-                        &rows[i].significands[k], &rows[i].exponents[k]);
-      rows[i].significands[k] *= sign;
-    }
+  for (int i = 0; i < p.m; i++) {
+    special |= decode_all(&a[i * p.k + step.first], step.terms, p.a, rows[i].significands,
+                          rows[i].exponents);
+    for (int k = 0; k < step.terms; k++) rows[i].significands[k] *= sign;
+  }
   int first = 0;
   for (; first + LANES <= p.n; first += LANES)
     multiply_columns(&p, step, rows, special, LANES, a, b + first, c + first);
@@ -172,7 +193,7 @@ static void widen_to_halves(model_format_t *format, uint32_t *elements, int coun
 }
 
 static void multiply_in_steps(model_product_t p, uint32_t *a, uint32_t *b, uint32_t *c) {
-  step_t step = {.terms = p.a == MODEL_TF32 ? 8 : 16, .kept_bits = KEPT_BITS};
+  step_t step = {.terms = p.a == MODEL_TF32 ? 8 : USUAL_TERMS, .kept_bits = KEPT_BITS};
   if (model_format_bits(p.a) == 8) {
     /* Hopper has no such mma.sync of its own: it converts, and takes that of f16. */
     if (p.is_of_warpgroup) step = (step_t){.terms = MOST_TERMS, .kept_bits = KEPT_BITS_OF_8};

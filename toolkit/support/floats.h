@@ -29,6 +29,10 @@ static inline uint64_t double_bits(double value) {
   return bits;
 }
 
+/* fmax and fmin without a call, but for the sign of a zero. */
+static inline double max_f64(double x, double y) { return x > y || y != y ? x : y; }
+static inline double min_f64(double x, double y) { return x < y || y != y ? x : y; }
+
 double f16_to_double(uint16_t bits);
 double bf16_to_double(uint16_t bits);
 /* These round once, to nearest even. */

@@ -122,6 +122,21 @@ LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
 lockstep_derive_resized(const lockstep_entry_t *entry, int64_t from, int64_t to,
                         const lockstep_entry_t **out_entry, lockstep_error_t *error);
 
+/* A batch axis is a set of dimensions, one in each output and at most one in each argument, along
+ * which a slice of the outputs depends only on that slice of the arguments. The rows of a softmax
+ * are one, and a matrix product has two. */
+typedef struct {
+  int32_t of_dim[LOCKSTEP_MAX_RANK]; /* the axis's number, or -1 */
+} lockstep_axes_t;
+/* Fills one for each argument, and then for each result. Returns the number of axes that it found,
+ * which is at most LOCKSTEP_MAX_RANK. */
+LOCKSTEP_API int lockstep_entry_batch_axes(const lockstep_entry_t *entry,
+                                           lockstep_axes_t *out_axes);
+/* The same function with these sizes along its batch axes. Dynamic sizes stay so. */
+LOCKSTEP_API LOCKSTEP_MUST_USE lockstep_status_t
+lockstep_derive_narrowed(const lockstep_entry_t *entry, const int64_t *sizes,
+                         const lockstep_entry_t **out_entry, lockstep_error_t *error);
+
 /* After one of the edits of a test-case reducer, which are numbered from 0: an op, a region or a
  * result goes, or a value becomes a further argument. It computes something else.
  * LOCKSTEP_NOT_FOUND past the last edit; another error if this one gives nothing that is valid and

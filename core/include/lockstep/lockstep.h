@@ -443,6 +443,7 @@ typedef struct {
    * before its data, which shows code that ignores the offset. */
   int64_t memref_offset;
   lockstep_profile_visitor_t visit_profile; /* on `sim`; may be NULL */
+  bool unwatched; /* leave this call out of `find_faults`; bounds are still checked */
 } lockstep_call_t;
 #define LOCKSTEP_CALL_INIT {.struct_size = sizeof(lockstep_call_t)}
 

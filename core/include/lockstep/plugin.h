@@ -83,6 +83,7 @@ struct lockstep_invocation {
   lockstep_witness_t *witness;
   int64_t memref_offset; /* as in lockstep_call_t; a backend may ignore it */
   lockstep_profile_visitor_t visit_profile;
+  bool unwatched;
 };
 
 /* What nvgpu.tma.create.descriptor makes, once the core has held it against the hardware's rules.

@@ -2,6 +2,8 @@
  * a store's operands after its address, are a word for each element, or for each 4 bytes of one. */
 #include "frontends/ptx/compile/decoder.h"
 
+#include <xmmintrin.h>
+
 #define TYPES "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64"
 
 enum { ADDRESS_WORDS = 2 };
@@ -12,9 +14,27 @@ static int bytes_of_word(const ptx_instruction_t *in) {
 
 /* ---- Loads ---- */
 
+/* Four words for each lane, as a transpose of four lanes at a time. */
+static void fetch_quads(ptx_warp_t *w, const ptx_instruction_t *in, const uintptr_t *sources) {
+  uint32_t *planes[4];
+  for (int i = 0; i < 4; i++) planes[i] = ptx_result(w, in, i);
+  for (int lane = 0; lane < MODEL_LANES; lane += 4) {
+    __m128 rows[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) rows[i] = _mm_loadu_ps((const float *)sources[lane + i]);
+    _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) _mm_storeu_ps((float *)&planes[i][lane], rows[i]);
+  }
+}
+
 /* `sources` are the host's addresses. */
 static void fetch(ptx_warp_t *w, const ptx_instruction_t *in, uint32_t lanes,
                   const uintptr_t *sources) {
+  if (ptx_bytes(in->type) >= 4 && in->result_count == 4 && lanes == MODEL_ALL_LANES) {
+    fetch_quads(w, in, sources);
+    return;
+  }
   for (int i = 0; i < in->result_count; i++) {
     uint32_t *plane = ptx_result(w, in, i);
     if (ptx_bytes(in->type) >= 4 && lanes == MODEL_ALL_LANES)

@@ -58,6 +58,17 @@ INLINE uint32_t extreme(uint32_t a, uint32_t b, bool is_larger, bool keeps_nan) 
   return choose(is_nan(a), choose(is_nan(b), F32_NAN, b), choose(is_nan(b), a, result));
 }
 
+/* libdevice's exp has one. The product is exact in a double, and Knuth's TwoSum gives what the sum
+ * loses, so the two tell whether the nearest float lies above the true result. */
+INLINE uint32_t fma_downward(uint32_t a, uint32_t b, uint32_t c) {
+  float nearest = fmaf(F(a), F(b), F(c));
+  double product = (double)F(a) * F(b), sum = product + F(c), part = sum - product;
+  double lost = (product - (sum - part)) + (F(c) - part);
+  uint32_t bits = float_bits(nearest), below = bits + choose(bits & SIGN, 1, UINT32_MAX);
+  bits = choose((sum - nearest) + lost < 0, below, bits);
+  return choose(is_nan(bits), F32_NAN, choose(sum == 0, ((a ^ b) | c) & SIGN, bits));
+}
+
 INLINE float from_bf16(uint32_t bits) { return F(bits << 16); }
 INLINE uint32_t to_bf16(float value) {
   uint32_t bits = float_bits(value);
@@ -209,6 +220,7 @@ INLINE uint32_t shift_right(uint32_t a, uint32_t count) {
   FLOAT_OPERATION(X, sub, -)                                                                       \
   FLOAT_OPERATION(X, mul, *)                                                                       \
   X(fma_f32, 1, 1, 1, 1, "fma.rn.f32", single(fmaf(F(a), F(b), F(c))))                             \
+  X(fma_down, 1, 1, 1, 1, "fma.rm.f32", fma_downward(a, b, c))                                     \
   X(fma_ftz, 1, 1, 1, 1, "fma.rn.ftz.f32",                                                         \
     flush(single(fmaf(F(flush(a)), F(flush(b)), F(flush(c))))))                                    \
   X(fma_f64, 2, 2, 2, 2, "fma.rn.f64", double_bits(fma(D(a), D(b), D(c))))                         \

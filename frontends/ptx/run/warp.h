@@ -103,7 +103,10 @@ static inline uint64_t ptx_wide_operand(const ptx_warp_t *w, const ptx_instructi
 static inline void ptx_set_plane(uint32_t *restrict to, const uint32_t *restrict values,
                                  uint32_t lanes) {
   if (lanes == MODEL_ALL_LANES) {
-    for (int lane = 0; lane < MODEL_LANES; lane++) to[lane] = values[lane];
+    /* memcpy would store narrower pieces than the next step loads, which stalls that. */
+    typedef uint32_t eight_t __attribute__((vector_size(32), aligned(4), may_alias));
+#pragma GCC unroll 4
+    for (int i = 0; i < MODEL_LANES / 8; i++) ((eight_t *)to)[i] = ((const eight_t *)values)[i];
     return;
   }
   for (int lane = 0; lane < MODEL_LANES; lane++) {

@@ -2,6 +2,7 @@
 #include "command/worker/worker.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -53,7 +54,15 @@ static void take_job(options_t *options) {
   options->json |= board->in_batch;
 }
 
+/* A check frees its arrays after each run, and takes the like again. If they went back to the
+ * system, clearing the new pages would take a sixth of its time. */
+static void keep_freed_memory(void) {
+  enum { LARGEST_KEPT = 64 << 20, MOST_KEPT = 256 << 20 };
+  if (mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT)) mallopt(M_TRIM_THRESHOLD, MOST_KEPT);
+}
+
 int main(int argc, char **argv) {
+  keep_freed_memory();
   const char *file = getenv(BOARD_VARIABLE);
   if (file) board_file = (int)strtol(file, NULL, 10);
   void *shared = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, board_file, 0);
