@@ -3,7 +3,8 @@
     python bench/triton_bugs.py                      with lockstep.check
     TRITON_INTERPRET=1 python bench/triton_bugs.py   with allclose on one normal input
 
-Each kernel also runs without a bug, which must pass.
+Each kernel also runs without a bug, which must pass. --sampled asks for sampled bounds, --verbose
+prints the reports, and other arguments pick ops by name.
 """
 
 import functools
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import torch
 from torch.nn import functional
+from torch.utils._pytree import tree_leaves
 
 import lockstep
 
@@ -63,39 +65,49 @@ def with_allclose(op, spec, arguments):
     if child := os.fork():
         return {0: "agree", 1 << 8: "disagree"}.get(os.waitpid(child, 0)[1], "crash")
     expected = spec(*arguments)
-    tolerance = 1e-4 if expected.dtype == torch.float32 else 1e-2
-    pairs = [(op(*arguments), expected)]
-    if expected.requires_grad:
+    tolerance = 1e-4 if tree_leaves(expected)[0].dtype == torch.float32 else 1e-2
+    pairs = list(zip(tree_leaves(op(*arguments)), tree_leaves(expected), strict=True))
+    leaves = [each for each in arguments if each.requires_grad]
+    if leaves:
         incoming = torch.randn_like(expected)
-        pairs.append([torch.autograd.grad(y, arguments, incoming)[0] for y in pairs[0]])
-        pairs[0] = (op(*arguments), expected)
+        gradients = (torch.autograd.grad(y, leaves, incoming.clone()) for y in pairs[0])
+        pairs = [*zip(*gradients, strict=True), (op(*arguments), expected)]
     os._exit(not all(torch.allclose(a, b, tolerance, tolerance) for a, b in pairs))
 
 
 def with_lockstep(op, spec, arguments):
-    report = lockstep.check(op, against=spec, like=arguments)
+    report = lockstep.check(
+        op, against=spec, like=arguments, bounds="sampled" if "--sampled" in sys.argv else None
+    )
     if "--verbose" in sys.argv:
         print(report)
     return report.verdict
 
 
-def main():
-    torch.manual_seed(0)
+def count(planted):
+    """Each is a name, a bug or "", the op, its spec and its arguments."""
     judge = with_allclose if os.environ.get("TRITON_INTERPRET") else with_lockstep
-    planted = caught = right = passed = 0
-    for dtype in (torch.float32, torch.float16):
-        for op, spec, arguments, bugs in cases(dtype):
-            for bug in ["", *bugs]:
-                verdict = judge(functools.partial(op, bug=bug), spec, arguments)
-                print(f"{op.__name__}\t{dtype}\t{bug or 'no bug'}\t{verdict}", flush=True)
-                if bug:
-                    planted += 1
-                    caught += verdict not in ("agree", "inconclusive")
-                else:
-                    right += 1
-                    passed += verdict == "agree"
-    print(f"caught {caught} of {planted} bugs; passed {passed} of {right} right kernels")
+    chosen = [word for word in sys.argv[1:] if not word.startswith("--")]
+    bugs = caught = right = passed = 0
+    for name, bug, *case in planted:
+        if chosen and name.split()[0] not in chosen:
+            continue
+        verdict = judge(*case)
+        print(f"{name}\t{bug or 'no bug'}\t{verdict}", flush=True)
+        if bug:
+            bugs += 1
+            caught += verdict not in ("agree", "inconclusive")
+        else:
+            right += 1
+            passed += verdict == "agree"
+    print(f"caught {caught} of {bugs} bugs; passed {passed} of {right} right kernels")
 
 
 if __name__ == "__main__":
-    main()
+    torch.manual_seed(0)
+    count(
+        (f"{op.__name__} {dtype}", bug, functools.partial(op, bug=bug), spec, arguments)
+        for dtype in (torch.float32, torch.float16)
+        for op, spec, arguments, bugs in cases(dtype)
+        for bug in ["", *bugs]
+    )

@@ -44,6 +44,17 @@ def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
     result = jax.ShapeDtypeStruct((m, n), a.dtype)
     grid = (m // TILE_M, n // TILE_N)
     launch = plgpu.kernel(
-        kernel, result, scratch_shapes=scratch, grid=grid, grid_names=("row", "column")
+        kernel, out_type=result, scratch_types=scratch, grid=grid, grid_names=("row", "column")
     )
     return launch(a, b)
+
+
+if __name__ == "__main__":
+    import torch
+
+    import lockstep
+
+    like = torch.randn(128, 320).half(), torch.randn(320, 256).half()
+    report = lockstep.check(lockstep.mosaic.simulated(matmul), against=torch.mm, like=like)
+    print(report)
+    raise SystemExit(not report)

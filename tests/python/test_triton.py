@@ -21,6 +21,13 @@ def own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(params=["sampled", "derived"])
+def bounds(request):
+    if request.param == "derived":
+        pytest.importorskip("torch_mlir")
+    return request.param
+
+
 def test_a_fault_names_the_line_the_program_and_the_tensor():
     x = torch.randn(2000)
     with lockstep.triton.simulate():
@@ -76,30 +83,25 @@ def test_a_spare_load_is_forgiven_and_a_used_one_is_not():
             double_from[(1,)](x, 1, 16)  # within a warp, where no thread order shows it
 
 
-@triton.jit
-def sum_kernel(x, out, BLOCK: tl.constexpr):
-    tl.atomic_add(out, tl.sum(tl.load(x + tl.arange(0, BLOCK))))
-
-
 @pytest.mark.parametrize(
     ("blocks", "reset", "verdict", "part"),
     [
-        ((64, 64), ["out"], "agree", "14 runs"),
+        ((64, 64), ["out"], "agree", "sum_kernel"),
         ((64, 64), None, "disagree", "result 0"),
         ((64, 32), ["out"], "disagree", "configuration 1"),
         ((64, 128), ["out"], "fault", "BLOCK: 128"),
     ],
 )
-def test_every_configuration_of_an_autotuner_counts(blocks, reset, verdict, part):
+def test_every_configuration_of_an_autotuner_counts(blocks, reset, verdict, part, bounds):
     configs = [triton.Config({"BLOCK": size}, num_warps=1 + i) for i, size in enumerate(blocks)]
-    tuned = triton.autotune(configs, key=[], reset_to_zero=reset)(sum_kernel)
+    tuned = triton.autotune(configs, key=[], reset_to_zero=reset)(ops.sum_kernel)
 
     def total(x):
         out = torch.zeros(())
         tuned[(1,)](x, out)
         return out
 
-    report = lockstep.check(total, against=torch.sum, like=(torch.randn(64),))
+    report = lockstep.check(total, against=torch.sum, like=(torch.randn(64),), bounds=bounds)
     assert report.verdict == verdict and part in report.text, report.text
     assert not tuned.cache
 
@@ -107,7 +109,7 @@ def test_every_configuration_of_an_autotuner_counts(blocks, reset, verdict, part
 @pytest.mark.parametrize(
     ("bug", "verdict", "part"),
     [
-        ("", "agree", "sampled"),
+        ("", "agree", "softmax_backward_kernel"),
         ("no maximum", "disagree", "large values"),
         ("sums in f16", "disagree", "result 0"),
         ("assumes dense rows", "disagree", "result 0"),
@@ -115,16 +117,17 @@ def test_every_configuration_of_an_autotuner_counts(blocks, reset, verdict, part
         ("overwrites a saved tensor", "disagree", "overwrites result 0 in the backward pass"),
     ],
 )
-def test_softmax_forward_and_backward(bug, verdict, part):
+def test_softmax_forward_and_backward(bug, verdict, part, bounds):
     like = (torch.randn(4, 128)[:, :100].requires_grad_(),)
     op = functools.partial(ops.softmax, bug=bug)
-    report = lockstep.check(op, against=lambda x: x.softmax(1), like=like)
+    report = lockstep.check(op, against=lambda x: x.softmax(1), like=like, bounds=bounds)
     assert report.verdict == verdict and part in report.text, report.text
+    assert report.details["bounds"] == bounds
 
 
-def test_attention_in_bf16():
+def test_attention_in_bf16(bounds):
     like = [torch.randn(1, 100, 32).bfloat16() for _ in range(3)]
-    assert lockstep.check(ops.attention, against=attention, like=like)
+    assert lockstep.check(ops.attention, against=attention, like=like, bounds=bounds)
 
 
 def test_the_kernels_of_torch_compile():
@@ -160,7 +163,73 @@ def test_a_missing_atomic_is_a_race():
     ],
 )
 def test_verdicts_on_plain_functions(candidate, spec, verdict):
-    assert lockstep.check(candidate, against=spec, like=(torch.randn(50),)).verdict == verdict
+    report = lockstep.check(candidate, against=spec, like=(torch.randn(50),), bounds="sampled")
+    assert report.verdict == verdict, report.text
+
+
+@pytest.mark.parametrize(
+    ("spec", "wrong"),
+    [
+        (lambda x: x.cumsum(0), lambda x: x.cumsum(0) - x),
+        (lambda x: x.sort().values, lambda x: x.half().sort().values.float()),
+        (lambda x: x.scatter_add(0, MASK.long(), x), lambda x: x.scatter(0, MASK.long(), x)),
+        (lambda x: x.clamp(max=1000), torch.clone),  # which only a trial aimed at 1000 finds
+    ],
+)
+def test_specs_that_export_to_loops_or_hold_constants(spec, wrong):
+    pytest.importorskip("torch_mlir")
+    check = functools.partial(
+        lockstep.check, against=spec, like=(torch.randn(50),), bounds="derived"
+    )
+    assert (check(spec).verdict, check(wrong).verdict) == ("agree", "disagree")
+
+
+def test_a_spec_that_does_not_export_says_why():
+    def spec(x):
+        return x if x[0] > 0 else -x
+
+    report = lockstep.check(spec, against=spec, like=(torch.randn(50),))
+    assert report and "sampled in f64, not derived, since" in report.text
+    with pytest.raises(lockstep.CompileError, match="no derived bounds"):
+        lockstep.check(spec, against=spec, like=(torch.randn(50),), bounds="derived")
+
+
+def test_either_side_may_be_a_module(root):
+    scale, like = root / "examples/scale.mlir", (torch.randn(50), 3.0)
+    assert lockstep.check(torch.mul, against=scale, like=like)
+    assert lockstep.check(torch.add, against=scale, like=like).verdict == "disagree"
+    assert lockstep.check(scale, against=torch.mul, like=like, backend="sim", bounds="sampled")
+
+
+@pytest.mark.parametrize(
+    ("candidate", "spec", "verdict"),
+    [
+        (lambda x: (x * MASK).sum(), lambda x: x[11:].sum(), "disagree"),
+        (lambda x: torch.where(MASK, x, 0).sum(), lambda x: x[11:].sum(), "agree"),
+        (lambda x: x * (x > 5), lambda x: torch.where(x > 5, x, 0), "agree"),
+    ],
+)
+def test_nan_where_the_spec_does_not_read(candidate, spec, verdict):
+    report = lockstep.check(candidate, against=spec, like=(torch.randn(50),), bounds="sampled")
+    assert report.verdict == verdict, report.text
+
+
+@triton.jit
+def first_column(x, out, stride, INDEX: tl.constexpr):
+    row = tl.program_id(0).to(INDEX)
+    tl.store(out + row, tl.load(x + row * stride))
+
+
+@pytest.mark.parametrize(("index", "verdict"), [(tl.int64, "agree"), (tl.int32, "fault")])
+def test_an_offset_that_wraps_in_32_bits(index, verdict):
+    def op(x):
+        out = x.new_empty(len(x))
+        first_column[(len(x),)](x, out, x.stride(0), index)
+        return out
+
+    settings = {"like": (torch.randn(4, 16),), "bounds": "sampled", "huge_strides": True}
+    report = lockstep.check(op, against=lambda x: x[:, 0], **settings)
+    assert report.verdict == verdict, report.text
 
 
 GPU_TESTS = """

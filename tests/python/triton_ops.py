@@ -29,6 +29,11 @@ def add(x, y, bug=""):
 
 
 @triton.jit
+def sum_kernel(x, out, BLOCK: tl.constexpr):
+    tl.atomic_add(out, tl.sum(tl.load(x + tl.arange(0, BLOCK))))
+
+
+@triton.jit
 def softmax_kernel(x, out, stride, n, BLOCK: tl.constexpr, BUG: tl.constexpr):
     row, at = tl.program_id(0), tl.arange(0, BLOCK)
     source = x + row * (n if BUG == "assumes dense rows" else stride) + at

@@ -37,10 +37,43 @@ class _Candidate(Kernel):
     _fallback = "sim"
 
 
+_SWITCHES = ("special_values", "exact", "in_place", "poison_unread")
+_DEFAULTS = {"assume": (), "trials": 0, "repro": None, "budget": 0} | dict.fromkeys(
+    _SWITCHES, False
+)
+
+
 def _spelled(shape: str | Sequence[int | str] | None) -> str:
     if shape is None:
         return "_"
     return shape if isinstance(shape, str) else "x".join(map(str, shape))
+
+
+def check_kernel(
+    kernel: Kernel,
+    against: Source,
+    *,
+    inputs: Sequence[Any],
+    shapes: Sequence[str | Sequence[int | str] | None],
+    atol: float | None,
+    rtol: float | None,
+    **settings: Any,
+) -> Report:
+    """`check`, of a kernel that is already open."""
+    spec, spec_name = (None, "") if against is None else read_source(against)
+    answer = kernel._check(
+        spec=spec,
+        spec_name=spec_name,
+        inputs=tuple(inputs),
+        shapes=tuple(map(_spelled, shapes)),
+        has_tolerance=atol is not None or rtol is not None,
+        atol=atol or 0.0,
+        rtol=rtol or 0.0,
+        **_DEFAULTS | settings,
+    )
+    details = json.loads(answer)
+    keys = ("verdict", "reference", "candidate", "independent", "text")
+    return Report(**{key: details[key] for key in keys}, details=details)
 
 
 def check(
@@ -61,9 +94,11 @@ def check(
     repro: PathLike | None = None,
     budget: float = 0,
     in_place: bool = False,
-    poison_unread: bool = False,
+    poison_unread: bool | None = None,
     like: Sequence[Any] | None = None,
     may_overwrite: bool = False,
+    huge_strides: bool = False,
+    bounds: Literal["derived", "sampled"] | None = None,
     **options: Unpack[Options],
 ) -> Report:
     """Holds `backend` (by default cuda where it can be used, and else sim) against the reference.
@@ -74,48 +109,49 @@ def check(
     tensors of those shapes, types and strides; see docs/triton.md.
     """
     if like is not None:
-        from lockstep.functions import check_function
+        from lockstep.callables.check import CallableCheck
 
         allow_tf32 = options.pop("allow_tf32", False)
-        for_modules = (backend, inputs, shapes, assume, trials, special_values, exact, repro)
-        if options or any((*for_modules, budget, in_place, poison_unread)):
+        if any((inputs, shapes, assume, trials, special_values, exact, repro, budget, in_place)):
             raise ArgumentError(
-                "`like` goes only with seed, value_range, atol, rtol, allow_tf32 and may_overwrite"
+                "`like` does not go with inputs, shapes, assume, trials, special_values, exact, "
+                "repro, budget or in_place"
             )
-        return check_function(
-            module,
-            against,
-            like,
+        if not callable(module):
+            options |= {"allow_tf32": allow_tf32, "find_faults": True}
+            module = _Candidate(module, backend, **options)
+        elif backend or options:
+            raise ArgumentError(f"{next(iter(options), 'backend')} is for a module, not a callable")
+        return CallableCheck(
             seed=seed,
             value_range=value_range,
             atol=atol,
             rtol=rtol,
             allow_tf32=allow_tf32,
             may_overwrite=may_overwrite,
-        )
+            poison_unread=poison_unread is not False,
+            huge_strides=huge_strides,
+            bounds=bounds,
+        ).run(module, against, like)
     if inspect.isroutine(module) or inspect.isroutine(against):
         raise ArgumentError("to check a function, give example arguments as like=(x, ...)")
-    spec, spec_name = (None, "") if against is None else read_source(against)
-    details = json.loads(
-        _Candidate(module, backend, **options)._check(
-            spec=spec,
-            spec_name=spec_name,
-            inputs=tuple(inputs),
-            shapes=tuple(map(_spelled, shapes)),
-            assume=(assume,) if isinstance(assume, str) else tuple(assume),
-            seed=seed,
-            trials=trials,
-            value_range=value_range,
-            special_values=special_values,
-            exact=exact,
-            has_tolerance=atol is not None or rtol is not None,
-            atol=atol or 0.0,
-            rtol=rtol or 0.0,
-            repro=None if repro is None else os.fspath(repro),
-            budget=budget,
-            in_place=in_place,
-            poison_unread=poison_unread,
-        )
+    if may_overwrite or huge_strides or bounds:
+        raise ArgumentError("may_overwrite, huge_strides and bounds go only with `like`")
+    return check_kernel(
+        _Candidate(module, backend, **options),
+        against,
+        inputs=inputs,
+        shapes=shapes,
+        assume=(assume,) if isinstance(assume, str) else tuple(assume),
+        seed=seed,
+        trials=trials,
+        value_range=value_range,
+        special_values=special_values,
+        exact=exact,
+        atol=atol,
+        rtol=rtol,
+        repro=None if repro is None else os.fspath(repro),
+        budget=budget,
+        in_place=in_place,
+        poison_unread=bool(poison_unread),
     )
-    keys = ("verdict", "reference", "candidate", "independent", "text")
-    return Report(**{key: details[key] for key in keys}, details=details)

@@ -85,7 +85,8 @@ def _poisoning(make: Callable[..., Any]) -> Callable[..., Any]:
     def poisoned(*arguments: Any, **keywords: Any) -> Any:
         made = make(*arguments, **keywords)
         is_plain = type(made) is torch.Tensor and made.is_cpu and made.layout == torch.strided
-        if is_plain and keywords.get("out") is None:
+        is_traced = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+        if is_plain and not is_traced and keywords.get("out") is None:
             made.untyped_storage().fill_(0xFF)  # a NaN in every float format
         return made
 

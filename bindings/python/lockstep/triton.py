@@ -9,7 +9,7 @@ import re
 import threading
 import types
 import weakref
-from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,9 +19,9 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import get_ptxas
 from triton.runtime import _allocation
-from triton.runtime.autotuner import Autotuner
 
 from lockstep import cuda_stand_in, ptx
+from lockstep.autotuning import Tuning, run_once, steered_autotuners
 from lockstep.errors import ArgumentError, KernelFault, Unavailable
 from lockstep.profile import Profile
 
@@ -31,20 +31,16 @@ _DEVICE = 64  # Triton keeps what it compiles by device, so this must be no real
 
 
 @dataclass
-class Simulation:
+class Simulation(Tuning):
     """The settings of one `simulate`, and what has happened under it."""
 
     find_faults: bool = True
     thread_order: int = 0
-    choice: int = 0  # an autotuner picks the configuration of this number, of those that ran
     profile: bool = False
     profiles: list[Profile] = field(default_factory=list)  # with `profile`, of each launch
     launches: list[str] = field(default_factory=list)  # the kernels' names
     notes: list[str] = field(default_factory=list)
-    choices: int = 1  # the most that an autotuner had
     uses_tf32: bool = False
-    # For each autotuner and key, the configurations that ran. Its own cache must not learn here.
-    _tuned: dict[Any, dict[Any, Any]] = field(default_factory=dict, repr=False)
     # A kernel may get their addresses as numbers, or in a table.
     _addressed: MutableMapping[int, Any] = field(
         default_factory=weakref.WeakValueDictionary, repr=False
@@ -194,12 +190,6 @@ def _load_binary(name: str, text: bytes, shared: int, device: int) -> tuple[Any,
     return loaded, loaded, registers, spills, _MOST_THREADS
 
 
-def _run_once(call: Callable[[], Any], quantiles: Sequence[float] = (), **_: Any) -> Any:
-    """Stands in for timing."""
-    call()
-    return [1.0] * len(quantiles) if quantiles else 1.0
-
-
 class _Driver:
     launcher_cls = _Launcher
     utils = types.SimpleNamespace(
@@ -232,45 +222,7 @@ class _Driver:
         return torch.device("cpu")
 
     def get_benchmarker(self) -> Callable[..., Any]:
-        return _run_once
-
-
-# ---- Autotuning ----
-
-
-def _tune(run: Callable[..., Any]) -> Callable[..., Any]:
-    """Triton's autotuner runs each configuration once, on the real arguments as it does on a GPU.
-    The simulation then says which of them wins."""
-
-    def tuned(tuner: Any, *arguments: Any, **keywords: Any) -> Any:
-        __tracebackhide__ = True
-        simulation, ran = _simulations[-1], []
-        fitting = simulation._tuned.setdefault(tuner, {})
-        cache = {key: each[simulation.choice % len(each)] for key, each in fitting.items()}
-
-        def bench(*arguments: Any, config: Any, **keywords: Any) -> list[float]:
-            __tracebackhide__ = True
-            try:
-                times = type(tuner)._bench(tuner, *arguments, config=config, **keywords)
-            except KernelFault as fault:
-                fault.args = (f"{fault}\nwith the autotuner's configuration {config}",)
-                raise
-            if times[0] == float("inf"):  # it does not fit the GPU
-                return list(times)
-            ran.append(config)
-            return [float(abs(len(ran) - 1 - simulation.choice))]
-
-        own = {"cache": cache, "cache_results": False, "do_bench": _run_once, "_bench": bench}
-        with contextlib.ExitStack() as undo:
-            for name, value in own.items():
-                undo.enter_context(cuda_stand_in.replaced(tuner, name, value))
-            result = run(tuner, *arguments, **keywords)
-        if ran:
-            fitting.update(dict.fromkeys(cache.keys() - fitting.keys(), ran))
-            simulation.choices = max(simulation.choices, len(ran))
-        return result
-
-    return tuned
+        return run_once
 
 
 # ---- Switching it on ----
@@ -292,7 +244,7 @@ def _as_triton_driver() -> Iterator[None]:
     with (
         replaced(triton.runtime.driver, "_active", _Driver()),
         replaced(triton.knobs.runtime, "add_stages_inspection_hook", _keep_ptx),
-        replaced(Autotuner, "run", _tune(Autotuner.run)),
+        steered_autotuners(lambda: _simulations[-1]),
     ):
         yield
 
@@ -315,7 +267,7 @@ def simulate(
     With `profile`, the simulation's `profiles` has the model's counts for each launch.
     It holds for the whole process.
     """
-    simulation = Simulation(find_faults, thread_order, choice, profile)
+    simulation = Simulation(find_faults, thread_order, profile, choice=choice)
     with _turn, contextlib.ExitStack() as undo:
         if not _simulations:
             undo.enter_context(_as_triton_driver())

@@ -52,6 +52,14 @@ class Unsampled(Exception):
     """The function does something that the worlds cannot follow."""
 
 
+def _name_of(op: Any) -> str:
+    return str(op.overloadpacket.__name__.removesuffix("_"))
+
+
+def only_moves(op: Any) -> bool:
+    return op.is_view or torch.Tag.view_copy in op.tags or _name_of(op) in _MOVES
+
+
 def rounding(dtype: torch.dtype) -> float:
     """The largest relative error of one rounding."""
     return torch.finfo(dtype).eps / 2
@@ -119,7 +127,7 @@ class Worlds(TorchDispatchMode):
 
     def _disturb(self, values: torch.Tensor, size: float) -> torch.Tensor:
         noise = torch.empty(values.shape, dtype=torch.float32).normal_(generator=self.generator)
-        return values * (1 + size * noise.double())
+        return values * (1 + size * noise.double().to(values.device))
 
     def _round(self, values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """As noise: on the type's grid, the worlds would often fall together."""
@@ -149,7 +157,7 @@ class Worlds(TorchDispatchMode):
         return self._round(values, dtype)
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, name = kwargs or {}, op.overloadpacket.__name__.removesuffix("_")
+        kwargs, name = kwargs or {}, _name_of(op)
         if torch.Tag.nondeterministic_seeded in op.tags:
             raise Unsampled(f"it draws random numbers, in {op}")
         if op.is_view or torch.Tag.inplace_view in op.tags or "empty" in name:
