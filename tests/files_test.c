@@ -25,6 +25,26 @@ static void each_gives_the_clean_files_result(void **state UNUSED) {
               build_path("share/programs/square.mlirbc"));
 }
 
+static void ptx_is_taken_as_it_was_saved(void **state UNUSED) {
+  static const char *const changes[] = {"{ printf '\\357\\273\\277'; cat; }", "sed 's/$/\\r/'",
+                                        "iconv -f UTF-8 -t UTF-16", "{ cat; printf '\\0'; }"};
+  const char *original = build_path("share/examples/scale.ptx");
+  const char *saved = temporary_path("saved.ptx");
+  const char *command = format("check '%s' --against '%s' --shape N --params arg0,arg1,out0,N "
+                               "--grid 'ceildiv(N,128)' --backend sim --trials 1",
+                               saved, build_path("share/examples/scale.mlir"));
+  for (size_t i = 0; i < COUNT_OF(changes); i++) {
+    assert_exit(run_shell(format("%s <'%s' >'%s'", changes[i], original, saved)), 0);
+    assert_says(0, "agree: @scale", "%s", command);
+  }
+  assert_exit(run_shell(format("{ printf '\\n// \\0\\n'; cat; } <'%s' >'%s'", original, saved)), 0);
+  assert_says(2, "saved.ptx:2: there is a NUL byte", "%s", command);
+}
+
+static void colour_codes_get_a_hint(void **state UNUSED) {
+  assert_says(2, "colour codes", "run '%s'", write_file("red.mlir", format("\033[31m%s", clean)));
+}
+
 static void parts_are_taken_by_themselves(void **state UNUSED) {
   const char *file = write_file(
       "parts.mlir", format("// RUN: x\n// -----\n%s\n// -----\n%s\n\n// -----\nfunc.func @f(oops\n",
@@ -105,6 +125,7 @@ static void weights_do_not_reach_llvm(void **state UNUSED) {
   }
 }
 
-RUN_TESTS(TEST(each_gives_the_clean_files_result), TEST(parts_are_taken_by_themselves),
+RUN_TESTS(TEST(each_gives_the_clean_files_result), TEST(ptx_is_taken_as_it_was_saved),
+          TEST(colour_codes_get_a_hint), TEST(parts_are_taken_by_themselves),
           TEST(old_syntax_gets_a_hint), TEST(what_would_change_silently_is_refused),
           TEST(weights_do_not_reach_llvm))

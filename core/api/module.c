@@ -119,6 +119,7 @@ static lockstep_status_t parse(lockstep_context_t *context, const char *name, co
 static lockstep_status_t create_from_ptx(lockstep_context_t *context, const char *source,
                                          size_t size, const char *name,
                                          lockstep_module_t **out_module, lockstep_error_t *error) {
+  TRY(refuse_inner_nul(name, source, size, error));
   text_t text = {0};
   text_append(&text, source, size);
   MlirOperation op = NO_OP;
@@ -138,6 +139,7 @@ static lockstep_status_t create_from_ptx(lockstep_context_t *context, const char
 static lockstep_status_t create_from_cuda(lockstep_context_t *context, const char *source,
                                           size_t size, const char *name,
                                           lockstep_module_t **out_module, lockstep_error_t *error) {
+  TRY(refuse_inner_nul(name, source, size, error));
   text_t ptx = {0}, ptx_name = {0};
   text_printf(&ptx_name, "%s (as PTX)", name);
   lockstep_status_t status =
@@ -162,21 +164,9 @@ static lockstep_status_t create_from_tile(lockstep_context_t *context, const cha
   return LOCKSTEP_OK;
 }
 
-lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void *source,
-                                         size_t size, const char *name,
-                                         lockstep_module_t **out_module, lockstep_error_t *error) {
-  REQUIRE(out_module);
-  *out_module = NULL;
-  REQUIRE(context);
-  REQUIRE(source || !size);
-  if (!name) name = "<memory>";
-  if (size > (size_t)context->quota.file_bytes) return refuse_size(context, name, error);
-  if (is_tile_bytecode(source, size) || ends_with(name, ".tileirbc"))
-    return create_from_tile(context, source, size, name, out_module, error);
-  if ((size && ptx_is_ptx(source, size)) || ends_with(name, ".ptx"))
-    return create_from_ptx(context, source, size, name, out_module, error);
-  if (ends_with(name, ".cu"))
-    return create_from_cuda(context, source, size, name, out_module, error);
+static lockstep_status_t create_from_mlir(lockstep_context_t *context, const char *source,
+                                          size_t size, const char *name,
+                                          lockstep_module_t **out_module, lockstep_error_t *error) {
   text_t text = {0};
   MlirOperation op = NO_OP;
   lockstep_status_t status = prepare_source(name, source, size, &context->quota, &text, error);
@@ -196,6 +186,38 @@ lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void
   *out_module = module_wrap(context, op, name);
   (*out_module)->text = text;
   return LOCKSTEP_OK;
+}
+
+static lockstep_status_t create_by_language(lockstep_context_t *context, const char *source,
+                                            size_t size, const char *name,
+                                            lockstep_module_t **out_module,
+                                            lockstep_error_t *error) {
+  if (is_tile_bytecode(source, size) || ends_with(name, ".tileirbc"))
+    return create_from_tile(context, source, size, name, out_module, error);
+  if ((size && ptx_is_ptx(source, size)) || ends_with(name, ".ptx"))
+    return create_from_ptx(context, source, size, name, out_module, error);
+  if (ends_with(name, ".cu"))
+    return create_from_cuda(context, source, size, name, out_module, error);
+  return create_from_mlir(context, source, size, name, out_module, error);
+}
+
+lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void *source,
+                                         size_t size, const char *name,
+                                         lockstep_module_t **out_module, lockstep_error_t *error) {
+  REQUIRE(out_module);
+  *out_module = NULL;
+  REQUIRE(context);
+  REQUIRE(source || !size);
+  if (!name) name = "<memory>";
+  if (size > (size_t)context->quota.file_bytes) return refuse_size(context, name, error);
+  text_t converted = {0};
+  if (convert_utf16(source, size, &converted)) {
+    source = converted.data;
+    size = converted.size;
+  }
+  lockstep_status_t status = create_by_language(context, source, size, name, out_module, error);
+  text_free(&converted);
+  return status;
 }
 
 const char *lockstep_module_line(const lockstep_module_t *module, const char *file, int32_t line,

@@ -22,17 +22,31 @@ static int line_at(const char *text, const char *at) {
   return line;
 }
 
-/* As PowerShell writes what is redirected to a file. */
-static bool append_utf16(text_t *out, const char *source, size_t size) {
+bool convert_utf16(const char *source, size_t size, text_t *out) {
+  bool has_mark =
+      size >= 2 && (memcmp(source, "\xFF\xFE", 2) == 0 || memcmp(source, "\xFE\xFF", 2) == 0);
+  if (!has_mark) return false;
   iconv_t converter = iconv_open("UTF-8", "UTF-16");
   if ((intptr_t)converter == -1) return false;
   size_t room = 2 * size;
   char *converted = NEW_ARRAY(char, room), *end = converted;
   bool whole = iconv(converter, (char **)&source, &size, &end, &room) != (size_t)-1;
-  text_append(out, converted, (size_t)(end - converted));
+  if (whole) text_append(out, converted, (size_t)(end - converted));
   free(converted);
   iconv_close(converter);
   return whole;
+}
+
+lockstep_status_t refuse_inner_nul(const char *name, const char *source, size_t size,
+                                   lockstep_error_t *error) {
+  while (size && !source[size - 1]) size--; /* compilers count the final one */
+  const char *nul = size ? memchr(source, '\0', size) : NULL;
+  if (!nul) return LOCKSTEP_OK;
+  int line = line_at(source, nul);
+  error_set(error, "%s:%d: there is a NUL byte, so this is binary data, and no source text", name,
+            line);
+  if (error) error->line = line;
+  return LOCKSTEP_INVALID_IR;
 }
 
 /* From its opening quote to past its closing one, or else to the end of the line. */
@@ -102,12 +116,10 @@ static void ungroup_affine_sums(char *at) {
 lockstep_status_t prepare_source(const char *name, const char *source, size_t size,
                                  const lockstep_quota_t *quota, text_t *out,
                                  lockstep_error_t *error) {
-  bool is_utf16 =
-      size >= 2 && (memcmp(source, "\xFF\xFE", 2) == 0 || memcmp(source, "\xFE\xFF", 2) == 0);
   size_t mark = size >= 3 && memcmp(source, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-  if (!is_utf16) text_append(out, size ? source + mark : "", size - mark);
+  text_append(out, size ? source + mark : "", size - mark);
   if (is_bytecode(source, size)) return LOCKSTEP_OK;
-  if ((is_utf16 && !append_utf16(out, source, size)) || strlen(out->data) != out->size)
+  if (strlen(out->data) != out->size)
     return FAIL(error, LOCKSTEP_INVALID_IR, "%s: this is binary data, and not MLIR's bytecode",
                 name);
   for (char *banner = out->data; (banner = strstr(banner, "*** IR Dump ")); banner++)
@@ -234,6 +246,9 @@ void add_syntax_hint(const char *text, lockstep_error_t *error) {
   if (strstr(error->message, "redefinition") && strstr(text, "// -----"))
     snprintf(error->message + used, sizeof error->message - used,
              "\nhint: the file has several parts; --split-input-file takes each by itself");
+  else if (strchr(text, '\033'))
+    snprintf(error->message + used, sizeof error->message - used,
+             "\nhint: the file holds a terminal's colour codes; save the IR without them");
   else if (hint)
     snprintf(error->message + used, sizeof error->message - used,
              "\nhint: this looks like the syntax of an MLIR before 22: %s", hint);

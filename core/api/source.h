@@ -4,7 +4,13 @@
 
 #include "support/error.h"
 
-/* Appends the source as the parser can take it: in UTF-8, with no byte-order mark, and with the
+/* Appends it in UTF-8 if it is in UTF-16, as PowerShell writes what is redirected to a file. */
+bool convert_utf16(const char *source, size_t size, text_t *out);
+/* A NUL ends the text for whoever reads it next, so one with more text after it is refused. */
+lockstep_status_t refuse_inner_nul(const char *name, const char *source, size_t size,
+                                   lockstep_error_t *error);
+
+/* Appends the source as MLIR's parser can take it: with no byte-order mark, and with the
  * banners of -mlir-print-ir-after-all as comments. Bytecode stays as it is. */
 lockstep_status_t prepare_source(const char *name, const char *source, size_t size,
                                  const lockstep_quota_t *quota, text_t *out,
