@@ -39,7 +39,10 @@ static int64_t draw_any_length(const integers_t *n) {
 static int64_t draw_beside_constant(const integers_t *n) {
   if (!n->constants.count) return between(n, -1, 2);
   int64_t step = one_in(n->f, 2) ? 0 : between(n, -1, 1);
-  return (int64_t)((uint64_t)PICK(n->f, n->constants).integer + (uint64_t)step);
+  lockstep_constant_t constant = PICK(n->f, n->constants);
+  int64_t times =
+      constant.roles & LOCKSTEP_CONSTANT_STEPS && one_in(n->f, 3) ? between(n, 2, 3) : 1;
+  return (int64_t)((uint64_t)constant.integer * (uint64_t)times + (uint64_t)step);
 }
 
 /* From 0 to `last`, and often at an end or beside a constant. */

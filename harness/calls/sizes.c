@@ -211,6 +211,9 @@ static const double most_open_elements = 0x1p18, most_frugal_elements = 0x1p8;
 static bool is_affordable(const solver_t *solver, const draw_t *draw) {
   double most_open = draw->is_frugal ? most_frugal_elements : most_open_elements;
   double most_in_all = draw->target ? 0x1p21 : 0x1p23;
+  /* A target that is large by itself keeps room for the other sizes at their smallest. */
+  if (!draw->is_frugal && (double)draw->target > most_open / 2)
+    most_open = most_in_all = 3 * (double)draw->target;
   return largest_volume(solver, false) <= most_open && largest_volume(solver, true) <= most_in_all;
 }
 

@@ -39,6 +39,7 @@ typedef struct {
   int64_t elements;
   comparison_t comparison;
   double unit;    /* of the output's rounding; 0 for integers */
+  double gap;     /* see relative_gap */
   bool is_far;    /* more than any loss of precision */
   bool is_on_ref; /* see as_written */
 } mismatch_t;

@@ -255,8 +255,8 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
   return result;
 }
 
-bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten) {
-  if (!holds_floats(reference->dtype)) return true;
+double relative_gap(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten) {
+  if (!holds_floats(reference->dtype)) return INFINITY;
   double largest = 0, furthest = 0;
   for (int64_t i = 0, count = number_count(reference); i < count; i++) {
     double a = get_float(reference, i), b = get_float(candidate, i);
@@ -264,5 +264,9 @@ bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool is
     if (!same_float(a, b) && (isfinite(a) || !is_rewritten))
       furthest = max_f64(furthest, isfinite(a - b) ? fabs(a - b) : INFINITY);
   }
-  return furthest > largest * sqrt(unit_roundoff(reference->dtype));
+  return furthest > 0 ? furthest / largest : 0;
+}
+
+bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten) {
+  return relative_gap(reference, candidate, is_rewritten) > sqrt(unit_roundoff(reference->dtype));
 }

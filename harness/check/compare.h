@@ -52,6 +52,8 @@ bool holds_fresh_memory(const DLTensor *array);
 
 comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate,
                             const rule_t *rule);
+/* The largest difference, over the reference's largest number. Infinite for integers. */
+double relative_gap(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten);
 /* For want of a bound: whether they are further apart than rounding at half the precision would put
  * them. */
 bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten);

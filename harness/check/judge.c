@@ -46,20 +46,21 @@ static mismatch_t describe(const trial_t *trial, output_t output, const comparis
       text_append_tensor_type(&values[i], sides[i]);
   double numbers[2] = {NAN, NAN};
   for (int i = 0; same && i < 2; i++) numbers[i] = get_float(sides[i], comparison->worst);
-  return (mismatch_t){.which = output,
-                      .output = name.data,
-                      .values = {numbers[0], numbers[1]},
-                      .type = type.data,
-                      .position = position.data,
-                      .reference = values[0].data,
-                      .candidate = values[1].data,
-                      .inputs = input_types(trial),
-                      .trial = trial->name,
-                      .elements = tensor_count(sides[0]),
-                      .comparison = *comparison,
-                      .is_far =
-                          !same || (comparison->wrong && are_far_apart(sides[0], sides[1], false)),
-                      .unit = holds_floats(sides[0]->dtype) ? unit_roundoff(sides[0]->dtype) : 0};
+  return (mismatch_t){
+      .which = output,
+      .output = name.data,
+      .values = {numbers[0], numbers[1]},
+      .type = type.data,
+      .position = position.data,
+      .reference = values[0].data,
+      .candidate = values[1].data,
+      .inputs = input_types(trial),
+      .trial = trial->name,
+      .elements = tensor_count(sides[0]),
+      .comparison = *comparison,
+      .gap = same && comparison->wrong ? relative_gap(sides[0], sides[1], false) : INFINITY,
+      .is_far = !same || (comparison->wrong && are_far_apart(sides[0], sides[1], false)),
+      .unit = holds_floats(sides[0]->dtype) ? unit_roundoff(sides[0]->dtype) : 0};
 }
 
 static void add_mismatch(report_t *report, mismatch_t mismatch) {

@@ -190,12 +190,13 @@ static void add_aimed_values(planner_t *p) {
 /* ---- Aimed sizes ---- */
 
 typedef LIST(int64_t) edges_t;
+enum { LARGEST_EDGE = 1 << 17 };
 
 static void add_edge(edges_t *edges, int64_t edge) {
-  enum { SMALLEST = 8, LARGEST = 1 << 17, MOST = 6 };
+  enum { SMALLEST = 8, MOST = 6 };
   LIST_EACH (known, *edges)
     if (llabs(*known - edge) <= 1) return;
-  if (edge >= SMALLEST && edge <= LARGEST && edges->count < MOST) LIST_PUSH(edges, edge);
+  if (edge >= SMALLEST && edge <= LARGEST_EDGE && edges->count < MOST) LIST_PUSH(edges, edge);
 }
 
 /* With more loops than open sizes, as in attention or a sort, the work is a power of the size. */
@@ -206,6 +207,25 @@ static bool is_within_reach(const checker_t *c, const wishes_t *wishes, int64_t 
 
 static void add_size(planner_t *p, values_kind_t values, sizes_kind_t sizes, int64_t target) {
   if (is_within_reach(p->c, p->wishes, target)) add(p, values, sizes)->draw.target = target;
+}
+
+/* A kernel may cap its elements or its blocks, far past any tile's edge. Such a trial is slow, so
+ * there is only one. */
+static void add_size_past_limit(planner_t *p) {
+  enum { LARGEST = 1 << 21, SMALLEST_GRID = 256 };
+  const lockstep_survey_t *kernel = p->c->candidate_survey;
+  const lockstep_constant_t *first = kernel->constants, *end = first + kernel->constant_count;
+  int64_t size = 0;
+  for (const lockstep_constant_t *limit = first; limit < end; limit++) {
+    if (limit->roles != LOCKSTEP_CONSTANT_COMPARED || limit->integer < SMALLEST_GRID ||
+        limit->integer > LARGEST)
+      continue;
+    size = max_i64(size, limit->integer);
+    for (const lockstep_constant_t *block = first; p->has_kernels && block < end; block++)
+      if (block != limit && block->integer > 0 && block->integer <= LARGEST / limit->integer)
+        size = max_i64(size, limit->integer * block->integer);
+  }
+  if (size > LARGEST_EDGE) add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, size + 1);
 }
 
 static void add_aimed_sizes(planner_t *p) {
@@ -227,10 +247,14 @@ static void add_aimed_sizes(planner_t *p) {
   LIST_FREE(&edges);
   if (!p->is_rewritten || p->is_deep) return;
   add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, PAST_ANY_BLOCK);
+  /* A kernel may test for one width of vector and then take another. */
+  for (int64_t width = 2; width <= 16; width *= 2)
+    add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, 64 + width);
   /* A kernel may divide positions by way of a float. In f32, 41 * (1 / 41) is below 1. */
   if (p->c->candidate_survey->rounds) add_size(p, VALUES_ORDINARY, SIZES_TARGET_LAST, 41);
   if (!p->c->reference_survey->contractions) { /* its square is past 32 bits */
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, PAST_16_BITS);
+    add_size_past_limit(p);
     if (p->decides) add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, PAST_16_BITS);
     if (p->decides) add_size(p, VALUES_POSITIVE, SIZES_TARGET_LAST, PAST_16_BITS);
     if (count_open_sizes(p->wishes) > 1)

@@ -204,7 +204,7 @@ bool find_systematic_error(const trial_t *trial, output_t output, text_t *how) {
       !holds_floats(output_in(trial, &trial->reference, output)->dtype))
     return false;
   floats_t f = floats_of(trial, output);
-  tally_t own = {0}, theirs = {0}, runs[PLAIN_RUNS] = {0};
+  tally_t own = {0}, theirs = {0}, runs[PLAIN_RUNS] = {0}, folded = {0};
   for (int64_t i = 0, step = sample_step(f.count); i < f.count; i += step) {
     double value = f.tracked[i].value, own_error = get_float(f.reference, i) - value,
            error = get_float(f.candidate, i) - value, deviation = deviation_of(moves, i / step);
@@ -212,6 +212,8 @@ bool find_systematic_error(const trial_t *trial, output_t output, text_t *how) {
     double scale = with_leeway(&f, i, deviation, 0x1p-18), most = OUTLIER * scale;
     tally(&own, min_f64(max_f64(own_error, -most), most), value, scale);
     tally(&theirs, min_f64(max_f64(error, -most), most), value, scale);
+    /* A scale that is folded in f32 has rounding errors which all elements share. */
+    tally(&folded, 2 * min_f64(f.unit, 0x1p-24) * value, value, scale);
     for (size_t k = 0; k < moves->runs.count; k++)
       tally(&runs[k], moves->runs.items[k][i / step], value, scale);
   }
@@ -221,7 +223,7 @@ bool find_systematic_error(const trial_t *trial, output_t output, text_t *how) {
     size = max_f64(size, size_of(&runs[k]));
     bias_squares += pow(bias_of(&runs[k]), 2);
   }
-  double bias = least_bias * max_f64(size_of(&theirs), 1) + fabs(bias_of(&own)) +
+  double bias = least_bias * max_f64(size_of(&theirs), 1) + fabs(bias_of(&own)) + bias_of(&folded) +
                 bias_deviations * sqrt(bias_squares / (double)moves->runs.count);
   if (size_of(&theirs) > size_margin * size)
     text_printf(how,

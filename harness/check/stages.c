@@ -77,11 +77,15 @@ static bool expose(const stager_t *s, text_side_t which, size_t count, arrays_t 
 
 /* ---- Choosing the cuts ---- */
 
+static bool brings_in_f16(const checker_t *c) {
+  return c->candidate_survey->handles_f16 && !c->reference_survey->handles_f16;
+}
+
 /* A value that is wider than the model's others may be as coarse as the rounding that follows it,
  * so only the narrowest are held to the spec's. But a kernel that brings in f16 also gives up
  * range, and gets no such leave. 0 stands for all widths. */
 static int width_of_cuts(const stager_t *s) {
-  if (s->c->candidate_survey->handles_f16 && !s->c->reference_survey->handles_f16) return 0;
+  if (brings_in_f16(s->c)) return 0;
   const lockstep_step_graph_t *graph = s->cuts.graphs[IN_SPEC];
   int64_t narrowest = 64;
   for (size_t i = 0; i < graph->count; i++)
@@ -266,6 +270,12 @@ static size_t stage_of(const staging_t *staging, const mismatch_t *mismatch) {
       .items[min_i64((int64_t)mismatch->which.index, (int64_t)staging->ends.count - 1)];
 }
 
+/* More than any loss of precision. That to f16 is far more than an f32 value could lose by itself.
+ */
+static bool is_gross(const stager_t *s, const mismatch_t *mismatch) {
+  return brings_in_f16(s->c) ? mismatch->gap > 0x1p-4 : mismatch->is_far;
+}
+
 /* A rewrite may differ on the way, and make up for it later. If it moves a scale past a cut, the
  * stage after that fails too. And a gross difference that did not show in the results is one that
  * later steps ignore, as a softmax ignores a shift. Such cuts go. Returns any other mismatch. */
@@ -278,7 +288,7 @@ static mismatch_t *join_doubtful_stages(stager_t *s, const staging_t *staging) {
   LIST_EACH (mismatch, staging->report.mismatches) {
     size_t end = stage_of(staging, mismatch);
     bool is_last = end + 1 == s->cuts.list.count;
-    is_removed[end] = !is_last && (is_doubtful[end] || mismatch->is_far);
+    is_removed[end] = !is_last && (is_doubtful[end] || is_gross(s, mismatch));
     removes_any |= is_removed[end];
     if (!removes_any && !certain) certain = mismatch;
   }
