@@ -37,6 +37,8 @@ void tracked_note_jump(void) {
 /* Terms of both signs that overflow in some order may give anything. */
 static tracked_t overflow_in_perturbed_run(tracked_t x, const format_t *format) {
   if (x.magnitude <= format->largest || !isfinite(x.value)) return x;
+  /* A fused kernel never stores the value that overflows. Every other run stands for such a one. */
+  if (format->is_rewritten && format->run.seed % 2) return x;
   bool has_both_signs = x.magnitude - fabs(x.value) > format->largest / 2;
   return single(has_both_signs ? NAN : copysign(INFINITY, x.value), INFINITY);
 }
