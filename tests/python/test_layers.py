@@ -56,6 +56,23 @@ def test_no_folders_include_each_other():
     graphlib.TopologicalSorter(needs).prepare()  # which raises, and names the circle
 
 
+def test_the_manuals_table_has_every_folder_in_order():
+    table = (ROOT / "docs/architecture.md").read_text().split("\n## ")[0]
+    cells = re.findall(r"^\| (`.*?`) \|", table, re.MULTILINE)
+    order = [folder for cell in cells for folder in re.findall("`(.*?)`", cell)]
+    assert [folder for folder in order if not (ROOT / folder).is_dir()] == []
+
+    def row_of(file):
+        rows = [row for row, folder in enumerate(order) if file.startswith(f"{folder}/")]
+        assert rows, f"no row has {file}"
+        return rows[0]
+
+    for file, header in find_includes():
+        is_loose = any(Path(path).parent.name == "backends" for path in (file, header))
+        if not is_loose and not file.startswith(("bench/", "examples/")):
+            assert row_of(header) <= row_of(file), f"{file} includes {header}"
+
+
 def test_each_folder_keeps_to_its_layer():
     def is_allowed(file, header):
         top = file.split("/")[0]

@@ -1,4 +1,4 @@
-"""Runs what the manual shows, in a folder that has examples/ and build/.
+"""Runs what the manual shows, in a folder that has examples/, tests/ and build/.
 
 A block without a language that has a `lockstep` command is a shell script. Each command must exit
 with 0, or as its comment says: `# exits with 1`. If the block shows output, its commands follow a
@@ -35,6 +35,7 @@ SCRIPTS = [
 def run_in_checkout(build, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "build").symlink_to(build)
+    (tmp_path / "tests").symlink_to(ROOT / "tests")
     llvm = re.findall(r"LOCKSTEP_LLVM_DIR:PATH=(.*)", (build / "CMakeCache.txt").read_text())[0]
     environment = os.environ | {"PATH": f"{build}/bin:{llvm}/bin:{os.environ['PATH']}"}
 
@@ -48,7 +49,7 @@ def run_in_checkout(build, tmp_path):
 def with_its_status_checked(command, shows_output):
     command, _, stated = command.partition("# exits with ")
     allowed = [stated[0]] if stated else ["0", "1"] if shows_output else ["0"]
-    if "--backend cuda" in command:
+    if re.search(r"--backend cuda|\.cu ", command):  # these need a GPU, or NVIDIA's compiler
         allowed.append("3")
     return f"{{ {command}\n}}; case $? in {'|'.join(allowed)}) ;; *) exit 1 ;; esac\n"
 
@@ -70,6 +71,23 @@ def test_the_python(run_in_checkout, tmp_path, page):
     program += "".join(f"\n{name}()" for name in re.findall(r"^def (test_\w+)\(\)", program, re.M))
     (tmp_path / "page.py").write_text(program)
     run_in_checkout(sys.executable, "page.py")
+
+
+def test_no_command_hides_in_a_block_that_is_not_run():
+    with_a_file = re.compile(r"^(?:\$ )?lockstep \w+ +\S+\.[a-z]+\b.*", re.MULTILINE)
+    assert with_a_file.findall("lockstep run add.mlir\nlockstep run FILE...") == [
+        "lockstep run add.mlir"
+    ]
+    assert with_a_file.findall("".join(b for page in PAGES for b in blocks_of(page, "text"))) == []
+
+
+def test_each_strategy_is_in_the_manual():
+    source = "".join(path.read_text() for path in (ROOT / "plugins/cuda/codegen").rglob("*.c"))
+    naming = "".join(re.findall(r"(?:begin_kernel\(|strategy\w* =)[^;]*", source))
+    strategies = set(re.findall(r'"([a-z-]+)"', naming))
+    assert "elementwise" in strategies
+    manual = (ROOT / "docs/cuda.md").read_text()
+    assert [name for name in strategies if f"`{name}`" not in manual] == []
 
 
 def test_each_flag_is_in_the_manual(build):
