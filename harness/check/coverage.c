@@ -2,6 +2,8 @@
  * modules that report their decisions run on ref, beside the trials, until nothing is missing. */
 #include "check/checker.h"
 
+#include <lockstep/tile.h>
+
 enum {
   BOTH_WAYS = LOCKSTEP_OUTCOME_TRUE | LOCKSTEP_OUTCOME_FALSE,
   MOST_REPORTS = 1 << 23, /* of decisions, in all: measuring must cost less than the trials */
@@ -16,7 +18,9 @@ static void cover_side(checker_t *c, const side_t *side, covered_t *covered) {
   lockstep_error_t error;
   const lockstep_entry_t *entry = NULL;
   covered->original = side->entry;
-  if (lockstep_derive_covered(side->entry, add_decision, covered, &entry, &error) != LOCKSTEP_OK)
+  /* Most decisions in a translation of Tile IR are its own, and not the author's. */
+  if (lockstep_module_is_tile(lockstep_entry_module(side->entry)) ||
+      lockstep_derive_covered(side->entry, add_decision, covered, &entry, &error) != LOCKSTEP_OK)
     covered->decisions.count = 0;
   if (entry) LIST_PUSH(&c->derived, lockstep_entry_module(entry));
   covered->side = (side_t){entry, c->reference.backend, NULL};

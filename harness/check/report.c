@@ -2,6 +2,7 @@
 #include "output/output.h"
 
 #include <inttypes.h>
+#include <lockstep/tile.h>
 #include <math.h>
 
 static const char *const verdict_names[] = {"agree", "disagree", "fault", "inconclusive"};
@@ -193,7 +194,10 @@ static char *report_text(const report_t *report, const lockstep_check_t *check) 
   append_divergence(&text, &report->divergence);
   if (report->repro) text_printf(&text, "  reproducer: %s\n", report->repro);
   LIST_EACH (note, report->notes) text_printf(&text, "  note: %s\n", *note);
-  if (!report->head.independent)
+  if (!check->spec && lockstep_module_is_tile(lockstep_entry_module(check->entry)))
+    text_printf(&text, "  note: with no spec, the kernel is only searched for faults and held to "
+                       "itself. Use --against SPEC to check its results.\n");
+  else if (!report->head.independent)
     text_printf(
         &text,
         "  note: there was no independent reference: both sides ran the module's own kernels "

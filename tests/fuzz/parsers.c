@@ -27,15 +27,19 @@ static lockstep_status_t read_arrays(bool archive, const char *bytes, size_t siz
   return status;
 }
 
+static lockstep_context_t *shared_context(void) {
+  static lockstep_context_t *context;
+  require(context || !lockstep_context_create(&context, &(lockstep_error_t){0}));
+  return context;
+}
+
 static lockstep_status_t read_sizes(const char *shape, lockstep_error_t *error) {
   static const char source[] = "func.func @f(%x: tensor<*xf32>) { return }";
-  static lockstep_context_t *context;
   static lockstep_module_t *module;
   static const lockstep_entry_t *entry;
-  require(entry ||
-          !(lockstep_context_create(&context, error) ||
-            lockstep_module_create(context, source, strlen(source), NULL, &module, error) ||
-            lockstep_module_find_entry(module, NULL, &entry, error)));
+  require(entry || !(lockstep_module_create(shared_context(), source, strlen(source), NULL, &module,
+                                            error) ||
+                     lockstep_module_find_entry(module, NULL, &entry, error)));
   DLManagedTensor *none = NULL;
   wishes_t wishes = {.entry = entry, .given = {&none, 1}, .shapes = {&shape, 1, 0}};
   lockstep_shape_t chosen;
@@ -73,6 +77,20 @@ static lockstep_status_t read_source(const char *bytes, size_t size, lockstep_er
   return status;
 }
 
+/* What the reader accepts must translate to valid IR, or be refused by name. */
+static lockstep_status_t read_tile_ir(const char *bytes, size_t size, lockstep_error_t *error) {
+  static const char magic[] = "\x7fTileIR";
+  if (size < sizeof magic || memcmp(bytes, magic, sizeof magic) != 0)
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "this would go to MLIR's parser");
+  lockstep_module_t *module = NULL;
+  const lockstep_entry_t *entry = NULL;
+  TRY(lockstep_module_create(shared_context(), bytes, size, NULL, &module, error));
+  lockstep_status_t status = lockstep_module_find_entry(module, NULL, &entry, error);
+  require(status != LOCKSTEP_INVALID_IR);
+  lockstep_module_destroy(module);
+  return status;
+}
+
 static lockstep_status_t parse(int parser, const char *bytes, size_t size, const char *text,
                                lockstep_error_t *error) {
   static schedule_t schedule;
@@ -85,6 +103,7 @@ static lockstep_status_t parse(int parser, const char *bytes, size_t size, const
   case SCHEDULE: return parse_schedule(text, &schedule, error);
   case PIPELINE: return lockstep_pipeline_visit(text, require_name, NULL, error);
   case CACHE_ENTRY: return read_cache_entry(bytes, size, error);
+  case TILE_IR: return read_tile_ir(bytes, size, error);
   default: return read_source(bytes, size, error);
   }
 }

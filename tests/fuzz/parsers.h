@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { NPY, NPZ, SHAPE, ASSUMPTION, SCHEDULE, PIPELINE, CACHE_ENTRY, SOURCE, PARSERS };
+enum { NPY, NPZ, SHAPE, ASSUMPTION, SCHEDULE, PIPELINE, CACHE_ENTRY, SOURCE, TILE_IR, PARSERS };
 
 /* Aborts if a parser breaks a promise. Returns whether it accepted the input. */
 int parse_anything(const uint8_t *data, size_t size);

@@ -62,7 +62,9 @@ def test_only_the_stock_lowering_to_ptx_gets_it_wrong(build, name, passes, harm)
 
 
 def test_the_guards_and_the_page_name_the_same_faults():
-    sources = [path for part in ("core", "toolkit", "plugins") for path in (ROOT / part).rglob("*.[ch]")]
+    sources = [
+        path for part in ("core", "toolkit", "plugins") for path in (ROOT / part).rglob("*.[ch]")
+    ]
     comments = re.findall(r"/\*.*?\*/", "".join(map(Path.read_text, sources)), re.DOTALL)
     named = set(re.findall(r"\[([a-z][a-z0-9]+(?:-[a-z0-9]+)+|clampf)\]", "".join(comments)))
     assert named == {name for name, _, _ in GUARDED + OF_NVPTX}

@@ -49,7 +49,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """These need Triton and PyTorch, or JAX, so they are imported at their first use."""
-    if name in ("mosaic", "triton"):
+    """These need Triton, JAX or cuTile, so they are imported at their first use."""
+    if name in ("mosaic", "tile", "triton"):
         return importlib.import_module(f"lockstep.{name}")
     raise AttributeError(f"module 'lockstep' has no attribute {name!r}")

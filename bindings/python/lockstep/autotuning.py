@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from lockstep.cuda_stand_in import replaced
 from lockstep.errors import KernelFault
 
 
@@ -27,6 +26,8 @@ def run_once(call: Callable[[], Any], quantiles: Sequence[float] = (), **_: Any)
 def steered_autotuners(current: Callable[[], Tuning]) -> Iterator[None]:
     """Each configuration runs once, on the real arguments, as it does while it is timed."""
     from triton.runtime.autotuner import Autotuner
+
+    from lockstep.cuda_stand_in import replaced
 
     run = Autotuner.run
 

@@ -135,7 +135,7 @@ def _pack(value: Any, parameter: Parameter) -> tuple[View | None, bytes | None]:
     return view_of(value), None
 
 
-class _Listener:
+class Listener:
     def __init__(self) -> None:
         self.faults: list[Fault] = []
         self.notes: list[str] = []
@@ -205,7 +205,7 @@ class Kernel:
             for index, value in enumerate(arguments)
         ]
         reached = [(name, view_of(value), None) for name, value in (others or {}).items()]
-        listener = _Listener()
+        listener = Listener()
         geometry = (_triple(grid), _triple(block), _triple(cluster), shared_bytes)
         memory = ((*packed, *reached), len(reached))
         try:

@@ -109,8 +109,25 @@ lockstep_status_t run_python_callback(void *function, const DLTensor *arguments,
                                       size_t argument_count, const DLTensor *results,
                                       size_t result_count, lockstep_error_t *error);
 
+/* listeners.c. Each `user` is an audience_t. */
+typedef struct {
+  PyObject *object;
+  pthread_t caller;
+  _Atomic bool interrupted;
+} audience_t;
+void hear_note(void *user, const char *note);
+void hear_print(void *user, const char *text, size_t size);
+void hear_profile(void *user, const lockstep_profile_t *profile);
+void hear_fault(void *user, const lockstep_fault_t *fault);
+bool hear_launch_pulse(void *user, bool advancing);
+
 /* ptx.c */
 extern PyMethodDef ptx_functions[];
+bool read_view(PyObject *fields, view_t *view);
+
+/* tile.c */
+PyObject *program_open_tile(PyObject *self, PyObject *words);
+PyObject *program_launch_tile(PyObject *self, PyObject *words);
 
 /* queries.c */
 PyObject *program_check(PyObject *self, PyObject *words, PyObject *keywords);

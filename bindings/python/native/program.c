@@ -213,6 +213,8 @@ static PyMethodDef methods[] = {
     {"_extend", program_extend, METH_VARARGS, NULL},
     {"_define", program_define, METH_VARARGS, NULL},
     {"_open", WITH_KEYWORDS(program_open), NULL},
+    {"_open_tile", program_open_tile, METH_VARARGS, NULL},
+    {"_launch_tile", program_launch_tile, METH_VARARGS, NULL},
     {"_compile", compile_now, METH_NOARGS, NULL},
     {"_call_into", program_call_into, METH_VARARGS, NULL},
     {"_check", WITH_KEYWORDS(program_check), NULL},

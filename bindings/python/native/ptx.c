@@ -2,8 +2,6 @@
  * (name, view or None, bytes or None); lockstep/ptx.py makes both. */
 #include "native.h"
 
-#include "profile/profiles.h"
-
 #include <lockstep/ptx.h>
 
 #define CAPSULE "lockstep.ptx"
@@ -43,7 +41,7 @@ static bool read_sizes(PyObject *tuple, int rank, int64_t *sizes) {
   return !PyErr_Occurred();
 }
 
-static bool read_view(PyObject *fields, view_t *view) {
+bool read_view(PyObject *fields, view_t *view) {
   unsigned long long address = 0;
   DLDataType dtype = {.lanes = 1};
   PyObject *shape = NULL, *strides = NULL;
@@ -71,80 +69,6 @@ static bool read_argument(PyObject *fields, lockstep_ptx_argument_t *argument, v
   if (buffer == Py_None) return true;
   argument->buffer = &view->tensor;
   return read_view(buffer, view);
-}
-
-/* ---- What a launch has to say goes to the methods of a listener ---- */
-
-typedef struct {
-  PyObject *object;
-  pthread_t caller;
-  _Atomic bool interrupted;
-} audience_t;
-
-static PyObject *decode(const char *text, size_t size) {
-  return PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "replace");
-}
-
-static void tell(const audience_t *listener, const char *method, const char *text, size_t size) {
-  python_visit_t visit = begin_python_visit();
-  if (!PyErr_Occurred())
-    Py_XDECREF(PyObject_CallMethod(listener->object, method, "N", decode(text, size)));
-  end_python_visit(visit);
-}
-
-static void hear_note(void *user, const char *note) { tell(user, "note", note, strlen(note)); }
-static void hear_print(void *user, const char *text, size_t size) {
-  tell(user, "print", text, size);
-}
-
-static void hear_profile(void *user, const lockstep_profile_t *profile) {
-  const audience_t *listener = user;
-  json_t *launch = profile_as_json(profile, NULL);
-  char *encoded = json_dumps(launch, JSON_COMPACT);
-  text_t text = {0};
-  profile_append_text(&text, launch);
-  python_visit_t visit = begin_python_visit();
-  if (!PyErr_Occurred())
-    Py_XDECREF(PyObject_CallMethod(listener->object, "profile", "sN", encoded,
-                                   decode(text.data, text.size)));
-  end_python_visit(visit);
-  text_free(&text);
-  free(encoded);
-  json_decref(launch);
-}
-
-static PyObject *party_fields(const lockstep_fault_t *fault, int index) {
-  if (index >= fault->party_count) Py_RETURN_NONE;
-  const lockstep_party_t *party = &fault->parties[index];
-  const char *file = party->file ? party->file : "";
-  return Py_BuildValue("Niis(lll)(lll)i", decode(file, strlen(file)), party->line, party->column,
-                       party->op, party->block[0], party->block[1], party->block[2],
-                       party->thread[0], party->thread[1], party->thread[2],
-                       fault->ptx_lines[index]);
-}
-
-static void hear_fault(void *user, const lockstep_fault_t *fault) {
-  const audience_t *listener = user;
-  python_visit_t visit = begin_python_visit();
-  if (!PyErr_Occurred())
-    Py_XDECREF(PyObject_CallMethod(listener->object, "fault", "slNNs(NN)",
-                                   lockstep_fault_name(fault->kind), fault->count,
-                                   decode(fault->message, strlen(fault->message)),
-                                   decode(fault->buffer, strlen(fault->buffer)), fault->index,
-                                   party_fields(fault, 0), party_fields(fault, 1)));
-  end_python_visit(visit);
-}
-
-/* The exception of a signal's handler stays set on the calling thread. */
-static bool hear_pulse(void *user, bool advancing) {
-  (void)advancing;
-  audience_t *listener = user;
-  if (pthread_equal(pthread_self(), listener->caller) && !listener->interrupted) {
-    python_visit_t visit = begin_python_visit();
-    listener->interrupted = PyErr_Occurred() || PyErr_CheckSignals() < 0;
-    end_python_visit(visit);
-  }
-  return !listener->interrupted;
 }
 
 static PyObject *launch(PyObject *module, PyObject *words) {
@@ -181,7 +105,7 @@ static PyObject *launch(PyObject *module, PyObject *words) {
     call.print = hear_print;
     if (profiles) call.visit_profile = hear_profile;
     call.user = &listener;
-    call.pulse = (lockstep_pulse_t){hear_pulse, &listener};
+    call.pulse = (lockstep_pulse_t){hear_launch_pulse, &listener};
     lockstep_error_t error = {0};
     PyThreadState *saved = PyEval_SaveThread();
     lockstep_status_t status = lockstep_ptx_launch(ptx, &call, &error);

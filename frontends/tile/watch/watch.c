@@ -218,13 +218,22 @@ static cell_t store_plainly(tile_watch_t *watch, cell_t cell, bool is_same_value
   return after;
 }
 
+/* Nothing if the last atomic store is another block's, and one of the two has a block's scope. */
+static node_t acquire(const tile_watch_t *watch, cell_t cell) {
+  int apart = watch->traits & TILE_ATOMIC ? BLOCK_STORE : BLOCK_STORE | ATOMIC_STORE;
+  link_t link = watch->links.items[cell.since];
+  while (link.roles & apart && !(link.role & (BLOCK_STORE | ATOMIC_STORE)))
+    link = watch->links.items[link.rest];
+  return link.role & apart && !is_same_block(watch, link.event, watch->event) ? 0 : cell.released;
+}
+
 static cell_t access_cell(tile_watch_t *watch, cell_t cell, bool changes_nothing) {
   int traits = watch->traits;
   bool reads = traits & TILE_READS, writes = traits & TILE_WRITES && !(reads && changes_nothing);
   int role = role_of(traits, writes);
   if (role == TWIN_STORE) return store_plainly(watch, cell, changes_nothing);
 
-  node_t acquired = reads && traits & TILE_ACQUIRES ? cell.released : 0;
+  node_t acquired = reads && traits & TILE_ACQUIRES ? acquire(watch, cell) : 0;
   int conflicts = writes ? ANY_ROLE : ANY_STORE;
   if (traits & TILE_ATOMIC) conflicts &= ~(ATOMIC_LOAD | ATOMIC_STORE);
   if (cell.store && !comes_after(watch, cell.store, acquired)) add_race(watch, cell.store, false);

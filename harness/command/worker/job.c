@@ -10,6 +10,8 @@ static lockstep_status_t choose_backend(job_t *job, lockstep_error_t *error) {
   const char *name = options->subcommand->verb == BISECT ? "ref" : options->backend;
   if (options->subcommand->verb == PROFILE) name = "sim";
   if (!name && options->tileiras) name = "cuda";
+  if (!name && options->subcommand->verb == CHECK && ends_with(board->file, ".tileirbc"))
+    name = "ref";
   if (name) return lockstep_backend_find(job->context, name, &job->backend, error);
   if (lockstep_backend_find(job->context, "cuda", &job->backend, error) == LOCKSTEP_OK &&
       lockstep_backend_open(job->backend, NULL, error) == LOCKSTEP_OK)

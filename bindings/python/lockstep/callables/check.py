@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.util
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -43,14 +44,23 @@ def _on_the_gpu() -> Iterator[Tuning]:
 
 @contextlib.contextmanager
 def _without_a_gpu(is_compiled: bool) -> Iterator[Tuning]:
-    if not _has("triton"):
+    uses_tile = "cuda.tile" in sys.modules
+    if uses_tile:
+        from lockstep.tile import launching as tile
+    if _has("triton"):
+        from lockstep.triton import simulate
+
+        with (
+            simulate(inductor=is_compiled) as simulation,
+            tile.redirected(simulation) if uses_tile else contextlib.nullcontext(),
+        ):
+            yield simulation
+    elif uses_tile:
+        with tile.simulate() as tuning:
+            yield tuning
+    else:
         with cuda_stand_in.poisoned_allocations():
             yield Tuning()
-        return
-    from lockstep.triton import simulate
-
-    with simulate(inductor=is_compiled) as simulation:
-        yield simulation
 
 
 # ---- The spec in MLIR ----
@@ -201,9 +211,9 @@ class CallableCheck:
         if gpu:
             lines.append(f"It ran on {torch.cuda.get_device_name(gpu)}, where races go unseen")
         elif kernels:
-            lines.append(f"Kernels on the GPU model: {', '.join(kernels)}")
+            lines.append(f"Kernels that ran with no GPU: {', '.join(kernels)}")
         else:
-            lines.append("It launched no Triton kernel")
+            lines.append("It launched no Triton or cuTile kernel")
         if self._tolerance:
             bounds, origin = "given", "as given"
         elif self._why_sampled:
