@@ -35,6 +35,7 @@ static const lockstep_host_t host = {
     .guard = check_op,
 };
 
+/* A plugin that failed to load keeps its name only until one of that name does load. */
 static lockstep_backend_t *registered(const lockstep_context_t *context, const char *name) {
   lockstep_backend_t *found = NULL;
   LIST_EACH (backend, context->backends)
@@ -58,6 +59,8 @@ static const char *missing_slot(const lockstep_backend_table_t *table) {
   return table->destroy ? NULL : "destroy";
 }
 
+/* Takes a table of any release. Slots that it lacks become NULL, and those past ours are ignored.
+ */
 static lockstep_status_t adopt(lockstep_context_t *context, const lockstep_backend_table_t *theirs,
                                lockstep_backend_t **out_backend, lockstep_error_t *error) {
   if (!theirs) return FAIL(error, LOCKSTEP_BAD_PLUGIN, "lockstep_plugin_backend returned no table");
@@ -240,7 +243,8 @@ lockstep_status_t lockstep_backend_synchronize(lockstep_backend_t *backend, void
   REQUIRE(backend);
   const lockstep_device_t *device = backend_device(backend);
   lockstep_error_t ignored;
-  return device ? device->synchronize(device->self, stream, error ? error : &ignored) : LOCKSTEP_OK;
+  if (!device) return LOCKSTEP_OK;
+  return device->synchronize(device->self, stream, error ? error : &ignored);
 }
 
 lockstep_status_t lockstep_backend_trim(lockstep_backend_t *backend, lockstep_error_t *error) {

@@ -174,11 +174,13 @@ static void keep_bits_of(MlirOperation op, const char *name) {
     value =
         mlirIntegerAttrGet(as_bits(type), *(const int8_t *)mlirDenseElementsAttrGetRawData(one));
   } else {
-    bytes_t bytes =
-        mlirAttributeIsADenseResourceElements(value)
-            ? resource_bytes(value)
-            : (bytes_t){mlirDenseElementsAttrGetRawData(value),
-                        mlirDenseElementsAttrIsSplat(value) ? 1 : (size_t)element_count(type)};
+    bytes_t bytes = {0};
+    if (mlirAttributeIsADenseResourceElements(value)) {
+      bytes = resource_bytes(value);
+    } else {
+      bytes.data = mlirDenseElementsAttrGetRawData(value);
+      bytes.size = mlirDenseElementsAttrIsSplat(value) ? 1 : (size_t)element_count(type);
+    }
     value = mlirDenseElementsAttrRawBufferGet(as_bits(type), bytes.size, bytes.data);
   }
   op_set_attr(op, name, value);

@@ -25,7 +25,8 @@ static bool find_unreduced(builder_t *b, MlirOperation slice, MlirType part, unr
     shape[d] = mlirDenseI64ArrayGetElement(sizes, d);
     bool stays =
         kept < rank_of(part) && (shape[d] != 1 || mlirShapedTypeGetDimSize(part, kept) == 1);
-    text_printf(&grouping, "%s%d", d == 0 ? "" : (stays && kept ? "], [" : ", "), d);
+    if (d > 0) text_printf(&grouping, stays && kept ? "], [" : ", ");
+    text_printf(&grouping, "%d", d);
     kept += stays;
   }
   out->whole = mlirRankedTensorTypeGet(rank, shape, element_type(part), mlirAttributeGetNull());

@@ -93,8 +93,9 @@ static MlirValue scatter_in_loops(builder_t *b, MlirOperation scatter) {
   for (int d = 0, next = 0; d < rank; d++) {
     bool scattered =
         next < mlirDenseArrayGetNumElements(dims) && mlirDenseI64ArrayGetElement(dims, next) == d;
-    LIST_PUSH(&to, scattered ? build_coordinate(b, &row, next++)
-                             : loops[batch + d - (depth == batch + rank ? 0 : next)].index);
+    int dropped = depth == batch + rank ? 0 : next; /* the source may lack the scattered ones */
+    LIST_PUSH(&to,
+              scattered ? build_coordinate(b, &row, next++) : loops[batch + d - dropped].index);
   }
   result = build_value(b, "tensor.insert", VALUES_OF(to), type_of(result), NO_ATTRS);
   for (int d = depth; d--;) end_for(b, &loops[d], &result);

@@ -45,8 +45,14 @@ static MlirType tracked_type(MlirType type) {
                             TRACKED_BITS * (mlirTypeIsAComplex(type) ? 2 : 1));
 }
 
+static int exponent_bits_of(MlirType format) {
+  if (bit_width(format) == 64) return 11;
+  return mlirTypeIsAF16(format) ? 5 : 8; /* bf16 has f32's */
+}
+
 MlirValue build_tracked(builder_t *b, const char *rule, MlirType format, values_t operands) {
-  int bits = bit_width(format), exponent_bits = bits == 64 ? 11 : mlirTypeIsAF16(format) ? 5 : 8;
+  int bits = bit_width(format);
+  int exponent_bits = exponent_bits_of(format);
   MlirType i64 = int_type(b, 64), tracked = int_type(b, TRACKED_BITS);
   MlirValue arguments[] = {NO_VALUE,
                            NO_VALUE,
@@ -243,15 +249,18 @@ static MlirValue track_atomic(builder_t *b, const tracked_site_t *site) {
   return old;
 }
 
+static MlirValue build_tracked_op(builder_t *b, const tracked_site_t *site) {
+  if (op_is_any(site->op, "arith.constant complex.constant")) return track_constant(b, site);
+  if (op_is(site->op, "memref.get_global")) return track_global(site);
+  if (op_is(site->op, "vector.reduction")) return track_reduction(b, site);
+  if (op_is(site->op, "memref.atomic_rmw")) return track_atomic(b, site);
+  return track_lanes(b, site);
+}
+
 static void track_site(const tracked_site_t *site) {
-  MlirOperation op = site->op;
-  builder_t b = builder_before(op);
-  MlirValue result = op_is_any(op, "arith.constant complex.constant") ? track_constant(&b, site)
-                     : op_is(op, "memref.get_global")                 ? track_global(site)
-                     : op_is(op, "vector.reduction")                  ? track_reduction(&b, site)
-                     : op_is(op, "memref.atomic_rmw")                 ? track_atomic(&b, site)
-                                                                      : track_lanes(&b, site);
-  replace_op(op, VALUES(result));
+  builder_t b = builder_before(site->op);
+  MlirValue result = build_tracked_op(&b, site);
+  replace_op(site->op, VALUES(result));
 }
 
 static MlirOperation global_of(MlirOperation op) {

@@ -8,8 +8,13 @@
 static int number_bits(DLDataType dtype) { return dtype.bits / parts_of(dtype); }
 
 double unit_roundoff(DLDataType dtype) {
-  int bits = number_bits(dtype);
-  return ldexp(1, dtype.code == kDLBfloat ? -8 : bits == 16 ? -11 : bits == 32 ? -24 : -53);
+  enum { BF16_MANT_DIG = 8, F16_MANT_DIG = 11 };
+  if (dtype.code == kDLBfloat) return ldexp(1, -BF16_MANT_DIG);
+  switch (number_bits(dtype)) {
+  case 16: return ldexp(1, -F16_MANT_DIG);
+  case 32: return ldexp(1, -FLT_MANT_DIG);
+  default: return ldexp(1, -DBL_MANT_DIG);
+  }
 }
 
 double get_any_as_float(const DLTensor *array, int64_t index) {
@@ -18,8 +23,8 @@ double get_any_as_float(const DLTensor *array, int64_t index) {
                                         : (double)get_integer(array, index);
   switch (number_bits(array->dtype)) {
   case 16:
-    return (array->dtype.code == kDLBfloat ? bf16_to_double
-                                           : f16_to_double)(((uint16_t *)array->data)[index]);
+    if (array->dtype.code == kDLBfloat) return bf16_to_double(((uint16_t *)array->data)[index]);
+    return f16_to_double(((uint16_t *)array->data)[index]);
   case 32: return ((float *)array->data)[index];
   default: return ((double *)array->data)[index];
   }
@@ -29,7 +34,7 @@ void set_float(const DLTensor *array, int64_t index, double value) {
   switch (number_bits(array->dtype)) {
   case 16:
     ((uint16_t *)array->data)[index] =
-        (array->dtype.code == kDLBfloat ? bf16_from_double : f16_from_double)(value);
+        array->dtype.code == kDLBfloat ? bf16_from_double(value) : f16_from_double(value);
     break;
   case 32: ((float *)array->data)[index] = (float)value; break;
   default: ((double *)array->data)[index] = value; break;
@@ -56,7 +61,9 @@ void text_append_number(text_t *text, const DLTensor *array, int64_t index) {
     text_printf(text, array->dtype.code == kDLUInt ? "%" PRIu64 : "%" PRId64,
                 get_integer(array, index));
   } else {
-    double value = get_float(array, index), cell = 0;
+    /* The fewest digits that read back as the same number of this type, and 100 before 1e+02. */
+    double value = get_float(array, index);
+    double cell = 0;
     DLTensor probe = {.data = &cell, .dtype = array->dtype};
     text_t digits = {0};
     for (int precision = 1; !isnan(value) && precision <= DBL_DECIMAL_DIG; precision++) {
@@ -127,6 +134,7 @@ lockstep_status_t call_on_copies(const lockstep_entry_t *entry, lockstep_executa
   lockstep_status_t status = LOCKSTEP_OK;
   for (size_t i = 0; status == LOCKSTEP_OK && i < inputs->count; i++) {
     if (!lockstep_entry_argument(entry, i)->written) continue;
+    /* Memrefs that were the same memory share one copy. */
     const void *original = inputs->items[i]->dl_tensor.data;
     if (views[i].data != original)
       outcome->arguments.items[i] = borrow_array(&views[i]);

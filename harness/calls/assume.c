@@ -1,3 +1,5 @@
+/* --assume: C's integer expressions, parsed by precedence climbing and evaluated on the way. An
+ * overflow, or a divisor that is not positive, makes the condition false. */
 #include "calls/assume.h"
 
 #include "support/memory.h"
@@ -48,7 +50,10 @@ static int64_t apply(parser_t *parser, const char *op, int64_t x, int64_t y) {
   case '+': parser->undefined |= __builtin_add_overflow(x, y, &x); return x;
   case '-': parser->undefined |= __builtin_sub_overflow(x, y, &x); return x;
   case '*': parser->undefined |= __builtin_mul_overflow(x, y, &x); return x;
-  default: parser->undefined |= y <= 0; return y <= 0 ? 0 : op[0] == '/' ? x / y : x % y;
+  default:
+    parser->undefined |= y <= 0;
+    if (y <= 0) return 0;
+    return op[0] == '/' ? x / y : x % y;
   }
 }
 
@@ -78,13 +83,19 @@ static int64_t parse_operand(parser_t *parser) {
   return value;
 }
 
+/* The index of the next operator, if it binds at least so tightly; else -1. */
+static int accept_operator(parser_t *parser, int precedence) {
+  for (size_t i = 0; i < COUNT_OF(operators); i++)
+    if (operators[i].precedence >= precedence && accept(parser, operators[i].spelling))
+      return (int)i;
+  return -1;
+}
+
 static int64_t parse_binary(parser_t *parser, int precedence) {
   int64_t value = parse_operand(parser);
-  for (size_t i = 0; i < COUNT_OF(operators); i++) {
-    if (operators[i].precedence < precedence || !accept(parser, operators[i].spelling)) continue;
-    value = apply(parser, operators[i].spelling, value,
-                  parse_binary(parser, operators[i].precedence + 1));
-    i = (size_t)-1;
+  for (int i; (i = accept_operator(parser, precedence)) >= 0;) {
+    int64_t right = parse_binary(parser, operators[i].precedence + 1);
+    value = apply(parser, operators[i].spelling, value, right);
   }
   return value;
 }

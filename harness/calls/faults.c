@@ -29,7 +29,7 @@ char *source_line(const lockstep_entry_t *entry, const char *file, int line) {
   const lockstep_module_t *module = lockstep_entry_module(entry);
   if (!start && (lockstep_module_is_ptx(module) || lockstep_module_is_tile(module)))
     return line_of_file(file, line);
-  while (size && strchr(" \t", *start)) start++, size--;
+  for (; size && strchr(" \t", *start); size--) start++;
   text_t text = {0};
   text_append(&text, start, size);
   return text.data;
@@ -38,14 +38,14 @@ char *source_line(const lockstep_entry_t *entry, const char *file, int line) {
 static void keep_fault(void *user, const lockstep_fault_t *found) {
   listener_t *listener = user;
   const lockstep_party_t *first = &found->parties[0];
-  fault_t fault = {lockstep_fault_name(found->kind),
-                   lockstep_backend_name(listener->backend),
-                   first->line,
-                   found->count,
-                   copy_string(found->message),
-                   copy_string(found->buffer),
-                   copy_string(found->index),
-                   found->party_count,
+  fault_t fault = {.kind = lockstep_fault_name(found->kind),
+                   .backend = lockstep_backend_name(listener->backend),
+                   .line = first->line,
+                   .count = found->count,
+                   .message = copy_string(found->message),
+                   .buffer = copy_string(found->buffer),
+                   .index = copy_string(found->index),
+                   .party_count = found->party_count,
                    .source = source_line(listener->entry, first->file, first->line)};
   const lockstep_module_t *module = lockstep_entry_module(listener->entry);
   const char *file = lockstep_module_name(module);

@@ -50,15 +50,19 @@ static int64_t draw_position(const integers_t *n, int64_t last) {
   int64_t beside_constant = draw_beside_constant(n);
   if (one_in(n->f, 3) && beside_constant >= 0 && beside_constant <= last) return beside_constant;
   if (one_in(n->f, 2)) return between(n, 0, last);
-  return one_in(n->f, 4) ? 0 : max_i64(last - (one_in(n->f, 2) ? 0 : between(n, 1, 7)), 0);
+  if (one_in(n->f, 4)) return 0;
+  int64_t before_last = one_in(n->f, 2) ? 0 : between(n, 1, 7);
+  return max_i64(last - before_last, 0);
 }
 
 static int64_t draw_index(const integers_t *n, int64_t last) {
   const draw_t *draw = n->f->draw;
   bool is_bold = draw->narrowing == ANY_INTEGER;
-  if (draw->values == VALUES_OUTSIDE && is_bold && one_in(n->f, 2) == (n->f->array->ndim > 0))
-    return draw->variant ? -between(n, 1, one_in(n->f, 2) ? 1 : last + 1)
-                         : last + between(n, 1, one_in(n->f, 2) ? 1 : last + 2);
+  if (draw->values == VALUES_OUTSIDE && is_bold && one_in(n->f, 2) == (n->f->array->ndim > 0)) {
+    bool is_just_outside = one_in(n->f, 2);
+    if (draw->variant) return -between(n, 1, is_just_outside ? 1 : last + 1);
+    return last + between(n, 1, is_just_outside ? 1 : last + 2);
+  }
   /* A value that the reference looks for may be one that it skips, such as a padding id. */
   if (draw->values == VALUES_CONSTANTS && is_bold && n->of_spec.count && one_in(n->f, 4))
     return PICK(n->f, n->of_spec).integer;

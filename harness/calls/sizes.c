@@ -51,18 +51,22 @@ static lockstep_status_t parse_shape(solver_t *solver, const char *text, int *di
   *rank = 0;
   for (const char *at = text; *at;) {
     size_t length = strcspn(at, "x");
-    bool number = length && length < 19 && strspn(at, "0123456789") == length,
-         open = length == 1 && strchr("?_", *at);
+    enum { MOST_DIGITS = 18 }; /* which always fit in 64 bits */
+    bool number = length && length <= MOST_DIGITS && strspn(at, "0123456789") == length;
+    bool open = length == 1 && strchr("?_", *at);
     if (*rank == LOCKSTEP_MAX_RANK || !(number || open || (length && name_length(at) >= length)) ||
         (at[length] && !at[length + 1]))
       return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                   "--shape '%s' is not a shape such as 6x128 or MxK", text);
-    int variable = number ? fixed_variable(solver, strtoll(at, NULL, 10))
-                   : open ? NONE
-                          : find_name(solver, at, length);
-    dims[(*rank)++] = variable == NONE && !open
-                          ? add_variable(solver, (variable_t){.name = at, .length = length})
-                          : variable;
+    int variable = NONE;
+    if (number) {
+      variable = fixed_variable(solver, strtoll(at, NULL, 10));
+    } else if (!open) {
+      variable = find_name(solver, at, length);
+    }
+    if (variable == NONE && !open)
+      variable = add_variable(solver, (variable_t){.name = at, .length = length});
+    dims[(*rank)++] = variable;
     at += length + (at[length] != '\0');
   }
   return LOCKSTEP_OK;
@@ -147,13 +151,14 @@ static int64_t size_of_kind(sizes_kind_t kind, int rank, int64_t turn, bool chos
       {32, 256, 1024, 128, 2048}, {32, 64, 128, 32, 64}, {8, 16, 4, 32, 8}};
   static const int64_t modest[3][5] = {
       {523, 331, 769, 263, 601}, {19, 70, 35, 17, 67}, {5, 9, 6, 11, 7}};
+  static const int64_t long_primes[3] = {16411, 1031, 1031}; /* just past 2^14 and 2^10 */
   int row = (int)min_i64(max_i64(rank, 1), 3) - 1;
   switch (kind) {
   case SIZES_RAGGED: return ragged[row][turn % 5];
   case SIZES_ROUND: return round[row][turn % 5];
   case SIZES_MODEST: return modest[row][turn % 5];
   case SIZES_LONG_LAST:
-  case SIZES_LONG_ANY: return chosen ? (row ? 1031 : 16411) : ragged[2][turn % 2];
+  case SIZES_LONG_ANY: return chosen ? long_primes[row] : ragged[2][turn % 2];
   case SIZES_TARGET_LAST:
   case SIZES_TARGET_FIRST: return 2 + turn % 2; /* until reach_target */
   case SIZES_ONE: return chosen || turn % 2 ? 1 : ragged[2][turn % 5];

@@ -362,26 +362,29 @@ static bool lacks_strings(const char *const *strings, size_t count) {
   return false;
 }
 
-static lockstep_status_t validate(const lockstep_check_t *check, lockstep_error_t *error) {
+/* NULL if there is none. The comparisons are written so that NaN fails them. */
+static const char *find_problem(const lockstep_check_t *check) {
+  if (!check->entry) return "a check needs an entry";
   const lockstep_entry_t *spec = check->spec ? check->spec : check->entry;
-  const char *problem =
-      !check->entry ? "a check needs an entry"
-      : lockstep_module_context(lockstep_entry_module(spec)) !=
-              lockstep_module_context(lockstep_entry_module(check->entry))
-          ? "the entry and the spec belong to different contexts"
-      : (check->input_count && !check->inputs) ||
-              lacks_strings(check->shapes, check->shape_count) ||
-              lacks_strings(check->assumptions, check->assumption_count)
-          ? "there are fewer inputs, shapes or assumptions than their count says"
-      : !(check->budget >= 0) ? "the budget is negative"
-      : check->trials < 0     ? "the number of trials is negative"
-      : !(check->low <= check->high) || !isfinite(check->low) || !isfinite(check->high)
-          ? "the range must be finite, with its low end first"
-      : !(check->atol >= 0 && check->rtol >= 0) ? "a tolerance is negative"
-      : check->exact && check->has_tolerance    ? "an exact check takes no tolerance"
-      : check->input_count > lockstep_entry_argument_count(spec)
-          ? "there are more inputs than the reference has arguments"
-          : NULL;
+  if (lockstep_module_context(lockstep_entry_module(spec)) !=
+      lockstep_module_context(lockstep_entry_module(check->entry)))
+    return "the entry and the spec belong to different contexts";
+  if ((check->input_count && !check->inputs) || lacks_strings(check->shapes, check->shape_count) ||
+      lacks_strings(check->assumptions, check->assumption_count))
+    return "there are fewer inputs, shapes or assumptions than their count says";
+  if (!(check->budget >= 0)) return "the budget is negative";
+  if (check->trials < 0) return "the number of trials is negative";
+  if (!(check->low <= check->high) || !isfinite(check->low) || !isfinite(check->high))
+    return "the range must be finite, with its low end first";
+  if (!(check->atol >= 0 && check->rtol >= 0)) return "a tolerance is negative";
+  if (check->exact && check->has_tolerance) return "an exact check takes no tolerance";
+  if (check->input_count > lockstep_entry_argument_count(spec))
+    return "there are more inputs than the reference has arguments";
+  return NULL;
+}
+
+static lockstep_status_t validate(const lockstep_check_t *check, lockstep_error_t *error) {
+  const char *problem = find_problem(check);
   return problem ? FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s", problem) : LOCKSTEP_OK;
 }
 

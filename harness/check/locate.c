@@ -33,11 +33,11 @@ lockstep_status_t inputs_at(const failure_t *failure, size_t first, arrays_t *ou
   size_t given = failure->inputs.count;
   *out = arrays_create(given + outcome.results.count);
   for (size_t i = 0; status == LOCKSTEP_OK && i < out->count; i++) {
-    const DLManagedTensor *from = i >= given ? outcome.results.items[i - given]
-                                  : first    ? outcome.arguments.items[i]
-                                             : NULL;
-    status = copy_array(NULL, &(from ? from : failure->inputs.items[i])->dl_tensor, &out->items[i],
-                        NULL);
+    const DLManagedTensor *from =
+        i < given ? failure->inputs.items[i] : outcome.results.items[i - given];
+    bool was_written = i < given && first && outcome.arguments.items[i];
+    if (was_written) from = outcome.arguments.items[i];
+    status = copy_array(NULL, &from->dl_tensor, &out->items[i], NULL);
   }
   outcome_free(&outcome);
   faults_free(&listener.faults);

@@ -58,10 +58,12 @@ static bool name_edges(const bool *flags, int64_t size, const spread_t *s, const
 }
 
 static bool name_span(int64_t size, const spread_t *s, const char *unit, text_t *text) {
-  int64_t length = s->last - s->first + 1, tile = s->first & -s->first;
+  int64_t length = s->last - s->first + 1;
+  int64_t tile = s->first & -s->first; /* the largest power of two that divides it */
   if (length == size || s->count < length) return false;
   begin_remark(text);
-  const char *end = s->last == size - 1 ? "last" : s->first == 0 ? "first" : NULL;
+  const char *end = s->first == 0 ? "first" : NULL;
+  if (s->last == size - 1) end = "last";
   if (end && length == 1)
     text_printf(text, "only in the %s %s", end, unit);
   else if (end)
@@ -84,8 +86,10 @@ static bool name_dimension(const DLTensor *array, const bool *wrong, int dim, te
   text_t unit = {0};
   if (dim + 2 < array->ndim)
     text_printf(&unit, "dimension-%d slice", dim);
+  else if (array->ndim == 1)
+    text_printf(&unit, "element");
   else
-    text_printf(&unit, array->ndim == 1 ? "element" : dim + 1 == array->ndim ? "column" : "row");
+    text_printf(&unit, dim + 1 == array->ndim ? "column" : "row");
   spread_t spread = spread_of(flags, size);
   bool named = name_span(size, &spread, unit.data, text) || name_period(&spread, unit.data, text) ||
                name_edges(flags, size, &spread, unit.data, text);

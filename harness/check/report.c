@@ -1,3 +1,4 @@
+/* A check's report, as text for people and as JSON. */
 #include "check/checker.h"
 #include "output/output.h"
 
@@ -70,6 +71,11 @@ void lockstep_report_destroy(lockstep_report_t *report) {
 
 /* ---- Text ---- */
 
+static char shade_of(float wrong_share) {
+  if (wrong_share == 1) return '#';
+  return wrong_share > 0 ? '+' : '.';
+}
+
 static void append_map(text_t *text, const heat_map_t *map) {
   if (map->rows * map->columns < 2) return;
   text_printf(text, "    where (# all, + some");
@@ -78,8 +84,7 @@ static void append_map(text_t *text, const heat_map_t *map) {
   text_printf(text, "):\n");
   for (int r = 0; r < map->rows; r++) {
     text_printf(text, "    %7" PRId64 "  ", r * map->row_step);
-    for (int c = 0; c < map->columns; c++)
-      text_printf(text, map->wrong[r][c] == 1 ? "#" : map->wrong[r][c] > 0 ? "+" : ".");
+    for (int c = 0; c < map->columns; c++) text_printf(text, "%c", shade_of(map->wrong[r][c]));
     text_printf(text, "\n");
   }
 }
@@ -88,8 +93,8 @@ static void append_worst(text_t *text, const mismatch_t *m, const char *referenc
                          const char *candidate) {
   const comparison_t *c = &m->comparison;
   int width = (int)max_i64(max_i64((int64_t)strlen(reference), (int64_t)strlen(candidate)), 5);
-  const char *const names[] = {reference, candidate}, *const values[] = {m->reference,
-                                                                         m->candidate};
+  const char *const names[] = {reference, candidate};
+  const char *const values[] = {m->reference, m->candidate};
   for (int i = 0; i < 2; i++) {
     text_printf(text, "    %-*s  %s", width, names[i], values[i]);
     if (isfinite(c->f64 - m->values[i]))
@@ -190,7 +195,8 @@ static char *report_text(const report_t *report, const lockstep_check_t *check) 
   if (report->head.verdict == LOCKSTEP_AGREE) append_coverage(&text, report);
   text_append_testimony(&text, report);
   text_append_faults(&text, "  ", &report->faults);
-  append_mismatches(&text, report, check->spec ? "spec" : check->lowering ? "before" : reference);
+  const char *label = check->lowering ? "before" : reference;
+  append_mismatches(&text, report, check->spec ? "spec" : label);
   append_divergence(&text, &report->divergence);
   if (report->repro) text_printf(&text, "  reproducer: %s\n", report->repro);
   LIST_EACH (note, report->notes) text_printf(&text, "  note: %s\n", *note);

@@ -5,7 +5,7 @@
 int64_t model_permute(int64_t position, int64_t count, uint32_t order) {
   if (order == 0) return position;
   if (order == 1) return count - 1 - position;
-  const uint64_t prime = (UINT64_C(1) << 61) - 1;
+  const uint64_t prime = (UINT64_C(1) << 61) - 1; /* a Mersenne prime */
   uint64_t step = prime % (uint64_t)count;
   /* That prime is -1 modulo a power of two, which would only give the descending order again. */
   if ((count & (count - 1)) == 0) step = (uint64_t)order * 6 + 1;

@@ -34,9 +34,9 @@ static const char *format_of(DLDataType dtype) {
                                            [kDLBfloat] = {NULL, "H"},
                                            [kDLComplex] = {NULL, NULL, NULL, "Zf", "Zd"},
                                            [LOCKSTEP_DL_BOOL] = {"?"}};
-  return dtype.lanes > 1                  ? NULL
-         : dtype.code < COUNT_OF(formats) ? formats[dtype.code][__builtin_ctz(dtype.bits / 8)]
-                                          : "B";
+  if (dtype.lanes > 1) return NULL;
+  if (dtype.code >= COUNT_OF(formats)) return "B"; /* an 8-bit float */
+  return formats[dtype.code][__builtin_ctz(dtype.bits / 8)];
 }
 
 static int get_buffer(PyObject *self, Py_buffer *view, int flags) {

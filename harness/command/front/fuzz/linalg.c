@@ -259,6 +259,12 @@ static void add_binary(program_t *p, const value_t *x) {
   add_map(p, x, y, x->element, &body);
 }
 
+static const char *pick_cast(program_t *p, element_t from, element_t to) {
+  if (is_float(from)) return to > from ? "extf" : "truncf";
+  if (is_float(to)) return PICK(p, "sitofp", "sitofp", "uitofp");
+  return to > from ? PICK(p, "extsi", "extui") : "trunci";
+}
+
 static void add_cast(program_t *p, const value_t *x) {
   element_t from = x->element, to = pick_element(p);
   /* A float that does not fit an integer is poison, so floats only go through a comparison. */
@@ -273,12 +279,15 @@ static void add_cast(program_t *p, const value_t *x) {
     text_printf(&body,
                 "    %%z = arith.constant 0.5 : ${T}\n    %%r = arith.cmpf ogt, %%x, %%z : ${T}\n");
   else
-    text_printf(&body, "    %%r = arith.%s %%x : ${T} to ${R}\n",
-                is_float(from) ? (to > from ? "extf" : "truncf")
-                : is_float(to) ? PICK(p, "sitofp", "sitofp", "uitofp")
-                : to > from    ? PICK(p, "extsi", "extui")
-                               : "trunci");
+    text_printf(&body, "    %%r = arith.%s %%x : ${T} to ${R}\n", pick_cast(p, from, to));
   add_map(p, x, NULL, to, &body);
+}
+
+static const char *pick_combiner(program_t *p, element_t element) {
+  if (element == C32) return "complex.add";
+  if (is_float(element))
+    return PICK(p, "arith.addf", "arith.addf", "arith.maximumf", "arith.minnumf");
+  return PICK(p, "arith.addi", "arith.muli", "arith.xori", "arith.maxsi", "arith.minui");
 }
 
 static void add_reduction(program_t *p, const value_t *x) {
@@ -286,12 +295,7 @@ static void add_reduction(program_t *p, const value_t *x) {
   for (int d = 0, surely = pick(p, x->shape.rank); d < x->shape.rank; d++)
     if (d != surely && !one_in(p, 4)) kept.axes[kept.rank++] = x->shape.axes[d];
   text_t body = {0};
-  text_printf(
-      &body, "    %%r = %s %%out, %%x : ${T}\n",
-      x->element == C32 ? "complex.add"
-      : is_float(x->element)
-          ? PICK(p, "arith.addf", "arith.addf", "arith.maximumf", "arith.minnumf")
-          : PICK(p, "arith.addi", "arith.muli", "arith.xori", "arith.maxsi", "arith.minui"));
+  text_printf(&body, "    %%r = %s %%out, %%x : ${T}\n", pick_combiner(p, x->element));
   value_t out = make_filled(p, x->element, kept, pick(p, 3));
   add_generic(p, x->shape, x, NULL, &out, body.data);
   text_free(&body);
@@ -311,9 +315,9 @@ static void add_contraction(program_t *p, const value_t *x) {
       right = (shape_t){3, {axis, summed, column}};
   }
   loops.axes[loops.rank++] = result.axes[result.rank++] = column;
-  element_t sum = x->element == I8                          ? I32
-                  : x->element == F16 || x->element == BF16 ? F32
-                                                            : x->element;
+  element_t sum = x->element;
+  if (sum == I8) sum = I32;
+  if (sum == F16 || sum == BF16) sum = F32;
   const value_t *y = add_argument(p, x->element, one_in(p, 3) ? shuffled(p, right) : right);
   const char *kind = is_float(sum) ? "f" : "i";
   const char *widen = is_float(sum) ? "extf" : "extsi";

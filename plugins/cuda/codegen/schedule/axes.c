@@ -1,4 +1,7 @@
-/* Applies the steps, and refuses each that would not give the same results or not fit a GPU. */
+/* Applies the steps, and refuses each that would not give the same results or not fit a GPU.
+ *
+ * As in Halide and nvFuser, a split or a merge makes new axes, and a relation that says how they
+ * give the old ones. The emitter runs the relations backwards, from the bound axes to the loops. */
 #include "codegen/schedule/schedule.h"
 
 #include <inttypes.h>
@@ -179,9 +182,8 @@ static lockstep_status_t apply_step(scheduler_t *s) {
                : REFUSE(s, "the positions among %d axes are 0 to %d", s->d->rank, s->d->rank);
   }
   TRY(find_position(s, number, &at));
-  return s->step->verb == SPLIT   ? split(s, at)
-         : s->step->verb == MERGE ? merge(s, at)
-                                  : parallelize(s, at);
+  if (s->step->verb == SPLIT) return split(s, at);
+  return s->step->verb == MERGE ? merge(s, at) : parallelize(s, at);
 }
 
 lockstep_status_t build_domain(builder_t *b, const nest_t *nest, const member_t *main,
