@@ -61,8 +61,8 @@ static lockstep_status_t launch_grid(void *self, size_t index, const lockstep_la
     launch->user = job->streams;
   }
   /* model_run_end has the real error. */
-  return model_launch(job->run, launch) ? LOCKSTEP_OK
-                                        : FAIL(error, LOCKSTEP_KERNEL_FAULT, "a launch failed");
+  if (model_launch(job->run, launch)) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_KERNEL_FAULT, "a launch failed");
 }
 
 static lockstep_status_t encode_tensor_map(void *self, const lockstep_tensor_map_t *map, void *out,

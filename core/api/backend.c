@@ -165,8 +165,8 @@ static void scan_plugins(lockstep_context_t *context) {
 }
 
 lockstep_status_t backend_check_loaded(const lockstep_backend_t *backend, lockstep_error_t *error) {
-  return backend->load_failure ? FAIL(error, LOCKSTEP_BAD_PLUGIN, "%s", backend->load_failure)
-                               : LOCKSTEP_OK;
+  if (!backend->load_failure) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_BAD_PLUGIN, "%s", backend->load_failure);
 }
 
 lockstep_status_t lockstep_backend_find(lockstep_context_t *context, const char *name,

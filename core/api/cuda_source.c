@@ -165,8 +165,8 @@ static lockstep_status_t run_nvrtc(compilation_t *c, const char *flags, lockstep
   take_output(program, nvrtc.log_size, nvrtc.log, &c->log);
   if (!failure) take_output(program, nvrtc.ptx_size, nvrtc.ptx, c->ptx);
   nvrtc.destroy(&program);
-  return failure ? refuse(c, "NVRTC, which takes only device code (nvcc takes all)", error)
-                 : LOCKSTEP_OK;
+  if (!failure) return LOCKSTEP_OK;
+  return refuse(c, "NVRTC, which takes only device code (nvcc takes all)", error);
 }
 
 /* ---- Choosing ---- */

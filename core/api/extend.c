@@ -20,8 +20,8 @@ static lockstep_status_t open_library(const char *path, void **out, lockstep_err
   text_printf(&file, "%s%s", !strchr(path, '/') && access(path, F_OK) == 0 ? "./" : "", path);
   *out = dlopen(file.data, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   text_free(&file);
-  return *out ? LOCKSTEP_OK
-              : FAIL(error, LOCKSTEP_NOT_FOUND, "%s cannot be loaded: %s", path, dlerror());
+  if (*out) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_NOT_FOUND, "%s cannot be loaded: %s", path, dlerror());
 }
 
 static lockstep_status_t find_export(const char *path, const char *symbol, void **out,
@@ -32,8 +32,8 @@ static lockstep_status_t find_export(const char *path, const char *symbol, void 
   TRY(open_library(path, &library, error));
   *out = dlsym(library, symbol);
   dlclose(library);
-  return *out ? LOCKSTEP_OK
-              : FAIL(error, LOCKSTEP_NOT_FOUND, "%s does not export %s", path, symbol);
+  if (*out) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_NOT_FOUND, "%s does not export %s", path, symbol);
 }
 
 static lockstep_status_t load_plugin(lockstep_context_t *context, const char *path,

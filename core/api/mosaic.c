@@ -45,8 +45,8 @@ static MlirValue find_tensor(MlirValue data) {
   MlirValue address = source_of(source_of(op_operand(sum, 0), "llvm.inttoptr"), "arith.index_cast");
   MlirValue offset = source_of(op_operand(sum, 1), "arith.index_cast");
   MlirValue tensor = source_of(address, "memref.extract_aligned_pointer_as_index");
-  return same_value(tensor, source_of(offset, "memref.extract_strided_metadata")) ? tensor
-                                                                                  : NO_VALUE;
+  if (same_value(tensor, source_of(offset, "memref.extract_strided_metadata"))) return tensor;
+  return NO_VALUE;
 }
 
 /* The constants that were stored to an array. */

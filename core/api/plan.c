@@ -59,8 +59,8 @@ static lockstep_status_t tell_visitor(void *self, size_t index, const lockstep_l
   (void)index, (void)parameters, (void)invocation;
   planner_t *planner = self;
   planner->stopped = !planner->visit(planner->user, launch);
-  return planner->stopped ? FAIL(error, LOCKSTEP_UNSUPPORTED, "the visitor ended the plan")
-                          : LOCKSTEP_OK;
+  if (!planner->stopped) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_UNSUPPORTED, "the visitor ended the plan");
 }
 
 static lockstep_status_t walk_plan(lockstep_program_t *program, const lockstep_device_t *device,

@@ -43,7 +43,8 @@ static int root_of(const batch_t *batch, int node) {
 
 /* A value of any other type has one node for all its dimensions, which is pinned. */
 static int find(batch_t *batch, MlirValue value, int dim) {
-  int first = (int)(uintptr_t)map_get(&batch->first_node, value.ptr) - 1, dims = dims_of(value);
+  int first = (int)(uintptr_t)map_get(&batch->first_node, value.ptr) - 1;
+  int dims = dims_of(value);
   if (first < 0) {
     first = (int)batch->nodes.count;
     map_put(&batch->first_node, value.ptr, (const void *)(uintptr_t)(first + 1));
@@ -307,7 +308,8 @@ int lockstep_entry_batch_axes(const lockstep_entry_t *entry, lockstep_axes_t *ou
 /* ---- A smaller batch ---- */
 
 static void narrow_buffer(batch_t *batch, MlirValue buffer, const int64_t *sizes) {
-  MlirType type = type_of(buffer), element = element_type(type);
+  MlirType type = type_of(buffer);
+  MlirType element = element_type(type);
   int rank = rank_of(type);
   int64_t *shape = NEW_ARRAY(int64_t, rank);
   for (int d = 0; d < rank; d++) {

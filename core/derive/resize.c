@@ -16,10 +16,11 @@ static MlirType resized_type(MlirType type) {
     shape[d] = mlirShapedTypeGetDimSize(type, d);
     if (shape[d] == old_size) shape[d] = new_size;
   }
-  return is_tensor ? mlirRankedTensorTypeGet(rank_of(type), shape, element_type(type),
-                                             mlirAttributeGetNull())
-                   : mlirMemRefTypeContiguousGet(element_type(type), rank_of(type), shape,
-                                                 mlirMemRefTypeGetMemorySpace(type));
+  if (is_tensor)
+    return mlirRankedTensorTypeGet(rank_of(type), shape, element_type(type),
+                                   mlirAttributeGetNull());
+  return mlirMemRefTypeContiguousGet(element_type(type), rank_of(type), shape,
+                                     mlirMemRefTypeGetMemorySpace(type));
 }
 
 static void resize_list(MlirOperation op, const char *name) {

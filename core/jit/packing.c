@@ -27,9 +27,9 @@ static void begin_body(const packer_t *p, LLVMValueRef function) {
 static LLVMValueRef find_or_declare(const packer_t *p, const char *name, unsigned pointers) {
   LLVMValueRef function = LLVMGetNamedFunction(p->module, name);
   LLVMTypeRef parameters[] = {p->pointer, p->pointer};
-  return function ? function
-                  : LLVMAddFunction(p->module, name,
-                                    LLVMFunctionType(p->nothing, parameters, pointers, false));
+  if (function) return function;
+  return LLVMAddFunction(p->module, name,
+                         LLVMFunctionType(p->nothing, parameters, pointers, false));
 }
 
 static LLVMValueRef packed_twin(const packer_t *p, const char *prefix, const char *rest) {

@@ -344,7 +344,8 @@ static void hand_to_launcher(const call_t *call, size_t index, const lockstep_la
   const argument_list_t *arguments = program_launch_arguments(call->program, index);
   size_t map_count = 0;
   LIST_EACH (argument, *arguments) map_count += argument->kind == TENSOR_MAP_ARGUMENT;
-  encoded_map_t maps[map_count + 1], *map = maps;
+  encoded_map_t maps[map_count + 1];
+  encoded_map_t *map = maps;
   LIST_EACH (argument, *arguments) {
     void **parameter = &parameters[argument->position];
     if (argument->kind == UNRANKED_ARGUMENT) move_descriptor_to_device(call, parameter);

@@ -33,7 +33,8 @@ static bool may_overflow(const range_t *range) {
 static void count_rounds(builder_t *b, const range_t *range) {
   if (!may_overflow(range)) return;
   MlirOperation loop = range->loop;
-  MlirValue lower = bound_of(range, LOWER), upper = bound_of(range, UPPER);
+  MlirValue lower = bound_of(range, LOWER);
+  MlirValue upper = bound_of(range, UPPER);
   MlirType type = type_of(lower);
   MlirValue step = build_with_int(b, "arith.maxui", bound_of(range, STEP), 1);
   MlirValue runs = build_cmpi(b, op_has_attr(loop, "unsignedCmp") ? "ult" : "slt", lower, upper);

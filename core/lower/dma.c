@@ -36,13 +36,15 @@ static int64_t space_number(MlirValue memref) {
 
 static void copy_in_a_loop(builder_t *b, MlirOperation dma) {
   int next = 0;
-  end_t source = read_end(b, dma, &next), target = read_end(b, dma, &next);
+  end_t source = read_end(b, dma, &next);
+  end_t target = read_end(b, dma, &next);
   MlirValue count = op_operand(dma, next++);
   next += 1 + rank_of(type_of(op_operand(dma, next))); /* the tag */
   loop_t loop = begin_range(b, ix(b, 0), count, 1);
   MlirValue strided = loop.index;
   if (next < operand_count(dma)) {
-    MlirValue stride = op_operand(dma, next), run = op_operand(dma, next + 1);
+    MlirValue stride = op_operand(dma, next);
+    MlirValue run = op_operand(dma, next + 1);
     strided = ix_add(b, ix_mul(b, ix_div(b, loop.index, run), stride), ix_rem(b, loop.index, run));
   }
   /* The stride is that of the slower memory, which has the lower number. */

@@ -53,11 +53,11 @@ static MlirValue compare(builder_t *b, const char *predicate, MlirValue x, int64
 /* Moved into an f32's fields, the bits are the number but for its bias. */
 static MlirValue build_widening(builder_t *b, MlirValue x) {
   const format_t *format = format_of(type_of(x));
-  MlirType words = with_element_type(type_of(x), int_type(b, 32)),
-           floats = with_element_type(words, mlirF32TypeGet(b->context));
+  MlirType words = with_element_type(type_of(x), int_type(b, 32));
+  MlirType floats = with_element_type(words, mlirF32TypeGet(b->context));
   MlirValue code = build_resize(
-                b, build_bitcast(b, x, with_element_type(words, int_type(b, format->bits))), words),
-            magnitude = build_with_int(b, "arith.andi", code, sign_bit(format) - 1);
+      b, build_bitcast(b, x, with_element_type(words, int_type(b, format->bits))), words);
+  MlirValue magnitude = build_with_int(b, "arith.andi", code, sign_bit(format) - 1);
   if (is_bare_exponent(format)) {
     MlirValue power = build_bitcast(b, build_with_int(b, "arith.shli", code, 23), floats);
     power = build_select(b, compare(b, "eq", code, 0), build_float(b, floats, 0x1p-127), power);
@@ -98,7 +98,8 @@ static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
     x = build_cast(b, "arith.extf", x, with_element_type(type, mlirF32TypeGet(b->context)));
   int fraction_bits = wide ? 52 : 23, dropped = fraction_bits - format->fraction_bits;
   MlirType words = with_element_type(type, int_type(b, wide ? 64 : 32));
-  MlirValue size = build_unary(b, "math.absf", x), bits = build_bitcast(b, size, words);
+  MlirValue size = build_unary(b, "math.absf", x);
+  MlirValue bits = build_bitcast(b, size, words);
   MlirType codes = with_element_type(type, int_type(b, format->bits));
   if (is_bare_exponent(format))
     return build_bitcast(

@@ -34,7 +34,8 @@ static MlirValue keep_first_rounding(builder_t *b, MlirOperation op) {
  * them all back. So it is cut by a truncation. */
 static MlirValue keep_truncation(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
-  MlirType type = type_of(op_result(op, 0)), whole = with_element_type(type, int_type(b, 64));
+  MlirType type = type_of(op_result(op, 0));
+  MlirType whole = with_element_type(type, int_type(b, 64));
   if (is_memref(type)) return NO_VALUE;
   if (bit_width(element_type(type_of(x))) > 64)
     return build_cast(b, "arith.index_cast", build_cast(b, "arith.trunci", x, whole), type);

@@ -75,8 +75,8 @@ static MlirValue define_remainder(builder_t *b, MlirOperation op) {
 }
 
 static MlirValue define_poison(builder_t *b, MlirOperation op) {
-  return op_is_any(op, "arith.fptosi arith.fptoui") ? define_conversion(b, op)
-                                                    : define_shift(b, op);
+  if (!op_is_any(op, "arith.fptosi arith.fptoui")) return define_shift(b, op);
+  return define_conversion(b, op);
 }
 
 /* These are poison in MLIR. Scalar, vector and GPU instructions differ there; this is the GPU's

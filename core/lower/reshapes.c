@@ -39,7 +39,8 @@ value_list_t build_expanded_sizes(builder_t *b, MlirOperation expand) {
   MlirValue source = op_operand(expand, 0);
   value_list_t sizes = {0};
   for (int group = 0, next = 1; group < rank_of(type_of(source)); group++) {
-    MlirValue product = ix(b, 1), whole = build_dim(b, source, group);
+    MlirValue product = ix(b, 1);
+    MlirValue whole = build_dim(b, source, group);
     for (intptr_t left = group_length(expand, group); left; left--) {
       int64_t size = mlirDenseI64ArrayGetElement(op_attr(expand, "static_output_shape"),
                                                  (intptr_t)sizes.count);

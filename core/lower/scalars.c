@@ -55,7 +55,8 @@ static void replace_index_ops(MlirOperation module) {
 
 /* [mul-extended-index] */
 static void extend_in_integers(builder_t *b, MlirOperation op) {
-  MlirType type = result_type_of(op), wide = with_element_type(type, int_type(b, 64));
+  MlirType type = result_type_of(op);
+  MlirType wide = with_element_type(type, int_type(b, 64));
   if (!mlirTypeIsAIndex(element_type(type))) return;
   bool gives_carry = op_is(op, "arith.addui_extended");
   MlirType second = type_of(op_result(op, 1));
@@ -89,8 +90,10 @@ static void work_on_flat_vectors(builder_t *b, MlirOperation op) {
 /* A scale counts only by its exponent. */
 static MlirValue apply_scale(builder_t *b, MlirOperation op) {
   enum { EXPONENT_SHIFT = 23 };
-  MlirValue x = op_operand(op, 0), scale = op_operand(op, 1);
-  MlirType type = result_type_of(op), single = with_element_type(type, mlirF32TypeGet(b->context));
+  MlirValue x = op_operand(op, 0);
+  MlirValue scale = op_operand(op, 1);
+  MlirType type = result_type_of(op);
+  MlirType single = with_element_type(type, mlirF32TypeGet(b->context));
   if (mlirTypeIsATensor(type)) return NO_VALUE;
   if (!mlirTypeIsAFloat8E8M0FNU(element_type(type_of(scale)))) {
     bool is_wide = bit_width(element_type(type_of(scale))) > 32;
@@ -118,7 +121,8 @@ static MlirValue clamp(builder_t *b, MlirOperation op) {
 
 /* [atan2-constant-zeros] A zero of the same sign would give the same angle as a one does. */
 static MlirValue keep_angle_from_zeros(builder_t *b, MlirOperation op) {
-  MlirValue y = op_operand(op, 0), x = op_operand(op, 1);
+  MlirValue y = op_operand(op, 0);
+  MlirValue x = op_operand(op, 1);
   MlirType type = type_of(x);
   if (!mlirTypeIsAFloat(element_type(type)) || mlirTypeIsATensor(type)) return NO_VALUE;
   MlirValue zero = build_zero(b, type);
@@ -132,7 +136,8 @@ static MlirValue keep_angle_from_zeros(builder_t *b, MlirOperation op) {
 static MlirValue round_as_told(builder_t *b, MlirOperation op) {
   enum { TO_EVEN, DOWNWARD, UPWARD, TOWARD_ZERO, AWAY_AT_TIES };
   MlirValue x = op_operand(op, 0);
-  MlirType narrow = result_type_of(op), wide = type_of(x);
+  MlirType narrow = result_type_of(op);
+  MlirType wide = type_of(x);
   if (!op_has_attr(op, "roundingmode") || mlirTypeIsATensor(wide)) return NO_VALUE;
   int64_t mode = op_int_attr(op, "roundingmode", TO_EVEN);
   MlirValue nearest = build_cast(b, "arith.truncf", x, narrow);
@@ -160,8 +165,10 @@ static MlirValue round_as_told(builder_t *b, MlirOperation op) {
 static MlirValue complex_sine(builder_t *b, MlirOperation op) {
   MlirValue z = op_operand(op, 0);
   MlirType part = mlirComplexTypeGetElementType(type_of(z));
-  MlirValue x = build_cast(b, "complex.re", z, part), y = build_cast(b, "complex.im", z, part);
-  MlirValue along = build_unary(b, "math.sin", x), across = build_unary(b, "math.cos", x);
+  MlirValue x = build_cast(b, "complex.re", z, part);
+  MlirValue y = build_cast(b, "complex.im", z, part);
+  MlirValue along = build_unary(b, "math.sin", x);
+  MlirValue across = build_unary(b, "math.cos", x);
   if (op_is(op, "complex.cos")) {
     MlirValue sine = along;
     along = across;
@@ -176,14 +183,16 @@ static MlirValue complex_sine(builder_t *b, MlirOperation op) {
 
 static MlirValue classify(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
-  MlirType type = type_of(x), element = element_type(type);
+  MlirType type = type_of(x);
+  MlirType element = element_type(type);
   if (mlirTypeIsATensor(type) || bit_width(element) > 64) return NO_VALUE;
   if (bit_width(element) < 16) {
     type = with_element_type(type, mlirF32TypeGet(b->context));
     x = build_cast(b, "arith.extf", x, type);
   }
   if (op_is(op, "math.isnan")) return build_cmpf(b, "uno", x, x);
-  MlirValue size = build_unary(b, "math.absf", x), infinity = build_float(b, type, INFINITY);
+  MlirValue size = build_unary(b, "math.absf", x);
+  MlirValue infinity = build_float(b, type, INFINITY);
   if (op_is(op, "math.isinf")) return build_cmpf(b, "oeq", size, infinity);
   MlirValue is_finite = build_cmpf(b, "olt", size, infinity);
   if (op_is(op, "math.isfinite")) return is_finite;
@@ -200,9 +209,11 @@ static void split_sincos(builder_t *b, MlirOperation op) {
 
 static MlirValue bitcast_complex(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
-  MlirType to = result_type_of(op), complex = mlirTypeIsAComplex(to) ? to : type_of(x);
+  MlirType to = result_type_of(op);
+  MlirType complex = mlirTypeIsAComplex(to) ? to : type_of(x);
   if (mlirTypeEqual(to, type_of(x))) return x;
-  MlirType part = mlirComplexTypeGetElementType(complex), halves = vector_type(2, part);
+  MlirType part = mlirComplexTypeGetElementType(complex);
+  MlirType halves = vector_type(2, part);
   if (mlirTypeIsAComplex(to)) {
     MlirValue both = build_cast(b, "vector.bitcast", build_flattened(b, x), halves);
     return build_value(b, "complex.create", VALUES(build_lane(b, both, 0), build_lane(b, both, 1)),

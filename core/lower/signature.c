@@ -85,9 +85,8 @@ static MlirType stored_type(MlirType type) {
   MlirType element = element_type(type);
   if (!mlirTypeIsAInteger(element) || bit_width(element) == 1) return type;
   unsigned stored = 8 * (unsigned)type_bytes(element);
-  return stored == (unsigned)bit_width(element)
-             ? type
-             : with_element_type(type, mlirIntegerTypeGet(mlirTypeGetContext(type), stored));
+  if (stored == (unsigned)bit_width(element)) return type;
+  return with_element_type(type, mlirIntegerTypeGet(mlirTypeGetContext(type), stored));
 }
 
 void widen_odd_integers(MlirOperation function) {

@@ -70,7 +70,10 @@ static int64_t product_if_known(int64_t a, mixed_t b) {
 static MlirType unreduced_subview_type(builder_t *b, MlirOperation subview) {
   MlirType source = type_of(op_operand(subview, 0));
   int rank = rank_of(source);
-  int64_t *sizes = NEW_ARRAY(int64_t, 2 * rank), *strides = sizes + rank, offset = 0, unused = 0;
+  int64_t *sizes = NEW_ARRAY(int64_t, 2 * rank);
+  int64_t *strides = sizes + rank;
+  int64_t offset = 0;
+  int64_t unused = 0;
   mlirMemRefTypeGetStridesAndOffset(result_type_of(subview), strides, &offset);
   mlirMemRefTypeGetStridesAndOffset(source, strides, &unused);
   for (int d = 0; d < rank; d++) {
@@ -108,7 +111,9 @@ static bool keeps_unit_dimension(MlirOperation subview) {
 /* The layout has a size and a stride for each of the type's dimensions. */
 static MlirValue build_reinterpreted(builder_t *b, MlirType type, const layout_t *layout) {
   int rank = rank_of(type);
-  int64_t *sizes = NEW_ARRAY(int64_t, 2 * rank), *strides = sizes + rank, offset = 0;
+  int64_t *sizes = NEW_ARRAY(int64_t, 2 * rank);
+  int64_t *strides = sizes + rank;
+  int64_t offset = 0;
   mlirMemRefTypeGetStridesAndOffset(type, strides, &offset);
   for (int d = 0; d < rank; d++) sizes[d] = mlirShapedTypeGetDimSize(type, d);
   value_list_t operands = {0};
@@ -131,7 +136,8 @@ static MlirValue build_reinterpreted(builder_t *b, MlirType type, const layout_t
 /* A view has no reshape that keeps its type, so the one with all dimensions is reinterpreted. */
 static MlirValue view_unreduced(builder_t *b, MlirOperation subview) {
   if (!keeps_unit_dimension(subview) || is_in_kernel(subview)) return NO_VALUE;
-  MlirType type = result_type_of(subview), whole = unreduced_subview_type(b, subview);
+  MlirType type = result_type_of(subview);
+  MlirType whole = unreduced_subview_type(b, subview);
   value_list_t operands = op_operands(subview);
   layout_t layout =
       build_layout(b, op_result(rebuild_op(b, subview, VALUES_OF(operands), TYPES(whole)), 0));

@@ -41,10 +41,12 @@ static MlirValue build_coordinate(builder_t *b, value_list_t *row, int which) {
 /* The result has the indices' dimensions but the last, and then the source's. Of those, the
  * gathered ones have size 1, or are all left out. */
 static MlirValue gather_by_generating(builder_t *b, MlirOperation gather) {
-  MlirValue source = op_operand(gather, 0), indices = op_operand(gather, 1);
+  MlirValue source = op_operand(gather, 0);
+  MlirValue indices = op_operand(gather, 1);
   MlirType type = type_of(op_result(gather, 0));
   MlirAttribute dims = op_attr(gather, "gather_dims");
-  int batch = rank_of(type_of(indices)) - 1, rank = rank_of(type_of(source));
+  int batch = rank_of(type_of(indices)) - 1;
+  int rank = rank_of(type_of(source));
   bool keeps_all = rank_of(type) == batch + rank;
   MlirBlock body = create_block(b, NO_TYPES);
   builder_t inside = *b;
@@ -75,11 +77,13 @@ static MlirValue gather_by_generating(builder_t *b, MlirOperation gather) {
 
 /* The mirror of a gather, as loops over the source. */
 static MlirValue scatter_in_loops(builder_t *b, MlirOperation scatter) {
-  MlirValue source = op_operand(scatter, 0), result = op_operand(scatter, 1),
-            indices = op_operand(scatter, 2);
+  MlirValue source = op_operand(scatter, 0);
+  MlirValue result = op_operand(scatter, 1);
+  MlirValue indices = op_operand(scatter, 2);
   MlirAttribute dims = op_attr(scatter, "scatter_dims");
-  int batch = rank_of(type_of(indices)) - 1, rank = rank_of(type_of(result)),
-      depth = rank_of(type_of(source));
+  int batch = rank_of(type_of(indices)) - 1;
+  int rank = rank_of(type_of(result));
+  int depth = rank_of(type_of(source));
   loop_t *loops = NEW_ARRAY(loop_t, depth);
   value_list_t from = {0}, row = {0}, to = {0};
   LIST_PUSH(&from, source);
@@ -131,8 +135,8 @@ static MlirValue bitcast_each_element(builder_t *b, MlirOperation cast) {
 /* Upstream takes a store not to read its operand, and a loaded tensor not to change under a later
  * store. Copies make both harmless. */
 static void isolate_stored_globals(MlirOperation module) {
-  op_list_t stores = collect_ops(module, "ml_program.global_store"),
-            loads = collect_ops(module, "ml_program.global_load");
+  op_list_t stores = collect_ops(module, "ml_program.global_store");
+  op_list_t loads = collect_ops(module, "ml_program.global_load");
   map_t stored = {0};
   LIST_EACH (store, stores) {
     builder_t b = builder_before(*store);

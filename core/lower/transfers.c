@@ -22,7 +22,8 @@ static access_t read_access(MlirOperation op) {
                                        "vector.scatter vector.compressstore"),
                      .is_transfer = starts_with(op_name(op), "vector.transfer_"),
                      .is_compressed = op_is_any(op, "vector.expandload vector.compressstore")};
-  int base = op_is_any(op, "vector.transfer_write vector.store"), count = operand_count(op);
+  int base = op_is_any(op, "vector.transfer_write vector.store");
+  int count = operand_count(op);
   access.base = op_operand(op, base);
   access.first_index = base + 1;
   int rest = access.first_index + rank_of(type_of(access.base));
@@ -53,7 +54,8 @@ static bool may_leave(const access_t *access, int along) {
 }
 
 static bool is_plain(const access_t *access) {
-  MlirType base = type_of(access->base), element = element_type(base);
+  MlirType base = type_of(access->base);
+  MlirType element = element_type(base);
   if (mlirTypeIsAVector(element)) return true;
   if (bit_width(element) != 8 * type_bytes(element)) return false;
   if (access->offsets.ptr || access->is_compressed) return false;
@@ -80,7 +82,8 @@ enum { MADE, ENABLED, CARRIED };
 static MlirValue build_address_of_lane(builder_t *b, const access_t *access, MlirValue lane,
                                        MlirValue earlier, value_list_t *indices) {
   int rank = rank_of(type_of(access->base));
-  MlirValue is_on = build_bool(b, true), in_mask = access->is_transfer ? ix(b, 0) : lane;
+  MlirValue is_on = build_bool(b, true);
+  MlirValue in_mask = access->is_transfer ? ix(b, 0) : lane;
   for (int d = 0; d < rank; d++) {
     MlirValue index = op_operand(access->op, access->first_index + d);
     int along = dimension_along(access, d);

@@ -92,13 +92,15 @@ static int64_t list_item(MlirOperation op, const char *name, int i) {
 
 /* Where a lane of a result comes from, counting through the first operand and then the second. */
 static int64_t source_lane(MlirOperation op, int result, const box_t *to, int64_t lane) {
-  box_t from = box_of(type_of(op_operand(op, 0))), at = point_at(to, lane);
+  box_t from = box_of(type_of(op_operand(op, 0)));
+  box_t at = point_at(to, lane);
   int64_t point[MOST_RANK] = {0}, second = volume_of(&from);
   int extra = to->rank - from.rank;
   if (op_is(op, "vector.interleave")) return lane / 2 + lane % 2 * second;
   if (op_is(op, "vector.deinterleave")) return 2 * lane + result;
   if (op_is(op, "vector.shuffle")) {
-    int64_t row = volume_of(to) / to->sizes[0], chosen = list_item(op, "mask", (int)at.sizes[0]);
+    int64_t row = volume_of(to) / to->sizes[0];
+    int64_t chosen = list_item(op, "mask", (int)at.sizes[0]);
     return chosen < 0 ? -1 : chosen * row + lane % row;
   }
   if (op_is(op, "vector.insert_strided_slice")) {
@@ -121,10 +123,12 @@ static int64_t source_lane(MlirOperation op, int result, const box_t *to, int64_
 }
 
 static void rearrange_by_shuffle(builder_t *b, MlirOperation op) {
-  MlirType type = result_type_of(op), source = type_of(op_operand(op, 0));
+  MlirType type = result_type_of(op);
+  MlirType source = type_of(op_operand(op, 0));
   if (!mlirTypeIsAVector(source) || (op_is(op, "vector.shuffle") && rank_of(source) == 1)) return;
   box_t to = box_of(type);
-  int64_t count = volume_of(&to), *lanes = NEW_ARRAY(int64_t, count);
+  int64_t count = volume_of(&to);
+  int64_t *lanes = NEW_ARRAY(int64_t, count);
   MlirValue first = build_flattened(b, op_operand(op, 0));
   MlirValue second = operand_count(op) > 1 ? build_flattened(b, op_operand(op, 1)) : first;
   MlirValue results[2];
@@ -145,7 +149,9 @@ static MlirValue insert_into_flat(builder_t *b, MlirOperation op) {
     if ((point[d] = list_item(op, "static_position", d)) < 0) return NO_VALUE; /* or dynamic */
   if (depth == 0 || box.rank < 2) return NO_VALUE;
   MlirValue part = build_flattened(b, op_operand(op, 0));
-  int64_t count = volume_of(&box), *lanes = NEW_ARRAY(int64_t, count), first = lane_of(&box, point);
+  int64_t count = volume_of(&box);
+  int64_t *lanes = NEW_ARRAY(int64_t, count);
+  int64_t first = lane_of(&box, point);
   for (int64_t lane = 0; lane < count; lane++) {
     bool is_new = lane >= first && lane < first + element_count(type_of(part));
     lanes[lane] = is_new ? count + lane - first : lane;
@@ -158,7 +164,8 @@ static MlirValue insert_into_flat(builder_t *b, MlirOperation op) {
 /* [insert-at-unknown-row] Only a flat vector takes a position that is not a constant. */
 static MlirValue move_lanes_of_flat(builder_t *b, MlirOperation op) {
   bool inserts = op_is(op, "vector.insert");
-  MlirValue whole = op_operand(op, inserts), first = ix(b, 0);
+  MlirValue whole = op_operand(op, inserts);
+  MlirValue first = ix(b, 0);
   box_t box = box_of(type_of(whole));
   int next = inserts + 1;
   if (box.rank < 2 || next == operand_count(op)) return NO_VALUE;
@@ -183,7 +190,8 @@ static MlirValue move_lanes_of_flat(builder_t *b, MlirOperation op) {
 /* Each lane's index along a dimension is held against that dimension's bound. */
 static MlirValue compare_with_bounds(builder_t *b, MlirOperation op) {
   box_t box = box_of(result_type_of(op));
-  int64_t count = volume_of(&box), *indices = NEW_ARRAY(int64_t, count);
+  int64_t count = volume_of(&box);
+  int64_t *indices = NEW_ARRAY(int64_t, count);
   MlirType type = vector_type(count, int_type(b, 64));
   MlirValue mask = NO_VALUE;
   for (int d = 0; d < max_i64(box.rank, 1); d++) {
@@ -254,7 +262,8 @@ static mapped_t map_in_order(builder_t *b, MlirValue value, int first_loop) {
 /* For each lane of the totals, the lane of `from` at this point of the loops that are reduced. */
 static MlirValue build_term(builder_t *b, const mapped_t *totals, const mapped_t *from,
                             box_t point) {
-  int64_t count = volume_of(&totals->box), *lanes = NEW_ARRAY(int64_t, count);
+  int64_t count = volume_of(&totals->box);
+  int64_t *lanes = NEW_ARRAY(int64_t, count);
   for (int64_t lane = 0; lane < count; lane++) {
     box_t kept = point_at(&totals->box, lane);
     int64_t at[MOST_RANK];

@@ -14,7 +14,8 @@ typedef struct {
 } warp_t;
 
 static warp_t describe_warp(builder_t *b, MlirOperation op) {
-  MlirValue rank = build_thread_rank(b), lane = ix_rem(b, rank, ix(b, WARP_SIZE));
+  MlirValue rank = build_thread_rank(b);
+  MlirValue lane = ix_rem(b, rank, ix(b, WARP_SIZE));
   MlirValue left = ix_sub(b, build_block_size(b), ix_sub(b, rank, lane));
   return (warp_t){.id = op_operand(op, 0),
                   .first = ix_sub(b, lane, op_operand(op, 0)),
@@ -39,7 +40,8 @@ static MlirValue build_place(builder_t *b, MlirType whole, MlirType tile, MlirVa
   MlirValue place = ix(b, 0);
   int64_t stride = 1;
   for (int d = rank_of(whole) - 1; d >= 0; d--) {
-    int64_t size = mlirShapedTypeGetDimSize(whole, d), part = mlirShapedTypeGetDimSize(tile, d);
+    int64_t size = mlirShapedTypeGetDimSize(whole, d);
+    int64_t part = mlirShapedTypeGetDimSize(tile, d);
     MlirValue tiles = ix(b, size / part);
     MlirValue index = ix_plus(b, ix_times(b, ix_rem(b, id, tiles), part), element % part);
     place = ix_add(b, place, ix_times(b, index, stride));

@@ -122,8 +122,8 @@ static MlirValue carried_from(MlirValue value) {
   MlirOperation op = defining_op(value);
   if (!op.ptr) {
     MlirOperation owner = mlirBlockGetParentOperation(defining_block(value));
-    return is_structured(owner) ? op_operand(owner, (int)mlirBlockArgumentGetArgNumber(value))
-                                : NO_VALUE;
+    if (!is_structured(owner)) return NO_VALUE;
+    return op_operand(owner, (int)mlirBlockArgumentGetArgNumber(value));
   }
   if (is_structured(op))
     return op_operand(mlirBlockGetTerminator(op_body(op)), (int)mlirOpResultGetResultNumber(value));

@@ -153,8 +153,8 @@ static void lose_from_factor(builder_t *b, const dot_t *dot, int side) {
 /* An inexact factor always shows in the upper sum. */
 static MlirValue build_factor(builder_t *b, const dot_t *dot, int side, MlirValue tracked,
                               int sum) {
-  MlirValue value = build_tracked_field(b, tracked, 0),
-            magnitude = build_unary(b, "math.absf", value);
+  MlirValue value = build_tracked_field(b, tracked, 0);
+  MlirValue magnitude = build_unary(b, "math.absf", value);
   if (sum != UPPER_SUM) return sum == VALUES_SUM ? value : magnitude;
   MlirValue is_exact = build_cmpf(b, "ole", build_tracked_field(b, tracked, 3), f64(b, 0));
   MlirValue upper = build_binary(b, "arith.mulf", magnitude, f64(b, 1 + 0x1p-40));
@@ -203,7 +203,8 @@ static MlirValue build_sum(builder_t *b, const dot_t *dot, int sum) {
 
 static MlirValue count_terms(builder_t *b, MlirOperation generic) {
   MlirAffineMap output = operand_map(generic, operand_count(generic) - 1);
-  MlirValue *extents = NEW_ARRAY(MlirValue, mlirAffineMapGetNumDims(output)), count = ix(b, 1);
+  MlirValue *extents = NEW_ARRAY(MlirValue, mlirAffineMapGetNumDims(output));
+  MlirValue count = ix(b, 1);
   build_loop_extents(b, generic, extents);
   for (intptr_t loop = 0; loop < mlirAffineMapGetNumDims(output); loop++) {
     bool is_parallel = false;
@@ -218,8 +219,9 @@ static MlirValue count_terms(builder_t *b, MlirOperation generic) {
 
 static void track_plain_dot(const dot_t *dot) {
   builder_t b = builder_before(dot->generic);
-  MlirValue sums[SUMS], output = op_operand(dot->generic, operand_count(dot->generic) - 1),
-                        fields[SUMS + 1];
+  MlirValue sums[SUMS];
+  MlirValue output = op_operand(dot->generic, operand_count(dot->generic) - 1);
+  MlirValue fields[SUMS + 1];
   for (int side = 0; side < 2; side++)
     if (dot->lost[side] > 0) lose_from_factor(&b, dot, side);
   for (int sum = 0; sum < SUMS; sum++) sums[sum] = build_sum(&b, dot, sum);

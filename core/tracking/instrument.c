@@ -53,7 +53,8 @@ static int exponent_bits_of(MlirType format) {
 MlirValue build_tracked(builder_t *b, const char *rule, MlirType format, values_t operands) {
   int bits = bit_width(format);
   int exponent_bits = exponent_bits_of(format);
-  MlirType i64 = int_type(b, 64), tracked = int_type(b, TRACKED_BITS);
+  MlirType i64 = int_type(b, 64);
+  MlirType tracked = int_type(b, TRACKED_BITS);
   MlirValue arguments[] = {NO_VALUE,
                            NO_VALUE,
                            NO_VALUE,
@@ -210,8 +211,8 @@ static MlirValue track_constant(builder_t *b, const tracked_site_t *site) {
 
 static MlirValue track_global(const tracked_site_t *site) {
   builder_t b = builder_at_start(enclosing_op(site->op, "func.func llvm.func"));
-  MlirType type = type_of(op_result(site->op, 0)),
-           plain_type = with_element_type(type, site->result);
+  MlirType type = type_of(op_result(site->op, 0));
+  MlirType plain_type = with_element_type(type, site->result);
   op_set_attr(find_symbol(b.table, op_string_attr(site->op, "name")), "type",
               mlirTypeAttrGet(plain_type));
   MlirValue plain = op_result(rebuild_op(&b, site->op, NO_VALUES, TYPES(plain_type)), 0);
@@ -424,8 +425,8 @@ static void drop_unread_indices(MlirOperation generic) {
   MlirBlock body = op_body(generic);
   MlirOperation yield = mlirBlockGetTerminator(body);
   for (int i = 0; i < result_count(generic); i++) {
-    MlirValue before = block_argument(body, argument_count(body) - result_count(generic) + i),
-              after = op_operand(yield, i);
+    MlirValue before = block_argument(body, argument_count(body) - result_count(generic) + i);
+    MlirValue after = op_operand(yield, i);
     MlirOperation select = defining_op(after);
     if (value_is_used(op_result(generic, i)) || !op_is(select, "arith.select") ||
         !has_one_use(after) || !has_one_use(before) || !same_value(op_operand(select, 2), before))
@@ -454,9 +455,9 @@ static lockstep_status_t unfold(MlirOperation module, lockstep_error_t *error) {
   /* Shuffles stay whole, since their pieces would be bit casts. */
   TRY(expand_reductions(module, error));
   MlirOperation refused = find_op(module, is_untrackable);
-  return refused.ptr ? FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
-                               "rounding errors cannot be followed through '%s'", op_name(refused))
-                     : LOCKSTEP_OK;
+  if (!refused.ptr) return LOCKSTEP_OK;
+  return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
+                 "rounding errors cannot be followed through '%s'", op_name(refused));
 }
 
 lockstep_status_t track_rounding(MlirOperation module, const char *entry,
@@ -467,7 +468,8 @@ lockstep_status_t track_rounding(MlirOperation module, const char *entry,
   LIST_EACH (dot, dots)
     if (dot_is_plain(dot)) map_put(&plain, dot->generic.ptr, dot);
   LIST(tracked_site_t) sites = {0};
-  op_list_t ops = collect_ops(module, NULL), kernels = collect_ops(module, "gpu.module");
+  op_list_t ops = collect_ops(module, NULL);
+  op_list_t kernels = collect_ops(module, "gpu.module");
   op_list_t observations = {0};
   LIST_EACH (op, ops) {
     if (is_observation(*op) && touches_float(*op)) LIST_PUSH(&observations, *op);

@@ -71,12 +71,11 @@ static lockstep_status_t require_room(const wishes_t *wishes, const lockstep_sha
     for (int d = 0; d < shapes[i].rank; d++) bytes *= (double)shapes[i].sizes[d];
     total += bytes;
   }
-  return total <= (double)quota
-             ? LOCKSTEP_OK
-             : FAIL(error, LOCKSTEP_OUT_OF_MEMORY,
-                    "the arguments take %.0f bytes, and the limit on memory is %lld "
-                    "(--max-buffer-bytes raises it)",
-                    total, (long long)quota);
+  if (total <= (double)quota) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_OUT_OF_MEMORY,
+              "the arguments take %.0f bytes, and the limit on memory is %lld "
+              "(--max-buffer-bytes raises it)",
+              total, (long long)quota);
 }
 
 /* The first memref that is written becomes the same array as the first other one like it. */
@@ -145,8 +144,8 @@ static bool makes_integers_for(const wishes_t *wishes, uint32_t uses) {
 static bool draw_safer_integers(const wishes_t *wishes, const arrays_t *inputs, bool is_fault,
                                 draw_t *draw) {
   if (!makes_integers_for(wishes, LOCKSTEP_USED) || draw->narrowing == ONLY_ZERO) return false;
-  int64_t bound = draw->index_bound ? draw->index_bound : largest_size(inputs, INT64_MAX),
-          smaller = largest_size(inputs, bound);
+  int64_t bound = draw->index_bound ? draw->index_bound : largest_size(inputs, INT64_MAX);
+  int64_t smaller = largest_size(inputs, bound);
   bool was_bold = draw->narrowing == ANY_INTEGER &&
                   (draw->values == VALUES_CONSTANTS || draw->values == VALUES_OUTSIDE ||
                    draw->values == VALUES_ONE_ID);

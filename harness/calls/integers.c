@@ -149,7 +149,8 @@ static int64_t draw_data(integers_t *n, int64_t index) {
     if (one_in(f, index / f->row_length % 2 ? ceil_div(f->row_length, 2) : 1))
       return n->row_constant;
   }
-  const int64_t usual[] = {-100, 100}, *range = ranges[values][1] ? ranges[values] : usual;
+  const int64_t usual[] = {-100, 100};
+  const int64_t *range = ranges[values][1] ? ranges[values] : usual;
   return between(n, max_i64(range[0], -n->most - 1), min_i64(range[1], n->most));
 }
 

@@ -43,7 +43,10 @@ static const struct {
 /* Such as '<f4': in quotes, the byte order, a letter for the kind, and the size. */
 static bool parse_dtype(const char *text, header_t *header) {
   if (strlen(text) < strlen("'<f4'")) return false;
-  char quote = text[0], order = text[1], letter = text[2], *end = NULL;
+  char quote = text[0];
+  char order = text[1];
+  char letter = text[2];
+  char *end = NULL;
   long bytes = strtol(text + 3, &end, 10);
   if (!strchr("'\"", quote) || !strchr("<>|=", order) || *end != quote) return false;
   header->big_endian = order == '>';

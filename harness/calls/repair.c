@@ -149,7 +149,8 @@ bool is_grown(const draw_t *draw, int repair) {
 /* The model's message, as in "reads [3, 70] of memref<?x?xf32>, whose size is 19x70". */
 static bool read_overrun(const char *message, complaint_t *out) {
   static const char before_sizes[] = "whose size is";
-  const char *index = strstr(message, "s ["), *size = strstr(message, before_sizes);
+  const char *index = strstr(message, "s [");
+  const char *size = strstr(message, before_sizes);
   if (!index || !size) return false;
   index += strlen("s ");
   size += strlen(before_sizes);
@@ -169,8 +170,8 @@ bool multiply_sizes(const wishes_t *wishes, size_t anchor, const lockstep_error_
   complaint_t overrun = {0};
   if (failure->fault != LOCKSTEP_FAULT_OUT_OF_BOUNDS || !read_overrun(failure->message, &overrun))
     return false;
-  lockstep_shape_t *open = find_open_sizes(wishes),
-                   *shapes = NEW_ARRAY(lockstep_shape_t, wishes->given.count);
+  lockstep_shape_t *open = find_open_sizes(wishes);
+  lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, wishes->given.count);
   int before = draw->repair_count, dim = overrun.dim;
   bool has_shapes = choose_shapes(wishes, draw, shapes, NULL) == LOCKSTEP_OK;
   for (size_t i = 0; has_shapes && i < wishes->given.count; i++) {

@@ -106,9 +106,9 @@ static lockstep_status_t read_wish(solver_t *solver, const wishes_t *wishes, siz
 }
 
 static int *class_slot(solver_t *solver, const lockstep_param_t *param, int dim) {
-  return param->size_class[dim] >= 0 && param->size_class[dim] < MOST_CLASSES
-             ? &solver->of_class[param->size_class[dim]]
-             : NULL;
+  if (param->size_class[dim] >= 0 && param->size_class[dim] < MOST_CLASSES)
+    return &solver->of_class[param->size_class[dim]];
+  return NULL;
 }
 
 static bool is_size(const lockstep_param_t *param) {
@@ -313,9 +313,9 @@ static lockstep_status_t meet_assumptions(solver_t *solver, const wishes_t *wish
     else
       variable->size = before;
   }
-  return broken ? FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
-                       "no sizes were found that meet every --assume; give them with --shape")
-                : LOCKSTEP_OK;
+  if (!broken) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
+              "no sizes were found that meet every --assume; give them with --shape");
 }
 
 /* ---- The whole ---- */

@@ -41,7 +41,9 @@ void add_to_pool(pool_t *pool, const lockstep_survey_t *survey, uint32_t roles) 
 double keep_to_range(filler_t *f, double value, bool whole) {
   const wishes_t *wishes = f->wishes;
   if (!has_range(wishes) || (value >= wishes->low && value <= wishes->high)) return value;
-  double share = random_fraction(&f->random), low = ceil(wishes->low), high = floor(wishes->high);
+  double share = random_fraction(&f->random);
+  double low = ceil(wishes->low);
+  double high = floor(wishes->high);
   if (whole && low <= high) return fmin(floor(low * (1 - share) + (high + 1) * share), high);
   return wishes->low * (1 - share) + wishes->high * share;
 }
@@ -114,15 +116,16 @@ static double pick_target(filler_t *f, const targets_t *targets) {
   double threshold = PICK(f, targets->thresholds).value;
   if (one_in(f, 4)) threshold = -threshold;
   if (!targets->scales.count || !one_in(f, 4)) return threshold;
-  double scale = PICK(f, targets->scales).value,
-         target = one_in(f, 2) ? threshold / scale : threshold * scale;
+  double scale = PICK(f, targets->scales).value;
+  double target = one_in(f, 2) ? threshold / scale : threshold * scale;
   return fabs(target) <= 0x1p14 ? target : threshold;
 }
 
 typedef enum { ON, JUST_ABOVE, JUST_BELOW, BEYOND, SHORT_OF, SIDES } side_t;
 
 static double beside(filler_t *f, double target, side_t side) {
-  double ulp = 2 * unit_roundoff(f->param.dtype), share = random_fraction(&f->random);
+  double ulp = 2 * unit_roundoff(f->param.dtype);
+  double share = random_fraction(&f->random);
   switch (side) {
   case ON: return target;
   case JUST_ABOVE: return target * (1 + ulp);
@@ -277,8 +280,8 @@ static void fill_floats(filler_t *f) {
   }
   targets_t targets =
       values == VALUES_CONSTANTS || values == VALUES_SCALARS ? find_targets(f) : (targets_t){0};
-  bool is_whole = values == VALUES_INTEGERS || values == VALUES_SPARSE,
-       is_restless = changes_at_each_element(f, values);
+  bool is_whole = values == VALUES_INTEGERS || values == VALUES_SPARSE;
+  bool is_restless = changes_at_each_element(f, values);
   int64_t count = number_count(f->array);
   row_t row = {0};
   for (int64_t i = 0, row_end = 0; i < count; i++) {

@@ -163,7 +163,10 @@ lockstep_status_t run_tracked(checker_t *c, const trial_t *trial, lockstep_run_t
 static bool is_regular(const DLTensor *array) {
   enum { SAMPLE = 128, HARDLY = 16 };
   const double most_repeats = 0.3;
-  int64_t count = number_count(array), taken = min_i64(count - 1, SAMPLE), repeats = 0, smooth = 0;
+  int64_t count = number_count(array);
+  int64_t taken = min_i64(count - 1, SAMPLE);
+  int64_t repeats = 0;
+  int64_t smooth = 0;
   double sample[SAMPLE];
   for (int64_t k = 0; k < taken; k++) {
     int64_t i = k * (count - 1) / taken;

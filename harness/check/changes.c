@@ -9,7 +9,8 @@ static bool compare_steps(const lockstep_check_t *check, bool any_ties, step_lis
   if (!check->spec || check->lowering) return false;
   size_t count = lockstep_entry_step_count(check->entry);
   if (!count || count != lockstep_entry_step_count(check->spec)) return false;
-  uint64_t *mine = NEW_ARRAY(uint64_t, count), *theirs = NEW_ARRAY(uint64_t, count);
+  uint64_t *mine = NEW_ARRAY(uint64_t, count);
+  uint64_t *theirs = NEW_ARRAY(uint64_t, count);
   lockstep_entry_step_digests(check->entry, any_ties, mine);
   lockstep_entry_step_digests(check->spec, any_ties, theirs);
   for (size_t i = 0; i < count; i++)
@@ -87,8 +88,8 @@ void judge_changed_steps(const checker_t *c, const wishes_t *wishes, report_t *r
       seconds_left(c->budget) < c->check.budget / 2)
     return;
   step_list_t changed = find_changed_steps(&c->check);
-  size_t first = changed.count ? changed.items[0] : 0,
-         end = changed.count ? changed.items[changed.count - 1] + 1 : 0;
+  size_t first = changed.count ? changed.items[0] : 0;
+  size_t end = changed.count ? changed.items[changed.count - 1] + 1 : 0;
   LIST_FREE(&changed);
   if (!end || end - first > LONGEST_STRETCH) return;
   failure_t spec = {.check = c->check};

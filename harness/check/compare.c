@@ -173,8 +173,8 @@ static void weigh(strength_t *s, double reference, const interval_t *interval) {
 }
 
 static bool is_weak(const strength_t *s) {
-  bool zeros_pass = s->passes_from <= 0 && s->passes_to >= 0,
-       truth_is_zero = s->truth_from <= 0 && s->truth_to >= 0;
+  bool zeros_pass = s->passes_from <= 0 && s->passes_to >= 0;
+  bool truth_is_zero = s->truth_from <= 0 && s->truth_to >= 0;
   return (s->skipped && !s->judged) || (zeros_pass && !truth_is_zero) ||
          (s->passes_from <= s->passes_to && s->truth_from > s->truth_to);
 }
@@ -202,8 +202,8 @@ static void mark_wrong(heat_map_t *map, const bool *wrong, int64_t rows, int64_t
 comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate,
                             const rule_t *rule) {
   int parts = parts_of(reference->dtype);
-  int64_t elements = tensor_count(reference),
-          columns = reference->ndim && elements ? reference->shape[reference->ndim - 1] : 1;
+  int64_t elements = tensor_count(reference);
+  int64_t columns = reference->ndim && elements ? reference->shape[reference->ndim - 1] : 1;
   bool is_float = holds_floats(reference->dtype);
   bool bounded = rule->has_tolerance || (rule->tracked && (is_float || rule->reach));
   comparison_t result = {.f64 = NAN, .share = -1, .map = begin_map(elements / columns, columns)};
@@ -259,7 +259,8 @@ double relative_gap(const DLTensor *reference, const DLTensor *candidate, bool i
   if (!holds_floats(reference->dtype)) return INFINITY;
   double largest = 0, furthest = 0;
   for (int64_t i = 0, count = number_count(reference); i < count; i++) {
-    double a = get_float(reference, i), b = get_float(candidate, i);
+    double a = get_float(reference, i);
+    double b = get_float(candidate, i);
     if (isfinite(a)) largest = max_f64(largest, fabs(a));
     if (!same_float(a, b) && (isfinite(a) || !is_rewritten))
       furthest = max_f64(furthest, isfinite(a - b) ? fabs(a - b) : INFINITY);

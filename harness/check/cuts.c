@@ -95,7 +95,8 @@ static uint64_t *digest_stage(const cuts_t *cuts, text_side_t side, size_t end) 
 
 bool cuts_stage_is_same_text(const cuts_t *cuts, size_t end) {
   const cut_t *cut = &cuts->list.items[end];
-  uint64_t *spec = digest_stage(cuts, IN_SPEC, end), *kernel = digest_stage(cuts, IN_KERNEL, end);
+  uint64_t *spec = digest_stage(cuts, IN_SPEC, end);
+  uint64_t *kernel = digest_stage(cuts, IN_KERNEL, end);
   bool is_same = spec[cut->steps[IN_SPEC]] == kernel[cut->steps[IN_KERNEL]];
   free(spec);
   free(kernel);
@@ -104,7 +105,8 @@ bool cuts_stage_is_same_text(const cuts_t *cuts, size_t end) {
 
 /* For each of the kernel's steps: whether it is in the stage, and the spec's stage lacks it. */
 static bool *find_new_steps(const cuts_t *cuts, size_t end) {
-  uint64_t *spec = digest_stage(cuts, IN_SPEC, end), *kernel = digest_stage(cuts, IN_KERNEL, end);
+  uint64_t *spec = digest_stage(cuts, IN_SPEC, end);
+  uint64_t *kernel = digest_stage(cuts, IN_KERNEL, end);
   bool *is_new = NEW_ARRAY(bool, cuts->graphs[IN_KERNEL]->count + 1);
   for (size_t step = 0; step < cuts->graphs[IN_KERNEL]->count; step++) {
     is_new[step] = kernel[step] != 0;
@@ -153,7 +155,8 @@ static void drop_one_sided_cuts(cuts_t *cuts) {
     before = cuts->list.count;
     bool *removed = NEW_ARRAY(bool, before);
     for (size_t end = 0; end < before; end++) {
-      stage_t spec = find_stage(cuts, IN_SPEC, end), kernel = find_stage(cuts, IN_KERNEL, end);
+      stage_t spec = find_stage(cuts, IN_SPEC, end);
+      stage_t kernel = find_stage(cuts, IN_KERNEL, end);
       for (size_t i = 0; i < before; i++) removed[i] |= spec.starts[i] != kernel.starts[i];
       stage_free(&spec);
       stage_free(&kernel);
@@ -180,8 +183,8 @@ static size_t source_of(const lockstep_step_graph_t *graph, size_t step) {
 /* `behind` has the traits of all steps back to the cuts before. A value without a sum behind it has
  * little error, and may be made inside the launch. So are the weights of fused attention. */
 static bool ends_a_launch(const lockstep_step_t *step, uint32_t behind) {
-  const uint32_t sums = LOCKSTEP_STEP_CONTRACTS | LOCKSTEP_STEP_REDUCES,
-                 attention = sums | LOCKSTEP_STEP_EXPONENTIATES;
+  const uint32_t sums = LOCKSTEP_STEP_CONTRACTS | LOCKSTEP_STEP_REDUCES;
+  const uint32_t attention = sums | LOCKSTEP_STEP_EXPONENTIATES;
   return step->float_bits && behind & sums && (behind & attention) != attention;
 }
 
@@ -223,12 +226,14 @@ step_list_t cuts_candidates(const lockstep_step_graph_t *graph, int float_bits) 
 /* The mean relative difference in a sample, from 0 to 1. A mask's huge numbers do not sway it. */
 static double distance_between(const DLTensor *a, const DLTensor *b) {
   enum { SAMPLE = 256, STRIDE = 7919 /* a prime, so as to keep to no row or column */ };
-  int64_t count = number_count(a), taken = min_i64(count, SAMPLE);
+  int64_t count = number_count(a);
+  int64_t taken = min_i64(count, SAMPLE);
   if (!count || !same_shape(a, b) || !same_dtype(a->dtype, b->dtype)) return 1;
   double sum = 0;
   for (int64_t k = 0; k < taken; k++) {
     int64_t i = count <= SAMPLE ? k : (k * (count / SAMPLE) + k * STRIDE) % count;
-    double x = get_float(a, i), y = get_float(b, i);
+    double x = get_float(a, i);
+    double y = get_float(b, i);
     if (!same_float(x, y) && x != y) sum += fmin(fabs(x - y) / (fabs(x) + fabs(y)), 1);
   }
   return sum / (double)taken;

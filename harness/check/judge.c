@@ -142,8 +142,8 @@ static comparison_t compare_within(const trial_t *trial, output_t output, rule_t
 /* No element is wrong by itself, so all that differ count. */
 static void mark_systematic(const trial_t *trial, output_t output, const text_t *how,
                             comparison_t *comparison) {
-  const DLTensor *reference = output_in(trial, &trial->reference, output),
-                 *candidate = output_in(trial, &trial->candidate, output);
+  const DLTensor *reference = output_in(trial, &trial->reference, output);
+  const DLTensor *candidate = output_in(trial, &trial->candidate, output);
   int parts = parts_of(reference->dtype);
   for (int64_t i = 0, count = number_count(reference); i < count; i += parts)
     comparison->wrong +=
@@ -226,8 +226,8 @@ comparison_t compare_output(checker_t *c, trial_t *trial, output_t output, repor
 /* True if the bits are the same. `passed` is NULL, unless the output has passed in slabs. */
 static bool judge_output(checker_t *c, trial_t *trial, output_t output, const comparison_t *passed,
                          report_t *report) {
-  const DLTensor *reference = output_in(trial, &trial->reference, output),
-                 *candidate = output_in(trial, &trial->candidate, output);
+  const DLTensor *reference = output_in(trial, &trial->reference, output);
+  const DLTensor *candidate = output_in(trial, &trial->candidate, output);
   report->head.elements += tensor_count(reference);
   evidence_for(c, output)->has_elements |= tensor_count(reference) > 0;
   if (!c->check.spec && holds_fresh_memory(reference)) {

@@ -31,8 +31,8 @@ static int64_t spread_out(const lockstep_argument_survey_t *type, layout_kind_t 
     if (view->shape[d] > 1) outermost = d;
   }
   if (layout != FAR_APART || outermost < 0) return span;
-  int64_t steps = view->shape[outermost] - 1,
-          gap = round_up(ceil_div(INT64_C(1) << 31, steps), ROW_GAP);
+  int64_t steps = view->shape[outermost] - 1;
+  int64_t gap = round_up(ceil_div(INT64_C(1) << 31, steps), ROW_GAP);
   view->strides[outermost] += gap;
   return span + steps * gap;
 }
@@ -73,8 +73,8 @@ static void release_mapping(DLManagedTensor *managed) {
  * offset that wraps at 32 bits finds zeros and does not crash. */
 static lockstep_status_t copy_far_apart(const DLTensor *dense, int64_t span, view_t *view,
                                         DLManagedTensor **out, lockstep_error_t *error) {
-  size_t margin = (size_t)dtype_bytes(dense->dtype) << 31,
-         bytes = 2 * margin + (size_t)(span * dtype_bytes(dense->dtype));
+  size_t margin = (size_t)dtype_bytes(dense->dtype) << 31;
+  size_t bytes = 2 * margin + (size_t)(span * dtype_bytes(dense->dtype));
   char *start =
       mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED)

@@ -114,8 +114,8 @@ static void name_values(const DLTensor *reference, const DLTensor *candidate, co
   bool holds[] = {true, true, true, true, true, true};
   for (int64_t i = 0, count = tensor_count(reference); i < count; i++) {
     if (!wrong[i]) continue;
-    double a = get_float(reference, i * parts_of(reference->dtype)),
-           b = get_float(candidate, i * parts_of(reference->dtype));
+    double a = get_float(reference, i * parts_of(reference->dtype));
+    double b = get_float(candidate, i * parts_of(reference->dtype));
     const bool has[] = {is_unwritten(candidate, i),
                         isnan(b) && !isnan(a),
                         isnan(a) && !isnan(b),

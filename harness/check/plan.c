@@ -136,8 +136,8 @@ static void add_aimed_values_for_backend(planner_t *p) {
 
 static bool has_like_arguments(const wishes_t *wishes) {
   for (size_t i = 1; i < wishes->given.count; i++) {
-    const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, i),
-                           *before = lockstep_entry_argument(wishes->entry, i - 1);
+    const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, i);
+    const lockstep_param_t *before = lockstep_entry_argument(wishes->entry, i - 1);
     if (param->rank > 0 && before->rank > 0 && same_dtype(param->dtype, before->dtype)) return true;
   }
   return false;
@@ -289,7 +289,8 @@ static void add_repeated_calls(planner_t *p, values_kind_t values) {
   double count = PAST_A_BYTE;
   for (size_t s = 0; s < COUNT_OF(surveys); s++)
     for (size_t i = 0; i < surveys[s]->constant_count; i++) {
-      double value = fabs(surveys[s]->constants[i].value), steps = value < 1 ? 1 / value : value;
+      double value = fabs(surveys[s]->constants[i].value);
+      double steps = value < 1 ? 1 / value : value;
       if (steps <= LARGEST_COUNT) count = fmax(count, steps);
     }
   /* With no argument there is no telling how much work a call is. */

@@ -247,10 +247,10 @@ static json_t *json_mismatch(const mismatch_t *m) {
 }
 
 static json_t *json_divergence(const divergence_t *d) {
-  return !d->op ? json_null()
-                : json_pack("{s:s, s:i, s:o, s:o}", "op", d->op, "line", d->line, "source",
-                            json_or_null(d->source), "together_from_line",
-                            d->company_line ? json_integer(d->company_line) : json_null());
+  if (!d->op) return json_null();
+  return json_pack("{s:s, s:i, s:o, s:o}", "op", d->op, "line", d->line, "source",
+                   json_or_null(d->source), "together_from_line",
+                   d->company_line ? json_integer(d->company_line) : json_null());
 }
 
 /* Trials stop at a finding, and what they had reached by then says nothing. */
@@ -266,7 +266,8 @@ static json_t *json_coverage(const report_t *report) {
 
 static char *report_json(const report_t *report) {
   const lockstep_report_t *head = &report->head;
-  json_t *mismatches = json_array(), *notes = json_array();
+  json_t *mismatches = json_array();
+  json_t *notes = json_array();
   LIST_EACH (note, report->notes) json_array_append_new(notes, json_text(*note));
   LIST_EACH (mismatch, report->mismatches)
     json_array_append_new(mismatches, json_mismatch(mismatch));

@@ -117,7 +117,8 @@ static arrays_t crop_inputs(const shrinker_t *s, int64_t from, int64_t to, int64
 
 static void drop_unused_arguments(shrinker_t *s) {
   const failure_t *failure = s->failure;
-  arrays_t all = crop_inputs(s, -1, -1, 0), used = arrays_create(all.count);
+  arrays_t all = crop_inputs(s, -1, -1, 0);
+  arrays_t used = arrays_create(all.count);
   used.count = 0;
   for (size_t i = 0; i < all.count; i++) {
     if (!lockstep_entry_argument(failure->check.entry, i)->uses) continue;
@@ -182,8 +183,9 @@ static bool try_values(shrinker_t *s, size_t argument, simplification_t how, int
   const DLTensor *array = inputs.items[argument] ? &inputs.items[argument]->dl_tensor : NULL;
   bool changed = false;
   for (int64_t i = first; array && i < end; i++) {
-    double old = get_float(array, i), grain = how == TO_EIGHTHS ? 8 : 1,
-           plain = how <= TO_ONE ? how == TO_ONE : nearbyint(old * grain) / grain + 0.0;
+    double old = get_float(array, i);
+    double grain = how == TO_EIGHTHS ? 8 : 1;
+    double plain = how <= TO_ONE ? how == TO_ONE : nearbyint(old * grain) / grain + 0.0;
     if (holds_floats(array->dtype))
       set_float(array, i, plain);
     else if (how <= TO_ONE)

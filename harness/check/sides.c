@@ -39,8 +39,9 @@ static lockstep_status_t require_same(const char *role, size_t index, const lock
 /* Destinations follow the spec's arguments, or are its last ones, as in destination passing. */
 static lockstep_status_t match_signatures(checker_t *c, lockstep_error_t *error) {
   const lockstep_entry_t *spec = c->reference.entry, *other = c->candidate.entry;
-  size_t arguments = lockstep_entry_argument_count(spec),
-         results = lockstep_entry_result_count(spec), theirs = lockstep_entry_argument_count(other);
+  size_t arguments = lockstep_entry_argument_count(spec);
+  size_t results = lockstep_entry_result_count(spec);
+  size_t theirs = lockstep_entry_argument_count(other);
   if (results && !lockstep_entry_result_count(other) && theirs >= results &&
       (theirs == arguments + results || theirs == arguments))
     c->first_destination = theirs - results;
@@ -227,8 +228,8 @@ lockstep_status_t run_reference(checker_t *c, const wishes_t *wishes, trial_t *t
   lockstep_status_t status = call_on_draw(wishes, side->executable, &listener, true, &trial->draw,
                                           &trial->inputs, &trial->reference.outcome, error);
   TRY(take_faults(&listener, status, report, error));
-  return status == LOCKSTEP_OK ? status
-                               : make_inputs(wishes, &trial->draw, true, &trial->inputs, error);
+  if (status == LOCKSTEP_OK) return status;
+  return make_inputs(wishes, &trial->draw, true, &trial->inputs, error);
 }
 
 /* The first input that could be the same memory as a destination like this; NULL if none. */

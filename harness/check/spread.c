@@ -47,19 +47,21 @@ void moves_free(trial_t *trial) {
 }
 
 static void add_moves(trial_t *trial, output_t output, const answer_t *answer, double gain) {
-  const DLTensor *reference = output_in(trial, &trial->reference, output),
-                 *center = output_in(trial, &trial->tracked, output),
-                 *moved = output_in(trial, answer, output);
+  const DLTensor *reference = output_in(trial, &trial->reference, output);
+  const DLTensor *center = output_in(trial, &trial->tracked, output);
+  const DLTensor *moved = output_in(trial, answer, output);
   if (!reference || !center || !moved || !same_shape(center, reference) ||
       !same_shape(moved, reference))
     return;
   moves_t *moves = &trial->moves[output.role][output.index];
-  int64_t count = number_count(reference), step = sample_step(count);
+  int64_t count = number_count(reference);
+  int64_t step = sample_step(count);
   if (!moves->furthest) moves->furthest = NEW_ARRAY(double, count);
   double *sample = NEW_ARRAY(double, ceil_div(count, step));
   for (int64_t i = 0, sampled = 0; i < count; i++) {
-    double from = value_at(center, i), to = value_at(moved, i),
-           move = same_float(from, to) ? 0 : to - from;
+    double from = value_at(center, i);
+    double to = value_at(moved, i);
+    double move = same_float(from, to) ? 0 : to - from;
     if (isnan(move)) move = INFINITY;
     moves->furthest[i] = max_f64(moves->furthest[i], fabs(move));
     if (i == sampled * step) sample[sampled++] = move / gain;
@@ -165,8 +167,10 @@ double *reach_of_own_errors(const trial_t *trial, output_t output) {
   floats_t f = floats_of(trial, output);
   tally_t own = {0}, theirs = {0};
   for (int64_t i = 0; i < f.count; i++) {
-    double value = f.tracked[i].value, reference = get_float(f.reference, i),
-           candidate = get_float(f.candidate, i), scale = scale_by_bound(&f, i);
+    double value = f.tracked[i].value;
+    double reference = get_float(f.reference, i);
+    double candidate = get_float(f.candidate, i);
+    double scale = scale_by_bound(&f, i);
     if (!isfinite(reference - value) || f.tracked[i].error == 0) continue;
     if (!isfinite(candidate) || (scale == 0 && candidate != reference)) return NULL;
     if (scale == 0) continue;
@@ -206,8 +210,10 @@ bool find_systematic_error(const trial_t *trial, output_t output, text_t *how) {
   floats_t f = floats_of(trial, output);
   tally_t own = {0}, theirs = {0}, runs[PLAIN_RUNS] = {0}, folded = {0};
   for (int64_t i = 0, step = sample_step(f.count); i < f.count; i += step) {
-    double value = f.tracked[i].value, own_error = get_float(f.reference, i) - value,
-           error = get_float(f.candidate, i) - value, deviation = deviation_of(moves, i / step);
+    double value = f.tracked[i].value;
+    double own_error = get_float(f.reference, i) - value;
+    double error = get_float(f.candidate, i) - value;
+    double deviation = deviation_of(moves, i / step);
     if (!isfinite(own_error + error + deviation) || deviation == 0) continue;
     double scale = with_leeway(&f, i, deviation, 0x1p-18), most = OUTLIER * scale;
     tally(&own, min_f64(max_f64(own_error, -most), most), value, scale);

@@ -184,7 +184,8 @@ static step_list_t steps_at(const stager_t *s, text_side_t side, step_list_t cut
 
 static lockstep_status_t derive_side(const stager_t *s, text_side_t side, staging_t *staging,
                                      lockstep_error_t *error) {
-  step_list_t fed = steps_at(s, side, staging->starts), shown = steps_at(s, side, staging->ends);
+  step_list_t fed = steps_at(s, side, staging->starts);
+  step_list_t shown = steps_at(s, side, staging->ends);
   lockstep_status_t status = lockstep_derive_staged(s->entries[side], view_of(fed), view_of(shown),
                                                     &staging->entries[side], error);
   LIST_FREE(&fed);
@@ -284,7 +285,8 @@ static mismatch_t *join_doubtful_stages(stager_t *s, const staging_t *staging) {
   mismatch_t *certain = NULL;
   LIST_EACH (mismatch, staging->report.mismatches)
     cuts_mark_starts(&s->cuts, stage_of(staging, mismatch), is_doubtful);
-  bool *is_removed = NEW_ARRAY(bool, s->cuts.list.count), removes_any = false;
+  bool *is_removed = NEW_ARRAY(bool, s->cuts.list.count);
+  bool removes_any = false;
   LIST_EACH (mismatch, staging->report.mismatches) {
     size_t end = stage_of(staging, mismatch);
     bool is_last = end + 1 == s->cuts.list.count;

@@ -55,7 +55,8 @@ static const DLTensor *output_at(const answer_t *answer, size_t i) {
 static void overlay(const DLTensor *to, const DLTensor *from, const uint8_t *states, uint8_t state,
                     bool is) {
   if (!to || !from || !states || !same_shape(to, from)) return;
-  size_t bytes = (size_t)dtype_bytes(to->dtype), count = (size_t)tensor_count(to);
+  size_t bytes = (size_t)dtype_bytes(to->dtype);
+  size_t count = (size_t)tensor_count(to);
   for (size_t start = 0, end = 0; start < count; start = end) {
     while (end < count && states[end] == states[start]) end++;
     if ((states[start] == state) == is)
@@ -373,8 +374,8 @@ static const char *absence_of(const testimony_t *testimony) {
   if (testimony->has_defined_elements)
     return "rounding could have done anything to the elements that interp reached";
   if (testimony->met_undefined) return "no element has a defined value";
-  return testimony->was_late ? "interp reached no element in its share of the time"
-                             : "there was no element to look at";
+  if (!testimony->was_late) return "there was no element to look at";
+  return "interp reached no element in its share of the time";
 }
 
 void text_append_testimony(text_t *text, const report_t *report) {

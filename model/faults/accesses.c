@@ -134,8 +134,8 @@ bool model_access_one(model_thread_t *thread, const model_site_t *site, uintptr_
   touch_t touch = touch_by(thread, site, STREAM_OWN, site->role);
   touch.is_atomic = site->order != MODEL_WEAK;
   touch.value = value;
-  return is_shared ? touch_shared(&touch, address, site->bytes, site->alignment)
-                   : touch_global(&touch, address, site->bytes, site->alignment);
+  if (is_shared) return touch_shared(&touch, address, site->bytes, site->alignment);
+  return touch_global(&touch, address, site->bytes, site->alignment);
 }
 
 bool model_is_watched(const model_grid_t *grid, uintptr_t address) {

@@ -85,7 +85,8 @@ void model_gather_fragment(const model_fragment_t *fragment, uint32_t *matrix) {
     gather_word_sums(fragment, matrix);
     return;
   }
-  int each = elements_per_plane(fragment), words = words_per_element(fragment);
+  int each = elements_per_plane(fragment);
+  int words = words_per_element(fragment);
   uint32_t mask = fragment->bits < 32 ? (1U << fragment->bits) - 1 : UINT32_MAX;
   for (int e = 0; e < element_count(fragment); e++) {
     origin_t origin = origin_of(fragment, e);
@@ -103,7 +104,8 @@ void model_scatter_fragment(const model_fragment_t *fragment, const uint32_t *ma
     scatter_word_sums(fragment, matrix);
     return;
   }
-  int each = elements_per_plane(fragment), words = words_per_element(fragment);
+  int each = elements_per_plane(fragment);
+  int words = words_per_element(fragment);
   for (int e = 0; e < element_count(fragment); e++) {
     origin_t origin = origin_of(fragment, e);
     int shift = e % each * fragment->bits;

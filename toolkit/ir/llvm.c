@@ -18,7 +18,8 @@ static void hold_as_bits(builder_t b, MlirValue value, MlirType bits) {
 
 /* A cmpxchg takes no floats, and upstream gives it some. So the loop is made to swap the bits. */
 static void update_as_bits(MlirOperation update) {
-  MlirValue memref = op_operand(update, 0), result = op_result(update, 0);
+  MlirValue memref = op_operand(update, 0);
+  MlirValue result = op_result(update, 0);
   MlirType number = type_of(result);
   if (!mlirTypeIsAFloat(number)) return;
   builder_t b = builder_before(update);

@@ -46,8 +46,8 @@ const char *tensor_map_problem(const lockstep_tensor_map_t *map) {
 
 /* Upstream's pass does not convert signatures. */
 static MlirType map_as_pointer(MlirType type) {
-  return is_tensor_map(type) ? mlirTypeParseGet(mlirTypeGetContext(type), string_ref("!llvm.ptr"))
-                             : type;
+  if (!is_tensor_map(type)) return type;
+  return mlirTypeParseGet(mlirTypeGetContext(type), string_ref("!llvm.ptr"));
 }
 
 static MlirValue skip_idle_cast(builder_t *b, MlirOperation cast) {

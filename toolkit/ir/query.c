@@ -11,8 +11,8 @@ void append_to_text(MlirStringRef piece, void *text) {
 
 /* A context stores its strings with a NUL after them. */
 static const char *intern(MlirContext context, const char *data, size_t size) {
-  return size ? mlirIdentifierStr(mlirIdentifierGet(context, mlirStringRefCreate(data, size))).data
-              : "";
+  if (!size) return "";
+  return mlirIdentifierStr(mlirIdentifierGet(context, mlirStringRefCreate(data, size))).data;
 }
 
 const char *op_name(MlirOperation op) {
@@ -148,8 +148,8 @@ MlirOperation ancestor_in_block(MlirOperation op, MlirBlock block) {
 }
 
 MlirBlock defining_block(MlirValue value) {
-  return mlirValueIsAOpResult(value) ? mlirOperationGetBlock(mlirOpResultGetOwner(value))
-                                     : mlirBlockArgumentGetOwner(value);
+  if (!mlirValueIsAOpResult(value)) return mlirBlockArgumentGetOwner(value);
+  return mlirOperationGetBlock(mlirOpResultGetOwner(value));
 }
 
 bool has_one_use(MlirValue value) {

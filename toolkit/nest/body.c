@@ -72,9 +72,8 @@ MlirValue build_identity(builder_t *b, const char *combiner, MlirType type) {
   if (is_one_of(combiner, "arith.maxsi arith.minsi")) {
     MlirValue lowest = build_binary(b, "arith.shli", build_int(b, type, 1),
                                     build_int(b, type, bit_width(element_type(type)) - 1));
-    return same_string(combiner, "arith.maxsi")
-               ? lowest
-               : build_binary(b, "arith.xori", lowest, build_int(b, type, -1));
+    if (same_string(combiner, "arith.maxsi")) return lowest;
+    return build_binary(b, "arith.xori", lowest, build_int(b, type, -1));
   }
   if (is_one_of(combiner, "arith.andi arith.minui")) return build_int(b, type, -1);
   return build_int(b, type, same_string(combiner, "arith.muli"));

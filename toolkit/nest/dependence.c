@@ -134,9 +134,9 @@ static bool is_flattened_row(MlirOperation loop, MlirValue index) {
 
 static MlirValue scalar_index(const effect_t *effect, int dim) {
   memory_access_t access;
-  return match_access(effect->op, &access) && !access.vector.ptr
-             ? op_operand(effect->op, access.indices.first + dim)
-             : NO_VALUE;
+  if (match_access(effect->op, &access) && !access.vector.ptr)
+    return op_operand(effect->op, access.indices.first + dim);
+  return NO_VALUE;
 }
 
 static bool never_meet(MlirOperation loop, const effect_t *a, const effect_t *b) {

@@ -129,7 +129,8 @@ static void vector_store(const step_t *s) {
 }
 
 static void dma_start(const step_t *s) {
-  const affine_map_t *from = node_maps(s->node, "src_map"), *to = node_maps(s->node, "dst_map");
+  const affine_map_t *from = node_maps(s->node, "src_map");
+  const affine_map_t *to = node_maps(s->node, "dst_map");
   dma_t dma = {.from = mapped_address(s, from, 0), .target = 1 + from->input_count};
   dma.to = mapped_address(s, to, dma.target);
   int tag = dma.target + 1 + to->input_count;

@@ -164,8 +164,8 @@ static position_t dma_position(const step_t *s, const dma_end_t *end, int64_t di
 
 /* A stride is that of the slower memory, which has the lower number. */
 void interp_dma(const step_t *s, const dma_t *dma) {
-  dma_end_t source = dma_end_at(s, 0, dma->from.at),
-            target = dma_end_at(s, dma->target, dma->to.at);
+  dma_end_t source = dma_end_at(s, 0, dma->from.at);
+  dma_end_t target = dma_end_at(s, dma->target, dma->to.at);
   int64_t count = operand_index(s, dma->count), stride = count, run = count;
   if (dma->stride < operands_of(s)) {
     stride = operand_index(s, dma->stride);

@@ -242,8 +242,8 @@ static MlirValue mask_of(MlirOperation op) {
   if (op_has_attr(op, "permutation_map"))
     return op_segment(op, TRANSFER_MASK).count ? op_operand(op, op_segment(op, TRANSFER_MASK).first)
                                                : NO_VALUE;
-  return op_is_any(op, "vector.load vector.store") ? NO_VALUE
-                                                   : op_operand(op, operand_count(op) - 2);
+  if (op_is_any(op, "vector.load vector.store")) return NO_VALUE;
+  return op_operand(op, operand_count(op) - 2);
 }
 
 static void move_to_lane(builder_t *b, MlirOperation op, box_t *box, MlirType vector,

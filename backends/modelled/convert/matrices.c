@@ -32,8 +32,8 @@ static bool says(MlirOperation op, const char *attribute, const char *word) {
 }
 
 static model_format_t multiplicand_format(MlirOperation op, const char *attribute) {
-  return op_has_attr(op, attribute) ? format_named(op_enum_attr(op, attribute))
-                                    : format_of(type_of(op_operand(op, 0)));
+  if (!op_has_attr(op, attribute)) return format_of(type_of(op_operand(op, 0)));
+  return format_named(op_enum_attr(op, attribute));
 }
 
 bool read_product(MlirOperation op, model_product_t *p) {
@@ -250,9 +250,8 @@ static MlirType with_tag(MlirType type) {
 
 static MlirValue as_zero(builder_t *b, MlirOperation op) {
   MlirType type = type_of(op_result(op, 0));
-  return mlirTypeIsALLVMStructType(type)
-             ? build_value(b, "llvm.mlir.zero", NO_VALUES, type, NO_ATTRS)
-             : NO_VALUE;
+  if (!mlirTypeIsALLVMStructType(type)) return NO_VALUE;
+  return build_value(b, "llvm.mlir.zero", NO_VALUES, type, NO_ATTRS);
 }
 
 /* `checked` has the block in which each accumulator was last checked. */

@@ -188,8 +188,8 @@ static void convert_print(builder_t *b, converter_t *c, MlirOperation op) {
 /* As upstream's lowering finds it: the name in the innermost location of a call stack. */
 static const char *function_named_by(MlirLocation location) {
   while (mlirLocationIsACallSite(location)) location = mlirLocationCallSiteGetCallee(location);
-  return mlirLocationIsAName(location) ? mlirIdentifierStr(mlirLocationNameGetName(location)).data
-                                       : "(unknown)";
+  if (!mlirLocationIsAName(location)) return "(unknown)";
+  return mlirIdentifierStr(mlirLocationNameGetName(location)).data;
 }
 
 static void convert_assertion(converter_t *c, MlirOperation op) {

@@ -6,7 +6,8 @@ static uint32_t *const *read_planes(registers_t *into, fiber_thread_t *lanes, in
                                     bool is_wide) {
   for (int i = 0; i < count; i++) {
     into->planes[i] = into->words[i];
-    int slot = first + (is_wide ? i / 2 : i), shift = is_wide ? i % 2 * 32 : 0;
+    int slot = first + (is_wide ? i / 2 : i);
+    int shift = is_wide ? i % 2 * 32 : 0;
     for (int lane = 0; lane < MODEL_LANES; lane++)
       into->words[i][lane] = (uint32_t)(slots_of(&lanes[lane])[slot] >> shift);
   }

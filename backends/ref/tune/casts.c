@@ -14,7 +14,8 @@ static MlirOperation find_widening(MlirOperation generic) {
       !mlirAffineMapIsIdentity(operand_map(generic, SOURCE)) ||
       !mlirAffineMapIsIdentity(operand_map(generic, TARGET)))
     return NO_OP;
-  MlirOperation cast = mlirBlockGetFirstOperation(op_body(generic)), yield = op_next(cast);
+  MlirOperation cast = mlirBlockGetFirstOperation(op_body(generic));
+  MlirOperation yield = op_next(cast);
   bool widens = op_is_any(cast, "arith.extf arith.extsi arith.extui") && op_is_terminator(yield) &&
                 same_value(op_operand(cast, 0), block_argument(op_body(generic), SOURCE)) &&
                 same_value(op_operand(yield, 0), op_result(cast, 0));
@@ -56,7 +57,8 @@ static void read_source(MlirOperation reader, int input, MlirValue source, MlirO
 }
 
 static void forward(MlirOperation generic, MlirOperation cast) {
-  MlirValue source = op_operand(generic, SOURCE), target = op_operand(generic, TARGET);
+  MlirValue source = op_operand(generic, SOURCE);
+  MlirValue target = op_operand(generic, TARGET);
   LIST(MlirOpOperand) reads = {0};
   FOR_EACH_USE (use, target) {
     MlirOperation user = mlirOpOperandGetOwner(use);

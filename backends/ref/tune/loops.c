@@ -45,7 +45,8 @@ static bool has_bounds_before(MlirOperation loop, MlirOperation outermost) {
 }
 
 static MlirValue build_rounds(builder_t *b, MlirOperation loop) {
-  MlirValue lower = op_operand(loop, LOWER), upper = ix_max(b, op_operand(loop, UPPER), lower);
+  MlirValue lower = op_operand(loop, LOWER);
+  MlirValue upper = ix_max(b, op_operand(loop, UPPER), lower);
   return ix_ceil_div(b, ix_sub(b, upper, lower), ix_max(b, op_operand(loop, STEP), ix(b, 1)));
 }
 
@@ -92,9 +93,9 @@ static MlirOperation only_inner_loop(MlirOperation loop, MlirOperation outermost
   MlirOperation inner = mlirBlockGetFirstOperation(op_body(loop));
   while (op_is_pure(inner)) inner = op_next(inner);
   bool is_only = op_is(inner, "scf.for") && op_is_terminator(op_next(inner));
-  return is_only && has_bounds_before(inner, outermost) && !is_innermost(inner) && can_thread(inner)
-             ? inner
-             : NO_OP;
+  if (is_only && has_bounds_before(inner, outermost) && !is_innermost(inner) && can_thread(inner))
+    return inner;
+  return NO_OP;
 }
 
 static MlirValue build_all_rounds(builder_t *b, const op_list_t *loops) {

@@ -74,7 +74,8 @@ static void move_edge(builder_t *b, const matmul_t *m, const tile_t *tile, MlirV
 
 /* With a null `edge`, in place. */
 static void move_sums(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue edge, bool store) {
-  MlirValue memory = edge.ptr ? edge : output_access(m)->flat, *sum = tile->sums;
+  MlirValue memory = edge.ptr ? edge : output_access(m)->flat;
+  MlirValue *sum = tile->sums;
   for (int row = 0; row < m->panel[ROWS]; row++) {
     MlirValue index = edge.ptr ? ix(b, (int64_t)row * m->panel[COLUMNS])
                                : output_index(b, m, tile->rows[row], tile->column);
@@ -153,7 +154,8 @@ static void add_terms(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue p
   keep_loop_as_is(term.op); /* unrolled, the sums spill */
   MlirValue index = ix_add(b, panel, ix_times(b, term.index, m->panel[COLUMNS]));
   if (rows_in_place(m)) prefetch_next_rows(b, m, firsts[0], term.index);
-  MlirValue right[MOST_PIECES], *sum = tile->sums;
+  MlirValue right[MOST_PIECES];
+  MlirValue *sum = tile->sums;
   for (int piece = 0; piece < count_pieces(m); piece++)
     right[piece] = build_vector_load(b, m->packed[COLUMNS],
                                      ix_plus(b, index, (int64_t)piece * m->lanes), m->lanes, 0);
@@ -210,7 +212,8 @@ static void choose_tile(builder_t *b, matmul_t *m) {
  * its own columns, so rows are cut only if there are too few blocks of those. */
 static void choose_rectangle(builder_t *b, const matmul_t *m, MlirValue batches, MlirValue threads,
                              MlirValue *size) {
-  MlirValue one = ix(b, 1), columns = ix_max(b, m->size[COLUMNS], one);
+  MlirValue one = ix(b, 1);
+  MlirValue columns = ix_max(b, m->size[COLUMNS], one);
   batches = ix_max(b, batches, one);
   MlirValue fitting = ix_div(b, ix(b, (int64_t)BLOCK_VECTORS * m->lanes), m->pitch);
   MlirValue across = ix_ceil_div(b, columns, ix_min(b, fitting, ix(b, MOST_BLOCK_COLUMNS)));
@@ -266,7 +269,8 @@ static contraction_t with_dense_columns(builder_t *b, const nest_t *nest,
 }
 
 void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *matched) {
-  const contraction_t adjusted = with_dense_columns(b, nest, *matched), *contraction = &adjusted;
+  const contraction_t adjusted = with_dense_columns(b, nest, *matched);
+  const contraction_t *contraction = &adjusted;
   matmul_t m = {.nest = nest, .contraction = contraction};
   for (int side = 0; side < 2; side++) m.size[side] = nest_size(b, nest, contraction->loops[side]);
   choose_tile(b, &m);

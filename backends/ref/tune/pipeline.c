@@ -147,7 +147,8 @@ static int depth_of_pair(const nest_t *first, const nest_t *second, int *shared)
 /* The depth that the last of the nests allows. */
 static int depth_of_last(nests_t nests) {
   const nest_t *last = &nests.items[nests.count - 1];
-  int depth = count_loops(last, last->parallel_rank), shared = nests.count > 1 ? 0 : depth;
+  int depth = count_loops(last, last->parallel_rank);
+  int shared = nests.count > 1 ? 0 : depth;
   LIST_EACH (access, last->accesses)
     depth = (int)min_i64(depth, rows_before_transposition(last, access));
   for (const nest_t *earlier = nests.items; earlier < last; earlier++)
@@ -199,7 +200,8 @@ static int most_loops(nests_t nests) {
 }
 
 static bool has_good_blocks(nests_t nests, int depth) {
-  int64_t bytes = row_bytes(nests, depth), height = least_height(nests, depth);
+  int64_t bytes = row_bytes(nests, depth);
+  int64_t height = least_height(nests, depth);
   if (bytes == UNKNOWN) return most_loops(nests) == depth + 1;
   return bytes * height <= LARGE_BLOCK_BYTES ||
          count_rows(nests.items, depth) >= height * MANY_BLOCKS;
@@ -308,7 +310,8 @@ static void restrict_to_block(builder_t *b, nest_t *nest, int depth, MlirValue f
 }
 
 static MlirValue choose_height(builder_t *b, nests_t nests, int depth) {
-  int64_t least = least_height(nests, depth), bytes = row_bytes(nests, depth);
+  int64_t least = least_height(nests, depth);
+  int64_t bytes = row_bytes(nests, depth);
   if (bytes != UNKNOWN) return ix(b, max_i64(BLOCK_BYTES / bytes / least, 1) * least);
   MlirValue length = ix(b, 1);
   LIST_EACH (nest, nests)
@@ -319,7 +322,8 @@ static MlirValue choose_height(builder_t *b, nests_t nests, int depth) {
 
 static void emit_blocks(builder_t *b, nest_t *stages, nests_t nests, int depth) {
   int blocked = first_blocked_loop(nests, depth);
-  MlirValue one = ix(b, 1), bands = nest_size(b, stages, row_loops(stages, 0, blocked));
+  MlirValue one = ix(b, 1);
+  MlirValue bands = nest_size(b, stages, row_loops(stages, 0, blocked));
   MlirValue rows = nest_size(b, stages, row_loops(stages, blocked, depth));
   MlirValue height = ix_min(b, choose_height(b, nests, depth), ix_max(b, rows, one));
   MlirValue blocks = ix_ceil_div(b, rows, height), first = NO_VALUE, end = NO_VALUE;

@@ -55,7 +55,8 @@ static void expand_product(MlirOperation generic, bool is_fused) {
   builder_t b = builder_before(generic);
   product_t p = {op_operand(generic, 0), op_operand(generic, 1), op_operand(generic, 2),
                  .is_fused = is_fused};
-  int64_t height = size_of(p.sums, 1), width = size_of(p.sums, 2);
+  int64_t height = size_of(p.sums, 1);
+  int64_t width = size_of(p.sums, 2);
   bool has_32_registers = jit_vector_bytes() == 64;
   p.lanes = (int)min_i64(width, jit_vector_bytes() / type_bytes(element_type(type_of(p.sums))));
   p.pieces = (int)min_i64(width / p.lanes, has_32_registers ? MOST_PIECES : MOST_PIECES / 2);

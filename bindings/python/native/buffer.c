@@ -129,6 +129,6 @@ PyObject *number_of(const DLTensor *scalar) {
   if (holds_floats(scalar->dtype)) return PyFloat_FromDouble(get_float(scalar, 0));
   int64_t value = get_integer(scalar, 0);
   if (scalar->dtype.code == LOCKSTEP_DL_BOOL) return PyBool_FromLong(value);
-  return scalar->dtype.code == kDLUInt ? PyLong_FromUnsignedLongLong((uint64_t)value)
-                                       : PyLong_FromLongLong(value);
+  if (scalar->dtype.code == kDLUInt) return PyLong_FromUnsignedLongLong((uint64_t)value);
+  return PyLong_FromLongLong(value);
 }

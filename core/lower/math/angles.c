@@ -86,8 +86,8 @@ static wide_t arctangent(const math_t *m, wide_t t) {
 /* Of the point (across, up), or of its mirror image if `is_left`. Neither is negative. */
 static MlirValue angle(const math_t *m, wide_t up, wide_t across, MlirValue is_left) {
   MlirValue is_steep = build_cmpf(m->b, "ogt", up.high, across.high);
-  wide_t shorter = wide_choose(m, is_steep, across, up),
-         longer = wide_choose(m, is_steep, up, across);
+  wide_t shorter = wide_choose(m, is_steep, across, up);
+  wide_t longer = wide_choose(m, is_steep, up, across);
   wide_t result = arctangent(m, wide_over(m, shorter, longer));
   result = wide_choose(m, is_steep, wide_minus(m, wide_number(m, EXACT_PI / 2), result), result);
   result = wide_choose(m, is_left, wide_minus(m, wide_number(m, EXACT_PI), result), result);
@@ -103,7 +103,8 @@ static MlirValue tame(const math_t *m, MlirValue side, MlirValue longer) {
 }
 
 MlirValue math_atan2(const math_t *m, MlirValue y, MlirValue x) {
-  MlirValue up = magnitude(m, y), across = magnitude(m, x);
+  MlirValue up = magnitude(m, y);
+  MlirValue across = magnitude(m, x);
   MlirValue longer = choose(m, build_cmpf(m->b, "ogt", up, across), up, across);
   across = choose(m, is_equal(m, longer, 0), number(m, 1), across);
   MlirValue result =

@@ -38,7 +38,8 @@ static exact_t taylor_coefficient(int n) {
 }
 
 static MlirValue complement(const math_t *m, MlirValue magnitude_of_x) {
-  wide_t a = wide(at_most(m, magnitude_of_x, m->pairs ? 28 : 11)), four = wide_number(m, 4);
+  wide_t a = wide(at_most(m, magnitude_of_x, m->pairs ? 28 : 11));
+  wide_t four = wide_number(m, 4);
   wide_t t = wide_over(m, wide_minus(m, a, four), wide_plus(m, a, four));
   wide_t p =
       m->pairs

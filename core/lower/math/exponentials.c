@@ -82,7 +82,8 @@ MlirValue math_cosh(const math_t *m, MlirValue x) { return hyperbolic(m, x, 1); 
 MlirValue math_tanh(const math_t *m, MlirValue x) {
   MlirValue a = at_most(m, magnitude(m, x), 20);
   exponential_t e = exponential(m, wide(plus(m, a, a)));
-  wide_t power = significand_of(m, e), one = wide(two_to(m, negated(m, e.k)));
+  wide_t power = significand_of(m, e);
+  wide_t one = wide(two_to(m, negated(m, e.k)));
   wide_t ratio = wide_over(m, wide_minus(m, power, one), wide_plus(m, power, one));
   return unless_tiny(m, x, 3, signed_like(m, rounded(m, ratio), x));
 }
@@ -102,7 +103,8 @@ MlirValue math_exp_in_f32(builder_t *b, MlirValue x) {
   for (int n = DEGREE - 1; n >= 0; n--)
     result = fused(m, result, r, number(m, (double)(1 / factorial(n))));
   /* The low bits hold k and two biases, which make the exponents of two factors. */
-  MlirValue both = to_bits(m, shifted), first = build_with_int(b, "arith.shrui", both, 1);
+  MlirValue both = to_bits(m, shifted);
+  MlirValue first = build_with_int(b, "arith.shrui", both, 1);
   MlirValue exponents[] = {first, build_binary(b, "arith.subi", both, first)};
   for (size_t i = 0; i < COUNT_OF(exponents); i++)
     result = times(m, result,

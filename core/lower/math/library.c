@@ -100,7 +100,8 @@ static MlirValue call_in_pieces(builder_t *b, const function_t *function, values
 
 static MlirValue replace_with_call(builder_t *b, MlirOperation op) {
   const function_t *function = function_for(op);
-  MlirType type = result_type_of(op), element = element_type(type);
+  MlirType type = result_type_of(op);
+  MlirType element = element_type(type);
   if (bit_width(element) > 64) return NO_VALUE;
   if (!mlirTypeIsAF64(element)) element = mlirF32TypeGet(b->context);
   value_list_t operands = op_operands(op);

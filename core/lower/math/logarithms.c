@@ -17,7 +17,8 @@ static wide_t logarithm_in_range(const math_t *m, wide_t x, MlirValue extra_k) {
                                     build_with_int(b, "arith.addi", to_bits(m, x.high), carry), 52);
   MlirValue shifted = build_with_int(b, "arith.ori", biased, (int64_t)double_bits(ROUNDER));
   MlirValue k = minus(m, from_bits(m, shifted), number(m, ROUNDER + 1023));
-  wide_t f = wide_scaled(m, x, two_to(m, negated(m, k))), one = wide_number(m, 1);
+  wide_t f = wide_scaled(m, x, two_to(m, negated(m, k)));
+  wide_t one = wide_number(m, 1);
   wide_t s = wide_over(m, wide_minus(m, f, one), wide_plus(m, f, one));
   wide_t series = wide_series(m, wide_times(m, s, s), m->pairs ? 13 : 7, doubled_atanh_coefficient);
   if (extra_k.ptr) k = plus(m, k, extra_k);
@@ -105,7 +106,8 @@ static MlirValue is_integer(const math_t *m, MlirValue x) {
 
 MlirValue math_pow(const math_t *m, MlirValue x, MlirValue y) {
   builder_t *b = m->b;
-  MlirValue result = power_of_magnitude(m, magnitude(m, x), y), is_whole = is_integer(m, y);
+  MlirValue result = power_of_magnitude(m, magnitude(m, x), y);
+  MlirValue is_whole = is_integer(m, y);
   MlirValue is_odd =
       build_and(b, is_whole, build_not(b, is_integer(m, times(m, y, number(m, 0.5)))));
   result = choose(m, is_odd, signed_like(m, result, x), result);

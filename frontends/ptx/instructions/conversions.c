@@ -39,8 +39,8 @@ static uint64_t to_float(const ptx_arithmetic_t *op, double value) {
 
 PTX_EVALUATE(integer_to_integer) {
   wide_t value = integer_of(x[0], op->type);
-  return op->saturates ? clamp_to(value, op->result_type)
-                       : ptx_extend((uint64_t)value, op->result_type);
+  if (op->saturates) return clamp_to(value, op->result_type);
+  return ptx_extend((uint64_t)value, op->result_type);
 }
 
 PTX_EVALUATE(integer_to_float) {

@@ -198,8 +198,8 @@ static PTX_STEP(step_mathematics) {
 /* (x, where its sine goes, where its cosine goes). Both are the caller's local variables. */
 static PTX_STEP(step_sine_and_cosine) {
   FOR_EACH_LANE (lane, lanes) {
-    double x = ptx_to_double(argument(w, &in->call, lane, 0), in->type),
-           results[] = {sin(x), cos(x)};
+    double x = ptx_to_double(argument(w, &in->call, lane, 0), in->type);
+    double results[] = {sin(x), cos(x)};
     for (uint32_t i = 0; i < 2; i++) {
       uint64_t bits = ptx_from_double(results[i], in->type, PTX_NEAREST, false);
       uint64_t address = argument(w, &in->call, lane, 1 + i);

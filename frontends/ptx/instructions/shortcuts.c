@@ -62,9 +62,12 @@ INLINE uint32_t extreme(uint32_t a, uint32_t b, bool is_larger, bool keeps_nan) 
  * loses, so the two tell whether the nearest float lies above the true result. */
 INLINE uint32_t fma_downward(uint32_t a, uint32_t b, uint32_t c) {
   float nearest = fmaf(F(a), F(b), F(c));
-  double product = (double)F(a) * F(b), sum = product + F(c), part = sum - product;
+  double product = (double)F(a) * F(b);
+  double sum = product + F(c);
+  double part = sum - product;
   double lost = (product - (sum - part)) + (F(c) - part);
-  uint32_t bits = float_bits(nearest), below = bits + choose(bits & SIGN, 1, UINT32_MAX);
+  uint32_t bits = float_bits(nearest);
+  uint32_t below = bits + choose(bits & SIGN, 1, UINT32_MAX);
   bits = choose((sum - nearest) + lost < 0, below, bits);
   return choose(is_nan(bits), F32_NAN, choose(sum == 0, ((a ^ b) | c) & SIGN, bits));
 }

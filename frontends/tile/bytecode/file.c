@@ -37,8 +37,8 @@ static void find_sections(cursor_t *c, cursor_t sections[KNOWN_SECTIONS]) {
 }
 
 static table_t read_table_section(cursor_t section, int offset_bytes, const char *what) {
-  return section.at ? read_table(&section, section.at, offset_bytes, what)
-                    : (table_t){.what = what};
+  if (!section.at) return (table_t){.what = what};
+  return read_table(&section, section.at, offset_bytes, what);
 }
 
 static void read_global(cursor_t *c) {

@@ -26,8 +26,8 @@ static bool same_elements(type_t a, type_t b) {
 }
 
 static tile_values_t after(tile_values_t values, size_t count) {
-  return count < values.count ? (tile_values_t){values.items + count, values.count - count}
-                              : (tile_values_t){0};
+  if (count < values.count) return (tile_values_t){values.items + count, values.count - count};
+  return (tile_values_t){0};
 }
 
 static bool all_are(tile_values_t values, bool (*is)(type_t)) {

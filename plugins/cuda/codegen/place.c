@@ -21,8 +21,8 @@ static bool is_math_call(MlirOperation call) {
 static bool is_host_only(MlirOperation op) {
   if (op_is(op, "func.call") && !op_is_check(op)) {
     MlirOperation callee = callee_of(op);
-    return op_body(callee).ptr ? op_has_attr(callee, HOST_FUNCTION_ATTR) || returns_memref(op)
-                               : !is_math_call(op) || op_has_attr(callee, CALLBACK_ATTR);
+    if (!op_body(callee).ptr) return !is_math_call(op) || op_has_attr(callee, CALLBACK_ATTR);
+    return op_has_attr(callee, HOST_FUNCTION_ATTR) || returns_memref(op);
   }
   if (op_is(op, "memref.alloca")) return !type_bytes(type_of(op_result(op, 0)));
   return (region_count(op) && returns_memref(op)) || op_in_dialects(op, "async llvm ml_program") ||

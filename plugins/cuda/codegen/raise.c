@@ -94,8 +94,8 @@ static space_t gather_space(MlirOperation outermost) {
 
 static MlirValue as_index(builder_t *b, MlirValue value) {
   int64_t known = 0;
-  return constant_int(value, &known) ? ix(b, known)
-                                     : build_cast(b, "arith.index_cast", value, index_type(b));
+  if (constant_int(value, &known)) return ix(b, known);
+  return build_cast(b, "arith.index_cast", value, index_type(b));
 }
 
 static value_list_t clone_bodies(builder_t *b, const space_t *space, MlirBlock body) {
@@ -108,8 +108,8 @@ static value_list_t clone_bodies(builder_t *b, const space_t *space, MlirBlock b
     bind_value(&values, space->index[d],
                build_cast(b, "arith.index_cast", index, type_of(space->index[d])));
   }
-  MlirOperation innermost = space->loops.items[space->loops.count - 1],
-                terminator = mlirBlockGetTerminator(op_body(innermost));
+  MlirOperation innermost = space->loops.items[space->loops.count - 1];
+  MlirOperation terminator = mlirBlockGetTerminator(op_body(innermost));
   for (int i = 0; op_is(innermost, "scf.for") && i < result_count(innermost); i++)
     bind_value(&values, block_argument(op_body(innermost), 1 + i), block_argument(body, 1 + i));
   LIST_EACH (loop, space->loops)

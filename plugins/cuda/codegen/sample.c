@@ -208,9 +208,8 @@ static bool is_known_aligned(MlirValue memref) {
 }
 
 MlirValue base_is_aligned(builder_t *b, const access_t *access, int64_t bytes) {
-  return is_known_aligned(access->memref)
-             ? build_bool(b, true)
-             : ix_divisible(b, build_base_address(b, access->flat), bytes);
+  if (is_known_aligned(access->memref)) return build_bool(b, true);
+  return ix_divisible(b, build_base_address(b, access->flat), bytes);
 }
 
 MlirValue lanes_are_aligned(builder_t *b, const nest_t *nest, lanes_t lanes) {

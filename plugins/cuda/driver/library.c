@@ -58,9 +58,9 @@ static lockstep_fault_kind_t fault_of(CUresult result) {
     return LOCKSTEP_FAULT_OUT_OF_BOUNDS;
   if (result == CUDA_ERROR_ASSERT) return LOCKSTEP_FAULT_ASSERT;
   if (result == CUDA_ERROR_LAUNCH_TIMEOUT) return LOCKSTEP_FAULT_TIMEOUT;
-  return result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED
-             ? LOCKSTEP_FAULT_CRASH
-             : LOCKSTEP_FAULT_NONE;
+  if (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED)
+    return LOCKSTEP_FAULT_CRASH;
+  return LOCKSTEP_FAULT_NONE;
 }
 
 lockstep_status_t driver_status(gpu_t *gpu, CUresult result, const char *call,

@@ -90,9 +90,8 @@ static lockstep_status_t link_file(LLVMModuleRef module, const char *path,
     if (!LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
       LLVMSetLinkage(function, LLVMLinkOnceODRLinkage);
   adopt_libm_names(module, library);
-  return LLVMLinkModules2(module, library)
-             ? FAIL(error, LOCKSTEP_COMPILE_FAILED, "%s cannot be linked", path)
-             : LOCKSTEP_OK;
+  if (!LLVMLinkModules2(module, library)) return LOCKSTEP_OK;
+  return FAIL(error, LOCKSTEP_COMPILE_FAILED, "%s cannot be linked", path);
 }
 
 static lockstep_status_t refuse_call(LLVMValueRef function, MlirOperation kernels,

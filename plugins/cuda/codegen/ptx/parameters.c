@@ -28,7 +28,8 @@ static void narrow_arguments(MlirOperation kernel) {
   int count = workgroup_arguments(kernel).first;
   for (int i = 0; i < count; i++) {
     MlirValue argument = block_argument(op_body(kernel), i);
-    MlirType packed = type_of(argument), wide = unpacked(&b, packed);
+    MlirType packed = type_of(argument);
+    MlirType wide = unpacked(&b, packed);
     if (mlirTypeEqual(packed, wide)) continue;
     mlirValueSetType(argument, wide);
     MlirOperation cut = defining_op(build_cast(&b, "arith.trunci", argument, packed));

@@ -28,9 +28,8 @@ static lockstep_status_t find_position(const scheduler_t *s, int64_t number, int
 
 static lockstep_status_t require_unbound(const scheduler_t *s, int position) {
   binding_kind_t kind = axis_at(s->d, position)->kind;
-  return kind == SERIAL
-             ? LOCKSTEP_OK
-             : REFUSE(s, "axis %d is already bound to %s", position, binding_names[kind]);
+  if (kind == SERIAL) return LOCKSTEP_OK;
+  return REFUSE(s, "axis %d is already bound to %s", position, binding_names[kind]);
 }
 
 static int add_axis(domain_t *d, MlirValue extent, bool reduces) {
@@ -166,9 +165,8 @@ static lockstep_status_t parallelize(scheduler_t *s, int at) {
   if (bound_product(d, THREAD_X, THREAD_Z) > hopper_limits.threads)
     return REFUSE(s, "that makes %" PRId64 " threads in a block, and the limit is %" PRId64,
                   bound_product(d, THREAD_X, THREAD_Z), hopper_limits.threads);
-  return bound_product(d, UNROLL, VECTORIZE) <= MOST_COPIES
-             ? LOCKSTEP_OK
-             : REFUSE(s, "that makes more than %d copies of the body", MOST_COPIES);
+  if (bound_product(d, UNROLL, VECTORIZE) <= MOST_COPIES) return LOCKSTEP_OK;
+  return REFUSE(s, "that makes more than %d copies of the body", MOST_COPIES);
 }
 
 static lockstep_status_t apply_step(scheduler_t *s) {
@@ -177,9 +175,8 @@ static lockstep_status_t apply_step(scheduler_t *s) {
   if (s->step->verb == REORDER) return reorder(s);
   if (s->step->verb == COMPUTE_AT) {
     s->d->compute_at = (int)(number < 0 ? number + s->d->rank + 1 : number);
-    return s->d->compute_at >= 0 && s->d->compute_at <= s->d->rank
-               ? LOCKSTEP_OK
-               : REFUSE(s, "the positions among %d axes are 0 to %d", s->d->rank, s->d->rank);
+    if (s->d->compute_at >= 0 && s->d->compute_at <= s->d->rank) return LOCKSTEP_OK;
+    return REFUSE(s, "the positions among %d axes are 0 to %d", s->d->rank, s->d->rank);
   }
   TRY(find_position(s, number, &at));
   if (s->step->verb == SPLIT) return split(s, at);

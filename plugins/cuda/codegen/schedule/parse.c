@@ -68,9 +68,8 @@ static lockstep_status_t parse_step(const schedule_t *schedule, step_t *step,
           "the kinds are block_x, _y and _z, thread_x, _y and _z, unroll and vectorize");
     step->kind = (binding_kind_t)kind;
   }
-  return formed && step->count >= verbs[verb].least && *at == ')'
-             ? LOCKSTEP_OK
-             : refuse_step(schedule, step, error, "it is written %s", verbs[verb].form);
+  if (formed && step->count >= verbs[verb].least && *at == ')') return LOCKSTEP_OK;
+  return refuse_step(schedule, step, error, "it is written %s", verbs[verb].form);
 }
 
 lockstep_status_t parse_schedule(const char *text, schedule_t *schedule, lockstep_error_t *error) {

@@ -12,8 +12,8 @@ static MlirValue find_narrow(const statement_t *writer) {
   strip_scale(&value);
   if (!op_is(defining_op(value), "arith.extf")) return NO_VALUE;
   value = op_operand(defining_op(value), 0);
-  return bit_width(type_of(value)) == 16 && defined_inside(value, writer->holder) ? value
-                                                                                  : NO_VALUE;
+  if (bit_width(type_of(value)) == 16 && defined_inside(value, writer->holder)) return value;
+  return NO_VALUE;
 }
 
 /* Where the life of what the statement at `position` wrote ends; 0 if a later one updates it. */
