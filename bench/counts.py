@@ -45,7 +45,7 @@ def our_launches(name: str, sizes: dict[str, str]) -> list[Launch]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"{name}.mlir"
         path.write_text(source)
-        said = subprocess.check_output([COMMAND, "profile", path, "--json"])
+        said = subprocess.check_output([COMMAND, "profile", path, "--json", "--timeout=0"])
     return list(json.loads(said)["launches"])
 
 

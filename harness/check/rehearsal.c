@@ -11,7 +11,7 @@
 enum {
   LEAST_ELEMENTS = 1 << 20, /* below this, compiling twice costs more than it saves */
   LEAST_SAVING = 4,
-  TILE = 64,
+  TILE = 32,
 };
 
 /* The last two axes keep `tiles` whole tiles, and their ragged end. Those before them keep as many

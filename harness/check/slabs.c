@@ -161,6 +161,7 @@ static bool all_pass(slabs_t *s, const lockstep_entry_t *narrowed) {
                             .spec = is_rewritten(&whole->check) ? narrowed : NULL,
                             .backend = whole->check.backend,
                             .options = &options,
+                            .trials = (int32_t)count_slabs(&s->batch, &s->sizes),
                             .special_values = whole->check.special_values};
   report_t report = {0};
   lockstep_error_t error;

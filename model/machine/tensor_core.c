@@ -81,6 +81,7 @@ typedef struct {
 typedef struct {
   float significands[MOST_TERMS];
   int32_t exponents[MOST_TERMS];
+  int has_special;
 } row_t;
 
 /* The terms that are added at once. */
@@ -135,20 +136,28 @@ static double unless_special(const model_product_t *p, step_t step, const uint32
 
 /* Takes `width` columns, which is a constant at each call. `b` and `c` point to the first. */
 static inline __attribute__((always_inline)) void
-multiply_columns(const model_product_t *p, step_t step, const row_t *rows, bool has_special,
-                 const int width, const uint32_t *a, const uint32_t *b, uint32_t *c) {
+multiply_columns(const model_product_t *p, step_t step, const row_t *rows, const int width,
+                 const uint32_t *a, const uint32_t *b, uint32_t *c) {
   columns_t columns;
-  int special = has_special || p->c == MODEL_F16;
+  int special = 0, special_columns[LANES] = {0};
   for (int k = 0; k < step.terms; k++)
     special |= decode_all(&b[(ptrdiff_t)(step.first + k) * p->n], width, p->b,
                           columns.significands[k], columns.exponents[k]);
+  int32_t special_exponent = p->b == MODEL_F16 ? 16 : 128;
+  for (int k = 0; special && k < step.terms; k++)
+    for (int j = 0; j < width; j++)
+      special_columns[j] |= columns.exponents[k][j] == special_exponent;
+  uint32_t all_ones = p->c == MODEL_F16 ? 0x7C00 : 0x7F800000; /* in an accumulator's exponent */
   uint32_t kept = UINT32_MAX << larger(FLT_MANT_DIG - 1 - step.kept_bits, 0);
 
   for (int i = 0; i < p->m; i++) {
     uint32_t *out = &c[(ptrdiff_t)i * p->n];
     double sums[LANES];
-    int is_special = special;
-    for (int j = 0; j < width; j++) is_special |= (out[j] >> 23 & 0xFF) == 0xFF;
+    int is_special[LANES], is_any_special = 0;
+    for (int j = 0; j < width; j++) {
+      is_special[j] = rows[i].has_special | special_columns[j] | ((out[j] & all_ones) == all_ones);
+      is_any_special |= is_special[j];
+    }
     if (p->c == MODEL_F16)
       add_terms(&rows[i], &columns, step, width, out, true, sums);
     else if (step.terms == USUAL_TERMS) /* as a constant, so that the sums stay in registers */
@@ -156,8 +165,9 @@ multiply_columns(const model_product_t *p, step_t step, const row_t *rows, bool 
                 sums);
     else
       add_terms(&rows[i], &columns, step, width, out, false, sums);
-    for (int j = 0; is_special && j < width; j++)
-      sums[j] = unless_special(p, step, &a[(ptrdiff_t)i * p->k], &b[j], out[j], sums[j]);
+    for (int j = 0; is_any_special && j < width; j++)
+      if (is_special[j])
+        sums[j] = unless_special(p, step, &a[(ptrdiff_t)i * p->k], &b[j], out[j], sums[j]);
     if (p->c == MODEL_F16)
       for (int j = 0; j < width; j++) out[j] = f16_from_double(sums[j]);
     else
@@ -171,18 +181,17 @@ multiply_floats(const model_product_t *product, step_t step, const uint32_t *a, 
   enum { FEWEST_COLUMNS = 8 };
   const model_product_t p = *product; /* which no store can then change */
   row_t rows[MOST_ROWS];
-  int special = 0;
   float sign = p.negates ? -1 : 1;
   for (int i = 0; i < p.m; i++) {
-    special |= decode_all(&a[i * p.k + step.first], step.terms, p.a, rows[i].significands,
-                          rows[i].exponents);
+    rows[i].has_special = decode_all(&a[i * p.k + step.first], step.terms, p.a,
+                                     rows[i].significands, rows[i].exponents);
     for (int k = 0; k < step.terms; k++) rows[i].significands[k] *= sign;
   }
   int first = 0;
   for (; first + LANES <= p.n; first += LANES)
-    multiply_columns(&p, step, rows, special, LANES, a, b + first, c + first);
+    multiply_columns(&p, step, rows, LANES, a, b + first, c + first);
   for (; first < p.n; first += FEWEST_COLUMNS)
-    multiply_columns(&p, step, rows, special, FEWEST_COLUMNS, a, b + first, c + first);
+    multiply_columns(&p, step, rows, FEWEST_COLUMNS, a, b + first, c + first);
 }
 
 /* Every 8-bit float is an f16. */

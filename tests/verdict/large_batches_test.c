@@ -82,7 +82,7 @@ static void a_narrowed_product_keeps_its_sums(void **state UNUSED) {
 static void only_a_generated_kernel_is_rehearsed(void **state UNUSED) {
   const char *sum = write_file("sum.mlir", on_matrices("?x?", "%y = arith.addf %a, %b : !m"));
   const char *check = format("check '%s' --shape 700x520 --shape 700x520 --backend", sum);
-  assert_says(0, "had a batch of 188x136 in place of 700x520", "%s sim", check);
+  assert_says(0, "had a batch of 92x72 in place of 700x520", "%s sim", check);
   assert_null(strstr(run_lockstep("%s sim --trials 1", check).out, "batch"));
   assert_null(strstr(run_lockstep("%s ref --against '%s'", check, sum).out, "batch"));
 }
