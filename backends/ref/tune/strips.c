@@ -114,18 +114,38 @@ void write_strip(builder_t *b, const access_t *access, const point_t *point, str
                 VALUES(lane_index(b, access, first, strip, lane)));
 }
 
-static MlirValue interleave_halves(builder_t *b, MlirValue x, MlirValue y, int count, int half) {
+/* In each group of lanes, takes one half of x's and y's in turn. */
+static MlirValue interleave(builder_t *b, MlirValue x, MlirValue y, int count, int group, int half) {
   int64_t lanes[MOST_SQUARE_LANES];
-  for (int i = 0; i < count; i++) lanes[i] = half * count / 2 + i / 2 + i % 2 * count;
+  for (int i = 0; i < count; i++)
+    lanes[i] = i / group * group + half * group / 2 + i % group / 2 + i % 2 * count;
   return pick_lanes(b, x, y, lanes, count);
 }
 
+/* Takes the even or the odd groups of x, and then of y. */
+static MlirValue deal_groups(builder_t *b, MlirValue x, MlirValue y, int count, int group, int odd) {
+  int64_t lanes[MOST_SQUARE_LANES];
+  for (int i = 0; i < count; i++) lanes[i] = (i / group * 2 + odd) * group + i % group;
+  return pick_lanes(b, x, y, lanes, count);
+}
+
+/* x86 shuffles best within groups of 16 bytes, or whole groups. So the small squares that those
+ * make are transposed first, and then change places. */
 void transpose_square(builder_t *b, MlirValue *vectors, int count) {
+  int group = (int)min_i64(count, 16 / type_bytes(element_type(type_of(*vectors)))), groups = count / group;
   MlirValue before[MOST_SQUARE_LANES];
   for (int round = 1; round < count; round *= 2) {
     memcpy(before, vectors, (size_t)count * sizeof *vectors);
-    for (int i = 0; i < count; i++)
-      vectors[i] = interleave_halves(b, before[i / 2], before[(i + count) / 2], count, i % 2);
+    for (int i = 0; i < count; i++) {
+      int within = i % group, set = i / group;
+      if (round < group) {
+        int first = set * group + within / 2;
+        vectors[i] = interleave(b, before[first], before[first + group / 2], count, group, within % 2);
+      } else {
+        int first = 2 * set % groups * group + within;
+        vectors[i] = deal_groups(b, before[first], before[first + group], count, group, 2 * set >= groups);
+      }
+    }
   }
 }
 

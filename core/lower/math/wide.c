@@ -99,11 +99,21 @@ wide_t wide_root(const math_t *m, wide_t x) {
   return (wide_t){root, choose(m, is_equal(m, root, 0), root, over(m, rest, plus(m, root, root)))};
 }
 
+/* Of the terms `first`, `first + step` and so on, by Horner's rule. `power` is x^step. */
+static MlirValue partial_sum(const math_t *m, MlirValue power, int first, int step, int terms,
+                             exact_t (*coefficient)(int n)) {
+  MlirValue own = number(m, (double)coefficient(first));
+  if (first + step >= terms) return own;
+  return fused(m, partial_sum(m, power, first + step, step, terms, coefficient), power, own);
+}
+
 wide_t wide_polynomial(const math_t *m, wide_t x, int terms, int large_terms,
                        exact_t (*coefficient)(int n)) {
-  wide_t sum = wide(number(m, (double)coefficient(terms - 1)));
-  for (int n = terms - 2; n >= large_terms; n--)
-    sum.high = fused(m, sum.high, x.high, number(m, (double)coefficient(n)));
+  if (!m->pairs) large_terms = 0;
+  /* Every other term goes into a second sum, so that the processor need not wait for one alone. */
+  MlirValue square = times(m, x.high, x.high);
+  wide_t sum = wide(fused(m, partial_sum(m, square, large_terms + 1, 2, terms, coefficient), x.high,
+                          partial_sum(m, square, large_terms, 2, terms, coefficient)));
   for (int n = large_terms - 1; n >= 0; n--)
     sum = wide_fused(m, sum, x, wide_number(m, coefficient(n)));
   return sum;
