@@ -34,7 +34,7 @@ static bool try_passes(MlirOperation module, const char *pipeline) {
 static lockstep_status_t fuse_elementwise(MlirOperation module, const lockstep_options_t *options,
                                           lockstep_error_t *error) {
   TRY(run_passes(module, "linalg-generalize-named-ops," SETTLE_SIZES, error));
-  if (options->schedule ||
+  if (options->schedule || !can_fold_unit_loops(module) ||
       !try_passes(module, "linalg-fold-unit-extent-dims,linalg-fuse-elementwise-ops," SETTLE_SIZES))
     try_passes(module, "linalg-fuse-elementwise-ops," SETTLE_SIZES);
   return LOCKSTEP_OK;

@@ -48,6 +48,7 @@ MlirValue build_own_copy(builder_t *b, MlirValue tensor); /* which has a buffer 
 
 /* reshapes.c */
 void guard_fusion(MlirOperation module);
+bool can_fold_unit_loops(MlirOperation module); /* of a module whose linalg ops are generic */
 void guard_bufferization(MlirOperation module);
 intptr_t group_length(MlirOperation reshape, intptr_t group);
 bool has_two_unknowns(MlirOperation reshape, MlirType expanded);       /* in one group */

@@ -143,6 +143,49 @@ static MlirValue generalize_reading_map(builder_t *b, MlirOperation map) {
   return op_result(generic, 0);
 }
 
+/* ---- [unit-window] ----
+ * Without its loop of one round, an index such as 2 i + k is a lone k. MLIR then takes the loop's
+ * length from that operand, which may be longer than the window needs. */
+
+/* The length of a dynamic loop is left as it was. */
+static void find_static_lengths(MlirOperation generic, int64_t *lengths) {
+  for (int i = 0; i < operand_count(generic); i++)
+    for (intptr_t r = 0; r < mlirAffineMapGetNumResults(operand_map(generic, i)); r++) {
+      MlirAffineExpr index = mlirAffineMapGetResult(operand_map(generic, i), r);
+      int64_t size = mlirShapedTypeGetDimSize(type_of(op_operand(generic, i)), r);
+      if (mlirAffineExprIsADim(index) && !is_dynamic(size))
+        lengths[mlirAffineDimExprGetPosition(index)] = size;
+    }
+}
+
+static bool has_loose_window(MlirOperation generic) {
+  if (!op_is(generic, "linalg.generic") || !operand_count(generic)) return false;
+  MlirContext context = mlirOperationGetContext(generic);
+  intptr_t loops = mlirAffineMapGetNumDims(operand_map(generic, 0));
+  int64_t *lengths = NEW_ARRAY(int64_t, loops);
+  MlirAffineExpr *kept = NEW_ARRAY(MlirAffineExpr, loops);
+  find_static_lengths(generic, lengths);
+  for (intptr_t loop = 0; loop < loops; loop++)
+    kept[loop] = lengths[loop] == 1 ? mlirAffineConstantExprGet(context, 0)
+                                    : mlirAffineDimExprGet(context, loop);
+  MlirAffineMap folding = mlirAffineMapGet(context, loops, 0, loops, kept);
+  bool is_loose = false;
+  for (int i = 0; i < operand_count(generic); i++)
+    for (intptr_t r = 0; r < mlirAffineMapGetNumResults(operand_map(generic, i)); r++) {
+      MlirAffineExpr index = mlirAffineMapGetResult(operand_map(generic, i), r);
+      if (mlirAffineExprIsADim(index)) continue;
+      index = mlirSimplifyAffineExpr(mlirAffineExprCompose(index, folding), (uint32_t)loops, 0);
+      if (!mlirAffineExprIsADim(index)) continue;
+      int64_t size = mlirShapedTypeGetDimSize(type_of(op_operand(generic, i)), r);
+      is_loose |= is_dynamic(size) || size != lengths[mlirAffineDimExprGetPosition(index)];
+    }
+  free(lengths);
+  free(kept);
+  return is_loose;
+}
+
+bool can_fold_unit_loops(MlirOperation module) { return !find_op(module, has_loose_window).ptr; }
+
 void guard_fusion(MlirOperation module) {
   rewrite_values(module, "linalg.map", generalize_reading_map);
   rewrite_ops(module, "linalg.generic linalg.reduce", keep_initial_values);

@@ -17,6 +17,7 @@ SAID = {
     "crash": "crashed",
     "invalid IR": "left invalid IR",
     "other sizes": "refuse sizes that it took",
+    "a wrong size": "but needs",
     "refusal": "' failed: ",
     "overrun": "reads outside",
 }
