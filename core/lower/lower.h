@@ -40,6 +40,10 @@ lockstep_status_t expand_f8(MlirOperation module, lockstep_error_t *error);
 /* bf16.c: for host code. */
 void expand_bf16_vectors(MlirOperation module);
 
+/* narrow_memory.c. The attribute is for a vector's load or store, masked or not. */
+#define AS_INTEGERS_ATTR "lockstep.as_integers"
+void move_narrow_vectors_as_integers(MlirOperation module);
+
 /* split_loops.c: see loop_split_threshold. */
 void split_loops(MlirOperation module, int threshold);
 

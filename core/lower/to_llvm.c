@@ -12,6 +12,7 @@ void erase_memory_spaces(MlirOperation module) {
 
 lockstep_status_t lower_to_llvm(MlirOperation module, lockstep_error_t *error) {
   lower_checks(module);
+  move_narrow_vectors_as_integers(module);
   lower_tile_calls(module);
   if (contains_op(module, "vector.scan"))
     TRY(run_transform(module, scripts_mlir, "unfold_vector_arithmetic", error));

@@ -52,11 +52,16 @@ class Program:
         x = self.argument(self.draw_sizes(self.random.choice([1, 2, 2, 2, 3, 3, 4])), element)
         steps = [self.elementwise, self.normalize, self.normalize, self.reduce, self.argmax]
         steps += [self.transpose, self.window, self.contract, self.contract, self.gather]
+        steps += [self.mask, self.flip]
+        if element == "f32" and self.random.random() < 0.2:
+            x = self.cast(x, "arith.truncf", "bf16")
         results = []
         for _ in range(self.random.randint(1, 4)):
             x = self.random.choice(steps)(x) if x.sizes else x
             results += [x] * (self.random.random() < 0.15)
-        results.append(x)
+        results = [
+            self.cast(r, "arith.extf", "f32") if r.element == "bf16" else r for r in [*results, x]
+        ]
         types = joined(result.type for result in results)
         self.lines.append(f"return {joined(result.name for result in results)} : {types}")
         body = "\n  ".join(self.lines)
@@ -93,13 +98,21 @@ class Program:
         return f"%a{len(self.arguments) - 1}"
 
     def draw_array(self, lengths, element):
-        array = self.numbers.standard_normal(lengths) * (1 if element[0] == "f" else 30)
-        if element[0] == "f" and array.size and self.random.random() < 0.2:
+        array = self.numbers.standard_normal(lengths) * (1 if "f" in element else 30)
+        if "f" in element and array.size and self.random.random() < 0.2:
             places = self.numbers.integers(array.size, size=4)
             array.flat[places] = [np.nan, np.inf, 0.0, -0.0]
+        if element == "i1":
+            return array > 0
         return array.astype(DTYPES[element])
 
+    def cast(self, x, op, element):
+        result = x._replace(element=element)
+        return result._replace(name=self.emit(f"{op} {x.name} : {x.type} to {result.type}"))
+
     def argument(self, sizes, element):
+        if element == "bf16":  # which NumPy lacks
+            return self.cast(self.argument(sizes, "f32"), "arith.truncf", element)
         tensor, lengths = Tensor("", tuple(sizes), element), [size.length for size in sizes]
         if not sizes or self.random.random() < 0.8:
             name = self.parameter(tensor.type, np.asarray(self.draw_array(lengths, element)))
@@ -119,9 +132,7 @@ class Program:
 
     def scalar(self, element):
         value = self.random.choice([0, -3, 1])
-        return self.emit(
-            f"arith.constant {float(value) if element[0] == 'f' else value} : {element}"
-        )
+        return self.emit(f"arith.constant {float(value) if 'f' in element else value} : {element}")
 
     def initial(self, sizes, element):
         if self.random.random() < 0.25:
@@ -149,10 +160,10 @@ class Program:
         return [t._replace(name=f"{name}#{i}") for i, (t, _) in enumerate(outputs)]
 
     def unary(self, element):
-        return self.random.choice(UNARY) if element[0] == "f" else "math.absi"
+        return self.random.choice(UNARY) if "f" in element else "math.absi"
 
     def binary(self, element):
-        return self.random.choice(BINARY if element[0] == "f" else INTEGER)
+        return self.random.choice(BINARY if "f" in element else INTEGER)
 
     def combine(self, x, y, at):
         e, out = x.element, self.empty(x.sizes, x.element)
@@ -186,25 +197,24 @@ class Program:
     def normalize(self, x):
         kept = self.some_axes(x)
         if x.element in ("f16", "f32") and self.random.random() < 0.3:
-            wide = x._replace(element="f32" if x.element == "f16" else "f64")
-            x = wide._replace(name=self.emit(f"arith.extf {x.name} : {x.type} to {wide.type}"))
+            x = self.cast(x, "arith.extf", "f32" if x.element == "f16" else "f64")
         for _ in range(self.random.randint(1, 2)):
             x = self.combine(x, self.fold(x, kept), [x.loops[i] for i in kept])
         return x
 
     def argmax(self, x):
         e, at = x.element, x.loops[:-1]
-        greater = "arith.cmpf ogt," if e[0] == "f" else "arith.cmpi sgt,"
-        convert = "arith.sitofp %x1 : i32 to " + e if e[0] == "f" else f"arith.addi %x0, %x0 : {e}"
+        greater = "arith.cmpf ogt," if "f" in e else "arith.cmpi sgt,"
+        convert = "arith.sitofp %x1 : i32 to " + e if "f" in e else f"arith.addi %x0, %x0 : {e}"
         body = (
             f"%i = linalg.index {len(at)} : index %j = arith.index_cast %i : index to i32 "
-            f"%m = {'arith.maximumf' if e[0] == 'f' else 'arith.maxsi'} %x0, %x1 : {e} "
+            f"%m = {'arith.maximumf' if 'f' in e else 'arith.maxsi'} %x0, %x1 : {e} "
             f"%g = {greater} %x0, %x1 : {e} %k = arith.select %g, %j, %x2 : i32 "
             f"linalg.yield %m, %k : {e}, i32"
         )
         outputs = [(self.initial(x.sizes[:-1], element), at) for element in (e, "i32")]
         _, place = self.generic(x.loops, [(x, x.loops)], outputs, body)
-        if e[0] != "f":
+        if "f" not in e:
             return place
         body = f"%c = {convert} %r = arith.addf %x0, %c : {e} linalg.yield %r : {e}"
         out = self.empty(x.sizes, e)
@@ -231,7 +241,7 @@ class Program:
         """The right factor may be stored in a narrower type."""
         (_, right_sizes, e), at = right
         narrow = self.random.choice([e, {"f32": "f16", "f64": "f32", "i32": "i8"}.get(e, e)])
-        kind, widen = ("f", "arith.extf") if e[0] == "f" else ("i", "arith.extsi")
+        kind, widen = ("f", "arith.extf") if "f" in e else ("i", "arith.extsi")
         body = f"%w = {widen} %x1 : {narrow} to {e} " if narrow != e else ""
         body += f"%p = arith.mul{kind} %x0, {'%w' if body else '%x1'} : {e} "
         body += f"%r = arith.add{kind} %x2, %p : {e} linalg.yield %r : {e}"
@@ -292,13 +302,38 @@ class Program:
         places = Tensor("", (size,), "i32")
         drawn = self.numbers.integers(length, size=size.length, dtype=np.int32)
         places = places._replace(name=self.parameter(places.type, drawn))
-        body = "".join(
-            f"%{loop} = {'arith.index_cast %x0 : i32 to' if i == axis else f'linalg.index {i} :'} index "
-            for i, loop in enumerate(x.loops)
-        )
+        indices = [f"linalg.index {i} : index" for i in range(len(x.sizes))]
+        indices[axis] = "arith.index_cast %x0 : i32 to index"
+        body = "".join(f"%d{i} = {index} " for i, index in enumerate(indices))
         body += (
             f"%r = tensor.extract {x.name}[{joined('%' + loop for loop in x.loops)}] : {x.type} "
         )
         body += f"linalg.yield %r : {x.element}"
         out = self.empty([*x.sizes[:axis], size, *x.sizes[axis + 1 :]], x.element)
         return self.generic(x.loops, [(places, [x.loops[axis]])], [(out, x.loops)], body)[0]
+
+    def mask(self, x):
+        """Compares with some of a mask, and later selects by the result."""
+        rank, e = len(x.sizes), x.element
+        axes = sorted(self.random.sample(range(rank), self.random.randint(1, rank)))
+        given = (self.argument([x.sizes[i] for i in axes], "i1"), [x.loops[i] for i in axes])
+        greater = "arith.cmpf ogt," if "f" in e else "arith.cmpi sgt,"
+        body = f"%g = {greater} %x0, {self.scalar(e)} : {e} "
+        body += "%r = arith.xori %g, %x1 : i1 linalg.yield %r : i1"
+        (mask,) = self.generic(
+            x.loops, [(x, x.loops), given], [(self.empty(x.sizes, "i1"), x.loops)], body
+        )
+        body = f"%r = arith.select %x1, %x0, {self.scalar(e)} : {e} linalg.yield %r : {e}"
+        inputs = [(x, x.loops), (self.flip(mask), x.loops)]
+        return self.generic(x.loops, inputs, [(self.empty(x.sizes, e), x.loops)], body)[0]
+
+    def flip(self, x):
+        axis = self.random.choice([len(x.sizes) - 1, self.random.randrange(len(x.sizes))])
+        last = self.emit(f"arith.constant {x.sizes[axis].length - 1} : index")
+        body = "".join(f"%{loop} = linalg.index {i} : index " for i, loop in enumerate(x.loops))
+        at = joined("%back" if i == axis else f"%d{i}" for i in range(len(x.sizes)))
+        body += f"%back = arith.subi {last}, %d{axis} : index "
+        body += f"%r = tensor.extract {x.name}[{at}] : {x.type} linalg.yield %r : {x.element}"
+        return self.generic(
+            x.loops, [(x, x.loops)], [(self.empty(x.sizes, x.element), x.loops)], body
+        )[0]

@@ -15,11 +15,8 @@ static bool is_exact(const char *combiner) {
   return combiner && !is_one_of(combiner, "arith.addf arith.mulf complex.add");
 }
 
-bool suits_exact_reduction(const nest_t *nest) {
-  const member_t *member = nest_anchor(nest);
+bool has_rows_of_terms(const nest_t *nest) {
   if (!nest_reduces(nest) || !can_run_idle(nest)) return false;
-  LIST_EACH (output, member->outputs)
-    if (!is_exact(output->combiner)) return false;
   int inner = nest->rank - 1;
   int64_t terms = INT64_MAX;
   constant_int(nest->extents[inner], &terms);
@@ -30,6 +27,12 @@ bool suits_exact_reduction(const nest_t *nest) {
     lies_along_terms = true;
   }
   return lies_along_terms && terms >= LEAST_TERMS;
+}
+
+bool suits_exact_reduction(const nest_t *nest) {
+  LIST_EACH (output, nest_anchor(nest)->outputs)
+    if (!is_exact(output->combiner)) return false;
+  return has_rows_of_terms(nest);
 }
 
 /* Of one register, and then of as many as hide an op's latency. */
@@ -109,18 +112,11 @@ static void finish(builder_t *b, const nest_t *nest, const point_t *point,
   }
 }
 
-static void emit_whole_outputs(builder_t *b, const nest_t *nest, MlirValue outputs, MlirValue terms,
-                               MlirValue *results) {
-  MlirValue share = ix_ceil_div(b, ix(b, TASK_POINTS), ix_max(b, terms, ix(b, 1)));
-  tasks_t tasks = begin_tasks(b, ix_ceil_div(b, outputs, share));
-  MlirValue first = ix_mul(b, tasks.index, share);
-  loop_t output = begin_range(b, first, ix_min(b, ix_add(b, first, share), outputs), 1);
-  point_t point = {0};
-  nest_locate(b, nest, parallel_loops(nest), output.index, &point);
+static void reduce_whole(builder_t *b, const nest_t *nest, point_t point) {
+  MlirValue *results = NEW_ARRAY(MlirValue, nest_anchor(nest)->outputs.count);
   reduce_part(b, nest, point, ix(b, 0), nest->extents[nest->parallel_rank], results);
   finish(b, nest, &point, results);
-  end_for(b, &output, NULL);
-  end_tasks(b, &tasks);
+  free(results);
 }
 
 static void join_parts(builder_t *b, const nest_t *nest, MlirValue outputs, MlirValue parts,
@@ -143,10 +139,10 @@ static void join_parts(builder_t *b, const nest_t *nest, MlirValue outputs, Mlir
   end_for(b, &output, NULL);
 }
 
-static void emit_parts(builder_t *b, const nest_t *nest, MlirValue outputs, MlirValue parts,
-                       MlirValue *results) {
+static void emit_parts(builder_t *b, const nest_t *nest, MlirValue outputs, MlirValue parts) {
   const member_t *member = nest_anchor(nest);
-  MlirValue *partials = NEW_ARRAY(MlirValue, member->outputs.count);
+  MlirValue *partials = NEW_ARRAY(MlirValue, 2 * member->outputs.count),
+            *results = partials + member->outputs.count;
   for (size_t i = 0; i < member->outputs.count; i++)
     partials[i] = build_alloc(b, type_of(member->outputs.items[i].yielded), VALUES(outputs, parts));
   /* Parts of the innermost loop begin with a whole vector. */
@@ -169,14 +165,12 @@ static void emit_parts(builder_t *b, const nest_t *nest, MlirValue outputs, Mlir
 }
 
 void emit_exact_reduction(builder_t *b, const nest_t *nest) {
-  MlirValue *results = NEW_ARRAY(MlirValue, nest_anchor(nest)->outputs.count);
   MlirValue outputs = nest_size(b, nest, parallel_loops(nest));
   MlirValue terms = nest_size(b, nest, reduction_loops(nest));
   MlirValue parts =
       ix_max(b, ix_min(b, ix_div(b, terms, ix(b, TASK_POINTS)), ix(b, MOST_PARTS)), ix(b, 1));
   if (is_constant(ix_less(b, outputs, ix(b, FEW_OUTPUTS)), 1) && !is_constant(parts, 1))
-    emit_parts(b, nest, outputs, parts, results);
+    emit_parts(b, nest, outputs, parts);
   else
-    emit_whole_outputs(b, nest, outputs, terms, results);
-  free(results);
+    for_each_output(b, nest, reduce_whole);
 }

@@ -72,39 +72,48 @@ static void widen_check(builder_t *b, MlirOperation op, const map_t *values, int
   end_if(b, &failure, NULL, 0);
 }
 
-/* Whether each lane holds one more than the lane before. */
-static bool counts_up(MlirValue value) {
+static bool is_uniform(MlirValue vector) { return op_is(defining_op(vector), "vector.broadcast"); }
+
+/* 1 or -1 if each lane holds so much more than the lane before; otherwise 0. */
+static int lane_step(MlirValue value) {
   MlirOperation op = defining_op(value);
-  if (op_is(op, "arith.index_cast"))
-    return bit_width(element_type(type_of(value))) == 64 && counts_up(op_operand(op, 0));
-  for (int side = 0; side < op_is(op, "arith.subi") + 2 * op_is(op, "arith.addi"); side++)
-    if (op_is(defining_op(op_operand(op, !side)), "vector.broadcast"))
-      return counts_up(op_operand(op, side));
-  return op_is(op, "vector.step");
+  if (op_is(op, "arith.index_cast") && bit_width(element_type(type_of(value))) == 64)
+    return lane_step(op_operand(op, 0));
+  if (!op_is_any(op, "arith.addi arith.subi")) return op_is(op, "vector.step");
+  if (is_uniform(op_operand(op, 1))) return lane_step(op_operand(op, 0));
+  if (!is_uniform(op_operand(op, 0))) return 0;
+  return lane_step(op_operand(op, 1)) * (op_is(op, "arith.subi") ? -1 : 1);
 }
 
-static bool loads_neighbours(MlirOperation load, const map_t *values) {
+/* The same for the address of a load. */
+static int address_step(MlirOperation load, const map_t *values) {
   int rank = operand_count(load) - 1;
   for (int d = 0; d < rank - 1; d++)
-    if (is_vector(bound_value(values, op_operand(load, 1 + d)))) return false;
+    if (is_vector(bound_value(values, op_operand(load, 1 + d)))) return 0;
   int64_t *strides = NEW_ARRAY(int64_t, rank), offset = 0;
   bool is_dense = mlirLogicalResultIsSuccess(mlirMemRefTypeGetStridesAndOffset(
                       type_of(op_operand(load, 0)), strides, &offset)) &&
                   strides[rank - 1] == 1;
   free(strides);
-  return is_dense && is_lane_type(type_of(op_result(load, 0))) &&
-         counts_up(bound_value(values, op_operand(load, rank)));
+  if (!is_dense || !is_lane_type(type_of(op_result(load, 0)))) return 0;
+  return lane_step(bound_value(values, op_operand(load, rank)));
+}
+
+static MlirValue load_neighbours(builder_t *b, MlirOperation op, const map_t *values, int count,
+                                 bool backwards) {
+  value_list_t operands = operands_in_lane(b, op, values, ix(b, backwards ? count - 1 : 0));
+  MlirValue all = build_value(b, "vector.load", VALUES_OF(operands),
+                              vector_type(count, type_of(op_result(op, 0))), NO_ATTRS);
+  LIST_FREE(&operands);
+  if (!backwards) return all;
+  int64_t lanes[MOST_LANES];
+  for (int lane = 0; lane < count; lane++) lanes[lane] = count - 1 - lane;
+  return pick_lanes(b, all, all, lanes, count);
 }
 
 static MlirValue widen_load(builder_t *b, MlirOperation op, const map_t *values, int count) {
-  MlirType type = type_of(op_result(op, 0));
-  if (loads_neighbours(op, values)) {
-    value_list_t operands = operands_in_lane(b, op, values, ix(b, 0));
-    MlirValue all =
-        build_value(b, "vector.load", VALUES_OF(operands), vector_type(count, type), NO_ATTRS);
-    LIST_FREE(&operands);
-    return all;
-  }
+  int step = address_step(op, values);
+  if (step) return load_neighbours(b, op, values, count, step < 0);
   MlirValue scalars[MOST_LANES];
   for (int lane = 0; lane < count; lane++) {
     value_list_t operands = operands_in_lane(b, op, values, ix(b, lane));
@@ -128,9 +137,12 @@ static void evaluate_op(builder_t *b, MlirOperation op, map_t *values, int count
     widen_arithmetic(b, op, values, count);
 }
 
+/* A check has no result to show it, so the op itself is put among the values. */
+static bool was_hoisted(MlirOperation op, const map_t *values) { return map_get(values, op.ptr); }
+
 void evaluate_lanes(builder_t *b, MlirBlock body, map_t *values, int count) {
   FOR_EACH_OP (op, body)
-    if (is_ready(op, body, values)) evaluate_op(b, op, values, count);
+    if (is_ready(op, body, values) && !was_hoisted(op, values)) evaluate_op(b, op, values, count);
 }
 
 MlirValue read_input(builder_t *b, const nest_t *nest, const input_t *input, const point_t *point,
@@ -156,9 +168,15 @@ void hoist_invariants(builder_t *b, const nest_t *nest, const point_t *point, st
                       loop_set_t loops, map_t *values) {
   MlirBlock body = op_body(nest_anchor(nest)->op);
   bind_inputs(b, nest, point, strip, loops, values);
-  FOR_EACH_OP (op, body)
-    if (op_is_pure(op) && !op_may_divide_by_zero(op) && is_ready(op, body, values))
-      evaluate_op(b, op, values, strip.count);
+  /* What can fail moves only if it stays in order, and if it would have run: a sum may be empty. */
+  bool may_fail = !nest_reduces(nest);
+  FOR_EACH_OP (op, body) {
+    bool is_harmless = op_is_pure(op) && !op_may_divide_by_zero(op);
+    if (!is_harmless) may_fail &= can_widen(op) && is_ready(op, body, values);
+    if (is_harmless ? !is_ready(op, body, values) : !may_fail) continue;
+    evaluate_op(b, op, values, strip.count);
+    map_put(values, op.ptr, op.ptr);
+  }
 }
 
 void apply_body(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,

@@ -31,14 +31,14 @@ static void prefetch_side(builder_t *b, const matmul_t *m, int side, const point
 }
 
 /* Whether whole vectors of the side can be read along the loop. */
-static bool lies_along(const builder_t *b, const matmul_t *m, int side, int loop) {
+static bool lies_along(const matmul_t *m, int side, int loop) {
   enum { LEAST_LENGTH = 4 };
   int64_t length = INT64_MAX;
   constant_int(m->nest->extents[loop], &length);
   bool lies = can_run_idle(m->nest) && length >= LEAST_LENGTH;
   LIST_EACH (input, nest_anchor(m->nest)->inputs)
     if (!input->uniform.ptr && side_uses(m->contraction, side, input))
-      lies &= !reads_lane_by_lane(b, &m->nest->accesses.items[input->access], loop);
+      lies &= !reads_lane_by_lane(&m->nest->accesses.items[input->access], loop);
   return lies;
 }
 
@@ -51,15 +51,15 @@ const access_t *rows_in_place(const matmul_t *m) {
   return NULL;
 }
 
-static bool transposes_columns(const builder_t *b, const matmul_t *m) {
-  return !lies_along(b, m, COLUMNS, last_loop(m->contraction->loops[COLUMNS])) &&
-         lies_along(b, m, COLUMNS, m->nest->rank - 1);
+static bool transposes_columns(const matmul_t *m) {
+  return !lies_along(m, COLUMNS, last_loop(m->contraction->loops[COLUMNS])) &&
+         lies_along(m, COLUMNS, m->nest->rank - 1);
 }
 
 /* Columns that are to be transposed pass through the panel of rows. */
 void allocate_panels(builder_t *b, matmul_t *m, MlirValue columns) {
   int64_t rows = rows_in_place(m) ? 0 : m->panel[ROWS];
-  if (transposes_columns(b, m)) rows = max_i64(rows, m->lanes);
+  if (transposes_columns(m)) rows = max_i64(rows, m->lanes);
   if (rows)
     m->packed[ROWS] = build_alloc(b, m->contraction->type, VALUES(ix_times(b, m->pitch, rows)));
   m->packed[COLUMNS] = build_alloc(b, m->contraction->type, VALUES(ix_mul(b, m->pitch, columns)));
@@ -137,7 +137,7 @@ static void pack_along_terms(builder_t *b, const matmul_t *m, int side, MlirValu
 }
 
 void pack_rows(builder_t *b, const matmul_t *m, MlirValue top) {
-  if (lies_along(b, m, ROWS, m->nest->rank - 1)) {
+  if (lies_along(m, ROWS, m->nest->rank - 1)) {
     pack_along_terms(b, m, ROWS, top, m->panel[ROWS]);
     return;
   }
@@ -194,14 +194,14 @@ static void clear_last_panel(builder_t *b, const matmul_t *m, MlirValue count) {
 void pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue count) {
   if (!is_constant(ix_divisible(b, m->size[COLUMNS], m->panel[COLUMNS]), 1))
     clear_last_panel(b, m, count);
-  if (transposes_columns(b, m)) {
+  if (transposes_columns(m)) {
     pack_transposed(b, m, left, count);
     return;
   }
   loop_set_t loops = m->contraction->loops[COLUMNS];
   int lanes = can_run_idle(m->nest) ? m->lanes : 1;
   /* Memory is read along its lines, if the columns have any. */
-  bool by_terms = lies_along(b, m, COLUMNS, last_loop(loops));
+  bool by_terms = lies_along(m, COLUMNS, last_loop(loops));
   point_t point = m->batch;
   loop_t term = {0};
   if (by_terms) term = begin_terms(b, m, &point);

@@ -26,13 +26,21 @@ typedef struct {
   MlirValue first_term, end_term; /* the part of the outermost reduction loop to do */
 } plan_t;
 
+/* How much it matters that the access is contiguous. Without a reduction, what is broadcast stays
+ * in the cache, and a scattered store costs more than a scattered load. */
+static int weight_of(const nest_t *nest, const access_t *access) {
+  if (nest_reduces(nest)) return 1;
+  for (int loop = 0; loop < nest->rank; loop++)
+    if (!access_moves(access, loop)) return 0;
+  return access->written ? 4 : 1;
+}
+
 static int choose_column_loop(const nest_t *nest) {
   int best = nest->parallel_rank - 1, best_score = 0;
   for (int loop = 0; loop < nest->parallel_rank; loop++) {
     int score = 0;
     LIST_EACH (access, nest->accesses)
-      if (access_is_contiguous(access, loop))
-        score += access->written && !nest_reduces(nest) ? 4 : 1;
+      if (access_is_contiguous(access, loop)) score += weight_of(nest, access);
     if (score >= best_score) best = loop, best_score = score;
   }
   return best;
@@ -79,7 +87,7 @@ static plan_t make_plan(const builder_t *b, const nest_t *nest) {
     if (access->memref.ptr && access_moves(access, plan.column_loop))
       widest = max_i64(widest, type_bytes(access_type(b, access)));
     plan.gathers |= !access_is_contiguous(access, plan.column_loop) &&
-                    (access->written || reads_lane_by_lane(b, access, plan.column_loop));
+                    (access->written || reads_lane_by_lane(access, plan.column_loop));
   }
   plan.vector_lanes = (int)max_i64(1, jit_vector_bytes() / widest);
   plan.transposes = plan.gathers && !nest_reduces(nest) && plan.rows;

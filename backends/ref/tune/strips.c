@@ -1,5 +1,7 @@
 #include "ref/tune/tune.h"
 
+#include "lower/lower.h"
+
 /* Up to this stride, it is quicker to load all elements and drop some. */
 enum { MOST_THINNED_STRIDE = 4 };
 
@@ -23,23 +25,36 @@ MlirValue build_lane_mask(builder_t *b, strip_t strip) {
   return ix_less(b, numbers, build_splat(b, build_resize(b, strip.active, i32), strip.count));
 }
 
+static void mark_if_narrow(const builder_t *b, MlirOperation access, MlirValue memory) {
+  MlirType element = element_type(type_of(memory));
+  if (bit_width(element) == 1 || mlirTypeIsABF16(element))
+    op_set_attr(access, AS_INTEGERS_ATTR, unit_attr(b));
+}
+
 MlirValue load_strip(builder_t *b, MlirValue memory, MlirValue index, strip_t strip) {
   if (strip.count == 1) return build_load(b, memory, VALUES(index));
-  if (is_whole(strip)) return build_vector_load(b, memory, index, strip.count, 0);
   MlirType type = vector_type(strip.count, element_type(type_of(memory)));
-  return build_value(b, "vector.maskedload",
-                     VALUES(memory, index, build_lane_mask(b, strip), build_zero(b, type)), type,
-                     NO_ATTRS);
+  MlirValue value =
+      is_whole(strip)
+          ? build_vector_load(b, memory, index, strip.count, 0)
+          : build_value(b, "vector.maskedload",
+                        VALUES(memory, index, build_lane_mask(b, strip), build_zero(b, type)), type,
+                        NO_ATTRS);
+  mark_if_narrow(b, defining_op(value), memory);
+  return value;
 }
 
 void store_strip(builder_t *b, MlirValue value, MlirValue memory, MlirValue index, strip_t strip) {
-  if (strip.count == 1)
+  if (strip.count == 1) {
     build_store(b, value, memory, VALUES(index));
-  else if (is_whole(strip))
-    build_vector_store(b, value, memory, index, 0);
-  else
-    build_op(b, "vector.maskedstore", VALUES(memory, index, build_lane_mask(b, strip), value),
-             NO_TYPES, NO_ATTRS);
+    return;
+  }
+  MlirOperation store =
+      is_whole(strip)
+          ? build_vector_store(b, value, memory, index, 0)
+          : build_op(b, "vector.maskedstore",
+                     VALUES(memory, index, build_lane_mask(b, strip), value), NO_TYPES, NO_ATTRS);
+  mark_if_narrow(b, store, memory);
 }
 
 void build_prefetch(builder_t *b, MlirValue memory, MlirValue index) {
@@ -51,9 +66,14 @@ void build_prefetch(builder_t *b, MlirValue memory, MlirValue index) {
 }
 
 MlirValue pick_lanes(builder_t *b, MlirValue x, MlirValue y, const int64_t *lanes, int count) {
-  return build_value(b, "vector.shuffle", VALUES(x, y),
-                     vector_type(count, element_type(type_of(x))),
-                     ATTRS({"mask", mlirDenseI64ArrayGet(b->context, count, lanes)}));
+  MlirType element = element_type(type_of(x)), moved = element;
+  if (mlirTypeIsABF16(element)) moved = int_type(b, 16); /* or LLVM moves them one by one */
+  MlirType whole = with_element_type(type_of(x), moved);
+  MlirValue picked = build_value(
+      b, "vector.shuffle",
+      VALUES(build_cast(b, "arith.bitcast", x, whole), build_cast(b, "arith.bitcast", y, whole)),
+      vector_type(count, moved), ATTRS({"mask", mlirDenseI64ArrayGet(b->context, count, lanes)}));
+  return build_cast(b, "arith.bitcast", picked, vector_type(count, element));
 }
 
 /* An idle lane has the element of the last active one. */
@@ -64,11 +84,11 @@ static MlirValue lane_index(builder_t *b, const access_t *access, MlirValue firs
   return ix_add(b, first, ix_mul(b, steps, access->strides[strip.loop]));
 }
 
-bool reads_lane_by_lane(const builder_t *b, const access_t *access, int loop) {
+bool reads_lane_by_lane(const access_t *access, int loop) {
   int64_t stride = -1;
   constant_int(access->strides[loop], &stride);
   if (!access->memref.ptr || stride == 0) return false;
-  return stride < 0 || stride > MOST_THINNED_STRIDE || !is_lane_type(access_type(b, access));
+  return stride < 0 || stride > MOST_THINNED_STRIDE;
 }
 
 static MlirValue load_thinned(builder_t *b, MlirValue memory, MlirValue first, strip_t strip,
@@ -91,7 +111,7 @@ MlirValue read_strip(builder_t *b, const access_t *access, const point_t *point,
     return ix_add(b, steps, build_splat(b, first, strip.count));
   }
   int64_t known = 0;
-  if (!reads_lane_by_lane(b, access, strip.loop) && constant_int(stride, &known))
+  if (!reads_lane_by_lane(access, strip.loop) && constant_int(stride, &known))
     return known == 1 ? load_strip(b, access->flat, first, strip)
                       : load_thinned(b, access->flat, first, strip, known);
   MlirValue scalars[MOST_LANES];
@@ -104,7 +124,7 @@ void write_strip(builder_t *b, const access_t *access, const point_t *point, str
                  MlirValue value) {
   MlirValue first = access_index(b, access, point);
   value = in_all_lanes(b, value, strip.count);
-  if (strip.count == 1 || access_moves_whole(b, access, strip.loop)) {
+  if (strip.count == 1 || access_is_contiguous(access, strip.loop)) {
     store_strip(b, value, access->flat, first, strip);
     return;
   }
@@ -115,7 +135,8 @@ void write_strip(builder_t *b, const access_t *access, const point_t *point, str
 }
 
 /* In each group of lanes, takes one half of x's and y's in turn. */
-static MlirValue interleave(builder_t *b, MlirValue x, MlirValue y, int count, int group, int half) {
+static MlirValue interleave(builder_t *b, MlirValue x, MlirValue y, int count, int group,
+                            int half) {
   int64_t lanes[MOST_SQUARE_LANES];
   for (int i = 0; i < count; i++)
     lanes[i] = i / group * group + half * group / 2 + i % group / 2 + i % 2 * count;
@@ -123,7 +144,8 @@ static MlirValue interleave(builder_t *b, MlirValue x, MlirValue y, int count, i
 }
 
 /* Takes the even or the odd groups of x, and then of y. */
-static MlirValue deal_groups(builder_t *b, MlirValue x, MlirValue y, int count, int group, int odd) {
+static MlirValue deal_groups(builder_t *b, MlirValue x, MlirValue y, int count, int group,
+                             int odd) {
   int64_t lanes[MOST_SQUARE_LANES];
   for (int i = 0; i < count; i++) lanes[i] = (i / group * 2 + odd) * group + i % group;
   return pick_lanes(b, x, y, lanes, count);
@@ -132,7 +154,8 @@ static MlirValue deal_groups(builder_t *b, MlirValue x, MlirValue y, int count, 
 /* x86 shuffles best within groups of 16 bytes, or whole groups. So the small squares that those
  * make are transposed first, and then change places. */
 void transpose_square(builder_t *b, MlirValue *vectors, int count) {
-  int group = (int)min_i64(count, 16 / type_bytes(element_type(type_of(*vectors)))), groups = count / group;
+  int group = (int)min_i64(count, 16 / type_bytes(element_type(type_of(*vectors)))),
+      groups = count / group;
   MlirValue before[MOST_SQUARE_LANES];
   for (int round = 1; round < count; round *= 2) {
     memcpy(before, vectors, (size_t)count * sizeof *vectors);
@@ -140,10 +163,12 @@ void transpose_square(builder_t *b, MlirValue *vectors, int count) {
       int within = i % group, set = i / group;
       if (round < group) {
         int first = set * group + within / 2;
-        vectors[i] = interleave(b, before[first], before[first + group / 2], count, group, within % 2);
+        vectors[i] =
+            interleave(b, before[first], before[first + group / 2], count, group, within % 2);
       } else {
         int first = 2 * set % groups * group + within;
-        vectors[i] = deal_groups(b, before[first], before[first + group], count, group, 2 * set >= groups);
+        vectors[i] =
+            deal_groups(b, before[first], before[first + group], count, group, 2 * set >= groups);
       }
     }
   }

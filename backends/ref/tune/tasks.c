@@ -61,3 +61,18 @@ tasks_t begin_shares(builder_t *b, MlirValue items, MlirValue threads, MlirValue
   *end = ix_div(b, ix_mul(b, ix_plus(b, tasks.index, 1), items), count);
   return tasks;
 }
+
+void for_each_output(builder_t *b, const nest_t *nest,
+                     void (*emit)(builder_t *, const nest_t *, point_t)) {
+  MlirValue outputs = nest_size(b, nest, parallel_loops(nest));
+  MlirValue terms = ix_max(b, nest_size(b, nest, reduction_loops(nest)), ix(b, 1));
+  MlirValue share = ix_ceil_div(b, ix(b, TASK_POINTS), terms);
+  tasks_t tasks = begin_tasks(b, ix_ceil_div(b, outputs, share));
+  MlirValue first = ix_mul(b, tasks.index, share);
+  loop_t output = begin_range(b, first, ix_min(b, ix_add(b, first, share), outputs), 1);
+  point_t point = {0};
+  nest_locate(b, nest, parallel_loops(nest), output.index, &point);
+  emit(b, nest, point);
+  end_for(b, &output, NULL);
+  end_tasks(b, &tasks);
+}

@@ -13,6 +13,8 @@ void emit_nest(builder_t *b, nest_t *nest) {
     emit_matmul(b, nest, &contraction);
   else if (suits_exact_reduction(nest))
     emit_exact_reduction(b, nest);
+  else if (suits_search(b, nest))
+    emit_search(b, nest);
   else
     emit_pointwise(b, nest);
 }

@@ -7,6 +7,7 @@
  *   pipeline.c   takes several through the cache together, a block of rows at a time
  *   matmul.c     generates contractions, with panels.c
  *   exact.c      generates reductions whose order does not matter
+ *   search.c     generates those that pick a term, such as an argmax
  *   pointwise.c  generates all the rest
  *   loops.c      threads the module's own loops */
 #ifndef LOCKSTEP_REF_TUNE_H
@@ -23,8 +24,11 @@ lockstep_status_t tune_module(MlirOperation module, lockstep_error_t *error);
 /* The nest is prepared, but its loops are not merged yet. */
 void emit_nest(builder_t *b, nest_t *nest);
 void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *contraction);
+bool has_rows_of_terms(const nest_t *nest); /* which can be read in vectors */
 bool suits_exact_reduction(const nest_t *nest);
 void emit_exact_reduction(builder_t *b, const nest_t *nest);
+bool suits_search(builder_t *b, const nest_t *nest);
+void emit_search(builder_t *b, const nest_t *nest);
 void emit_pointwise(builder_t *b, const nest_t *nest);
 /* Emits the first nest, with as many of the next as gain from it. Returns how many that is. */
 size_t emit_pipeline(nest_t *nests, size_t available);
@@ -66,6 +70,9 @@ MlirValue count_useful_threads(builder_t *b, MlirValue work, int64_t least);
  * `end`, and each thread a few tasks. */
 tasks_t begin_shares(builder_t *b, MlirValue items, MlirValue threads, MlirValue *first,
                      MlirValue *end);
+/* Spreads a reduction's outputs over tasks, one at a time. */
+void for_each_output(builder_t *b, const nest_t *nest,
+                     void (*emit)(builder_t *, const nest_t *, point_t));
 
 /* ---- strips.c: memory, for several neighbours along one loop at once ---- */
 
@@ -82,7 +89,7 @@ MlirValue load_strip(builder_t *b, MlirValue memory, MlirValue index, strip_t st
 void store_strip(builder_t *b, MlirValue value, MlirValue memory, MlirValue index, strip_t strip);
 /* Asks for the cache line early. The index may be out of bounds. */
 void build_prefetch(builder_t *b, MlirValue memory, MlirValue index);
-bool reads_lane_by_lane(const builder_t *b, const access_t *access, int loop);
+bool reads_lane_by_lane(const access_t *access, int loop);
 MlirValue read_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip);
 void write_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
                  MlirValue value);
