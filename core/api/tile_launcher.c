@@ -81,14 +81,14 @@ static lockstep_status_t refuse_arguments(const tile_launcher_t *l, const char *
   return status;
 }
 
-/* Integers may hold the bits of any numbers of their size, since .npy files lack the narrow ones.
- */
+/* Integers may hold the bits of the floats that .npy files lack. */
 static bool can_point_to(const builder_t *b, const tile_type_t *pointer, MlirType element) {
   MlirType stored = tile_stored_type(b, pointer->number);
   if (!pointer->has_pointers || !bit_width(element) || type_bytes(element) != type_bytes(stored))
     return false;
-  return mlirTypeEqual(element, stored) || !mlirTypeIsAFloat(element) ||
-         same_string(type_string(element), pointer->number->name);
+  if (mlirTypeEqual(element, stored)) return true;
+  if (!mlirTypeIsAFloat(element)) return !is_one_of(pointer->number->name, "f16 f32 f64");
+  return same_string(type_string(element), pointer->number->name);
 }
 
 static bool can_convert(MlirType from, MlirType to) {

@@ -13,7 +13,7 @@ static void print(SITE, int64_t bits, int64_t is_float) {
   print_tile_number(runtime_call()->invocation, text, bits, is_float);
 }
 
-static int64_t scrambles(SITE) { return runtime_call()->invocation->thread_order != 0; }
+static int64_t scrambles(SITE) { return runtime_call()->invocation->thread_order; }
 
 static tile_watch_t *watch(void) {
   call_t *call = runtime_call();

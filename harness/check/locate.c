@@ -2,6 +2,8 @@
  * returns the values that the rest would need. */
 #include "check/checker.h"
 
+#include <lockstep/tile.h>
+
 enum { MOST_COMPANY = 6 }; /* ops before the diverging one that are tried with it, one by one */
 
 static bool beginning_fails(const failure_t *failure, size_t end, const report_t *report) {
@@ -77,7 +79,8 @@ void name_step(const lockstep_entry_t *entry, size_t index, report_t *report) {
 void locate_divergence(failure_t *failure, report_t *report) {
   const lockstep_entry_t *whole = failure->check.entry;
   size_t agrees = 0, end = lockstep_entry_step_count(whole);
-  if (!end) return;
+  /* The only step of a kernel in Tile IR that computes is its whole grid. */
+  if (!end || lockstep_module_is_tile(lockstep_entry_module(whole))) return;
   if (!beginning_fails(failure, end, report)) {
     add_note(report, "exposing the intermediate values hides the difference, so no op is named");
     return;

@@ -200,7 +200,11 @@ static char *report_text(const report_t *report, const lockstep_check_t *check) 
   append_divergence(&text, &report->divergence);
   if (report->repro) text_printf(&text, "  reproducer: %s\n", report->repro);
   LIST_EACH (note, report->notes) text_printf(&text, "  note: %s\n", *note);
-  if (!check->spec && lockstep_module_is_tile(lockstep_entry_module(check->entry)))
+  bool is_tile = lockstep_module_is_tile(lockstep_entry_module(check->entry));
+  if (is_tile && report->mismatches.count)
+    text_printf(&text, "  note: a load without a padding mode pads with NaN or an extreme value "
+                       "here, and blocks with atomics\n  may run backward.\n");
+  if (!check->spec && is_tile)
     text_printf(&text, "  note: with no spec, the kernel is only searched for faults and held to "
                        "itself. Use --against SPEC to check its results.\n");
   else if (!report->head.independent)

@@ -8,6 +8,7 @@
 #include "support/clock.h"
 
 #include <inttypes.h>
+#include <lockstep/tile.h>
 #include <math.h>
 
 /* Of the time that the rest has taken, which keeps it to a quarter of the whole. */
@@ -81,7 +82,8 @@ static void summon(checker_t *c) {
   options.verify = false;
   options.dump_folder = NULL;
   witness->side.entry = c->reference.entry;
-  if (lockstep_entry_launches_kernels(c->reference.entry))
+  if (lockstep_entry_launches_kernels(c->reference.entry) &&
+      !lockstep_module_is_tile(lockstep_entry_module(c->reference.entry)))
     dismiss(witness, "interp does not run GPU kernels");
   else if (lockstep_backend_find(context, "interp", &witness->side.backend, &error) !=
                LOCKSTEP_OK ||

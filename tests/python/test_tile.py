@@ -199,6 +199,18 @@ def test_only_a_release_and_an_acquire_order_blocks():
         launch(2, hands_over, (x, np.zeros(1, "int32"), RELEASE, ACQUIRE, ct.MemoryScope.BLOCK))
 
 
+@pytest.mark.parametrize("backend", ["ref", "sim"])
+def test_an_atomic_is_not_ordered_by_its_own_acquire(backend):
+    @ct.kernel
+    def zeroes_then_adds(total):
+        if ct.bid(0) == 0:
+            ct.store(total, 0, 0.0)  # !
+        ct.atomic_add(total, 0, 1.0)  # !
+
+    launch(1, zeroes_then_adds, (normal(1),), backend=backend)
+    assert_fault("race", 3, zeroes_then_adds, normal(1), backend=backend)
+
+
 def test_accesses_of_one_block_need_a_token_between_them():
     @ct.kernel
     def writes_then_reads(x, y, out):
@@ -237,7 +249,8 @@ def double(x, out):
 def test_wrong_arguments_are_named():
     x, fixed = normal(8), np.broadcast_to(np.float32(0), 8)
     for grid, arguments, words in [
-        (2, (x,), "takes 2 arguments"),
+        (2, (x,), r"takes \(x, out\), and got 1 argument$"),
+        (2, normal(2, 8), "in a tuple"),
         (2, (x[::-1], x), "x has a negative stride"),
         (2, (x, fixed), "out is read-only"),
         (2, (x.astype("complex64"), x), "complex64"),
@@ -268,6 +281,71 @@ def test_code_for_a_gpu_runs_unedited_and_is_a_candidate():
     assert report.verdict == "agree" and "sums_rows" in report.text
     unpadded = lockstep.check(lambda x: row_sums(x, ct.PaddingMode.UNDETERMINED), **settings)
     assert unpadded.verdict == "disagree"
+
+
+def check_rows(kernel, spec, dtype, *constants):
+    """The kernel has a block for each row, and gives a number for each."""
+    torch = pytest.importorskip("torch")
+
+    def candidate(x):
+        out = x.new_zeros(len(x))
+        launch(len(x), kernel, (x, out, *constants))
+        return out
+
+    like = [torch.arange(1, 34).view(3, 11).to(getattr(torch, dtype))]
+    return lockstep.check(candidate, against=spec, like=like, bounds="sampled")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_padding_shows_where_zero_and_nan_would_not(dtype, sign):
+    @ct.kernel
+    def counts(x, out, sign: ct.Constant[int]):
+        row = ct.load(x, (ct.bid(0), 0), (1, 16))
+        ct.store(out, ct.bid(0), ct.sum((row > 5 if sign > 0 else row < -5).astype(out.dtype)))
+
+    report = check_rows(counts, lambda x: (sign * x > 5).sum(1).to(x.dtype), dtype, sign)
+    assert report.verdict == "disagree" and "padding mode" in report.text
+
+
+def test_a_check_runs_blocks_backward_unless_they_wait():
+    @ct.kernel
+    def totals(x, out, tickets, by_ticket: ct.Constant[bool]):
+        ct.store(out, ct.bid(0), ct.load(x, (ct.bid(0), 0), ()))
+        ticket = ct.atomic_add(tickets, 0, 1) % 3
+        if (ticket if by_ticket else ct.bid(0)) == 2:
+            ct.store(out, 0, ct.load(out, 0, 4) + 1)
+
+    @ct.kernel
+    def takes_turns(x, out, turn):
+        while ct.atomic_add(turn, 0, 0) % 3 != ct.bid(0):
+            pass
+        ct.store(out, ct.bid(0), ct.load(x, (ct.bid(0), 0), ()) + 1)
+        ct.atomic_add(turn, 0, 1)
+
+    def verdict(kernel, *constants):
+        counter = np.zeros(1, "int32")
+        return check_rows(kernel, lambda x: x[:, 0] + 1, "float32", counter, *constants).verdict
+
+    assert verdict(totals, True) == verdict(takes_turns) == "agree"
+    assert verdict(totals, False) == "fault"
+
+
+def test_a_search_runs_each_configuration_once():
+    x, out = normal(8), normal(8, seed=1)
+    search = ct.tune.exhaustive_search  # as if it had been imported by name
+
+    def best_grid(*grids):
+        return search(grids, None, lambda n: (n,), double, lambda _: (x, out)).best.config
+
+    with simulate() as simulation:
+        assert best_grid(1, 2) == 1
+        assert (simulation.launches, simulation.choices) == (["double"] * 2, 2)
+        simulation.choice = 1
+        assert best_grid(1, 2) == 2
+        with pytest.raises(lockstep.KernelFault, match="configuration 3"):
+            best_grid(2, 3)
+    assert_array_equal(out, 2 * x)
 
 
 # ---- The command ----
@@ -301,9 +379,15 @@ def test_the_command_takes_bytecode(command, tmp_path):
     command("run", f"{INPUTS} --out out")
     assert_array_equal(np.load(tmp_path / "out/arg1.npy"), 2 * np.load(tmp_path / "x.npy"))
     assert json.loads(command("check", f"{INPUTS} --backend sim --json"))["verdict"] == "agree"
+    assert "interp confirms" in command("check", INPUTS)
     assert json.loads(command("bench", f"{INPUTS} --json"))["seconds"] > 0
     assert "scf.for" in command("plan", "--emit ir")
     assert "test_tile.py" in command("check", INPUTS.replace("3", "4") + " --backend ref", 1)
+
+
+def test_the_command_takes_no_integers_for_floats(command, tmp_path):
+    np.save(tmp_path / "x.npy", np.arange(10, dtype="int32"))
+    assert "cannot take argument 0" in command("run", INPUTS, 2)
 
 
 def test_the_command_holds_a_kernel_against_a_spec(command, tmp_path):

@@ -23,7 +23,7 @@
 #define TILE_CALL_PREFIX "lockstep.tile."
 #define TILE_TEXT_ATTR "text"
 #define TILE_PRINT TILE_CALL_PREFIX "print" /* (bits, whether of an f64); the text is a format */
-/* () -> 1 if this call is to show where the kernel relies on what is undetermined */
+/* () -> the call's thread order. Any but 0 varies what Tile IR leaves undetermined. */
 #define TILE_SCRAMBLES TILE_CALL_PREFIX "scrambles"
 
 /* These tell frontends/tile/watch/watch.h what happens, and may all be dropped. */

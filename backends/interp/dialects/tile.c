@@ -24,7 +24,7 @@ bool interp_call_tile(const step_t *s, const char *name) {
   if (same_string(name, CHECK_FUNCTION) && operands_of(s) == 3 && !results_of(s)) {
     check(s);
   } else if (same_string(name, TILE_SCRAMBLES) && results_of(s) == 1) {
-    give_number(s, index_number(invocation->thread_order != 0));
+    give_number(s, index_number(invocation->thread_order));
   } else if (same_string(name, TILE_PRINT) && operands_of(s) == 2 && !results_of(s)) {
     if (!s->run->witness)
       print_tile_number(invocation, op_string_attr(s->node->op, TILE_TEXT_ATTR),

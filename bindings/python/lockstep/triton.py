@@ -40,6 +40,7 @@ class Simulation(Tuning):
     profiles: list[Profile] = field(default_factory=list)  # with `profile`, of each launch
     launches: list[str] = field(default_factory=list)  # the kernels' names
     notes: list[str] = field(default_factory=list)
+    uses_tile: bool = False  # a check has cuTile's launches share this
     uses_tf32: bool = False
     # A kernel may get their addresses as numbers, or in a table.
     _addressed: MutableMapping[int, Any] = field(

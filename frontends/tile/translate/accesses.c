@@ -20,12 +20,29 @@ static const char *noun_of(const tile_op_t *op) {
 
 /* ---- What stands in for an element that is not read ---- */
 
-/* GPUs mostly give 0, and so does an ordinary run. A check also tries NaN, or a large integer. */
+static MlirValue extreme_number(builder_t *b, const number_type_t *number, bool is_highest) {
+  if (number->kind == NUMBER_INTEGER) {
+    uint64_t sign = UINT64_C(1) << (number->bits - 1);
+    return build_number(b, number, is_highest ? sign - 1 : sign);
+  }
+  if (!is_highest && number->is_unsigned) return build_number(b, number, 0);
+  double value = is_highest ? number->largest : -number->largest;
+  if (number->kind != NUMBER_SMALL) return build_float(b, number_scalar_type(b, number), value);
+  return float_from_f64(b, build_float(b, mlirF64TypeGet(b->context), value), number,
+                        ROUND_NEAREST_EVEN);
+}
+
+/* GPUs mostly give 0, and so does an ordinary run. A check tries all ones, which is a NaN, and
+ * then both ends of the type's range, since a maximum or a comparison passes over a NaN. */
 static MlirValue undetermined(translator_t *t, const number_type_t *number) {
   builder_t *b = &t->b;
-  uint64_t bits = UINT64_MAX >> 1 >> (64 - number->bits);
-  if (number->is_unsigned || number->bits == 1) bits = 2 * bits + 1;
-  return build_select(b, t->scrambles, build_number(b, number, bits), build_number(b, number, 0));
+  MlirValue choices[] = {build_number(b, number, UINT64_MAX >> (64 - number->bits)),
+                         extreme_number(b, number, true), extreme_number(b, number, false)};
+  MlirValue turn = ix_rem(b, ix_plus(b, t->variation, -1), ix(b, COUNT_OF(choices)));
+  MlirValue chosen = choices[0];
+  for (int i = 1; i < (int)COUNT_OF(choices); i++)
+    chosen = build_select(b, ix_equals(b, turn, i), choices[i], chosen);
+  return build_select(b, ix_equals(b, t->variation, 0), build_number(b, number, 0), chosen);
 }
 
 static MlirValue view_padding(translator_t *t, const tile_type_t *view) {
@@ -115,7 +132,7 @@ static void access_or_pad(const access_t *a, branch_t *is_active, const target_t
                           position_t position) {
   builder_t *b = &a->t->b;
   require(b, build_cmpi(b, "ult", target->index, target->count), LOCKSTEP_FAULT_OUT_OF_BOUNDS,
-          target->index, target->count, "%s at element {a} of %s, which has {b}", noun_of(a->op),
+          target->index, target->count, "%s at element {a} of %s, which spans {b}", noun_of(a->op),
           target->name);
   MlirValue element = access_element(a, target, position);
   if (a->result.ptr) {
@@ -235,7 +252,8 @@ static void through_grid_view(const access_t *a) {
   MlirValue is_before = ix_less(b, target.index, ix(b, 0));
   MlirValue outermost = build_select(b, is_before, target.index, last);
   require(b, build_cmpi(b, "ult", outermost, target.count), LOCKSTEP_FAULT_OUT_OF_BOUNDS, outermost,
-          target.count, "%s reaches element {a} of %s, which has {b}", noun_of(a->op), target.name);
+          target.count, "%s reaches element {a} of %s, which spans {b}", noun_of(a->op),
+          target.name);
   if (a->result.ptr) pad_unless(a, is_whole);
   sweep_t sweep = begin_sweep_over(t, (values_t){extents, (size_t)a->tile->rank});
   for (int d = 0; d < a->tile->rank; d++)

@@ -59,6 +59,31 @@ static void bind_parameters(translator_t *t) {
   }
 }
 
+typedef struct {
+  bool has_atomics;
+  bool may_wait; /* it reads memory in a loop that has no count */
+} contact_t;
+
+static void survey_contact(const tile_op_t *first, bool is_in_open_loop, contact_t *contact) {
+  for (const tile_op_t *op = first; op; op = op->next) {
+    contact->has_atomics |= op->target && op->order != ORDER_WEAK;
+    contact->may_wait |= op->target && op->reads && is_in_open_loop;
+    for (size_t i = 0; i < COUNT_OF(op->blocks); i++)
+      survey_contact(op->blocks[i].first, is_in_open_loop || tile_op_is(op, "loop"), contact);
+  }
+}
+
+/* Atomics order the blocks as they happen to run, which hides a reliance on the first block being
+ * first. So odd variations run them backward, unless one might wait for an earlier one. */
+static MlirValue choose_block(translator_t *t, MlirValue turn, MlirValue count) {
+  builder_t *b = &t->b;
+  contact_t contact = {0};
+  survey_contact(t->launch->kernel->body.first, false, &contact);
+  if (!contact.has_atomics || contact.may_wait) return turn;
+  MlirValue from_end = ix_sub(b, ix_plus(b, count, -1), turn);
+  return build_select(b, ix_divisible(b, t->variation, 2), turn, from_end);
+}
+
 /* Blocks are numbered with x fastest. */
 static void begin_grid(translator_t *t) {
   builder_t *b = &t->b;
@@ -73,7 +98,7 @@ static void begin_grid(translator_t *t) {
   for (int d = 0; d < 3; d++) sizes[d] = ix_max(b, sizes[d], ix(b, 1));
   t->grid = begin_parallel(b, VALUES(count));
   op_set_attr(t->grid, TILE_GRID_ATTR, unit_attr(b));
-  MlirValue rest = block_argument(op_body(t->grid), 0);
+  MlirValue rest = choose_block(t, block_argument(op_body(t->grid), 0), count);
   for (int d = 0; d < 3; d++) {
     t->block[d] = ix_rem(b, rest, sizes[d]);
     rest = ix_div(b, rest, sizes[d]);
@@ -82,8 +107,7 @@ static void begin_grid(translator_t *t) {
 
 static void translate_kernel(translator_t *t) {
   builder_t *b = &t->b;
-  MlirValue scrambles = build_tile_call(b, TILE_SCRAMBLES, NO_VALUES, NULL, true);
-  t->scrambles = build_cmpi(b, "ne", scrambles, ix(b, 0));
+  t->variation = build_tile_call(b, TILE_SCRAMBLES, NO_VALUES, NULL, true);
   begin_grid(t);
   find_arrays(t);
   builder_t before = builder_before(t->grid);

@@ -62,8 +62,9 @@ struct translator {
   builder_t b;
   const tile_launch_t *launch;
   MlirOperation grid;
-  MlirValue block[3], scrambles;
-  MlirValue exit; /* a variable: how control is leaving, or 0 */
+  MlirValue block[3];
+  MlirValue variation; /* what TILE_SCRAMBLES gives */
+  MlirValue exit;      /* a variable: how control is leaving, or 0 */
   held_t *values;
   LIST(array_t) arrays;
   LIST(tensor_view_t *) views;

@@ -171,11 +171,10 @@ static void add_race(tile_watch_t *watch, event_id_t earlier, bool is_harmless) 
   LIST_PUSH(&watch->races, (race_t){earlier, later, watch->array, watch->element, 1, is_harmless});
 }
 
-/* An acquire comes after what it has just acquired, as when it takes a flag that was reset. */
-static bool comes_after(tile_watch_t *watch, event_id_t earlier, node_t just_acquired) {
-  node_t node = watch->events.items[earlier].node;
-  return order_leads_to(&watch->order, node, watch->awaited) ||
-         order_leads_to(&watch->order, node, just_acquired);
+/* What the op itself acquires does not count: had its block run first, there would have been
+ * nothing to acquire. So a sum that one block zeroes races with the other blocks' atomic adds. */
+static bool comes_after(tile_watch_t *watch, event_id_t earlier) {
+  return order_leads_to(&watch->order, watch->events.items[earlier].node, watch->awaited);
 }
 
 static int role_of(int traits, bool writes) {
@@ -185,13 +184,12 @@ static int role_of(int traits, bool writes) {
 }
 
 /* The first race is enough, and a long list would make each access slow. */
-static void check_list(tile_watch_t *watch, link_id_t list, int conflicts, node_t just_acquired) {
+static void check_list(tile_watch_t *watch, link_id_t list, int conflicts) {
   bool is_atomic = watch->traits & (TILE_ATOMIC | TILE_ATOMIC_IN_BLOCK);
   for (link_t link; (link = watch->links.items[list]).roles & conflicts; list = link.rest) {
     bool share_scope = is_atomic && !(link.role & (PLAIN_LOAD | TWIN_STORE)) &&
                        is_same_block(watch, link.event, watch->event);
-    if (!(link.role & conflicts) || share_scope || comes_after(watch, link.event, just_acquired))
-      continue;
+    if (!(link.role & conflicts) || share_scope || comes_after(watch, link.event)) continue;
     add_race(watch, link.event, false);
     return;
   }
@@ -205,12 +203,12 @@ static link_id_t add_link(tile_watch_t *watch, link_id_t rest, event_id_t event,
 }
 
 static cell_t store_plainly(tile_watch_t *watch, cell_t cell, bool is_same_value) {
-  bool is_ordered = !cell.store || comes_after(watch, cell.store, 0);
+  bool is_ordered = !cell.store || comes_after(watch, cell.store);
   /* An atomic store since then has changed the value that this one is compared with. */
   int others = watch->links.items[cell.since].roles;
   is_same_value &= !(others & (ATOMIC_STORE | BLOCK_STORE));
   if (!is_ordered) add_race(watch, cell.store, is_same_value);
-  check_list(watch, cell.since, is_same_value ? ANY_ROLE & ~TWIN_STORE : ANY_ROLE, 0);
+  check_list(watch, cell.since, is_same_value ? ANY_ROLE & ~TWIN_STORE : ANY_ROLE);
   cell_t after = {.store = watch->event};
   if (is_same_value && others == TWIN_STORE) after.since = cell.since;
   if (is_same_value && !is_ordered && cell.store != watch->event)
@@ -236,8 +234,8 @@ static cell_t access_cell(tile_watch_t *watch, cell_t cell, bool changes_nothing
   node_t acquired = reads && traits & TILE_ACQUIRES ? acquire(watch, cell) : 0;
   int conflicts = writes ? ANY_ROLE : ANY_STORE;
   if (traits & TILE_ATOMIC) conflicts &= ~(ATOMIC_LOAD | ATOMIC_STORE);
-  if (cell.store && !comes_after(watch, cell.store, acquired)) add_race(watch, cell.store, false);
-  check_list(watch, cell.since, conflicts, acquired);
+  if (cell.store && !comes_after(watch, cell.store)) add_race(watch, cell.store, false);
+  check_list(watch, cell.since, conflicts);
   if (acquired != watch->last_acquired)
     watch->acquired = order_join(&watch->order, watch->acquired, acquired);
   watch->last_acquired = acquired;

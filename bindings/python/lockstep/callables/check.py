@@ -207,6 +207,8 @@ class CallableCheck:
             lines.append(
                 "A product ran in TF32, as tl.dot does by default; allow_tf32=True accepts it"
             )
+        if finding.verdict == "disagree" and getattr(candidate.tuning, "uses_tile", False):
+            lines.append("A cuTile load without a padding mode pads with NaN or an extreme value")
         kernels, gpu = _kernels_of(candidate.tuning), candidate.arguments.gpu
         if gpu:
             lines.append(f"It ran on {torch.cuda.get_device_name(gpu)}, where races go unseen")

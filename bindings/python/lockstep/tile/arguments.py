@@ -120,9 +120,12 @@ class Arguments:
     def __init__(self, kernel: Any, values: Sequence[Any]) -> None:
         function = kernel._annotated_function
         names = list(function.pysig.parameters)
+        if not isinstance(values, Sequence):
+            raise ArgumentError(f"the arguments come in a tuple, not as {type(values).__name__}")
         if len(values) != len(names):
             raise ArgumentError(
-                f"{function.pyfunc.__name__} takes {len(names)} arguments, and got {len(values)}"
+                f"{function.pyfunc.__name__} takes ({', '.join(names)}), and got {len(values)} "
+                f"argument{'' if len(values) == 1 else 's'}"
             )
         given = list(zip(names, values, function.parameter_annotations, strict=True))
         leaves = [leaf for name, value, _ in given for leaf in _leaves(value, name)]

@@ -24,6 +24,7 @@ from lockstep.errors import ArgumentError, KernelFault
 from lockstep.options import Sizes
 from lockstep.ptx import Fault, Listener, Party, describe, view_of
 from lockstep.tile.arguments import Arguments
+from lockstep.tile.tuning import steered_searches
 
 BYTECODE_VERSION = "13.5"
 
@@ -33,9 +34,10 @@ class Simulation(Tuning):
     """The settings of the launches inside `simulate`, and what they leave behind."""
 
     find_faults: bool = True
-    thread_order: int = 0  # any but 0 fills undetermined padding with NaN
+    thread_order: int = 0  # any but 0 varies undetermined padding, and the order of blocks
     launches: list[str] = field(default_factory=list)  # the kernels' names
     notes: list[str] = field(default_factory=list)
+    uses_tile: bool = False
 
 
 _simulations: list[tuple[Simulation, str]] = []  # each with its backend
@@ -45,9 +47,8 @@ _compiling = threading.Lock()
 
 def _require_kernel(kernel: Any) -> None:
     if not isinstance(kernel, ct.kernel):
-        raise ArgumentError(
-            f"a kernel is a function under @ct.kernel, not a {type(kernel).__name__}"
-        )
+        name = getattr(kernel, "__name__", type(kernel).__name__)
+        raise ArgumentError(f"{name} is no kernel: that is a function under @ct.kernel")
 
 
 def _export(kernel: Any, arguments: Arguments, version: str) -> bytes:
@@ -147,6 +148,7 @@ def launch(
     views = (*(argument.view for argument in arguments.entry), *map(view_of, sizes))
     listener = Listener()
     settings.launches.append(kernel._pyfunc.__name__)
+    settings.uses_tile = True
     try:
         program._launch_tile(views, settings.thread_order, listener)
     except KernelFault as error:
@@ -162,12 +164,13 @@ def _launch_on_stream(stream: Any, grid: Sizes, kernel: Any, args: Any, **hints:
 
 @contextlib.contextmanager
 def redirected(simulation: Any, backend: str = "ref") -> Iterator[None]:
-    """Makes cuda.tile.launch ours. `simulation` has the fields of a Simulation."""
+    """Makes ct.launch and ct.tune ours. `simulation` has the fields of a Simulation."""
     with contextlib.ExitStack() as undo:
         undo.callback(setattr, ct, "launch", ct.launch)
         ct.launch = _launch_on_stream
         _simulations.append((simulation, backend))
         undo.callback(_simulations.pop)
+        undo.enter_context(steered_searches(simulation, launch))
         if torch := sys.modules.get("torch"):
             from lockstep.cuda_stand_in import answering, replaced
 
