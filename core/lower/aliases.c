@@ -61,29 +61,26 @@ static bool is_read_only(MlirValue origin) {
                    "ml_program.global_load_const");
 }
 
-/* What a branch passes in is not followed. */
-static bool is_passed_by_branch(MlirValue origin) {
-  MlirBlock block = defining_block(origin);
-  return mlirValueIsABlockArgument(origin) &&
-         mlirRegionGetFirstBlock(mlirBlockGetParentRegion(block)).ptr != block.ptr;
+/* [return-constant] [while-yields-outer] Whether whoever gets it from `end` may write to it. */
+static bool may_be_handed_on(MlirOperation end, MlirValue origin) {
+  if (is_read_only(origin)) return false;
+  bool goes_to_condition = op_is(end, "scf.yield") && op_is(op_parent(end), "scf.while");
+  return !goes_to_condition || defined_inside(origin, op_parent(end));
 }
 
-/* [yield-twice] [return-twice] [return-constant]
- * Afterwards no two operands of the terminator share a buffer. */
+/* [yield-twice] [return-twice] Afterwards no two operands of the terminator share a buffer. */
 static void separate_operands(MlirOperation end) {
   map_t taken = {0};
   for (int i = 0; i < operand_count(end); i++) {
     if (!mlirTypeIsARankedTensor(type_of(op_operand(end, i)))) continue;
     origins_t origins = {0};
     find_origins(&origins, op_operand(end, i));
-    bool is_shared = false;
+    bool needs_copy = false;
     LIST_EACH (origin, origins.values)
-      is_shared |=
-          map_get(&taken, origin->ptr) ||
-          (op_is(end, "func.return") && (is_read_only(*origin) || is_passed_by_branch(*origin)));
-    if (is_shared) copy_operand(end, i);
+      needs_copy |= map_get(&taken, origin->ptr) || !may_be_handed_on(end, *origin);
+    if (needs_copy) copy_operand(end, i);
     LIST_EACH (origin, origins.values)
-      if (!is_shared) bind_value(&taken, *origin, *origin);
+      if (!needs_copy) bind_value(&taken, *origin, *origin);
     map_free(&origins.seen);
     LIST_FREE(&origins.values);
   }
@@ -151,9 +148,37 @@ static void protect_shared_output(MlirValue shared) {
   LIST_FREE(&users);
 }
 
+/* Whether anything that went into the value is a shared output other than `own`. */
+static bool comes_from_other_output(MlirValue value, MlirValue own, map_t *seen) {
+  MlirBlock body = defining_block(own);
+  if (!mlirTypeIsATensor(type_of(value)) || map_get(seen, value.ptr)) return false;
+  bind_value(seen, value, value);
+  if (defining_block(value).ptr != body.ptr) return false;
+  if (mlirValueIsABlockArgument(value)) return !same_value(value, own);
+  value_list_t used = used_values(defining_op(value));
+  bool comes = false;
+  LIST_EACH (each, used) comes |= comes_from_other_output(*each, own, seen);
+  LIST_FREE(&used);
+  return comes;
+}
+
+/* [forall-crossed-outputs] The inserts become copies, and one may overwrite the next one's source.
+ */
+static void separate_inserts(MlirOperation in_parallel) {
+  builder_t b = builder_before(in_parallel);
+  FOR_EACH_OP (insert, op_body(in_parallel)) {
+    if (!op_is(insert, "tensor.parallel_insert_slice")) continue;
+    map_t seen = {0};
+    if (comes_from_other_output(op_operand(insert, 0), op_operand(insert, 1), &seen))
+      mlirOperationSetOperand(insert, 0, build_own_copy(&b, op_operand(insert, 0)));
+    map_free(&seen);
+  }
+}
+
 static void protect_shared_outputs(builder_t *b, MlirOperation forall) {
   (void)b;
   MlirBlock body = op_body(forall);
+  separate_inserts(mlirBlockGetTerminator(body));
   for (int i = argument_count(body) - result_count(forall); i < argument_count(body); i++)
     protect_shared_output(block_argument(body, i));
 }

@@ -173,11 +173,12 @@ lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *opti
     if (contains_dialect(module, "linalg")) TRY(fuse_elementwise(module, options, error));
     for_each_named(module, "linalg.generic", localize_outputs);
     TRY(run_passes(module, SETTLE_SIZES, error));
-    /* But a value that goes into a slice of another is made there. */
-    if (contains_op(module, "tensor.insert_slice tensor.parallel_insert_slice "
-                            "bufferization.materialize_in_destination"))
-      TRY(run_passes(module, "eliminate-empty-tensors", error));
   }
+  guard_branches(module);
+  /* But a value that goes into a slice of another is made there. */
+  if (tuned && contains_op(module, "tensor.insert_slice tensor.parallel_insert_slice "
+                                   "bufferization.materialize_in_destination"))
+    TRY(run_passes(module, "eliminate-empty-tensors", error));
   guard_bufferization(module);
   if (find_op(module, needs_bufferizing).ptr) TRY(run_passes(module, bufferize_pipeline, error));
   lift_veils(module, UNTIL_BUFFERIZED);

@@ -42,8 +42,9 @@ void replace_libdevice_calls(MlirOperation module);                            /
 /* warp_regions.c */
 lockstep_status_t expand_warp_regions(MlirOperation module, lockstep_error_t *error);
 
-/* aliases.c: comes right before bufferization, since folds would bring equal values together. */
-void guard_aliases(MlirOperation module);
+/* These come after all folds, which would bring equal values together. */
+void guard_branches(MlirOperation module); /* branches.c: before any analysis of buffers */
+void guard_aliases(MlirOperation module);  /* aliases.c */
 MlirValue build_own_copy(builder_t *b, MlirValue tensor); /* which has a buffer of its own */
 
 /* reshapes.c */

@@ -1,6 +1,7 @@
 #include "command/front/fuzz/generator.h"
 
 #include "command/front/front.h"
+#include "command/front/fuzz/flow.h"
 #include "command/front/fuzz/linalg.h"
 
 #include <inttypes.h>
@@ -260,7 +261,7 @@ static void append_function(generator_t *g, text_t *text) {
   text_free(&types);
 }
 
-void text_append_random_program(text_t *text, uint64_t seed) {
+static void append_stepwise_program(text_t *text, uint64_t seed) {
   enum { MOST_STEPS = 7, TERMS_PER_STEP = 60 };
   static const struct {
     void (*step)(generator_t *, term_t *);
@@ -296,4 +297,13 @@ void text_append_random_program(text_t *text, uint64_t seed) {
   text_free(&g->arguments);
   text_free(&g->body);
   free(g);
+}
+
+void text_append_random_program(text_t *text, uint64_t seed) {
+  enum { FAMILIES = 6 };
+  random_t random = random_split((random_t){seed}, 3);
+  if (random_between(&random, 1, FAMILIES) == 1)
+    text_append_flow_program(text, seed);
+  else
+    append_stepwise_program(text, seed);
 }
