@@ -3,7 +3,11 @@
 Needs `pip install --no-deps liger-kernel`. Arguments pick ops by name.
 """
 
+import inspect
+import runpy
 import sys
+import tempfile
+from pathlib import Path
 
 import torch
 from torch.nn import functional
@@ -25,7 +29,16 @@ def rope(q, k, cos, sin):
     return rotate(q), rotate(k)
 
 
-def cases(dtype):
+def with_sums_in_f32(softmax, folder):
+    """Liger's softmax adds up dy * y in the tensors' own type. This copy widens y first."""
+    load = 'other=0.0, cache_modifier=".ca")'
+    source = inspect.getsource(softmax)
+    assert load in source
+    (folder / "softmax.py").write_text(source.replace(load, f"{load}.to(tl.float32)"))
+    return runpy.run_path(str(folder / "softmax.py"))["LigerSoftmaxFunction"]
+
+
+def cases(dtype, folder):
     """A name, Liger's op, its spec and its arguments."""
     from liger_kernel.ops import cross_entropy, geglu, layer_norm, softmax, swiglu
     from liger_kernel.ops.rms_norm import LigerRMSNormFunction
@@ -52,6 +65,13 @@ def cases(dtype):
     tables = (normal(1, 9, 64).detach(), normal(1, 9, 64).detach())
     yield "rope", LigerRopeFunction.apply, rope, (normal(2, 4, 9, 64), normal(2, 2, 9, 64), *tables)
     yield "softmax", softmax.LigerSoftmaxFunction.apply, lambda x: x.softmax(-1), (x,)
+    if dtype == torch.bfloat16:
+        yield (
+            "mended_softmax",
+            with_sums_in_f32(softmax, folder).apply,
+            lambda x: x.softmax(-1),
+            (x,),
+        )
     yield (
         "cross_entropy",
         lambda x, target: cross_entropy.LigerCrossEntropyFunction.apply(x, target, None)[0],
@@ -62,9 +82,10 @@ def cases(dtype):
 
 def main():
     torch.manual_seed(0)
-    with lockstep.triton.simulate():  # Liger asks about the GPU as it is imported
+    # Liger asks about the GPU as it is imported.
+    with lockstep.triton.simulate(), tempfile.TemporaryDirectory() as folder:
         for dtype in (torch.float32, torch.bfloat16):
-            for name, op, spec, like in cases(dtype):
+            for name, op, spec, like in cases(dtype, Path(folder)):
                 if name in sys.argv or len(sys.argv) == 1:
                     # Liger saves memory by working in place.
                     report = lockstep.check(op, against=spec, like=like, may_overwrite=True)

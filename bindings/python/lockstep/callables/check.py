@@ -161,10 +161,7 @@ class CallableCheck:
         make = _exported if callable(spec) else _written_in_mlir
         names = ("seed", "value_range", "atol", "rtol", "allow_tf32")
         settings = {name: getattr(self, name) for name in names}
-        try:
-            return derived.DerivedCheck(candidate, make(spec, candidate.arguments), settings).run()
-        except derived.Unfaithful as cause:
-            raise export.NotExported("PyTorch itself disagrees with what it exports to") from cause
+        return derived.DerivedCheck(candidate, make(spec, candidate.arguments), settings).run()
 
     def _judge(self, candidate: calls.Candidate, spec: Any) -> str:
         self._why_sampled = "you asked for that" if self.bounds == "sampled" else ""

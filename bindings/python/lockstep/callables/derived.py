@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from lockstep import checks
-from lockstep.callables import calls, trials
+from lockstep.callables import calls, export, trials
 from lockstep.callables.calls import Finding
 from lockstep.kernel import Kernel, Parameter
 
@@ -79,10 +79,6 @@ class Spec:
         return checks.check_kernel(candidate, self.source, inputs=inputs, shapes=shapes, **settings)
 
 
-class Unfaithful(Exception):
-    """PyTorch itself does not agree with the exported spec, so that can accuse nobody."""
-
-
 def _describe(mismatch: dict[str, Any], name: str) -> str:
     lines = [
         f"{name} differs in {mismatch['wrong']} of {mismatch['elements']} elements. At "
@@ -115,11 +111,13 @@ class DerivedCheck:
 
         return function
 
-    def _require_faithful(self, given: calls.Tensors, **settings: Any) -> None:
-        if self.spec.pytorch:
-            report = self.spec.check(self.spec.pytorch, given, **self.settings | settings)
-            if report.verdict in ("disagree", "fault"):
-                raise Unfaithful(report.text)
+    def _require_agreement(self, pytorch: Function, given: calls.Tensors, count: int) -> None:
+        """A spec that PyTorch itself does not meet can neither clear a kernel nor accuse it."""
+        report = self.spec.check(pytorch, given, **self.settings, trials=count)
+        if report.verdict in ("disagree", "fault"):
+            cause = export.NotExported("PyTorch itself does not keep within the derived ones")
+            cause.add_note(report.text)
+            raise cause
 
     def _check(self, given: calls.Tensors, layout: trials.Layout, place: str) -> checks.Report:
         """With `given`, there is one trial."""
@@ -130,7 +128,8 @@ class DerivedCheck:
         if report.verdict == "fault":
             raise Finding("fault", f"the spec fails:\n{report.text}")
         if report.verdict == "disagree":
-            self._require_faithful(given, trials=details["trials"])
+            if self.spec.pytorch:
+                self._require_agreement(self.spec.pytorch, given, details["trials"])
             first = details["mismatches"][0]
             name = list(self.spec.outputs.types)[int(first["output"].split()[-1])]
             place = place.replace(_DRAWN, first["trial"])
@@ -162,7 +161,8 @@ class DerivedCheck:
 
     def run(self) -> str:
         """Raises what it finds. Else it returns how closely the two agree."""
-        self._require_faithful(self._draw(trials.TRIALS[0]), trials=1)
+        if self.spec.pytorch:
+            self._require_agreement(export.ideal(self.spec.pytorch), {}, 1)
         reports = []
         for configuration in self.candidate.configurations():
             reports.append(self._check({}, "dense", f"with {_DRAWN}{configuration}"))
