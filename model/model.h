@@ -12,6 +12,7 @@
 #include "support/memory.h"
 
 #include <lockstep/profile.h>
+#include <lockstep/ptx.h>
 
 #define MODEL_POISON_BYTE 0xFF /* what fresh GPU memory holds: a NaN in every float format */
 #define MODEL_POISON_WORD 0xFFFFFFFFU
@@ -124,7 +125,9 @@ typedef struct {
   const lockstep_launch_t *description; /* for a profile */
   const model_allocation_t *allocations;
   size_t allocation_count;
-  bool may_overlap_others; /* the program launches on several streams */
+  bool may_overlap_others;            /* the program launches on several streams */
+  const lockstep_ptx_span_t *pending; /* as in lockstep_ptx_launch_t */
+  size_t pending_count;
 
   /* If not NULL, hears of each run of bytes that the launch touched, when it looks for faults. */
   void (*visit_footprint)(void *user, uintptr_t begin, uintptr_t end, model_role_t role,

@@ -250,6 +250,13 @@ static lockstep_status_t read_geometry(const lockstep_ptx_t *ptx, const lockstep
   return check_launch(ptx->file, sized, &hopper_limits, error);
 }
 
+static void pass_on_written(void *user, uintptr_t begin, uintptr_t end, model_role_t role,
+                            const model_site_t *site) {
+  (void)site;
+  const lockstep_ptx_launch_t *given = user;
+  if (role != MODEL_READS) given->visit_written(given->user, (lockstep_ptx_span_t){begin, end});
+}
+
 lockstep_status_t lockstep_ptx_launch(lockstep_ptx_t *ptx, const lockstep_ptx_launch_t *launch,
                                       lockstep_error_t *error) {
   REQUIRE(ptx);
@@ -265,7 +272,11 @@ lockstep_status_t lockstep_ptx_launch(lockstep_ptx_t *ptx, const lockstep_ptx_la
       (given.other_count && (!given.others || !given.others->struct_size)))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                 "the arguments must be made with LOCKSTEP_PTX_ARGUMENT_INIT");
-  model_launch_t modelled = {0};
+  REQUIRE(given.pending || !given.pending_count);
+  model_launch_t modelled = {.pending = given.pending,
+                             .pending_count = given.find_faults ? given.pending_count : 0,
+                             .visit_footprint = given.visit_written ? pass_on_written : NULL,
+                             .user = &given};
   lockstep_launch_t description;
   TRY(read_geometry(ptx, given.geometry, &modelled, &description, error));
 

@@ -109,6 +109,22 @@ bool touch_shared(const touch_t *touch, uintptr_t address, int64_t bytes, int64_
   return true;
 }
 
+static void check_against_earlier_launch(const touch_t *touch, uintptr_t address, int64_t bytes) {
+  const model_launch_t *launch = model_grid_of(touch->thread)->launch;
+  size_t first = 0; /* that ends past the address */
+  for (size_t last = launch->pending_count; first < last;) {
+    size_t middle = (first + last) / 2;
+    if (launch->pending[middle].end <= address)
+      first = middle + 1;
+    else
+      last = middle;
+  }
+  if (first < launch->pending_count && launch->pending[first].begin < address + (uintptr_t)bytes)
+    findings_report_access(touch, LOCKSTEP_FAULT_RACE, address,
+                           ", which the launch before may still be writing: this block has not "
+                           "been at griddepcontrol.wait");
+}
+
 bool touch_global(const touch_t *touch, uintptr_t address, int64_t bytes, int64_t alignment) {
   const model_grid_t *grid = model_grid_of(touch->thread);
   if (!is_aligned(touch, address, alignment)) return false;
@@ -117,6 +133,8 @@ bool touch_global(const touch_t *touch, uintptr_t address, int64_t bytes, int64_
     return report_outside(touch, address, ", which reaches outside every buffer");
   if (region && !region->is_writable && touch->role != MODEL_READS)
     return report_outside(touch, address, ", which it was not given to write");
+  if (touch->thread->warp->block->overlaps_earlier_launch && !touch->cannot_race)
+    check_against_earlier_launch(touch, address, bytes);
   if (region && region->pages && !touch->cannot_race)
     shadow_touch(touch, region, address, bytes);
   else
@@ -266,7 +284,9 @@ uint32_t model_access(model_warp_t *warp, model_access_t *access) {
     region = &cluster->shadow->blocks[warp->block->rank];
   else
     region = &own;
-  if (!region || !all_lie_in(access, region->begin, region->end)) return access_each(warp, access);
+  if (!region || !all_lie_in(access, region->begin, region->end) ||
+      warp->block->overlaps_earlier_launch)
+    return access_each(warp, access);
 
   if (cluster->shadow) {
     if (!access_region(warp, access, region)) return access_each(warp, access);

@@ -116,6 +116,7 @@ void cluster_begin(model_cluster_t *cluster, int64_t position, uint32_t order) {
     fill_shared(block);
     block->running_threads = grid->block_threads;
     block->running_warps = grid->block_warps;
+    block->overlaps_earlier_launch = grid->launch->pending_count > 0;
     block->mbarrier_count = block->spare_registers = 0;
   }
   for (model_warp_t *warp = cluster->warps; warp < cluster->warps + cluster->warp_count; warp++) {

@@ -104,6 +104,7 @@ struct model_block {
   int rank;
   int running_threads, running_warps;
   int mbarrier_count, spare_registers;
+  bool overlaps_earlier_launch; /* until one of its threads has been at griddepcontrol.wait */
   model_gathering_t departures; /* what exited threads did */
   model_barrier_t barriers[MODEL_BARRIERS];
 };

@@ -232,6 +232,29 @@ def test_an_offset_that_wraps_in_32_bits(index, verdict):
     assert report.verdict == verdict, report.text
 
 
+@triton.jit
+def increment(x, out, WAITS: tl.constexpr):
+    at = tl.arange(0, 128)
+    if WAITS == "first":
+        tl.extra.cuda.gdc_wait()
+    tl.extra.cuda.gdc_launch_dependents()
+    values = tl.load(x + at)
+    if WAITS == "late":
+        tl.extra.cuda.gdc_wait()
+    tl.store(out + at, values + 1)
+
+
+def test_a_dependent_launch_must_wait_before_it_reads():
+    x, y, z = torch.zeros(3, 128)
+    with lockstep.triton.simulate():
+        increment[(1,)](x, y, "late", launch_pdl=True)
+        increment[(1,)](y, z, "first", launch_pdl=True)
+        increment[(1,)](x, y, "late", launch_pdl=True)  # the launch before did not write x
+        assert z.eq(2).all()
+        with pytest.raises(lockstep.KernelFault, match=r"griddepcontrol\.wait"):
+            increment[(1,)](y, z, "late", launch_pdl=True)
+
+
 GPU_TESTS = """
 import pytest, torch, triton_ops
 

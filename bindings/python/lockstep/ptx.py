@@ -135,11 +135,25 @@ def _pack(value: Any, parameter: Parameter) -> tuple[View | None, bytes | None]:
     return view_of(value), None
 
 
+def _pack_spans(spans: Sequence[range]) -> bytes:
+    edges: list[int] = []
+    for span in sorted(spans, key=lambda span: span.start):
+        if edges and span.start <= edges[-1]:
+            edges[-1] = max(edges[-1], span.stop)
+        else:
+            edges += span.start, span.stop
+    return struct.pack(f"{len(edges)}Q", *edges)
+
+
 class Listener:
     def __init__(self) -> None:
         self.faults: list[Fault] = []
         self.notes: list[str] = []
         self.profiles: list[Profile] = []
+        self.written: list[range] = []
+
+    def wrote(self, begin: int, end: int) -> None:
+        self.written.append(range(begin, end))
 
     def fault(self, kind: str, times: int, message: str, buffer: str, at: str, both: Any) -> None:
         parties = tuple(Party(*fields) for fields in both if fields)
@@ -188,12 +202,15 @@ class Kernel:
         find_faults: bool = True,
         thread_order: int = 0,
         profile: Callable[[Profile], object] | None = None,
+        written: list[range] | None = None,
+        pending: Sequence[range] = (),
     ) -> list[str]:
         """Returns the model's notes. A fault raises KernelFault, whose `faults` lists them all.
 
         An argument is an array, a tensor, a number, bytes, a TensorMap, or None for a null pointer.
         `names` are the arguments' in reports. `others` are reached through pointers in memory.
-        `profile` is called with the model's counts.
+        `profile` is called with the model's counts. `written` gets the addresses that the launch
+        wrote; a dependent launch takes them as `pending`, and must wait before it touches them.
         """
         if len(arguments) != len(self.parameters):
             raise ArgumentError(
@@ -217,6 +234,8 @@ class Kernel:
                     find_faults,
                     thread_order,
                     profile is not None,
+                    _pack_spans(pending),
+                    written is not None,
                     listener,
                 )
         except KernelFault as error:
@@ -226,4 +245,6 @@ class Kernel:
             raise
         if profile and listener.profiles:
             profile(listener.profiles[0])
+        if written is not None:
+            written += listener.written
         return listener.notes

@@ -9,7 +9,7 @@ import re
 import threading
 import types
 import weakref
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +42,8 @@ class Simulation(Tuning):
     notes: list[str] = field(default_factory=list)
     uses_tile: bool = False  # a check has cuTile's launches share this
     uses_tf32: bool = False
+    # What the last launch wrote, if it lets the next one start early, and the tensors there.
+    _pending: tuple[Sequence[range], Any] = field(default=((), None), repr=False)
     # A kernel may get their addresses as numbers, or in a table.
     _addressed: MutableMapping[int, Any] = field(
         default_factory=weakref.WeakValueDictionary, repr=False
@@ -118,6 +120,7 @@ class _Loaded:
     def __init__(self, name: str, text: bytes) -> None:
         self.kernel = ptx.Kernel(text, name, f"the PTX of {name}")
         self.uses_tf32 = re.search(rb"mma\S*\.tf32", text) is not None
+        self.launches_dependents = b"griddepcontrol.launch_dependents" in text
 
 
 class _Launcher:
@@ -149,6 +152,9 @@ class _Launcher:
         }
         simulation.launches.append(loaded.kernel.name)
         simulation.uses_tf32 |= loaded.uses_tf32
+        pending = simulation._pending[0] if getattr(metadata, "launch_pdl", False) else ()
+        written: list[range] = []
+        simulation._pending = written, values if loaded.launches_dependents else None
         try:
             notes = loaded.kernel.launch(
                 *values,
@@ -158,6 +164,8 @@ class _Launcher:
                 shared_bytes=metadata.shared,
                 names=names,
                 others=others,
+                written=written if loaded.launches_dependents else None,
+                pending=pending,
                 profile=simulation.profiles.append if simulation.profile else None,
                 find_faults=simulation.find_faults,
                 thread_order=simulation.thread_order,

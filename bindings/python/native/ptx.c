@@ -71,17 +71,27 @@ static bool read_argument(PyObject *fields, lockstep_ptx_argument_t *argument, v
   return read_view(buffer, view);
 }
 
+static void hear_written(void *user, lockstep_ptx_span_t span) {
+  const audience_t *listener = user;
+  python_visit_t visit = begin_python_visit();
+  if (!PyErr_Occurred())
+    Py_XDECREF(PyObject_CallMethod(listener->object, "wrote", "kk", span.begin, span.end));
+  end_python_visit(visit);
+}
+
 static PyObject *launch(PyObject *module, PyObject *words) {
   (void)module;
   PyObject *capsule = NULL, *grid = NULL, *block = NULL, *cluster = NULL, *given = NULL;
-  Py_ssize_t other_count = 0;
-  int find_faults = 0, profiles = 0;
+  Py_ssize_t other_count = 0, pending_bytes = 0;
+  const char *pending = NULL;
+  int find_faults = 0, profiles = 0, hears_written = 0;
   audience_t listener = {.caller = pthread_self()};
   lockstep_geometry_t geometry = LOCKSTEP_GEOMETRY_INIT;
   lockstep_ptx_launch_t call = LOCKSTEP_PTX_LAUNCH_INIT;
-  if (!PyArg_ParseTuple(words, "OOOOlO!npIpO", &capsule, &grid, &block, &cluster,
+  if (!PyArg_ParseTuple(words, "OOOOlO!npIpy#pO", &capsule, &grid, &block, &cluster,
                         &geometry.shared_bytes, &PyTuple_Type, &given, &other_count, &find_faults,
-                        &call.thread_order, &profiles, &listener.object) ||
+                        &call.thread_order, &profiles, &pending, &pending_bytes, &hears_written,
+                        &listener.object) ||
       !read_sizes(grid, 3, geometry.grid) || !read_sizes(block, 3, geometry.block) ||
       !read_sizes(cluster, 3, geometry.cluster))
     return NULL;
@@ -104,6 +114,9 @@ static PyObject *launch(PyObject *module, PyObject *words) {
     call.visit_note = hear_note;
     call.print = hear_print;
     if (profiles) call.visit_profile = hear_profile;
+    if (hears_written) call.visit_written = hear_written;
+    call.pending = (const lockstep_ptx_span_t *)(const void *)pending;
+    call.pending_count = (size_t)pending_bytes / sizeof *call.pending;
     call.user = &listener;
     call.pulse = (lockstep_pulse_t){hear_launch_pulse, &listener};
     lockstep_error_t error = {0};

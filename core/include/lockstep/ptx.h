@@ -49,6 +49,10 @@ typedef struct {
 #define LOCKSTEP_PTX_ARGUMENT_INIT {.struct_size = sizeof(lockstep_ptx_argument_t)}
 
 typedef struct {
+  uint64_t begin, end;
+} lockstep_ptx_span_t;
+
+typedef struct {
   uint32_t struct_size;
   const lockstep_geometry_t *geometry;
   const lockstep_ptx_argument_t *arguments; /* one for each parameter */
@@ -64,6 +68,12 @@ typedef struct {
   void *user;
   lockstep_pulse_t pulse; /* may end the launch; see lockstep_context_swap_pulse */
   lockstep_profile_visitor_t visit_profile; /* see lockstep/profile.h; may be NULL */
+  /* For dependent launches, under find_faults. `visit_written` (may be NULL) hears of the addresses
+   * that this launch wrote. `pending` are those of a launch that may still run: it is a race if a
+   * block touches them before its griddepcontrol.wait. They are in order, and do not overlap. */
+  void (*visit_written)(void *user, lockstep_ptx_span_t span);
+  const lockstep_ptx_span_t *pending;
+  size_t pending_count;
 } lockstep_ptx_launch_t;
 #define LOCKSTEP_PTX_LAUNCH_INIT {.struct_size = sizeof(lockstep_ptx_launch_t), .find_faults = true}
 

@@ -244,11 +244,18 @@ static void decode_store(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
   if (form.has_policy) ptx_next(d);
 }
 
-/* These change only how fast a kernel runs. Launches never overlap on the model. */
+/* These change only how fast a kernel runs. */
 static void decode_hint(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
   (void)opcode;
   d->modifier_count = 0;
   d->operands_taken = d->statement->count;
+}
+
+static PTX_STEP(step_await_launch) { w->model->block->overlaps_earlier_launch = false; }
+
+static void decode_dependency(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
+  (void)opcode;
+  if (ptx_take_one(d, "wait launch_dependents") == 0) d->in.step = step_await_launch;
 }
 
 static void decode_policy(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
@@ -261,8 +268,8 @@ static void decode_policy(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
 const ptx_opcode_t ptx_memory_opcodes[] = {
     {.name = "ld ldu", .decode = decode_load},
     {.name = "st", .decode = decode_store},
-    {.name = "prefetch prefetchu applypriority discard pmevent nanosleep griddepcontrol",
-     .decode = decode_hint},
+    {.name = "prefetch prefetchu applypriority discard pmevent nanosleep", .decode = decode_hint},
+    {.name = "griddepcontrol", .decode = decode_dependency},
     {.name = "createpolicy", .decode = decode_policy},
     {0},
 };
