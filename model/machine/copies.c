@@ -135,10 +135,12 @@ void model_bulk_store(model_thread_t *thread, const model_site_t *site, const mo
   touch_t read = touch_by(thread, site, STREAM_BULK_READS, MODEL_READS);
   touch_t write =
       touch_by(thread, site, STREAM_BULK_WRITES, copy->reduces ? MODEL_UPDATES : MODEL_WRITES);
+  if (!copy->reduces) write.value = (const uint8_t *)copy->from; /* equal writes are no race */
   if (is_whole_chunks(thread, site, copy->bytes) &&
       touch_shared(&read, copy->from, copy->bytes, CHUNK) &&
       touch_global(&write, copy->to, copy->bytes, CHUNK)) {
-    copies_move(copy, copy->element, (char *)copy->to, (char *)copy->from, copy->bytes);
+    if (copy->reduces)
+      copies_move(copy, copy->element, (char *)copy->to, (char *)copy->from, copy->bytes);
     count_bulk(thread, site, MODEL_WRITES, copy->to, copy->bytes);
   }
 }

@@ -159,12 +159,13 @@ void model_tensor_store(model_thread_t *thread, const model_site_t *site,
   count_box(thread, site, MODEL_WRITES, &box);
   for (int64_t row = 0; row < box.rows; row++) {
     uintptr_t to = row_address(&box, row);
-    if (!to || !touch_global(&write, to, box.end, 1)) continue;
-    for (int64_t byte = 0; byte < box.end; byte += CHUNK) {
+    for (int64_t byte = 0; to && byte < box.end; byte += CHUNK) {
       char *from = chunk_at(&box, copy->from, row, byte);
       int64_t inside = min_i64(box.end - byte, CHUNK);
       if (!touch_shared(&read, (uintptr_t)from, inside, 1)) return;
-      copies_move(copy, box.map->element, (char *)to + byte, from, inside);
+      if (!copy->reduces) write.value = (const uint8_t *)from; /* equal writes are no race */
+      if (!touch_global(&write, to + (uintptr_t)byte, inside, 1)) break;
+      if (copy->reduces) copies_move(copy, box.map->element, (char *)to + byte, from, inside);
     }
   }
 }
