@@ -58,7 +58,7 @@ def _attention(
         scores = torch.where(attn_mask, scores, -math.inf)
     elif attn_mask is not None:
         scores = scores + attn_mask
-    return _WeightedSum.apply(scores, value)  # type: ignore[no-untyped-call]
+    return _WeightedSum.apply(scores, value)
 
 
 class _WritingOut(TorchFunctionMode):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import torch
 from torch.utils import _pytree as pytree
+from torch.utils.dlpack import from_dlpack
 
 from lockstep import cuda_stand_in
 from lockstep.autotuning import Tuning
@@ -75,7 +76,7 @@ def gradient_of(name: str) -> str:
 
 def _as_tensor(leaf: Any) -> torch.Tensor:
     is_foreign = hasattr(leaf, "__dlpack__") and not isinstance(leaf, torch.Tensor)
-    return torch.from_dlpack(leaf) if is_foreign else torch.as_tensor(leaf)
+    return from_dlpack(leaf) if is_foreign else torch.as_tensor(leaf)
 
 
 def named_results(returned: Any) -> dict[str, torch.Tensor]:

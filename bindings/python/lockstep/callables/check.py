@@ -19,7 +19,7 @@ from lockstep.callables.calls import Finding
 from lockstep.callables.sampled import SampledCheck
 from lockstep.checks import Report
 from lockstep.errors import ArgumentError, CompileError
-from lockstep.kernel import Kernel
+from lockstep.kernel import Kernel, Parameter
 
 # ---- Where the candidate runs ----
 
@@ -88,10 +88,11 @@ def _exported(spec: Callable[..., Any], arguments: calls.Arguments) -> derived.S
     return derived.Spec(text, signature, values, outputs, function)
 
 
-def _torch_type(element: str) -> torch.dtype:
+def _torch_type(parameter: Parameter) -> torch.dtype:
+    element = parameter.element
     names = {"i1": "bool", "complex<f32>": "complex64", "complex<f64>": "complex128"}
     kind = {"f": "float", "i": "int", "s": "int", "u": "uint"}.get(element[0], "")
-    name = names.get(element) or narrow_float_name(element) or kind + element.lstrip("fisu")
+    name = names.get(element) or narrow_float_name(parameter.type) or kind + element.lstrip("fisu")
     dtype: torch.dtype = getattr(torch, name)
     return dtype
 
@@ -112,13 +113,20 @@ def _written_in_mlir(source: Any, arguments: calls.Arguments) -> derived.Spec:
             examples[arguments.name_of(leaf)] = leaf.cpu().contiguous()
     shapes = signature.result_shapes(*examples.values())
     types = {
-        f"result {number}": (torch.Size(shape), _torch_type(result.element))
+        f"result {number}": (torch.Size(shape), _torch_type(result))
         for number, (shape, result) in enumerate(zip(shapes, signature.results, strict=True))
     }
     return derived.Spec(source, signature, examples, calls.Outputs(types, [], []))
 
 
 # ---- The check ----
+
+# For what a simulation has noted, why a right kernel may be less accurate than its spec.
+_HINTS = {
+    "uses_tf32": "A product ran in TF32, as tl.dot does by default; allow_tf32=True accepts it",
+    "sums_in_13_bits": "Tensor cores keep 13 bits of a sum of 8-bit floats' products; "
+    "allow_tf32=True allows about as much",
+}
 
 
 def _name_of(function: Any) -> str:
@@ -128,6 +136,8 @@ def _name_of(function: Any) -> str:
         return f"@{function.name} on {function.backend}"
     if not callable(function):
         return "the spec in MLIR"
+    if isinstance(getattr(function, "__self__", None), type):  # such as an autograd.Function
+        return f"{function.__self__.__name__}.{function.__name__}"
     return getattr(function, "__name__", type(function).__name__)
 
 
@@ -199,11 +209,8 @@ class CallableCheck:
         names = {"reference": _name_of(spec), "candidate": _name_of(candidate.function)}
         lines = [f"{finding.verdict}: {names['candidate']} against {names['reference']}"]
         lines.append(finding.text)
-        uses_tf32 = getattr(candidate.tuning, "uses_tf32", False)
-        if finding.verdict != "agree" and uses_tf32 and not self.allow_tf32:
-            lines.append(
-                "A product ran in TF32, as tl.dot does by default; allow_tf32=True accepts it"
-            )
+        if finding.verdict in ("disagree", "inconclusive") and not self.allow_tf32:
+            lines += [hint for cause, hint in _HINTS.items() if getattr(candidate.tuning, cause, 0)]
         if finding.verdict == "disagree" and getattr(candidate.tuning, "uses_tile", False):
             lines.append("A cuTile load without a padding mode pads with NaN or an extreme value")
         kernels, gpu = _kernels_of(candidate.tuning), candidate.arguments.gpu

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 from lockstep import checks
 from lockstep.callables import calls, export, trials
 from lockstep.callables.calls import Finding
+from lockstep.callables.worlds import is_quantized
 from lockstep.kernel import Kernel, Parameter
 
 Function = Callable[..., Sequence[torch.Tensor]]
@@ -34,10 +36,10 @@ def _buffer_type(parameter: Parameter, shape: Sequence[int]) -> str:
 class _CallingBack(Kernel):
     def __init__(self, types: list[str], inputs: int, function: Function, tf32: bool) -> None:
         def call_back(buffers: list[Any], _: list[Any]) -> None:
-            tensors = [torch.from_dlpack(each) for each in buffers]
+            tensors = [from_dlpack(each) for each in buffers]
             results = function(*(each.clone() for each in tensors[:inputs]))
             for destination, result in zip(tensors[inputs:], results, strict=True):
-                destination.copy_(result)
+                destination.copy_(result.view(destination.dtype))
 
         names = [f"%{number}" for number in range(len(types))]
         text = _CALLING_MODULE.format(
@@ -71,6 +73,8 @@ class Spec:
                 types.append(parameter.type)
                 continue
             types.append(_buffer_type(parameter, like.shape))
+            if inputs[-1] is not None and is_quantized(like.dtype):
+                inputs[-1] = inputs[-1].view(torch.uint8)
             if like.dim():
                 shapes.append(like.shape if inputs[-1] is None else None)
         results = zip(self.signature.results, self.outputs.types.values(), strict=True)
@@ -102,7 +106,10 @@ class DerivedCheck:
 
     def _as_function(self, layout: trials.Layout) -> Function:
         def function(*tensors: torch.Tensor) -> list[torch.Tensor]:
-            values = dict(zip(self.spec.arguments, tensors, strict=True))
+            values = {  # an 8-bit float is stored as an integer
+                name: tensor.view(getattr(like, "dtype", tensor.dtype))
+                for (name, like), tensor in zip(self.spec.arguments.items(), tensors, strict=True)
+            }
 
             def incoming(name: str, result: torch.Tensor) -> torch.Tensor:
                 return trials.laid_out_gradient(values[calls.gradient_of(name)], result, layout)
@@ -139,7 +146,7 @@ class DerivedCheck:
 
     def _own_trials(self) -> list[trials.Trial]:
         """What the library cannot draw: the user's values, and gradients that are not dense."""
-        planned = trials.TRIALS
+        planned: Sequence[trials.Trial] = trials.TRIALS
         if self.settings["value_range"] != (0, 0):
             planned = trials.trials_within(*self.settings["value_range"])
         is_given = all(map(trials.is_worth_trying, self.candidate.arguments.tensors.values()))

@@ -43,7 +43,10 @@ class UnreadElements:
         return {n: gradients[calls.gradient_of(n)].cpu() == 0 for n in leaves if gradients}
 
     def _suspects(self, values: calls.Tensors) -> dict[str, torch.Tensor]:
-        opposite = {n: -each if each.is_floating_point() else each for n, each in values.items()}
+        opposite = {
+            name: (-each.double()).to(each.dtype) if each.is_floating_point() else each
+            for name, each in values.items()
+        }
         try:
             first, second = self._without_gradient(values), self._without_gradient(opposite)
         except RuntimeError:  # the spec has no gradient
@@ -60,7 +63,8 @@ class UnreadElements:
         outputs = calls.Outputs.of(clean)
         unmoved = list(outputs.types)
         for filler in (_LARGE, -_LARGE, math.nan):
-            filled = {**values, name: torch.where(unread, filler, values[name])}
+            wide = values[name].double()  # PyTorch has few ops on 8-bit floats
+            filled = {**values, name: torch.where(unread, filler, wide).to(values[name].dtype)}
             after = self._expect(filled).values
             unmoved = [each for each in unmoved if torch.equal(after[each], clean.values[each])]
             if any(each.startswith("result") and each not in unmoved for each in outputs.types):

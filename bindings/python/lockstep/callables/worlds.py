@@ -65,6 +65,11 @@ def rounding(dtype: torch.dtype) -> float:
     return torch.finfo(dtype).eps / 2
 
 
+def is_quantized(dtype: torch.dtype) -> bool:
+    """An 8-bit float. Rounding to it is part of what a spec means, as it is for an integer."""
+    return dtype.is_floating_point and dtype.itemsize == 1
+
+
 def typical(sizes: torch.Tensor) -> float:
     """The mean, without huge elements such as a mask's, which would excuse any other error."""
     positive = sizes[sizes > 0]
@@ -132,6 +137,8 @@ class Worlds(TorchDispatchMode):
     def _round(self, values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """As noise: on the type's grid, the worlds would often fall together."""
         rounded = values.to(dtype).double()
+        if is_quantized(dtype):
+            return rounded
         size = values.abs().clamp(min=torch.finfo(dtype).tiny)  # subnormals are evenly spaced
         noisy = values + (self._disturb(size, ROUNDING_NOISE * rounding(dtype)) - size)
         return torch.where((rounded == values) | rounded.isinf(), rounded, noisy)
@@ -203,6 +210,8 @@ class Worlds(TorchDispatchMode):
                 is_cast = any(each.dtype != result.dtype for each in floats)
                 if world and result.is_floating_point() and (rounds or is_cast):
                     values = self._result(values.double(), result.dtype, name, terms)
+                elif is_quantized(result.dtype):
+                    values = self._round(values, result.dtype)
                 self.of(result)[world].copy_(values)
         return returned
 
@@ -218,7 +227,9 @@ class Worlds(TorchDispatchMode):
 
         spread = torch.stack([distance(other) for other in others]).square().mean(0).sqrt()
         size = reference.abs().nan_to_num(0.0, 0.0)
-        bound = SPREADS * spread + rounding(tensor.dtype) * size
+        bound = SPREADS * spread
+        if not is_quantized(tensor.dtype):
+            bound += rounding(tensor.dtype) * size
         bound += TYPICAL_ROUNDINGS * rounding(_accumulator(tensor.dtype)) * typical(size)
         # A GPU may flush f32's subnormals. Those of narrower types are only coarse.
         kind = torch.finfo(tensor.dtype)
