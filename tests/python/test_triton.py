@@ -1,6 +1,9 @@
 import functools
+import gc
+import math
 import subprocess
 import sys
+import weakref
 
 import pytest
 
@@ -46,6 +49,45 @@ def test_all_is_as_before_afterwards():
     with lockstep.triton.simulate():
         assert torch.empty(3, device="cuda").isnan().all()
     assert state() == before
+
+
+def test_the_usual_ways_to_ask_for_a_gpu():
+    with lockstep.triton.simulate(), torch.random.fork_rng():
+        generator = torch.Generator(device="cuda").manual_seed(1)
+        assert isinstance(generator, torch.Generator) and torch.cuda.device_count() == 1
+        with torch.device("cuda"):
+            x = torch.randn(1000, generator=generator)
+        y = x.pin_memory().to(torch.cuda.current_device())
+        with torch.cuda.device_of(x):
+            assert math.isnan(triton.testing.do_bench(lambda: y.copy_(ops.add(x, y))))
+        torch.cuda.current_stream().synchronize()
+    assert torch.equal(y, 2 * x)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_kernel_may_die_after_the_simulation():
+    kernel, x = triton.jit(double_from.fn), torch.ones(64)
+    with lockstep.triton.simulate():
+        compiled = weakref.ref(kernel[(1,)](x, 0, 64))
+    kernel.device_caches.clear()
+    gc.collect()
+    assert compiled() is None
+
+
+@triton.jit
+def fill_tile(tile, step):
+    tile.store([0, 0], tl.full((8, 16), 1, tl.int32) + step * tl.program_id(0))
+
+
+def test_copies_of_the_same_bytes_to_one_place_are_no_race():
+    """Triton's specialized warps do this where a tile is too small to be split."""
+    out = torch.zeros(8, 16, dtype=torch.int32)
+    with lockstep.triton.simulate() as simulation:
+        tile = ops.TensorDescriptor.from_tensor(out, [8, 16])
+        fill_tile[(2,)](tile, 0)
+        assert out.eq(1).all() and "the same value" in simulation.notes[0]
+        with pytest.raises(lockstep.KernelFault, match="race"):
+            fill_tile[(2,)](tile, 5)
 
 
 def test_descriptors_from_the_host_and_in_scratch_memory():
@@ -182,6 +224,39 @@ def test_specs_that_export_to_loops_or_hold_constants(spec, wrong):
         lockstep.check, against=spec, like=(torch.randn(50),), bounds="derived"
     )
     assert (check(spec).verdict, check(wrong).verdict) == ("agree", "disagree")
+
+
+def test_the_gradient_of_silu_has_derived_bounds():
+    pytest.importorskip("torch_mlir")
+    like, silu = (torch.randn(50).requires_grad_(),), torch.nn.functional.silu
+    check = functools.partial(lockstep.check, against=silu, like=like, bounds="derived")
+    assert check(lambda x: x * x.sigmoid())
+    assert check(lambda x: x * x.sigmoid().detach()).verdict == "disagree"
+
+
+def test_rounding_to_8_bits_is_part_of_the_spec():
+    f8 = torch.float8_e4m3fn
+
+    def spec(x):
+        return (x / x.abs().max() * 448).to(f8)
+
+    check = functools.partial(lockstep.check, against=spec, like=(torch.randn(2000),))
+    assert check(lambda x: (x * (448 / x.abs().max())).to(f8))
+    assert check(lambda x: (x * (447 / x.abs().max())).to(f8)).verdict == "disagree"
+
+
+WIDENING = """func.func @widen(%x: tensor<50xf8E4M3FN>) -> tensor<50xf32> {
+  %wide = arith.extf %x : tensor<50xf8E4M3FN> to tensor<50xf32>
+  return %wide : tensor<50xf32>
+}"""
+
+
+@pytest.mark.parametrize("spec", [torch.Tensor.float, WIDENING], ids=["PyTorch", "MLIR"])
+def test_arguments_of_8_bits(spec):
+    like = (torch.randn(50).to(torch.float8_e4m3fn),)
+    check = functools.partial(lockstep.check, against=spec, like=like)
+    assert check(lambda x: x.half().float())
+    assert check(lambda x: x.view(torch.float8_e5m2).float()).verdict == "disagree"
 
 
 def test_a_spec_that_does_not_export_says_why():

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-import torch.utils._device
+from torch.utils._device import DeviceContext, _device_constructors
 
 # PyTorch lists its factories at the first need, and must list its own, not those from here.
-torch.utils._device._device_constructors()
+_device_constructors()
 
 # An H100's. A kernel that launches a program for each multiprocessor gets the real count.
 PROPERTIES = types.SimpleNamespace(
@@ -126,6 +126,8 @@ def _moved(tensor: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.Tens
 
 
 def _converted(tensor: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.Tensor:
+    if arguments and type(arguments[0]) is int:  # a GPU's number
+        arguments = ("cuda", *arguments[1:])
     result: torch.Tensor = _redirecting(torch._C.TensorBase.to)(tensor, *arguments, **keywords)
     moves = any(_on_cpu(value) is not value for value in (*arguments, keywords.get("device")))
     return _moved(tensor) if moves and result is tensor else result
@@ -140,12 +142,29 @@ class _Device(contextlib.nullcontext[None]):
         super().__init__()
 
 
+class _GeneratorMaker(type):
+    """What it makes are PyTorch's own generators, and those count as its instances."""
+
+    def __call__(cls, device: Any = "cpu") -> torch.Generator:
+        return torch._C.Generator(_on_cpu(device))
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, torch._C.Generator)
+
+
+# There is only the default stream, and a launch has ended when it returns.
+_STREAM = types.SimpleNamespace(cuda_stream=0, synchronize=answering(None), query=answering(True))
+
+
 @contextlib.contextmanager
 def cpu_as_cuda() -> Iterator[None]:
     answers = {
         "is_bf16_supported": True,
         "is_current_stream_capturing": False,
-        "device_count": 1,
+        "current_stream": _STREAM,
+        "default_stream": _STREAM,
+        "mem_get_info": (PROPERTIES.total_memory, PROPERTIES.total_memory),
+        "reset_peak_memory_stats": None,
         "current_device": 0,
         "get_device_capability": (PROPERTIES.major, PROPERTIES.minor),
         "get_device_name": PROPERTIES.name,
@@ -160,7 +179,11 @@ def cpu_as_cuda() -> Iterator[None]:
         *((torch.Tensor, name, _redirecting(getattr(torch.Tensor, name))) for name in _METHODS),
         # PyTorch itself must know better, or it would start CUDA.
         (torch.cuda, "is_available", lambda: is_called_by_user()),
-        (torch.cuda, "device", _Device),
+        (torch.cuda, "device_count", lambda: int(is_called_by_user())),
+        *((torch.cuda, name, _Device) for name in ("device", "device_of", "_DeviceGuard")),
+        (torch, "Generator", _GeneratorMaker("Generator", (), {})),
+        (DeviceContext, "__init__", _redirecting(DeviceContext.__init__)),
+        (torch.Tensor, "pin_memory", _moved),
         (torch.Tensor, "cuda", _moved),
         (torch.Tensor, "cpu", _moved),
         (torch.Tensor, "to", _converted),

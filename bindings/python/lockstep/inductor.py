@@ -1,6 +1,7 @@
 """Makes torch.compile write Triton kernels for CPU tensors, as if for an H100."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -44,6 +45,8 @@ def writing_triton() -> Iterator[None]:
     with config.patch(settings), contextlib.ExitStack() as undo:
         for owner, name, answer in answers:
             undo.enter_context(replaced(owner, name, answering(answer)))
+        undo.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "dynamo_pgo force disabled")  # by these settings
         # What was compiled outside must not run inside, nor the other way round.
         torch.compiler.reset()
         undo.callback(torch.compiler.reset)

@@ -153,6 +153,8 @@ class Listener:
         self.written: list[range] = []
 
     def wrote(self, begin: int, end: int) -> None:
+        if self.written and self.written[-1].stop == begin:
+            begin = self.written.pop().start
         self.written.append(range(begin, end))
 
     def fault(self, kind: str, times: int, message: str, buffer: str, at: str, both: Any) -> None:

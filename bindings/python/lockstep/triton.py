@@ -4,6 +4,7 @@ This stands in for Triton's driver, whose interface is not stable; docs/triton.m
 """
 
 import contextlib
+import math
 import os
 import re
 import threading
@@ -18,6 +19,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import get_ptxas
+from triton.compiler import CompiledKernel
 from triton.runtime import _allocation
 
 from lockstep import cuda_stand_in, ptx
@@ -42,6 +44,7 @@ class Simulation(Tuning):
     notes: list[str] = field(default_factory=list)
     uses_tile: bool = False  # a check has cuTile's launches share this
     uses_tf32: bool = False
+    sums_in_13_bits: bool = False  # as wgmma does on 8-bit floats
     # What the last launch wrote, if it lets the next one start early, and the tensors there.
     _pending: tuple[Sequence[range], Any] = field(default=((), None), repr=False)
     # A kernel may get their addresses as numbers, or in a table.
@@ -120,6 +123,7 @@ class _Loaded:
     def __init__(self, name: str, text: bytes) -> None:
         self.kernel = ptx.Kernel(text, name, f"the PTX of {name}")
         self.uses_tf32 = re.search(rb"mma\S*\.tf32", text) is not None
+        self.sums_in_13_bits = re.search(rb"wgmma\S*\.e[45]m[32]", text) is not None
         self.launches_dependents = b"griddepcontrol.launch_dependents" in text
 
 
@@ -152,6 +156,7 @@ class _Launcher:
         }
         simulation.launches.append(loaded.kernel.name)
         simulation.uses_tf32 |= loaded.uses_tf32
+        simulation.sums_in_13_bits |= loaded.sums_in_13_bits
         pending = simulation._pending[0] if getattr(metadata, "launch_pdl", False) else ()
         written: list[range] = []
         simulation._pending = written, values if loaded.launches_dependents else None
@@ -245,6 +250,26 @@ def _noting_address(tensor: torch.Tensor) -> int:
     return torch._C.TensorBase.data_ptr(tensor)
 
 
+def _untimed(call: Callable[[], Any], *_: Any, quantiles: Sequence[float] = (), **__: Any) -> Any:
+    """Stands in for do_bench. The model has no clock, so no claim about speed may pass."""
+    call()
+    return [math.nan] * len(quantiles) if quantiles else math.nan
+
+
+@contextlib.contextmanager
+def _owning_loaded_kernels() -> Iterator[None]:
+    """Triton asks the driver of the moment to unload a kernel that dies, maybe long after this."""
+    load = CompiledKernel._init_handles
+
+    def load_and_own(kernel: Any) -> None:
+        load(kernel)
+        if isinstance(kernel.module, _Loaded):
+            kernel._module_pid = None  # it unloads only what its own process loaded
+
+    with cuda_stand_in.replaced(CompiledKernel, "_init_handles", load_and_own):
+        yield
+
+
 @contextlib.contextmanager
 def _as_triton_driver() -> Iterator[None]:
     if triton.knobs.runtime.interpret:
@@ -254,6 +279,8 @@ def _as_triton_driver() -> Iterator[None]:
         replaced(triton.runtime.driver, "_active", _Driver()),
         replaced(triton.knobs.runtime, "add_stages_inspection_hook", _keep_ptx),
         steered_autotuners(lambda: _simulations[-1]),
+        replaced(triton.testing, "do_bench", _untimed),
+        _owning_loaded_kernels(),
     ):
         yield
 
