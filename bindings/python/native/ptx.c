@@ -83,7 +83,7 @@ static PyObject *launch(PyObject *module, PyObject *words) {
   (void)module;
   PyObject *capsule = NULL, *grid = NULL, *block = NULL, *cluster = NULL, *given = NULL;
   Py_ssize_t other_count = 0, pending_bytes = 0;
-  const char *pending = NULL;
+  const void *pending = NULL;
   int find_faults = 0, profiles = 0, hears_written = 0;
   audience_t listener = {.caller = pthread_self()};
   lockstep_geometry_t geometry = LOCKSTEP_GEOMETRY_INIT;
@@ -115,7 +115,7 @@ static PyObject *launch(PyObject *module, PyObject *words) {
     call.print = hear_print;
     if (profiles) call.visit_profile = hear_profile;
     if (hears_written) call.visit_written = hear_written;
-    call.pending = (const lockstep_ptx_span_t *)(const void *)pending;
+    call.pending = pending;
     call.pending_count = (size_t)pending_bytes / sizeof *call.pending;
     call.user = &listener;
     call.pulse = (lockstep_pulse_t){hear_launch_pulse, &listener};
