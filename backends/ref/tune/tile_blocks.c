@@ -73,6 +73,23 @@ static void expand_product(MlirOperation generic, bool is_fused) {
   mlirOperationDestroy(generic);
 }
 
+/* Left alone, LLVM unrolls a row and vectorises the loop over rows, with gathers and scatters. */
+static void vectorise_rows_only(MlirOperation sweep) {
+  int rank = argument_count(op_body(sweep));
+  if (rank < 2 || rank > LOCKSTEP_MAX_RANK || result_count(sweep)) return;
+  builder_t b = builder_before(sweep);
+  loop_t loops[LOCKSTEP_MAX_RANK];
+  for (int d = 0; d < rank; d++) {
+    loops[d] = begin_for(&b, op_operand(sweep, d), op_operand(sweep, rank + d),
+                         op_operand(sweep, 2 * rank + d), NULL, 0);
+    if (d + 1 < rank) keep_loop_as_is(loops[d].op);
+    mlirValueReplaceAllUsesOfWith(block_argument(op_body(sweep), d), loops[d].index);
+  }
+  move_body(&b, op_body(sweep));
+  for (int d = rank; d-- > 0;) end_for(&b, &loops[d], NULL);
+  mlirOperationDestroy(sweep);
+}
+
 static void move_to_stack(const builder_t *b, MlirOperation alloc) {
   MlirValue buffer = op_result(alloc, 0);
   MlirValue fixed = build_entry_alloca(b, type_of(buffer));
@@ -127,6 +144,10 @@ lockstep_status_t lower_tile_blocks(const lockstep_source_t *source, MlirOperati
     if (is_tuned && op_has_attr(*product, TILE_PRODUCT_ATTR))
       expand_product(*product, options->fuse_fma);
   LIST_FREE(&products);
+  op_list_t sweeps = collect_ops(prepared.module, "scf.parallel");
+  LIST_EACH (sweep, sweeps)
+    if (is_tuned) vectorise_rows_only(*sweep);
+  LIST_FREE(&sweeps);
   lockstep_status_t status = bufferize_source(&prepared, out_module, error);
   mlirOperationDestroy(prepared.module);
   TRY(status);
