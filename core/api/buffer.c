@@ -1,6 +1,7 @@
 /* Buffers that the library owns, and copies between any two views. */
 #include "api/objects.h"
 
+#include "context/spare_buffers.h"
 #include "support/tensor.h"
 
 #include <stdio.h>
@@ -22,7 +23,7 @@ void buffer_destroy_on(DLManagedTensor *managed, void *stream) {
     device->release(device->self, buffer->block, false, stream);
     lockstep_context_destroy(buffer->backend->context);
   } else {
-    free(buffer->block);
+    release_host_buffer(buffer->block);
   }
   free(buffer);
 }
@@ -56,7 +57,7 @@ lockstep_status_t buffer_create_on(lockstep_backend_t *backend, const DLTensor *
     TRY(device->allocate(device->self, bytes ? bytes : 1, false, stream, &view.data,
                          error ? error : &ignored));
   else
-    view.data = allocate_host_buffer(bytes);
+    view.data = take_host_buffer(bytes);
   if (!view.data)
     return FAIL(error, LOCKSTEP_OUT_OF_MEMORY, "out of memory for a buffer of %zu bytes", bytes);
   *out_buffer = buffer_adopt(device ? backend : NULL, &view, view.data);

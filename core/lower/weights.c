@@ -1,7 +1,7 @@
 /* LLVM's code generator takes seconds over a model's weights, and has nothing to add to them. */
 #include "lower/lower.h"
 
-enum { LEAST_BYTES = 4096, HOST_BUFFER_ALIGNMENT = 256 };
+enum { LEAST_BYTES = 4096 };
 
 /* None unless the attribute holds elements just as memory does. A splat has one. */
 static bytes_t stored_bytes(MlirAttribute value) {

@@ -32,12 +32,12 @@ void read_sized(void *to, size_t size, const void *from) {
 }
 
 void *allocate_host_buffer(size_t bytes) {
-  enum { ALIGNMENT = 256 /* as CUDA's allocations have */, HUGE_PAGE = 2 << 20 };
+  enum { HUGE_PAGE = 2 << 20 };
   const size_t most_bytes = (size_t)1 << 46; /* half of all addresses */
   bool large = bytes >= (size_t)2 * HUGE_PAGE;
   void *address = NULL;
   if (bytes > most_bytes ||
-      posix_memalign(&address, large ? HUGE_PAGE : ALIGNMENT, bytes ? bytes : 1))
+      posix_memalign(&address, large ? HUGE_PAGE : HOST_BUFFER_ALIGNMENT, bytes ? bytes : 1))
     return NULL;
   /* Touching a fresh buffer page by page takes longer than most kernels. */
   if (large) madvise(address, bytes, MADV_HUGEPAGE);

@@ -15,6 +15,7 @@ void *allocate_array(size_t count, size_t size) __attribute__((returns_nonnull, 
 #define NEW(type) NEW_ARRAY(type, 1)
 char *copy_string(const char *string) __attribute__((returns_nonnull));
 
+enum { HOST_BUFFER_ALIGNMENT = 256 }; /* as CUDA's allocations have */
 /* For a size that a user chose: NULL if there is no room. Release it with free. */
 void *allocate_host_buffer(size_t bytes);
 
