@@ -21,8 +21,8 @@ typedef struct {
   atomic_flag busy;
   pthread_mutex_t lock;
   pthread_cond_t posted, finished;
-  int workers;
-  atomic_int vacancies, running;
+  int workers, caller_core;
+  atomic_int started, vacancies, running;
   void (*work)(void *);
   void *argument;
 } pool_t;
@@ -35,6 +35,7 @@ typedef struct {
 static pool_t pool = EMPTY_POOL;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static int cores;
+static _Thread_local int worker_number;
 
 /* A forked child has none of its parent's threads. */
 static void forget_workers(void) { pool = (pool_t)EMPTY_POOL; }
@@ -52,8 +53,22 @@ int pool_threads(void) {
   return wanted > 0 && wanted < cores ? (int)wanted : cores;
 }
 
+/* Linux may wake a worker on the caller's core, where the two would only take turns, and the next
+ * job then finds it there again. It is moved once, and is then free to go anywhere as before. */
+static void leave_core(int core) {
+  cpu_set_t allowed, others;
+  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed)) return;
+  others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+int pool_worker_number(void) { return worker_number; }
+
 static void *serve(void *unused) {
   (void)unused;
+  worker_number = ++pool.started;
   for (;;) {
     for (int spin = 0; spin < SPINS && !pool.vacancies; spin++) _mm_pause();
     pthread_mutex_lock(&pool.lock);
@@ -61,6 +76,7 @@ static void *serve(void *unused) {
     pool.vacancies--;
     pool.running++;
     pthread_mutex_unlock(&pool.lock);
+    leave_core(pool.caller_core);
     pool.work(pool.argument);
     pthread_mutex_lock(&pool.lock);
     if (--pool.running == 0) pthread_cond_signal(&pool.finished);
@@ -87,6 +103,7 @@ void pool_run(int threads, void (*work)(void *), void *argument) {
   }
   pthread_mutex_lock(&pool.lock);
   hire(threads - 1);
+  pool.caller_core = sched_getcpu();
   pool.work = work;
   pool.argument = argument;
   pool.vacancies = threads - 1;

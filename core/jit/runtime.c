@@ -4,6 +4,7 @@
 #include "jit/runtime.h"
 
 #include "context/context.h"
+#include "context/spare_buffers.h"
 #include "frontends/tile/watch/watch.h"
 #include "ir/gpu.h"
 #include "jit/messages.h"
@@ -97,7 +98,7 @@ lockstep_status_t call_run(call_t *call, void (*body)(void *), void *argument) {
 static void release(const call_t *call, const block_t *block) {
   const lockstep_device_t *device = call->invocation->device;
   if (block->placement == IN_HOST_MEMORY)
-    free(block->address);
+    release_host_buffer(block->address);
   else
     device->release(device->self, block->address, block->placement == IN_UNIFIED_MEMORY,
                     call->invocation->stream);
@@ -146,7 +147,7 @@ void *runtime_allocate(size_t bytes, placement_t placement) {
     runtime_fail(LOCKSTEP_OUT_OF_MEMORY, &error);
   }
   if (placement == IN_HOST_MEMORY)
-    address = allocate_host_buffer(bytes);
+    address = take_host_buffer(bytes);
   else if (bytes <= INT64_MAX)
     OR_FAIL(device->allocate, device->self, bytes, placement == IN_UNIFIED_MEMORY,
             call->invocation->stream, &address);
@@ -387,27 +388,45 @@ static void launch(void **slots) {
   if (call->placement == IN_UNIFIED_MEMORY) synchronize(call);
 }
 
-/* ---- Threads ---- */
+/* ---- Threads ----
+ * A thread begins with the same share of the tasks in every job, so that it finds its data in its
+ * own caches. Then it helps with the others. The caller goes through all shares in order, so no
+ * task is left out that comes before one that fails. */
+
+enum { MOST_SHARES = 64, CACHE_LINE = 64 };
+
+typedef struct {
+  _Alignas(CACHE_LINE) atomic_int_fast64_t next;
+  int64_t end;
+} share_t;
 
 typedef struct {
   call_t *call;
-  int64_t count, batch;
-  atomic_int_fast64_t next;
+  pthread_t caller;
+  share_t *shares;
+  int share_count;
+  int64_t batch;
   void (*task)(void *, int64_t);
   void (*finish)(void *);
   void *argument;
 } job_t;
 
-static void take_tasks(void *user) {
-  job_t *job = user;
-  frame->is_one_of_many = true;
-  for (int64_t first; (first = atomic_fetch_add(&job->next, job->batch)) < job->count;)
-    for (int64_t i = first; i < min_i64(first + job->batch, job->count); i++) {
+static void take_share(const job_t *job, share_t *share) {
+  for (int64_t first; (first = atomic_fetch_add(&share->next, job->batch)) < share->end;)
+    for (int64_t i = first; i < min_i64(first + job->batch, share->end); i++) {
       if (i > job->call->failed_task) return;
       frame->task = i;
       job->task(job->argument, i);
       runtime_pulse(true);
     }
+}
+
+static void take_tasks(void *user) {
+  job_t *job = user;
+  frame->is_one_of_many = true;
+  int own = pthread_equal(pthread_self(), job->caller) ? 0 : pool_worker_number();
+  for (int i = 0; i < job->share_count; i++)
+    take_share(job, &job->shares[(own + i) % job->share_count]);
 }
 
 static void work(void *user) {
@@ -416,18 +435,28 @@ static void work(void *user) {
   if (job->finish) job->finish(job->argument);
 }
 
-void runtime_parallel(int64_t count, int threads, void (*task)(void *, int64_t),
-                      void (*finish)(void *), void *argument) {
+/* With one share, the tasks start in order. */
+static void run_job(job_t job, int64_t count, int threads, int most_shares) {
   enum { BATCHES_PER_THREAD = 32 };
+  share_t shares[MOST_SHARES];
   threads = (int)max_i64(1, min_i64(threads, count));
-  job_t job = {.call = frame->call,
-               .count = count,
-               .batch = max_i64(1, count / threads / BATCHES_PER_THREAD),
-               .task = task,
-               .finish = finish,
-               .argument = argument};
+  job.call = frame->call;
+  job.caller = pthread_self();
+  job.shares = shares;
+  job.share_count = (int)min_i64(threads, most_shares);
+  job.batch = max_i64(1, count / threads / BATCHES_PER_THREAD);
+  int64_t length = (count - 1) / job.share_count + 1;
+  for (int i = 0; i < job.share_count; i++) {
+    atomic_init(&shares[i].next, i * length);
+    shares[i].end = min_i64((i + 1) * length, count);
+  }
   pool_run(threads, work, &job);
   if (frame->call->status != LOCKSTEP_OK) longjmp(frame->escape, 1);
+}
+
+void runtime_parallel(int64_t count, int threads, void (*task)(void *, int64_t),
+                      void (*finish)(void *), void *argument) {
+  run_job((job_t){.task = task, .finish = finish, .argument = argument}, count, threads, 1);
 }
 
 typedef struct {
@@ -451,7 +480,7 @@ static void parallel_loop(void **slots, packed_function_t body) {
   if (count == 1 || frame->is_one_of_many)
     for (int64_t i = 0; i < count; i++) run_iteration(&loop, i);
   else
-    runtime_parallel(count, pool_threads(), run_iteration, NULL, &loop);
+    run_job((job_t){.task = run_iteration, .argument = &loop}, count, pool_threads(), MOST_SHARES);
 }
 
 static int64_t thread_count(void) { return frame->is_one_of_many ? 1 : pool_threads(); }
