@@ -10,6 +10,7 @@ LENGTHS = [1, 2, 3, 5, 8, 15, 16, 17, 24, 31, 33, 48, 64, 65, 100, 129, 257, 530
 UNARY = ["math.exp", "math.tanh", "math.sin", "math.erf", "math.absf", "arith.negf"]
 BINARY = ["arith.addf", "arith.subf", "arith.mulf", "arith.maximumf", "arith.minnumf"]
 INTEGER = ["arith.addi", "arith.subi", "arith.xori", "arith.maxsi", "arith.minui", "arith.muli"]
+NARROWER = {"f32": ["f16", "bf16"], "f64": ["f32"], "i32": ["i8"]}
 DTYPES = {"f16": np.float16, "f32": np.float32, "f64": np.float64, "i32": np.int32, "i8": np.int8}
 
 
@@ -238,12 +239,17 @@ class Program:
         return out._replace(name=name)
 
     def multiply_add(self, loops, left, right, out):
-        """The right factor may be stored in a narrower type."""
+        """The right factor, or both, may be stored in a narrower type."""
         (_, right_sizes, e), at = right
-        narrow = self.random.choice([e, {"f32": "f16", "f64": "f32", "i32": "i8"}.get(e, e)])
+        narrow = self.random.choice([e, self.random.choice(NARROWER.get(e, [e]))])
         kind, widen = ("f", "arith.extf") if "f" in e else ("i", "arith.extsi")
-        body = f"%w = {widen} %x1 : {narrow} to {e} " if narrow != e else ""
-        body += f"%p = arith.mul{kind} %x0, {'%w' if body else '%x1'} : {e} "
+        body, factors = "", ["%x0", "%x1"]
+        if narrow != e:
+            body, factors[1] = f"%w = {widen} %x1 : {narrow} to {e} ", "%w"
+        if narrow != e and self.random.random() < 0.5:
+            left = (self.cast(left[0], f"arith.trunc{kind}", narrow), left[1])
+            body, factors[0] = f"{body}%n = {widen} %x0 : {narrow} to {e} ", "%n"
+        body += f"%p = arith.mul{kind} {joined(factors)} : {e} "
         body += f"%r = arith.add{kind} %x2, %p : {e} linalg.yield %r : {e}"
         return self.generic(loops, [left, (self.argument(right_sizes, narrow), at)], [out], body)[0]
 

@@ -34,6 +34,70 @@ def test_a_random_program_has_the_bits_of_level_0(seed, monkeypatch):
         assert is_same, program.text
 
 
+def assert_has_bits_of_level_0(text, *inputs):
+    kernels = [lockstep.compile(text, "ref", opt_level=level) for level in (0, 3)]
+    for arguments in inputs:
+        assert bits_of(kernels[1](*arguments)) == bits_of(kernels[0](*arguments))
+
+
+def row_reduction(rows, element, body):
+    """Its argument and result are f64, since NumPy lacks bf16."""
+    narrow = "arith.truncf %x : !x to !t" if element != "f64" else "tensor.cast %x : !x to !t"
+    widen = "arith.extf %r : !r to !y" if element != "f64" else "tensor.cast %r : !r to !y"
+    return f"""
+      !e = {element} !x = tensor<{rows}x?xf64> !t = tensor<{rows}x?x!e>
+      !y = tensor<{rows}xf64> !r = tensor<{rows}x!e>
+      func.func @f(%x: !x) -> !y {{
+        %t = {narrow}
+        %first = tensor.extract_slice %t[0, 0] [{rows}, 1] [1, 1] : !t to !r
+        %r = linalg.reduce ins(%t : !t) outs(%first : !r) dimensions = [1] (%term: !e, %s: !e) {{
+          {body}
+          linalg.yield %next : !e
+        }}
+        %y = {widen}
+        return %y : !y
+      }}"""
+
+
+@pytest.mark.parametrize("element", ["f16", "bf16", "f32", "f64"])
+@pytest.mark.parametrize("op", ["maximumf", "minimumf", "maxnumf", "minnumf"])
+def test_an_extreme_minds_zeros_and_nans(op, element):
+    values = [0.0, 1e-40, 1e-7, 1.0, np.inf, np.nan]
+    values += [-value for value in values]
+    x = np.array([[usual] * 99 for usual in values for _ in values])
+    x[np.arange(len(x)), np.arange(len(x)) % 99] = values * len(values)
+    body = f"%next = arith.{op} %term, %s : !e"
+    assert_has_bits_of_level_0(row_reduction(len(x), element, body), [x])
+
+
+@pytest.mark.parametrize("rows", [1, 3, 37])
+@pytest.mark.parametrize("element", ["bf16", "f32"])
+def test_a_sum_along_rows_keeps_its_order(rows, element):
+    body = "%e = math.sin %term : !e %next = arith.addf %e, %s : !e"
+    draw = np.random.default_rng(0).standard_normal
+    inputs = [[draw((rows, terms))] for terms in (1, 31, 32, 1001)]
+    assert_has_bits_of_level_0(row_reduction(rows, element, body), *inputs)
+
+
+def test_products_of_bf16_are_rounded_where_they_are_not_exact():
+    text = """
+      !a = tensor<?x?xf32> !b = tensor<?x?xbf16>
+      func.func @f(%x: !a, %y: !a, %z: !a) -> !a {
+        %a = arith.truncf %x : !a to !b
+        %b = arith.truncf %y : !a to !b
+        %r = linalg.matmul ins(%a, %b : !b, !b) outs(%z : !a) -> !a
+        return %r : !a
+      }"""
+    draw = np.random.default_rng(0).standard_normal
+    inputs = []
+    for left, right in [(0, 0), (-40, -100), (-100, -40), (40, 86), (86, 40)]:
+        x, y = draw((13, 101), np.float32), draw((101, 71), np.float32)
+        x[-4:] *= np.float32(2.0**left)
+        y[:, -40:] *= np.float32(2.0**right)
+        inputs.append([x, y, np.zeros((13, 71), np.float32)])
+    assert_has_bits_of_level_0(text, *inputs)
+
+
 def is_threaded(text, folder):
     lockstep.compile(text, "ref", dump_ir=folder)
     return "lockstep.parallel." in (folder / "3-lowered.mlir").read_text()
@@ -107,6 +171,20 @@ def test_a_threaded_loop_reports_its_first_fault():
     kernel = lockstep.compile(loop_function(LOOPS["parallel"][1]), "ref")
     with pytest.raises(lockstep.KernelFault, match="index 202 of dimension 0"):
         kernel(np.ones((200, 999), np.float32), np.ones((999, 999), np.float32))
+
+
+def test_results_that_are_alive_share_no_memory():
+    kernel = lockstep.compile(
+        """func.func @f(%x: tensor<?xi32>) -> tensor<?xi32> {
+          %y = arith.addi %x, %x : tensor<?xi32>
+          return %y : tensor<?xi32>
+        }""",
+        "ref",
+    )
+    alive = {}
+    for turn, size in enumerate(np.random.default_rng(0).integers(1 << 15, 1 << 22, 40)):
+        alive[turn % 3] = (np.asarray(kernel(np.full(size, turn, np.int32))), 2 * turn)
+        assert all((result == value).all() for result, value in alive.values())
 
 
 def test_tiles_of_a_matmul_share_no_scratch_memory():

@@ -35,13 +35,62 @@ bool suits_exact_reduction(const nest_t *nest) {
   return has_rows_of_terms(nest);
 }
 
+/* ---- Ranks ----
+ * x86 has no instruction for a maximum that minds NaN and the sign of 0. So floats are compared as
+ * integers that are in the same order, with every NaN at the end where it wins or loses. */
+
+static bool uses_ranks(const output_t *output) {
+  MlirType type = type_of(output->yielded);
+  return mlirTypeIsAF16(type) || mlirTypeIsABF16(type) || mlirTypeIsAF32(type) ||
+         mlirTypeIsAF64(type);
+}
+
+static const char *joining_op(const output_t *output) {
+  if (!uses_ranks(output)) return output->combiner;
+  return is_one_of(output->combiner, "arith.maximumf arith.maxnumf") ? "arith.maxsi"
+                                                                     : "arith.minsi";
+}
+
+/* Negative floats count down. Doing this twice changes nothing. */
+static MlirValue reverse_negatives(builder_t *b, MlirValue bits) {
+  MlirValue sign =
+      build_with_int(b, "arith.shrsi", bits, bit_width(element_type(type_of(bits))) - 1);
+  return build_binary(b, "arith.xori", bits, build_with_int(b, "arith.shrui", sign, 1));
+}
+
+/* NaNs lie at both ends, past the infinities. Adding this wraps one lot round to the other. */
+static int64_t nan_shift(const output_t *output) {
+  MlirType type = type_of(output->yielded);
+  int fraction_bits = mlirTypeIsABF16(type) ? 7 : 10;
+  if (bit_width(type) > 16) fraction_bits = mlirTypeIsAF32(type) ? 23 : 52;
+  int64_t nans = ((int64_t)1 << fraction_bits) - 1;
+  return is_one_of(output->combiner, "arith.maximumf arith.minnumf") ? -nans : nans;
+}
+
+static MlirValue to_rank(builder_t *b, const output_t *output, MlirValue x) {
+  MlirType integer = int_type(b, bit_width(type_of(output->yielded)));
+  MlirValue bits = build_bitcast(b, x, with_element_type(type_of(x), integer));
+  return build_with_int(b, "arith.addi", reverse_negatives(b, bits), nan_shift(output));
+}
+
+static MlirValue from_rank(builder_t *b, const output_t *output, MlirValue rank) {
+  MlirValue bits = reverse_negatives(b, build_with_int(b, "arith.subi", rank, nan_shift(output)));
+  return build_bitcast(b, bits, type_of(output->yielded));
+}
+
+/* ---- A part of one output's terms ---- */
+
+static MlirValue identity_in_lanes(builder_t *b, const output_t *output, int lanes) {
+  return build_identity(b, output->combiner, vector_type(lanes, type_of(output->yielded)));
+}
+
 /* Of one register, and then of as many as hide an op's latency. */
 static int choose_lanes(const builder_t *b, const nest_t *nest, int vectors) {
   int64_t widest = 1, terms = INT64_MAX;
   LIST_EACH (access, nest->accesses)
     if (access->memref.ptr) widest = max_i64(widest, type_bytes(access_type(b, access)));
   constant_int(nest->extents[nest->rank - 1], &terms);
-  int64_t lanes = min_i64(vectors * jit_vector_bytes() / widest, MOST_LANES);
+  int64_t lanes = min_i64((int64_t)vectors * jit_vector_bytes() / widest, MOST_LANES);
   while (lanes > terms / 2) lanes /= 2;
   return (int)lanes;
 }
@@ -52,7 +101,7 @@ static void fold_lanes(builder_t *b, const member_t *member, MlirValue *sums, in
   for (int i = 0; i < MOST_LANES; i++) numbers[i] = i;
   for (size_t i = 0; i < member->outputs.count; i++)
     for (int half = (int)element_count(type_of(sums[i])) / 2; half >= lanes; half /= 2)
-      sums[i] = build_binary(b, member->outputs.items[i].combiner,
+      sums[i] = build_binary(b, joining_op(&member->outputs.items[i]),
                              pick_lanes(b, sums[i], sums[i], numbers, half),
                              pick_lanes(b, sums[i], sums[i], numbers + half, half));
 }
@@ -65,10 +114,16 @@ static void take_terms(builder_t *b, const nest_t *nest, point_t point, const ma
   keep_loop_as_is(term.op);
   point.at[strip.loop] = term.index;
   if (may_end_early) strip = strip_until(b, strip.loop, strip.count, term.index, to);
+  const output_t *outputs = nest_anchor(nest)->outputs.items;
+  for (int i = 0; i < count; i++)
+    if (uses_ranks(&outputs[i])) sums[i] = identity_in_lanes(b, &outputs[i], strip.count);
   apply_body(b, nest, &point, strip, known, sums);
-  for (int i = 0; may_end_early && i < count; i++)
-    sums[i] = build_select(b, build_lane_mask(b, strip), sums[i],
-                           block_argument(op_body(term.op), 1 + i));
+  for (int i = 0; i < count; i++) {
+    MlirValue before = block_argument(op_body(term.op), 1 + i);
+    if (uses_ranks(&outputs[i]))
+      sums[i] = build_binary(b, joining_op(&outputs[i]), before, to_rank(b, &outputs[i], sums[i]));
+    if (may_end_early) sums[i] = build_select(b, build_lane_mask(b, strip), sums[i], before);
+  }
   end_for(b, &term, sums);
 }
 
@@ -82,7 +137,8 @@ static void reduce_part(builder_t *b, const nest_t *nest, point_t point, MlirVal
                    &known);
   for (int i = 0; i < count; i++) {
     const output_t *output = &member->outputs.items[i];
-    results[i] = build_identity(b, output->combiner, vector_type(lanes, type_of(output->yielded)));
+    results[i] = identity_in_lanes(b, output, lanes);
+    if (uses_ranks(output)) results[i] = to_rank(b, output, results[i]);
   }
   loop_t loops[NEST_MAX_RANK];
   for (int loop = nest->parallel_rank; loop < inner; loop++) {
@@ -98,9 +154,15 @@ static void reduce_part(builder_t *b, const nest_t *nest, point_t point, MlirVal
     take_terms(b, nest, point, &known, whole, to, true, results);
   for (int loop = inner - 1; loop >= nest->parallel_rank; loop--) end_for(b, &loops[loop], results);
   fold_lanes(b, member, results, 1);
-  for (int i = 0; i < count; i++) results[i] = build_lane(b, results[i], 0);
+  for (int i = 0; i < count; i++) {
+    const output_t *output = &member->outputs.items[i];
+    results[i] = build_lane(b, results[i], 0);
+    if (uses_ranks(output)) results[i] = from_rank(b, output, results[i]);
+  }
   map_free(&known);
 }
+
+/* ---- Whole outputs ---- */
 
 static void finish(builder_t *b, const nest_t *nest, const point_t *point,
                    const MlirValue *results) {

@@ -44,19 +44,30 @@ static void widen_arithmetic(builder_t *b, MlirOperation op, map_t *values, int 
   LIST_FREE(&results);
 }
 
+static MlirValue value_in_lane(builder_t *b, MlirValue value, MlirValue lane) {
+  if (!is_vector(value)) return value;
+  int64_t position = mlirShapedTypeGetDynamicSize();
+  return build_value(b, "vector.extract", VALUES(value, lane), element_type(type_of(value)),
+                     ATTRS({"static_position", mlirDenseI64ArrayGet(b->context, 1, &position)}));
+}
+
 static value_list_t operands_in_lane(builder_t *b, MlirOperation op, const map_t *values,
                                      MlirValue lane) {
-  int64_t position = mlirShapedTypeGetDynamicSize();
   value_list_t operands = op_operands(op);
-  LIST_EACH (operand, operands) {
-    MlirType type = type_of(*operand);
-    *operand = bound_value(values, *operand);
-    if (is_vector(*operand))
-      *operand =
-          build_value(b, "vector.extract", VALUES(*operand, lane), type,
-                      ATTRS({"static_position", mlirDenseI64ArrayGet(b->context, 1, &position)}));
-  }
+  LIST_EACH (operand, operands) *operand = value_in_lane(b, bound_value(values, *operand), lane);
   return operands;
+}
+
+static void rebind_to_lane(builder_t *b, MlirValue inner, MlirValue lane, map_t *values) {
+  if (map_get(values, inner.ptr))
+    bind_value(values, inner, value_in_lane(b, bound_value(values, inner), lane));
+}
+
+void keep_one_lane(builder_t *b, MlirBlock body, MlirValue lane, map_t *values) {
+  for (int i = 0; i < argument_count(body); i++)
+    rebind_to_lane(b, block_argument(body, i), lane, values);
+  FOR_EACH_OP (op, body)
+    for (int i = 0; i < result_count(op); i++) rebind_to_lane(b, op_result(op, i), lane, values);
 }
 
 /* If it fails anywhere, it is made for one lane after another, so that it reports the first. */

@@ -128,15 +128,21 @@ static MlirValue first_factor(builder_t *b, const matmul_t *m, const tile_t *til
   return ix_add(b, access_index(b, rows_in_place(m), &point), m->first_term);
 }
 
-/* A product of two f16 is exact in f32, so rounding it first changes nothing. */
-static bool may_fuse(const contraction_t *contraction) {
-  bool is_exact = mlirTypeIsAF32(contraction->type) && jit_has_fma();
+typedef enum { FUSE_NEVER, FUSE_IF_MODERATE, FUSE_ALWAYS } fusion_t;
+
+/* An FMA changes no bit where the product is exact. One of two widened floats has few enough
+ * digits, but bf16 has the range of f32, so its products may still overflow or underflow. */
+static fusion_t choose_fusion(const contraction_t *contraction) {
+  if (contraction->fused) return FUSE_ALWAYS;
+  bool is_f32 = mlirTypeIsAF32(contraction->type);
+  if (!jit_has_fma() || !(is_f32 || mlirTypeIsAF64(contraction->type))) return FUSE_NEVER;
+  fusion_t fusion = FUSE_ALWAYS;
   for (int side = 0; side < 2; side++) {
     MlirOperation source = defining_op(contraction->sides[side]);
-    is_exact =
-        is_exact && op_is(source, "arith.extf") && mlirTypeIsAF16(type_of(op_operand(source, 0)));
+    if (!op_is(source, "arith.extf")) return FUSE_NEVER;
+    if (is_f32 && !mlirTypeIsAF16(type_of(op_operand(source, 0)))) fusion = FUSE_IF_MODERATE;
   }
-  return contraction->fused || is_exact;
+  return fusion;
 }
 
 /* Each term asks for one line of the next panel, from one row after another. */
@@ -147,8 +153,9 @@ static void prefetch_next_rows(builder_t *b, const matmul_t *m, MlirValue first,
   build_prefetch(b, rows->flat, ix_add(b, ix_add(b, first, term), ix_mul(b, row, stride)));
 }
 
-static void add_terms(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue panel) {
-  MlirValue rows = rows_in_place(m) ? rows_in_place(m)->flat : m->packed[ROWS], firsts[MOST_ROWS];
+static void add_terms(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue panel, bool fused) {
+  MlirValue rows = rows_in_place(m) ? rows_in_place(m)->flat : m->packed[ROWS];
+  MlirValue firsts[MOST_ROWS] = {0};
   for (int row = 0; row < m->panel[ROWS]; row++) firsts[row] = first_factor(b, m, tile, row);
   loop_t term = begin_for(b, ix(b, 0), m->terms, ix(b, 1), tile->sums, count_sums(m));
   keep_loop_as_is(term.op); /* unrolled, the sums spill */
@@ -163,23 +170,41 @@ static void add_terms(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue p
     MlirValue left = build_load(b, rows, VALUES(ix_add(b, firsts[row], term.index)));
     left = build_splat(b, left, m->lanes);
     for (int piece = 0; piece < count_pieces(m); piece++, sum++)
-      *sum = build_multiply_add(b, left, right[piece], *sum, may_fuse(m->contraction));
+      *sum = build_multiply_add(b, left, right[piece], *sum, fused);
   }
   end_for(b, &term, tile->sums);
+}
+
+static void add_terms_fused_if(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue panel,
+                               MlirValue may_fuse) {
+  if (is_constant(may_fuse, 0) || is_constant(may_fuse, 1)) {
+    add_terms(b, m, tile, panel, is_constant(may_fuse, 1));
+    return;
+  }
+  tile_t fused = *tile;
+  branch_t branch = begin_if(b, may_fuse);
+  add_terms(b, m, &fused, panel, true);
+  begin_else(b, &branch, (values_t){fused.sums, (size_t)count_sums(m)});
+  add_terms(b, m, tile, panel, false);
+  end_if(b, &branch, tile->sums, count_sums(m));
 }
 
 static void multiply_block(builder_t *b, const matmul_t *m, const MlirValue *first,
                            const MlirValue *count, MlirValue edge) {
   pack_columns(b, m, first[COLUMNS], count[COLUMNS]);
+  fusion_t fusion = choose_fusion(m->contraction);
+  MlirValue may_fuse = fusion == FUSE_IF_MODERATE ? columns_are_moderate(b, m, count[COLUMNS])
+                                                  : build_bool(b, fusion == FUSE_ALWAYS);
   loop_t top = begin_range(b, first[ROWS], ix_add(b, first[ROWS], count[ROWS]), m->panel[ROWS]);
   if (!rows_in_place(m)) pack_rows(b, m, top.index);
+  if (fusion == FUSE_IF_MODERATE) may_fuse = build_and(b, may_fuse, rows_are_moderate(b, m));
   tile_t tile = {0};
   for (int row = 0; row < m->panel[ROWS]; row++)
     tile.rows[row] = nth_in_panel(b, m, ROWS, top.index, ix(b, row));
   loop_t column = begin_range(b, ix(b, 0), count[COLUMNS], m->panel[COLUMNS]);
   tile.column = ix_add(b, first[COLUMNS], column.index);
   begin_sums(b, m, &tile, edge);
-  add_terms(b, m, &tile, ix_mul(b, column.index, m->pitch));
+  add_terms_fused_if(b, m, &tile, ix_mul(b, column.index, m->pitch), may_fuse);
   store_sums(b, m, &tile, edge);
   end_for(b, &column, NULL);
   end_for(b, &top, NULL);

@@ -26,5 +26,9 @@ void allocate_panels(builder_t *b, matmul_t *m, MlirValue columns);
 MlirValue nth_in_panel(builder_t *b, const matmul_t *m, int side, MlirValue first, MlirValue n);
 void pack_rows(builder_t *b, const matmul_t *m, MlirValue top);
 void pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue count);
+/* Whether every packed f32 is 0, or so far from the ends of its range that a product of two is
+ * normal. */
+MlirValue rows_are_moderate(builder_t *b, const matmul_t *m);
+MlirValue columns_are_moderate(builder_t *b, const matmul_t *m, MlirValue count);
 
 #endif

@@ -2,6 +2,8 @@
  * contiguous in memory, and the panel is transposed afterwards if that is the wrong one. */
 #include "ref/tune/matmul.h"
 
+#include "support/floats.h"
+
 enum { LINES_AHEAD = 4 };
 
 static MlirValue evaluate_side(builder_t *b, const matmul_t *m, int side, const point_t *point,
@@ -213,4 +215,42 @@ void pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue cou
   if (!by_terms) end_for(b, &term, NULL);
   end_walk(b, &walk);
   if (by_terms) end_for(b, &term, NULL);
+}
+
+/* ---- The range of the factors ---- */
+
+/* Magnitudes are ordered as their bits are, and taking 1 from those puts 0 last. */
+static MlirValue lines_are_moderate(builder_t *b, const matmul_t *m, MlirValue packed,
+                                    MlirValue lines, MlirValue spacing, MlirValue length) {
+  enum { LEAST, GREATEST };
+  MlirType bits = vector_type(m->lanes, int_type(b, 32));
+  MlirValue range[] = {build_int(b, bits, -1), build_int(b, bits, 0)};
+  loop_t line = begin_for(b, ix(b, 0), lines, ix(b, 1), range, 2);
+  keep_loop_as_is(line.op);
+  loop_t at = begin_for(b, ix(b, 0), length, ix(b, m->lanes), range, 2);
+  keep_loop_as_is(at.op);
+  strip_t strip = strip_until(b, 0, m->lanes, at.index, length);
+  if (is_constant(ix_divisible(b, length, m->lanes), 1)) strip.active = NO_VALUE;
+  MlirValue factors =
+      load_strip(b, packed, ix_add(b, ix_mul(b, line.index, spacing), at.index), strip);
+  MlirValue size = build_bitcast(b, build_unary(b, "math.absf", factors), bits);
+  range[LEAST] =
+      build_binary(b, "arith.minui", range[LEAST], build_with_int(b, "arith.subi", size, 1));
+  range[GREATEST] = build_binary(b, "arith.maxui", range[GREATEST], size);
+  end_for(b, &at, range);
+  end_for(b, &line, range);
+  MlirValue is_tiny = build_cmpi(b, "ult", range[LEAST], build_int(b, bits, float_bits(0x1p-63F)));
+  MlirValue is_huge =
+      build_cmpi(b, "ugt", range[GREATEST], build_int(b, bits, float_bits(0x1p63F)));
+  return build_not(b, build_any(b, build_or(b, is_tiny, is_huge)));
+}
+
+MlirValue rows_are_moderate(builder_t *b, const matmul_t *m) {
+  return lines_are_moderate(b, m, m->packed[ROWS], ix(b, m->panel[ROWS]), m->pitch, m->terms);
+}
+
+MlirValue columns_are_moderate(builder_t *b, const matmul_t *m, MlirValue count) {
+  MlirValue width = ix(b, m->panel[COLUMNS]);
+  return lines_are_moderate(b, m, m->packed[COLUMNS], ix_ceil_div(b, count, width),
+                            ix_mul(b, m->pitch, width), ix_mul(b, m->terms, width));
 }

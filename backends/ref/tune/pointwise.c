@@ -23,6 +23,7 @@ typedef struct {
   bool gathers, transposes, sweeps;
   bool reads_squares; /* each lane has a row of its own in memory... */
   int square_loop;    /* ...along this loop: that of the terms, or in a transpose, of the rows */
+  int square_steps;   /* how many of its steps a square has */
   MlirValue first_term, end_term; /* the part of the outermost reduction loop to do */
 } plan_t;
 
@@ -65,6 +66,16 @@ static int square_side(const builder_t *b, const plan_t *plan) {
   return side >= min_i64(GATHERED_LANES, jit_vector_bytes() / widest) ? (int)side : 0;
 }
 
+static bool can_read_pairs(const builder_t *b, const plan_t *plan) {
+  int64_t length = INT64_MAX;
+  constant_int(plan->nest->extents[plan->square_loop], &length);
+  bool can = !plan->transposes && jit_vector_bytes() >= plan->lanes * (int)sizeof(float) &&
+             length >= 2 * (int64_t)plan->lanes;
+  LIST_EACH (input, nest_anchor(plan->nest)->inputs)
+    if (lies_in_rows(b, plan, input)) can &= mlirTypeIsABF16(type_of(input->inner));
+  return can;
+}
+
 static int choose_lanes(const builder_t *b, plan_t *plan) {
   const nest_t *nest = plan->nest;
   if (!can_vectorize(nest)) return 1;
@@ -99,6 +110,7 @@ static plan_t make_plan(const builder_t *b, const nest_t *nest) {
   while (plan.lanes > 1 && (may_overhang ? plan.lanes / 2 >= columns : plan.lanes > columns))
     plan.lanes /= 2;
   plan.reads_squares &= plan.lanes > 1;
+  plan.square_steps = plan.lanes * (can_read_pairs(b, &plan) ? 2 : 1);
   return plan;
 }
 
@@ -114,7 +126,7 @@ static void write_results(builder_t *b, const nest_t *nest, const point_t *point
 
 typedef struct {
   MlirValue inner; /* the body's argument */
-  MlirValue steps[MOST_SQUARE_LANES];
+  MlirValue steps[2 * MOST_SQUARE_LANES];
   MlirValue spilled; /* or a buffer that holds those */
 } square_t;
 typedef LIST(square_t) square_list_t;
@@ -143,16 +155,16 @@ static void take_step(builder_t *b, const plan_t *plan, point_t point, strip_t s
   map_free(&values);
 }
 
-static void spill(builder_t *b, square_t *square, int side) {
+static void spill(builder_t *b, square_t *square, int steps, int side) {
   square->spilled = build_entry_alloca(b, memref_type_for(type_of(square->inner),
-                                                          VALUES(ix(b, (int64_t)side * side)),
+                                                          VALUES(ix(b, (int64_t)steps * side)),
                                                           mlirAttributeGetNull()));
-  for (int step = 0; step < side; step++)
+  for (int step = 0; step < steps; step++)
     build_vector_store(b, square->steps[step], square->spilled, ix(b, (int64_t)step * side), 0);
 }
 
-/* Takes `strip.count` steps of the square's loop, starting at the point. A small body is copied
- * for each, and a large one loops. */
+/* Takes a square's steps, starting at the point. A small body is copied for each, and a large one
+ * loops. */
 static void apply_to_square(builder_t *b, const plan_t *plan, point_t point, strip_t strip,
                             const map_t *known, MlirValue *results) {
   const nest_t *nest = plan->nest;
@@ -160,16 +172,20 @@ static void apply_to_square(builder_t *b, const plan_t *plan, point_t point, str
   LIST_EACH (input, nest_anchor(nest)->inputs) {
     if (!lies_in_rows(b, plan, input)) continue;
     square_t square = {.inner = input->inner};
-    read_square(b, &nest->accesses.items[input->access], &point, strip, square.steps);
-    if (!is_cheap_to_copy(nest)) spill(b, &square, strip.count);
+    const access_t *access = &nest->accesses.items[input->access];
+    if (plan->square_steps > strip.count)
+      read_square_of_pairs(b, access, &point, strip, square.steps);
+    else
+      read_square(b, access, &point, strip, square.steps);
+    if (!is_cheap_to_copy(nest)) spill(b, &square, plan->square_steps, strip.count);
     LIST_PUSH(&squares, square);
   }
   if (is_cheap_to_copy(nest)) {
-    for (int step = 0; step < strip.count; step++)
+    for (int step = 0; step < plan->square_steps; step++)
       take_step(b, plan, point, strip, &squares, ix(b, step), known, results);
   } else {
     int carried = plan->transposes ? 0 : (int)nest_anchor(nest)->outputs.count;
-    loop_t step = begin_for(b, ix(b, 0), ix(b, strip.count), ix(b, 1), results, carried);
+    loop_t step = begin_for(b, ix(b, 0), ix(b, plan->square_steps), ix(b, 1), results, carried);
     keep_loop_as_is(step.op);
     take_step(b, plan, point, strip, &squares, step.index, known, results);
     end_for(b, &step, results);
@@ -182,8 +198,8 @@ static MlirValue take_squares(builder_t *b, const plan_t *plan, point_t point, s
                               const map_t *known, MlirValue *results) {
   const nest_t *nest = plan->nest;
   MlirValue terms = nest->extents[nest->rank - 1],
-            whole = ix_sub(b, terms, ix_rem(b, terms, ix(b, strip.count)));
-  loop_t loop = begin_for(b, ix(b, 0), whole, ix(b, strip.count), results,
+            whole = ix_sub(b, terms, ix_rem(b, terms, ix(b, plan->square_steps)));
+  loop_t loop = begin_for(b, ix(b, 0), whole, ix(b, plan->square_steps), results,
                           (int)nest_anchor(nest)->outputs.count);
   keep_loop_as_is(loop.op);
   point.at[nest->rank - 1] = loop.index;

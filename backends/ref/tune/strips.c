@@ -182,3 +182,20 @@ void read_square(builder_t *b, const access_t *access, const point_t *point, str
                                   strip.count, 0);
   transpose_square(b, out, strip.count);
 }
+
+void read_square_of_pairs(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
+                          MlirValue *out) {
+  enum { HALF_BITS = 16 };
+  MlirValue first = access_index(b, access, point), pairs[MOST_SQUARE_LANES];
+  for (int lane = 0; lane < strip.count; lane++) {
+    MlirValue row = load_strip(b, access->flat, lane_index(b, access, first, strip, lane),
+                               (strip_t){.count = 2 * strip.count});
+    pairs[lane] = build_cast(b, "vector.bitcast", row, vector_type(strip.count, int_type(b, 32)));
+  }
+  transpose_square(b, pairs, strip.count);
+  for (int step = 0; step < 2 * strip.count; step++) {
+    MlirValue half = build_with_int(b, "arith.shrui", pairs[step / 2], step % 2 ? HALF_BITS : 0);
+    half = build_resize(b, half, vector_type(strip.count, int_type(b, HALF_BITS)));
+    out[step] = build_bitcast(b, half, vector_type(strip.count, access_type(b, access)));
+  }
+}

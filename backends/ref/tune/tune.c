@@ -13,8 +13,8 @@ void emit_nest(builder_t *b, nest_t *nest) {
     emit_matmul(b, nest, &contraction);
   else if (suits_exact_reduction(nest))
     emit_exact_reduction(b, nest);
-  else if (suits_search(b, nest))
-    emit_search(b, nest);
+  else if (suits_whole_rows(b, nest))
+    emit_whole_rows(b, nest);
   else
     emit_pointwise(b, nest);
 }
@@ -42,8 +42,9 @@ static MlirValue output_buffer(const nest_t *nest, const output_t *output) {
 /* A reduction starts from a scalar, in place of a buffer that one of the last ops fills with it. */
 static void absorb_fill(run_t *run, const nest_t *reduction, output_t *output) {
   if (!covers_buffer(&reduction->accesses.items[output->access])) return;
-  for (size_t i = run->count; i-- > 0 && fill_value(&run->items[i]).ptr;) {
+  for (size_t i = run->count; i-- > 0;) {
     nest_t *fill = &run->items[i];
+    if (!fill_value(fill).ptr) return;
     MlirValue filled = output_buffer(fill, nest_anchor(fill)->outputs.items);
     if (!may_alias(filled, output_buffer(reduction, output))) continue;
     if (!same_value(filled, output_buffer(reduction, output))) return;

@@ -7,7 +7,7 @@
  *   pipeline.c   takes several through the cache together, a block of rows at a time
  *   matmul.c     generates contractions, with panels.c
  *   exact.c      generates reductions whose order does not matter
- *   search.c     generates those that pick a term, such as an argmax
+ *   rows.c       generates the others, where a row is better read alone, as in an argmax
  *   pointwise.c  generates all the rest
  *   loops.c      threads the module's own loops */
 #ifndef LOCKSTEP_REF_TUNE_H
@@ -27,8 +27,8 @@ void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *contract
 bool has_rows_of_terms(const nest_t *nest); /* which can be read in vectors */
 bool suits_exact_reduction(const nest_t *nest);
 void emit_exact_reduction(builder_t *b, const nest_t *nest);
-bool suits_search(builder_t *b, const nest_t *nest);
-void emit_search(builder_t *b, const nest_t *nest);
+bool suits_whole_rows(builder_t *b, const nest_t *nest);
+void emit_whole_rows(builder_t *b, const nest_t *nest);
 void emit_pointwise(builder_t *b, const nest_t *nest);
 /* Emits the first nest, with as many of the next as gain from it. Returns how many that is. */
 size_t emit_pipeline(nest_t *nests, size_t available);
@@ -97,6 +97,10 @@ void write_strip(builder_t *b, const access_t *access, const point_t *point, str
  * a square that is loaded the other way round, and transposed. */
 void read_square(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
                  MlirValue *out);
+/* The same at twice as many points, for bf16. Two elements move as one, and parting them costs no
+ * more than widening them does. */
+void read_square_of_pairs(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
+                          MlirValue *out);
 void transpose_square(builder_t *b, MlirValue *vectors, int count);
 MlirValue pick_lanes(builder_t *b, MlirValue x, MlirValue y, const int64_t *lanes, int count);
 
@@ -115,6 +119,8 @@ void hoist_invariants(builder_t *b, const nest_t *nest, const point_t *point, st
                       loop_set_t loops, map_t *values);
 /* Builds the ops that `values` has operands for, and no result yet. */
 void evaluate_lanes(builder_t *b, MlirBlock body, map_t *values, int count);
+/* Makes scalars of the vectors that `values` has for the body. */
+void keep_one_lane(builder_t *b, MlirBlock body, MlirValue lane, map_t *values);
 /* The whole body, but for what is `known`. A reduction's `results` hold its accumulators. */
 void apply_body(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,
                 const map_t *known, MlirValue *results);
