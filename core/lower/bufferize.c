@@ -201,6 +201,7 @@ lockstep_status_t lower_to_buffers(MlirOperation module, const lockstep_options_
   split_loops(module, options->loop_split_threshold);
   define_poison_results(module);
   guard_complex_functions(module);
+  expand_wide_conversions(module);
   TRY(expand_reductions(module, error));
   split_shuffles(module);
   expand_derived_ids(module);

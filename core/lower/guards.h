@@ -31,6 +31,7 @@ void guard_scalar_ops(MlirOperation module);        /* scalars.c */
 void guard_control_flow(MlirOperation module);      /* control.c */
 void guard_slices(MlirOperation module);            /* slices.c */
 void guard_complex_functions(MlirOperation module); /* complex.c */
+void expand_wide_conversions(MlirOperation module); /* wide_integers.c */
 void guard_vector_ops(MlirOperation module);        /* vectors.c */
 void guard_transfers(MlirOperation module);         /* transfers.c */
 lockstep_status_t lower_tosa(MlirOperation module, lockstep_error_t *error);    /* tosa.c */

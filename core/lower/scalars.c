@@ -68,6 +68,16 @@ static void extend_in_integers(builder_t *b, MlirOperation op) {
                         build_cast(b, "arith.index_cast", op_result(same, 1), second)));
 }
 
+/* Upstream has a function for a power of each integer type, but not of an index. */
+static MlirValue raise_in_integers(builder_t *b, MlirOperation op) {
+  MlirType type = result_type_of(op);
+  MlirType wide = with_element_type(type, int_type(b, 64));
+  if (!mlirTypeIsAIndex(element_type(type))) return NO_VALUE;
+  MlirValue base = build_cast(b, "arith.index_cast", op_operand(op, 0), wide);
+  MlirValue exponent = build_cast(b, "arith.index_cast", op_operand(op, 1), wide);
+  return build_cast(b, "arith.index_cast", build_binary(b, "math.ipowi", base, exponent), type);
+}
+
 /* For ops that lower only on vectors of rank 1. */
 static void work_on_flat_vectors(builder_t *b, MlirOperation op) {
   if (!mlirTypeIsAVector(result_type_of(op)) || rank_of(result_type_of(op)) == 1) return;
@@ -237,6 +247,7 @@ bool needs_guard_on_elements(MlirOperation op) {
 void guard_scalar_ops(MlirOperation module) {
   if (contains_dialect(module, "index")) replace_index_ops(module);
   rewrite_ops(module, EXTENDED_OPS, extend_in_integers);
+  rewrite_values(module, "math.ipowi", raise_in_integers);
   rewrite_ops(module, EXTENDED_OPS " math.ctlz math.cttz math.absi", work_on_flat_vectors);
   rewrite_values(module, SCALING_OPS, apply_scale);
   rewrite_values(module, CLASSIFYING_OPS, classify);

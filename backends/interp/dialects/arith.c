@@ -44,13 +44,23 @@ static number_t add_with_carry(const step_t *s, const number_t *x) {
 
 enum { UNSIGNED, SIGNED };
 
+/* The bits of a product above the first 128, by long multiplication of halves. */
+static bits_t overflow_of_product(bits_t a, bits_t b) {
+  enum { HALF = WIDEST_INTEGER / 2 };
+  bits_t low = low_bits(HALF);
+  bits_t middle = (a >> HALF) * (b & low) + ((a & low) * (b & low) >> HALF);
+  bits_t other_middle = (a & low) * (b >> HALF) + (middle & low);
+  return (a >> HALF) * (b >> HALF) + (middle >> HALF) + (other_middle >> HALF);
+}
+
 static number_t multiply_extended(const step_t *s, const number_t *x) {
   int width = result_format(s)->width;
-  if (2 * width > WIDEST_INTEGER)
-    step_fail(s, LOCKSTEP_UNSUPPORTED, "interp has no product of %d bits", 2 * width);
-  bits_t product = x[0].bits * x[1].bits;
-  if (variant_of(s) == SIGNED) product = signed_operand(s, x, 0) * signed_operand(s, x, 1);
-  return integer_result(s, s->result == 0 ? product : product >> width);
+  if (s->result == 0) return integer_result(s, x[0].bits * x[1].bits);
+  bits_t high = overflow_of_product(x[0].bits << (WIDEST_INTEGER - width), x[1].bits);
+  /* The bits of a negative factor stand for 2^width more than it is. */
+  if (variant_of(s) == SIGNED && signed_operand(s, x, 0) < 0) high -= x[1].bits;
+  if (variant_of(s) == SIGNED && signed_operand(s, x, 1) < 0) high -= x[0].bits;
+  return integer_result(s, high);
 }
 
 static void require_divisor(const step_t *s, number_t divisor) {

@@ -101,3 +101,24 @@ func.func @f(%x: !f, %s: !f) -> (!f, !f, !f) {
   %r2 = arith.extf %six : tensor<16xf6E3M2FN> to !f
   func.return %r0, %r1, %r2 : !f, !f, !f
 }
+
+// -----
+// Integers of over 64 bits, and a power of an index.
+func.func @f(%x: i64, %y: i64) -> (i64, i64, f32, f64, i64, index) {
+  %a = arith.extsi %x : i64 to i128
+  %b = arith.extsi %y : i64 to i128
+  %product = arith.muli %a, %b : i128
+  %low, %high = arith.mulsi_extended %product, %product : i128
+  %unsigned_low, %unsigned_high = arith.mului_extended %product, %a : i128
+  %single = arith.sitofp %product : i128 to f32
+  %double = arith.uitofp %product : i128 to f64
+  %back = arith.fptosi %single : f32 to i128
+  %lost = arith.subi %product, %back : i128
+  %0 = arith.trunci %high : i128 to i64
+  %1 = arith.trunci %unsigned_high : i128 to i64
+  %2 = arith.trunci %lost : i128 to i64
+  %base = arith.index_cast %x : i64 to index
+  %three = arith.constant 3 : index
+  %cube = math.ipowi %base, %three : index
+  return %0, %1, %single, %double, %2, %cube : i64, i64, f32, f64, i64, index
+}
