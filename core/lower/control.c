@@ -108,6 +108,28 @@ static void number_cases(builder_t *b, MlirOperation op) {
   free(numbers);
 }
 
+/* The same goes for a switch between blocks, once a backend lifts it to an scf.index_switch. */
+static void number_branches(builder_t *b, MlirOperation op) {
+  MlirValue flag = op_operand(op, 0);
+  if (bit_width(type_of(flag)) <= 32 || !op_has_attr(op, "case_values")) return;
+  MlirAttribute cases = op_attr(op, "case_values");
+  MlirValue values = build_value(b, "arith.constant", NO_VALUES, mlirAttributeGetType(cases),
+                                 ATTRS({"value", cases}));
+  int count = (int)element_count(type_of(values));
+  MlirType narrow = int_type(b, 32);
+  int32_t *numbers = NEW_ARRAY(int32_t, count);
+  MlirValue chosen = build_int(b, narrow, count);
+  for (int i = 0; i < count; i++) {
+    MlirValue matches = build_cmpi(b, "eq", flag, build_lane(b, values, i));
+    chosen = build_select(b, matches, build_int(b, narrow, i), chosen);
+    numbers[i] = i;
+  }
+  mlirOperationSetOperand(op, 0, chosen);
+  op_set_attr(op, "case_values",
+              mlirDenseElementsAttrInt32Get(vector_type(count, narrow), count, numbers));
+  free(numbers);
+}
+
 /* Upstream's passes over functions take every last block to return. This one faults first. */
 static void fault_if_reached(builder_t *b, MlirOperation op) {
   build_check(b, build_bool(b, false), LOCKSTEP_FAULT_ASSERT, "'ub.unreachable' was reached",
@@ -144,4 +166,5 @@ void guard_control_flow(MlirOperation module) {
   rewrite_ops(module, "scf.for scf.parallel", count_rounds_of_each_dimension);
   rewrite_ops(module, "scf.execute_region", join_exits);
   rewrite_ops(module, "scf.index_switch", number_cases);
+  rewrite_ops(module, "cf.switch", number_branches);
 }

@@ -115,14 +115,40 @@ static void call_all_loops_reductions(const builder_t *b, MlirOperation generic)
   free(kinds);
 }
 
+static bool has_only_parallel_loops(MlirOperation op) {
+  if (!op_is(op, "linalg.generic")) return false;
+  MlirAttribute kinds = op_attr(op, "iterator_types");
+  builder_t b = builder_before(op);
+  MlirAttribute parallel = parse_attr(&b, "#linalg.iterator_type<parallel>");
+  for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(kinds); i++)
+    if (!mlirAttributeEqual(mlirArrayAttrGetElement(kinds, i), parallel)) return false;
+  return true;
+}
+
+/* Then no element is written, also of an output that has some. */
+static bool may_have_no_round(MlirOperation generic) {
+  for (int i = 0; i < operand_count(generic); i++) {
+    MlirType type = type_of(op_operand(generic, i));
+    if (is_buffer(type) && (!mlirShapedTypeHasStaticShape(type) || !element_count(type)))
+      return true;
+  }
+  return false;
+}
+
+static bool may_be_written_in_part(MlirOperation generic, int output) {
+  MlirAffineMap map = operand_map(generic, output);
+  if (!mlirAffineMapIsProjectedPermutation(map)) return true;
+  return !mlirAffineMapIsPermutation(map) && has_only_parallel_loops(generic) &&
+         may_have_no_round(generic);
+}
+
 static void keep_initial_values(builder_t *b, MlirOperation generic) {
   MlirOperation yield = mlirBlockGetTerminator(op_body(generic));
   int first = operand_count(generic) - result_count(generic);
   *b = builder_before(yield);
   for (int i = 0; i < result_count(generic); i++) {
     MlirValue initial = block_argument(op_body(generic), first + i);
-    if (!mlirAffineMapIsProjectedPermutation(operand_map(generic, first + i)))
-      call_all_loops_reductions(b, generic);
+    if (may_be_written_in_part(generic, first + i)) call_all_loops_reductions(b, generic);
     if (!value_is_used(initial) && !mlirAffineMapIsPermutation(operand_map(generic, first + i)))
       mlirOperationSetOperand(
           yield, i, build_veil(b, UNTIL_BUFFERIZED, VALUES(op_operand(yield, i), initial)));

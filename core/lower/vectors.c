@@ -3,6 +3,7 @@
  * MLIR has hundreds of patterns over pairs of n-D vector ops, and they forget masks, kinds and unit
  * dimensions. A shuffle can say what any of the rearranging ops does, and a reduction is one
  * shuffle and one elementwise op for each of its terms, which also keeps them in program order. */
+#include "ir/operand_groups.h"
 #include "lower/guards.h"
 
 #include <math.h>
@@ -375,6 +376,9 @@ static void set_mask_operand(builder_t *b, MlirOperation op, MlirValue mask) {
   value_list_t operands = op_operands(op);
   if (op_is(op, "vector.gather")) {
     MlirValue *own = &operands.items[operands.count - 2];
+    *own = build_and(b, *own, mask);
+  } else if (op_segment(op, TRANSFER_MASK).count) {
+    MlirValue *own = &operands.items[operands.count - 1];
     *own = build_and(b, *own, mask);
   } else {
     int32_t sizes[] = {1, op_segment(op, 1).count, op_segment(op, 2).count, 1};

@@ -136,7 +136,7 @@ static transfer_t transfer_of(const step_t *s, int base, const shape_t *shape) {
   enum { MASK_GROUP = 3 };
   segment_t mask = node_segment(s->node, MASK_GROUP);
   return (transfer_t){operand_array(s, base),
-                      mask.count ? operand_array(s, mask.first) : s->frame->mask,
+                      mask.count ? operand_array(s, mask.first) : NULL,
                       shape,
                       indices_after(s, base),
                       node_maps(s->node, "permutation_map"),
@@ -162,7 +162,8 @@ static bool locate_lane(const step_t *s, const transfer_t *transfer, const int64
   *lane = 0;
   for (int v = map->result_count; v < transfer->shape->rank; v++)
     *lane = *lane * transfer->shape->sizes[v] + at[v];
-  return is_inside && interp_is_enabled(s, transfer->mask, in_mask.sizes);
+  return is_inside && interp_is_enabled(s, transfer->mask, in_mask.sizes) &&
+         interp_is_enabled(s, s->frame->mask, in_mask.sizes);
 }
 
 static void transfer_read(const step_t *s) {

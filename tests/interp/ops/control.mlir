@@ -143,3 +143,14 @@ func.func @f(%a: i32) -> (i32) {
   }
   return %z : i32
 }
+
+// -----
+// Cases that differ only above 32 bits.
+func.func @f(%x: i64) -> i64 {
+  %bits = arith.constant 4294967297 : i64
+  %flag = arith.andi %x, %bits : i64
+  %two = arith.constant 2 : i64
+  cf.switch %flag : i64, [default: ^end(%x : i64), 4294967296: ^end(%two : i64), 1: ^end(%bits : i64)]
+^end(%r: i64):
+  func.return %r : i64
+}

@@ -188,3 +188,16 @@ func.func @f(%m: memref<4xf32>, %k: memref<4xi8>, %x: f32, %y: i8) -> (f32, f32,
     memref.atomic_yield %s : f32 }
   return %0, %1, %2, %3, %4, %5, %6 : f32, f32, f32, i8, i8, i8, f32
 }
+
+// -----
+// Parallel loops with no round leave the fill.
+func.func @f(%out: tensor<3xi32>, %x: i32) -> tensor<3xi32> {
+  %nothing = tensor.empty() : tensor<3x0xi32>
+  %filled = linalg.fill ins(%x : i32) outs(%out : tensor<3xi32>) -> tensor<3xi32>
+  %r = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>], iterator_types = ["parallel", "parallel"]} ins(%nothing : tensor<3x0xi32>) outs(%filled : tensor<3xi32>) {
+  ^bb0(%in: i32, %before: i32):
+    %sum = arith.addi %before, %x : i32
+    linalg.yield %sum : i32
+  } -> tensor<3xi32>
+  return %r : tensor<3xi32>
+}

@@ -83,3 +83,16 @@ func.func @f(%x: f32, %n: i16) {
   vector.print %n : i16
   func.return
 }
+
+// -----
+// A transfer with a mask of its own, inside another.
+func.func @f(%in: tensor<4xi32>, %out: memref<4xi32>, %padding: i32) {
+  %c0 = arith.constant 0 : index
+  %inner = arith.constant dense<[true, true, false, false]> : vector<4xi1>
+  %outer = arith.constant dense<[false, true, true, false]> : vector<4xi1>
+  %few = vector.mask %outer { vector.transfer_read %in[%c0], %padding, %inner : tensor<4xi32>, vector<4xi32> } : vector<4xi1> -> vector<4xi32>
+  %reversed = vector.shuffle %few, %few [3, 2, 1, 0] : vector<4xi32>, vector<4xi32>
+  %sum = arith.addi %few, %reversed : vector<4xi32>
+  vector.mask %outer { vector.transfer_write %sum, %out[%c0], %inner : vector<4xi32>, memref<4xi32> } : vector<4xi1>
+  return
+}
