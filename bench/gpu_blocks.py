@@ -5,7 +5,7 @@ Exporting needs torch-mlir, and no GPU. The modules are kept in build/share/bloc
 """
 
 import argparse
-import sys
+import importlib.util
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -150,7 +150,11 @@ def main() -> None:
     parser.add_argument("--only", default="", help="the blocks whose names hold this")
     options = parser.parse_args()
     if not options.export and not torch.cuda.is_available():
-        sys.exit("The blocks are not measured: PyTorch has no GPU here")
+        print("The blocks are not measured: PyTorch has no GPU here")
+        return
+    if not (EXPORTS.exists() or importlib.util.find_spec("torch_mlir")):
+        print("The blocks are not measured: exporting them needs torch-mlir")
+        return
     for name, block in BLOCKS.items():
         if options.only in name:
             exported(block) if options.export else race_block(name, block)

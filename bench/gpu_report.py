@@ -163,10 +163,13 @@ def run_benchmarks(session: Session) -> list[Row]:
     rows = str(session.scratch / "speed.tsv")
     small = ["--small"] if session.rehearses else []
     native = session.run(session.build / "bin" / "bench_gpu", *small, LOCKSTEP_BENCH_ROWS=rows)
-    peers = Outcome(77, "PyTorch cannot use the double")
-    if not session.rehearses:
-        peers = session.run(sys.executable, ROOT / "bench/gpu_peers.py", LOCKSTEP_BENCH_ROWS=rows)
-    outcomes = {"beside a copy, cuBLAS and a bare launch": native, "beside PyTorch": peers}
+    outcomes = {"beside a copy, cuBLAS and a bare launch": native}
+    for name, script in ("beside PyTorch", "gpu_peers.py"), ("Llama blocks", "gpu_blocks.py"):
+        if session.rehearses:
+            outcomes[name] = Outcome(77, "PyTorch cannot use the double")
+        else:
+            path = ROOT / "bench" / script
+            outcomes[name] = session.run(sys.executable, path, LOCKSTEP_BENCH_ROWS=rows)
     for name, outcome in outcomes.items():
         if outcome.status == 0 and "not measured" in outcome.output:
             outcomes[name] = Outcome(77, outcome.output)

@@ -12,11 +12,11 @@
 enum { PAGE = 4096, CACHE_LINE = 64, SAVED_REGISTERS = 6 };
 
 /* It ends in `pop; jmp`: a `ret` to another stack would be mispredicted. */
-void switch_stacks(void **save, void *load);
+void fiber_switch_stacks(void **save, void *load);
 __asm__(".text\n"
-        ".hidden switch_stacks\n"
-        ".globl switch_stacks\n"
-        "switch_stacks:\n"
+        ".hidden fiber_switch_stacks\n"
+        ".globl fiber_switch_stacks\n"
+        "fiber_switch_stacks:\n"
         "  push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
         "  mov %rsp, (%rdi)\n"
         "  mov %rsi, %rsp\n"
@@ -74,7 +74,7 @@ void fiber_started(void) { __sanitizer_finish_switch_fiber(NULL, NULL, NULL); }
 void fiber_switch(fiber_t *from, fiber_t *to) {
   void *fake_stack = NULL;
   __sanitizer_start_switch_fiber(&fake_stack, to->stack, to->stack_bytes);
-  switch_stacks(&from->stack_pointer, to->stack_pointer);
+  fiber_switch_stacks(&from->stack_pointer, to->stack_pointer);
   __sanitizer_finish_switch_fiber(fake_stack, NULL, NULL);
 }
 
@@ -99,7 +99,7 @@ void fiber_adopt_thread(fiber_t *fiber) {
 
 void fiber_started(void) {}
 void fiber_switch(fiber_t *from, fiber_t *to) {
-  switch_stacks(&from->stack_pointer, to->stack_pointer);
+  fiber_switch_stacks(&from->stack_pointer, to->stack_pointer);
 }
 void fiber_adopt_thread(fiber_t *fiber) { *fiber = (fiber_t){0}; }
 

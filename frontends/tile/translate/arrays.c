@@ -256,7 +256,7 @@ static void join_tokens(translator_t *t, const tile_op_t *op) {
   held(t, op->results.items[0])->scalar = token;
 }
 
-const definition_t memory_ops[] = {
+const definition_t array_ops[] = {
     {"get_global alloca", .translate = point_to_array},
     {"make_tensor_view", .translate = make_tensor_view},
     {"make_partition_view make_strided_view make_gather_scatter_view", .translate = make_tile_view},

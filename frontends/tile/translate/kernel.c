@@ -29,8 +29,8 @@ void require(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, MlirValue a
 
 /* The reader lets through no op that lacks one. */
 static const definition_t *find_definition(const tile_op_t *op) {
-  static const definition_t *const tables[] = {elementwise_ops, shape_ops,  reduction_ops,
-                                               control_ops,     memory_ops, debugging_ops};
+  static const definition_t *const tables[] = {elementwise_ops, shape_ops, reduction_ops,
+                                               control_ops,     array_ops, debugging_ops};
   for (size_t i = 0; i < COUNT_OF(tables); i++)
     for (const definition_t *definition = tables[i]; definition->names; definition++)
       if (tile_op_is(op, definition->names)) return definition;

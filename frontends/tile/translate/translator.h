@@ -30,7 +30,7 @@ struct definition {
   int cost;                /* beyond that of a plain op */
 };
 extern const definition_t elementwise_ops[], shape_ops[], reduction_ops[], control_ops[],
-    memory_ops[], debugging_ops[];
+    array_ops[], debugging_ops[];
 
 typedef struct {
   MlirValue address;
