@@ -1,6 +1,9 @@
 /* A tensor core adds a group of exact products and the accumulator in one step. It lines them up
  * with the largest exponent among them, cuts each toward zero, and cuts the exact sum again. So the
- * work is two passes: find that exponent, then add integers. */
+ * work is two passes: find that exponent, then add integers.
+ *
+ * Factors of moderate size, which all in f16 are, have products that are exact in f32. Then one
+ * scale for each sum lines up all its terms, in half the instructions. */
 #include "model/machine/tensor_core.h"
 
 #include "model/bits.h"
@@ -9,16 +12,18 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 enum {
   MOST_ROWS = 64,
   MOST_TERMS = 32,
   USUAL_TERMS = 16,
-  LANES = 32,            /* columns at a time, in loops that the compiler vectorises */
-  KEPT_BITS = 25,        /* below the largest exponent */
-  KEPT_BITS_OF_8 = 13,   /* the same in a wgmma on 8-bit floats, whose sums have no more either */
-  LEAST_EXPONENT = -300, /* below that of any product */
-  NO_EXPONENT = -4096,   /* of a zero, which takes no part */
+  LANES = 32,             /* columns at a time, in loops that the compiler vectorises */
+  KEPT_BITS = 25,         /* below the largest exponent */
+  KEPT_BITS_OF_8 = 13,    /* the same in a wgmma on 8-bit floats, whose sums have no more either */
+  LEAST_EXPONENT = -300,  /* below that of any product */
+  NO_EXPONENT = -4096,    /* of a zero, which takes no part */
+  MODERATE_EXPONENT = 50, /* twice this and KEPT_BITS are within f32's range */
 };
 
 int model_format_bits(model_format_t format) {
@@ -68,20 +73,41 @@ static double value_of(uint32_t bits, model_format_t format) {
   return format == MODEL_F16 ? f16_to_double((uint16_t)bits) : float_from_bits(widen(bits, format));
 }
 
+/* 0 below the normal numbers. */
+static inline float power_of_two(int32_t exponent) {
+  return float_from_bits((uint32_t)larger(exponent + 127, 0) << 23);
+}
+
 /* significand * 2^shift, cut toward zero. */
 static inline int32_t cut(float significand, int32_t shift) {
-  return (int32_t)(significand * float_from_bits((uint32_t)larger(shift + 127, 0) << 23));
+  return (int32_t)(significand * power_of_two(shift));
+}
+
+/* Puts significands and exponents together again. False if one is not of moderate size. */
+static inline __attribute__((always_inline)) int
+join_if_moderate(const float *restrict significands, const int32_t *restrict exponents, int count,
+                 float *restrict values, int16_t *restrict short_exponents) {
+  int are_moderate = 1;
+  for (int i = 0; i < count; i++) {
+    are_moderate &= (abs(exponents[i]) <= MODERATE_EXPONENT) | (exponents[i] == NO_EXPONENT);
+    values[i] = significands[i] * power_of_two(exponents[i]);
+    short_exponents[i] = (int16_t)exponents[i];
+  }
+  return are_moderate;
 }
 
 typedef struct {
-  float significands[MOST_TERMS][LANES];
+  float significands[MOST_TERMS][LANES], values[MOST_TERMS][LANES];
   int32_t exponents[MOST_TERMS][LANES];
+  int16_t short_exponents[MOST_TERMS][LANES]; /* of which a vector holds twice as many */
+  int are_moderate;
 } columns_t;
 
 typedef struct {
-  float significands[MOST_TERMS];
+  float significands[MOST_TERMS], values[MOST_TERMS];
   int32_t exponents[MOST_TERMS];
-  int has_special;
+  int16_t short_exponents[MOST_TERMS];
+  int has_special, are_moderate;
 } row_t;
 
 /* The terms that are added at once. */
@@ -89,29 +115,62 @@ typedef struct {
   int first, terms, kept_bits;
 } step_t;
 
-/* Each sum is exact in a double. 17 terms can overflow 32 bits, so they go in two halves. */
+/* 17 terms can overflow 32 bits, so they go in two halves. */
+typedef int32_t halves_t[2][LANES];
+
 static inline __attribute__((always_inline)) void
-add_terms(const row_t *row, const columns_t *columns, step_t step, const int width,
-          const uint32_t *accumulators, bool is_half, double *sums) {
-  const int terms = step.terms, kept_bits = step.kept_bits;
-  float own[LANES];
-  int32_t own_exponent[LANES], top[LANES], halves[2][LANES] = {0};
-  for (int j = 0; j < width; j++) {
-    decode(accumulators[j], is_half, &own[j], &own_exponent[j]);
-    top[j] = larger(own_exponent[j], LEAST_EXPONENT);
-  }
-#pragma GCC unroll 16
-  for (int k = 0; k < terms; k++)
-    for (int j = 0; j < width; j++)
-      top[j] = larger(top[j], row->exponents[k] + columns->exponents[k][j]);
-  for (int j = 0; j < width; j++) halves[0][j] = cut(own[j], own_exponent[j] + kept_bits - top[j]);
+add_any_products(const row_t *row, const columns_t *columns, step_t step, const int width,
+                 const int32_t *top, halves_t halves) {
 #pragma GCC unroll 2
   for (int half = 0; half < 2; half++)
 #pragma GCC unroll 8
-    for (int k = half * terms / 2; k < (half + 1) * terms / 2; k++)
+    for (int k = half * step.terms / 2; k < (half + 1) * step.terms / 2; k++)
       for (int j = 0; j < width; j++)
-        halves[half][j] += cut(row->significands[k] * columns->significands[k][j],
-                               row->exponents[k] + kept_bits + columns->exponents[k][j] - top[j]);
+        halves[half][j] +=
+            cut(row->significands[k] * columns->significands[k][j],
+                row->exponents[k] + step.kept_bits + columns->exponents[k][j] - top[j]);
+}
+
+static inline __attribute__((always_inline)) void
+add_moderate_products(const row_t *row, const columns_t *columns, step_t step, const int width,
+                      const int32_t *top, halves_t halves) {
+  float scales[LANES];
+  for (int j = 0; j < width; j++) /* under a lower top, all products are zeros */
+    scales[j] = power_of_two(step.kept_bits - larger(top[j], -2 * MODERATE_EXPONENT));
+#pragma GCC unroll 2
+  for (int half = 0; half < 2; half++)
+#pragma GCC unroll 8
+    for (int k = half * step.terms / 2; k < (half + 1) * step.terms / 2; k++)
+      for (int j = 0; j < width; j++)
+        halves[half][j] += (int32_t)(row->values[k] * columns->values[k][j] * scales[j]);
+}
+
+/* Each sum is exact in a double. */
+static inline __attribute__((always_inline)) void
+add_terms(const row_t *row, const columns_t *columns, step_t step, const int width,
+          const uint32_t *accumulators, bool is_half, double *sums) {
+  const int kept_bits = step.kept_bits;
+  int16_t top_product[LANES];
+  for (int j = 0; j < width; j++) top_product[j] = LEAST_EXPONENT;
+#pragma GCC unroll 16
+  for (int k = 0; k < step.terms; k++)
+    for (int j = 0; j < width; j++) {
+      int16_t exponent = (int16_t)(row->short_exponents[k] + columns->short_exponents[k][j]);
+      top_product[j] = (int16_t)larger(top_product[j], exponent);
+    }
+  int32_t top[LANES];
+  halves_t halves = {0};
+  for (int j = 0; j < width; j++) {
+    float own = 0;
+    int32_t own_exponent = 0;
+    decode(accumulators[j], is_half, &own, &own_exponent);
+    top[j] = larger(own_exponent, top_product[j]);
+    halves[0][j] = cut(own, own_exponent + kept_bits - top[j]);
+  }
+  if (row->are_moderate && columns->are_moderate)
+    add_moderate_products(row, columns, step, width, top, halves);
+  else
+    add_any_products(row, columns, step, width, top, halves);
   for (int j = 0; j < width; j++) {
     uint64_t bits = (uint64_t)(top[j] - kept_bits + 1023) << 52;
     double unit = 0;
@@ -140,9 +199,13 @@ multiply_columns(const model_product_t *p, step_t step, const row_t *rows, const
                  const uint32_t *a, const uint32_t *b, uint32_t *c) {
   columns_t columns;
   int special = 0, special_columns[LANES] = {0};
-  for (int k = 0; k < step.terms; k++)
+  columns.are_moderate = 1;
+  for (int k = 0; k < step.terms; k++) {
     special |= decode_all(&b[(ptrdiff_t)(step.first + k) * p->n], width, p->b,
                           columns.significands[k], columns.exponents[k]);
+    columns.are_moderate &= join_if_moderate(columns.significands[k], columns.exponents[k], width,
+                                             columns.values[k], columns.short_exponents[k]);
+  }
   int32_t special_exponent = p->b == MODEL_F16 ? 16 : 128;
   for (int k = 0; special && k < step.terms; k++)
     for (int j = 0; j < width; j++)
@@ -186,6 +249,8 @@ multiply_floats(const model_product_t *product, step_t step, const uint32_t *a, 
     rows[i].has_special = decode_all(&a[i * p.k + step.first], step.terms, p.a,
                                      rows[i].significands, rows[i].exponents);
     for (int k = 0; k < step.terms; k++) rows[i].significands[k] *= sign;
+    rows[i].are_moderate = join_if_moderate(rows[i].significands, rows[i].exponents, step.terms,
+                                            rows[i].values, rows[i].short_exponents);
   }
   int first = 0;
   for (; first + LANES <= p.n; first += LANES)

@@ -2,6 +2,7 @@
 #include "executor.h"
 
 #include "frontends/ptx/compile/decoder.h"
+#include "model/machine/tensor_core.h"
 
 #include <inttypes.h>
 
@@ -200,10 +201,34 @@ static void each_shortcut_gives_the_bits_of_its_general_form(void **state UNUSED
   }
 }
 
+/* Tensor cores take another way for factors of extreme size. Here A grows by as much as B shrinks,
+ * so every product stays what it was. */
+static void far_exponents_give_the_bits_of_near_ones(void **state UNUSED) {
+  enum { M = 16, N = 40, K = 32, FRACTION_BITS = 7, BIAS = 127, SPREAD = 16, FAR = 70 };
+  const model_product_t product = {
+      .m = M, .n = N, .k = K, .a = MODEL_BF16, .b = MODEL_BF16, .c = MODEL_F32};
+  uint32_t a[M * K], b[K * N], sums[2][M * N] = {0};
+  for (uint32_t is_far = 0; is_far < 2; is_far++) {
+    for (uint32_t i = 0; i < M * K + K * N; i++) {
+      uint32_t hash = (i * i + 1) * UINT32_C(2654435761) >> 8;
+      uint32_t sign_and_fraction = hash & 0x807F;
+      uint32_t exponent = BIAS - SPREAD / 2 + (hash >> 16) % SPREAD;
+      if (i < M * K)
+        a[i] = sign_and_fraction | (exponent + is_far * FAR) << FRACTION_BITS;
+      else
+        b[i - M * K] = sign_and_fraction | (exponent - is_far * FAR) << FRACTION_BITS;
+    }
+    model_multiply(&product, a, b, sums[is_far]);
+  }
+  assert_int_not_equal(sums[0][M * N - 1], 0);
+  assert_memory_equal(sums[0], sums[1], sizeof sums[0]);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_gives_what_the_manual_defines),
       cmocka_unit_test(each_shortcut_gives_the_bits_of_its_general_form),
+      cmocka_unit_test(far_exponents_give_the_bits_of_near_ones),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
