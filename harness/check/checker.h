@@ -154,12 +154,19 @@ void trial_free(trial_t *trial);
 /* NULL if the answer has no such output. */
 const DLTensor *output_in(const trial_t *trial, const answer_t *answer, output_t output);
 
+/* Of errors that are each divided by a scale, and signed so that away from zero is positive. */
+typedef struct {
+  double sum, squares, largest, count;
+} tally_t;
+
 typedef struct {
   int proofs;    /* trials that passed, and could have failed */
   int constants; /* those in which both sides gave one constant, as after an overflow */
   int weak;      /* those that could not have failed */
   bool has_elements;
   double tightness; /* the least so far; 0 if no trial needed bounds */
+  /* The candidate's errors on ordinary values, once perturbed runs have explained them. */
+  tally_t explained;
 } evidence_t;
 /* For the results, then the arguments, then all that is printed. */
 static inline evidence_t *create_evidence(const lockstep_entry_t *entry) {
@@ -216,6 +223,7 @@ typedef struct {
   coverage_t *coverage; /* so may this */
   bool is_interrupted;  /* while a trial was judged */
   bool is_rehearsed;    /* all trials have passed on a smaller batch */
+  bool is_rehearsal;    /* this is the check of such a batch */
 } checker_t;
 
 /* sides.c */
@@ -283,8 +291,11 @@ bool perturb_more(checker_t *c, trial_t *trial, bool is_accused);
 void moves_free(trial_t *trial);
 /* For each number, how far the runs so far let it be from the f64 value. The caller frees it. */
 double *reach_of_runs(const trial_t *trial, output_t output);
-/* The same from the reference's own errors, or NULL if the candidate's are not like those. */
-double *reach_of_own_errors(const trial_t *trial, output_t output);
+/* The same from the reference's own errors, or else from `explained`, which may be NULL. It is NULL
+ * if the candidate's are like neither. */
+double *reach_of_known_errors(const trial_t *trial, output_t output, const tally_t *explained);
+/* The candidate's errors, each over its bound. Its count is 0 if they cannot be told. */
+tally_t tally_errors(const trial_t *trial, output_t output);
 /* Whether the errors as a whole are too large or lean one way; if so, says how. */
 bool find_systematic_error(const trial_t *trial, output_t output, text_t *how);
 

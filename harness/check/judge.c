@@ -183,10 +183,22 @@ static void doubt_difference(const trial_t *trial, report_t *report) {
   doubt_verdict(report);
 }
 
+/* A tensor core's errors are unlike the reference's, and only perturbed runs explain them. After a
+ * rehearsal has done so, errors of the same size need no such runs again. A near tie has no size.
+ */
+static bool has_typical_errors(const trial_t *trial) {
+  return trial->draw.values == VALUES_ORDINARY && trial->draw.serial == 0 && !may_jump(trial);
+}
+
+static const tally_t *rehearsed_errors(const checker_t *c, const trial_t *trial, output_t output) {
+  const tally_t *explained = &evidence_for(c, output)->explained;
+  return c->is_rehearsed && explained->count && has_typical_errors(trial) ? explained : NULL;
+}
+
 static comparison_t compare_tracked(checker_t *c, trial_t *trial, output_t output, rule_t rule,
                                     report_t *report) {
   /* A reach only tightens the bounds, so what passes within it needs no look at them alone. */
-  double *own_reach = reach_of_own_errors(trial, output);
+  double *own_reach = reach_of_known_errors(trial, output, rehearsed_errors(c, trial, output));
   bool is_like_own = own_reach != NULL;
   comparison_t within_own = {0};
   if (is_like_own) within_own = compare_within(trial, output, rule, own_reach);
@@ -250,6 +262,8 @@ static bool judge_output(checker_t *c, trial_t *trial, output_t output, const co
   if (c->is_interrupted) return false;
   if (!comparison.wrong) {
     record_pass(c, trial, output, &comparison, report);
+    if (c->is_rehearsal && trial->perturbed_runs && rule.tracked && has_typical_errors(trial))
+      evidence_for(c, output)->explained = tally_errors(trial, output);
     if (comparison.excused)
       add_note(report, "some elements differ that depend on a near tie in a comparison or a "
                        "rounding; the others were judged");

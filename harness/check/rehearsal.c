@@ -126,13 +126,16 @@ static lockstep_status_t check_stand_in(checker_t *c, stand_in_t *small, report_
   checker_t second;
   lockstep_status_t status = checker_create(&second, &check, true, report, error);
   second.budget = c->budget;
+  second.is_rehearsal = true;
   second.witness.is_of_large_check = c->witness.is_of_large_check = true;
   small->wishes.survey = second.reference_survey;
   if (status == LOCKSTEP_OK) status = run_covered_trials(&second, &small->wishes, report, error);
   c->witness.seconds += second.witness.seconds;
   size_t outputs = lockstep_entry_result_count(small->entry) + small->wishes.given.count;
-  for (size_t i = 0; report->head.verdict == LOCKSTEP_AGREE && i < outputs; i++)
+  for (size_t i = 0; report->head.verdict == LOCKSTEP_AGREE && i < outputs; i++) {
     c->evidence[i].tightness = second.evidence[i].tightness;
+    c->evidence[i].explained = second.evidence[i].explained;
+  }
   checker_free(&second);
   return status;
 }

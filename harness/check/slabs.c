@@ -168,6 +168,9 @@ static bool all_pass(slabs_t *s, const lockstep_entry_t *narrowed) {
   bool is_right = checker_create(&s->checker, &check, false, &report, &error) == LOCKSTEP_OK;
   for (size_t i = 0; is_right && i < s->trial->inputs.count; i++)
     is_right = is_written(whole, i) == is_written(&s->checker, i);
+  s->checker.is_rehearsed = whole->is_rehearsed;
+  for (size_t i = 0; is_right && i < s->batch.array_count; i++)
+    s->checker.evidence[i].explained = whole->evidence[i].explained;
   for (bool has_more = true; is_right && has_more; has_more = move_to_next(s), s->count++) {
     announce(whole, true, &whole->reference);
     trial_t slab = {.draw = s->trial->draw, .name = s->trial->name};

@@ -140,11 +140,6 @@ double *reach_of_runs(const trial_t *trial, output_t output) {
 
 /* ---- As a whole ---- */
 
-/* Of errors that are each divided by a scale, and signed so that away from zero is positive. */
-typedef struct {
-  double sum, squares, largest, count;
-} tally_t;
-
 static void tally(tally_t *t, double error, double value, double scale) {
   double z = error / (value == 0 ? scale : copysign(scale, value));
   t->sum += z;
@@ -161,33 +156,51 @@ static double scale_by_bound(const floats_t *f, int64_t i) {
   return min_f64(f->tracked[i].error, fabs(f->tracked[i].value) + f->typical);
 }
 
-double *reach_of_own_errors(const trial_t *trial, output_t output) {
+/* False if the candidate has an error that no scale can measure. */
+static bool tally_both_sides(const floats_t *f, tally_t *own, tally_t *theirs) {
+  for (int64_t i = 0; i < f->count; i++) {
+    double value = f->tracked[i].value;
+    double reference = get_float(f->reference, i);
+    double candidate = get_float(f->candidate, i);
+    double scale = scale_by_bound(f, i);
+    if (!isfinite(reference - value) || f->tracked[i].error == 0) continue;
+    if (!isfinite(candidate) || (scale == 0 && candidate != reference)) return false;
+    if (scale == 0) continue;
+    tally(own, reference - value, value, scale);
+    tally(theirs, candidate - value, value, scale);
+  }
+  return true;
+}
+
+static double *reach_if_alike(const floats_t *f, const tally_t *theirs, const tally_t *known) {
   const double size_margin = 1.5, largest_margin = 2.5, bias_margin = 0.25;
+  if (size_of(theirs) > size_margin * size_of(known) ||
+      theirs->largest > largest_margin * known->largest ||
+      fabs(bias_of(theirs)) > fabs(bias_of(known)) + bias_margin * size_of(known))
+    return NULL;
+  double *reach = NEW_ARRAY(double, f->count);
+  for (int64_t i = 0; i < f->count; i++) {
+    bool is_finite = isfinite(get_float(f->reference, i) - f->tracked[i].value);
+    /* A little more, so that rounding here cannot put the largest outside. */
+    reach[i] = is_finite ? 1.01 * largest_margin * known->largest * scale_by_bound(f, i) : INFINITY;
+  }
+  return reach;
+}
+
+double *reach_of_known_errors(const trial_t *trial, output_t output, const tally_t *explained) {
   if (!holds_floats(output_in(trial, &trial->reference, output)->dtype)) return NULL;
   floats_t f = floats_of(trial, output);
   tally_t own = {0}, theirs = {0};
-  for (int64_t i = 0; i < f.count; i++) {
-    double value = f.tracked[i].value;
-    double reference = get_float(f.reference, i);
-    double candidate = get_float(f.candidate, i);
-    double scale = scale_by_bound(&f, i);
-    if (!isfinite(reference - value) || f.tracked[i].error == 0) continue;
-    if (!isfinite(candidate) || (scale == 0 && candidate != reference)) return NULL;
-    if (scale == 0) continue;
-    tally(&own, reference - value, value, scale);
-    tally(&theirs, candidate - value, value, scale);
-  }
-  if (size_of(&theirs) > size_margin * size_of(&own) ||
-      theirs.largest > largest_margin * own.largest ||
-      fabs(bias_of(&theirs)) > fabs(bias_of(&own)) + bias_margin * size_of(&own))
-    return NULL;
-  double *reach = NEW_ARRAY(double, f.count);
-  for (int64_t i = 0; i < f.count; i++) {
-    bool is_finite = isfinite(get_float(f.reference, i) - f.tracked[i].value);
-    /* A little more, so that rounding here cannot put the largest outside. */
-    reach[i] = is_finite ? 1.01 * largest_margin * own.largest * scale_by_bound(&f, i) : INFINITY;
-  }
-  return reach;
+  if (!tally_both_sides(&f, &own, &theirs)) return NULL;
+  double *reach = reach_if_alike(&f, &theirs, &own);
+  return !reach && explained ? reach_if_alike(&f, &theirs, explained) : reach;
+}
+
+tally_t tally_errors(const trial_t *trial, output_t output) {
+  tally_t own = {0}, theirs = {0};
+  if (!holds_floats(output_in(trial, &trial->reference, output)->dtype)) return theirs;
+  floats_t f = floats_of(trial, output);
+  return tally_both_sides(&f, &own, &theirs) ? theirs : (tally_t){0};
 }
 
 static double deviation_of(const moves_t *moves, int64_t sampled) {
