@@ -343,29 +343,57 @@ static value_list_t allocate_parts(builder_t *b, const cut_t *cut) {
   return parts;
 }
 
+/* Neighbouring threads take neighbouring parts: those of one row, or one of each column. */
+static MlirValue index_of_part(builder_t *b, const cut_t *cut, MlirValue point, MlirValue split) {
+  if (cut->plan->by_rows) return ix_add(b, ix_mul(b, point, cut->splits), split);
+  return ix_add(b, ix_mul(b, split, ix_times(b, cut->outputs, cut->outer_lanes.count)), point);
+}
+
+static void store_lanes(builder_t *b, MlirValue *lanes, int count, MlirValue part,
+                        MlirValue first) {
+  MlirType type = type_of(lanes[0]);
+  if (count > 1 && is_lane_type(type) && (mlirTypeIsAFloat(type) || mlirTypeIsAInteger(type))) {
+    build_vector_store(b, build_vector(b, lanes, count), part, first,
+                       min_i64(count * type_bytes(type), VECTOR_BYTES));
+    return;
+  }
+  for (int lane = 0; lane < count; lane++)
+    build_store(b, lanes[lane], part, VALUES(ix_plus(b, first, lane)));
+}
+
 static void store_parts(builder_t *b, const kernel_t *k, const sums_t *sums,
                         const MlirValue *parts) {
   const MlirValue *next = sums->values.items;
+  int lane_count = k->outer.lanes.count;
   MlirValue shared = build_not(b, ix_equals(b, k->cut->splits, 1));
   branch_t guard =
       begin_if(b, build_and(b, shared, build_and(b, k->outer.valid, ix_equals(b, k->rank, 0))));
+  MlirValue first = index_of_part(b, k->cut, ix_times(b, k->output, lane_count), k->split);
   LIST_EACH (member, k->outer.nest->members) {
     if (member->role != MEMBER_REDUCTION) continue;
-    for (int lane = 0; lane < k->outer.lanes.count; lane++) {
-      MlirValue point = ix_plus(b, ix_times(b, k->output, k->outer.lanes.count), lane);
-      for (size_t i = 0; i < member->outputs.count; i++)
-        build_store(b, *next++, parts[i],
-                    VALUES(ix_add(b, ix_mul(b, point, k->cut->splits), k->split)));
+    size_t outputs = member->outputs.count;
+    for (size_t i = 0; i < outputs; i++) {
+      MlirValue lanes[MAX_LANES] = {0};
+      for (int lane = 0; lane < lane_count; lane++) lanes[lane] = next[lane * outputs + i];
+      store_lanes(b, lanes, lane_count, parts[i], first);
     }
-    parts += member->outputs.count;
+    next += lane_count * outputs;
+    parts += outputs;
   }
   end_if(b, &guard, NULL, 0);
 }
 
+static teams_t choose_finishing_teams(builder_t *b, const cut_t *cut, MlirValue outputs) {
+  enum { WORDS_IN_SECTOR = 8 };
+  MlirValue size = build_power_of_two(b, cut->splits, BLOCK_THREADS);
+  if (cut->plan->by_rows) return teams_create(b, BLOCK_THREADS, false, size);
+  MlirValue most = ix_div(b, ix(b, BLOCK_THREADS), build_power_of_two(b, outputs, WORDS_IN_SECTOR));
+  return teams_create(b, BLOCK_THREADS, true, ix_min(b, size, most));
+}
+
 static void emit_finish(builder_t *b, const cut_t *cut, values_t parts) {
-  teams_t teams =
-      teams_create(b, BLOCK_THREADS, false, build_power_of_two(b, cut->splits, BLOCK_THREADS));
   MlirValue outputs = ix_times(b, cut->outputs, cut->outer_lanes.count);
+  teams_t teams = choose_finishing_teams(b, cut, outputs);
   MlirValue blocks =
       build_select(b, ix_equals(b, cut->splits, 1), ix(b, 0), ix_ceil_div(b, outputs, teams.count));
   kernel_t k = {.cut = cut, .launch = begin_kernel(b, "reduction-finish", blocks, BLOCK_THREADS)};
@@ -374,7 +402,7 @@ static void emit_finish(builder_t *b, const cut_t *cut, values_t parts) {
   MlirValue *values = sums.values.items;
   loop_t split = begin_for(b, k.rank, build_select(b, k.outer.valid, cut->splits, ix(b, 0)),
                            teams.size, values, (int)parts.count);
-  MlirValue index = ix_add(b, ix_mul(b, k.output, cut->splits), split.index);
+  MlirValue index = index_of_part(b, cut, k.output, split.index);
   for (size_t i = 0; i < parts.count; i++)
     values[i] = build_binary(b, sums.combiners.items[i], values[i],
                              build_load(b, parts.items[i], VALUES(index)));
