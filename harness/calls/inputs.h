@@ -98,6 +98,7 @@ typedef struct {
   uint64_t serial;     /* other draws of the same kinds have other numbers */
   int variant;         /* which form of an aimed kind of values */
   int chosen;          /* if not 0, which open size is the odd one out, from the last */
+  int largest_integer; /* of VALUES_INTEGERS in floats, if not the usual few */
   bool fills_volume;   /* the sizes that cannot be the target are as large as they can be */
   int64_t target;      /* for SIZES_TARGET_* */
   bool scales_weights; /* by their fan-in, as a trained network's are */

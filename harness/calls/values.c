@@ -224,7 +224,10 @@ static double draw_float(filler_t *f, values_kind_t values, const row_t *row, in
   DLDataType dtype = f->param.dtype;
   switch (values) {
   case VALUES_INTEGERS:
-  case VALUES_WIDE: return (double)random_between(random, -3, 3);
+  case VALUES_WIDE: {
+    int64_t largest = max_i64(f->draw->largest_integer, 3);
+    return (double)random_between(random, -largest, largest);
+  }
   case VALUES_POSITIVE: return 0.125 + random_fraction(random);
   case VALUES_LARGE: return random_bell(random) * (is_f16(dtype) ? 8 : 100);
   case VALUES_SMALL: return random_bell(random) / (is_f16(dtype) ? 64 : 1000);

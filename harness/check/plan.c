@@ -72,9 +72,27 @@ static void add_variants(planner_t *p, values_kind_t values, int64_t count) {
     add(p, values, SIZES_MODEST)->draw.variant = variant;
 }
 
+/* After a rehearsal, the full size meets no large values but these. So the factors of a lone
+ * product are as large as leaves its sums exact in f32, and a result that loses bits shows. */
+static int largest_exact_factor(const checker_t *c) {
+  enum { EXACT_IN_BF16 = 256 };
+  const lockstep_entry_t *entry = c->reference.entry;
+  const lockstep_survey_t *survey = c->reference_survey;
+  if (!c->is_rehearsed || survey->contractions != 1 || lockstep_entry_has_narrow_sums(entry))
+    return 0;
+  int64_t terms = 0;
+  for (size_t i = 0; i < lockstep_entry_argument_count(entry); i++) {
+    terms = max_i64(terms, survey->arguments[i].fan_in);
+    if (is_written(c, i) && lockstep_entry_argument(entry, i)->bits < 32) return 0;
+  }
+  for (size_t i = 0; i < lockstep_entry_result_count(entry); i++)
+    if (lockstep_entry_result(entry, i)->bits < 32) return 0;
+  return terms ? (int)fmin(sqrt(0x1p24 / (double)terms), EXACT_IN_BF16) : 0;
+}
+
 static void add_plain_trials(planner_t *p) {
   add(p, VALUES_ORDINARY, SIZES_RAGGED);
-  add(p, VALUES_INTEGERS, SIZES_ROUND);
+  add(p, VALUES_INTEGERS, SIZES_ROUND)->draw.largest_integer = largest_exact_factor(p->c);
   add(p, VALUES_POSITIVE, SIZES_ABOVE);
   add(p, VALUES_LARGE, SIZES_AT);
   add(p, VALUES_SMALL, SIZES_BELOW);

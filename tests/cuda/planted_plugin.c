@@ -1,14 +1,20 @@
-/* Stands in for the cuda plugin, and hands `sim` the PTX in the file that PLANTED_PTX names. */
+/* Stands in for the cuda plugin, and hands `sim` the PTX in the file that PLANTED_PTX names.
+ * With PLANTED_ONCE, only the first module gets it, so that a check's rehearsal has sound PTX. */
 #include "support/error.h"
 
 #include <dlfcn.h>
 #include <lockstep/plugin.h>
 #include <stdlib.h>
 
+static const lockstep_backend_table_t *real_table;
+
 static lockstep_status_t write_planted(const lockstep_source_t *source, MlirOperation kernels,
                                        lockstep_writer_t write, void *user,
                                        lockstep_error_t *error) {
-  (void)source, (void)kernels;
+  static bool has_planted;
+  if (has_planted && getenv("PLANTED_ONCE"))
+    return real_table->write_ptx(source, kernels, write, user, error);
+  has_planted = true;
   text_t ptx = {0};
   const char *path = getenv("PLANTED_PTX");
   bool was_read = path && text_read_file(&ptx, path);
@@ -28,7 +34,8 @@ const lockstep_backend_table_t *lockstep_plugin_backend(const lockstep_host_t *h
   text_free(&path);
   if (!real) return NULL;
   typedef const lockstep_backend_table_t *(*entry_point_t)(const lockstep_host_t *);
-  table = *((entry_point_t)dlsym(real, "lockstep_plugin_backend"))(host);
+  real_table = ((entry_point_t)dlsym(real, "lockstep_plugin_backend"))(host);
+  table = *real_table;
   table.write_ptx = write_planted;
   return &table;
 }
