@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from gpu_peers import MEMORY_BOUND, torch
@@ -50,9 +51,12 @@ def our_launches(name: str, sizes: dict[str, str]) -> list[Launch]:
 
 
 def their_launches(function: Callable[..., Any], inputs: list[Any]) -> list[Launch]:
-    with lockstep.triton.simulate(inductor=True, profile=True, find_faults=False) as simulation:
-        # As on a GPU, where it then loads whole vectors.
-        torch.compile(function, options={"assume_aligned_inputs": True})(*inputs)
+    # It takes inputs as aligned, and so loads whole vectors, only where they are on a GPU.
+    with (
+        mock.patch("torch._inductor.graph.should_assume_input_aligned", return_value=True),
+        lockstep.triton.simulate(inductor=True, profile=True, find_faults=False) as simulation,
+    ):
+        torch.compile(function)(*inputs)
     return [profile.data for profile in simulation.profiles]
 
 
@@ -75,8 +79,8 @@ def print_sectors(name: str) -> None:
         inputs = [torch.randn(array.shape) for array in kernel.arguments]
         sides.append(their_launches(MEMORY_BOUND[name], inputs))
     cells = [" / ".join(str(len(side)) for side in sides)] + [
-        " / ".join(f"{total(side, counter) / least:.3f}" for side in sides)
-        for counter in ("global_{}_sectors", "block_{}_sectors")
+        " / ".join(f"{total(side, counter) / least:.4f}" for side in sides)
+        for counter in ("global_{}_sectors", "block_{}_sectors", "distinct_{}_sectors")
     ]
     print(f"{name:28}", *(f"{cell:>18}" for cell in cells), flush=True)
 
@@ -98,7 +102,8 @@ def print_conflicts(name: str) -> None:
 def main() -> None:
     chosen = sys.argv[1:] or [*MEMORY_BOUND, *TILED]
     print("\ncuda / torch.compile; sectors are over the least possible")
-    print(f"{'':28}", *(f"{title:>18}" for title in ("launches", "sectors", "if cached by block")))
+    titles: tuple[str, ...] = ("launches", "sectors", "if cached by block", "distinct")
+    print(f"{'':28}", *(f"{title:>18}" for title in titles))
     for name in filter(chosen.__contains__, MEMORY_BOUND):
         print_sectors(name)
     titles = ("strategy", "conflicts", "wavefronts", "spilled", "registers", "warps")
