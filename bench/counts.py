@@ -33,8 +33,8 @@ TILED: dict[str, dict[str, str]] = {
     "matmul_f16_16x4096x4096": {},
     "matmul_f16_4001x3000x2040": {"2040": "248"},
     "matmul_bias_gelu_residual": {"4096": "2048"},
-    "attention": {"4x32x": "1x2x", "4096": "1024"},
-    "attention_causal": {"4x32x": "1x2x", "4096": "1024"},
+    "attention": {"4096": "256"},
+    "attention_causal": {"4096": "256"},
     "transpose": {},
 }
 
