@@ -77,7 +77,7 @@ def sweep(
             total.update(outcome.labels)
             if outcome.remark:
                 print(outcome.remark, flush=True)
-            if done % 100 == 0:
+            if done % max(len(cases) // 100, 10) == 0:
                 print(f"{done} of {len(cases)}: {dict(total)}", flush=True)
     print(f"{done} of {len(cases)} on {options.backend}: {dict(total)}")
 
