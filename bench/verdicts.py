@@ -83,21 +83,25 @@ def sweep(
 
 
 def label_mutant(check: Sequence[object]) -> list[str]:
-    """What became of the mutant, and then whether a tolerance would have caught it too."""
-    done = lockstep(*check)
+    """What became of the mutant, and then whether a tolerance would have caught it too.
+
+    A default check begins with the trial of `--trials 1`, and most mutants need no other.
+    """
+    first_trial = (*check, "--trials", 1, "--opt-level", 0)
+    done = lockstep(*first_trial)
     if done.returncode == 2:
         return ["invalid"]
+    if done.returncode != 1:
+        done = lockstep(*check)
     if done.returncode != 1 and json.loads(done.stdout).get("bit_identical"):
         return ["same bits"]
     if done.returncode != 1:
         return ["inconclusive" if done.returncode else "agree"]
-    labels = ["caught"]
-    close = lockstep(*check, *ALLCLOSE)
-    if close.returncode == 1:
-        labels.append("allclose, on the same inputs")
-    if close.returncode == 1 and json.loads(close.stdout).get("trials", 1) == 1:
-        labels.append("allclose, on the first of them")
-    return labels
+    if lockstep(*first_trial, *ALLCLOSE).returncode == 1:
+        return ["caught", "allclose, on the same inputs", "allclose, on the first of them"]
+    if lockstep(*check, *ALLCLOSE).returncode == 1:
+        return ["caught", "allclose, on the same inputs"]
+    return ["caught"]
 
 
 def plant_mutants(options: argparse.Namespace) -> None:
@@ -105,7 +109,7 @@ def plant_mutants(options: argparse.Namespace) -> None:
         original, kind, line, text = case
         mutant = folder / "mutant.mlir"
         mutant.write_text(text)
-        sides = (mutant, "--against", original, *backend_of(options))
+        sides = (mutant, "--against", original, "--backend", options.backend)
         labels = label_mutant(("check", *sides, "--timeout", 200, "--budget", 600, "--json"))
         if labels[0] in ("caught", "invalid"):
             return Outcome(labels)
