@@ -53,6 +53,16 @@ static uint32_t direct_use(MlirOperation user, int operand) {
   return counts ? LOCKSTEP_USED_AS_COUNT : 0;
 }
 
+/* Whether the op gives a small number whatever it gets, as one that unpacks a nibble does. Its
+ * operand is then data, however the result is used. */
+static bool confines(MlirOperation op) {
+  enum { SMALL = 1 << 16 };
+  if (op_is_any(op, "math.ctlz math.cttz math.ctpop")) return true;
+  int64_t limit = 0;
+  return op_is_any(op, "arith.andi arith.remui") && constant_int(op_operand(op, 1), &limit) &&
+         limit >= 0 && limit < SMALL;
+}
+
 /* A value that a loop carries, or that an `if` gives, is not its counter nor one of its others. */
 static void reach_carried(flow_t *flow, MlirOperation op, int position) {
   reach(flow, op_result(op, position));
@@ -101,7 +111,8 @@ uint32_t find_uses(MlirValue argument) {
       int operand = (int)mlirOpOperandGetOperandNumber(use);
       uint32_t direct = direct_use(user, operand);
       uses |= direct;
-      if (!direct && !op_is_any(user, "tensor.dim memref.dim")) pass_on(&flow, user, operand);
+      if (!direct && !op_is_any(user, "tensor.dim memref.dim") && !confines(user))
+        pass_on(&flow, user, operand);
     }
   }
   map_free(&flow.seen);

@@ -8,7 +8,7 @@
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/IntegerSet.h>
 
-enum { MOST_CONSTANTS = 512, LARGEST_TABLE = 64 };
+enum { MOST_CONSTANTS = 512, LARGEST_TABLE = 64, SMALLEST_WINDOW = 16 };
 
 static void add(constant_list_t *list, lockstep_constant_t constant) {
   if (!constant.roles || isnan(constant.value)) return;
@@ -200,6 +200,20 @@ static void add_kernel(constant_list_t *list, MlirOperation kernel) {
   }
 }
 
+/* As in `i - window < j`. These come last, since only the first few sizes are aimed at. */
+static void add_offsets(constant_list_t *list, op_list_t ops) {
+  LIST_EACH (op, ops) {
+    int64_t offset = 0;
+    if (!op_is_any(*op, "arith.addi arith.subi index.add index.sub") ||
+        !constant_int(op_operand(*op, 1), &offset) || offset < -INT32_MAX)
+      continue;
+    bool is_known = false;
+    LIST_EACH (known, *list) is_known |= known->integer == llabs(offset);
+    if (!is_known && llabs(offset) >= SMALLEST_WINDOW)
+      add_integer(list, llabs(offset), LOCKSTEP_CONSTANT_STEPS);
+  }
+}
+
 constant_list_t harvest_constants(MlirOperation module) {
   constant_list_t list = {0};
   op_list_t ops = collect_ops(module, NULL);
@@ -223,6 +237,7 @@ constant_list_t harvest_constants(MlirOperation module) {
       add_attribute(&list, op_attr(*op, "staticStep"), LOCKSTEP_CONSTANT_STEPS);
     }
   }
+  add_offsets(&list, ops);
   LIST_FREE(&ops);
   return list;
 }

@@ -159,6 +159,21 @@ static bool multiplies_values(MlirOperation op) {
   return op_is_any(op, "math.powf math.fpowi tosa.pow tosa.reciprocal") || fan_in_of(op);
 }
 
+/* Whether the value is what a loop or a reduction has so far. */
+static bool is_carried(MlirValue value) {
+  if (defining_op(value).ptr) return false;
+  MlirOperation owner = mlirBlockGetParentOperation(defining_block(value));
+  if (op_is_any(owner, "scf.for affine.for")) return mlirBlockArgumentGetArgNumber(value) > 0;
+  return op_is(owner, "scf.reduce") || (is_structured(owner) && reduced_extent(owner) != 1);
+}
+
+static bool selects_from_rows(MlirOperation op) {
+  if (op_is_any(op, "tosa.reduce_max tosa.reduce_min tosa.reduce_any tosa.reduce_all tosa.argmax"))
+    return true;
+  return (compares_values(op) || op_is_any(op, "arith.andi arith.ori")) && operand_count(op) == 2 &&
+         (is_carried(op_operand(op, 0)) || is_carried(op_operand(op, 1)));
+}
+
 static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
   enum { TYPICAL_ROUNDS = 3 };
   if (fan_in_of(op))
@@ -174,6 +189,7 @@ static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
                                bit_width(element_type(type_of(op_result(op, 0)))) <= 32;
   survey->handles_f16 |= handles_f16(op);
   survey->multiplies_values |= multiplies_values(op);
+  survey->selects_from_rows |= selects_from_rows(op);
   survey->has_open_loops |= is_open_loop(op);
   survey->has_state |= writes_state(op);
 }

@@ -36,7 +36,8 @@ void fill_integers(filler_t *f);
 
 /* patterns.c */
 static inline bool is_pattern(values_kind_t values) {
-  return values == VALUES_ROWS || values == VALUES_SPARSE || values == VALUES_SPIKES;
+  return values == VALUES_ROWS || values == VALUES_SPARSE || values == VALUES_SPIKES ||
+         values == VALUES_LONE;
 }
 /* The same stream for all arguments, so that their patterns meet. */
 random_t shared_stream(const filler_t *f, uint64_t branch);

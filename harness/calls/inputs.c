@@ -148,7 +148,7 @@ static bool draw_safer_integers(const wishes_t *wishes, const arrays_t *inputs, 
   int64_t smaller = largest_size(inputs, bound);
   bool was_bold = draw->narrowing == ANY_INTEGER &&
                   (draw->values == VALUES_CONSTANTS || draw->values == VALUES_OUTSIDE ||
-                   draw->values == VALUES_ONE_ID);
+                   draw->values == VALUES_FAR || draw->values == VALUES_ONE_ID);
   if (is_fault && !was_bold && makes_integers_for(wishes, LOCKSTEP_USED_AS_INDEX) && smaller > 1)
     draw->index_bound = smaller;
   else

@@ -42,10 +42,13 @@ typedef enum {
   VALUES_TOP,       /* near the largest number: a sum before the widening */
   VALUES_SPARSE,    /* so few terms that even a 16-bit sum is exact */
   VALUES_SPIKES,    /* one term outweighs the rest: a dropped one, where nothing is exact */
+  VALUES_LONE,      /* one in each row stands out, at each place in turn: a maximum that skips it */
+  VALUES_CLOSE,     /* a few ulps apart: a comparison that drops the last digits */
   VALUES_TINY,      /* a missing or wrong epsilon */
   VALUES_HUGE,      /* a square that overflows */
   VALUES_CODES,     /* every value of an 8-bit type, and every length of a wider integer */
   VALUES_OUTSIDE,   /* indices past the end or below 0, which a function may clip or wrap */
+  VALUES_FAR,       /* indices of any length in bits, such as positions in a ring */
   VALUES_ALIKE,     /* the same in all arguments: a distance of 0, a long match */
   VALUES_ONE_ID,    /* a batch that is all padding */
   VALUES_SCALED,    /* ordinary ones times a power of two, in search of a branch */
@@ -66,11 +69,14 @@ typedef enum {
   SIZES_MODEST,    /* cheap, for a trial that is about its values */
   SIZES_LONG_LAST, /* one is longer than a block */
   SIZES_LONG_ANY,
+  SIZES_RATIO,       /* one is AWKWARD_DIVISOR times the others */
   SIZES_TARGET_LAST, /* as many as is affordable are the draw's target, from the last on */
   SIZES_TARGET_FIRST,
   SIZES_ONE,
   SIZES_ZERO,
 } sizes_kind_t;
+
+enum { AWKWARD_DIVISOR = 41 }; /* the first n with n * (1 / n) < 1 in f32 */
 
 /* What to try when a function refuses the sizes that were drawn, in this order. */
 typedef enum {
@@ -127,6 +133,8 @@ void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, ext
 /* The variants of VALUES_ROWS, of VALUES_SPIKES and the further ones that only masks need, of
  * VALUES_ALIKE, and of VALUES_SCALARS for each scalar. */
 enum { ROW_PATTERNS = 8, SPIKE_FORMS = 7, MASK_FORMS = 4, LIKENESSES = 3, SCALAR_CHOICES = 3 };
+/* One variant of VALUES_SPIKES, and one of VALUES_WIDE. */
+enum { SPIKE_AT_FIRST = 1, WIDE_ALL_ONES = 2 };
 /* How many variants of VALUES_SPARSE take in every position of a dimension. */
 int64_t sparse_passes(const wishes_t *wishes, int64_t size);
 

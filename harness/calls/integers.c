@@ -78,15 +78,22 @@ static bool may_not_end(const filler_t *f) {
   return !spec || spec->has_open_loops || (twin && twin->has_open_loops);
 }
 
+/* How far a loop may count, given that the spec may nest such loops. */
+static int64_t affordable_rounds(const filler_t *f, int64_t least) {
+  const double most_work = 0x1p16;
+  return max_i64(least, (int64_t)pow(most_work, 1 / fmax(f->wishes->survey->depth, 1)));
+}
+
 /* One value a trial, so each aimed trial takes another sort. */
 static int64_t draw_scalar(const integers_t *n) {
   enum { MOST_ROUNDS = 300 };
   const filler_t *f = n->f;
   if (!is_aimed(f->draw->values) || may_not_end(f)) return between(n, 1, min_i64(7, n->most));
   if (f->param.uses & LOCKSTEP_USED_AS_COUNT)
-    return draw_position(n, min_i64(n->index_bound ? n->index_bound : MOST_ROUNDS, MOST_ROUNDS));
-  /* Where quotients round in different ways. 41 is the first n with n * (1 / n) < 1 in f32. */
-  static const int64_t awkward[] = {-1, -6, 41, -3};
+    return draw_position(n, min_i64(n->index_bound ? n->index_bound : MOST_ROUNDS,
+                                    affordable_rounds(f, MOST_ROUNDS)));
+  /* Where quotients round in different ways. */
+  static const int64_t awkward[] = {-1, -6, AWKWARD_DIVISOR, -3};
   bool is_amount = !(f->param.uses & LOCKSTEP_USED_AS_INDEX);
   if (f->draw->values == VALUES_HALVES && is_amount && (size_t)f->draw->variant < COUNT_OF(awkward))
     return awkward[f->draw->variant];
@@ -132,7 +139,8 @@ static int64_t draw_data(integers_t *n, int64_t index) {
   uint32_t own_uses = lockstep_entry_argument(f->wishes->entry, f->argument)->uses;
   if (own_uses & LOCKSTEP_USED_AS_COUNT && is_aimed(f->draw->values) && !may_not_end(f) &&
       f->draw->narrowing == ANY_INTEGER)
-    return draw_position(n, min_i64(min_i64(n->index_bound, MOST_OFFSET), n->most));
+    return draw_position(
+        n, min_i64(min_i64(n->index_bound, affordable_rounds(f, MOST_OFFSET)), n->most));
   values_kind_t values = f->param.uses & LOCKSTEP_USED_AS_COUNT ? VALUES_POSITIVE : f->draw->values;
   if (values == VALUES_WIDE) return draw_wide(n);
   if (values == VALUES_POWERS) { /* large, and nearly the same in all arguments */
@@ -154,6 +162,16 @@ static int64_t draw_data(integers_t *n, int64_t index) {
   return between(n, max_i64(range[0], -n->most - 1), min_i64(range[1], n->most));
 }
 
+/* Only the reference can refuse a far index. If just the kernel looks it up, it may rely on a range
+ * that the spec does not state, unless its table can hold all 256 bytes. */
+static bool goes_far(const filler_t *f) {
+  if (f->draw->values != VALUES_FAR || f->draw->narrowing != ANY_INTEGER || may_not_end(f) ||
+      (f->param.uses & (LOCKSTEP_USED_AS_INDEX | LOCKSTEP_USED_AS_COUNT)) != LOCKSTEP_USED_AS_INDEX)
+    return false;
+  uint32_t own_uses = lockstep_entry_argument(f->wishes->entry, f->argument)->uses;
+  return own_uses & LOCKSTEP_USED_AS_INDEX || f->param.bits <= 8;
+}
+
 static int64_t draw_integer(integers_t *n, int64_t index) {
   const lockstep_param_t *param = &n->f->param;
   const draw_t *draw = n->f->draw;
@@ -171,6 +189,8 @@ static int64_t draw_integer(integers_t *n, int64_t index) {
     value = n->of_spec.items[(size_t)draw->variant % n->of_spec.count].integer;
   else if (n->largest_position)
     value = draw_index(n, min_i64(n->largest_position, n->most));
+  else if (goes_far(n->f))
+    value = param->bits <= 8 ? next_code(n, index) : draw_any_length(n);
   else if (param->uses & LOCKSTEP_USED_AS_INDEX && n->index_bound &&
            (!is_scalar || is_aimed(draw->values)))
     value = draw_index(n, min_i64(n->index_bound - 1, n->most));

@@ -22,10 +22,13 @@ typedef enum {
 } row_pattern_t;
 _Static_assert(ROW_ZERO_OR_ONE + 1 == ROW_PATTERNS, "the header counts the patterns");
 
-/* Exponentials of an offset row are a test of large values, which has a trial of its own. */
+/* Exponentials of an offset row are a test of large values, which has a trial of its own. In 16
+ * bits, only a norm that widens first has room for the squares. */
 static double row_offset(const filler_t *f) {
-  if (f->wishes->survey && f->wishes->survey->exponentiates) return 0;
-  return f->param.bits <= 16 ? 16 : 1000;
+  const lockstep_survey_t *spec = f->wishes->survey;
+  if (spec && spec->exponentiates) return 0;
+  bool is_wide_norm = spec && spec->takes_roots && spec->widens && !spec->contractions;
+  return f->param.bits <= 16 && !is_wide_norm ? 16 : 1000;
 }
 
 static double mask_in_row(filler_t *f, row_pattern_t pattern, int64_t column) {
@@ -149,7 +152,21 @@ static bool mask_beside_probe(filler_t *f, int64_t index) {
   return is_at_end == (form < MASK_FORMS / 2);
 }
 
+/* Even variants stand out upward, and odd ones downward. A prime step visits each place once, and
+ * spreads the first few visits over the lanes and tiles. */
+static double lone_value(filler_t *f, int64_t index) {
+  enum { STEP = 7919, PROMINENCE = 8 };
+  int64_t rows = number_count(f->array) / f->row_length;
+  int64_t turn = f->draw->variant / 2 * rows + index / f->row_length;
+  bool is_lone = index % f->row_length == turn * STEP % f->row_length;
+  bool is_upward = f->draw->variant % 2 == 0;
+  if (f->param.bits == 1) return is_lone == is_upward;
+  if (is_lone) return is_upward ? PROMINENCE : -PROMINENCE;
+  return holds_floats(f->param.dtype) ? random_bell(&f->random) : 0;
+}
+
 double pattern_value(filler_t *f, int64_t index) {
+  if (f->draw->values == VALUES_LONE) return lone_value(f, index);
   if (f->draw->values == VALUES_ROWS) return row_value(f, index);
   if (f->param.bits == 1) return mask_beside_probe(f, index);
   if (f->draw->values == VALUES_SPIKES) return spike_value(f, is_in_probe(f, index));

@@ -157,6 +157,7 @@ static int64_t size_of_kind(sizes_kind_t kind, int rank, int64_t turn, bool chos
   case SIZES_RAGGED: return ragged[row][turn % 5];
   case SIZES_ROUND: return round[row][turn % 5];
   case SIZES_MODEST: return modest[row][turn % 5];
+  case SIZES_RATIO: return chosen ? 2 * AWKWARD_DIVISOR : 2;
   case SIZES_LONG_LAST:
   case SIZES_LONG_ANY: return chosen ? long_primes[row] : ragged[2][turn % 2];
   case SIZES_TARGET_LAST:

@@ -1,6 +1,7 @@
 /* The floats in an invented argument. */
 #include "calls/fill.h"
 
+#include <float.h>
 #include <math.h>
 
 const char *values_name(values_kind_t values) {
@@ -23,10 +24,13 @@ const char *values_name(values_kind_t values) {
       [VALUES_TOP] = "values near the largest",
       [VALUES_SPARSE] = "a few ones among zeros",
       [VALUES_SPIKES] = "one term that outweighs the rest",
+      [VALUES_LONE] = "one element in each row that stands out",
+      [VALUES_CLOSE] = "values a few ulps apart",
       [VALUES_TINY] = "tiny values",
       [VALUES_HUGE] = "values whose squares overflow",
       [VALUES_CODES] = "every code and length of an integer",
       [VALUES_OUTSIDE] = "indices out of range",
+      [VALUES_FAR] = "indices far out of range",
       [VALUES_ALIKE] = "arguments that are equal, or but for one place",
       [VALUES_ONE_ID] = "integers that are all one of the modules' constants",
       [VALUES_SCALED] = "scaled values"};
@@ -70,7 +74,8 @@ typedef struct {
 
 static double largest_number(DLDataType dtype) {
   if (is_f16(dtype)) return 65504;
-  return dtype.code == kDLBfloat ? 0x1.FEp127 : 0x1.FFFFFEp127;
+  if (dtype.code == kDLBfloat) return 0x1.FEp127;
+  return dtype.bits / parts_of(dtype) == 64 ? DBL_MAX : FLT_MAX;
 }
 
 /* Larger constants stand for infinity, as in a mask. But a spec that only picks, adds and scales
@@ -243,6 +248,7 @@ static double draw_float(filler_t *f, values_kind_t values, const row_t *row, in
     if (f->array->ndim) break;
     return row->target;
   case VALUES_SHIFTED: return shift_of_row(f, index / f->row_length) + random_bell(random);
+  case VALUES_CLOSE: return 1 + 2 * unit_roundoff(dtype) * (double)random_between(random, 0, 15);
   case VALUES_POWERS: return draw_beside_power(f);
   case VALUES_TOP:
     if (!is_f16(dtype)) break;

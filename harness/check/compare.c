@@ -17,6 +17,12 @@ bool has_infinity(const DLTensor *array) {
   return false;
 }
 
+bool is_within(const DLTensor *array, double limit) {
+  for (int64_t i = 0, count = number_count(array); i < count; i++)
+    if (!(fabs(get_float(array, i)) <= limit)) return false;
+  return true;
+}
+
 bool is_one_value(const DLTensor *array) {
   int64_t count = number_count(array);
   double first = NAN;
@@ -60,6 +66,7 @@ typedef struct {
   double noise;     /* below this, f64 itself cannot tell `center` from another value */
   bool zero_signed; /* if it is a zero, its sign counts */
   bool is_unstable; /* an infinity or a NaN would do too */
+  bool is_finite;   /* however wide the bound */
 } interval_t;
 static const interval_t anything = {.bound = INFINITY, .bound_without_ties = INFINITY};
 
@@ -129,6 +136,9 @@ static interval_t interval_of_float(double reference, const rule_t *rule, int64_
   }
   if (is_rounded_once(tracked, rule, unit) && !rule->may_jump)
     interval = (interval_t){.center = reference};
+  /* A mask of -1e9 or a clamped logarithm has no useful bound, and is still no cause for a NaN. */
+  interval.is_finite =
+      rule->is_tame && fabs(reference - tracked->value) <= fabs(tracked->value) / 2;
   /* The sign of an exact zero that is a sum depends on the order of its terms. */
   interval.zero_signed =
       !rule->is_rewritten && interval.bound == 0 && tracked->magnitude == 0 && tracked->terms == 1;
@@ -143,6 +153,7 @@ static interval_t interval_of_integer(double reference, const rule_t *rule, int6
 
 /* Above 1 is wrong. */
 static double share_of_bound(double reference, double candidate, const interval_t *interval) {
+  if (interval->is_finite && !isfinite(candidate)) return INFINITY;
   if (same_float(reference, candidate) || isinf(interval->bound)) return 0;
   if (reference == candidate) return interval->zero_signed ? INFINITY : 0;
   if (!isfinite(candidate)) return interval->is_unstable ? 0 : INFINITY;

@@ -22,6 +22,7 @@ typedef struct {
   /* The candidate may compute otherwise, so a zero's sign is open, and so is an overflow. */
   bool is_rewritten;
   bool nan_is_open; /* where the reference has one, anything goes */
+  bool is_tame;     /* nothing that the reference did gives cause for an infinity or a NaN */
   /* If not NULL: for each number, how far from the f64 value other roundings would take it. */
   const double *reach;
   bool reach_is_rough; /* it is trusted only well beyond */
@@ -43,6 +44,7 @@ typedef struct {
 
 bool has_finite_number(const DLTensor *array);
 bool has_infinity(const DLTensor *array);
+bool is_within(const DLTensor *array, double limit); /* in magnitude; a NaN is not */
 /* Whether it has no two finite values that differ. A lone float counts only if it is 0 or not
  * finite. */
 bool is_one_value(const DLTensor *array);

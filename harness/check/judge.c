@@ -4,6 +4,7 @@
  * as a whole. Those runs also tell which elements depend on a near tie. */
 #include "check/checker.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -115,13 +116,27 @@ static bool nan_is_open(const checker_t *c, const trial_t *trial) {
            !spec->exponentiates);
 }
 
+/* Only the candidate has left the finite numbers, though neither the inputs nor the results are
+ * near an overflow, and no 16-bit sum may overflow in another order. */
+static bool is_tame(const checker_t *c, const trial_t *trial, output_t output) {
+  const double modest = 0x1p12;
+  if (!is_rewritten(&c->check) || is_within(output_in(trial, &trial->candidate, output), DBL_MAX) ||
+      lockstep_entry_has_narrow_sums(c->reference.entry))
+    return false;
+  LIST_EACH (input, trial->inputs)
+    if (holds_floats((*input)->dl_tensor.dtype) && !is_within(&(*input)->dl_tensor, modest))
+      return false;
+  return is_within(output_in(trial, &trial->reference, output), modest);
+}
+
 static rule_t choose_rule(checker_t *c, trial_t *trial, output_t output, report_t *report) {
   const DLTensor *reference = output_in(trial, &trial->reference, output);
   rule_t rule = {.has_tolerance = c->check.has_tolerance,
                  .atol = c->check.atol,
                  .rtol = c->check.rtol,
                  .is_rewritten = is_rewritten(&c->check) && !c->check.special_values,
-                 .nan_is_open = nan_is_open(c, trial)};
+                 .nan_is_open = nan_is_open(c, trial),
+                 .is_tame = is_tame(c, trial, output)};
   /* With a tolerance, the f64 run only tells a mask's infinity from an overflow. */
   bool is_needed = !rule.has_tolerance || (rule.is_rewritten && has_infinity(reference));
   if (!is_needed || c->needs_same_bits || !find_bounds(c, trial, report)) return rule;

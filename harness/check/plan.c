@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { THREAD_ORDERS = 3, POISONS = 2 };
+enum { THREAD_ORDERS = 3, POISONS = 2, MOST_CHOSEN = 4 };
 
 /* Of the arguments that are to be made. */
 typedef struct {
@@ -13,7 +13,8 @@ typedef struct {
   const wishes_t *wishes;
   plan_t plan;
   bool has_open_sizes, has_floats, has_integers, has_bytes, has_masks, has_scalars;
-  bool has_indices; /* that the reference itself uses so */
+  bool has_indices;      /* that the reference itself uses so */
+  bool has_byte_indices; /* that either side does */
   bool is_rewritten, has_kernels, is_deep, decides;
   int64_t elements, rows, longest; /* of the largest, at modest sizes */
 } planner_t;
@@ -54,6 +55,8 @@ static planner_t begin_plan(const checker_t *c, const wishes_t *wishes) {
     p.has_masks |= param->bits == 1 && param->rank > 0;
     p.has_scalars |= param->rank == 0 && param->size_class[0] < 0;
     p.has_indices |= (param->uses & LOCKSTEP_USED_AS_INDEX) != 0;
+    uint32_t uses = param->uses | lockstep_entry_argument(c->candidate.entry, i)->uses;
+    p.has_byte_indices |= param->bits == 8 && uses & LOCKSTEP_USED_AS_INDEX;
   }
   measure_arguments(&p);
   return p;
@@ -170,6 +173,16 @@ static int64_t count_ids(const lockstep_survey_t *spec) {
   return min_i64(count, MOST);
 }
 
+/* A maximum, an `any` or an `all` shows only the element that decides it, so each place gets a turn
+ * at that, as far as that is cheap. */
+static void add_lone_values(planner_t *p) {
+  enum { MOST_PASSES = 64, MOST_ELEMENTS = 1 << 18, DIRECTIONS = 2 };
+  if (!p->c->reference_survey->selects_from_rows || !p->rows) return;
+  int64_t affordable = min_i64(max_i64(MOST_ELEMENTS / p->elements, 1), MOST_PASSES);
+  add_variants(p, VALUES_LONE,
+               DIRECTIONS * trials_for(p->elements / p->rows, p->rows, 1, affordable));
+}
+
 static void add_aimed_values(planner_t *p) {
   enum { ENOUGH_ELEMENTS = 1024, BYTE_CODES = 256, SCALAR_DRAWS = 6, MOST_PASSES = 12, SORTS = 3 };
   const checker_t *c = p->c;
@@ -183,6 +196,10 @@ static void add_aimed_values(planner_t *p) {
   for (int variant = 1; p->has_integers && variant <= 1 + SORTS; variant++)
     add(p, VALUES_WIDE, SIZES_MODEST)->draw.variant = variant;
   if (p->has_indices) add_variants(p, VALUES_OUTSIDE, p->has_scalars ? SCALAR_DRAWS + 2 : 2);
+  if (p->has_byte_indices)
+    add_variants(p, VALUES_FAR, trials_for(BYTE_CODES, p->elements, 4, 16));
+  else if (p->has_indices)
+    add_variants(p, VALUES_FAR, p->has_scalars ? SCALAR_DRAWS : 1);
   add_huge_values(p);
   const lockstep_survey_t *spec = c->reference_survey;
   if (spec->exponentiates) add_variants(p, VALUES_SHIFTED, spec->contractions ? 2 : 1);
@@ -190,6 +207,8 @@ static void add_aimed_values(planner_t *p) {
       !c->check.has_tolerance) {
     if (spec->rounds || (p->has_integers && !p->has_floats)) add_variants(p, VALUES_POWERS, 1);
     if (spec->widens && p->has_floats) add_variants(p, VALUES_TOP, 1);
+    if (p->decides && p->has_floats && !spec->multiplies_values) add_variants(p, VALUES_CLOSE, 1);
+    add_lone_values(p);
   }
   if (c->reference_survey->contractions)
     add(p, VALUES_ORDINARY, SIZES_MODEST)->draw.scales_weights = !p->is_deep;
@@ -227,6 +246,12 @@ static void add_size(planner_t *p, values_kind_t values, sizes_kind_t sizes, int
   if (is_within_reach(p->c, p->wishes, target)) add(p, values, sizes)->draw.target = target;
 }
 
+static void add_long_rows(planner_t *p, values_kind_t values, int variant, int64_t length) {
+  size_t position = p->plan.count;
+  add_size(p, values, SIZES_TARGET_LAST, length);
+  if (position < p->plan.count) p->plan.items[position].draw.variant = variant;
+}
+
 /* A kernel may cap its elements or its blocks, far past any tile's edge. Such a trial is slow, so
  * there is only one. */
 static void add_size_past_limit(planner_t *p) {
@@ -246,8 +271,16 @@ static void add_size_past_limit(planner_t *p) {
   if (size > LARGEST_EDGE) add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, size + 1);
 }
 
+/* A kernel may divide positions by way of a float, or scale them by a ratio of sizes. */
+static void add_awkward_divisors(planner_t *p) {
+  add_size(p, VALUES_ORDINARY, SIZES_TARGET_LAST, AWKWARD_DIVISOR);
+  int open = count_open_sizes(p->wishes);
+  for (int chosen = 1; open > 1 && chosen <= min_i64(open, MOST_CHOSEN); chosen++)
+    add(p, VALUES_ORDINARY, SIZES_RATIO)->draw.chosen = chosen;
+}
+
 static void add_aimed_sizes(planner_t *p) {
-  enum { USUAL_BLOCK = 256, PAST_ANY_BLOCK = 8209, PAST_16_BITS = 70001, MOST_CHOSEN = 4 };
+  enum { USUAL_BLOCK = 256, PAST_ANY_BLOCK = 8209, PAST_16_BITS = 70001 };
   edges_t edges = {0};
   const lockstep_survey_t *surveys[] = {p->c->candidate_survey, p->c->reference_survey};
   for (size_t s = 0; s < COUNT_OF(surveys); s++)
@@ -258,6 +291,9 @@ static void add_aimed_sizes(planner_t *p) {
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, *edge);
     add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, *edge + 1);
     if (!p->is_rewritten && !p->has_kernels) continue;
+    /* A window that is one too long takes in the first term. */
+    if (p->c->reference_survey->exponentiates)
+      add_long_rows(p, VALUES_SPIKES, SPIKE_AT_FIRST, *edge + 1);
     add_size(p, VALUES_ORDINARY, SIZES_TARGET_LAST, 2 * *edge + 3);
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_FIRST, 2 * *edge);
     add_size(p, VALUES_ORDINARY, SIZES_TARGET_FIRST, *edge + 1);
@@ -268,11 +304,12 @@ static void add_aimed_sizes(planner_t *p) {
   /* A kernel may test for one width of vector and then take another. */
   for (int64_t width = 2; width <= 16; width *= 2)
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, 64 + width);
-  /* A kernel may divide positions by way of a float. In f32, 41 * (1 / 41) is below 1. */
-  if (p->c->candidate_survey->rounds) add_size(p, VALUES_ORDINARY, SIZES_TARGET_LAST, 41);
+  if (p->c->candidate_survey->rounds) add_awkward_divisors(p);
   if (!p->c->reference_survey->contractions) { /* its square is past 32 bits */
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, PAST_16_BITS);
     add_size_past_limit(p);
+    /* So many of one integer overflow a narrow count or sum. */
+    if (p->has_integers) add_long_rows(p, VALUES_WIDE, WIDE_ALL_ONES, PAST_16_BITS);
     if (p->decides) add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, PAST_16_BITS);
     if (p->decides) add_size(p, VALUES_POSITIVE, SIZES_TARGET_LAST, PAST_16_BITS);
     if (count_open_sizes(p->wishes) > 1)
@@ -301,10 +338,11 @@ static void add_layouts(planner_t *p, values_kind_t values) {
 
 /* State may count up to any constant in the module, and a little further. */
 static void add_repeated_calls(planner_t *p, values_kind_t values) {
-  enum { FEWEST = 4, LARGEST_COUNT = 4200, PAST_A_BYTE = 260, MOST_ELEMENTS = 1 << 20 };
+  enum { FEWEST = 4, LARGEST_COUNT = 4200, MOST_ELEMENTS = 1 << 20 };
+  enum { PAST_A_BYTE = 260, PAST_F16_COUNTING = 2050 };
   const lockstep_survey_t *surveys[] = {p->c->candidate_survey, p->c->reference_survey};
   if (!p->is_rewritten || !(surveys[0]->has_state || surveys[1]->has_state)) return;
-  double count = PAST_A_BYTE;
+  double count = surveys[0]->handles_f16 ? PAST_F16_COUNTING : PAST_A_BYTE;
   for (size_t s = 0; s < COUNT_OF(surveys); s++)
     for (size_t i = 0; i < surveys[s]->constant_count; i++) {
       double value = fabs(surveys[s]->constants[i].value);

@@ -54,6 +54,8 @@ typedef struct {
   bool handles_f16;
   bool multiplies_values; /* floats by one another, and not only by constants */
   double repeats;         /* how often its mean op runs in a call; infinite if that is open */
+  bool
+      selects_from_rows; /* a loop or a reduction takes a maximum, a minimum, an `and` or an `or` */
 } lockstep_survey_t;
 
 LOCKSTEP_API lockstep_survey_t *lockstep_survey_create(const lockstep_entry_t *entry);
