@@ -3,6 +3,8 @@
 The modules in kernels/torch are torch-mlir's exports of these functions; --export writes them
 again. With words, only the ops that have one in their name run."""
 
+import ctypes
+import itertools
 import os
 import statistics
 import sys
@@ -81,6 +83,26 @@ def race_op(torch: Any, name: str, function: Any, *arguments: Any) -> float:
     return theirs / ours
 
 
+def keep_freed_memory() -> None:
+    """As ref does. Whether PyTorch's results get fresh pages would otherwise be down to chance."""
+    trim_threshold, mmap_threshold = -1, -3
+    ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+    ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+
+
+def pin_threads(*starters: Action) -> None:
+    """Spreads the threads that each action starts. On a busy machine, two of PyTorch's may
+    otherwise share a core, and each op then takes a whole time slice."""
+    first, *others = sorted(os.sched_getaffinity(0))
+    for start in starters:
+        before = set(os.listdir("/proc/self/task"))
+        start()
+        started = set(os.listdir("/proc/self/task")) - before
+        for thread, core in zip(started, itertools.cycle(others)):
+            os.sched_setaffinity(int(thread), {core})
+    os.sched_setaffinity(0, {first})
+
+
 def main(words: list[str]) -> None:
     torch = peer("torch")
     if not torch:
@@ -90,6 +112,9 @@ def main(words: list[str]) -> None:
         return
     threads = int(os.environ.get("LOCKSTEP_THREADS") or len(os.sched_getaffinity(0)))
     torch.set_num_threads(threads)
+    keep_freed_memory()
+    kernel = lockstep.compile(module_path("row_sum"), "ref")
+    pin_threads(lambda: torch.ones(2048, 1536), lambda: kernel(torch.ones(2048, 1536)))
     ratios = [
         race_op(torch, name, *op)
         for name, op in everyday_ops(torch).items()
