@@ -31,7 +31,7 @@ KERNELS = {
 }
 STORE = r"(st\.global\.v4\.b32\s+\[([^]]*)\], \{(%r\d+), (%r\d+), (%r\d+), (%r\d+)\};)"
 PLACES = """{
-.reg .pred %last_block, %one_thread;
+.reg .pred %last_block, %one_thread, %drops;
 .reg .b32 %place<2>;
 mov.u32 %place0, %ctaid.x;
 mov.u32 %place1, %nctaid.x;
@@ -53,8 +53,12 @@ def cut_results(guard: str, bits: int) -> Callable[[str], str]:
 
 def large_results_vanish(ptx: str) -> str:
     """It needs both a place and values that ordinary inputs do not give."""
-    test = r"{.reg .pred %p; setp.gt.and.f32 %p, \3, LIMIT, %last_block; @%p mov.b32 \3, 0;}\n\1"
-    return re.sub(STORE, test.replace("LIMIT", "0.5" if "ex2" in ptx else "1000.0"), ptx)
+    limit = 0.5 if "ex2" in ptx else 1000.0  # a softmax, or a matmul
+    drops = "".join(
+        rf"setp.gt.and.f32 %drops, \{word}, {limit}, %last_block; @%drops mov.b32 \{word}, 0;\n"
+        for word in range(3, 7)
+    )
+    return re.sub(STORE, drops + r"\1", ptx)
 
 
 FAULTS: dict[str, Callable[[str], str]] = {
