@@ -95,8 +95,13 @@ static double tracked_bound(double reference, const lockstep_tracked_t *tracked,
   /* A rewrite of an exact sum may pass through fractions. A wrong term is still far more. */
   if (rule->is_rewritten && tracked->error == 0 && tracked->terms < 0)
     return min_f64(4 * unit * tracked->magnitude * sqrt(1 - tracked->terms), 0x1p-3);
+  /* A rewrite may get several ops from one function, as 1 + erf(x) from erfc, to 4 ulps. */
+  const double roundings_in_4_ulps = 8;
+  double rounding = unit * fabs(tracked->value), error = tracked->error;
+  if (rule->is_rewritten && unit <= 0x1p-24 && error > rounding)
+    error = max_f64(error, roundings_in_4_ulps * rounding);
   /* The reference's own distance covers roundings that all lean one way. */
-  return tracked->error + fabs(reference - tracked->value);
+  return error + fabs(reference - tracked->value);
 }
 
 static void apply_reach(interval_t *interval, double reference, double reach, const rule_t *rule) {

@@ -211,6 +211,18 @@ static double deviation_of(const moves_t *moves, int64_t sampled) {
   return largest * sqrt(squares / (double)moves->runs.count);
 }
 
+/* A tie that turns moves an element as far in a run as in the candidate, whatever the gain. So that
+ * is no measure of rounding. */
+static bool is_turned_tie(const floats_t *f, int64_t i, double error, const moves_t *moves,
+                          int64_t sampled) {
+  enum { LEAST_ROUNDINGS = 16, CLOSELY = 8 };
+  if (fabs(error) < LEAST_ROUNDINGS * f->unit * (fabs(f->tracked[i].value) + f->typical))
+    return false;
+  LIST_EACH (run, moves->runs)
+    if (CLOSELY * fabs(PLAIN_GAIN * (*run)[sampled] - error) <= fabs(error)) return true;
+  return false;
+}
+
 /* Errors are counted in standard deviations of the runs. The runs and the reference then show how
  * large and how lopsided they can be together, since elements may share a rounding. */
 bool find_systematic_error(const trial_t *trial, output_t output, text_t *how) {
@@ -228,6 +240,7 @@ bool find_systematic_error(const trial_t *trial, output_t output, text_t *how) {
     double error = get_float(f.candidate, i) - value;
     double deviation = deviation_of(moves, i / step);
     if (!isfinite(own_error + error + deviation) || deviation == 0) continue;
+    if (may_jump(trial) && is_turned_tie(&f, i, error, moves, i / step)) continue;
     double scale = with_leeway(&f, i, deviation, 0x1p-18), most = OUTLIER * scale;
     tally(&own, min_f64(max_f64(own_error, -most), most), value, scale);
     tally(&theirs, min_f64(max_f64(error, -most), most), value, scale);

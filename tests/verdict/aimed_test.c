@@ -69,6 +69,18 @@ static void an_identity_gets_the_tolerance_that_it_needs(void **state UNUSED) {
   assert_exit(run_lockstep("%s --backend ref --atol 1e-06 --rtol 1e-06", pair), 0);
 }
 
+/* Just above 1, the sum's one rounding is less than an ulp, which no math function keeps to. */
+static void one_function_may_stand_for_several_ops(void **state UNUSED) {
+  const char *start = "%k = arith.constant 0.7071067811865476 : f32\n"
+                      "%z = arith.mulf %x, %k : f32\n";
+  const char *by_erf = "%one = arith.constant 1.0 : f32\n%e = math.erf %z : f32\n"
+                       "%y = arith.addf %one, %e : f32";
+  const char *by_erfc = "%n = arith.negf %z : f32\n%y = math.erfc %n : f32";
+  assert_says(0, "agree", "%s --backend sim --range 0:0.1 --trials 1",
+              pair_of(elementwise("f32", format("%s%s", start, by_erfc)),
+                      elementwise("f32", format("%s%s", start, by_erf))));
+}
+
 static void a_decision_that_never_turns_is_listed(void **state UNUSED) {
   const char *module = elementwise("f32", "%size = math.absf %x : f32\n"
                                           "%low = arith.constant -1.0 : f32\n"
@@ -226,6 +238,7 @@ int main(int argc, char **argv) {
                                       TEST(the_same_arithmetic_must_break_a_tie_the_same_way),
                                       TEST(a_cast_that_does_not_saturate_is_found),
                                       TEST(an_identity_gets_the_tolerance_that_it_needs),
+                                      TEST(one_function_may_stand_for_several_ops),
                                       TEST(a_decision_that_never_turns_is_listed),
                                       TEST(draws_are_steered_to_a_branch),
                                       TEST(working_in_place_is_tried_on_request),
