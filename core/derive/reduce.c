@@ -14,10 +14,12 @@ typedef enum {
   KEEP_ONE_RESULT, /* of the function */
   RETURN_EARLY,    /* the results of `op` */
   INLINE_CALLS,
+  LIFT_BRANCHES, /* to regions, which can be unwrapped */
   UNWRAP_REGION, /* the body of `op` takes its place */
   ERASE_OPS,     /* a run of those whose results nothing uses */
   MAKE_ARGUMENT, /* of each result of `op` */
   SKIP_OP,       /* an operand takes the place of its result */
+  REUSE_VALUE,   /* so does one of the function's arguments or constants */
   DROP_RESULT,
   MERGE_EQUAL_OPS,
 } edit_kind_t;
@@ -25,22 +27,27 @@ typedef enum {
 typedef struct {
   edit_kind_t kind;
   MlirOperation op;
-  size_t position, count; /* of the result, region, operand or run */
+  size_t position, count; /* of the result, region, operand, plain value or run */
 } edit_t;
 
 typedef struct {
   MlirOperation module, function;
-  MlirOperation end; /* the function's return; null if it has several blocks */
-  op_list_t ops;     /* all in the module's functions, inner ones first */
-  op_list_t unused;  /* those that can be erased */
+  MlirOperation end;  /* the function's return; null if it has several */
+  op_list_t ops;      /* all in the module's functions, inner ones first */
+  op_list_t unused;   /* those that can be erased */
+  value_list_t plain; /* the function's arguments and constants */
   LIST(edit_t) edits;
 } reducer_t;
 
+#define BRANCHES "cf.br cf.cond_br cf.switch"
+#define CONSTANTS "arith.constant index.constant"
+
 static size_t weigh(MlirOperation module) {
-  enum { OP = 4, CALL = 1000 }; /* so that inlining counts as a gain */
+  enum { OP = 4, JUMP = 1000 }; /* so that inlining and lifting count as gains */
   op_list_t ops = collect_ops(module, NULL);
   size_t weight = 0;
-  LIST_EACH (op, ops) weight += (op_is(*op, "func.call") ? CALL : OP) + (size_t)operand_count(*op);
+  LIST_EACH (op, ops)
+    weight += (op_is_any(*op, "func.call " BRANCHES) ? JUMP : OP) + (size_t)operand_count(*op);
   LIST_FREE(&ops);
   return weight;
 }
@@ -65,19 +72,43 @@ static void list_results(reducer_t *r, edit_kind_t kind, int fewest) {
     LIST_PUSH(&r->edits, (edit_t){.kind = kind, .position = (size_t)i});
 }
 
+static void list_reuses(reducer_t *r) {
+  enum { MOST_FOR_AN_OP = 3 };
+  MlirBlock body = op_body(r->function);
+  for (int i = 0; i < argument_count(body); i++) LIST_PUSH(&r->plain, block_argument(body, i));
+  FOR_EACH_OP (op, body)
+    if (op_is_any(op, CONSTANTS)) LIST_PUSH(&r->plain, op_result(op, 0));
+  LIST_EACH (op, r->ops) {
+    if (result_count(*op) != 1 || is_unused(*op)) continue;
+    MlirValue result = op_result(*op, 0);
+    /* An argument is no plainer than a constant. */
+    size_t first = op_is_any(*op, CONSTANTS) ? (size_t)argument_count(body) : 0;
+    for (size_t i = first, listed = 0; i < r->plain.count && listed < MOST_FOR_AN_OP; i++) {
+      if (same_value(r->plain.items[i], result)) continue;
+      if (!mlirTypeEqual(type_of(r->plain.items[i]), type_of(result))) continue;
+      LIST_PUSH(&r->edits, (edit_t){REUSE_VALUE, *op, i, 0});
+      listed++;
+    }
+  }
+}
+
+static bool is_beside_end(const reducer_t *r, MlirOperation op) {
+  return r->end.ptr && mlirOperationGetBlock(op).ptr == mlirOperationGetBlock(r->end).ptr;
+}
+
 static void list_edits(reducer_t *r) {
   op_list_t producers = {0}, top_producers = {0};
   LIST_EACH (op, r->ops) {
     if (is_unused(*op)) LIST_PUSH(&r->unused, *op);
     if (is_unused(*op) || !result_count(*op) || op_is_terminator(*op)) continue;
-    if (op_is_any(*op, "arith.constant index.constant")) continue; /* nothing is plainer */
+    if (op_is_any(*op, CONSTANTS)) continue; /* nothing is plainer */
     LIST_PUSH(&producers, *op);
-    if (r->end.ptr && op_parent(*op).ptr == r->function.ptr && operand_count(*op))
-      LIST_PUSH(&top_producers, *op);
+    if (is_beside_end(r, *op) && operand_count(*op)) LIST_PUSH(&top_producers, *op);
   }
   list_results(r, KEEP_ONE_RESULT, 2);
   list_spread_out(r, RETURN_EARLY, &top_producers);
   if (contains_op(r->module, "func.call")) LIST_PUSH(&r->edits, (edit_t){.kind = INLINE_CALLS});
+  if (contains_op(r->module, BRANCHES)) LIST_PUSH(&r->edits, (edit_t){.kind = LIFT_BRANCHES});
   for (size_t i = r->ops.count; i-- > 0;)
     for (int region = 0; region < region_count(r->ops.items[i]); region++)
       LIST_PUSH(&r->edits, (edit_t){UNWRAP_REGION, r->ops.items[i], (size_t)region, 0});
@@ -89,6 +120,7 @@ static void list_edits(reducer_t *r) {
     for (int i = 0; result_count(*op) == 1 && i < operand_count(*op); i++)
       if (mlirTypeEqual(type_of(op_operand(*op, i)), type_of(op_result(*op, 0))))
         LIST_PUSH(&r->edits, (edit_t){SKIP_OP, *op, (size_t)i, 0});
+  list_reuses(r);
   list_results(r, DROP_RESULT, 1);
   LIST_PUSH(&r->edits, (edit_t){.kind = MERGE_EQUAL_OPS});
   LIST_FREE(&producers);
@@ -114,7 +146,7 @@ static op_list_t ops_backwards(MlirBlock block) {
 /* The function returns these, and ends before `first`. */
 static void end_before(const reducer_t *r, MlirOperation first, const value_list_t *returned) {
   mlirOperationSetOperands(r->end, (intptr_t)returned->count, returned->items);
-  op_list_t ops = ops_backwards(op_body(r->function));
+  op_list_t ops = ops_backwards(mlirOperationGetBlock(r->end));
   for (size_t i = 0; ops.items[i].ptr != first.ptr; i++) mlirOperationDestroy(ops.items[i + 1]);
   LIST_FREE(&ops);
 }
@@ -144,7 +176,7 @@ static void unwrap_region(const reducer_t *r, MlirOperation op, int region) {
   MlirOperation yield = mlirBlockGetTerminator(body);
   if (!yield.ptr) return;
   bool fits_in = yields_its_results(op, yield);
-  if (!fits_in && (!r->end.ptr || op_parent(op).ptr != r->function.ptr)) return;
+  if (!fits_in && !is_beside_end(r, op)) return;
   for (int i = 0; i < argument_count(body); i++) {
     MlirValue argument = block_argument(body, i);
     if (mlirTypeIsAIndex(type_of(argument)) && op_in_dialects(op, "affine scf"))
@@ -177,6 +209,8 @@ static void make_edit(const reducer_t *r, edit_t edit) {
     end_before(r, op_next(edit.op), &values);
     break;
   case INLINE_CALLS: (void)run_passes(r->module, "inline{default-pipeline=}", NULL); break;
+  case LIFT_BRANCHES: (void)run_passes(r->module, "lift-cf-to-scf", NULL); break;
+  case REUSE_VALUE: replace_op(edit.op, VALUES(r->plain.items[edit.position])); break;
   case MERGE_EQUAL_OPS: (void)run_passes(r->module, "cse", NULL); break;
   case UNWRAP_REGION: unwrap_region(r, edit.op, (int)edit.position); break;
   case ERASE_OPS:
@@ -219,8 +253,12 @@ static void erase_leftovers(MlirOperation parent) {
 }
 
 static MlirOperation sole_return(MlirOperation function) {
-  if (mlirBlockGetNextInRegion(op_body(function)).ptr) return NO_OP;
-  return mlirBlockGetTerminator(op_body(function));
+  if (!mlirBlockGetNextInRegion(op_body(function)).ptr)
+    return mlirBlockGetTerminator(op_body(function));
+  op_list_t returns = collect_ops(function, "func.return");
+  MlirOperation end = returns.count == 1 ? returns.items[0] : NO_OP;
+  LIST_FREE(&returns);
+  return end;
 }
 
 static void update_signature(MlirOperation function) {
@@ -262,6 +300,7 @@ lockstep_status_t lockstep_derive_reduced(const lockstep_entry_t *entry, size_t 
   }
   LIST_FREE(&r.ops);
   LIST_FREE(&r.unused);
+  LIST_FREE(&r.plain);
   LIST_FREE(&r.edits);
   if (status == LOCKSTEP_OK) return entry_derive(entry, r.module, out_entry, error);
   mlirOperationDestroy(r.module);

@@ -24,7 +24,7 @@ static void the_reproducer_is_small_and_has_both_values(void **state UNUSED) {
   const json_t *report = bisect(crowded_module(), "--pipeline cse,swap-subtractions");
   const char *reduced = read_text(json_string_at(report, "reduced"));
   assert_contains(reduced, "// RUN: mlir-opt %s --swap-subtractions\n");
-  assert_contains(reduced, "// Before the pass, ");
+  assert_contains(reduced, " Before the pass, ");
   assert_contains(reduced, "arith.subf");
   assert_true(!strstr(reduced, "affine.for") && !strstr(reduced, "exp") &&
               !strstr(reduced, "call"));
@@ -38,6 +38,20 @@ static void an_upstream_miscompile_is_named(void **state UNUSED) {
   assert_string_equal(json_string_at(report, "pass"), "canonicalize");
   assert_contains(read_text(json_string_at(report, "reduced")), "is true. After it, false.");
   assert_in_range(json_integer_value(json_object_get(report, "reduced_lines")), 1, 10);
+}
+
+static void branches_are_reduced(void **state UNUSED) {
+  const char *module =
+      write_file("branches.mlir",
+                 "func.func @f(%x: i32, %c: i1) -> (i32, i32) {\n  %two = arith.constant 2 : i32\n"
+                 "  %five = arith.constant 5 : i32\n  cf.cond_br %c, ^yes, ^end(%x : i32)\n^yes:\n"
+                 "  %a = arith.sitofp %two : i32 to f32\n  %b = arith.sitofp %five : i32 to f32\n"
+                 "  %d = arith.subf %a, %b : f32\n  %r = arith.fptosi %d : f32 to i32\n"
+                 "  cf.br ^end(%r : i32)\n^end(%v: i32):\n  return %v, %x : i32, i32\n}");
+  const json_t *report = bisect(module, "--pipeline swap-subtractions --input 1 --input 1");
+  const char *reduced = read_text(json_string_at(report, "reduced"));
+  assert_contains(reduced, "arith.subf");
+  assert_true(!strstr(reduced, "cf."));
 }
 
 static void a_crash_is_reduced(void **state UNUSED) {
@@ -118,6 +132,7 @@ static void the_fuzzer_groups_what_it_finds(void **state UNUSED) {
 }
 
 RUN_TESTS(TEST(the_reproducer_is_small_and_has_both_values), TEST(an_upstream_miscompile_is_named),
-          TEST(a_crash_is_reduced), TEST(a_named_pipeline_is_taken_apart),
-          TEST(a_scripts_op_is_named), TEST(a_check_blames_the_pass), TEST(idle_passes_are_noted),
+          TEST(branches_are_reduced), TEST(a_crash_is_reduced),
+          TEST(a_named_pipeline_is_taken_apart), TEST(a_scripts_op_is_named),
+          TEST(a_check_blames_the_pass), TEST(idle_passes_are_noted),
           TEST(the_fuzzer_groups_what_it_finds))

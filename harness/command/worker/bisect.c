@@ -294,6 +294,12 @@ static bool take_pass(void *user, const char *name, const char *pipeline) {
   return goes_on(b);
 }
 
+static bool takes_floats(const lockstep_entry_t *entry) {
+  for (size_t i = 0; i < lockstep_entry_argument_count(entry); i++)
+    if (holds_floats(lockstep_entry_argument(entry, i)->dtype)) return true;
+  return false;
+}
+
 static json_t *acquittal(const bisection_t *b) {
   text_t text = {0};
   if (b->first_unjudged < 0)
@@ -301,6 +307,8 @@ static json_t *acquittal(const bisection_t *b) {
   else
     text_printf(&text, "inconclusive: the IR could not be judged from pass %d on: %s\n",
                 b->first_unjudged, b->doubt.data);
+  if (b->changes && !b->job->options->special_values && takes_floats(b->job->written))
+    text_printf(&text, "note: --special-values also tries NaN, infinity and the sign of zero\n");
   if (!b->changes) text_printf(&text, "note: %s\n", IDLE_PASSES_NOTE);
   json_t *report = json_pack("{s:n, s:n, s:i, s:b, s:o}", "pass", "index", "passes", b->index,
                              "conclusive", b->first_unjudged < 0, "text", json_text(text.data));

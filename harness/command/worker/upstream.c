@@ -68,12 +68,12 @@ static void append_input(text_t *text, const DLTensor *array, size_t index) {
 static void append_outcome(text_t *text, const json_t *report) {
   const json_t *mismatch = json_array_get(json_object_get(report, "mismatches"), 0);
   if (!mismatch) {
-    text_printf(text, "// After the pass, and not before, it has a fault: %s.\n",
+    text_printf(text, "After the pass, and not before, it has a fault: %s.\n",
                 first_fault_kind(report));
     return;
   }
   const char *position = json_text_at(mismatch, "position");
-  text_printf(text, "// Before the pass, %s", json_text_at(mismatch, "output"));
+  text_printf(text, "Before the pass, %s", json_text_at(mismatch, "output"));
   if (*position && !same_string(position, "[]")) text_printf(text, " at %s", position);
   text_printf(text, " is %s. After it, %s.\n", json_text_at(mismatch, "reference"),
               json_text_at(mismatch, "candidate"));
@@ -120,14 +120,21 @@ static bool shrink_inputs(const culprit_t *culprit, const specimen_t *specimen, 
 }
 
 static void append_values(text_t *text, const culprit_t *culprit, const specimen_t *shrunk) {
+  enum { MOST_BEFORE_OUTCOME = 40 }; /* characters of inputs that share a line with it */
   lockstep_check_t check = specimen_check(culprit, shrunk);
   check.assumption_count = 0;
   json_t *report = check_for_json(culprit->job, check, &shrunk->inputs, NULL);
-  if (shrunk->inputs.count) text_printf(text, "// With ");
+  size_t start = text->size;
+  text_printf(text, shrunk->inputs.count ? "// With " : "//");
   for (size_t i = 0; i < shrunk->inputs.count; i++)
     append_input(text, &shrunk->inputs.items[i]->dl_tensor, i);
-  if (shrunk->inputs.count) text_printf(text, ":\n");
-  if (reports_finding(report)) append_outcome(text, report);
+  if (shrunk->inputs.count) text_printf(text, ":");
+  if (reports_finding(report)) {
+    text_printf(text, text->size - start > MOST_BEFORE_OUTCOME ? "\n// " : " ");
+    append_outcome(text, report);
+  } else {
+    text_printf(text, "\n");
+  }
   json_decref(report);
 }
 
