@@ -81,9 +81,10 @@ static void list_reuses(reducer_t *r) {
   LIST_EACH (op, r->ops) {
     if (result_count(*op) != 1 || is_unused(*op)) continue;
     MlirValue result = op_result(*op, 0);
-    /* An argument is no plainer than a constant. */
+    /* A constant gives way to another before it does to an argument. */
     size_t first = op_is_any(*op, CONSTANTS) ? (size_t)argument_count(body) : 0;
-    for (size_t i = first, listed = 0; i < r->plain.count && listed < MOST_FOR_AN_OP; i++) {
+    for (size_t tried = 0, listed = 0; tried < r->plain.count && listed < MOST_FOR_AN_OP; tried++) {
+      size_t i = (first + tried) % r->plain.count;
       if (same_value(r->plain.items[i], result)) continue;
       if (!mlirTypeEqual(type_of(r->plain.items[i]), type_of(result))) continue;
       LIST_PUSH(&r->edits, (edit_t){REUSE_VALUE, *op, i, 0});

@@ -187,7 +187,7 @@ bool reduce_module(const culprit_t *culprit, specimen_t *out) {
     specimen_free(&r.best);
     return false;
   }
-  r.seconds_a_try = PATIENCE * (clock_seconds() - start + 1);
+  r.seconds_a_try = PATIENCE * (clock_seconds() - start) + 1;
   while (try_each_edit(&r)) drop_unused_arguments(&r);
   drop_unused_arguments(&r);
   *out = r.best;
