@@ -90,6 +90,7 @@ static MlirValue pack_by_element(builder_t *b, MlirOperation op) {
   return op_result(generic, 0);
 }
 
+/* [unpack-like-slice] The script turns off upstream's shortcut for a single tile. */
 lockstep_status_t lower_packing(MlirOperation module, lockstep_error_t *error) {
   rewrite_values(module, "linalg.pack linalg.unpack", pack_by_element);
   if (!contains_op(module, "linalg.pack linalg.unpack")) return LOCKSTEP_OK;

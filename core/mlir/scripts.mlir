@@ -14,10 +14,10 @@ module attributes {transform.with_named_sequence} {
 
   transform.named_sequence @lower_packing(%root: !transform.any_op {transform.readonly}) {
     %packs = transform.structured.match ops{["linalg.pack"]} in %root : (!transform.any_op) -> !transform.op<"linalg.pack">
-    %pad, %expand, %to_tiles = transform.structured.lower_pack %packs
+    %pad, %expand, %to_tiles = transform.structured.lower_pack %packs {lowerPadLikeWithInsertSlice = false}
         : (!transform.op<"linalg.pack">) -> (!transform.op<"tensor.pad">, !transform.op<"tensor.expand_shape">, !transform.op<"linalg.transpose">)
     %unpacks = transform.structured.match ops{["linalg.unpack"]} in %root : (!transform.any_op) -> !transform.op<"linalg.unpack">
-    %empty, %from_tiles, %collapse, %slice = transform.structured.lower_unpack %unpacks
+    %empty, %from_tiles, %collapse, %slice = transform.structured.lower_unpack %unpacks {lowerUnpadLikeWithExtractSlice = false}
         : (!transform.op<"linalg.unpack">) -> (!transform.op<"tensor.empty">, !transform.op<"linalg.transpose">, !transform.op<"tensor.collapse_shape">, !transform.op<"tensor.extract_slice">)
     transform.yield
   }
