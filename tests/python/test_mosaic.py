@@ -38,6 +38,15 @@ def test_a_function_runs_with_the_ops_around_its_kernel(example):
     np.testing.assert_array_equal(result, (A @ B)[1:] + 1)
 
 
+def test_a_kernel_may_ask_for_the_multiprocessors():
+    from jax.experimental.pallas.ops.gpu import hopper_matmul_mgpu as hopper
+
+    config = hopper.TuningConfig(tile_m=64, tile_n=64, tile_k=64, max_concurrent_steps=2)
+    matmul = lockstep.mosaic.simulated(lambda a, b: hopper.matmul(a, b, None, config))
+    np.testing.assert_array_equal(matmul(A, B), A @ B)
+    assert not hasattr(jax.devices()[0], "core_count")
+
+
 def test_a_module_is_held_to_its_spec(example):
     (module,) = lockstep.mosaic.modules(example(), A, B)
     assert lockstep.check(module, against=SPEC, trials=3)

@@ -1,11 +1,13 @@
 """Runs JAX's Mosaic GPU kernels with no GPU: JAX lowers them for Hopper, and `sim` runs that.
 
-This stands in for parts of JAX that are not stable; docs/cuda-and-mosaic.md has the versions.
+This stands in for parts of JAX that are not stable; docs/mosaic.md has the versions.
 """
 
+import contextlib
 import functools
 import sys
-from collections.abc import Callable, Sequence
+import types
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from unittest import mock
 
@@ -17,6 +19,9 @@ from jax.experimental.mosaic.gpu import core as mosaic_core
 
 from lockstep.errors import ArgumentError, Error
 from lockstep.kernel import Kernel
+
+_MULTIPROCESSORS = 132
+_CUDA_VERSION = 13000
 
 
 def _launch(
@@ -63,6 +68,20 @@ def _as_for_cuda(rule: Callable[..., Any]) -> Callable[..., Any]:
     return lower
 
 
+@contextlib.contextmanager
+def _as_an_h100() -> Iterator[None]:
+    """JAX's own kernels ask for the number of multiprocessors, and for CUDA's version."""
+    versions = types.SimpleNamespace(cuda_runtime_get_version=lambda: _CUDA_VERSION)
+    with contextlib.ExitStack() as undo:
+        undo.enter_context(
+            mock.patch.object(jax.Device, "core_count", _MULTIPROCESSORS, create=True)
+        )
+        for name, module in list(sys.modules.items()):
+            if name.startswith("jax.experimental.pallas.ops") and hasattr(module, "cuda_versions"):
+                undo.enter_context(mock.patch.object(module, "cuda_versions", versions))
+        yield
+
+
 class _Lowering:
     """A JAX function for the CPU, in which each kernel has become a call back to Lockstep."""
 
@@ -75,7 +94,10 @@ class _Lowering:
             if primitive.name in ("pallas_call", "mpmd_map")
         ]
         settings = mlir.LoweringParameters(override_lowering_rules=tuple(rules))
-        with mock.patch.object(mosaic_core, "_mosaic_gpu_lowering_rule", self._lower_kernel):
+        with (
+            _as_an_h100(),
+            mock.patch.object(mosaic_core, "_mosaic_gpu_lowering_rule", self._lower_kernel),
+        ):
             traced = jax.jit(function).trace(*arguments)
             self.lowered = traced.lower(lowering_platforms=("cpu",), _private_parameters=settings)
         if not self.modules:

@@ -218,7 +218,7 @@ class CallableCheck:
             lines.append(f"It ran on {torch.cuda.get_device_name(gpu)}, where races go unseen")
         elif kernels:
             lines.append(f"Kernels that ran with no GPU: {', '.join(kernels)}")
-        else:
+        elif not (isinstance(candidate.function, Kernel) or "lockstep.mosaic" in sys.modules):
             lines.append("It launched no Triton or cuTile kernel")
         if self._tolerance:
             bounds, origin = "given", "as given"
