@@ -172,6 +172,16 @@ def test_attention_in_bf16(bounds):
     assert lockstep.check(ops.attention, against=attention, like=like, bounds=bounds)
 
 
+@pytest.mark.parametrize(("mask", "verdict"), [(-1e4, "disagree"), (-1e6, "agree")])
+def test_a_finite_mask_must_lie_below_every_score(mask, verdict, bounds):
+    def weights(q, keys, mask=-math.inf):
+        return (keys @ q / 32**0.5).masked_fill(~MASK, mask).softmax(0)
+
+    like, candidate = (torch.randn(32), torch.randn(50, 32)), functools.partial(weights, mask=mask)
+    report = lockstep.check(candidate, against=weights, like=like, bounds=bounds)
+    assert report.verdict == verdict, report.text
+
+
 def test_the_kernels_of_torch_compile():
     def gated(x, w):
         return (x * w).softmax(1)

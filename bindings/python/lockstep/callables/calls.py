@@ -51,6 +51,7 @@ class Arguments:
             if isinstance(leaf, torch.Tensor) and id(leaf) not in self._names:
                 name = f"argument {pytree.keystr(path[:1]).strip('[]')}{pytree.keystr(path[1:])}"
                 self._names[id(leaf)], self.tensors[name] = name, leaf
+        self.floats = [name for name, each in self.tensors.items() if each.is_floating_point()]
         gpus = [each.device for each in self.tensors.values() if each.device.type == "cuda"]
         self.gpu = gpus[0] if gpus else None
 
@@ -62,7 +63,11 @@ class Arguments:
         return list(filled)
 
     def draw(self, trial: trials.Trial, generator: torch.Generator) -> dict[str, torch.Tensor]:
-        return {name: trials.draw(like, trial, generator) for name, like in self.tensors.items()}
+        values = {name: trials.draw(like, trial, generator) for name, like in self.tensors.items()}
+        if trial.negates_first and self.floats:
+            first = values[self.floats[0]]
+            first.copy_(-first.double())  # PyTorch cannot negate an 8-bit float
+        return values
 
     def laid_out(self, values: Tensors) -> dict[str, torch.Tensor]:
         return {

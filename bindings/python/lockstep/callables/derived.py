@@ -145,17 +145,20 @@ class DerivedCheck:
         return report
 
     def _own_trials(self) -> list[trials.Trial]:
-        """What the library cannot draw: the user's values, and gradients that are not dense."""
+        """What the library does not draw, since it sees neither layouts nor a kernel's masks."""
         planned: Sequence[trials.Trial] = trials.TRIALS
         if self.settings["value_range"] != (0, 0):
             planned = trials.trials_within(*self.settings["value_range"])
-        is_given = all(map(trials.is_worth_trying, self.candidate.arguments.tensors.values()))
-        return [
-            trial
-            for trial in planned
-            if (is_given if trial is trials.GIVEN else trial.gradient != "dense")
-            and (trial is trials.GIVEN or self.spec.outputs.incoming)
-        ]
+        arguments = self.candidate.arguments
+
+        def is_needed(trial: trials.Trial) -> bool:
+            if trial is trials.GIVEN:
+                return all(map(trials.is_worth_trying, arguments.tensors.values()))
+            if trial is trials.OPPOSED:
+                return len(arguments.floats) > 1
+            return trial.gradient != "dense" and bool(self.spec.outputs.incoming)
+
+        return [trial for trial in planned if is_needed(trial)]
 
     def _draw(self, trial: trials.Trial) -> dict[str, torch.Tensor]:
         generator = torch.Generator().manual_seed(self.settings["seed"])

@@ -13,6 +13,7 @@ class Trial(NamedTuple):
     # From standard normal values, and from those of `like`.
     values: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
     gradient: Layout  # of the gradients that come in
+    negates_first: bool = False  # of the tensors of floats
 
 
 # exp overflows in f32 above 89, and is 0 below -104. A norm's epsilon matters below 0.003.
@@ -24,8 +25,10 @@ TRIALS = (
     Trial("large values", lambda normal, given: normal * 2**6, "dense"),
     Trial("small values", lambda normal, given: normal * 2**-10, "dense"),
     Trial("large negative values", lambda normal, given: -(normal.abs() + 2) * 2**6, "dense"),
+    # Every score of an attention then lies below a mask of -10,000, and above one of -1,000,000.
+    Trial("opposite signs", lambda normal, given: (normal.abs() + 2) * 2**5, "dense", True),
 )
-GIVEN = TRIALS[1]
+GIVEN, OPPOSED = TRIALS[1], TRIALS[-1]
 
 WHERE_NANS_LIE = "A NaN is also what torch.empty holds here, and the gaps of a strided tensor"
 # No model watches a GPU's accesses, so a tensor there has so many bytes of NaN on either side.
