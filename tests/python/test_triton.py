@@ -182,6 +182,28 @@ def test_a_finite_mask_must_lie_below_every_score(mask, verdict, bounds):
     assert report.verdict == verdict, report.text
 
 
+class Recomputing(torch.autograd.Function):
+    """v's gradient as FlashAttention has it: in base 2, with weights from each row's log-sum."""
+
+    @staticmethod
+    def forward(ctx, q, k, v):
+        ctx.scores = q.float() @ k.float().mT / 32**0.5
+        return (ctx.scores.softmax(-1) @ v.float()).half()
+
+    @staticmethod
+    def backward(ctx, gradient):
+        log_sum = ctx.scores.logsumexp(-1, keepdim=True) / math.log(2)
+        weights = (ctx.scores.double() / math.log(2) - log_sum).exp2().float()
+        return None, None, (weights.mT @ gradient.float()).half()
+
+
+def test_attentions_backward_pass_may_recompute_its_weights():
+    q, k, v = (torch.randn(1, 50, 32).half() for _ in range(3))
+    like = q, k, v.requires_grad_()
+    report = lockstep.check(Recomputing.apply, against=attention, like=like, bounds="sampled")
+    assert report, report.text
+
+
 def test_the_kernels_of_torch_compile():
     def gated(x, w):
         return (x * w).softmax(1)

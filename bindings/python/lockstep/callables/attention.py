@@ -3,6 +3,7 @@
 PyTorch's own is one opaque op, or works in f32 throughout, which no kernel on tensor cores does.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -32,7 +33,20 @@ class _WeightedSum(torch.autograd.Function):
         return of_scores, (weights.mT @ gradient).sum_to_size(v.shape).to(v.dtype)
 
 
+class _RecomputedSum(_WeightedSum):
+    """FlashAttention's backward pass also makes the weights anew, from each row's log-sum. Derived
+    bounds cover that. Samples miss it where a softmax is saturated, and so has no spread."""
+
+    @staticmethod
+    def forward(ctx: Any, scores: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
+        out = _WeightedSum.forward(ctx, scores, v)
+        log_sum = scores.logsumexp(-1, keepdim=True).nan_to_num(neginf=0)
+        ctx.save_for_backward((scores - log_sum).exp(), v, out)
+        return out
+
+
 def _attention(
+    weighted_sum: type[_WeightedSum],
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
@@ -58,18 +72,22 @@ def _attention(
         scores = torch.where(attn_mask, scores, -math.inf)
     elif attn_mask is not None:
         scores = scores + attn_mask
-    return _WeightedSum.apply(scores, value)
+    return weighted_sum.apply(scores, value)
 
 
 class _WritingOut(TorchFunctionMode):
+    def __init__(self, weighted_sum: type[_WeightedSum]) -> None:
+        super().__init__()
+        self.attention = functools.partial(_attention, weighted_sum)
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         is_attention = func is functional.scaled_dot_product_attention
-        return (_attention if is_attention else func)(*args, **(kwargs or {}))
+        return (self.attention if is_attention else func)(*args, **(kwargs or {}))
 
 
-def written_out(spec: Callable[..., Any]) -> Callable[..., Any]:
+def written_out(spec: Callable[..., Any], *, recomputes: bool = False) -> Callable[..., Any]:
     def with_attention_written_out(*arguments: Any) -> Any:
-        with _WritingOut():
+        with _WritingOut(_RecomputedSum if recomputes else _WeightedSum):
             return spec(*arguments)
 
     return with_attention_written_out

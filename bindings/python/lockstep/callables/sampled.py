@@ -52,10 +52,8 @@ class SampledCheck:
 
         try:
             with sdpa_kernel(SDPBackend.MATH):
-                arguments = self.candidate.arguments
-                return calls.call(
-                    attention.written_out(self.spec), arguments, values, incoming, worlds, keep
-                )
+                spec = attention.written_out(self.spec, recomputes=True)
+                return calls.call(spec, self.candidate.arguments, values, incoming, worlds, keep)
         except Unsampled as cause:
             raise Finding("inconclusive", f"the spec has no bounds, since {cause}") from None
 
