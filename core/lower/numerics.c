@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+/* [nsw-constants-merged] Promises about overflow go too, since patterns keep them wrongly. */
 static void set_flags(MlirOperation module, const char *contracted) {
   builder_t b = builder_at_end(module);
   mlirContextGetOrLoadDialect(b.context, string_ref("arith"));

@@ -108,9 +108,10 @@ typedef struct {
 
 typedef struct {
   side_t side;
+  side_t after_passes; /* the candidate on interp, where passes made it of the reference */
   char *absence;
   int trials_offered;
-  bool samples, is_of_large_check;
+  bool samples, has_sampled, is_of_large_check;
   double check_start, seconds; /* when the check began, and what the witness has had of it */
   double least_seconds;        /* that another try is worth */
 } witness_t;

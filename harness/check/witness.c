@@ -21,6 +21,9 @@ static const double seconds_for_a_trial = 1;
 static const double seconds_for_a_finding = 2;
 /* So that a small trial is witnessed however busy the machine is: about a millisecond's worth. */
 enum { FREE_STEPS = 30000 };
+/* Fewer for each later trial of a check that goes by samples, which may itself take milliseconds.
+ */
+enum { FREE_STEPS_FOR_MORE_SAMPLES = FREE_STEPS / 4 };
 
 typedef struct {
   lockstep_witness_t call;
@@ -74,6 +77,17 @@ static void dismiss(witness_t *witness, const char *why) {
   witness->side.executable = NULL;
 }
 
+/* It need not succeed: passes may leave ops that interp lacks. */
+static void summon_after_passes(checker_t *c, const lockstep_options_t *options) {
+  const lockstep_entry_t *entry = c->candidate.entry;
+  bool is_derived = c->check.spec ? c->check.is_derived_from_spec : c->check.lowering != NULL;
+  if (!is_derived || lockstep_entry_launches_kernels(entry)) return;
+  side_t *side = &c->witness.after_passes;
+  *side = (side_t){entry, c->witness.side.backend, NULL};
+  if (lockstep_compile(entry, side->backend, options, &side->executable, NULL) != LOCKSTEP_OK)
+    *side = (side_t){0};
+}
+
 static void summon(checker_t *c) {
   witness_t *witness = &c->witness;
   lockstep_context_t *context = lockstep_module_context(lockstep_entry_module(c->reference.entry));
@@ -90,14 +104,17 @@ static void summon(checker_t *c) {
            lockstep_compile(witness->side.entry, witness->side.backend, &options,
                             &witness->side.executable, &error) != LOCKSTEP_OK)
     dismiss(witness, error.message);
+  else
+    summon_after_passes(c, &options);
 }
 
 static lockstep_status_t hear(checker_t *c, const trial_t *trial, double seconds,
                               statement_t *statement, lockstep_error_t *error) {
   const side_t *side = &c->witness.side;
   size_t outputs = lockstep_entry_result_count(side->entry) + trial->inputs.count;
+  int64_t free_steps = c->witness.has_sampled ? FREE_STEPS_FOR_MORE_SAMPLES : FREE_STEPS;
   *statement = (statement_t){.call = {.struct_size = sizeof statement->call,
-                                      .free_steps = FREE_STEPS,
+                                      .free_steps = free_steps,
                                       .seconds = seconds,
                                       .samples = c->witness.samples,
                                       .visit_states = keep_states,
@@ -267,6 +284,48 @@ static void report_undefined(checker_t *c, const wishes_t *wishes, const trial_t
     drop_mismatches(report, before);
 }
 
+static bool is_wholly_defined(const statement_t *statement) {
+  for (size_t i = 0; i < statement->output_count; i++)
+    for (size_t at = 0; at < statement->counts[i]; at++)
+      if (statement->states[i][at] != LOCKSTEP_ELEMENT_KNOWN) return false;
+  return true;
+}
+
+static void ignore_states(void *user, size_t output, const uint8_t *states, size_t count) {
+  (void)user, (void)output, (void)states, (void)count;
+}
+
+/* Compiled code may give poison the right value by luck, so only interp shows that passes made it.
+ */
+static void look_for_new_poison(checker_t *c, const trial_t *trial, double seconds,
+                                report_t *report) {
+  side_t *side = &c->witness.after_passes;
+  lockstep_witness_t call = {.struct_size = sizeof call,
+                             .free_steps = FREE_STEPS,
+                             .seconds = seconds,
+                             .visit_states = ignore_states};
+  answer_t answer = {0};
+  listener_t listener = {
+      .entry = side->entry, .backend = side->backend, .printed = &answer.printed};
+  lockstep_call_t settings = listening_call(&listener, true);
+  settings.witness = &call;
+  lockstep_error_t error = {0};
+  announce(c, true, side);
+  if (call_on_copies(side->entry, side->executable, &trial->inputs, &settings, &answer.outcome,
+                     &error) == LOCKSTEP_OK) {
+    error = call.first_undefined;
+  } else {
+    lockstep_executable_destroy(side->executable);
+    side->executable = NULL;
+  }
+  answer_free(&answer);
+  if (error.fault != LOCKSTEP_FAULT_POISON) return;
+  note_error(&listener, &error);
+  drop_mismatches(report, LOCKSTEP_FAULT);
+  report->faults = listener.faults;
+  add_note(report, "before your passes, every element had a defined value");
+}
+
 /* ---- A trial ---- */
 
 static void weigh(checker_t *c, trial_t *trial, statement_t *statement, lockstep_verdict_t before,
@@ -321,6 +380,10 @@ static bool attend(checker_t *c, const wishes_t *wishes, trial_t *trial, double 
     report_undefined(c, wishes, trial, &error, before, report);
   else if (!is_late && !report->testimony.absence)
     report->testimony.absence = copy_string(error.message);
+  if (status == LOCKSTEP_OK && witness->after_passes.executable && !is_finding(report) &&
+      is_wholly_defined(&statement))
+    look_for_new_poison(c, trial, seconds, report);
+  witness->has_sampled |= statement.skipped && statement.known;
   statement_free(&statement);
   report->testimony.was_late |= is_late;
   return !is_late;
@@ -365,6 +428,7 @@ void require_defined_elements(report_t *report) {
 
 void witness_free(witness_t *witness) {
   lockstep_executable_destroy(witness->side.executable);
+  lockstep_executable_destroy(witness->after_passes.executable);
   free(witness->absence);
 }
 

@@ -69,6 +69,18 @@ static void count_known(void *user, size_t output UNUSED, const uint8_t *states,
 }
 
 /* With no seconds at all, the budget is only a count of steps. */
+/* The pass narrows the shift to 32 bits, and the machine happens to give the right value. */
+static void poison_that_a_pass_brings_in_is_a_fault(void **state UNUSED) {
+  const char *path = write_file(
+      "narrowed.mlir", "func.func @f(%x: i64) -> i64 {\n  %most = arith.constant 63 : i64\n"
+                       "  %four = arith.constant 4 : i64\n  %by = arith.andi %x, %most : i64\n"
+                       "  %r = arith.shrsi %four, %by : i64\n  return %r : i64\n}");
+  const char *narrow = "check '%s' --backend ref --input %d --pipeline "
+                       "'arith-int-range-narrowing{int-bitwidths-supported=32}'";
+  assert_says(1, "narrowed.mlir:5:8: 'arith.shrsi' shifts by the width", narrow, path, 40);
+  assert_says(0, "agree", narrow, path, 1);
+}
+
 static void a_large_result_is_sampled(void **state UNUSED) {
   lockstep_executable_t *product = compile_with(
       entry_of(
@@ -109,5 +121,6 @@ static void the_report_says_how_much_it_saw(void **state UNUSED) {
 RUN_TESTS(TEST(it_accuses_a_reference_that_both_sides_share),
           TEST(a_module_that_it_cannot_run_is_still_checked),
           TEST(poison_is_no_difference_that_a_pass_made),
-          TEST(undefined_behaviour_in_dead_code_is_a_fault), TEST(a_large_result_is_sampled),
+          TEST(undefined_behaviour_in_dead_code_is_a_fault),
+          TEST(poison_that_a_pass_brings_in_is_a_fault), TEST(a_large_result_is_sampled),
           TEST(the_report_says_how_much_it_saw))

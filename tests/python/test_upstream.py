@@ -14,6 +14,7 @@ GUARDED, OF_NVPTX, UNGUARDED = (
 )
 SAID = {
     "wrong": "disagree: ",
+    "poison": "which gives poison",
     "crash": "crashed",
     "invalid IR": "left invalid IR",
     "other sizes": "refuse sizes that it took",

@@ -56,6 +56,10 @@ typedef struct {
   /* The backend that runs the reference; NULL for ref. With another, such as interp where ref is
    * known to be wrong, there are no error bounds, and a small difference is inconclusive. */
   lockstep_backend_t *reference;
+
+  /* Passes made the entry out of the spec. Poison that they brought in is then a fault, as it is
+   * with a `lowering`. */
+  bool is_derived_from_spec;
 } lockstep_check_t;
 #define LOCKSTEP_CHECK_INIT {.struct_size = sizeof(lockstep_check_t)}
 

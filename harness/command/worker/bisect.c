@@ -81,6 +81,7 @@ static bool switch_to_simulator(const job_t *job, judge_t *judge) {
 static json_t *hold_against_original(const job_t *job, judge_t *judge, lockstep_module_t *module,
                                      lockstep_error_t *error) {
   lockstep_check_t check = judged_check(job, *judge);
+  check.is_derived_from_spec = !check.spec;
   if (!check.spec) check.spec = job->written;
   if (find_job_entry(job, module, lockstep_entry_name(job->written), &check.entry, error) !=
       LOCKSTEP_OK)
