@@ -4,6 +4,7 @@ python bench/verdicts.py mutants [--count N] [FILE...]   planted bugs, beside al
 python bench/verdicts.py rewrites [--count N]            false alarms on careful rewrites
 python bench/verdicts.py alarms [--count N]              false alarms on sim, over N seeds
 python bench/verdicts.py cost
+python bench/verdicts.py examples OTHER_LOCKSTEP         their checks' time, beside another build
 
 The first two also take --backend, --jobs, and --seconds after which no further check starts.
 --seed is the number of the first mutant, rewrite or seed.
@@ -21,15 +22,28 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from mutants import mutants_of
 from rewrites import random_pair
-from timing import COMMAND, ROOT, seconds
+from timing import COMMAND, ROOT, race, row, seconds
 
 CASES = sorted(ROOT.glob("tests/cases/kernels/*/kernel.mlir"))
-EXAMPLES = [ROOT / f"examples/{name}.mlir" for name in ("add", "softmax", "bug/spec")]
+EXAMPLES = [
+    ROOT / f"examples/{name}.mlir"
+    for name in ("add", "softmax", "matmul", "scale", "transpose", "bug/spec", "toy/spec")
+]
+EXAMPLE_CHECKS = [
+    "add.mlir",
+    "softmax.mlir",
+    "matmul.mlir",
+    "scale.mlir",
+    "transpose.mlir",
+    "double.mlir --grid 1 --block 128",
+    "bug/kernel.mlir --against bug/spec.mlir",
+]
 DECODERS = sorted(ROOT.glob("tests/cases/models/*.mlir"))
 ALLCLOSE = ("--atol", 1e-2, "--rtol", 1e-2)
 
@@ -178,12 +192,27 @@ def measure_cost(_: argparse.Namespace) -> None:
         print(f"{name}: {growth:.1f} bytes of memory for each byte of arguments and results")
 
 
+def time_examples(options: argparse.Namespace) -> None:
+    os.environ["LOCKSTEP_CACHE_DIR"] = ""
+
+    def check(command: Path, words: str) -> None:
+        line = [str(command.resolve()), "check", *words.split(), "--backend", "sim"]
+        done = subprocess.run(line, cwd=ROOT / "examples", capture_output=True, text=True)
+        assert done.returncode == words.startswith("bug/"), done.stdout + done.stderr
+
+    for words in EXAMPLE_CHECKS:
+        checks = (partial(check, command, words) for command in (COMMAND, *options.files))
+        ours, theirs = race(*checks, rounds=5)
+        row("check", words.split()[0], ours, "the other build", theirs)
+
+
 if __name__ == "__main__":
     parts = {
         "mutants": plant_mutants,
         "rewrites": check_rewrites,
         "alarms": count_false_alarms,
         "cost": measure_cost,
+        "examples": time_examples,
     }
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("part", choices=parts)
