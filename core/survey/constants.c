@@ -104,11 +104,14 @@ static bool constant_number(MlirValue value, double *out) {
   return is_one_number;
 }
 
-/* A mask of -10000 hides nothing from a score that is lower still. One of -1e9 is taken to. */
-static bool is_finite_mask(MlirValue constant, MlirOperation user) {
+/* A mask of -10000 hides nothing from a score that is lower still. Before a softmax, one of -1e9 is
+ * taken to. */
+static bool is_finite_mask(MlirValue constant, MlirOperation user, bool has_softmax) {
   double value = 0;
-  return op_is_any(user, "arith.select arith.addf arith.mulf tosa.select") &&
-         constant_number(constant, &value) && value <= -1e3 && value >= -1e5;
+  if (!op_is_any(user, "arith.select arith.addf arith.mulf tosa.select") ||
+      !constant_number(constant, &value) || value > -1e3)
+    return false;
+  return value >= -1e5 || (!has_softmax && op_is_any(user, "arith.select tosa.select"));
 }
 
 /* The x for which `op`, of x and `constant`, gives `result`. NaN if the op is none that can be
@@ -148,12 +151,13 @@ static void add_comparison(constant_list_t *list, MlirOperation op) {
       add_earlier_thresholds(list, op_operand(op, !side), threshold);
 }
 
-static void add_constant_op(constant_list_t *list, MlirOperation op) {
+static void add_constant_op(constant_list_t *list, MlirOperation op, bool has_softmax) {
   uint32_t roles = 0;
   consumer_list_t consumers = find_consumers(op_result(op, 0));
   LIST_EACH (consumer, consumers) {
     roles |= role_in(consumer->op);
-    if (is_finite_mask(op_result(op, 0), consumer->op)) roles |= LOCKSTEP_CONSTANT_COMPARED;
+    if (is_finite_mask(op_result(op, 0), consumer->op, has_softmax))
+      roles |= LOCKSTEP_CONSTANT_COMPARED;
     add_hidden_step(list, op_result(op, 0), consumer->op);
   }
   LIST_FREE(&consumers);
@@ -217,9 +221,10 @@ static void add_offsets(constant_list_t *list, op_list_t ops) {
 constant_list_t harvest_constants(MlirOperation module) {
   constant_list_t list = {0};
   op_list_t ops = collect_ops(module, NULL);
+  bool has_softmax = find_op(module, exponentiates).ptr;
   LIST_EACH (op, ops) {
     if (op_is_any(*op, "arith.constant index.constant tosa.const")) {
-      add_constant_op(&list, *op);
+      add_constant_op(&list, *op, has_softmax);
     } else if (op_in_dialects(*op, "affine")) {
       add_affine_op(&list, *op);
     } else if (op_is(*op, "tosa.clamp")) {

@@ -85,14 +85,27 @@ static bool is_plus_infinity(MlirValue value) {
          mlirFloatAttrGetValueDouble(op_attr(op, "value")) == INFINITY;
 }
 
+/* As in `x[i] != x[i]`, with a read for each side. */
+static bool is_same_number(MlirValue a, MlirValue b) {
+  if (same_value(a, b)) return true;
+  MlirOperation first = defining_op(a), second = defining_op(b);
+  const char *reads = "tensor.extract memref.load";
+  if (!op_is_any(first, reads) || !op_is_any(second, reads) ||
+      operand_count(first) != operand_count(second))
+    return false;
+  for (int i = 0; i < operand_count(first); i++)
+    if (!same_value(op_operand(first, i), op_operand(second, i))) return false;
+  return true;
+}
+
 static bool tests_specials(MlirOperation op) {
   enum { ORDERED = 7, UNORDERED = 14 };
   if (op_is_any(op, "math.isnan math.isinf math.isfinite")) return true;
   if (!op_is(op, "arith.cmpf")) return false;
   int64_t predicate = op_int_attr(op, "predicate", 0);
   return predicate == ORDERED || predicate == UNORDERED ||
-         same_value(op_operand(op, 0), op_operand(op, 1)) || is_plus_infinity(op_operand(op, 0)) ||
-         is_plus_infinity(op_operand(op, 1));
+         is_same_number(op_operand(op, 0), op_operand(op, 1)) ||
+         is_plus_infinity(op_operand(op, 0)) || is_plus_infinity(op_operand(op, 1));
 }
 
 static bool rounds(MlirOperation op) {

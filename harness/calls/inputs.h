@@ -133,6 +133,15 @@ void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, ext
 /* The variants of VALUES_ROWS, of VALUES_SPIKES and the further ones that only masks need, of
  * VALUES_ALIKE, and of VALUES_SCALARS for each scalar. */
 enum { ROW_PATTERNS = 8, SPIKE_FORMS = 7, MASK_FORMS = 4, LIKENESSES = 3, SCALAR_CHOICES = 3 };
+/* A variant of VALUES_LONE is one of these, plus LONE_FORMS for each pass before. */
+typedef enum {
+  LONE_HIGHEST,
+  LONE_LOWEST,
+  LONE_ID,
+  LONE_NAN,
+  LONE_INFINITY,
+  LONE_FORMS
+} lone_form_t;
 /* One variant of VALUES_SPIKES, and one of VALUES_WIDE. */
 enum { SPIKE_AT_FIRST = 1, WIDE_ALL_ONES = 2 };
 /* How many variants of VALUES_SPARSE take in every position of a dimension. */

@@ -149,6 +149,8 @@ static int64_t draw_data(integers_t *n, int64_t index) {
   }
   if (values == VALUES_CODES && f->param.bits <= 8) return next_code(n, index);
   if (values == VALUES_CODES) return draw_any_length(n) * (one_in(f, 4) ? -1 : 1);
+  if (values == VALUES_LONE && f->draw->variant % LONE_FORMS == LONE_ID && n->of_spec.count)
+    return pattern_value(f, index) != 0 ? PICK(f, n->of_spec).integer : between(n, 0, 100);
   if (is_pattern(values)) return (int64_t)fmin(ceil(pattern_value(f, index)), (double)n->most / 2);
   if (values == VALUES_CONSTANTS && f->draw->variant % 2 == 0 && one_in(f, 2))
     return draw_beside_constant(n);

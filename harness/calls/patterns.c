@@ -152,18 +152,51 @@ static bool mask_beside_probe(filler_t *f, int64_t index) {
   return is_at_end == (form < MASK_FORMS / 2);
 }
 
-/* Even variants stand out upward, and odd ones downward. A prime step visits each place once, and
- * spreads the first few visits over the lanes and tiles. */
-static double lone_value(filler_t *f, int64_t index) {
-  enum { STEP = 7919, PROMINENCE = 8 };
-  int64_t rows = number_count(f->array) / f->row_length;
-  int64_t turn = f->draw->variant / 2 * rows + index / f->row_length;
-  bool is_lone = index % f->row_length == turn * STEP % f->row_length;
-  bool is_upward = f->draw->variant % 2 == 0;
-  if (f->param.bits == 1) return is_lone == is_upward;
-  if (is_lone) return is_upward ? PROMINENCE : -PROMINENCE;
-  return holds_floats(f->param.dtype) ? random_bell(&f->random) : 0;
+/* ---- Lone elements ---- */
+
+/* The ends come first, and then the boundaries between tiles. After those a prime step visits each
+ * place once, and spreads its first few visits over the lanes. */
+static int64_t place_of_turn(int64_t turn, int64_t size) {
+  enum { STEP = 7919, SMALLEST_TILE = 32 };
+  if (turn < 2) return turn ? 0 : size - 1;
+  turn -= 2;
+  for (int64_t tile = power_of_two_above(size) / 2; tile >= SMALLEST_TILE; tile /= 2) {
+    int64_t last_boundary = (size - 1) / tile * tile;
+    int64_t edges[] = {tile, tile - 1, last_boundary, last_boundary - 1};
+    if (turn < (int64_t)COUNT_OF(edges)) return edges[turn];
+    turn -= (int64_t)COUNT_OF(edges);
+  }
+  return turn * STEP % size;
 }
+
+/* There is one in each line along the longest dimension. Lines and then passes take turns. */
+static bool is_lone(const filler_t *f, int64_t index) {
+  int64_t size = 1, stride = 1, elements = 1;
+  for (int d = f->array->ndim - 1; d >= 0; elements *= f->array->shape[d--]) {
+    if (f->array->shape[d] <= size) continue;
+    size = f->array->shape[d];
+    stride = elements;
+  }
+  int64_t element = index / parts_of(f->array->dtype);
+  int64_t line = element / (stride * size) * stride + element % stride;
+  int64_t turn = f->draw->variant / LONE_FORMS * (elements / size) + line;
+  return element / stride % size == place_of_turn(turn, size);
+}
+
+/* Of an exponential's arguments, it takes one far above the rest to show that a maximum missed it.
+ */
+static double lone_value(filler_t *f, int64_t index) {
+  lone_form_t form = (lone_form_t)(f->draw->variant % LONE_FORMS);
+  bool is_float = holds_floats(f->param.dtype);
+  if (f->param.bits == 1) return is_lone(f, index) != (form == LONE_LOWEST);
+  if (!is_lone(f, index)) return is_float ? random_bell(&f->random) : 0;
+  if (is_float && form == LONE_NAN) return NAN;
+  if (is_float && form == LONE_INFINITY) return INFINITY;
+  double height = (f->wishes->survey->exponentiates ? 200 : 8) * (1 + random_fraction(&f->random));
+  return form == LONE_LOWEST ? -height : height;
+}
+
+/* ---- Any pattern ---- */
 
 double pattern_value(filler_t *f, int64_t index) {
   if (f->draw->values == VALUES_LONE) return lone_value(f, index);

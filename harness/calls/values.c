@@ -128,6 +128,13 @@ static double pick_target(filler_t *f, const targets_t *targets) {
 
 typedef enum { ON, JUST_ABOVE, JUST_BELOW, BEYOND, SHORT_OF, SIDES } side_t;
 
+/* A huge threshold is where a maximum starts, and the values may be scaled down on their way there.
+ */
+static double beyond(const filler_t *f, double value) {
+  double size = fabs(value) > 0x1p20 ? 256 * fabs(value) : fabs(value);
+  return copysign(fmin(size, largest_number(f->param.dtype)), value);
+}
+
 static double beside(filler_t *f, double target, side_t side) {
   double ulp = 2 * unit_roundoff(f->param.dtype);
   double share = random_fraction(&f->random);
@@ -135,8 +142,7 @@ static double beside(filler_t *f, double target, side_t side) {
   case ON: return target;
   case JUST_ABOVE: return target * (1 + ulp);
   case JUST_BELOW: return target * (1 - ulp);
-  case BEYOND:
-    return copysign(fmin(fabs(target) * (1 + share), largest_number(f->param.dtype)), target);
+  case BEYOND: return beyond(f, target * (1 + share));
   default: return target * (1 - share / 2);
   }
 }

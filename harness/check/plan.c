@@ -176,11 +176,22 @@ static int64_t count_ids(const lockstep_survey_t *spec) {
 /* A maximum, an `any` or an `all` shows only the element that decides it, so each place gets a turn
  * at that, as far as that is cheap. */
 static void add_lone_values(planner_t *p) {
-  enum { MOST_PASSES = 64, MOST_ELEMENTS = 1 << 18, DIRECTIONS = 2 };
-  if (!p->c->reference_survey->selects_from_rows || !p->rows) return;
-  int64_t affordable = min_i64(max_i64(MOST_ELEMENTS / p->elements, 1), MOST_PASSES);
-  add_variants(p, VALUES_LONE,
-               DIRECTIONS * trials_for(p->elements / p->rows, p->rows, 1, affordable));
+  enum { MOST_PASSES = 64, MOST_ELEMENTS = 1 << 18, TURNS_AT_EDGES = 32, COST_OF_BOUNDS = 8 };
+  const lockstep_survey_t *spec = p->c->reference_survey;
+  if (!spec->selects_from_rows || spec->contractions || spec->has_open_loops || p->longest < 2 ||
+      !p->elements)
+    return;
+  bool seeks_specials = spec->tests_specials && !spec->exponentiates && p->has_floats;
+  const bool applies[LONE_FORMS] = {[LONE_HIGHEST] = true,
+                                    [LONE_LOWEST] = !spec->exponentiates,
+                                    [LONE_ID] = p->has_integers && count_ids(spec),
+                                    [LONE_NAN] = seeks_specials,
+                                    [LONE_INFINITY] = seeks_specials};
+  int64_t cost = p->elements * (spec->exponentiates ? COST_OF_BOUNDS : 1);
+  int64_t affordable = min_i64(max_i64(MOST_ELEMENTS / cost, 1), MOST_PASSES);
+  int64_t passes = trials_for(p->longest + TURNS_AT_EDGES, p->elements / p->longest, 1, affordable);
+  for (int variant = 0; variant < passes * LONE_FORMS; variant++)
+    if (applies[variant % LONE_FORMS]) add(p, VALUES_LONE, SIZES_MODEST)->draw.variant = variant;
 }
 
 static void add_aimed_values(planner_t *p) {
@@ -208,7 +219,6 @@ static void add_aimed_values(planner_t *p) {
     if (spec->rounds || (p->has_integers && !p->has_floats)) add_variants(p, VALUES_POWERS, 1);
     if (spec->widens && p->has_floats) add_variants(p, VALUES_TOP, 1);
     if (p->decides && p->has_floats && !spec->multiplies_values) add_variants(p, VALUES_CLOSE, 1);
-    add_lone_values(p);
   }
   if (c->reference_survey->contractions)
     add(p, VALUES_ORDINARY, SIZES_MODEST)->draw.scales_weights = !p->is_deep;
@@ -222,6 +232,7 @@ static void add_aimed_values(planner_t *p) {
   if (has_like_arguments(p->wishes) && !spec->contractions)
     add_variants(p, VALUES_ALIKE, LIKENESSES);
   if (p->has_integers) add_variants(p, VALUES_ONE_ID, count_ids(spec));
+  add_lone_values(p);
 }
 
 /* ---- Aimed sizes ---- */
