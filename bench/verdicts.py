@@ -124,7 +124,7 @@ def plant_mutants(options: argparse.Namespace) -> None:
         mutant = folder / "mutant.mlir"
         mutant.write_text(text)
         sides = (mutant, "--against", original, "--backend", options.backend)
-        labels = label_mutant(("check", *sides, "--timeout", 200, "--budget", 600, "--json"))
+        labels = label_mutant(("check", *sides, "--timeout", 600, "--budget", 0, "--json"))
         if labels[0] in ("caught", "invalid"):
             return Outcome(labels)
         changed = " ".join(text.splitlines()[line - 1].split())[:100]

@@ -378,7 +378,11 @@ static bool can_be_staged(const checker_t *c) {
   for (size_t i = 0; i < lockstep_entry_argument_count(c->candidate.entry); i++)
     if (lockstep_entry_argument(c->candidate.entry, i)->kind == LOCKSTEP_MEMREF) return false;
   return !c->check.has_tolerance && !c->needs_same_bits && !c->check.reference && !c->prints &&
-         !c->options.schedule && seconds_left(c->budget) >= c->check.budget / 2;
+         !c->options.schedule;
+}
+
+static bool has_time_for_stages(const checker_t *c) {
+  return seconds_left(c->budget) >= c->check.budget / 2;
 }
 
 /* Three contractions make a model deep. In 16 bits, one can already drown a fault before it. */
@@ -400,6 +404,13 @@ static stager_t begin_stager(checker_t *c, const wishes_t *wishes, const report_
 void judge_stages(checker_t *c, const wishes_t *wishes, report_t *report) {
   enum { MOST_JOININGS = 6 };
   if (!can_be_staged(c) || !is_worth_staging(c, report)) return;
+  if (!has_time_for_stages(c)) {
+    add_note(report,
+             "the model was judged only as a whole, to fit the budget of %g seconds; a "
+             "fault in one layer can hide there",
+             c->check.budget);
+    return;
+  }
   allow_seconds(c->budget, seconds_left(c->budget));
   stager_t s = begin_stager(c, wishes, report);
   bool is_settled = !choose_cuts(&s, NULL, report);
@@ -413,7 +424,7 @@ void judge_stages(checker_t *c, const wishes_t *wishes, report_t *report) {
 }
 
 void locate_by_stages(checker_t *c, const wishes_t *wishes, report_t *report) {
-  if (!can_be_staged(c) || !c->reference_survey->contractions ||
+  if (!can_be_staged(c) || !has_time_for_stages(c) || !c->reference_survey->contractions ||
       report->testimony.accuses_reference)
     return;
   allow_seconds(c->budget, seconds_left(c->budget));
