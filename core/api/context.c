@@ -1,6 +1,7 @@
 /* A context's life and settings. It lasts until all that was made from it has gone. */
 #include "api/objects.h"
 
+#include <llvm-c/Support.h>
 #include <mlir-c/RegisterEverything.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -14,6 +15,14 @@ const char *lockstep_fault_name(lockstep_fault_kind_t kind) {
   return (size_t)kind < COUNT_OF(names) ? names[kind] : "unknown";
 }
 
+/* LLVM looks for CRCs in short loops, in time that is exponential in the depth of their arithmetic.
+ * Only an option of the whole process turns that off. */
+static void prepare_process(void) {
+  static const char *const words[] = {"lockstep", "-disable-loop-idiom-hashrecognize"};
+  LLVMParseCommandLineOptions(COUNT_OF(words), words, "");
+  mlirRegisterAllPasses();
+}
+
 /* Without a handler, MLIR prints. */
 static MlirLogicalResult ignore(MlirDiagnostic diagnostic, void *unused) {
   (void)diagnostic;
@@ -23,7 +32,7 @@ static MlirLogicalResult ignore(MlirDiagnostic diagnostic, void *unused) {
 
 lockstep_context_t *context_create(const library_parts_t *parts) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, mlirRegisterAllPasses);
+  pthread_once(&once, prepare_process);
   lockstep_context_t *context = NEW(lockstep_context_t);
   context->parts = parts;
   context->references = 1;

@@ -79,6 +79,22 @@ def test_a_sum_along_rows_keeps_its_order(rows, element):
     assert_has_bits_of_level_0(row_reduction(rows, element, body), *inputs)
 
 
+def test_a_short_loop_that_selects_from_a_long_formula_compiles():
+    """LLVM's search for CRC loops would take each path through erf."""
+    text = """
+      func.func @f(%x: tensor<16xf64>) -> f64 {
+        %one = arith.constant 1.0 : f64
+        %least = affine.for %i = 0 to 16 iter_args(%so_far = %one) -> f64 {
+          %term = tensor.extract %x[%i] : tensor<16xf64>
+          %e = math.erf %term : f64
+          %next = arith.minnumf %so_far, %e : f64
+          affine.yield %next : f64
+        }
+        return %least : f64
+      }"""
+    assert_has_bits_of_level_0(text, [np.linspace(2, -1, 16)])
+
+
 def test_products_of_bf16_are_rounded_where_they_are_not_exact():
     text = """
       !a = tensor<?x?xf32> !b = tensor<?x?xbf16>
