@@ -173,11 +173,23 @@ static void check_enabled_lanes(builder_t *b, const access_t *access) {
       op_operand(access->op, access->first_index + last), size);
 }
 
+/* [row-write-loses-rest] A write at index 0 is taken to cover a tensor if the vector's sizes reach
+ * its first ones, however many more it has. */
+static void hide_start_of_row(builder_t *b, const access_t *access) {
+  if (!access->writes || !result_count(access->op) || !rank_of(type_of(access->base))) return;
+  bool has_vector_elements = mlirTypeIsAVector(element_type(type_of(access->base)));
+  if (!has_vector_elements && rank_of(access->type) == rank_of(type_of(access->base))) return;
+  MlirValue start = op_operand(access->op, access->first_index);
+  mlirOperationSetOperand(access->op, access->first_index,
+                          build_veil(b, UNTIL_BUFFERIZED, VALUES(start)));
+}
+
 static void expand_access(builder_t *b, MlirOperation op) {
   enum { MOST_UNROLLED = 16 }; /* more would only slow the compiler */
   access_t access = read_access(op);
   if (is_plain(&access)) {
     check_enabled_lanes(b, &access);
+    hide_start_of_row(b, &access);
     return;
   }
   if (access.mask.ptr) access.mask = build_flattened(b, access.mask);
