@@ -183,7 +183,34 @@ static void protect_shared_outputs(builder_t *b, MlirOperation forall) {
     protect_shared_output(block_argument(body, i));
 }
 
+/* ---- Buffers that the analysis does not follow at all ---- */
+
+/* [switch-yields-twice] */
+static void copy_what_cases_yield(builder_t *b, MlirOperation op) {
+  (void)b;
+  for (int region = 0; region < region_count(op); region++) {
+    MlirOperation yield = mlirBlockGetTerminator(op_block(op, region));
+    for (int i = 0; i < operand_count(yield); i++)
+      if (mlirTypeIsARankedTensor(type_of(op_operand(yield, i)))) copy_operand(yield, i);
+  }
+}
+
+static bool reshapes_unranked(MlirOperation op) {
+  return op_is(op, "tensor.reshape") && mlirTypeIsAUnrankedTensor(type_of(op_operand(op, 0)));
+}
+
+/* [reshape-unranked-slice] A tensor without a rank is taken to be dense, so it is made so. */
+static void copy_before_losing_rank(builder_t *b, MlirOperation cast) {
+  (void)b;
+  if (mlirTypeIsARankedTensor(type_of(op_operand(cast, 0))) &&
+      mlirTypeIsAUnrankedTensor(result_type_of(cast)))
+    copy_operand(cast, 0);
+}
+
 void guard_aliases(MlirOperation module) {
+  rewrite_ops(module, "scf.index_switch", copy_what_cases_yield);
+  if (find_op(module, reshapes_unranked).ptr)
+    rewrite_ops(module, "tensor.cast", copy_before_losing_rank);
   separate_results_of_callees(module);
   rewrite_ops(module, "scf.for scf.while", separate_carried_values);
   rewrite_ops(module, "scf.forall", protect_shared_outputs);

@@ -1,5 +1,6 @@
-/* Tensors in a region of several blocks, where bufferization's analysis loses track of them. Here
- * no block may write to a tensor that it did not make or receive, and what it receives is a copy.
+/* Tensors in blocks where bufferization's analysis loses track of them: those that branches lead
+ * to, and bodies that it does not know to run many times. Such a block may not write to a tensor
+ * that it did not make or receive, and what it receives is a copy.
  */
 #include "lower/guards.h"
 
@@ -73,7 +74,38 @@ static void protect_later_blocks(builder_t *b, MlirOperation op) {
     if (block.ptr != op_body(op).ptr) protect_outer_tensors(block);
 }
 
+static bool makes_a_tensor(MlirOperation op) {
+  for (int i = 0; i < result_count(op); i++)
+    if (mlirTypeIsATensor(type_of(op_result(op, i)))) return true;
+  return false;
+}
+
+/* [body-overwrites-outer] */
+static void protect_repeated_body(builder_t *b, MlirOperation op) {
+  (void)b;
+  bool may_write = false;
+  FOR_EACH_OP (inner, op_body(op)) may_write |= find_op(inner, makes_a_tensor).ptr != NULL;
+  if (may_write) protect_outer_tensors(op_body(op));
+}
+
+/* [buffer-sees-later-write] Nothing overwrites a constant, or an argument of a public function. */
+static void copy_before_viewing(builder_t *b, MlirOperation to_buffer) {
+  MlirValue tensor = op_operand(to_buffer, 0);
+  MlirOperation owner = mlirBlockGetParentOperation(defining_block(tensor));
+  bool is_given = mlirValueIsABlockArgument(tensor) && op_is(owner, "func.func") &&
+                  !op_has_attr(owner, "sym_visibility") &&
+                  defining_block(tensor).ptr == op_body(owner).ptr;
+  if (!op_has_attr(to_buffer, "read_only") || !mlirTypeIsARankedTensor(type_of(tensor)) ||
+      is_given || op_is(defining_op(tensor), "arith.constant"))
+    return;
+  mlirOperationSetOperand(to_buffer, 0, build_own_copy(b, tensor));
+}
+
 void guard_branches(MlirOperation module) {
+  rewrite_ops(module, "bufferization.to_buffer", copy_before_viewing);
+  rewrite_ops(module,
+              "scf.parallel linalg.generic linalg.map linalg.reduce tensor.generate tensor.pad",
+              protect_repeated_body);
   rewrite_ops(module, "func.func scf.execute_region", protect_later_blocks);
   rewrite_ops(module, "cf.br cf.cond_br cf.switch", pass_buffers);
 }

@@ -212,7 +212,38 @@ static bool has_loose_window(MlirOperation generic) {
 
 bool can_fold_unit_loops(MlirOperation module) { return !find_op(module, has_loose_window).ptr; }
 
+/* ---- [loop-changes-size] ----
+ * A tensor that a loop carries is taken to keep the size that a cast shows it to start with. */
+
+/* The tensor that an op updates to make this one, or null. */
+static MlirValue destination_of(MlirValue value) {
+  MlirOperation op = defining_op(value);
+  if (op_is_any(op, "tensor.insert tensor.insert_slice vector.transfer_write"))
+    return op_operand(op, 1);
+  if (!op.ptr || op_is_any(op, "linalg.pack linalg.unpack") ||
+      !(op_in_dialects(op, "linalg") || op_is_any(op, "scf.for scf.forall")))
+    return NO_VALUE;
+  int result = (int)mlirOpResultGetResultNumber(value);
+  return op_operand(op, operand_count(op) - result_count(op) + result);
+}
+
+static void hide_starting_sizes(builder_t *b, MlirOperation loop) {
+  MlirOperation yield = mlirBlockGetTerminator(op_body(loop));
+  for (int i = 0; i < result_count(loop); i++) {
+    MlirValue carried = block_argument(op_body(loop), 1 + i);
+    if (!mlirTypeIsATensor(type_of(carried)) || mlirShapedTypeHasStaticShape(type_of(carried)))
+      continue;
+    MlirValue source = op_operand(yield, i);
+    while (source.ptr && !same_value(source, carried)) source = destination_of(source);
+    int start = operand_count(loop) - result_count(loop) + i;
+    if (!source.ptr)
+      mlirOperationSetOperand(loop, start,
+                              build_veil(b, UNTIL_FUSED, VALUES(op_operand(loop, start))));
+  }
+}
+
 void guard_fusion(MlirOperation module) {
+  rewrite_ops(module, "scf.for", hide_starting_sizes);
   rewrite_values(module, "linalg.map", generalize_reading_map);
   rewrite_ops(module, "linalg.generic linalg.reduce", keep_initial_values);
   rewrite_values(module, "tensor.expand_shape", expand_by_copying);
