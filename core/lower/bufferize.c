@@ -26,7 +26,9 @@ static bool try_passes(MlirOperation module, const char *pipeline) {
   return succeeded;
 }
 
-#define SETTLE_SIZES "resolve-ranked-shaped-type-result-dims," CANONICALIZE
+/* The pass also folds, and a long chain of folds may outlast its rounds. That does no harm. */
+#define SETTLE_SIZES                                                                               \
+  "resolve-ranked-shaped-type-result-dims{error-on-pattern-iteration-limit=false}," CANONICALIZE
 
 /* Both steps are only an economy, and upstream leaves invalid IR where it moves a reshape past a
  * pad of a dynamic shape. A schedule counts the axes as the user wrote them, also those of size 1.

@@ -96,3 +96,28 @@ func.func @f(%in: tensor<4xi32>, %out: memref<4xi32>, %padding: i32) {
   vector.mask %outer { vector.transfer_write %sum, %out[%c0], %inner : vector<4xi32>, memref<4xi32> } : vector<4xi1>
   return
 }
+
+// -----
+// A chain of folds that outlasts the rounds of a greedy pass.
+func.func @f(%v0: tensor<3x3x1xi32>, %unknown: index) -> (tensor<1xi32>) {
+  %c0 = arith.constant 0 : index
+  %v1 = arith.constant 0 : i32
+  %v2 = vector.transfer_read %v0[%c0, %c0, %c0], %v1 : tensor<3x3x1xi32>, vector<3x3x1xi32>
+  %v3 = arith.constant dense<-1> : vector<1xi32>
+  %v4 = arith.constant 2 : index
+  %v5 = arith.maxsi %unknown, %v4 : index
+  %v6 = arith.minsi %v5, %v4 : index
+  %v7 = arith.constant 4 : index
+  %v8 = arith.constant 0 : index
+  %v9 = arith.maxsi %unknown, %v8 : index
+  %v10 = arith.minsi %v9, %v8 : index
+  %v11 = vector.create_mask %v6, %v7, %v10 : vector<3x3x1xi1>
+  %v12 = vector.mask %v11 { vector.multi_reduction <or>, %v2, %v3 [0, 1] : vector<3x3x1xi32> to vector<1xi32> } : vector<3x3x1xi1> -> vector<1xi32>
+  %v13 = vector.broadcast %v12 : vector<1xi32> to vector<1x2xi32>
+  %v14 = arith.constant dense<[-5]> : vector<1xi32>
+  %v15 = vector.multi_reduction <minsi>, %v13, %v14 [1] : vector<1x2xi32> to vector<1xi32>
+  %v16 = arith.muli %v15, %v15 : vector<1xi32>
+  %v17 = tensor.empty() : tensor<1xi32>
+  %v18 = vector.transfer_write %v16, %v17[%c0] : vector<1xi32>, tensor<1xi32>
+  return %v18 : tensor<1xi32>
+}
