@@ -2,6 +2,7 @@
  * launches it, so from there on it is like any other. */
 #include "api/launcher.h"
 #include "frontends/ptx/ptx.h"
+#include "frontends/ptx/syntax/ascii.h"
 #include "ir/gpu.h"
 
 #include <dlfcn.h>
@@ -18,12 +19,13 @@ lockstep_status_t ptx_wrap(lockstep_context_t *context, const char *name, const 
   *out_module = mlirModuleGetOperation(mlirModuleCreateEmpty(location));
   builder_t b = builder_at_end(*out_module);
   op_set_attr(*out_module, "gpu.container_module", unit_attr(&b));
-  /* Parsing loads the dialects. A driver takes no byte order mark. */
+  /* Parsing loads the dialects. */
   MlirAttribute target = parse_attr(&b, "#nvvm.target<chip = \"sm_90\">");
   MlirAttribute handler = parse_attr(&b, "#gpu.select_object");
-  const char *start = text->data + (starts_with(text->data, "\xEF\xBB\xBF") ? 3 : 0);
-  MlirAttribute object = mlirGPUObjectAttrGet(b.context, target, ASSEMBLY_FORMAT, string_ref(start),
-                                              mlirAttributeGetNull());
+  text_t ascii = ptx_as_ascii(text);
+  MlirAttribute object = mlirGPUObjectAttrGet(b.context, target, ASSEMBLY_FORMAT,
+                                              string_ref(ascii.data), mlirAttributeGetNull());
+  text_free(&ascii);
   build_op(&b, "gpu.binary", NO_VALUES, NO_TYPES,
            ATTRS({"sym_name", string_attr(&b, BINARY_NAME)}, {"offloadingHandler", handler},
                  {"objects", mlirArrayAttrGet(b.context, 1, &object)},

@@ -2,6 +2,7 @@
  * without limit, so nothing else can know. Only a profile asks, and does without if ptxas is
  * missing or refuses the text. */
 #include "frontends/ptx/compile/decoder.h"
+#include "frontends/ptx/syntax/ascii.h"
 
 #include <errno.h>
 #include <spawn.h>
@@ -50,11 +51,11 @@ static int number_before(const char *text, const char *unit) {
 
 static model_resources_t assemble(const ptx_kernel_t *kernel) {
   const char *name = kernel->function->entry.name;
-  const text_t *source = &kernel->module->text;
+  text_t source = ptx_as_ascii(&kernel->module->text);
   text_t said = {0}, path = {0};
   int input = memfd_create("ptx", MFD_CLOEXEC);
   int log = memfd_create("log", MFD_CLOEXEC);
-  if (input >= 0 && log >= 0 && write(input, source->data, source->size) == (ssize_t)source->size) {
+  if (input >= 0 && log >= 0 && write(input, source.data, source.size) == (ssize_t)source.size) {
     run_ptxas(name, input, log);
     text_printf(&path, "/proc/self/fd/%d", log);
     text_read_file(&said, path.data);
@@ -69,6 +70,7 @@ static model_resources_t assemble(const ptx_kernel_t *kernel) {
     resources.registers = number_before(report, " registers");
     resources.spill_bytes = number_before(report, " bytes spill stores");
   }
+  text_free(&source);
   text_free(&said);
   text_free(&path);
   return resources;
