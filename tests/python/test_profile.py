@@ -55,6 +55,40 @@ def test_a_file_of_ptx(profile):
     assert "out-of-bounds" in profile("examples/scale.ptx", *spec, "arg0,arg1,out0,1024", status=1)
 
 
+SQUARE = """func.func @f(%x: tensor<?xf32>, %a: f32) -> tensor<?x?xf32> {
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %x, %c0 : tensor<?xf32>
+  %y = tensor.splat %a[%n, %n] : tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}"""
+
+
+def test_a_destination_is_as_large_as_the_specs_result(profile, build, root, tmp_path):
+    kernel, spec = tmp_path / "fill.ptx", tmp_path / "square.mlir"
+    scale = (root / "examples/scale.ptx").read_text()
+    kernel.write_text(scale.replace("ld.global.f32 %value, [%from]", "mov.f32 %value, 1.0"))
+    spec.write_text(SQUARE)
+    words = kernel, "--against", spec, "--shape", "N", "--assume", "N == 150", "--grid", "200"
+    sound = *words, "--params", "arg0,arg1,out0,N*N"
+    assert profile(*sound, "--json")["shapes"] == [[150], [], [150, 150]]
+    assert "out-of-bounds" in profile(*words, "--params", "arg0,arg1,out0,N*N+1", status=1)
+    bench = subprocess.run([build / "bin/lockstep", "bench", *sound], capture_output=True)
+    assert b"check: agree" in bench.stdout
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="there is no ptxas")
+def test_ptxas_gets_text_that_it_takes(profile, root, tmp_path):
+    source = tmp_path / "größe.cu"
+    source.write_text("y[i] = a * x[i];\n")
+    text = (root / "examples/scale.ptx").read_text().replace("  st.", "  .loc 1 1 1\n  st.")
+    path = tmp_path / "scale.ptx"
+    path.write_text(f'\ufeff// Größe\n{text}.file 1 "{source}"\n', newline="\r")
+    spec = "--against", "examples/scale.mlir", "--shape", "5", "--params", "arg0,arg1,out0,5"
+    (launch,) = profile(path, *spec, "--grid", "1", "--json")["launches"]
+    assert launch["occupancy"]["registers"] > 0
+    assert "y[i] = a * x[i];" in [line.get("source") for line in launch["lines"]]
+
+
 def test_registers_come_from_ptxas_or_are_left_out(profile):
     def occupancy(**environment):
         counted = profile("examples/transpose.mlir", "--json", **environment)

@@ -236,6 +236,7 @@ static lockstep_status_t check_first(job_t *job, const timing_t *t, const char *
 
 lockstep_status_t bench_file(job_t *job, lockstep_error_t *error) {
   TRY(lockstep_backend_open(job->backend, NULL, error));
+  size_destinations(job);
   timing_t t = {.entry = job->entry};
   double start = clock_seconds();
   TRY(compile_job(job, &t.executable, error));

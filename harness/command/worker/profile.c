@@ -74,6 +74,7 @@ lockstep_status_t profile_file(job_t *job, lockstep_error_t *error) {
   if (job->spec && !lockstep_module_is_ptx(job->module))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                 "profile compares nothing, and takes --against only to make inputs for PTX");
+  size_destinations(job);
   lockstep_executable_t *executable = NULL;
   TRY(compile_job(job, &executable, error));
   counted_t counted = {.entry = job->entry, .launches = json_array(), .totals = json_object()};

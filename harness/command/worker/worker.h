@@ -71,6 +71,9 @@ lockstep_status_t read_inputs(const words_t *words, const lockstep_entry_t *entr
 /* kernels.c. Sets the job's entry; its spec, if it has one, comes first. */
 lockstep_status_t find_kernel_entry(job_t *job, lockstep_error_t *error);
 
+/* spec_results.c. Where the spec's results have dynamic sizes, runs it, and settles all inputs. */
+void size_destinations(job_t *job);
+
 /* main.c */
 extern board_t *board;
 void worker_offers_functions(const text_t *names); /* see function_bytes */
