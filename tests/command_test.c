@@ -17,6 +17,8 @@ static void bad_usage_exits_with_2(void **state UNUSED) {
       {"--frobnicate", "takes no option --frobnicate"},
       {"--out x", "'check' takes no option --out"},
       {"--seed", "--seed needs a value"},
+      {"--junit --exact", "--junit needs a value"},
+      {"--trials 0", "--trials takes N, from 1 to "},
       {"--seed -1", "--seed takes N, not '-1'"},
       {"--opt-level=4", "--opt-level takes 0..3"},
       {"--range 2:1", "--range takes LOW:HIGH"},

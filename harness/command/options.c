@@ -76,6 +76,21 @@ static const flag_t *find_flag(verb_t verb, const char *name, size_t length) {
   return NULL;
 }
 
+/* As after `--junit $UNSET`. The values of --pipeline begin with dashes too, but are no flags. */
+static bool is_own_flag(verb_t verb, const char *word) {
+  return starts_with(word, "--") && find_flag(verb, word + 2, strcspn(word + 2, "="));
+}
+
+static lockstep_status_t refuse_value(const flag_t *flag, const char *value,
+                                      lockstep_error_t *error) {
+  const char *wanted = flag->value ? flag->value : "no value";
+  if (flag->kind == INT32 && same_string(wanted, "N"))
+    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "--%s takes N, from %lld to %lld, not '%s'",
+                flag->name, (long long)flag->least, (long long)flag->most, value);
+  return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "--%s takes %s, not '%s'", flag->name, wanted,
+              value);
+}
+
 /* Reads the option at words[*at], and moves past its value. */
 static lockstep_status_t read_option(options_t *options, char **words, int *at,
                                      lockstep_error_t *error) {
@@ -101,15 +116,14 @@ static lockstep_status_t read_option(options_t *options, char **words, int *at,
   if ((same_string(flag->name, "pipeline") && options->pipeline) ||
       (same_string(flag->name, "transform") && options->transform))
     options->repeated = flag->name;
-  if (!value)
+  if (!value || (!name[length] && is_own_flag(verb, value)))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s needs a value: %s", word, flag->value);
   /* What is not plain sizes is for the kernel's launcher to read. */
   if (same_string(flag->name, "grid") && value[strspn(value, "0123456789x,")])
     options->grid_expressions = value;
   else if ((!flag->value && name[length]) ||
            !set_value(flag, (char *)options + flag->offset, value))
-    return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "--%s takes %s, not '%s'", flag->name,
-                flag->value ? flag->value : "no value", value);
+    return refuse_value(flag, value, error);
   options->has_geometry |= is_one_of(flag->name, "grid block cluster shared-bytes");
   options->as_runner |= verb == RUN && (short_entry || options->result_type);
   return LOCKSTEP_OK;

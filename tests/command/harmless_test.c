@@ -38,6 +38,11 @@ static void a_verdict_outlives_its_files(void **state UNUSED) {
   assert_false(exists("repro.sh"));
   assert_says(2, "agree: @f", "check spec.mlir --backend ref --junit notes.txt");
   assert_says(2, "already for --junit", "check spec.mlir --backend ref --junit a --html a");
+  assert_says(2, "already for --junit", "check spec.mlir --backend ref --junit b/c --html ./b/c");
+  assert_contains(read_text("b/c"), "<testsuite ");
+  assert_says(0, "<testsuite ", "check spec.mlir --backend ref --junit -");
+  assert_false(exists("-"));
+  assert_says(0, "is its own spec", "check spec.mlir --against ./spec.mlir --backend ref");
 }
 
 static void our_own_files_are_replaced_until_they_are_changed(void **state UNUSED) {

@@ -90,6 +90,8 @@ def test_numpys_defaults_are_converted(run_identity, tmp_path):
     process, results = run_identity("f16", "x.npy")
     assert results == [FLAT]
     assert process.stderr.count("\n") == 1 and "converted" in process.stderr
+    np.save(tmp_path / "x.npy", np.array([[1, -1e9, np.inf]]))
+    assert "1 of its numbers became infinite" in run_identity("f16", "x.npy")[0].stderr
     np.save(tmp_path / "x.npy", np.array([[1, 300]]))
     assert run_identity("i16", "x.npy")[1] == [[1, 300]]
     process, _ = run_identity("i8", "x.npy")

@@ -13,6 +13,42 @@ static bool may_write_report(const char *flag, const char *path, const paths_t *
   return false;
 }
 
+static const char *report_path(const char *word) {
+  return word && same_string(word, "-") ? "/dev/stdout" : word;
+}
+
+/* Without links and dots, as far as the path exists. The caller frees it. */
+static char *resolve_path(const char *path) {
+  char *resolved = realpath(path, NULL);
+  if (resolved) return resolved;
+  if (same_string(path, ".")) return copy_string(path); /* it has been removed */
+  char *folder = folder_of(path);
+  char *resolved_folder = resolve_path(folder);
+  resolved = join_path(resolved_folder, basename(path));
+  free(resolved_folder);
+  free(folder);
+  return resolved;
+}
+
+static bool is_same_place(const char *a, const char *b) {
+  char *first = resolve_path(a), *second = resolve_path(b);
+  bool is_same = same_string(first, second);
+  free(first);
+  free(second);
+  return is_same;
+}
+
+static void place_reports(destinations_t *places) {
+  const char *junit = report_path(places->options->junit);
+  const char *html = report_path(places->options->html);
+  if (junit && may_write_report("--junit", junit, &places->inputs)) places->junit = junit;
+  if (html && places->junit && is_same_place(html, junit))
+    report_error(false, EXIT_BAD_INPUT, "--html: %s is already for --junit", html);
+  else if (html && may_write_report("--html", html, &places->inputs))
+    places->html = html;
+  places->lacks_report = places->junit != junit || places->html != html;
+}
+
 static lockstep_status_t check_bisection_folder(const char *folder, const paths_t *inputs,
                                                 lockstep_error_t *error) {
   TRY(check_destination_folder(folder, BISECTION_FILES, inputs, error));
@@ -40,13 +76,7 @@ destinations_t destinations_create(const options_t *options, const units_t *unit
   verb_t verb = options->subcommand->verb;
   for (size_t i = 0; verb != FUZZ && i < units->count; i++)
     LIST_PUSH(&places.inputs, copy_string(units->items[i]->path));
-  if (options->junit && may_write_report("--junit", options->junit, &places.inputs))
-    places.junit = options->junit;
-  if (options->html && places.junit && same_string(options->html, places.junit))
-    report_error(false, EXIT_BAD_INPUT, "--html: %s is already for --junit", options->html);
-  else if (options->html && may_write_report("--html", options->html, &places.inputs))
-    places.html = options->html;
-  places.lacks_report = places.junit != options->junit || places.html != options->html;
+  place_reports(&places);
 
   if (options->out)
     places.out = copy_string(options->out);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 
 /* A signless integer takes the values of both readings. */
 static bool fits(int64_t value, int bits) {
@@ -62,20 +63,35 @@ static bool is_numpy_default(DLDataType given, DLDataType wanted) {
          given.bits == 64 * parts_of(given);
 }
 
-static lockstep_status_t convert(const DLTensor *from, const lockstep_param_t *param,
-                                 DLManagedTensor **out, lockstep_error_t *error) {
+/* False if the number is beyond the range of the type. */
+static bool convert_number(const DLTensor *from, int64_t i, const lockstep_param_t *param,
+                           const DLTensor *to) {
+  if (holds_floats(param->dtype)) {
+    set_float(to, i, get_float(from, i));
+    return isfinite(get_float(to, i)) || !isfinite(get_float(from, i));
+  }
+  int64_t value = get_integer(from, i);
+  set_integer(to, i, value);
+  return fits(value, param->bits) && (param->dtype.code != kDLUInt || value >= 0);
+}
+
+static lockstep_status_t convert(const char *path, const DLTensor *from,
+                                 const lockstep_param_t *param, DLManagedTensor **out,
+                                 lockstep_error_t *error) {
   TRY(lockstep_buffer_create(NULL, param->dtype, from->ndim, from->shape, out, error));
+  int64_t overflows = 0;
   for (int64_t i = 0, count = number_count(from); i < count; i++) {
-    if (holds_floats(param->dtype))
-      set_float(&(*out)->dl_tensor, i, get_float(from, i));
-    else if (fits(get_integer(from, i), param->bits) &&
-             (param->dtype.code != kDLUInt || get_integer(from, i) >= 0))
-      set_integer(&(*out)->dl_tensor, i, get_integer(from, i));
-    else
+    if (convert_number(from, i, param, &(*out)->dl_tensor)) continue;
+    if (!holds_floats(param->dtype))
       return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                   "element %" PRId64 ", %" PRId64 ", does not fit in %s", i, get_integer(from, i),
                   param->type);
+    overflows++;
   }
+  /* No error, since a mask of -1e9 for f16 is meant to overflow. */
+  if (overflows)
+    print_note("%s: %" PRId64 " of its numbers became infinite in %s", path, overflows,
+               param->type);
   return LOCKSTEP_OK;
 }
 
@@ -97,7 +113,7 @@ static lockstep_status_t adapt(const char *path, size_t index, const lockstep_pa
   lockstep_status_t status = LOCKSTEP_INVALID_ARGUMENT;
   *out = NULL;
   if (fitting && !holds_f8(param) && is_numpy_default(array->dtype, param->dtype))
-    status = convert(array, param, out, error);
+    status = convert(path, array, param, out, error);
   else
     error_set(error, "argument %zu has type %s, and got %s", index, param->type, type.data);
   if (status == LOCKSTEP_OK)

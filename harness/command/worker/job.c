@@ -201,6 +201,16 @@ static const lockstep_entry_t *entry_for_inputs(const job_t *job) {
   return job->written ? job->written : job->entry;
 }
 
+/* A slip of the hand gives an "agree" that seems to be about a spec. */
+static void note_own_spec(const options_t *options) {
+  if (!options->against || options->pipeline || options->transform || board->part > 0) return;
+  char *spec = realpath(options->against, NULL), *file = realpath(board->file, NULL);
+  if (spec && file && same_string(spec, file))
+    print_note("%s is its own spec, so a mistake in it cannot show", board->file);
+  free(spec);
+  free(file);
+}
+
 static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
   const options_t *options = job->options;
   verb_t verb = options->subcommand->verb;
@@ -214,6 +224,7 @@ static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
   TRY(choose_backend(job, error)); /* first, since it may bring dialects */
   TRY(load_modules(job, error));
   if (board->function_bytes) return LOCKSTEP_OK;
+  note_own_spec(options);
   if (options->compile.schedule && lockstep_backend_has(job->backend, LOCKSTEP_IGNORES_SCHEDULES))
     print_note("%s has no use for a schedule; --backend sim runs it",
                lockstep_backend_name(job->backend));
