@@ -4,6 +4,7 @@
 #include "api/objects.h"
 
 #include "lower/lower.h"
+#include "support/files.h"
 
 lockstep_status_t read_options(const lockstep_options_t *given, lockstep_options_t *out,
                                lockstep_error_t *error) {
@@ -31,6 +32,14 @@ static lockstep_status_t compile(const lockstep_executable_t *executable, MlirOp
                                             error ? error : &ignored);
 }
 
+/* The module may be one of the files that an earlier compilation left there. */
+static lockstep_status_t check_dump_folder(const lockstep_entry_t *entry, const char *folder,
+                                           lockstep_error_t *error) {
+  if (!folder) return LOCKSTEP_OK;
+  const char *input = entry->module->name;
+  return check_destination_folder(folder, DUMPED_FILES, &(paths_t){&input, 1, 0}, error);
+}
+
 lockstep_status_t lockstep_compile(const lockstep_entry_t *entry, lockstep_backend_t *backend,
                                    const lockstep_options_t *options,
                                    lockstep_executable_t **out_executable,
@@ -45,6 +54,7 @@ lockstep_status_t lockstep_compile(const lockstep_entry_t *entry, lockstep_backe
   lockstep_executable_t made = {
       .entry = entry, .backend = backend, .has_kernels = lockstep_entry_launches_kernels(entry)};
   TRY(read_options(options, &made.options, error));
+  TRY(check_dump_folder(entry, made.options.dump_folder, error));
   TRY(lockstep_backend_open(backend, NULL, error));
   TRY(compile(&made, entry->source, &made.compiled, error));
   /* A variant may be compiled later. */

@@ -1,6 +1,7 @@
 """lockstep.compile, on NumPy arrays."""
 
 import gc
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -102,6 +103,26 @@ def test_errors_carry_the_place(tmp_path):
         lockstep.compile(ADD, opt=1)
     with pytest.raises(FileNotFoundError):
         lockstep.compile("absent.mlir")
+
+
+def test_a_path_need_not_be_utf8(root, tmp_path):
+    folder = tmp_path / os.fsdecode(b"gr\xf6\xdfe")
+    folder.mkdir()
+    kernel, spec, ptx = folder / "add.mlir", folder / "sub.mlir", folder / "scale.ptx"
+    kernel.write_text(elementwise("arith.addi", "i32"))
+    spec.write_text(elementwise("arith.subi", "i32"))
+    ptx.write_text((root / "examples/scale.ptx").read_text())
+    report = lockstep.check(kernel, against=spec, backend="ref", repro=folder / "bug")
+    assert report.verdict == "disagree" and (folder / "bug/repro.sh").exists()
+    lockstep.compile(kernel, "ref", dump_ir=folder)
+    assert (folder / "1-source.mlir").exists()
+    assert lockstep.ptx.Kernel(ptx).name == "scale"
+
+
+def test_a_dump_does_not_replace_its_module(tmp_path):
+    lockstep.compile(elementwise("arith.addi", "i32"), "ref", dump_ir=tmp_path)
+    with pytest.raises(lockstep.ArgumentError, match="this file is an input"):
+        lockstep.compile(tmp_path / "1-source.mlir", "ref", dump_ir=tmp_path)
 
 
 def test_takes_a_module_from_mlirs_bindings():

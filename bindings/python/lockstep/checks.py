@@ -60,7 +60,7 @@ def check_kernel(
     **settings: Any,
 ) -> Report:
     """`check`, of a kernel that is already open."""
-    spec, spec_name = (None, "") if against is None else read_source(against)
+    spec, spec_name = (None, b"") if against is None else read_source(against)
     answer = kernel._check(
         spec=spec,
         spec_name=spec_name,
@@ -150,7 +150,7 @@ def check(
         exact=exact,
         atol=atol,
         rtol=rtol,
-        repro=None if repro is None else os.fspath(repro),
+        repro=None if repro is None else os.fsencode(repro),
         budget=budget,
         in_place=in_place,
         poison_unread=bool(poison_unread),

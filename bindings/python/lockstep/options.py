@@ -43,17 +43,17 @@ def _names_a_file(text: str) -> bool:
     return "\n" not in text and (text.endswith((".mlir", ".mlirbc")) or os.path.exists(text))
 
 
-def read_source(module: Source) -> tuple[bytes, str]:
+def read_source(module: Source) -> tuple[bytes, bytes]:
     """Its bytes, and its name for messages."""
     if isinstance(module, os.PathLike) or (isinstance(module, str) and _names_a_file(module)):
-        return Path(module).read_bytes(), os.fspath(module)
+        return Path(module).read_bytes(), os.fsencode(module)
     if isinstance(module, str):
-        return module.encode(), "<string>"
+        return module.encode(), b"<string>"
     if isinstance(module, bytes | bytearray):
-        return bytes(module), "<bytes>"
+        return bytes(module), b"<bytes>"
     # Those bindings carry an MLIR of their own, so the module can only cross as text.
     if hasattr(getattr(module, "operation", None), "get_asm"):
-        return module.operation.get_asm(enable_debug_info=True).encode(), "<module>"
+        return module.operation.get_asm(enable_debug_info=True).encode(), b"<module>"
     raise TypeError(
         f"a module is text, bytes, a path or an MLIR module, not {type(module).__name__}"
     )
@@ -76,7 +76,7 @@ def native_settings(options: Options) -> dict[str, Any]:
         "transform": None if transform is None else read_source(transform)[0],
         "pipeline": options.get("pipeline"),
         "schedule": options.get("schedule"),
-        "dump_ir": None if dump is None else os.fspath(dump),
+        "dump_ir": None if dump is None else os.fsencode(dump),
         "opt_level": options.get("opt_level", 3),
         "loop_split_threshold": options.get("loop_split_threshold", 1),
         "fuse_fma": options.get("fuse_fma", False),
@@ -91,12 +91,12 @@ def native_settings(options: Options) -> dict[str, Any]:
     }
 
 
-def extensions(options: Options) -> list[tuple[str, ...]]:
+def extensions(options: Options) -> list[tuple[Any, ...]]:
     return [
-        *(("dialect_plugin", os.fspath(path)) for path in options.get("dialect_plugins", ())),
-        *(("pass_plugin", os.fspath(path)) for path in options.get("pass_plugins", ())),
-        *(("dialect", os.fspath(path), name) for path, name in options.get("dialects", ())),
-        *(("passes", os.fspath(path), name) for path, name in options.get("passes", ())),
-        *(("irdl", os.fspath(path)) for path in options.get("irdl", ())),
-        *(("library", os.fspath(path)) for path in options.get("shared_libs", ())),
+        *(("dialect_plugin", os.fsencode(path)) for path in options.get("dialect_plugins", ())),
+        *(("pass_plugin", os.fsencode(path)) for path in options.get("pass_plugins", ())),
+        *(("dialect", os.fsencode(path), name) for path, name in options.get("dialects", ())),
+        *(("passes", os.fsencode(path), name) for path, name in options.get("passes", ())),
+        *(("irdl", os.fsencode(path)) for path in options.get("irdl", ())),
+        *(("library", os.fsencode(path)) for path in options.get("shared_libs", ())),
     ]

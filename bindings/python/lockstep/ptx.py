@@ -188,7 +188,7 @@ class Kernel:
             file = os.fspath(ptx)
             ptx = Path(file).read_bytes()
         text = ptx.encode() if isinstance(ptx, str) else ptx
-        self._handle, self.name, parameters = _native.ptx_load(text, file, name)
+        self._handle, self.name, parameters = _native.ptx_load(text, os.fsencode(file), name)
         self.parameters = [Parameter(*fields) for fields in parameters]
         self._turn = threading.Lock()
 

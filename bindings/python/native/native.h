@@ -57,6 +57,8 @@ extern PyType_Spec program_spec;
 lockstep_status_t program_parse(program_t *program, const char *source, size_t size,
                                 const char *name, lockstep_module_t **out, lockstep_error_t *error);
 bool program_compile(program_t *program);
+/* For "O&". A path comes as bytes, since it need not be UTF-8. None leaves the string as it is. */
+int read_path(PyObject *path, void *out_string);
 
 /* arguments.c: Python's values as views. */
 typedef struct exchange exchange_t;

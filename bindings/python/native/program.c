@@ -52,7 +52,7 @@ static lockstep_status_t extend(lockstep_context_t *context, const char *kind, c
 static PyObject *program_extend(PyObject *self, PyObject *words) {
   const char *kind = NULL, *path = NULL, *name = NULL;
   lockstep_error_t error;
-  if (!PyArg_ParseTuple(words, "ss|s", &kind, &path, &name) ||
+  if (!PyArg_ParseTuple(words, "sy|s", &kind, &path, &name) ||
       !succeeded(extend(((program_t *)self)->context, kind, path, name, &error), &error))
     return NULL;
   Py_RETURN_NONE;
@@ -70,6 +70,10 @@ static PyObject *program_define(PyObject *self, PyObject *words) {
           &error))
     return NULL;
   Py_RETURN_NONE;
+}
+
+int read_path(PyObject *path, void *out_string) {
+  return path == Py_None || PyBytes_AsStringAndSize(path, out_string, NULL) == 0;
 }
 
 lockstep_status_t program_parse(program_t *program, const char *source, size_t size,
@@ -169,9 +173,9 @@ static PyObject *program_open(PyObject *self, PyObject *words, PyObject *keyword
   const char *pipeline = NULL;
   if (p->modules.count) return PyErr_Format(PyExc_RuntimeError, "this program is already open");
   if (!PyArg_ParseTupleAndKeywords(
-          words, keywords, "y#szzsz#zzziippp(lll)(lll)(lll)lip", names, &r.source, &r.source_size,
+          words, keywords, "y#yzzsz#zzO&iippp(lll)(lll)(lll)lip", names, &r.source, &r.source_size,
           &r.name, &r.entry, &r.backend, &r.fallback, &r.script, &r.script_size, &pipeline,
-          &o.schedule, &o.dump_folder, &o.opt_level, &o.loop_split_threshold, &fuse_fma,
+          &o.schedule, read_path, &o.dump_folder, &o.opt_level, &o.loop_split_threshold, &fuse_fma,
           &allow_tf32, &verify, &grid[0], &grid[1], &grid[2], &block[0], &block[1], &block[2],
           &cluster[0], &cluster[1], &cluster[2], &r.geometry.shared_bytes, &o.vscale, &find_faults))
     return NULL;

@@ -14,7 +14,7 @@ static PyObject *load(PyObject *module, PyObject *words) {
   (void)module;
   const char *text = NULL, *file = NULL, *kernel = NULL;
   Py_ssize_t size = 0;
-  if (!PyArg_ParseTuple(words, "y#sz", &text, &size, &file, &kernel)) return NULL;
+  if (!PyArg_ParseTuple(words, "y#yz", &text, &size, &file, &kernel)) return NULL;
   lockstep_ptx_t *ptx = NULL;
   lockstep_error_t error = {0};
   if (!succeeded(lockstep_ptx_create(text, (size_t)size, file, kernel, &ptx, &error), &error))

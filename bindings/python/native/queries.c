@@ -89,11 +89,11 @@ PyObject *program_check(PyObject *self, PyObject *words, PyObject *keywords) {
   PyObject *inputs = NULL, *json = NULL;
   strings_t shapes = {0}, assumptions = {0};
   int special_values = 0, exact = 0, has_tolerance = 0, in_place = 0, poison_unread = 0;
-  if (PyArg_ParseTupleAndKeywords(words, keywords, "z#sO!O&O&ki(dd)pppddzdpp", names, &spec, &size,
-                                  &name, &PyTuple_Type, &inputs, read_strings, &shapes,
-                                  read_strings, &assumptions, &c.seed, &c.trials, &c.low, &c.high,
-                                  &special_values, &exact, &has_tolerance, &c.atol, &c.rtol,
-                                  &c.repro_folder, &c.budget, &in_place, &poison_unread)) {
+  if (PyArg_ParseTupleAndKeywords(
+          words, keywords, "z#yO!O&O&ki(dd)pppddO&dpp", names, &spec, &size, &name, &PyTuple_Type,
+          &inputs, read_strings, &shapes, read_strings, &assumptions, &c.seed, &c.trials, &c.low,
+          &c.high, &special_values, &exact, &has_tolerance, &c.atol, &c.rtol, read_path,
+          &c.repro_folder, &c.budget, &in_place, &poison_unread)) {
     c.shapes = shapes.items;
     c.shape_count = shapes.count;
     c.assumptions = assumptions.items;
