@@ -6,6 +6,7 @@ const subcommand_t subcommands[] = {
      "  lockstep check softmax.mlir\n"
      "  lockstep check matmul.mlir --shape MxK --shape KxN --assume 'K % 8 == 0'\n"
      "  lockstep check kernel.mlir --against spec.mlir --repro bug\n"
+     "  lockstep check scale.ptx --against scale.mlir --params arg0,arg1,out0,1024 --grid 8\n"
      "  lockstep check matmul.mlir --pipeline 'my-tiling,canonicalize'\n"
      "  lockstep check kernels/ --jobs 8 --junit results.xml --html results.html\n",
      "sim"},
@@ -168,8 +169,8 @@ const flag_t flags[] = {
 };
 
 void print_overview(FILE *stream) {
-  fprintf(stream, "Does this MLIR kernel compute on the GPU what it computes on the CPU?\n\nusage: "
-                  "lockstep COMMAND [FILE] [OPTIONS]\n\n");
+  fprintf(stream, "Is this GPU kernel right? FILE is MLIR, PTX, CUDA C++ or Tile IR bytecode.\n\n"
+                  "usage: lockstep COMMAND [FILE] [OPTIONS]\n\n");
   for (const subcommand_t *subcommand = subcommands; subcommand->name; subcommand++)
     fprintf(stream, "  %-10s%s\n", subcommand->name, subcommand->summary);
   fprintf(stream, "\nexamples:\n"
