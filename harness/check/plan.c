@@ -302,9 +302,9 @@ static void add_aimed_sizes(planner_t *p) {
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_LAST, *edge);
     add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, *edge + 1);
     if (!p->is_rewritten && !p->has_kernels) continue;
-    /* A window that is one too long takes in the first term. */
-    if (p->c->reference_survey->exponentiates)
-      add_long_rows(p, VALUES_SPIKES, SPIKE_AT_FIRST, *edge + 1);
+    /* Of two windows that differ by one, only the longer takes in the first term. */
+    for (int64_t past = 0; p->c->reference_survey->exponentiates && past <= 1; past++)
+      add_long_rows(p, VALUES_SPIKES, SPIKE_AT_FIRST, *edge + past);
     add_size(p, VALUES_ORDINARY, SIZES_TARGET_LAST, 2 * *edge + 3);
     add_size(p, VALUES_INTEGERS, SIZES_TARGET_FIRST, 2 * *edge);
     add_size(p, VALUES_ORDINARY, SIZES_TARGET_FIRST, *edge + 1);
