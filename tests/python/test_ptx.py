@@ -66,8 +66,8 @@ def test_a_wrong_launch_is_refused(arguments, geometry, complaint):
 def test_a_signal_ends_an_endless_kernel():
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     kernel = lockstep.ptx.Kernel(ENDLESS)
-    signal.setitimer(signal.ITIMER_REAL, 0.2)
     with pytest.raises(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
         kernel.launch(grid=4)
     signal.signal(signal.SIGALRM, before)
     x = np.ones(1, np.float32)

@@ -29,7 +29,7 @@ static bool awaits_earlier(MlirOperation kernel) {
     builder_t b = builder_before(op);
     if (op_is(op, "nvvm.griddepcontrol"))
       return mlirAttributeEqual(op_attr(op, "kind"), parse_attr(&b, "#nvvm<grid_dep_action wait>"));
-    if (!op_is_pure(op) && !op_is(op, "memref.alloca")) break;
+    if (!op_is_pure(op) && !op_is_any(op, "memref.alloca llvm.mlir.zero llvm.mlir.undef")) break;
   }
   return false;
 }
