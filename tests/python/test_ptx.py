@@ -23,7 +23,19 @@ SCALE = """
   ret;
 }
 """
-ENDLESS = ".version 8.0\n.target sm_90\n.address_size 64\n.entry spin() { again: bra again; }"
+# It counts, since the model reports a loop that changes nothing as a deadlock.
+ENDLESS = """.version 8.0
+.target sm_90
+.address_size 64
+.entry count() {
+  .shared .u32 counter;
+  .reg .u32 %n;
+  mov.u32 %n, 0;
+again:
+  add.u32 %n, %n, 1;
+  st.shared.u32 [counter], %n;
+  bra again;
+}"""
 
 
 def test_a_launch_works_in_place_on_a_strided_view():
