@@ -1,6 +1,6 @@
 /* Run-time checks. Upstream's generate-runtime-verification misses vector accesses, empty loops and
  * division, and its messages lack the values. A check that folds to true is never built. */
-#include "lower/lower.h"
+#include "lower/guards.h"
 
 #include "ir/operand_groups.h"
 #include "lower/runtime_names.h"
@@ -134,6 +134,11 @@ void check_views(MlirOperation module) {
     } else if (ranked && op_is(*op, "memref.copy")) {
       for (int d = 0; d < rank_of(type_of(source)); d++)
         check_equal(&b, *op, build_dim(&b, source, d), build_dim(&b, other, d), "size");
+    } else if (op_is(*op, "memref.expand_shape")) {
+      /* The view's own sizes are found by dividing, so only those that it was given can be wrong.
+       */
+      value_list_t sizes = build_expanded_sizes(&b, *op);
+      LIST_FREE(&sizes);
     } else if (ranked) {
       b = builder_after(*op);
       check_equal(&b, *op, build_count(&b, source), build_count(&b, other), "an element count of");

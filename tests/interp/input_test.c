@@ -21,6 +21,17 @@ static void other_dialects_are_told_what_lowers_them(void **state UNUSED) {
               write_file("types.mlir", "func.func @f(%x: !torch.vtensor<[4],f32>) {\n  return\n}"));
 }
 
+static void an_expanded_shape_must_fit_its_source(void **state UNUSED) {
+  const char *path = write_file(
+      "expand.mlir",
+      "func.func @f(%m: memref<?xi32>, %rows: index) -> i32 {\n"
+      "  %e = memref.expand_shape %m [[0, 1]] output_shape [%rows, 2] : memref<?xi32> into "
+      "memref<?x2xi32>\n  %x = affine.load %e[0, 0] : memref<?x2xi32>\n  return %x : i32\n}");
+  const char *run = "run '%s' --backend ref --shape 6 --input _ --input %d";
+  assert_says(0, "result 0", run, path, 3);
+  assert_says(2, "an element count of 6, but needs 4", run, path, 2);
+}
+
 static void newer_bytecode_names_its_version(void **state UNUSED) {
   static const char bytecode[] = "ML\xEFR\x11MLIR24.0.0git\0sections";
   lockstep_module_t *module = NULL;
@@ -53,5 +64,6 @@ static void the_parser_of_mlir_still_makes_up_a_mod(void **state UNUSED) {
   assert_contains(at_test_end(text.data, free), "(d0 mod s0)");
 }
 
-RUN_TESTS(TEST(other_dialects_are_told_what_lowers_them), TEST(newer_bytecode_names_its_version),
+RUN_TESTS(TEST(other_dialects_are_told_what_lowers_them),
+          TEST(an_expanded_shape_must_fit_its_source), TEST(newer_bytecode_names_its_version),
           TEST(vscale_is_what_the_options_say), TEST(the_parser_of_mlir_still_makes_up_a_mod))
