@@ -110,12 +110,19 @@ static bool tests_specials(MlirOperation op) {
 
 static bool rounds(MlirOperation op) {
   return op_is_any(op, "math.floor math.ceil math.round math.roundeven math.trunc arith.fptosi "
-                       "arith.fptoui tosa.floor tosa.ceil");
+                       "arith.fptoui arith.remf tosa.floor tosa.ceil");
+}
+
+static bool narrows(MlirOperation op) {
+  if (!op_is_any(op, "arith.truncf arith.sitofp arith.uitofp tosa.cast")) return false;
+  MlirType from = element_type(type_of(op_operand(op, 0)));
+  MlirType to = element_type(type_of(op_result(op, 0)));
+  return mlirTypeIsAFloat(to) && bit_width(to) <= 16 && bit_width(from) > bit_width(to);
 }
 
 static bool decides(MlirOperation op) {
   if (compares_values(op)) return !mlirTypeIsAIndex(element_type(type_of(op_operand(op, 0))));
-  return rounds(op) || op_is_any(op, "arith.remf arith.bitcast");
+  return rounds(op) || op_is(op, "arith.bitcast");
 }
 
 static bool is_open_loop(MlirOperation op) {
@@ -194,6 +201,7 @@ static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
   survey->depth = (int32_t)max_i64(survey->depth, depth_of(op));
   survey->decides |= decides(op);
   survey->rounds |= rounds(op);
+  survey->narrows |= narrows(op);
   survey->widens |= op_is(op, "arith.extf");
   survey->tests_specials |= tests_specials(op);
   survey->takes_roots |= op_is_any(op, "math.sqrt math.rsqrt tosa.rsqrt complex.abs");

@@ -39,6 +39,7 @@ typedef enum {
   VALUES_ROWS,      /* zero, constant, sorted and masked rows; repeated indices */
   VALUES_SHIFTED,   /* rows far to one side of 0: a running maximum that starts wrong */
   VALUES_POWERS,    /* on and beside powers of two, where a trick for rounding breaks */
+  VALUES_NEAR_TIES, /* one step from a narrower format's midpoint: rounding twice */
   VALUES_TOP,       /* near the largest number: a sum before the widening */
   VALUES_SPARSE,    /* so few terms that even a 16-bit sum is exact */
   VALUES_SPIKES,    /* one term outweighs the rest: a dropped one, where nothing is exact */

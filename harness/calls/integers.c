@@ -35,6 +35,15 @@ static int64_t draw_any_length(const integers_t *n) {
   return one_in(n->f, 2) ? power + between(n, -1, 1) : power + between(n, 0, power - 1);
 }
 
+/* One away from halfway between two neighbours in bf16, and as long as the type allows, so that
+ * a wider float on the way there drops the one. */
+static int64_t draw_near_tie(const integers_t *n) {
+  enum { BF16_DIGITS = 8 };
+  int64_t halves = 2 * between(n, 1 << (BF16_DIGITS - 1), (1 << BF16_DIGITS) - 1) + 1;
+  int64_t spare_bits = min_i64(n->f->param.bits, 64) - 1 - (BF16_DIGITS + 1);
+  return (halves << between(n, spare_bits / 2, spare_bits)) + (one_in(n->f, 2) ? 1 : -1);
+}
+
 /* In wrapping arithmetic, since a constant may be the end of its type. */
 static int64_t draw_beside_constant(const integers_t *n) {
   if (!n->constants.count) return between(n, -1, 2);
@@ -147,6 +156,7 @@ static int64_t draw_data(integers_t *n, int64_t index) {
     random_t shared = random_split((random_t){~f->wishes->seed}, (uint64_t)index);
     return random_between(&shared, 0, n->most / 2) + between(n, 0, 1);
   }
+  if (values == VALUES_NEAR_TIES && f->param.bits >= 16) return draw_near_tie(n);
   if (values == VALUES_CODES && f->param.bits <= 8) return next_code(n, index);
   if (values == VALUES_CODES) return draw_any_length(n) * (one_in(f, 4) ? -1 : 1);
   if (values == VALUES_LONE && f->draw->variant % LONE_FORMS == LONE_ID && n->of_spec.count)

@@ -21,6 +21,7 @@ const char *values_name(values_kind_t values) {
       [VALUES_ROWS] = "zero, constant, sorted and masked rows",
       [VALUES_SHIFTED] = "rows far from 0",
       [VALUES_POWERS] = "values on and beside powers of two",
+      [VALUES_NEAR_TIES] = "values just beside a narrower format's midpoints",
       [VALUES_TOP] = "values near the largest",
       [VALUES_SPARSE] = "a few ones among zeros",
       [VALUES_SPIKES] = "one term that outweighs the rest",
@@ -256,6 +257,7 @@ static double draw_float(filler_t *f, values_kind_t values, const row_t *row, in
   case VALUES_SHIFTED: return shift_of_row(f, index / f->row_length) + random_bell(random);
   case VALUES_CLOSE: return 1 + 2 * unit_roundoff(dtype) * (double)random_between(random, 0, 15);
   case VALUES_POWERS: return draw_beside_power(f);
+  case VALUES_NEAR_TIES: return beside(f, draw_midpoint(f), one_in(f, 2) ? JUST_ABOVE : JUST_BELOW);
   case VALUES_TOP:
     if (!is_f16(dtype)) break;
     return 0x1p15 * (1 + 0.99 * random_fraction(random));

@@ -217,6 +217,7 @@ static void add_aimed_values(planner_t *p) {
   if (!spec->contractions && !spec->exponentiates && !spec->has_open_loops &&
       !c->check.has_tolerance) {
     if (spec->rounds || (p->has_integers && !p->has_floats)) add_variants(p, VALUES_POWERS, 1);
+    if (spec->narrows) add_variants(p, VALUES_NEAR_TIES, 1);
     if (spec->widens && p->has_floats) add_variants(p, VALUES_TOP, 1);
     if (p->decides && p->has_floats && !spec->multiplies_values) add_variants(p, VALUES_CLOSE, 1);
   }

@@ -38,6 +38,38 @@ static void a_single_rounding_has_one_right_result(void **state UNUSED) {
                       elementwise("bf16", "%y = arith.truncf %x : f32 to bf16")));
 }
 
+/* `body` computes %y from %x, for each of 64 elements. */
+static const char *conversion(const char *from, const char *to, const char *body) {
+  return format("!x = tensor<64x%s> !y = tensor<64x%s> !f32 = tensor<64xf32>\n"
+                "func.func @f(%%x: !x) -> !y {\n%s\n  return %%y : !y\n}",
+                from, to, body);
+}
+
+static void rounding_twice_is_found(void **state UNUSED) {
+  static const struct {
+    const char *op, *from, *to;
+  } casts[] = {{"truncf", "f64", "f16"}, {"sitofp", "i32", "bf16"}, {"uitofp", "i64", "bf16"}};
+  for (size_t i = 0; i < COUNT_OF(casts); i++) {
+    const char *once = conversion(casts[i].from, casts[i].to,
+                                  format("%%y = arith.%s %%x : !x to !y", casts[i].op));
+    const char *twice =
+        conversion(casts[i].from, casts[i].to,
+                   format("%%t = arith.%s %%x : !x to !f32\n%%y = arith.truncf %%t : !f32 to !y",
+                          casts[i].op));
+    assert_says(1, "beside a narrower format's midpoints", "%s --backend ref",
+                pair_of(twice, once));
+    assert_says(0, "agree", "%s --backend ref", pair_of(once, twice));
+  }
+}
+
+static void a_remainder_meets_large_quotients(void **state UNUSED) {
+  const char *by_integer = "%i = arith.fptosi %x : f32 to i32\n%t = arith.sitofp %i : i32 to f32\n"
+                           "%y = arith.subf %x, %t : f32";
+  const char *remainder = "%one = arith.constant 1.0 : f32\n%y = arith.remf %x, %one : f32";
+  assert_says(1, "powers of two", "%s --backend ref",
+              pair_of(elementwise("f32", by_integer), elementwise("f32", remainder)));
+}
+
 static void the_same_arithmetic_must_break_a_tie_the_same_way(void **state UNUSED) {
   const char *body = "%%k = arith.constant %s : f32\n%%s = arith.%s %%x, %%k : f32\n"
                      "%%y = math.%s %%s : f32";
@@ -235,6 +267,8 @@ int main(int argc, char **argv) {
   test_list_t tests = {0};
   add_file_tests(&tests, "share/aimed/*", judges_the_pair);
   const struct CMUnitTest others[] = {TEST(a_single_rounding_has_one_right_result),
+                                      TEST(rounding_twice_is_found),
+                                      TEST(a_remainder_meets_large_quotients),
                                       TEST(the_same_arithmetic_must_break_a_tie_the_same_way),
                                       TEST(a_cast_that_does_not_saturate_is_found),
                                       TEST(an_identity_gets_the_tolerance_that_it_needs),

@@ -42,7 +42,7 @@ typedef struct {
   int32_t contractions;   /* one in a loop counts as several */
   int32_t depth;          /* the most loops of a dynamic length that one op is in */
   bool decides;           /* it compares values, or rounds them to integers */
-  bool rounds;            /* floats to integers */
+  bool rounds;            /* floats to integers, as a remainder does its quotient */
   bool widens;            /* floats */
   bool tests_specials;    /* for NaN or infinity, other than for a mask of -inf */
   bool takes_roots;       /* as a norm does */
@@ -56,6 +56,7 @@ typedef struct {
   double repeats;         /* how often its mean op runs in a call; infinite if that is open */
   bool
       selects_from_rows; /* a loop or a reduction takes a maximum, a minimum, an `and` or an `or` */
+  bool narrows;          /* floats or integers, to floats of 16 bits or fewer */
 } lockstep_survey_t;
 
 LOCKSTEP_API lockstep_survey_t *lockstep_survey_create(const lockstep_entry_t *entry);
