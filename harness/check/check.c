@@ -338,9 +338,10 @@ static void suggest_tolerance(checker_t *c, const wishes_t *wishes, report_t *re
                   second.head.verdict == LOCKSTEP_AGREE;
     report_clear(&second);
     if (!passes) continue;
-    add_note(report,
-             "the kernel is accurate only in absolute terms: it passes with --atol %g "
-             "--rtol %g",
+    bool is_relative = gap <= tolerance * fmin(fabs(first->values[0]), fabs(first->values[1]));
+    add_note(report, "%s: it passes with --atol %g --rtol %g",
+             is_relative ? "the kernel is off only in its last digits"
+                         : "the kernel is accurate only in absolute terms",
              tolerance, tolerance);
     return;
   }

@@ -59,6 +59,8 @@ static void rounding_twice_is_found(void **state UNUSED) {
     assert_says(1, "beside a narrower format's midpoints", "%s --backend ref",
                 pair_of(twice, once));
     assert_says(0, "agree", "%s --backend ref", pair_of(once, twice));
+    if (!strcmp(casts[i].to, "f16"))
+      assert_says(1, "off only in its last digits", "%s --backend ref", pair_of(twice, once));
   }
 }
 
