@@ -10,16 +10,19 @@ static int64_t count_at(const json_t *object, const char *key) {
 }
 
 /* MLIR's documentation and its bufferization disagree here: the first makes the buffer a copy, and
- * the second lets a store through it change the tensor. Both compiled sides take the second way. */
+ * the second lets a store through it change the tensor. Without a rank, no guard copies it, so both
+ * compiled sides take the second way. */
 static void it_accuses_a_reference_that_both_sides_share(void **state UNUSED) {
-  const char *path =
-      write_file("shared.mlir",
-                 "func.func @f(%t: tensor<4xi32>, %x: i32) -> i32 {\n"
-                 "  %c0 = arith.constant 0 : index\n"
-                 "  %own = arith.addi %t, %t : tensor<4xi32>\n"
-                 "  %m = bufferization.to_buffer %own read_only : tensor<4xi32> to memref<4xi32>\n"
-                 "  memref.store %x, %m[%c0] : memref<4xi32>\n"
-                 "  %r = tensor.extract %own[%c0] : tensor<4xi32>\n  return %r : i32\n}");
+  const char *path = write_file(
+      "shared.mlir",
+      "func.func @f(%t: tensor<4xi32>, %x: i32) -> i32 {\n"
+      "  %c0 = arith.constant 0 : index\n"
+      "  %own = arith.addi %t, %t : tensor<4xi32>\n"
+      "  %any = tensor.cast %own : tensor<4xi32> to tensor<*xi32>\n"
+      "  %view = bufferization.to_buffer %any read_only : tensor<*xi32> to memref<*xi32>\n"
+      "  %m = memref.cast %view : memref<*xi32> to memref<4xi32>\n"
+      "  memref.store %x, %m[%c0] : memref<4xi32>\n"
+      "  %r = tensor.extract %own[%c0] : tensor<4xi32>\n  return %r : i32\n}");
   process_t check = run_lockstep("check '%s' --backend ref --opt-level 0 --json", path);
   assert_exit(check, 1);
   assert_true(json_is_true(json_object_get(witness_of(check), "reference_at_fault")));
