@@ -36,7 +36,7 @@ _FACTORIES = (
     *("zeros", "ones", "full", "rand", "randn", "randint"),
     *("zeros_like", "ones_like", "full_like", "rand_like", "randn_like", "randint_like"),
     *("tensor", "as_tensor", "asarray", "scalar_tensor", "arange", "linspace", "logspace", "eye"),
-    *("randperm", "normal", "tril_indices", "triu_indices", "set_default_device"),
+    *("randperm", "normal", "tril_indices", "triu_indices", "set_default_device", "load"),
 )
 _METHODS = ("new_empty", "new_zeros", "new_ones", "new_full", "new_tensor")
 
@@ -58,17 +58,65 @@ def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
 def is_called_by_user() -> bool:
     """Whether the function that asks was called from outside the libraries here."""
     module = sys._getframe(2).f_globals.get("__name__") or "triton"  # its generated code has none
-    return module.partition(".")[0] not in ("lockstep", "torch", "triton")
+    return module.partition(".")[0] not in ("lockstep", "torch", "torch_mlir", "triton")
+
+
+class _Gpu(str):
+    """The user's code takes it for torch.device("cuda:0"), which allows no subclass. PyTorch's own
+    C++ reads the string, and that is "cpu"."""
+
+    type = "cuda"
+    index = 0  # type: ignore[assignment]
+    __class__ = torch.device  # type: ignore[assignment]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, torch.device) and other.type == "cuda"
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(torch.device("cuda", 0))
+
+    def __str__(self) -> str:
+        return "cuda:0"
+
+    def __repr__(self) -> str:
+        return repr(torch.device("cuda", 0))
+
+    def __reduce_ex__(self, protocol: object) -> str:
+        return "_GPU"
+
+    def __enter__(self) -> "_Gpu":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+
+_GPU = _Gpu("cpu")
+_shown_cpu: list[Any] = [torch.device("cpu")]  # the last is how the user's code sees the CPU
+
+
+def shown_cpu() -> Any:
+    return _shown_cpu[-1]
+
+
+def _device_of(tensor: torch.Tensor, *, for_user: bool) -> Any:
+    device = torch._C.TensorBase.device.__get__(tensor)
+    return shown_cpu() if for_user and device.type == "cpu" else device
 
 
 @contextlib.contextmanager
 def noting_device_questions(asked: Callable[[], None]) -> Iterator[None]:
-    """These are answered truly, so code that asks may take its path for the CPU."""
+    """Code that asks these may take its path for the CPU."""
 
     def noting(name: str) -> property:
         def answer(tensor: torch.Tensor) -> Any:
-            if is_called_by_user():
+            if for_user := is_called_by_user():
                 asked()
+            if name == "device":
+                return _device_of(tensor, for_user=for_user)
             return getattr(torch._C.TensorBase, name).__get__(tensor)
 
         return property(answer)
@@ -111,9 +159,10 @@ def _on_cpu(value: Any) -> Any:
 def _redirecting(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def redirected(*arguments: Any, **keywords: Any) -> Any:
-        if "device" in keywords:
-            device = keywords["device"]
-            keywords["device"] = "cpu" if isinstance(device, int) else _on_cpu(device)
+        for name in keywords.keys() & {"device", "map_location"}:
+            device = keywords[name]
+            keywords[name] = "cpu" if isinstance(device, int) else _on_cpu(device)
+        keywords.pop("pin_memory", None)
         moved = [_on_cpu(argument) for argument in arguments]
         return function(*moved, **keywords)
 
@@ -129,7 +178,8 @@ def _converted(tensor: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.
     if arguments and type(arguments[0]) is int:  # a GPU's number
         arguments = ("cuda", *arguments[1:])
     result: torch.Tensor = _redirecting(torch._C.TensorBase.to)(tensor, *arguments, **keywords)
-    moves = any(_on_cpu(value) is not value for value in (*arguments, keywords.get("device")))
+    targets = (*arguments, keywords.get("device"))
+    moves = any(value is not _GPU and _on_cpu(value) is not value for value in targets)
     return _moved(tensor) if moves and result is tensor else result
 
 
@@ -173,6 +223,8 @@ def cpu_as_cuda() -> Iterator[None]:
         "synchronize": None,
         "empty_cache": None,
     }
+    generator = torch.default_generator  # draws for both devices
+    allow_math_attention = torch._C._set_sdp_use_math
     changes: list[tuple[Any, str, Any]] = [
         *((torch.cuda, name, answering(answer)) for name, answer in answers.items()),
         *((torch, name, _redirecting(getattr(torch, name))) for name in _FACTORIES),
@@ -181,6 +233,12 @@ def cpu_as_cuda() -> Iterator[None]:
         (torch.cuda, "is_available", lambda: is_called_by_user()),
         (torch.cuda, "device_count", lambda: int(is_called_by_user())),
         *((torch.cuda, name, _Device) for name in ("device", "device_of", "_DeviceGuard")),
+        (torch.cuda, "manual_seed", lambda seed: generator.manual_seed(int(seed))),
+        (torch.cuda, "manual_seed_all", lambda seed: generator.manual_seed(int(seed))),
+        (torch.cuda, "get_rng_state", lambda device=None: generator.get_state()),
+        (torch.cuda, "set_rng_state", lambda state, device=None: generator.set_state(state)),
+        # The CPU lacks most of the backends that sdpa_kernel may choose.
+        (torch._C, "_set_sdp_use_math", lambda enabled: allow_math_attention(True)),
         (torch, "Generator", _GeneratorMaker("Generator", (), {})),
         (DeviceContext, "__init__", _redirecting(DeviceContext.__init__)),
         (torch.Tensor, "pin_memory", _moved),
@@ -188,8 +246,11 @@ def cpu_as_cuda() -> Iterator[None]:
         (torch.Tensor, "cpu", _moved),
         (torch.Tensor, "to", _converted),
         (torch.Tensor, "is_cuda", property(lambda tensor: tensor.is_cpu and is_called_by_user())),
+        (torch.Tensor, "device", property(lambda t: _device_of(t, for_user=is_called_by_user()))),
     ]
     with contextlib.ExitStack() as undo:
+        _shown_cpu.append(_GPU)
+        undo.callback(_shown_cpu.pop)
         for change in changes:
             undo.enter_context(replaced(*change))
         yield

@@ -29,6 +29,7 @@ from lockstep.profile import Profile
 
 _WARP = 32
 _MOST_THREADS = 1024
+_MOST_REGISTERS = 255  # of a thread
 _DEVICE = 64  # Triton keeps what it compiles by device, so this must be no real one
 
 
@@ -232,8 +233,8 @@ class _Driver:
     def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
         return cuda_stand_in.PROPERTIES.major, cuda_stand_in.PROPERTIES.minor
 
-    def get_active_torch_device(self) -> torch.device:
-        return torch.device("cpu")
+    def get_active_torch_device(self) -> Any:
+        return cuda_stand_in.shown_cpu()
 
     def get_benchmarker(self) -> Callable[..., Any]:
         return run_once
@@ -265,6 +266,10 @@ def _owning_loaded_kernels() -> Iterator[None]:
         load(kernel)
         if isinstance(kernel.module, _Loaded):
             kernel._module_pid = None  # it unloads only what its own process loaded
+            # Launchers divide by this to size a grid, so it is the most that ptxas could take.
+            threads = _WARP * kernel.metadata.num_warps
+            fitting = cuda_stand_in.PROPERTIES.regs_per_multiprocessor // threads
+            kernel.n_regs = min(_MOST_REGISTERS, fitting)
 
     with cuda_stand_in.replaced(CompiledKernel, "_init_handles", load_and_own):
         yield
