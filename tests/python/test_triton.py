@@ -1,3 +1,4 @@
+import copy
 import functools
 import gc
 import math
@@ -62,6 +63,39 @@ def test_the_usual_ways_to_ask_for_a_gpu():
             assert math.isnan(triton.testing.do_bench(lambda: y.copy_(ops.add(x, y))))
         torch.cuda.current_stream().synchronize()
     assert torch.equal(y, 2 * x)
+
+
+def test_a_tensor_says_that_it_is_on_the_gpu(tmp_path):
+    with lockstep.triton.simulate():
+        device = triton.runtime.driver.active.get_active_torch_device()
+        x = torch.ones(3, device=device, pin_memory=True)
+        assert (x.device.type, x.device.index, f"{x.device}") == ("cuda", 0, "cuda:0")
+        assert isinstance(x.device, torch.device) and copy.deepcopy(device) == x.device
+        assert torch.device("cuda:0") == x.device != torch.device("cpu")
+        assert x.to(device) is x and torch.nn.Linear(3, 2, device=device).to(device)(x).is_cuda
+        assert torch.empty(1, device="meta").device.type == "meta"
+        torch.save(x, tmp_path / "x")
+        assert torch.equal(torch.load(tmp_path / "x", map_location=device), x)
+        assert torch.testing.make_tensor(3, dtype=x.dtype, device=device).is_cuda
+    assert x.device.type == "cpu"
+
+
+def test_the_gpus_seed_and_backends_of_attention():
+    backends = torch.nn.attention
+    with lockstep.triton.simulate():
+        torch.cuda.manual_seed(1)
+        state, first = torch.cuda.get_rng_state(), torch.randn(1, 1, 1, 8, device="cuda")
+        for reset in (lambda: torch.cuda.manual_seed(1), lambda: torch.cuda.set_rng_state(state)):
+            reset()
+            assert torch.equal(torch.randn_like(first), first)
+        with backends.sdpa_kernel(backends.SDPBackend.CUDNN_ATTENTION):
+            assert torch.equal(attention(first, first, first), first)
+
+
+def test_a_launcher_may_divide_by_the_count_of_registers():
+    with lockstep.triton.simulate():
+        compiled = double_from[(1,)](torch.ones(64), 0, 64)
+        assert compiled.n_regs == 255
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
@@ -231,7 +265,8 @@ def test_a_missing_atomic_is_a_race():
         (torch.clone, lambda x: x + torch.rand(()), "inconclusive"),
         (torch.clone, lambda x: x * torch.nan, "inconclusive"),
         (torch.clone, lambda x: (x + 1e12) - 1e12, "inconclusive"),
-        (lambda x: x + (x.device.type == "cuda"), torch.clone, "inconclusive"),
+        (lambda x: x + (x.device.type == "cuda"), torch.clone, "disagree"),
+        (lambda x: x + (not x.is_cpu), torch.clone, "inconclusive"),
         (lambda x: (-x).masked_fill(MASK, -1e30), lambda x: x.masked_fill(MASK, -1e30), "disagree"),
         (lambda x: None, lambda x: None, "inconclusive"),
     ],
@@ -256,6 +291,79 @@ def test_specs_that_export_to_loops_or_hold_constants(spec, wrong):
         lockstep.check, against=spec, like=(torch.randn(50),), bounds="derived"
     )
     assert (check(spec).verdict, check(wrong).verdict) == ("agree", "disagree")
+
+
+def one_pass_variance(x):
+    return (x * x).mean(1) - x.mean(1) ** 2
+
+
+def second_largest(x):
+    """Wrong where the two largest are equal. Only x[1::2] counts, which is never all zeros."""
+    x = x[1::2]
+    return x.masked_fill(x == x.amax(1, keepdim=True), -math.inf).amax(1)
+
+
+@pytest.mark.parametrize(
+    ("spec", "wrong", "trial"),
+    [
+        (lambda x: x.var(1, correction=0), one_pass_variance, "far from zero"),
+        (torch.nn.functional.normalize, lambda x: x / x.norm(dim=1, keepdim=True), "rows of zeros"),
+        (lambda x: x[1::2].topk(2).values[:, 1], second_largest, "small integers"),
+    ],
+)
+def test_sampled_checks_try_the_edges(spec, wrong, trial):
+    like = (torch.randn(16, 50),)
+    check = functools.partial(lockstep.check, against=spec, like=like, bounds="sampled")
+    assert check(spec)
+    report = check(wrong)
+    assert report.verdict == "disagree" and trial in report.text, report.text
+
+
+@pytest.mark.parametrize("prefers", ["first", "last"])
+def test_topk_may_order_ties_either_way(prefers):
+    def top_two(x, shift=0):
+        if prefers == "last":
+            x = x.flip(1)
+        places = x.sort(dim=1, descending=True, stable=True).indices[:, shift : shift + 2]
+        return places if prefers == "first" else 11 - places
+
+    like = (torch.randn(64, 12).bfloat16(),)
+    check = functools.partial(lockstep.check, against=lambda x: x.topk(2).indices, like=like)
+    assert check(top_two)
+    assert check(functools.partial(top_two, shift=1)).verdict == "disagree"
+
+
+def test_a_quantizer_may_round_a_tie_either_way():
+    def spec(x):
+        return (x / (x.abs().amax(1, keepdim=True) / 127)).round().to(torch.int8)
+
+    def scaled(x):
+        return x * (127 / x.abs().amax(1, keepdim=True))
+
+    like = (torch.tensor([6.0, 3, 3, 3, 3, -3, -3, -3]).repeat(4096, 1),)
+    check = functools.partial(lockstep.check, against=spec, like=like, bounds="sampled")
+    assert check(lambda x: scaled(x).nextafter(torch.zeros(())).round().to(torch.int8))
+    assert check(lambda x: scaled(x).to(torch.int8)).verdict == "disagree"
+
+
+@pytest.mark.parametrize(("threshold", "is_advised"), [(20, True), (5, False)])
+def test_a_tolerance_is_named_only_if_it_passes(threshold, is_advised, bounds):
+    def softplus(x):
+        return torch.where(x > threshold, x, (1 + x.exp()).log())
+
+    spec, like = torch.nn.functional.softplus, (torch.randn(100),)
+    report = lockstep.check(softplus, against=spec, like=like, bounds=bounds)
+    assert report.verdict == "disagree"
+    assert ("passes with atol=1e-06, rtol=1e-06" in report.text) == is_advised, report.text
+
+
+def test_faults_are_found_although_the_spec_is_random():
+    def spec(x, y):
+        return torch.nn.functional.dropout(x + y)
+
+    op = functools.partial(ops.add, bug="no load mask")
+    like = torch.randn(1000), torch.randn(1000)
+    assert lockstep.check(op, against=spec, like=like, bounds="sampled").verdict == "fault"
 
 
 def test_the_gradient_of_silu_has_derived_bounds():

@@ -165,7 +165,9 @@ class CallableCheck:
     @property
     def _trials(self) -> Sequence[trials.Trial]:
         is_free = self.value_range == (0, 0)
-        return trials.TRIALS if is_free else trials.trials_within(*self.value_range)
+        if is_free:
+            return trials.TRIALS + trials.TRIALS_AT_EDGES
+        return trials.trials_within(*self.value_range)
 
     def _judge_in_mlir(self, candidate: calls.Candidate, spec: Any) -> str:
         make = _exported if callable(spec) else _written_in_mlir
@@ -183,7 +185,11 @@ class CallableCheck:
                     raise CompileError(f"the spec has no derived bounds, since {cause}") from cause
                 self._why_sampled = str(cause)
         sampled = SampledCheck(candidate, spec, self.seed, self._tolerance, self.allow_tf32)
-        return sampled.run(self._trials)
+        try:
+            return sampled.run(self._trials)
+        except Finding as finding:
+            finding.text += sampled.advice_on(finding, self._trials)
+            raise
 
     def _find(self, candidate: calls.Candidate, spec: Any) -> Finding:
         try:
@@ -193,7 +199,9 @@ class CallableCheck:
                 if found.verdict != "inconclusive":
                     raise
                 finding = found
-            if self.poison_unread and callable(spec):
+            if not candidate.runs and callable(spec):
+                hazards.run_unjudged(candidate, spec, self._trials[0], self.seed)
+            elif self.poison_unread and callable(spec):
                 hazards.UnreadElements(candidate, spec, self.seed).run(self._trials[0])
             if self.huge_strides:
                 hazards.try_huge_strides(candidate, self._trials[0], self.seed)

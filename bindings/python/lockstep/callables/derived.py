@@ -4,6 +4,7 @@ The spec is in MLIR. The candidate is a module of the same signature whose funct
 into Python, where each input gets the strides of `like` and the callable runs.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -83,6 +84,11 @@ class Spec:
         return checks.check_kernel(candidate, self.source, inputs=inputs, shapes=shapes, **settings)
 
 
+def _in_keywords(note: str) -> str:
+    """The library names the command's flags."""
+    return re.sub(r"--atol (\S+) --rtol ", r"atol=\1, rtol=", note)
+
+
 def _describe(mismatch: dict[str, Any], name: str) -> str:
     lines = [
         f"{name} differs in {mismatch['wrong']} of {mismatch['elements']} elements. At "
@@ -140,7 +146,7 @@ class DerivedCheck:
             first = details["mismatches"][0]
             name = list(self.spec.outputs.types)[int(first["output"].split()[-1])]
             place = place.replace(_DRAWN, first["trial"])
-            text = "\n".join([_describe(first, name), place, *details["notes"]])
+            text = "\n".join([_describe(first, name), place, *map(_in_keywords, details["notes"])])
             raise Finding("disagree", text, output=name, mismatches=details["mismatches"])
         return report
 

@@ -87,6 +87,18 @@ class UnreadElements:
             self._try(values, name, unread)
 
 
+def run_unjudged(
+    candidate: calls.Candidate, spec: Callable[..., Any], trial: trials.Trial, seed: int
+) -> None:
+    """A spec with no bounds, such as dropout, still tells shapes, and the model finds faults."""
+    values = candidate.arguments.draw(trial, torch.Generator().manual_seed(seed))
+    incoming = calls.drawn_gradients("dense", seed)
+    outputs = calls.Outputs.of(calls.call(spec, candidate.arguments, values, incoming))
+    for configuration in candidate.configurations():
+        with calls.placed(f"with {trial.name}{configuration}"):
+            candidate.run(values, incoming, outputs)
+
+
 def _far_apart(tensor: torch.Tensor) -> torch.Tensor:
     """A copy whose last row lies past element 2^31, while the stride itself still fits 32 bits.
     Only the pages that hold elements are ever touched."""

@@ -1,5 +1,6 @@
 """The verdict on a spec that runs in PyTorch, with the bounds that worlds.py samples."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from lockstep.callables.worlds import Unsampled, Worlds, typical
 _DOUBTFUL_BOUNDS = 2
 # A bound above this part of an element's size, or of the typical one's, tests nothing.
 _LOOSEST_BOUND = 0.25
+# What cancelling against 1 costs in f32, as in log(1 + exp(x)), and that times a small factor.
+_ABSOLUTE_TOLERANCES = (1e-6, 1e-5)
 
 
 class _Expected(NamedTuple):
@@ -37,10 +40,15 @@ class SampledCheck:
     allow_tf32: bool
 
     tested: dict[str, torch.Tensor] = field(default_factory=dict)  # each element, in some trial
+    types: set[torch.dtype] = field(default_factory=set)  # of the outputs
     doubt: Finding | None = None
     worst: float = 0  # the largest error, in bounds
+    failed_by: float = math.inf  # the largest absolute error of the elements that disagreed
 
-    def _expect(self, values: calls.Tensors, incoming: calls.Incoming) -> calls.Outcome:
+    def _expect(
+        self, values: calls.Tensors, incoming: calls.Incoming, trial: trials.Trial
+    ) -> calls.Outcome | None:
+        """None if the trial is to be left out."""
         # Tensor cores that take 8 bits are a choice that the spec has to show.
         usual = [v.dtype for v in values.values() if v.is_floating_point() and v.dtype.itemsize > 1]
         narrowest = max(usual, key=lambda dtype: torch.finfo(dtype).eps, default=torch.float32)
@@ -53,9 +61,10 @@ class SampledCheck:
         try:
             with sdpa_kernel(SDPBackend.MATH):
                 spec = attention.written_out(self.spec, recomputes=True)
-                return calls.call(spec, self.candidate.arguments, values, incoming, worlds, keep)
+                outcome = calls.call(spec, self.candidate.arguments, values, incoming, worlds, keep)
         except Unsampled as cause:
             raise Finding("inconclusive", f"the spec has no bounds, since {cause}") from None
+        return None if trial.is_degenerate and worlds.has_made_nan else outcome
 
     def _compare(self, name: str, got: torch.Tensor, expected: _Expected, place: str) -> None:
         reference, bound, dtype = expected
@@ -84,13 +93,17 @@ class SampledCheck:
         if math.isnan(actual):
             text += f"\n{trials.WHERE_NANS_LIE}"
         if worst > _DOUBTFUL_BOUNDS or self.tolerance:
+            self.failed_by = float((got.double() - reference.double())[error > 1].abs().max())
             raise Finding("disagree", text, output=name, index=index)
         text += f"\nThat is too near a sampled bound to tell\n{place}"
         self.doubt = self.doubt or Finding("inconclusive", text)
 
     def _run_trial(self, trial: trials.Trial, seed: int) -> None:
         values = self.candidate.arguments.draw(trial, torch.Generator().manual_seed(seed))
-        expected = self._expect(values, calls.drawn_gradients(trial.gradient, ~seed))
+        expected = self._expect(values, calls.drawn_gradients(trial.gradient, ~seed), trial)
+        if expected is None:
+            return
+        self.types |= {expected.values[name].dtype for name in calls.Outputs.of(expected).types}
         for configuration in self.candidate.configurations():
             gradient = f", and a {trial.gradient} gradient" if expected.incoming else ""
             place = f"with {trial.name}{gradient}{configuration}"
@@ -115,3 +128,22 @@ class SampledCheck:
                 text = f"{untested} elements of {name} were NaN or had a loose bound in every trial"
                 raise Finding("inconclusive", text)
         return f"in {self.candidate.runs} runs, the largest error was {self.worst:.2f} of its bound"
+
+    def advice_on(self, finding: Finding, planned: Sequence[trials.Trial]) -> str:
+        """A line for the report, if the errors are tiny and a tolerance passes every trial."""
+        if finding.verdict != "disagree" or self.tolerance:
+            return ""
+        steps = [torch.finfo(dtype).eps for dtype in self.types if dtype.is_floating_point]
+        for atol in _ABSOLUTE_TOLERANCES:
+            if self.failed_by <= atol:
+                rtol = max(atol, 10.0 ** math.ceil(math.log10(max(steps, default=atol))))
+                again = SampledCheck(
+                    self.candidate, self.spec, self.seed, (atol, rtol), self.allow_tf32
+                )
+                with contextlib.suppress(Finding):
+                    again.run(planned)
+                    return (
+                        "\nthe kernel is accurate only in absolute terms: "
+                        f"it passes with atol={atol:g}, rtol={rtol:g}"
+                    )
+        return ""

@@ -14,6 +14,16 @@ class Trial(NamedTuple):
     values: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
     gradient: Layout  # of the gradients that come in
     negates_first: bool = False  # of the tensors of floats
+    is_degenerate: bool = False  # so it is left out if it leads the spec to a NaN, as 0 / 0 does
+
+
+def _with_rows_of_zeros(normal: torch.Tensor, given: torch.Tensor) -> torch.Tensor:
+    """As padding has them. A vector is more often a weight or a scale, so it stays."""
+    if normal.dim() < 2 or not normal.numel():
+        return normal
+    rows = normal.flatten(0, -2).clone()
+    rows[::2] = 0
+    return rows.view(normal.shape)
 
 
 # exp overflows in f32 above 89, and is 0 below -104. A norm's epsilon matters below 0.003.
@@ -29,6 +39,13 @@ TRIALS = (
     Trial("opposite signs", lambda normal, given: (normal.abs() + 2) * 2**5, "dense", True),
 )
 GIVEN, OPPOSED = TRIALS[1], TRIALS[-1]
+# A variance that is taken as E[x²] - E[x]² loses 18 of its bits here.
+FAR_FROM_ZERO = Trial("values far from zero", lambda normal, given: normal + 2**9, "dense")
+ZERO_ROWS = Trial("rows of zeros", _with_rows_of_zeros, "dense", is_degenerate=True)
+TIES = Trial(
+    "small integers", lambda normal, given: (2 * normal).round(), "dense", is_degenerate=True
+)
+TRIALS_AT_EDGES = (FAR_FROM_ZERO, ZERO_ROWS, TIES)
 
 WHERE_NANS_LIE = "A NaN is also what torch.empty holds here, and the gaps of a strided tensor"
 # No model watches a GPU's accesses, so a tensor there has so many bytes of NaN on either side.

@@ -26,6 +26,8 @@ FAST_MATH_ROUNDINGS = 4
 # may be off by this many f32 roundings of a typical one.
 TYPICAL_ROUNDINGS = 16
 TF32_CUT = 2.0**-10
+# A value this many spreads from a step, such as round's at 0.5, may fall on either side of it.
+SPREADS_TO_A_STEP = 2
 
 _PRODUCTS = frozenset(
     {"mm", "bmm", "addmm", "baddbmm", "addbmm", "convolution", "convolution_backward"}
@@ -39,6 +41,7 @@ _MOVES = frozenset(
     | {"relu", "neg", "abs", "sign", "floor", "ceil", "round", "trunc"}
     | {"zeros", "ones", "full", "zeros_like", "ones_like", "full_like", "scalar_tensor"}
 )
+_STEPS = frozenset({"floor", "ceil", "round", "trunc"})
 # The formulas of these have 1 + tanh, 1 - tanh² or 1 - sigmoid inside, which cancel until they
 # saturate. Each entry gives the factor by which that term's rounding reaches the result.
 _CANCELLING: dict[str, Callable[..., torch.Tensor]] = {
@@ -58,6 +61,13 @@ def _name_of(op: Any) -> str:
 
 def only_moves(op: Any) -> bool:
     return op.is_view or torch.Tag.view_copy in op.tags or _name_of(op) in _MOVES
+
+
+def leaves_ties_open(op: Any, kwargs: Any) -> bool:
+    """Whether PyTorch promises no order for the indices of equal values."""
+    aten = torch.ops.aten
+    is_sort = op in (aten.sort.default, aten.sort.stable)
+    return op is aten.topk.default or (is_sort and not kwargs.get("stable"))
 
 
 def rounding(dtype: torch.dtype) -> float:
@@ -102,6 +112,21 @@ def _terms(op: Any, operands: list[torch.Tensor], results: list[torch.Tensor]) -
     return max(longest, most // max(1, min(result.numel() for result in results)), 1)
 
 
+def _has_steps(name: str, results: list[torch.Tensor]) -> bool:
+    if name != "_to_copy":
+        return name in _STEPS
+    return is_quantized(results[0].dtype) or not results[0].is_floating_point()
+
+
+def _straddling(worlds: list[torch.Tensor]) -> list[torch.Tensor]:
+    """Puts two worlds on either side of the reference. By chance alone, all would fall on one side
+    of a tie in one element of 4,096, which would then count as certain."""
+    reference, *others = worlds
+    spread = (torch.stack(others) - reference).square().mean(0).sqrt().nan_to_num(0.0, 0.0)
+    reach = SPREADS_TO_A_STEP * spread
+    return [reference, reference - reach, reference + reach, *others[2:]]
+
+
 class Worlds(TorchDispatchMode):
     """`narrowest` is the float type to which a kernel may round the operands of a product."""
 
@@ -109,6 +134,7 @@ class Worlds(TorchDispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self.narrowest, self.allow_tf32 = narrowest, allow_tf32
         self.generator = torch.Generator().manual_seed(seed)
+        self.has_made_nan = False
         # Each entry keeps its storage alive, so that no key comes back.
         self.copies: dict[tuple[int, torch.dtype], tuple[Any, list[torch.Tensor]]] = {}
 
@@ -163,6 +189,22 @@ class Worlds(TorchDispatchMode):
             values = self._disturb(values, size)
         return self._round(values, dtype)
 
+    def _ranked(
+        self, world: int, values: torch.Tensor, given: dict[str, Any]
+    ) -> list[torch.Tensor]:
+        """sort or topk, with this world's own order for ties: forwards, backwards or at random."""
+        dim, is_topk = given.get("dim", -1), "k" in given
+        order = torch.randperm(values.size(dim), generator=self.generator)
+        if world <= 2:
+            order = order.sort(descending=world == 2).values
+        order = order.to(values.device)
+        descends = given.get("largest" if is_topk else "descending", is_topk)
+        ranked, places = values.index_select(dim, order).sort(
+            dim=dim, descending=descends, stable=True
+        )
+        count = given.get("k", values.size(dim))
+        return [each.narrow(dim, 0, count) for each in (ranked, order[places])]
+
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, _name_of(op)
         if torch.Tag.nondeterministic_seeded in op.tags:
@@ -182,6 +224,9 @@ class Worlds(TorchDispatchMode):
         terms = _terms(op, operands, results or written)
         rounds = name not in _MOVES and any(result.is_floating_point() for result in results)
         floats = [operand for operand in operands if operand.is_floating_point()]
+        self.has_made_nan |= rounds and any(bool(result.isnan().any()) for result in results)
+        if floats and not written and _has_steps(name, results):
+            worlds[id(floats[0])] = _straddling(worlds[id(floats[0])])
 
         def in_world(world: int, leaf: Any) -> Any:
             if isinstance(leaf, torch.dtype) and leaf.is_floating_point:
@@ -200,6 +245,8 @@ class Worlds(TorchDispatchMode):
                 computed = _tensors(op(*moved[0], **moved[1]))
             except (RuntimeError, IndexError) as cause:
                 raise Unsampled(f"{op} does not run in f64: {cause}") from cause
+            if world and leaves_ties_open(op, kwargs) and results[0].dim():
+                computed = self._ranked(world, moved[0][0], given)
             for result, values in zip(results, computed, strict=True):
                 if values.shape != result.shape:
                     raise Unsampled(f"the shape of {op}'s result depends on rounding")
