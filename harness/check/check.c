@@ -308,7 +308,7 @@ lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *rep
   if (is_out_of_time(c, status)) status = LOCKSTEP_OK;
   if (status != LOCKSTEP_OK || is_finding(report)) return status;
   if (done < count)
-    add_note(report, "%zu of %zu trials were left out, to fit the budget of %g seconds",
+    add_note(report, "%zu of %zu trials were left out, to fit the budget of %g s",
              count - done, count, c->check.budget);
   require_defined_elements(report);
   if (done)

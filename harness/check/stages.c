@@ -406,7 +406,7 @@ void judge_stages(checker_t *c, const wishes_t *wishes, report_t *report) {
   if (!can_be_staged(c) || !is_worth_staging(c, report)) return;
   if (!has_time_for_stages(c)) {
     add_note(report,
-             "the model was judged only as a whole, to fit the budget of %g seconds; a "
+             "the model was judged only as a whole, to fit the budget of %g s; a "
              "fault in one layer can hide there",
              c->check.budget);
     return;

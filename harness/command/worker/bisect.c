@@ -303,7 +303,9 @@ static bool takes_floats(const lockstep_entry_t *entry) {
 
 static json_t *acquittal(const bisection_t *b) {
   text_t text = {0};
-  if (b->first_unjudged < 0)
+  if (b->first_unjudged < 0 && b->index == 1)
+    text_printf(&text, "the pass does not change the results\n");
+  else if (b->first_unjudged < 0)
     text_printf(&text, "none of the %d passes changes the results\n", b->index);
   else
     text_printf(&text, "inconclusive: the IR could not be judged from pass %d on: %s\n",
