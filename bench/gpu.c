@@ -111,8 +111,8 @@ static void queue_gemms(void *user) {
 
 static void require_close(const char *name, const DLTensor *ours, const DLTensor *theirs) {
   DLManagedTensor *both[2] = {0};
-  require(fetch_array(cuda, ours, &both[0], &last_error));
-  require(fetch_array(cuda, theirs, &both[1], &last_error));
+  require(arrays_fetch_one(cuda, ours, &both[0], &last_error));
+  require(arrays_fetch_one(cuda, theirs, &both[1], &last_error));
   for (int64_t i = 0; i < tensor_count(ours); i++)
     if (!(fabs(get_float(&both[0]->dl_tensor, i) - get_float(&both[1]->dl_tensor, i)) < 0.5))
       require(FAIL(&last_error, LOCKSTEP_KERNEL_FAULT, "%s differs from cuBLAS", name));
@@ -180,8 +180,8 @@ static void race_launches(lockstep_context_t *context) {
     seconds[round % 2][round / 2] = (clock_seconds() - start) / LAUNCHES;
     require(lockstep_backend_synchronize(cuda, NULL, &last_error));
   }
-  double ours = median_of(seconds[0], rounds);
-  double theirs = median_of(seconds[1], rounds);
+  double ours = clock_median(seconds[0], rounds);
+  double theirs = clock_median(seconds[1], rounds);
   print_heading("cuda, the host's cost", "cuLaunchKernel");
   print_row("a call with one launch", 1e6 * ours, 1e6 * theirs, "us", theirs / ours);
   workload_destroy(&workload);

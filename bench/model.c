@@ -48,7 +48,7 @@ static cost_t run_job(const job_t *job, bool finds_faults) {
     workload_call(&workload);
     seconds[i] = clock_seconds() - start;
   }
-  return (cost_t){median_of(seconds, ROUNDS), peak_bytes() - before, workload.bytes};
+  return (cost_t){clock_median(seconds, ROUNDS), peak_bytes() - before, workload.bytes};
 }
 
 /* In a process of its own, for its peak of memory. */

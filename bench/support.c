@@ -44,11 +44,11 @@ workload_t workload_of(const lockstep_entry_t *entry, lockstep_backend_t *backen
 
   arrays_t inputs = {0};
   wishes.given = arrays_create(lockstep_entry_argument_count(wishes.entry));
-  require(make_inputs(&wishes, &(draw_t){0}, true, &inputs, &last_error));
+  require(inputs_make(&wishes, &(draw_t){0}, true, &inputs, &last_error));
   workload.arguments = arrays_create(inputs.count);
   for (size_t i = 0; i < inputs.count; i++) {
-    require(copy_array(backend, &inputs.items[i]->dl_tensor, &workload.arguments.items[i],
-                       &last_error));
+    require(arrays_copy_one(backend, &inputs.items[i]->dl_tensor, &workload.arguments.items[i],
+                            &last_error));
     workload.bytes += (double)tensor_bytes(&inputs.items[i]->dl_tensor);
   }
   workload.outputs = arrays_create(lockstep_entry_result_count(wishes.entry));
@@ -99,8 +99,8 @@ void race(contestant_t ours, contestant_t theirs, int rounds, double *out_second
       contestants[i].run(contestants[i].argument);
       seconds[i * rounds + round] = clock_seconds() - start;
     }
-  out_seconds[0] = median_of(seconds, (size_t)rounds);
-  out_seconds[1] = median_of(seconds + rounds, (size_t)rounds);
+  out_seconds[0] = clock_median(seconds, (size_t)rounds);
+  out_seconds[1] = clock_median(seconds + rounds, (size_t)rounds);
   free(seconds);
 }
 

@@ -87,7 +87,7 @@ bool model_launch(model_run_t *run, const model_launch_t *launch) {
   int cpu_threads = 1;
   if (settings->parallel && !kernel->orders_blocks && !communicates)
     cpu_threads = (int)max_i64(min_i64(settings->cpu_threads, grid->clusters), 1);
-  grid->memory = memory_create(grid, cpu_threads > 1);
+  grid->memory = model_memory_create(grid, cpu_threads > 1);
   if (settings->visit_profile && kernel->counted_site_count)
     grid->totals = model_totals_create(kernel);
   int64_t tasks = needs_one_machine(grid) ? 1 : grid->clusters;
@@ -98,8 +98,8 @@ bool model_launch(model_run_t *run, const model_launch_t *launch) {
     return_machine(run);
   }
 
-  if (launch->visit_footprint) memory_visit_footprint(grid);
-  memory_destroy(grid->memory);
+  if (launch->visit_footprint) model_memory_visit_footprint(grid);
+  model_memory_destroy(grid->memory);
   grid->memory = NULL;
   if (grid->totals && !findings_any(run->findings)) model_deliver_profile(grid);
   model_totals_destroy(grid->totals);
@@ -112,7 +112,7 @@ void model_add_fault(model_run_t *run, const lockstep_fault_t *fault) {
 }
 
 lockstep_status_t model_run_end(model_run_t *run, lockstep_error_t *error) {
-  memory_destroy(run->grid.memory);
+  model_memory_destroy(run->grid.memory);
   model_totals_destroy(run->grid.totals);
   lockstep_status_t status = findings_deliver(run->findings, &run->settings, error);
   free(run);

@@ -4,7 +4,7 @@
 static const char sound[] = "func.func @f(%x: f32) -> f32 {\n  return %x : f32 // <script>&\n}\n";
 
 static const char *mixed_folder(void) {
-  assert_true(make_folders(temporary_path("all/deeper"), 0777));
+  assert_true(path_make_folders(temporary_path("all/deeper"), 0777));
   write_file("all/a <b>&\".mlir", sound);
   write_file("all/crash.mlir",
              "func.func @f() -> i8 {\n  %p = llvm.mlir.zero : !llvm.ptr\n"

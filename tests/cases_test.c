@@ -13,10 +13,10 @@ static DLTensor load(const char *path) {
 }
 
 static void assert_close(const char *name, DLTensor expected, DLTensor actual, double tolerance) {
-  assert_true(same_shape(&expected, &actual) &&
+  assert_true(shape_is_same(&expected, &actual) &&
               dtype_bytes(expected.dtype) == dtype_bytes(actual.dtype));
   assert_int_equal(holds_floats(expected.dtype), holds_floats(actual.dtype));
-  if (same_bits(&expected, &actual)) return;
+  if (array_same_bits(&expected, &actual)) return;
   if (tolerance == 0 || !holds_floats(expected.dtype)) fail_msg("%s has other bits", name);
   double largest = 0;
   for (int64_t i = 0; i < number_count(&expected); i++)
@@ -51,7 +51,7 @@ static void gives_the_expected_values(void **state) {
   const char *name = lockstep_backend_name(backend);
   /* Those are about their own inputs, and most have no meaning on others. */
   if (strstr(folder, "/semantics/")) return;
-  bool may_round = strstr(folder, "/kernels/") && !is_one_of(name, "ref interp");
+  bool may_round = strstr(folder, "/kernels/") && !string_is_one_of(name, "ref interp");
   assert_exit(run_lockstep("check '%s/kernel.mlir' --backend %s %s", folder, name,
                            may_round ? "" : "--trials 2"),
               0);
@@ -63,7 +63,7 @@ static void runs_in_parallel(void **state) {
   assert_true(json_array_size(json_object_get(json_of(plan), "launches")) > 0);
   /* Each point of a Gauss-Seidel sweep waits for the one before. */
   assert_int_equal(strstr(plan.out, "\"serial\"") != NULL,
-                   ends_with(*state, "stencil-gauss-seidel"));
+                   string_ends_with(*state, "stencil-gauss-seidel"));
 }
 
 int main(int argc, char **argv) {

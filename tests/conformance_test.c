@@ -64,7 +64,7 @@ static void empty_and_rank_zero(void **state UNUSED) {
   DLTensor result,
       nothing = {.device = HOST_DEVICE, .ndim = 2, .dtype = F32, .shape = (int64_t[]){0, 5}};
   assert_ok(call(compile(add_source), ARGUMENTS(nothing, nothing), &result, 1));
-  assert_true(same_shape(&result, &nothing));
+  assert_true(shape_is_same(&result, &nothing));
   lockstep_executable_t *sum =
       compile("func.func @f(%x: tensor<?x?xf32>, %start: tensor<f32>) -> tensor<f32> {\n"
               "  %s = linalg.reduce { arith.addf } ins(%x : tensor<?x?xf32>) outs(%start : "
@@ -106,8 +106,9 @@ static void results_that_alias_get_their_own_memory(void **state UNUSED) {
     assert_values(results[4], "1", 9);
     for (int i = 0; i < 5; i++)
       for (int j = -1; j < i; j++)
-        assert_false(tensors_overlap(&results[i], j < 0 ? &x : &results[j]));
-    if (on_host(&results[3])) set_float(&results[3], 0, -1); /* the constant is not handed out */
+        assert_false(tensor_overlaps(&results[i], j < 0 ? &x : &results[j]));
+    if (on_host(&results[3]))
+      array_set_float(&results[3], 0, -1); /* the constant is not handed out */
   }
 }
 

@@ -58,10 +58,10 @@ static lockstep_status_t mirror(void *calls, const DLTensor *arguments, size_t a
   if (++*(int *)calls % 2 == 0 || argument_count != 3 || result_count != 2)
     return FAIL(failure, LOCKSTEP_INVALID_ARGUMENT, "not again");
   for (int64_t i = 0; i < 3; i++) {
-    set_float(&results[0], 2 - i, get_float(&arguments[0], i * arguments[0].strides[0]));
-    set_float(&arguments[1], i, get_float(&arguments[1], i) + get_float(&arguments[2], 0));
+    array_set_float(&results[0], 2 - i, get_float(&arguments[0], i * arguments[0].strides[0]));
+    array_set_float(&arguments[1], i, get_float(&arguments[1], i) + get_float(&arguments[2], 0));
   }
-  set_integer(&results[1], 0, arguments[0].shape[0]);
+  array_set_integer(&results[1], 0, arguments[0].shape[0]);
   return LOCKSTEP_OK;
 }
 

@@ -52,12 +52,12 @@ static void narrowing_rounds_to_nearest_even(void **state UNUSED) {
     int count = 3 * (formats[f].largest + 1);
     DLTensor x = array_of(f % 2 ? F64 : F32, format("%d", count), NULL);
     for (int i = 0; i < count; i++)
-      set_float(&x, i,
-                (value_of(f, i / 3) + value_of(f, i / 3 + 1)) / 2 *
-                    (1 + (i % 3 - 1) * (f % 2 ? 0x1p-50 : 0x1p-22)));
+      array_set_float(&x, i,
+                      (value_of(f, i / 3) + value_of(f, i / 3 + 1)) / 2 *
+                          (1 + (i % 3 - 1) * (f % 2 ? 0x1p-50 : 0x1p-22)));
     DLTensor codes = convert("truncf", f % 2 ? "f64" : "f32", formats[f].name, x);
     for (int i = 0; i < count; i++)
-      assert_int_equal(get_integer(&codes, i), i / 3 + (i % 3 == 1 ? i / 3 % 2 : i % 3 / 2));
+      assert_int_equal(array_get_integer(&codes, i), i / 3 + (i % 3 == 1 ? i / 3 % 2 : i % 3 / 2));
   }
 }
 

@@ -26,7 +26,8 @@ static lockstep_status_t run_block(const char *threads, const char *buffers, con
   do {                                                                                             \
     DLTensor out;                                                                                  \
     assert_ok(run_block(threads, buffers, body, &out));                                            \
-    for (int t = 0; t < tensor_count(&out); t++) assert_int_equal(get_integer(&out, t), expected); \
+    for (int t = 0; t < tensor_count(&out); t++)                                                   \
+      assert_int_equal(array_get_integer(&out, t), expected);                                      \
   } while (0)
 
 static void ids(void **state UNUSED) {

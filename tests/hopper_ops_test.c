@@ -39,7 +39,7 @@ static const char *block_source(int threads, const char *buffers, const char *bo
     DLTensor out = array_of(I32, #threads, NULL);                                                  \
     run(block_source(threads, buffers, body), &out, 1);                                            \
     for (int t = 0; t < (threads); t++)                                                            \
-      assert_int_equal(get_integer(&out, t), (int32_t)(expected));                                 \
+      assert_int_equal(array_get_integer(&out, t), (int32_t)(expected));                           \
   } while (0)
 
 #define THIRDS                                                                                     \
@@ -131,7 +131,7 @@ static void cluster_ids(void **state UNUSED) {
       &out, 1);
   for (int x = 0; x < 4; x++)
     for (int y = 0; y < 6; y++)
-      assert_int_equal(get_integer(&out, 6 * x + y), y / 3 * 10 + y % 3 * 2 + x % 2);
+      assert_int_equal(array_get_integer(&out, 6 * x + y), y / 3 * 10 + y % 3 * 2 + x % 2);
 }
 
 static void subgroup_matrices_of_integers(void **state UNUSED) {
@@ -156,8 +156,8 @@ static void subgroup_matrices_of_integers(void **state UNUSED) {
   for (int i = 0; i < 256; i++) {
     int64_t sum = 5;
     for (int k = 0; k < 16; k++)
-      sum += get_integer(&a, i / 16 * 16 + k) * get_integer(&b, i % 16 * 16 + k);
-    assert_int_equal(get_integer(&c, i), sum);
+      sum += array_get_integer(&a, i / 16 * 16 + k) * array_get_integer(&b, i % 16 * 16 + k);
+    assert_int_equal(array_get_integer(&c, i), sum);
   }
 }
 
@@ -225,7 +225,8 @@ static void tensor_loads_of_each_rank_and_swizzle(void **state UNUSED) {
 static void nvgpu_warpgroup_ops_give_the_product(void **state UNUSED) {
   DLTensor a = array_of(F16, "64x64", NULL), b = array_of(F16, "64x64", NULL),
            c = array_of(F32, "64x64", NULL);
-  for (int i = 0; i < 64 * 64; i++) set_float(&a, i, i % 7 - 3), set_float(&b, i, i % 11 - 5);
+  for (int i = 0; i < 64 * 64; i++)
+    array_set_float(&a, i, i % 7 - 3), array_set_float(&b, i, i % 11 - 5);
   run(read_text(build_path("share/faults/warpgroup.mlir")), ARGUMENTS(a, b, c));
   for (int i = 0; i < 64 * 64; i++) {
     double sum = 0;

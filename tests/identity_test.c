@@ -8,7 +8,7 @@ static void tuned_code_has_the_bits_of_level_0(void **state) {
     process_t check = run_lockstep("check '%s' --backend ref --json %.*s", path,
                                    (int)(strstr(line, "=>") - line), line);
     /* With no launch there is no element to compare, which is inconclusive. */
-    assert_exit(check, ends_with(line, "=>") ? 4 : 0);
+    assert_exit(check, string_ends_with(line, "=>") ? 4 : 0);
     assert_true(json_is_true(json_object_get(json_of(check), "bit_identical")));
   }
 }
@@ -37,10 +37,10 @@ static void other_processors_give_the_same_bits(void **state) {
   wishes_t wishes = {.entry = entry_of(read_text(format("%s/kernel.mlir", (const char *)*state)))};
   wishes.given = (arrays_t){given, lockstep_entry_argument_count(wishes.entry)};
   const DLTensor *plain = result_under(&wishes, "", "1", 0);
-  assert_true(same_bits(plain, result_under(&wishes, "x86-64", "1", 1)));
-  assert_true(same_bits(plain, result_under(&wishes, "x86-64-v2", "2", 2)));
+  assert_true(array_same_bits(plain, result_under(&wishes, "x86-64", "1", 1)));
+  assert_true(array_same_bits(plain, result_under(&wishes, "x86-64-v2", "2", 2)));
   if (__builtin_cpu_supports("avx2"))
-    assert_true(same_bits(plain, result_under(&wishes, "x86-64-v3", "", 3)));
+    assert_true(array_same_bits(plain, result_under(&wishes, "x86-64-v3", "", 3)));
 }
 
 int main(int argc, char **argv) {

@@ -30,7 +30,8 @@ static void more_than_65535_blocks(void **state UNUSED) {
       "!t = tensor<70000x2x2xi32>\nfunc.func @f(%a: !t) -> !t {\n"
       "  %c = linalg.batch_matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t\n  return %c : !t\n}");
   DLTensor a = array_of(I32, "70000x2x2", NULL), c;
-  for (int64_t i = 0; i < tensor_count(&a); i++) set_integer(&a, i, i % 4 == 3 ? i / 400 : i % 4);
+  for (int64_t i = 0; i < tensor_count(&a); i++)
+    array_set_integer(&a, i, i % 4 == 3 ? i / 400 : i % 4);
   assert_ok(call(executable, &a, 1, &c, 1));
   assert_values(view_of(c, (int64_t)4 * 69999, "4", "1"), "4", 2, 700, 1400, 2 + 699 * 699 + 699);
 }

@@ -39,7 +39,7 @@ static bool k_is_24(void *user UNUSED, const char *name, size_t length, int64_t 
 
 static bool holds(const char *text) {
   bool result = false;
-  assert_ok(evaluate_assumption(text, k_is_24, NULL, &result, &error));
+  assert_ok(assume_evaluate(text, k_is_24, NULL, &result, &error));
   return result;
 }
 
@@ -48,11 +48,11 @@ static void assumptions_follow_c(void **state UNUSED) {
               holds("K - 4 - 4 == 16") && holds("K > 30 || K <= 24"));
   assert_false(holds("K % 5 == 0") || holds("K / 0 == 0") || holds("K != 24"));
   bool ignored = false;
-  assert_status(evaluate_assumption("K + M", k_is_24, NULL, &ignored, &error),
+  assert_status(assume_evaluate("K + M", k_is_24, NULL, &ignored, &error),
                 LOCKSTEP_INVALID_ARGUMENT, "column 5: no --shape has this name");
-  assert_status(evaluate_assumption("(K", k_is_24, NULL, &ignored, &error),
-                LOCKSTEP_INVALID_ARGUMENT, "')' is missing");
-  assert_status(evaluate_assumption("K = 8", k_is_24, NULL, &ignored, &error),
+  assert_status(assume_evaluate("(K", k_is_24, NULL, &ignored, &error), LOCKSTEP_INVALID_ARGUMENT,
+                "')' is missing");
+  assert_status(assume_evaluate("K = 8", k_is_24, NULL, &ignored, &error),
                 LOCKSTEP_INVALID_ARGUMENT, "an operator is missing");
 }
 

@@ -100,7 +100,7 @@ static void a_split_loop_does_the_same(void **state UNUSED) {
             call(both[side],
                  ARGUMENTS(x[side], ARRAY(I64, "", bounds[i / 2]), ARRAY(I64, "", i % 2 ? 7 : 1)),
                  &sums[side], 1));
-      assert_true(same_bits(&x[0], &x[1]) && same_bits(&sums[0], &sums[1]));
+      assert_true(array_same_bits(&x[0], &x[1]) && array_same_bits(&sums[0], &sums[1]));
     }
     for (int side = 0; side < 2; side++) lockstep_executable_destroy(both[side]);
   }

@@ -53,7 +53,7 @@ static void a_tolerance_replaces_the_bounds(void **state UNUSED) {
       format("'%s' --against '%s' --backend ref --range 1:2", spoiled("j - 66", "1.5"), identity());
   assert_says(1, "disagree", "check %s --atol 0.1", files);
   DLTensor near = array_of(F32, "20x67", NULL);
-  for (int64_t row = 0; row < 20; row++) set_float(&near, row * 67 + 66, 1.55);
+  for (int64_t row = 0; row < 20; row++) array_set_float(&near, row * 67 + 66, 1.55);
   assert_ok(npy_write(temporary_path("near.npy"), &near, &error));
   assert_says(0, "agree", "check %s --rtol 0.05 --input '%s'", files, temporary_path("near.npy"));
   assert_says(1, "disagree", "check %s --rtol 0.01 --input '%s'", files,

@@ -57,7 +57,7 @@ static void contexts_work_at_once(void **state UNUSED) {
   for (int i = 0; i < THREADS * ROUNDS; i++) {
     const user_t *user = &users[i / ROUNDS];
     if (user->failed) fail_msg("%s", user->error.message);
-    assert_int_equal(get_integer(&user->results[i % ROUNDS]->dl_tensor, SIZE - 1),
+    assert_int_equal(array_get_integer(&user->results[i % ROUNDS]->dl_tensor, SIZE - 1),
                      2 * (i % ROUNDS));
     pthread_create(&threads[i], NULL, destroy_result, user->results[i % ROUNDS]);
   }

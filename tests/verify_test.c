@@ -46,7 +46,7 @@ static void each_shape_is_verified_once(void **state UNUSED) {
 static void rounding_and_aliases_are_no_disagreement(void **state UNUSED) {
   lockstep_backend_t *sim = find_backend("sim");
   DLTensor x = array_of(F32, "3x700", NULL), y;
-  for (int64_t i = 0; i < 2100; i++) set_float(&x, i, (double)(i % 97) / 13);
+  for (int64_t i = 0; i < 2100; i++) array_set_float(&x, i, (double)(i % 97) / 13);
   assert_ok(call(compile_verified(read_text(build_path("share/examples/softmax.mlir")), sim, true),
                  &x, 1, &y, 1));
   lockstep_executable_t *twice =

@@ -227,8 +227,8 @@ static int64_t byte_of(const step_t *s, const array_t *array, int64_t position, 
   if (storage->freed_by)
     step_fault(s, LOCKSTEP_FAULT_OUT_OF_BOUNDS, "a %s of a buffer that was freed at line %d",
                access, op_place(storage->freed_by->op).line);
-  wide_t number = ((wide_t)array->offset + position) * array->lanes + lane;
-  wide_t byte = array->base_byte + number * array->format->bytes;
+  signed_bits_t number = ((signed_bits_t)array->offset + position) * array->lanes + lane;
+  signed_bits_t byte = array->base_byte + number * array->format->bytes;
   if (byte < storage->first_byte || byte + array->format->bytes > storage->end_byte)
     step_fault(s, LOCKSTEP_FAULT_OUT_OF_BOUNDS,
                "a %s at byte %" PRId64 " of a buffer of %" PRId64 " bytes, through a view that "

@@ -31,7 +31,7 @@ static void decode_integers(attribute_t *into, MlirAttribute attr) {
     for (intptr_t i = 0; i < mlirDenseArrayGetNumElements(attr); i++)
       LIST_PUSH(&into->integers, mlirDenseI32ArrayGetElement(attr, i));
   } else if (mlirAttributeIsADenseIntElements(attr)) {
-    bool is_wide = bit_width(element_type(mlirAttributeGetType(attr))) == 64;
+    bool is_wide = ir_bit_width(element_type(mlirAttributeGetType(attr))) == 64;
     for (intptr_t i = 0; i < mlirElementsAttrGetNumElements(attr); i++)
       LIST_PUSH(&into->integers, is_wide ? mlirDenseElementsAttrGetInt64Value(attr, i)
                                          : mlirDenseElementsAttrGetInt32Value(attr, i));
@@ -97,8 +97,8 @@ static bits_t scalar_bits(MlirAttribute attr) {
   MlirType tensor = mlirRankedTensorTypeGet(0, NULL, type, mlirAttributeGetNull());
   bits_t bits = 0;
   memcpy(&bits, mlirDenseElementsAttrGetRawData(mlirDenseElementsAttrSplatGet(tensor, attr)),
-         (size_t)ceil_div(bit_width(type), 8));
-  return bits & low_bits(bit_width(type));
+         (size_t)ceil_div(ir_bit_width(type), 8));
+  return bits & low_bits(ir_bit_width(type));
 }
 
 static void decode_number(attribute_t *into, MlirAttribute attr) {

@@ -32,8 +32,8 @@ void step_describe_poison(const step_t *s, poison_t poison, const char *fate,
                           lockstep_error_t *error) {
   const node_t *origin = s->run->interpreter->code.nodes.items[poison / POISON_REASONS - 1];
   poison_reason_t reason = poison % POISON_REASONS;
-  error_set_at(error, origin->op, "'%s' %s, and that %s (line %d)", op_name(origin->op),
-               reasons[reason], fate, op_place(s->node->op).line);
+  ir_set_error_at(error, origin->op, "'%s' %s, and that %s (line %d)", op_name(origin->op),
+                  reasons[reason], fate, op_place(s->node->op).line);
   error->fault = LOCKSTEP_FAULT_POISON;
   if (reason == POISON_UNWRITTEN) error->fault = LOCKSTEP_FAULT_UNINITIALIZED;
   if (reason == POISON_PAST_THE_END) error->fault = LOCKSTEP_FAULT_OUT_OF_BOUNDS;
@@ -51,7 +51,7 @@ static __attribute__((format(printf, 2, 0))) void describe(const step_t *s, cons
                                                            va_list arguments) {
   text_t message = {0};
   text_vprintf(&message, format, arguments);
-  error_set_at(s->run->error, s->node->op, "%s", text_string(&message));
+  ir_set_error_at(s->run->error, s->node->op, "%s", text_string(&message));
   text_free(&message);
 }
 

@@ -121,7 +121,7 @@ static lockstep_status_t add_variable(loader_t *loader, MlirOperation op, MlirVa
     variable = NEW(variable_t);
     *variable = (variable_t){.slot = loader->function->slot_count++,
                              .type = type,
-                             .block = block_for(loader, defining_block(value))};
+                             .block = block_for(loader, ir_defining_block(value))};
     LIST_PUSH(&loader->code->variables, variable);
     map_put(&loader->variables, value.ptr, variable);
   }
@@ -143,7 +143,7 @@ static void read_flags(node_t *node) {
   node->is_exact = op_has_attr(node->op, "isExact");
   if (!op_has_attr(node->op, "overflowFlags")) return;
   text_t flags = {0};
-  mlirAttributePrint(op_attr(node->op, "overflowFlags"), append_to_text, &flags);
+  mlirAttributePrint(op_attr(node->op, "overflowFlags"), ir_append_to_text, &flags);
   node->no_signed_wrap = strstr(flags.data, "nsw");
   node->no_unsigned_wrap = strstr(flags.data, "nuw");
   text_free(&flags);
@@ -200,7 +200,7 @@ static lockstep_status_t load_block(loader_t *loader, MlirBlock mlir, node_t *ow
 
 static lockstep_status_t require_known_callee(const loader_t *loader, MlirOperation op) {
   const char *name = op_string_attr(op, op_is(op, "func.call") ? "callee" : "value");
-  MlirOperation callee = find_symbol(loader->code->module, name);
+  MlirOperation callee = ir_find_symbol(loader->code->module, name);
   if (op_body(callee).ptr || interp_has_external(name)) return LOCKSTEP_OK;
   return FAIL_AT(loader->error, LOCKSTEP_UNSUPPORTED, op,
                  "'%s' is not defined in the module, and interp calls nothing outside it", name);
@@ -249,7 +249,7 @@ lockstep_status_t code_load(code_t *code, const lockstep_source_t *source,
   *code = (code_t){.module = mlirOperationClone(source->module),
                    .vscale = source->options->vscale,
                    .fuses_fma = source->options->fuse_fma};
-  drop_tile_watch(code->module);
+  ir_drop_tile_watch(code->module);
   loader_t loader = {.code = code, .error = error};
   lockstep_status_t status = load_module(&loader);
   map_free(&loader.types);

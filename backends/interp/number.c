@@ -27,7 +27,7 @@ static const struct {
 bool format_of_type(MlirType type, format_t *out) {
   *out = (format_t){.is_complex = mlirTypeIsAComplex(type), .bytes = (int)type_bytes(type)};
   if (out->is_complex) type = mlirComplexTypeGetElementType(type);
-  out->width = bit_width(type);
+  out->width = ir_bit_width(type);
   out->is_unsigned = mlirTypeIsAInteger(type) && mlirIntegerTypeIsUnsigned(type);
   out->is_float = mlirTypeIsAFloat(type);
   if (!out->is_float) return out->width > 0 && out->bytes <= (int)sizeof(bits_t);
@@ -238,6 +238,6 @@ join_t number_join_named(const char *name) {
                                       [JOIN_MAX_NUMBER] = "maxnumf",
                                       [JOIN_ASSIGN] = "assign"};
   for (size_t join = 0; join < COUNT_OF(names); join++)
-    if (is_one_of(name, names[join])) return (join_t)join;
+    if (string_is_one_of(name, names[join])) return (join_t)join;
   return JOIN_ADD; /* every op's default */
 }

@@ -6,7 +6,7 @@
 #include "ir/query.h"
 
 typedef unsigned __int128 bits_t;
-typedef __int128 wide_t;
+typedef __int128 signed_bits_t;
 enum { WIDEST_INTEGER = 128 };
 
 /* 0 for a defined number. Otherwise it names the op that made the poison, and why. */
@@ -48,18 +48,20 @@ bool format_of_type(MlirType type, format_t *out);
 /* ---- Integers ---- */
 
 static inline bits_t low_bits(int width) { return ~(bits_t)0 >> (WIDEST_INTEGER - width); }
-static inline wide_t highest_signed(int width) { return (wide_t)(low_bits(width) >> 1); }
-static inline wide_t lowest_signed(int width) { return -highest_signed(width) - 1; }
-static inline bool fits_signed(wide_t value, int width) {
+static inline signed_bits_t highest_signed(int width) {
+  return (signed_bits_t)(low_bits(width) >> 1);
+}
+static inline signed_bits_t lowest_signed(int width) { return -highest_signed(width) - 1; }
+static inline bool fits_signed(signed_bits_t value, int width) {
   return value >= lowest_signed(width) && value <= highest_signed(width);
 }
-static inline wide_t as_signed(const format_t *format, number_t x) {
+static inline signed_bits_t as_signed(const format_t *format, number_t x) {
   int spare = WIDEST_INTEGER - format->width;
-  return (wide_t)(x.bits << spare) >> spare;
+  return (signed_bits_t)(x.bits << spare) >> spare;
 }
 /* By the signedness of its type; a truth value is 0 or 1. */
-static inline wide_t as_integer(const format_t *format, number_t x) {
-  return format->is_unsigned || format->width == 1 ? (wide_t)x.bits : as_signed(format, x);
+static inline signed_bits_t as_integer(const format_t *format, number_t x) {
+  return format->is_unsigned || format->width == 1 ? (signed_bits_t)x.bits : as_signed(format, x);
 }
 /* Keeps the low bits. */
 static inline number_t wrapped(const format_t *format, bits_t value) {
@@ -71,10 +73,10 @@ static inline number_t with_poison(number_t x, poison_t poison) {
   if (!x.poison) x.poison = poison;
   return x;
 }
-static inline wide_t floor_quotient(wide_t a, wide_t b) {
+static inline signed_bits_t floor_quotient(signed_bits_t a, signed_bits_t b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
-static inline wide_t ceiling_quotient(wide_t a, wide_t b) {
+static inline signed_bits_t ceiling_quotient(signed_bits_t a, signed_bits_t b) {
   return a / b + (a % b != 0 && (a < 0) == (b < 0));
 }
 

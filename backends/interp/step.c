@@ -67,7 +67,7 @@ void step_assign(const step_t *s, const variable_t *variable, value_t value) {
   *value_of(s, variable) = value;
 }
 
-void give_value(const step_t *s, value_t value) {
+void interp_give_value(const step_t *s, value_t value) {
   const type_t *type = result_type(s);
   if (value.array && type->is_ranked) step_require_shape(s, &value.array->shape, &type->shape);
   step_assign(s, s->node->results.items[s->result], value);

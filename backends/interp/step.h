@@ -114,9 +114,9 @@ array_t *operand_for_update(const step_t *s, int i);
 
 /* These take over the reference to the array. */
 void step_assign(const step_t *s, const variable_t *variable, value_t value);
-void give_value(const step_t *s, value_t value);
+void interp_give_value(const step_t *s, value_t value);
 static inline void give_array(const step_t *s, array_t *array) {
-  give_value(s, (value_t){.array = array});
+  interp_give_value(s, (value_t){.array = array});
 }
 static inline void give_number(const step_t *s, number_t x) {
   value_of(s, s->node->results.items[s->result])->number = x;

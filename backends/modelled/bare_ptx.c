@@ -52,7 +52,7 @@ lockstep_status_t lockstep_ptx_create(const char *text, size_t size, const char 
   *out_ptx = NULL;
   REQUIRE(text);
   lockstep_ptx_t *ptx = NEW(lockstep_ptx_t);
-  ptx->file = copy_string(file ? file : "<ptx>");
+  ptx->file = string_copy(file ? file : "<ptx>");
   lockstep_status_t status = load(ptx, text, size, kernel, error);
   if (status == LOCKSTEP_OK)
     *out_ptx = ptx;
@@ -179,7 +179,7 @@ typedef struct {
 
 static lockstep_ptx_argument_t argument_at(const lockstep_ptx_argument_t *array, size_t index) {
   lockstep_ptx_argument_t argument = LOCKSTEP_PTX_ARGUMENT_INIT;
-  read_sized(&argument, sizeof argument, (const char *)array + index * array->struct_size);
+  memory_copy_sized(&argument, sizeof argument, (const char *)array + index * array->struct_size);
   return argument;
 }
 
@@ -234,7 +234,7 @@ static lockstep_status_t read_geometry(const lockstep_ptx_t *ptx, const lockstep
                                        model_launch_t *launch, lockstep_launch_t *sized,
                                        lockstep_error_t *error) {
   lockstep_geometry_t geometry = LOCKSTEP_GEOMETRY_INIT;
-  read_sized(&geometry, sizeof geometry, given);
+  memory_copy_sized(&geometry, sizeof geometry, given);
   *sized = (lockstep_launch_t){.kernel = ptx->entry->name,
                                .strategy = "hand-written",
                                .line = ptx->entry->line,
@@ -247,7 +247,7 @@ static lockstep_status_t read_geometry(const lockstep_ptx_t *ptx, const lockstep
   }
   launch->dynamic_shared_bytes = geometry.shared_bytes;
   launch->description = sized;
-  return check_launch(ptx->file, sized, &hopper_limits, error);
+  return jit_check_launch(ptx->file, sized, &ir_hopper_limits, error);
 }
 
 static void pass_on_written(void *user, uintptr_t begin, uintptr_t end, model_role_t role,
@@ -262,7 +262,7 @@ lockstep_status_t lockstep_ptx_launch(lockstep_ptx_t *ptx, const lockstep_ptx_la
   REQUIRE(ptx);
   REQUIRE(launch);
   lockstep_ptx_launch_t given = LOCKSTEP_PTX_LAUNCH_INIT;
-  read_sized(&given, sizeof given, launch);
+  memory_copy_sized(&given, sizeof given, launch);
   REQUIRE(given.geometry);
   size_t count = given.argument_count;
   if (count != ptx->entry->parameter_count)
@@ -338,7 +338,7 @@ lockstep_status_t lockstep_ptx_encode_tensor_map(const lockstep_ptx_tiling_t *ti
   REQUIRE(tiling);
   REQUIRE(out_map);
   lockstep_ptx_tiling_t given = LOCKSTEP_PTX_TILING_INIT;
-  read_sized(&given, sizeof given, tiling);
+  memory_copy_sized(&given, sizeof given, tiling);
   REQUIRE(given.tensor);
   REQUIRE(given.box);
   model_tensor_map_t map;

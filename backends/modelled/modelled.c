@@ -89,7 +89,7 @@ void *modelled_wrap(lockstep_program_t *program) {
   compiled_t *compiled = NEW(compiled_t);
   compiled->program = program;
   compiled->model = model_create();
-  compiled->limits = hopper_limits;
+  compiled->limits = ir_hopper_limits;
   return compiled;
 }
 

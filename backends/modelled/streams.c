@@ -271,7 +271,7 @@ void streams_end(streams_t *streams) {
 
 static bool is_token(MlirValue value) {
   MlirType type = type_of(value);
-  return !mlirTypeIsAShaped(type) && !bit_width(type) &&
+  return !mlirTypeIsAShaped(type) && !ir_bit_width(type) &&
          same_string(type_string(type), "!gpu.async.token");
 }
 
@@ -283,7 +283,7 @@ static MlirValue token_of(MlirOperation op) {
 /* Only a buffer in one piece is watched. Returns its size in bytes, or null. */
 static MlirValue build_bytes(builder_t *b, MlirValue buffer) {
   MlirType type = type_of(buffer);
-  if (!mlirTypeIsAMemRef(type) || !has_identity_layout(type)) return NO_VALUE;
+  if (!mlirTypeIsAMemRef(type) || !ir_has_identity_layout(type)) return NO_VALUE;
   MlirValue bytes = ix(b, type_bytes(element_type(type)));
   for (int d = 0; d < rank_of(type); d++) bytes = ix_mul(b, bytes, build_dim(b, buffer, d));
   return bytes;
@@ -331,19 +331,19 @@ static void instrument_op(MlirOperation op) {
 }
 
 bool streams_instrument(MlirOperation module) {
-  op_list_t ops = collect_ops(
+  op_list_t ops = ir_collect_ops(
       module,
       "gpu.launch_func gpu.alloc gpu.dealloc gpu.memcpy gpu.memset gpu.wait memref.dealloc");
   bool is_async = false;
   LIST_EACH (op, ops) is_async |= token_of(*op).ptr != NULL;
   LIST_EACH (op, ops)
-    if (is_async && !enclosing_op(*op, "gpu.module").ptr) instrument_op(*op);
+    if (is_async && !ir_enclosing_op(*op, "gpu.module").ptr) instrument_op(*op);
   LIST_FREE(&ops);
   return is_async;
 }
 
 static int count_async(MlirOperation module, const char *name) {
-  op_list_t ops = collect_ops(module, name);
+  op_list_t ops = ir_collect_ops(module, name);
   int count = 0;
   LIST_EACH (op, ops) count += token_of(*op).ptr != NULL;
   LIST_FREE(&ops);

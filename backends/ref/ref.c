@@ -10,14 +10,14 @@
 static lockstep_status_t lower(const lockstep_source_t *source, MlirOperation *out_module,
                                lockstep_error_t *error) {
   if (op_has_attr(source->module, TILE_MODULE_ATTR))
-    return lower_tile_blocks(source, out_module, error);
+    return ref_lower_tile_blocks(source, out_module, error);
   TRY(bufferize_source(source, out_module, error));
   /* The module's own accesses are checked. Those of the loops made from linalg need not be. */
   FOR_EACH_OP (op, op_body(*out_module))
     if (op_is(op, "func.func")) check_accesses(op);
   if (source->options->opt_level == 0) return LOCKSTEP_OK;
   lockstep_status_t status = tune_module(*out_module, error);
-  if (status == LOCKSTEP_OK) status = verify_op(*out_module, error);
+  if (status == LOCKSTEP_OK) status = ir_verify_op(*out_module, error);
   if (status != LOCKSTEP_OK) mlirOperationDestroy(*out_module);
   return status;
 }

@@ -45,11 +45,11 @@ static lockstep_status_t write_text(const loader_t *loader, MlirOperation holder
                                     lockstep_error_t *error) {
   if (op_is(holder, "gpu.module"))
     return loader->plugin->write_ptx(loader->source, holder, text_write, text, error);
-  MlirStringRef image = find_image(holder);
-  if (image_is_tile_ir(image))
+  MlirStringRef image = ir_find_image(holder);
+  if (ir_image_is_tile_ir(image))
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, holder,
                    "only a GPU can run what tileiras compiles");
-  if (!image.length || !image_is_ptx(image))
+  if (!image.length || !ir_image_is_ptx(image))
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, holder,
                    "this gpu.binary holds no PTX, and only a GPU can run anything else; make it "
                    "with gpu-module-to-binary{format=isa}");
@@ -77,9 +77,9 @@ static lockstep_status_t load_module(loader_t *loader, MlirOperation holder, ptx
 
 static lockstep_status_t load_kernel(loader_t *loader, MlirOperation module, MlirOperation op,
                                      lockstep_error_t *error) {
-  lockstep_launch_t launch = describe_launch(op);
+  lockstep_launch_t launch = lower_describe_launch(op);
   ptx_module_t *holder = NULL;
-  TRY(load_module(loader, find_symbol(module, launch.module), &holder, error));
+  TRY(load_module(loader, ir_find_symbol(module, launch.module), &holder, error));
   const ptx_entry_t *entry = NULL;
   for (size_t i = 0; (entry = ptx_module_entry(holder, i)); i++)
     if (same_string(entry->name, launch.kernel)) break;
@@ -100,7 +100,7 @@ lockstep_status_t ptx_kernels_create(const lockstep_source_t *source, MlirOperat
                                      lockstep_error_t *error) {
   loader_t loader = {.source = source, .plugin = plugin, .kernels = NEW(kernels_t)};
   lockstep_status_t status = LOCKSTEP_OK;
-  op_list_t launches = collect_ops(module, "gpu.launch_func");
+  op_list_t launches = ir_collect_ops(module, "gpu.launch_func");
   LIST_EACH (launch, launches)
     if (status == LOCKSTEP_OK) status = load_kernel(&loader, module, *launch, error);
   LIST_FREE(&launches);

@@ -13,7 +13,7 @@ static const lockstep_host_t *_Atomic services; /* each context sets it, from an
 static lockstep_status_t allocate(void *self, size_t bytes, bool unified, void *stream, void **out,
                                   lockstep_error_t *error) {
   (void)self, (void)unified, (void)stream;
-  *out = allocate_host_buffer(bytes);
+  *out = alloc_host_buffer(bytes);
   if (!*out)
     return FAIL(error, LOCKSTEP_OUT_OF_MEMORY, "out of memory for a buffer of %zu bytes", bytes);
   memset(*out, MODEL_POISON_BYTE, bytes);

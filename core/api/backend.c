@@ -46,7 +46,7 @@ static lockstep_backend_t *registered(const lockstep_context_t *context, const c
 static lockstep_backend_t *add_backend(lockstep_context_t *context, const char *name) {
   lockstep_backend_t *backend = NEW(lockstep_backend_t);
   *backend = (lockstep_backend_t){.context = context,
-                                  .name = copy_string(name),
+                                  .name = string_copy(name),
                                   .numerics = {.struct_size = sizeof backend->numerics}};
   LIST_PUSH(&context->backends, backend);
   return backend;
@@ -81,9 +81,9 @@ static lockstep_status_t adopt(lockstep_context_t *context, const lockstep_backe
                   theirs->name);
   } else {
     backend = add_backend(context, theirs->name);
-    read_sized(&backend->table, sizeof backend->table, theirs);
+    memory_copy_sized(&backend->table, sizeof backend->table, theirs);
     if (backend->table.numerics)
-      read_sized(&backend->numerics, sizeof backend->numerics, backend->table.numerics);
+      memory_copy_sized(&backend->numerics, sizeof backend->numerics, backend->table.numerics);
     backend->table.numerics = &backend->numerics;
     if (backend->table.extend) backend->table.extend(context->mlir);
   }
@@ -91,7 +91,7 @@ static lockstep_status_t adopt(lockstep_context_t *context, const lockstep_backe
   return LOCKSTEP_OK;
 }
 
-void add_builtin_backends(lockstep_context_t *context) {
+void backend_add_builtins(lockstep_context_t *context) {
   lockstep_backend_t *backend = NULL;
   for (const backend_entry_point_t *entry = context->parts->backends; *entry; entry++)
     (void)adopt(context, (*entry)(&host), &backend, NULL);
@@ -126,7 +126,7 @@ lockstep_status_t lockstep_backend_load(lockstep_context_t *context, const char 
   return status;
 }
 
-static int is_library(const struct dirent *entry) { return ends_with(entry->d_name, ".so"); }
+static int is_library(const struct dirent *entry) { return string_ends_with(entry->d_name, ".so"); }
 
 static void scan_folder(lockstep_context_t *context, const char *folder) {
   struct dirent **files = NULL;
@@ -138,7 +138,7 @@ static void scan_folder(lockstep_context_t *context, const char *folder) {
     lockstep_error_t error;
     if (lockstep_backend_load(context, path.data, &backend, &error) != LOCKSTEP_OK) {
       files[i]->d_name[strlen(files[i]->d_name) - strlen(".so")] = '\0';
-      add_backend(context, files[i]->d_name)->load_failure = copy_string(error.message);
+      add_backend(context, files[i]->d_name)->load_failure = string_copy(error.message);
     }
     text_free(&path);
     free(files[i]);
@@ -150,7 +150,7 @@ static void scan_plugins(lockstep_context_t *context) {
   if (context->plugins_scanned) return;
   context->plugins_scanned = true;
   const char *variable = getenv("LOCKSTEP_PLUGIN_PATH");
-  char *folders = copy_string(variable ? variable : ""), *rest = NULL;
+  char *folders = string_copy(variable ? variable : ""), *rest = NULL;
   for (char *folder = strtok_r(folders, ":", &rest); folder; folder = strtok_r(NULL, ":", &rest))
     scan_folder(context, folder);
   free(folders);

@@ -23,7 +23,7 @@ void buffer_destroy_on(DLManagedTensor *managed, void *stream) {
     device->release(device->self, buffer->block, false, stream);
     lockstep_context_destroy(buffer->backend->context);
   } else {
-    release_host_buffer(buffer->block);
+    context_release_host_buffer(buffer->block);
   }
   free(buffer);
 }
@@ -57,7 +57,7 @@ lockstep_status_t buffer_create_on(lockstep_backend_t *backend, const DLTensor *
     TRY(device->allocate(device->self, bytes ? bytes : 1, false, stream, &view.data,
                          error ? error : &ignored));
   else
-    view.data = take_host_buffer(bytes);
+    view.data = context_take_host_buffer(bytes);
   if (!view.data)
     return FAIL(error, LOCKSTEP_OUT_OF_MEMORY, "out of memory for a buffer of %zu bytes", bytes);
   *out_buffer = buffer_adopt(device ? backend : NULL, &view, view.data);
@@ -86,8 +86,8 @@ lockstep_status_t lockstep_buffer_create(lockstep_backend_t *backend, DLDataType
   return status;
 }
 
-lockstep_status_t check_location(const lockstep_backend_t *backend, const DLTensor *view,
-                                 const char *role, size_t index, lockstep_error_t *error) {
+lockstep_status_t buffer_check_location(const lockstep_backend_t *backend, const DLTensor *view,
+                                        const char *role, size_t index, lockstep_error_t *error) {
   if (!view->data && tensor_count(view))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s %zu has no data", role, index);
   const lockstep_device_t *device = backend_device(backend);
@@ -208,19 +208,19 @@ lockstep_status_t lockstep_buffer_copy(lockstep_backend_t *backend, const DLTens
                                        lockstep_error_t *error) {
   REQUIRE(to);
   REQUIRE(from);
-  if (!tensor_is_valid(to) || !tensor_is_valid(from) || !same_shape(to, from) ||
+  if (!tensor_is_valid(to) || !tensor_is_valid(from) || !shape_is_same(to, from) ||
       dtype_bytes(to->dtype) != dtype_bytes(from->dtype))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                 "a copy needs two valid views of one shape and element size");
   if (backend) TRY(lockstep_backend_open(backend, NULL, error));
-  TRY(check_location(backend, to, "view", 0, error));
-  TRY(check_location(backend, from, "view", 1, error));
+  TRY(buffer_check_location(backend, to, "view", 0, error));
+  TRY(buffer_check_location(backend, from, "view", 1, error));
   view_t target, source;
   view_init(&target, to);
   view_init(&source, from);
   lockstep_error_t ignored;
   if (!error) error = &ignored;
-  if (tensors_overlap(&target.tensor, &source.tensor))
+  if (tensor_overlaps(&target.tensor, &source.tensor))
     return copy_overlapping(backend, &target.tensor, &source.tensor, stream, error);
   return copy_views(backend, &target.tensor, &source.tensor, stream, error);
 }

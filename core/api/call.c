@@ -65,11 +65,11 @@ static void find_aliases(frame_t *frame) {
       const lockstep_param_t *mine = &frame->params[i].info, *theirs = &frame->params[j].info;
       const DLTensor *a = &frame->slots[i].given.tensor, *b = &frame->slots[j].given.tensor;
       if (!is_shaped(&frame->params[j]) || !(mine->written || theirs->written) ||
-          !tensors_overlap(a, b))
+          !tensor_overlaps(a, b))
         continue;
       if (mine->kind == LOCKSTEP_TENSOR || theirs->kind == LOCKSTEP_TENSOR)
         frame->slots[mine->kind == LOCKSTEP_TENSOR ? i : j].must_copy = true;
-      else if (same_view(a, b) && same_string(mine->type, theirs->type))
+      else if (view_is_same(a, b) && same_string(mine->type, theirs->type))
         frame->aliasing.same_as[i] = frame->aliasing.same_as[j];
       else
         frame->aliasing.overlapping = true;
@@ -81,7 +81,7 @@ static lockstep_status_t stage(frame_t *frame, size_t index, lockstep_error_t *e
   slot_t *slot = &frame->slots[index];
   const DLTensor *given = &slot->given.tensor;
   view_init(&slot->staged, given);
-  int64_t span = choose_strides(&frame->params[index], &slot->staged);
+  int64_t span = api_choose_strides(&frame->params[index], &slot->staged);
   DLTensor flat = {.ndim = 1, .dtype = given->dtype, .shape = &span};
   TRY(buffer_create_on(frame->backend, &flat, frame->call->stream, &slot->buffer, error));
   DLTensor *staged = &slot->staged.tensor;
@@ -97,7 +97,7 @@ static bool overlaps_other_memref(const frame_t *frame, size_t index) {
   for (size_t i = 0; frame->aliasing.overlapping && i < frame->call->argument_count; i++)
     if (frame->params[i].info.kind == LOCKSTEP_MEMREF && frame->aliasing.same_as[i] != index &&
         (frame->params[i].info.written || frame->params[index].info.written) &&
-        tensors_overlap(&frame->slots[i].given.tensor, &frame->slots[index].given.tensor))
+        tensor_overlaps(&frame->slots[i].given.tensor, &frame->slots[index].given.tensor))
       return true;
   return false;
 }
@@ -129,13 +129,14 @@ static lockstep_status_t prepare_output(frame_t *frame, size_t result, lockstep_
   size_t arguments = frame->call->argument_count, index = arguments + result;
   const param_t *param = &frame->params[index];
   slot_t *slot = &frame->slots[index];
-  TRY(check_view(param, "output", result, &frame->call->outputs[result], error));
-  TRY(check_location(frame->backend, &frame->call->outputs[result], "output", result, error));
+  TRY(api_check_view(param, "output", result, &frame->call->outputs[result], error));
+  TRY(buffer_check_location(frame->backend, &frame->call->outputs[result], "output", result,
+                            error));
   view_init(&slot->given, &frame->call->outputs[result]);
   if (repeats_elements(&slot->given.tensor))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "output %zu cannot have a stride of 0", result);
   for (size_t i = 0; i < index; i++) {
-    if (!tensors_overlap(&slot->given.tensor, &frame->slots[i].given.tensor)) continue;
+    if (!tensor_overlaps(&slot->given.tensor, &frame->slots[i].given.tensor)) continue;
     if (i >= arguments)
       return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "outputs %zu and %zu overlap", i - arguments,
                   result);
@@ -154,7 +155,7 @@ static lockstep_status_t give_result(const lockstep_invocation_t *invocation, si
   const frame_t *frame = (const frame_t *)invocation;
   size_t index = invocation->argument_count + result;
   if (result >= invocation->result_count || frame->slots[index].buffer ||
-      check_view(&frame->params[index], "result", result, given, error) != LOCKSTEP_OK)
+      api_check_view(&frame->params[index], "result", result, given, error) != LOCKSTEP_OK)
     return FAIL(error, LOCKSTEP_BAD_PLUGIN, "'%s' gave a wrong result %zu", frame->backend->name,
                 result);
   slot_t *slot = &frame->slots[index];
@@ -162,7 +163,7 @@ static lockstep_status_t give_result(const lockstep_invocation_t *invocation, si
   view_init(&view, given);
   view.tensor.dtype = frame->params[index].info.dtype;
   slot->delivered = true;
-  if (frame->call->outputs && !same_shape(given, &slot->given.tensor)) {
+  if (frame->call->outputs && !shape_is_same(given, &slot->given.tensor)) {
     text_t types = {0};
     text_append_tensor_type(&types, &slot->given.tensor);
     text_printf(&types, ", but the result is ");
@@ -172,7 +173,7 @@ static lockstep_status_t give_result(const lockstep_invocation_t *invocation, si
     return LOCKSTEP_INVALID_ARGUMENT;
   }
   if (frame->call->outputs && !slot->must_copy) {
-    if (same_view(&view.tensor, &slot->given.tensor)) return LOCKSTEP_OK;
+    if (view_is_same(&view.tensor, &slot->given.tensor)) return LOCKSTEP_OK;
     return lockstep_buffer_copy(frame->backend, &slot->given.tensor, &view.tensor,
                                 invocation->stream, error);
   }
@@ -241,7 +242,7 @@ static lockstep_status_t finish(frame_t *frame, lockstep_error_t *error) {
 static lockstep_status_t perform(frame_t *frame, lockstep_error_t *error) {
   const lockstep_call_t *call = frame->call;
   for (size_t i = 0; i < call->argument_count; i++) {
-    TRY(check_location(frame->backend, &call->arguments[i], "argument", i, error));
+    TRY(buffer_check_location(frame->backend, &call->arguments[i], "argument", i, error));
     view_init(&frame->slots[i].given, &call->arguments[i]);
     frame->results_on_device |= !on_host(&call->arguments[i]);
   }
@@ -281,12 +282,12 @@ lockstep_status_t lockstep_call(lockstep_executable_t *executable, const lockste
   if (given->struct_size < offsetof(lockstep_call_t, stream))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "start the call from LOCKSTEP_CALL_INIT");
   lockstep_call_t call = LOCKSTEP_CALL_INIT;
-  read_sized(&call, sizeof call, given);
+  memory_copy_sized(&call, sizeof call, given);
   if (call.visit_result && !call.results && !call.outputs)
     return call_and_visit(executable, call, error);
   const lockstep_entry_t *entry = executable->entry;
   for (size_t i = 0; call.results && i < call.result_count; i++) call.results[i] = NULL;
-  TRY(check_arguments(entry, call.arguments, call.argument_count, error));
+  TRY(api_check_arguments(entry, call.arguments, call.argument_count, error));
   if (call.result_count != entry->result_count)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                 "@%s has %zu result%s, and the call has room for %zu", entry->name,

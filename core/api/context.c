@@ -51,14 +51,14 @@ lockstep_context_t *context_create(const library_parts_t *parts) {
   /* Exporters leave attributes of their own dialects behind. Unknown ops are refused by name. */
   mlirContextSetAllowUnregisteredDialects(context->mlir, true);
   mlirContextAttachDiagnosticHandler(context->mlir, ignore, NULL, NULL);
-  add_builtin_backends(context);
+  backend_add_builtins(context);
   return context;
 }
 
 void lockstep_context_set_quota(lockstep_context_t *context, const lockstep_quota_t *given) {
   if (!context || !given) return;
   lockstep_quota_t quota = LOCKSTEP_QUOTA_INIT;
-  read_sized(&quota, sizeof quota, given);
+  memory_copy_sized(&quota, sizeof quota, given);
   if (quota.nesting > 0) context->quota.nesting = quota.nesting;
   if (quota.rank > 0) context->quota.rank = quota.rank;
   if (quota.file_bytes > 0) context->quota.file_bytes = quota.file_bytes;
@@ -73,7 +73,7 @@ const lockstep_quota_t *lockstep_context_quota(const lockstep_context_t *context
 void lockstep_context_set_cuda_flags(lockstep_context_t *context, const char *flags) {
   if (!context) return;
   free(context->cuda_flags);
-  context->cuda_flags = flags ? copy_string(flags) : NULL;
+  context->cuda_flags = flags ? string_copy(flags) : NULL;
 }
 
 lockstep_pulse_t lockstep_context_swap_pulse(lockstep_context_t *context, lockstep_pulse_t pulse) {

@@ -36,7 +36,7 @@ static void add_words(compilation_t *c, const char *words) {
 }
 
 static void add_flags(compilation_t *c, const char *flags) {
-  char *folder = folder_of(c->name);
+  char *folder = path_folder(c->name);
   add_word(c, "-I%s", folder);
   free(folder);
   add_word(c, "-lineinfo");
@@ -153,7 +153,7 @@ static lockstep_status_t run_nvrtc(compilation_t *c, const char *flags, lockstep
   if (!load_nvrtc(c->compiler.data, &nvrtc))
     return FAIL(error, LOCKSTEP_UNAVAILABLE, "cannot load NVRTC: %s", dlerror());
   add_flags(c, flags);
-  char *folder = folder_of(c->compiler.data);
+  char *folder = path_folder(c->compiler.data);
   add_word(c, "-I%s/../include", folder);
   add_word(c, "-I%s/../include/cccl", folder);
   add_word(c, "-I%s/../../cuda_runtime/include", folder); /* the wheels before CUDA 13 */
@@ -173,17 +173,17 @@ static lockstep_status_t run_nvrtc(compilation_t *c, const char *flags, lockstep
 
 static bool find_compiler(text_t *path) {
   const char *chosen = getenv("LOCKSTEP_CUDA_COMPILER");
-  if (chosen && *chosen && !is_one_of(chosen, "nvcc nvrtc")) {
+  if (chosen && *chosen && !string_is_one_of(chosen, "nvcc nvrtc")) {
     text_printf(path, "%s", chosen);
     return true;
   }
   if (!chosen) chosen = "";
-  if (!same_string(chosen, "nvrtc") && find_in_cuda_toolkit("bin/nvcc", path)) return true;
+  if (!same_string(chosen, "nvrtc") && cuda_toolkit_find("bin/nvcc", path)) return true;
   return !same_string(chosen, "nvcc") &&
-         find_in_cuda_toolkit("lib{,64,/*-linux-gnu}/libnvrtc.so.[0-9][0-9]", path);
+         cuda_toolkit_find("lib{,64,/*-linux-gnu}/libnvrtc.so.[0-9][0-9]", path);
 }
 
-lockstep_status_t compile_cuda_source(const char *name, const char *source, size_t size,
+lockstep_status_t cuda_source_compile(const char *name, const char *source, size_t size,
                                       const char *flags, text_t *out_ptx, lockstep_error_t *error) {
   static const char byte_order_mark[] = "\xEF\xBB\xBF";
   compilation_t c = {.name = name, .ptx = out_ptx};

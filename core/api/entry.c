@@ -18,7 +18,7 @@ static bool is_defined_function(MlirOperation op) {
 
 static bool is_called(MlirOperation module, MlirOperation function, bool counting_itself) {
   bool called = false;
-  op_list_t calls = collect_ops(module, "func.call llvm.call");
+  op_list_t calls = ir_collect_ops(module, "func.call llvm.call");
   LIST_EACH (call, calls)
     called |= same_string(op_string_attr(*call, "callee"), symbol_name(function)) &&
               (counting_itself || !op_is_inside(*call, function));
@@ -39,7 +39,7 @@ const char *lockstep_module_entry_name(const lockstep_module_t *module, size_t i
 }
 
 static bool names_bare_kernel(MlirOperation module, const char *name, bool has_functions) {
-  op_list_t kernels = collect_ops(module, "gpu.func");
+  op_list_t kernels = ir_collect_ops(module, "gpu.func");
   bool names = false;
   LIST_EACH (kernel, kernels)
     names |= name ? same_string(symbol_name(*kernel), name) : !has_functions;
@@ -59,9 +59,9 @@ static lockstep_status_t choose_function(MlirOperation module, const char *name,
     *out = op;
   }
   if (name)
-    *out = find_symbol(module, name + (name[0] == '@'));
+    *out = ir_find_symbol(module, name + (name[0] == '@'));
   else if (roots != 1)
-    *out = find_symbol(module, "main");
+    *out = ir_find_symbol(module, "main");
   const char *file = op_place(module).file ? op_place(module).file : "the module";
   lockstep_status_t status = LOCKSTEP_NOT_FOUND;
   if (out->ptr && is_defined_function(*out))
@@ -102,8 +102,9 @@ static bool lacks_its_data(MlirOperation op) {
   for (intptr_t i = 0; i < mlirOperationGetNumAttributes(op); i++) {
     MlirAttribute attr = mlirOperationGetAttribute(op, i).attribute;
     if (mlirAttributeIsADenseResourceElements(attr) &&
-        (int64_t)resource_bytes(attr).size != type_bytes(element_type(mlirAttributeGetType(attr))) *
-                                                  element_count(mlirAttributeGetType(attr)))
+        (int64_t)ir_resource_bytes(attr).size !=
+            type_bytes(element_type(mlirAttributeGetType(attr))) *
+                element_count(mlirAttributeGetType(attr)))
       return true;
   }
   return false;
@@ -111,7 +112,7 @@ static bool lacks_its_data(MlirOperation op) {
 
 static lockstep_status_t check_ranks(MlirOperation module, int most, lockstep_error_t *error) {
   lockstep_status_t status = LOCKSTEP_OK;
-  op_list_t ops = collect_ops(module, NULL);
+  op_list_t ops = ir_collect_ops(module, NULL);
   LIST_EACH (op, ops)
     for (int i = 0; status == LOCKSTEP_OK && i < result_count(*op); i++) {
       MlirType type = type_of(op_result(*op, i));
@@ -126,17 +127,17 @@ static lockstep_status_t check_ranks(MlirOperation module, int most, lockstep_er
 
 static lockstep_status_t refuse_unsupported(const lockstep_entry_t *entry,
                                             lockstep_error_t *error) {
-  MlirOperation refused = find_op(entry->source, is_unknown);
+  MlirOperation refused = ir_find_op(entry->source, is_unknown);
   if (refused.ptr) {
-    error_set_at(error, refused, "'%s' is not an op of any dialect that is loaded",
-                 op_name(refused));
-    add_syntax_hint(entry->module->text.data, error);
+    ir_set_error_at(error, refused, "'%s' is not an op of any dialect that is loaded",
+                    op_name(refused));
+    source_add_syntax_hint(entry->module->text.data, error);
     return LOCKSTEP_UNSUPPORTED;
   }
-  if ((refused = find_op(entry->source, uses_encoding)).ptr)
+  if ((refused = ir_find_op(entry->source, uses_encoding)).ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
                    "tensors with an encoding, such as a sparse one, are not supported");
-  if ((refused = find_op(entry->source, lacks_its_data)).ptr)
+  if ((refused = ir_find_op(entry->source, lacks_its_data)).ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
                    "this dense_resource was elided, or the file has not as much data for it as its "
                    "type needs; export the module with its weights");
@@ -148,14 +149,14 @@ static lockstep_status_t cut_down(lockstep_entry_t *entry, lockstep_error_t *err
   FOR_EACH_OP (op, op_body(entry->source)) /* Upstream does not see the uses of these. */
     if (*symbol_name(op) && !op_is_any(op, "gpu.binary tosa.variable"))
       op_set_attr(op, "sym_visibility", string_attr(&b, "private"));
-  MlirOperation function = find_symbol(entry->source, entry->name);
+  MlirOperation function = ir_find_symbol(entry->source, entry->name);
   mlirOperationRemoveAttributeByName(function, string_ref("sym_visibility"));
   TRY(run_passes(entry->source, "symbol-dce", error));
 
   TRY(refuse_unsupported(entry, error));
   if (!is_called(entry->source, function, true)) {
     op_set_attr(function, DISTINCT_ARGUMENTS_ATTR, unit_attr(&b));
-    widen_odd_integers(function);
+    signature_widen_odd_integers(function);
   }
   return LOCKSTEP_OK;
 }
@@ -176,28 +177,28 @@ lockstep_status_t entry_create(lockstep_module_t *module, MlirOperation source, 
                                lockstep_entry_t **out_entry, lockstep_error_t *error) {
   lockstep_entry_t *entry = NEW(lockstep_entry_t);
   *entry = (lockstep_entry_t){.module = module, .name = name, .source = source};
-  MlirOperation found = find_symbol(source, name);
-  MlirOperation function = op_is(found, "llvm.func") ? wrap_llvm_function(found) : found;
+  MlirOperation found = ir_find_symbol(source, name);
+  MlirOperation function = op_is(found, "llvm.func") ? lower_wrap_llvm_function(found) : found;
   lockstep_status_t status;
   if (function.ptr)
-    status = describe_function(function, &entry->params, &entry->argument_count,
-                               &entry->result_count, error);
+    status = signature_describe_function(function, &entry->params, &entry->argument_count,
+                                         &entry->result_count, error);
   else
     status = FAIL_AT(error, LOCKSTEP_UNSUPPORTED, found,
                      "@%s takes or returns pointers, and what they point to is not known; give the "
                      "module as it was before its functions were lowered, with --pipeline",
                      name);
   for (size_t i = 0; status == LOCKSTEP_OK && i < entry->argument_count; i++)
-    entry->params[i].info.uses = find_uses(block_argument(op_body(function), (int)i));
+    entry->params[i].info.uses = api_find_uses(block_argument(op_body(function), (int)i));
   if (status == LOCKSTEP_OK) status = cut_down(entry, error);
   if (status != LOCKSTEP_OK) {
-    if (error && !strstr(error->message, "\nhint: ")) add_syntax_hint(NULL, error);
+    if (error && !strstr(error->message, "\nhint: ")) source_add_syntax_hint(NULL, error);
     entry_destroy(entry);
     return status;
   }
   if (has_open_sizes(entry)) {
     MlirOperation scratch = mlirOperationClone(entry->source);
-    infer_sizes(scratch, entry->name, entry->params);
+    sizes_infer(scratch, entry->name, entry->params);
     mlirOperationDestroy(scratch);
   }
   LIST_PUSH(&module->entries, entry);
@@ -227,7 +228,7 @@ lockstep_status_t lockstep_module_find_entry(lockstep_module_t *module, const ch
 
 /* Without what cut_down added. */
 static void restore_entry(MlirOperation module, const char *name) {
-  mlirOperationRemoveAttributeByName(find_symbol(module, name),
+  mlirOperationRemoveAttributeByName(ir_find_symbol(module, name),
                                      string_ref(DISTINCT_ARGUMENTS_ATTR));
 }
 
@@ -236,7 +237,7 @@ lockstep_status_t entry_derive(const lockstep_entry_t *entry, MlirOperation chan
   *out_entry = NULL;
   restore_entry(changed, entry->name);
   lockstep_module_t *module = module_derive(entry->module, changed);
-  lockstep_status_t status = verify_op(changed, error);
+  lockstep_status_t status = ir_verify_op(changed, error);
   if (status == LOCKSTEP_OK)
     status = lockstep_module_find_entry(module, entry->name, out_entry, error);
   if (status != LOCKSTEP_OK) lockstep_module_destroy(module);
@@ -247,7 +248,7 @@ void lockstep_entry_print(const lockstep_entry_t *entry, lockstep_writer_t write
   if (!entry || !write) return;
   MlirOperation copy = mlirOperationClone(entry->source);
   restore_entry(copy, entry->name);
-  print_op(copy, write, user);
+  ir_print_op(copy, write, user);
   mlirOperationDestroy(copy);
 }
 
@@ -295,7 +296,7 @@ const lockstep_param_t *lockstep_entry_result(const lockstep_entry_t *entry, siz
 bool lockstep_entry_launches_kernels(const lockstep_entry_t *entry) {
   if (!entry) return false;
   return op_has_attr(entry->source, TILE_MODULE_ATTR) ||
-         contains_op(entry->source, "gpu.launch gpu.launch_func");
+         ir_contains_op(entry->source, "gpu.launch gpu.launch_func");
 }
 
 static bool may_accumulate(MlirOperation op) {
@@ -306,10 +307,10 @@ static bool may_accumulate(MlirOperation op) {
 static bool has_narrow_sum(MlirOperation op) {
   if (!may_accumulate(op)) return false;
   MlirType type = element_type(type_of(op_result(op, 0)));
-  return mlirTypeIsAFloat(type) && bit_width(type) == 16;
+  return mlirTypeIsAFloat(type) && ir_bit_width(type) == 16;
 }
 
 bool lockstep_entry_has_narrow_sums(const lockstep_entry_t *entry) {
   if (!entry) return false;
-  return find_op(entry->source, has_narrow_sum).ptr;
+  return ir_find_op(entry->source, has_narrow_sum).ptr;
 }

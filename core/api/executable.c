@@ -6,12 +6,12 @@
 #include "lower/lower.h"
 #include "support/files.h"
 
-lockstep_status_t read_options(const lockstep_options_t *given, lockstep_options_t *out,
-                               lockstep_error_t *error) {
+lockstep_status_t api_read_options(const lockstep_options_t *given, lockstep_options_t *out,
+                                   lockstep_error_t *error) {
   *out = (lockstep_options_t)LOCKSTEP_OPTIONS_INIT;
   if (given && given->struct_size < offsetof(lockstep_options_t, fuse_fma))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "start the options from LOCKSTEP_OPTIONS_INIT");
-  if (given) read_sized(out, sizeof *out, given);
+  if (given) memory_copy_sized(out, sizeof *out, given);
   enum { MOST_VSCALE = 16 }; /* that Arm allows */
   if (!out->vscale) out->vscale = LOCKSTEP_USUAL_VSCALE;
   if (out->vscale < 1 || out->vscale > MOST_VSCALE)
@@ -26,7 +26,7 @@ static lockstep_status_t compile(const lockstep_executable_t *executable, MlirOp
                                  void **out, lockstep_error_t *error) {
   lockstep_source_t source = entry_source(executable->entry, &executable->options);
   source.module = module;
-  TRY(dump_stage(&executable->options, "1-source", module, error));
+  TRY(lower_dump_stage(&executable->options, "1-source", module, error));
   lockstep_error_t ignored;
   return executable->backend->table.compile(&source, backend_device(executable->backend), out,
                                             error ? error : &ignored);
@@ -37,7 +37,7 @@ static lockstep_status_t check_dump_folder(const lockstep_entry_t *entry, const 
                                            lockstep_error_t *error) {
   if (!folder) return LOCKSTEP_OK;
   const char *input = entry->module->name;
-  return check_destination_folder(folder, DUMPED_FILES, &(paths_t){&input, 1, 0}, error);
+  return file_check_destination_folder(folder, DUMPED_FILES, &(paths_t){&input, 1, 0}, error);
 }
 
 lockstep_status_t lockstep_compile(const lockstep_entry_t *entry, lockstep_backend_t *backend,
@@ -53,15 +53,15 @@ lockstep_status_t lockstep_compile(const lockstep_entry_t *entry, lockstep_backe
                 "the entry and the backend belong to different contexts");
   lockstep_executable_t made = {
       .entry = entry, .backend = backend, .has_kernels = lockstep_entry_launches_kernels(entry)};
-  TRY(read_options(options, &made.options, error));
+  TRY(api_read_options(options, &made.options, error));
   TRY(check_dump_folder(entry, made.options.dump_folder, error));
   TRY(lockstep_backend_open(backend, NULL, error));
   TRY(compile(&made, entry->source, &made.compiled, error));
   /* A variant may be compiled later. */
-  if (made.options.schedule) made.options.schedule = copy_string(made.options.schedule);
+  if (made.options.schedule) made.options.schedule = string_copy(made.options.schedule);
   made.options.dump_folder = NULL;
   const char *asked = getenv("LOCKSTEP_VERIFY");
-  if (made.options.verify || (asked && *asked && !is_one_of(asked, "0 false no off")))
+  if (made.options.verify || (asked && *asked && !string_is_one_of(asked, "0 false no off")))
     made.verifier = entry->module->context->parts->create_verifier(entry, backend, &made.options);
   entry->module->references++;
   *out_executable = NEW(lockstep_executable_t);
@@ -84,12 +84,12 @@ lockstep_status_t executable_variant(lockstep_executable_t *executable, const al
     }
 
   MlirOperation module = mlirOperationClone(executable->entry->source);
-  MlirOperation function = find_symbol(module, executable->entry->name);
+  MlirOperation function = ir_find_symbol(module, executable->entry->name);
   if (aliasing->overlapping)
     mlirOperationRemoveAttributeByName(function, string_ref(DISTINCT_ARGUMENTS_ATTR));
   for (size_t i = 0; i < count; i++)
     if (aliasing->same_as[i] != i &&
-        op_has_attr(find_symbol(executable->entry->source, executable->entry->name),
+        op_has_attr(ir_find_symbol(executable->entry->source, executable->entry->name),
                     DISTINCT_ARGUMENTS_ATTR))
       mlirValueReplaceAllUsesOfWith(block_argument(op_body(function), (int)i),
                                     block_argument(op_body(function), (int)aliasing->same_as[i]));

@@ -93,7 +93,7 @@ lockstep_status_t lockstep_load_irdl(lockstep_context_t *context, const char *pa
   lockstep_status_t status = LOCKSTEP_INVALID_IR;
   diagnostics_t diagnostics;
   diagnostics_begin(&diagnostics, context->mlir);
-  if (!contains_op(module->op, "irdl.dialect"))
+  if (!ir_contains_op(module->op, "irdl.dialect"))
     text_printf(&diagnostics.message, "%s: there is no irdl.dialect", path);
   else if (mlirLogicalResultIsSuccess(mlirLoadIRDLDialects(mlirModuleFromOperation(module->op))))
     status = LOCKSTEP_OK;
@@ -120,11 +120,11 @@ lockstep_status_t lockstep_define_function(lockstep_context_t *context, const ch
   REQUIRE(context);
   REQUIRE(name);
   REQUIRE(callback);
-  callback_t *known = (callback_t *)find_callback(context, name);
+  callback_t *known = (callback_t *)context_find_callback(context, name);
   if (known)
     *known = (callback_t){known->name, callback, user};
   else
-    LIST_PUSH(&context->callbacks, (callback_t){copy_string(name), callback, user});
+    LIST_PUSH(&context->callbacks, (callback_t){string_copy(name), callback, user});
   return LOCKSTEP_OK;
 }
 
@@ -151,11 +151,11 @@ void lockstep_register_pass(const char *name, lockstep_pass_t pass) {
   if (known)
     known->run = pass;
   else
-    LIST_PUSH(&user_passes, (user_pass_t){copy_string(name), pass});
+    LIST_PUSH(&user_passes, (user_pass_t){string_copy(name), pass});
   pthread_mutex_unlock(&passes_lock);
 }
 
-lockstep_pass_t find_user_pass(const char *name) {
+lockstep_pass_t api_find_user_pass(const char *name) {
   pthread_mutex_lock(&passes_lock);
   const user_pass_t *known = find_registered(name);
   lockstep_pass_t pass = known ? known->run : NULL;

@@ -6,7 +6,7 @@
 static lockstep_status_t choose_kernel(const lockstep_module_t *module, MlirOperation source,
                                        const char *name, MlirOperation *out,
                                        lockstep_error_t *error) {
-  op_list_t functions = collect_ops(source, "gpu.func");
+  op_list_t functions = ir_collect_ops(source, "gpu.func");
   text_t choices = {0};
   int matches = 0;
   LIST_EACH (function, functions) {
@@ -47,10 +47,10 @@ static lockstep_status_t check_promise(MlirOperation kernel, const char *attribu
 
 /* The function takes the kernel's name, which something else may have. */
 static void free_name(MlirOperation source, const char *name) {
-  MlirOperation holder = find_symbol(source, name);
+  MlirOperation holder = ir_find_symbol(source, name);
   if (!holder.ptr) return;
   builder_t b = builder_before(holder);
-  const char *fresh = fresh_symbol(source, name);
+  const char *fresh = ir_fresh_symbol(source, name);
   mlirSymbolTableReplaceAllSymbolUses(string_ref(name), string_ref(fresh), source);
   op_set_attr(holder, "sym_name", string_attr(&b, fresh));
 }
@@ -66,10 +66,10 @@ static void build_launcher(MlirOperation source, MlirOperation kernel,
   b.location = mlirOperationGetLocation(kernel);
   op_set_attr(source, "gpu.container_module", unit_attr(&b));
   type_list_t types = {0};
-  for (int i = 0; i < workgroup_arguments(kernel).first; i++)
+  for (int i = 0; i < ir_workgroup_arguments(kernel).first; i++)
     LIST_PUSH(&types, type_of(block_argument(op_body(kernel), i)));
   b = builder_at_end(build_function(&b, symbol_name(kernel), TYPES_OF(types), NO_TYPES,
-                                    create_block(&b, TYPES_OF(types))));
+                                    ir_create_block(&b, TYPES_OF(types))));
   int32_t clustered = geometry->cluster[0] * geometry->cluster[1] * geometry->cluster[2] != 1;
   value_list_t operands = {0};
   push_sizes(&b, geometry->grid, &operands);
@@ -106,7 +106,7 @@ lockstep_status_t lockstep_module_find_kernel(lockstep_module_t *module, const c
   REQUIRE(module);
   REQUIRE(given);
   lockstep_geometry_t geometry = LOCKSTEP_GEOMETRY_INIT;
-  read_sized(&geometry, sizeof geometry, given);
+  memory_copy_sized(&geometry, sizeof geometry, given);
   bool valid = given->struct_size >= offsetof(lockstep_geometry_t, shared_bytes) &&
                geometry.shared_bytes >= 0 && geometry.shared_bytes <= INT32_MAX &&
                settle_sizes(geometry.grid, INT64_MAX) && settle_sizes(geometry.block, INT64_MAX) &&

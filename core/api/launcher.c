@@ -26,7 +26,7 @@ lockstep_status_t launcher_refuse(const launcher_t *l, const char *format, ...) 
 
 void launcher_begin(launcher_t *l, const char *name, types_t arguments) {
   l->b = builder_at_end(
-      build_function(&l->b, name, arguments, NO_TYPES, create_block(&l->b, arguments)));
+      build_function(&l->b, name, arguments, NO_TYPES, ir_create_block(&l->b, arguments)));
 }
 
 lockstep_status_t launcher_finish(launcher_t *l, lockstep_status_t status,
@@ -34,7 +34,7 @@ lockstep_status_t launcher_finish(launcher_t *l, lockstep_status_t status,
   LIST_FREE(&l->names);
   if (status == LOCKSTEP_OK) {
     build_op(&l->b, "func.return", NO_VALUES, NO_TYPES, NO_ATTRS);
-    status = verify_op(l->source, l->error);
+    status = ir_verify_op(l->source, l->error);
   }
   if (status != LOCKSTEP_OK) {
     mlirOperationDestroy(l->source);
@@ -55,7 +55,7 @@ static MlirType as_buffer(MlirType type) {
   for (int d = 0; d < rank; d++) shape[d] = mlirShapedTypeGetDimSize(type, d);
   MlirType element = element_type(type);
   if (mlirTypeIsAInteger(element)) /* arith takes none that has a sign */
-    element = mlirIntegerTypeGet(mlirTypeGetContext(type), (unsigned)bit_width(element));
+    element = mlirIntegerTypeGet(mlirTypeGetContext(type), (unsigned)ir_bit_width(element));
   return mlirMemRefTypeContiguousGet(element, rank, shape, mlirAttributeGetNull());
 }
 
@@ -83,7 +83,7 @@ lockstep_status_t launcher_begin_like_spec(launcher_t *l, const char *name,
     if (spec->params[i].info.rank == LOCKSTEP_UNRANKED)
       return launcher_refuse(l, "the spec needs ranks for its arguments and results");
   MlirType signature =
-      mlirTypeAttrGetValue(op_attr(find_symbol(spec->source, spec->name), "function_type"));
+      mlirTypeAttrGetValue(op_attr(ir_find_symbol(spec->source, spec->name), "function_type"));
   type_list_t types = {0};
   for (intptr_t i = 0; i < mlirFunctionTypeGetNumInputs(signature); i++) {
     MlirType type = mlirFunctionTypeGetInput(signature, i);
@@ -97,16 +97,16 @@ lockstep_status_t launcher_begin_like_spec(launcher_t *l, const char *name,
   return LOCKSTEP_OK;
 }
 
-MlirValue convert_scalar(builder_t *b, MlirValue value, MlirType to) {
+MlirValue api_convert_scalar(builder_t *b, MlirValue value, MlirType to) {
   MlirType from = type_of(value);
   if (mlirTypeEqual(from, to)) return value;
   if (mlirTypeIsAFloat(from)) {
     MlirType wide = mlirF64TypeGet(b->context);
-    if (bit_width(from) == bit_width(to)) return value;
-    if (bit_width(from) < 64) value = build_cast(b, "arith.extf", value, wide);
-    return bit_width(to) < 64 ? build_cast(b, "arith.truncf", value, to) : value;
+    if (ir_bit_width(from) == ir_bit_width(to)) return value;
+    if (ir_bit_width(from) < 64) value = build_cast(b, "arith.extf", value, wide);
+    return ir_bit_width(to) < 64 ? build_cast(b, "arith.truncf", value, to) : value;
   }
-  if (bit_width(from) == 1) value = build_resize(b, value, index_type(b));
+  if (ir_bit_width(from) == 1) value = build_resize(b, value, index_type(b));
   if (!mlirTypeIsAIndex(type_of(value)))
     value = build_cast(b, "arith.index_cast", value, index_type(b));
   if (!mlirTypeIsAFloat(to)) return build_cast(b, "arith.index_cast", value, to);
@@ -131,7 +131,7 @@ static MlirValue take_argument(const launcher_t *l, const char **at) {
 /* Takes a number that is written with a point or an exponent, or is an infinity. */
 static MlirValue take_float(launcher_t *l, const char **at) {
   char *end = NULL;
-  double value = read_double(*at, &end);
+  double value = string_to_double(*at, &end);
   if (end == *at || (*end && *end != ',') || starts_with(*at, "0x") ||
       *at + strspn(*at, "+-0123456789") == end)
     return NO_VALUE;
@@ -141,7 +141,7 @@ static MlirValue take_float(launcher_t *l, const char **at) {
 
 static lockstep_status_t take_expression(launcher_t *l, const char *option, const char *whole,
                                          const char **at, MlirValue *out) {
-  const char *problem = build_size_expression(&l->b, &l->names, at, out);
+  const char *problem = size_expression_build(&l->b, &l->names, at, out);
   if (!problem) return LOCKSTEP_OK;
   return FAIL(l->error, LOCKSTEP_INVALID_ARGUMENT, "%s '%s', at column %td: %s", option, whole,
               *at - whole + 1, problem);

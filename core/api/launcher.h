@@ -17,7 +17,7 @@ typedef LIST(named_size_t) size_names_t;
 
 /* Builds the index that `*at` begins with, and moves to the comma or the end after it. It has
  * numbers, names, + - * / %, and ceildiv, min and max. Returns what is wrong, or NULL. */
-const char *build_size_expression(builder_t *b, const size_names_t *names, const char **at,
+const char *size_expression_build(builder_t *b, const size_names_t *names, const char **at,
                                   MlirValue *out);
 
 /* ---- launcher.c ---- */
@@ -47,13 +47,13 @@ lockstep_status_t launcher_begin_like_spec(launcher_t *l, const char *name,
 /* Of --params: each item is an argument, a buffer, an index or an f64. */
 lockstep_status_t launcher_read_items(launcher_t *l, const char *list, value_list_t *items);
 lockstep_status_t launcher_read_grid(launcher_t *l, const char *grid, MlirValue out[3]);
-MlirValue convert_scalar(builder_t *b, MlirValue value, MlirType to);
+MlirValue api_convert_scalar(builder_t *b, MlirValue value, MlirType to);
 
 /* ---- ptx_launcher.c ---- */
 
 /* Takes the text, which is PTX, and gives a module that holds it in a gpu.binary. */
-lockstep_status_t ptx_wrap(lockstep_context_t *context, const char *name, const text_t *text,
-                           MlirOperation *out_module, struct ptx_module **out_ptx,
-                           lockstep_error_t *error);
+lockstep_status_t api_ptx_wrap(lockstep_context_t *context, const char *name, const text_t *text,
+                               MlirOperation *out_module, struct ptx_module **out_ptx,
+                               lockstep_error_t *error);
 
 #endif

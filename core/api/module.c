@@ -27,13 +27,13 @@ static void flatten(MlirOperation module) {
     builder_t b = builder_before(nested);
     FOR_EACH_OP (op, op_body(nested)) {
       const char *name = symbol_name(op), *fresh = name;
-      if (!*name || !find_symbol(module, name).ptr) continue;
-      while (find_symbol(module, fresh).ptr || find_symbol(nested, fresh).ptr)
-        fresh = fresh_symbol(module, fresh);
+      if (!*name || !ir_find_symbol(module, name).ptr) continue;
+      while (ir_find_symbol(module, fresh).ptr || ir_find_symbol(nested, fresh).ptr)
+        fresh = ir_fresh_symbol(module, fresh);
       mlirSymbolTableReplaceAllSymbolUses(string_ref(name), string_ref(fresh), nested);
       op_set_attr(op, "sym_name", string_attr(&b, fresh));
     }
-    FOR_EACH_OP (op, op_body(nested)) move_op(&b, op);
+    FOR_EACH_OP (op, op_body(nested)) ir_move_op(&b, op);
     if (op_has_attr(nested, "gpu.container_module"))
       op_set_attr(module, "gpu.container_module", unit_attr(&b));
     mlirOperationDestroy(nested);
@@ -45,7 +45,7 @@ static lockstep_module_t *module_wrap(lockstep_context_t *context, MlirOperation
                                       const char *name) {
   lockstep_module_t *module = NEW(lockstep_module_t);
   *module = (lockstep_module_t){
-      .references = 1, .context = context_retain(context), .op = op, .name = copy_string(name)};
+      .references = 1, .context = context_retain(context), .op = op, .name = string_copy(name)};
   FOR_EACH_OP (inner, op_body(op))
     if (!module->as_written.ptr && op_in_dialects(inner, "builtin transform pdl"))
       module->as_written = mlirOperationClone(op);
@@ -72,13 +72,13 @@ const char *lockstep_module_name(const lockstep_module_t *module) {
 
 void lockstep_module_print(const lockstep_module_t *module, lockstep_writer_t write, void *user) {
   if (!module || !write) return;
-  print_op(module_as_written(module), write, user);
+  ir_print_op(module_as_written(module), write, user);
 }
 
 /* The parser names text from memory "-", which says nothing in a message. */
 static void name_locations(MlirOperation module, const char *name) {
   MlirContext context = mlirOperationGetContext(module);
-  op_list_t ops = collect_ops(module, NULL);
+  op_list_t ops = ir_collect_ops(module, NULL);
   LIST_PUSH(&ops, module);
   LIST_EACH (op, ops) {
     place_t place = op_place(*op);
@@ -101,7 +101,7 @@ static lockstep_status_t parse(lockstep_context_t *context, const char *name, co
                                MlirOperation *out, lockstep_error_t *error) {
   /* The resources in bytecode need their alignment. */
   enum { PAGE = 4096 };
-  bool needs_copy = is_bytecode(source->data, source->size);
+  bool needs_copy = source_is_bytecode(source->data, source->size);
   char *aligned = needs_copy ? aligned_alloc(PAGE, (source->size / PAGE + 1) * PAGE) : NULL;
   if (needs_copy && !aligned) return FAIL(error, LOCKSTEP_OUT_OF_MEMORY, "%s: out of memory", name);
   if (aligned) memcpy(aligned, source->data, source->size + 1);
@@ -119,12 +119,12 @@ static lockstep_status_t parse(lockstep_context_t *context, const char *name, co
 static lockstep_status_t create_from_ptx(lockstep_context_t *context, const char *source,
                                          size_t size, const char *name,
                                          lockstep_module_t **out_module, lockstep_error_t *error) {
-  TRY(refuse_inner_nul(name, source, size, error));
+  TRY(source_refuse_inner_nul(name, source, size, error));
   text_t text = {0};
   text_append(&text, source, size);
   MlirOperation op = NO_OP;
   ptx_module_t *ptx = NULL;
-  lockstep_status_t status = ptx_wrap(context, name, &text, &op, &ptx, error);
+  lockstep_status_t status = api_ptx_wrap(context, name, &text, &op, &ptx, error);
   if (status != LOCKSTEP_OK) {
     text_free(&text);
     return status;
@@ -139,11 +139,11 @@ static lockstep_status_t create_from_ptx(lockstep_context_t *context, const char
 static lockstep_status_t create_from_cuda(lockstep_context_t *context, const char *source,
                                           size_t size, const char *name,
                                           lockstep_module_t **out_module, lockstep_error_t *error) {
-  TRY(refuse_inner_nul(name, source, size, error));
+  TRY(source_refuse_inner_nul(name, source, size, error));
   text_t ptx = {0}, ptx_name = {0};
   text_printf(&ptx_name, "%s (as PTX)", name);
   lockstep_status_t status =
-      compile_cuda_source(name, source, size, context->cuda_flags, &ptx, error);
+      cuda_source_compile(name, source, size, context->cuda_flags, &ptx, error);
   if (status == LOCKSTEP_OK)
     status = create_from_ptx(context, ptx.data, ptx.size, ptx_name.data, out_module, error);
   text_free(&ptx);
@@ -169,15 +169,15 @@ static lockstep_status_t create_from_mlir(lockstep_context_t *context, const cha
                                           lockstep_module_t **out_module, lockstep_error_t *error) {
   text_t text = {0};
   MlirOperation op = NO_OP;
-  lockstep_status_t status = prepare_source(name, source, size, &context->quota, &text, error);
+  lockstep_status_t status = source_prepare(name, source, size, &context->quota, &text, error);
   if (status == LOCKSTEP_OK) status = parse(context, name, &text, &op, error);
-  if (is_bytecode(source, size)) text_free(&text);
-  if (status == LOCKSTEP_INVALID_IR && is_bytecode(source, size))
-    add_bytecode_hint(source, size, error);
+  if (source_is_bytecode(source, size)) text_free(&text);
+  if (status == LOCKSTEP_INVALID_IR && source_is_bytecode(source, size))
+    source_add_bytecode_hint(source, size, error);
   else if (status == LOCKSTEP_INVALID_IR)
-    add_syntax_hint(text.data, error);
+    source_add_syntax_hint(text.data, error);
   if (status == LOCKSTEP_OK) name_locations(op, name);
-  if (status == LOCKSTEP_OK) status = adopt_mosaic_module(op, error);
+  if (status == LOCKSTEP_OK) status = mosaic_adopt_module(op, error);
   if (status != LOCKSTEP_OK) {
     if (op.ptr) mlirOperationDestroy(op);
     text_free(&text);
@@ -192,11 +192,11 @@ static lockstep_status_t create_by_language(lockstep_context_t *context, const c
                                             size_t size, const char *name,
                                             lockstep_module_t **out_module,
                                             lockstep_error_t *error) {
-  if (is_tile_bytecode(source, size) || ends_with(name, ".tileirbc"))
+  if (tile_is_bytecode(source, size) || string_ends_with(name, ".tileirbc"))
     return create_from_tile(context, source, size, name, out_module, error);
-  if ((size && ptx_is_ptx(source, size)) || ends_with(name, ".ptx"))
+  if ((size && ptx_is_ptx(source, size)) || string_ends_with(name, ".ptx"))
     return create_from_ptx(context, source, size, name, out_module, error);
-  if (ends_with(name, ".cu"))
+  if (string_ends_with(name, ".cu"))
     return create_from_cuda(context, source, size, name, out_module, error);
   return create_from_mlir(context, source, size, name, out_module, error);
 }
@@ -211,7 +211,7 @@ lockstep_status_t lockstep_module_create(lockstep_context_t *context, const void
   if (!name) name = "<memory>";
   if (size > (size_t)context->quota.file_bytes) return refuse_size(context, name, error);
   text_t converted = {0};
-  if (convert_utf16(source, size, &converted)) {
+  if (source_convert_utf16(source, size, &converted)) {
     source = converted.data;
     size = converted.size;
   }
@@ -225,7 +225,7 @@ const char *lockstep_module_line(const lockstep_module_t *module, const char *fi
   if (!module || !out_size) return "";
   if (module->origin) module = module->origin;
   const char *at =
-      file && same_string(file, module->name) ? find_line(module->text.data, line) : NULL;
+      file && same_string(file, module->name) ? source_find_line(module->text.data, line) : NULL;
   *out_size = at ? strcspn(at, "\r\n") : 0;
   return at;
 }
@@ -257,7 +257,7 @@ lockstep_status_t lockstep_module_create_tracked(const lockstep_entry_t *entry,
   REQUIRE(entry);
   REQUIRE(given);
   lockstep_allowances_t allowances = {0};
-  read_sized(&allowances, sizeof allowances, given);
+  memory_copy_sized(&allowances, sizeof allowances, given);
   MlirOperation op = mlirOperationClone(entry->source);
   lockstep_status_t status = track_rounding(op, entry->name, &allowances, error);
   if (status == LOCKSTEP_OK)

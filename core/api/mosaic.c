@@ -71,17 +71,18 @@ static MlirValue build_map(MlirOperation call) {
       !read_array(op_parent(call), op_operand(call, BOX), rank, box))
     return NO_VALUE;
   MlirType element = element_type(type_of(tensor));
-  if (bit_width(element) < 8) return NO_VALUE;
+  if (ir_bit_width(element) < 8) return NO_VALUE;
 
   builder_t b = builder_before(call);
   text_t settings = {0};
   for (int d = 0; d < rank; d++) text_printf(&settings, "%lldx", (long long)box[d]);
   text_printf(&settings, "%s, 3>, swizzle = ", type_string(element));
   text_printf(&settings, swizzle > 16 ? "swizzle_%lldb" : "none", (long long)swizzle);
-  MlirType map_type = parse_type(&b,
-                                 "!nvgpu.tensormap.descriptor<tensor = memref<%s, l2promo = none, "
-                                 "oob = zero, interleave = none>",
-                                 settings.data);
+  MlirType map_type =
+      ir_parse_type(&b,
+                    "!nvgpu.tensormap.descriptor<tensor = memref<%s, l2promo = none, "
+                    "oob = zero, interleave = none>",
+                    settings.data);
   text_free(&settings);
   if (!map_type.ptr) return NO_VALUE;
   MlirValue operands[1 + MOST_RANK] = {build_cast(
@@ -104,7 +105,7 @@ static bool is_array_in_kernel(MlirValue pointer, MlirValue array) {
 static void pass_map(MlirOperation function, MlirValue place, MlirValue map) {
   int64_t offset = 0;
   MlirValue array = split_pointer(place, &offset);
-  op_list_t ops = collect_ops(function, NULL);
+  op_list_t ops = ir_collect_ops(function, NULL);
   LIST_EACH (op, ops) {
     for (int i = 0; !op_is(*op, "llvm.getelementptr") && i < operand_count(*op); i++) {
       int64_t used = 0;
@@ -149,9 +150,10 @@ static void add_buffer_arguments(MlirOperation function) {
     count = max_i64(count, number + 1);
   }
   for (int64_t i = 0; i < count; i++) {
-    MlirType type = casts[i].ptr ? type_of(op_result(casts[i], 0)) : parse_type(&b, "memref<0xi8>");
+    MlirType type =
+        casts[i].ptr ? type_of(op_result(casts[i], 0)) : ir_parse_type(&b, "memref<0xi8>");
     MlirValue argument = mlirBlockAddArgument(op_body(function), type, b.location);
-    if (casts[i].ptr) replace_op(casts[i], VALUES(argument));
+    if (casts[i].ptr) ir_replace_op(casts[i], VALUES(argument));
   }
 }
 
@@ -173,10 +175,10 @@ static void launch_without_stream(MlirOperation launch) {
 
 /* On the host, that is all but calls and the launch. */
 static void erase_unused_plumbing(MlirOperation function) {
-  op_list_t ops = collect_ops(function, NULL);
+  op_list_t ops = ir_collect_ops(function, NULL);
   for (size_t i = ops.count; i-- > 0;) {
     MlirOperation op = ops.items[i];
-    bool is_plumbing = enclosing_op(op, "gpu.launch").ptr
+    bool is_plumbing = ir_enclosing_op(op, "gpu.launch").ptr
                            ? op_is_any(op, "llvm.getelementptr builtin.unrealized_conversion_cast")
                            : !region_count(op) && !op_is_any(op, "func.call llvm.call");
     bool is_used = !result_count(op);
@@ -200,7 +202,8 @@ static MlirValue define_division(builder_t *b, MlirOperation op) {
 }
 
 static bool is_entry(MlirOperation op) {
-  return op_is(op, "func.func") && op_body(op).ptr && ends_with(symbol_name(op), "_mosaic_gpu") &&
+  return op_is(op, "func.func") && op_body(op).ptr &&
+         string_ends_with(symbol_name(op), "_mosaic_gpu") &&
          same_string(type_string(function_type(op)), "(!llvm.ptr, !llvm.ptr) -> ()");
 }
 
@@ -217,11 +220,11 @@ static lockstep_status_t adopt_entry(MlirOperation function, lockstep_error_t *e
     return refuse(function, "communication between GPUs", error);
   mlirBlockEraseArgument(body, 1);
   mlirBlockEraseArgument(body, 0);
-  derive_function_type(function, argument_count(body), NO_VALUES);
+  ir_derive_function_type(function, argument_count(body), NO_VALUES);
   return LOCKSTEP_OK;
 }
 
-lockstep_status_t adopt_mosaic_module(MlirOperation module, lockstep_error_t *error) {
+lockstep_status_t mosaic_adopt_module(MlirOperation module, lockstep_error_t *error) {
   bool is_mosaic = false;
   FOR_EACH_OP (op, op_body(module)) {
     if (!is_entry(op)) continue;
@@ -229,7 +232,7 @@ lockstep_status_t adopt_mosaic_module(MlirOperation module, lockstep_error_t *er
     TRY(adopt_entry(op, error));
   }
   FOR_EACH_OP (op, op_body(module))
-    if (is_mosaic && is_one_of(symbol_name(op), INIT_MAP " global_scratch"))
+    if (is_mosaic && string_is_one_of(symbol_name(op), INIT_MAP " global_scratch"))
       op_set_attr(op, "sym_visibility",
                   mlirStringAttrGet(mlirOperationGetContext(op), string_ref("private")));
   return is_mosaic ? run_passes(module, "symbol-dce", error) : LOCKSTEP_OK;

@@ -5,6 +5,6 @@
 #include "ir/query.h"
 
 /* Gives their entries a memref for each buffer. Does nothing to any other module. */
-lockstep_status_t adopt_mosaic_module(MlirOperation module, lockstep_error_t *error);
+lockstep_status_t mosaic_adopt_module(MlirOperation module, lockstep_error_t *error);
 
 #endif

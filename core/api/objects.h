@@ -5,7 +5,7 @@
 #include "api/params.h"
 #include "context/context.h"
 
-lockstep_pass_t find_user_pass(const char *name); /* NULL if there is none */
+lockstep_pass_t api_find_user_pass(const char *name); /* NULL if there is none */
 lockstep_context_t *context_create(const library_parts_t *parts);
 lockstep_context_t *context_retain(lockstep_context_t *context);
 
@@ -50,8 +50,8 @@ lockstep_source_t entry_source(const lockstep_entry_t *entry, const lockstep_opt
 
 /* shapes.c: cuts a copy of the entry's source down to a function that returns its results' sizes.
  */
-lockstep_status_t reduce_to_result_sizes(MlirOperation module, const char *name,
-                                         lockstep_error_t *error);
+lockstep_status_t api_reduce_to_result_sizes(MlirOperation module, const char *name,
+                                             lockstep_error_t *error);
 
 /* A compiled copy between two strided views on a device. */
 typedef struct {
@@ -71,7 +71,7 @@ struct lockstep_backend {
   LIST(copier_t) copiers;
 };
 void backend_destroy(lockstep_backend_t *backend);
-void add_builtin_backends(lockstep_context_t *context);
+void backend_add_builtins(lockstep_context_t *context);
 /* NULL for a backend that works on the host. */
 static inline const lockstep_device_t *backend_device(const lockstep_backend_t *backend) {
   return backend && backend->table.open && backend->opened ? &backend->device : NULL;
@@ -101,11 +101,12 @@ struct lockstep_executable {
 lockstep_status_t executable_variant(lockstep_executable_t *executable, const aliasing_t *aliasing,
                                      void **out_compiled, lockstep_error_t *error);
 /* The backend's `lower`, on a module that the caller destroys. */
-lockstep_status_t backend_lower(const lockstep_backend_t *backend, const lockstep_source_t *source,
-                                MlirOperation *out_module, lockstep_error_t *error);
+lockstep_status_t api_backend_lower(const lockstep_backend_t *backend,
+                                    const lockstep_source_t *source, MlirOperation *out_module,
+                                    lockstep_error_t *error);
 /* Takes in a caller's options, which may be NULL, or of another release's size. */
-lockstep_status_t read_options(const lockstep_options_t *given, lockstep_options_t *out,
-                               lockstep_error_t *error);
+lockstep_status_t api_read_options(const lockstep_options_t *given, lockstep_options_t *out,
+                                   lockstep_error_t *error);
 
 /* buffer.c. Takes `block`, which holds the dense `view`, and came from the device of `backend`, or
  * from malloc if that is NULL. */
@@ -114,8 +115,8 @@ DLManagedTensor *buffer_adopt(lockstep_backend_t *backend, const DLTensor *view,
 lockstep_status_t buffer_create_on(lockstep_backend_t *backend, const DLTensor *like, void *stream,
                                    DLManagedTensor **out_buffer, lockstep_error_t *error);
 void buffer_destroy_on(DLManagedTensor *buffer, void *stream);
-lockstep_status_t check_location(const lockstep_backend_t *backend, const DLTensor *view,
-                                 const char *role, size_t index, lockstep_error_t *error);
+lockstep_status_t buffer_check_location(const lockstep_backend_t *backend, const DLTensor *view,
+                                        const char *role, size_t index, lockstep_error_t *error);
 
 #define REQUIRE(pointer)                                                                           \
   do {                                                                                             \

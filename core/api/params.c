@@ -30,8 +30,8 @@ static lockstep_status_t refuse(text_t *message, lockstep_error_t *error) {
   return LOCKSTEP_INVALID_ARGUMENT;
 }
 
-lockstep_status_t check_view(const param_t *param, const char *role, size_t index,
-                             const DLTensor *view, lockstep_error_t *error) {
+lockstep_status_t api_check_view(const param_t *param, const char *role, size_t index,
+                                 const DLTensor *view, lockstep_error_t *error) {
   if (!tensor_is_valid(view))
     return FAIL(
         error, LOCKSTEP_INVALID_ARGUMENT,
@@ -69,14 +69,14 @@ static lockstep_status_t check_dimension(const param_t *params, const DLTensor *
   return LOCKSTEP_OK;
 }
 
-lockstep_status_t check_arguments(const lockstep_entry_t *entry, const DLTensor *arguments,
-                                  size_t count, lockstep_error_t *error) {
+lockstep_status_t api_check_arguments(const lockstep_entry_t *entry, const DLTensor *arguments,
+                                      size_t count, lockstep_error_t *error) {
   if (count != entry->argument_count || (count && !arguments))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "@%s takes %zu argument%s, and got %zu",
                 entry->name, entry->argument_count, entry->argument_count == 1 ? "" : "s",
                 arguments ? count : 0);
   for (size_t i = 0; i < count; i++) {
-    TRY(check_view(&entry->params[i], "argument", i, &arguments[i], error));
+    TRY(api_check_view(&entry->params[i], "argument", i, &arguments[i], error));
     if (entry->params[i].info.kind == LOCKSTEP_SCALAR &&
         (!on_host(&arguments[i]) || !arguments[i].data))
       return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
@@ -87,7 +87,7 @@ lockstep_status_t check_arguments(const lockstep_entry_t *entry, const DLTensor 
   return LOCKSTEP_OK;
 }
 
-int64_t choose_strides(const param_t *param, view_t *view) {
+int64_t api_choose_strides(const param_t *param, view_t *view) {
   int64_t span = 1;
   for (int d = 0; d < view->tensor.ndim; d++) {
     if (param->strides[d] == LOCKSTEP_ANY_STRIDE) continue;

@@ -78,7 +78,7 @@ static lockstep_status_t walk_plan(lockstep_program_t *program, const lockstep_d
       view_init(view, given);
     } else {
       view_init_dense(view, NULL, device->device, given->dtype, given->ndim, given->shape);
-      int64_t span = tensor_count(given) ? choose_strides(&entry->params[reserved], view) : 0;
+      int64_t span = tensor_count(given) ? api_choose_strides(&entry->params[reserved], view) : 0;
       status = reserve(NULL, (size_t)(span * dtype_bytes(given->dtype)), false, NULL,
                        &view->tensor.data, error);
     }
@@ -94,7 +94,7 @@ static lockstep_status_t walk_plan(lockstep_program_t *program, const lockstep_d
                                       .give_result = drop_result};
   lockstep_launcher_t launcher = {.struct_size = sizeof launcher,
                                   .self = planner,
-                                  .limits = &hopper_limits,
+                                  .limits = &ir_hopper_limits,
                                   .launch = tell_visitor};
   if (status == LOCKSTEP_OK) status = program_run(program, &invocation, &launcher, error);
   for (size_t i = 0; i < reserved; i++)
@@ -105,14 +105,15 @@ static lockstep_status_t walk_plan(lockstep_program_t *program, const lockstep_d
   return planner->stopped ? LOCKSTEP_OK : status;
 }
 
-lockstep_status_t backend_lower(const lockstep_backend_t *backend, const lockstep_source_t *source,
-                                MlirOperation *out_module, lockstep_error_t *error) {
+lockstep_status_t api_backend_lower(const lockstep_backend_t *backend,
+                                    const lockstep_source_t *source, MlirOperation *out_module,
+                                    lockstep_error_t *error) {
   TRY(backend_check_loaded(backend, error));
   if (!backend->table.lower)
     return FAIL(error, LOCKSTEP_UNSUPPORTED, "'%s' does not show its lowered code", backend->name);
-  TRY(dump_stage(source->options, "1-source", source->module, error));
+  TRY(lower_dump_stage(source->options, "1-source", source->module, error));
   TRY(backend->table.lower(source, out_module, error));
-  lockstep_status_t status = dump_stage(source->options, "3-lowered", *out_module, error);
+  lockstep_status_t status = lower_dump_stage(source->options, "3-lowered", *out_module, error);
   if (status != LOCKSTEP_OK) mlirOperationDestroy(*out_module);
   return status;
 }
@@ -127,11 +128,11 @@ lockstep_status_t lockstep_plan(const lockstep_entry_t *entry, lockstep_backend_
   lockstep_error_t ignored;
   if (!error) error = &ignored;
   lockstep_options_t options;
-  TRY(read_options(given, &options, error));
-  TRY(check_arguments(entry, arguments, argument_count, error));
+  TRY(api_read_options(given, &options, error));
+  TRY(api_check_arguments(entry, arguments, argument_count, error));
   lockstep_source_t source = entry_source(entry, &options);
   MlirOperation module = NO_OP;
-  TRY(backend_lower(backend, &source, &module, error));
+  TRY(api_backend_lower(backend, &source, &module, error));
 
   planner_t planner = {.visit = visit, .user = user};
   lockstep_device_t device = {.struct_size = sizeof device,
@@ -142,7 +143,7 @@ lockstep_status_t lockstep_plan(const lockstep_entry_t *entry, lockstep_backend_
                               .synchronize = wait_for_nothing};
   lockstep_program_t *program = NULL;
   lockstep_status_t status = LOCKSTEP_OK;
-  if (contains_op(module, "gpu.launch_func"))
+  if (ir_contains_op(module, "gpu.launch_func"))
     status = program_create(
         module, entry->name,
         &(program_settings_t){.context = source.context, .device = &device, .only_plans = true},
@@ -163,15 +164,15 @@ lockstep_status_t lockstep_emit(const lockstep_entry_t *entry, lockstep_backend_
   lockstep_error_t ignored;
   if (!error) error = &ignored;
   lockstep_options_t options;
-  TRY(read_options(given, &options, error));
+  TRY(api_read_options(given, &options, error));
   lockstep_source_t source = entry_source(entry, &options);
   if (!same_string(format, "ir")) {
     if (backend->table.emit) return backend->table.emit(&source, format, write, user, error);
     return FAIL(error, LOCKSTEP_UNSUPPORTED, "'%s' cannot emit '%s'", backend->name, format);
   }
   MlirOperation module = NO_OP;
-  TRY(backend_lower(backend, &source, &module, error));
-  print_op(module, write, user);
+  TRY(api_backend_lower(backend, &source, &module, error));
+  ir_print_op(module, write, user);
   mlirOperationDestroy(module);
   return LOCKSTEP_OK;
 }

@@ -10,9 +10,9 @@
 
 #define BINARY_NAME "lockstep.ptx"
 
-lockstep_status_t ptx_wrap(lockstep_context_t *context, const char *name, const text_t *text,
-                           MlirOperation *out_module, struct ptx_module **out_ptx,
-                           lockstep_error_t *error) {
+lockstep_status_t api_ptx_wrap(lockstep_context_t *context, const char *name, const text_t *text,
+                               MlirOperation *out_module, struct ptx_module **out_ptx,
+                               lockstep_error_t *error) {
   enum { ASSEMBLY_FORMAT = 2 };
   TRY(ptx_module_create(text->data, text->size, name, out_ptx, error));
   MlirLocation location = mlirLocationFileLineColGet(context->mlir, string_ref(name), 1, 1);
@@ -20,8 +20,8 @@ lockstep_status_t ptx_wrap(lockstep_context_t *context, const char *name, const 
   builder_t b = builder_at_end(*out_module);
   op_set_attr(*out_module, "gpu.container_module", unit_attr(&b));
   /* Parsing loads the dialects. */
-  MlirAttribute target = parse_attr(&b, "#nvvm.target<chip = \"sm_90\">");
-  MlirAttribute handler = parse_attr(&b, "#gpu.select_object");
+  MlirAttribute target = ir_parse_attr(&b, "#nvvm.target<chip = \"sm_90\">");
+  MlirAttribute handler = ir_parse_attr(&b, "#gpu.select_object");
   text_t ascii = ptx_as_ascii(text);
   MlirAttribute object = mlirGPUObjectAttrGet(b.context, target, ASSEMBLY_FORMAT,
                                               string_ref(ascii.data), mlirAttributeGetNull());
@@ -46,7 +46,7 @@ static char *demangle(const char *name) {
   char *plain = function ? function(name, NULL, NULL, NULL) : NULL;
   if (library) dlclose(library);
   if (plain && starts_with(plain, "void ")) memmove(plain, plain + 5, strlen(plain + 5) + 1);
-  return plain ? plain : copy_string(name);
+  return plain ? plain : string_copy(name);
 }
 
 /* A demangled name may leave out its blanks, its parameters, and its template's too. */
@@ -99,7 +99,7 @@ typedef struct {
 static MlirType scalar_type(const builder_t *b, const ptx_parameter_t *parameter, bool is_float) {
   int bits = 8 * (int)parameter->bytes;
   if (bits > 64 || bits & (bits - 1) || !bits) return (MlirType){NULL};
-  if (bits > 8 && (is_float || *parameter->type == 'f')) return parse_type(b, "f%d", bits);
+  if (bits > 8 && (is_float || *parameter->type == 'f')) return ir_parse_type(b, "f%d", bits);
   return int_type(b, bits);
 }
 
@@ -112,7 +112,7 @@ static bool can_be_pointer(const ptx_parameter_t *parameter) {
 static MlirType buffer_type(const builder_t *b, const DLTensor *like) {
   text_t type = {0};
   text_append_tensor_type(&type, like);
-  MlirType memref = parse_type(b, "memref<%s>", type.data);
+  MlirType memref = ir_parse_type(b, "memref<%s>", type.data);
   text_free(&type);
   return memref;
 }
@@ -128,7 +128,7 @@ static lockstep_status_t find_argument_type(const ptx_launcher_t *l, size_t i, M
   else if (!like || !like->ndim)
     *out = scalar_type(&l->host.b, parameter, like && !dtype_is_integer(like->dtype));
   if (!out->ptr && !l->request.like)
-    *out = parse_type(&l->host.b, "memref<%lldxi8>", (long long)parameter->bytes);
+    *out = ir_parse_type(&l->host.b, "memref<%lldxi8>", (long long)parameter->bytes);
   if (out->ptr) return LOCKSTEP_OK;
   if (parameter->is_array)
     return launcher_refuse(
@@ -183,7 +183,7 @@ static lockstep_status_t pass_item(ptx_launcher_t *l, size_t i, MlirValue value)
                            "parameter %zu (%s) is %lld bytes of .%s, and --params gives it %s", i,
                            parameter->name, (long long)parameter->bytes, parameter->type,
                            is_buffer ? "a buffer" : "a number");
-  LIST_PUSH(&l->parameters, is_buffer ? value : convert_scalar(&l->host.b, value, type));
+  LIST_PUSH(&l->parameters, is_buffer ? value : api_convert_scalar(&l->host.b, value, type));
   return LOCKSTEP_OK;
 }
 
@@ -222,7 +222,7 @@ static lockstep_status_t add_grid(ptx_launcher_t *l, value_list_t *operands) {
     return LOCKSTEP_OK;
   }
   TRY(launcher_read_grid(&l->host, l->request.grid, sizes));
-  push_values(operands, (values_t){sizes, COUNT_OF(sizes)});
+  ir_push_values(operands, (values_t){sizes, COUNT_OF(sizes)});
   return LOCKSTEP_OK;
 }
 
@@ -242,7 +242,7 @@ static lockstep_status_t build_launch(ptx_launcher_t *l, value_list_t *operands)
   int32_t is_clustered = cluster[0] != 0;
   if (is_clustered) add_sizes(b, cluster, operands);
   LIST_PUSH(operands, build_i32(b, geometry->shared_bytes));
-  push_values(operands, VALUES_OF(l->parameters));
+  ir_push_values(operands, VALUES_OF(l->parameters));
   MlirAttribute leaf = symbol_attr(b, kernel->name);
   build_op(b, "gpu.launch_func", VALUES_OF(*operands), NO_TYPES,
            ATTRS({"kernel", mlirSymbolRefAttrGet(b->context, string_ref(BINARY_NAME), 1, &leaf)},
@@ -261,7 +261,7 @@ lockstep_status_t lockstep_module_find_ptx_entry(lockstep_module_t *module,
   REQUIRE(request);
   if (!module->ptx) return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s is not PTX", module->name);
   ptx_launcher_t l = {0};
-  read_sized(&l.request, sizeof l.request, request);
+  memory_copy_sized(&l.request, sizeof l.request, request);
   REQUIRE(l.request.shapes || !l.request.shape_count);
   if (l.request.spec && l.request.spec->module->context != module->context)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "the spec belongs to another context");

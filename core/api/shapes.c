@@ -34,7 +34,7 @@ static void ask_result_sizes(builder_t *b, MlirOperation terminator, value_list_
 
 static bool sums_products(MlirOperation op) {
   if (!op_in_dialects(op, "linalg") || !region_count(op) || operand_count(op) < 3 ||
-      !contains_op(op, "arith.mulf arith.muli math.fma"))
+      !ir_contains_op(op, "arith.mulf arith.muli math.fma"))
     return false;
   MlirAffineMap output = operand_map(op, operand_count(op) - 1);
   return mlirAffineMapGetNumResults(output) < mlirAffineMapGetNumDims(output) &&
@@ -46,7 +46,7 @@ static void ask_flops(builder_t *b, MlirOperation terminator, value_list_t *size
   MlirValue extents[NEST_MAX_RANK];
   FOR_EACH_OP (op, mlirOperationGetBlock(terminator)) {
     if (!sums_products(op)) continue;
-    build_loop_extents(b, op, extents);
+    nest_build_loop_extents(b, op, extents);
     MlirValue flops = ix(b, 2); /* a product and a sum at each point */
     for (intptr_t loop = 0; loop < mlirAffineMapGetNumDims(operand_map(op, 0)); loop++)
       if (extents[loop].ptr) flops = ix_mul(b, flops, extents[loop]);
@@ -59,7 +59,7 @@ static lockstep_status_t reduce_to_sizes(MlirOperation module, const char *name,
                                          lockstep_error_t *error) {
   TRY(normalize(module, error));
   TRY(run_passes(module, "inline,symbol-dce", error));
-  MlirOperation function = find_symbol(module, name);
+  MlirOperation function = ir_find_symbol(module, name);
   MlirOperation terminator = mlirBlockGetTerminator(op_body(function));
   if (!op_is(terminator, "func.return"))
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, terminator,
@@ -68,14 +68,14 @@ static lockstep_status_t reduce_to_sizes(MlirOperation module, const char *name,
   value_list_t sizes = {0};
   ask(&b, terminator, &sizes);
   mlirOperationSetOperands(terminator, (intptr_t)sizes.count, sizes.items);
-  derive_function_type(function, argument_count(op_body(function)), VALUES_OF(sizes));
+  ir_derive_function_type(function, argument_count(op_body(function)), VALUES_OF(sizes));
   LIST_FREE(&sizes);
   TRY(run_passes(module,
                  "composite-fixed-point-pass{name=sizes pipeline=\"resolve-shaped-type-result-dims,"
                  "scf-for-loop-canonicalization,canonicalize\"}",
                  error));
   keep_only_what_is_returned(function);
-  MlirOperation reader = find_op(function, reads_data);
+  MlirOperation reader = ir_find_op(function, reads_data);
   if (reader.ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, reader,
                    "a result's shape depends on '%s', and is known only after a call",
@@ -83,8 +83,8 @@ static lockstep_status_t reduce_to_sizes(MlirOperation module, const char *name,
   return run_passes(module, "symbol-dce", error);
 }
 
-lockstep_status_t reduce_to_result_sizes(MlirOperation module, const char *name,
-                                         lockstep_error_t *error) {
+lockstep_status_t api_reduce_to_result_sizes(MlirOperation module, const char *name,
+                                             lockstep_error_t *error) {
   return reduce_to_sizes(module, name, ask_result_sizes, error);
 }
 
@@ -144,7 +144,7 @@ lockstep_status_t lockstep_entry_count_flops(const lockstep_entry_t *entry,
   lockstep_error_t ignored;
   if (!error) error = &ignored;
   lockstep_program_t *program = NULL;
-  TRY(check_arguments(entry, arguments, argument_count, error));
+  TRY(api_check_arguments(entry, arguments, argument_count, error));
   TRY(compile_question(entry, ask_flops, &program, error));
   lockstep_shape_t count = {.rank = 1};
   lockstep_status_t status = answer(program, arguments, argument_count, &count, error);
@@ -161,7 +161,7 @@ lockstep_status_t lockstep_entry_result_shapes(const lockstep_entry_t *entry,
   REQUIRE(out_shapes || !entry->result_count);
   lockstep_error_t ignored;
   if (!error) error = &ignored;
-  TRY(check_arguments(entry, arguments, argument_count, error));
+  TRY(api_check_arguments(entry, arguments, argument_count, error));
   bool dynamic = false;
   for (size_t i = 0; i < entry->result_count; i++) {
     const lockstep_param_t *result = lockstep_entry_result(entry, i);

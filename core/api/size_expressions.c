@@ -28,7 +28,7 @@ static MlirValue parse_sum(parser_t *p);
 
 /* A size may be 0, and then its quotient is never used. */
 static MlirValue divisor(parser_t *p, MlirValue value) {
-  if (is_constant(value, 0)) return fail(p, "it divides by 0");
+  if (ir_is_constant(value, 0)) return fail(p, "it divides by 0");
   return ix_max(p->b, value, ix(p->b, 1));
 }
 
@@ -94,7 +94,7 @@ static MlirValue parse_sum(parser_t *p) {
   return value;
 }
 
-const char *build_size_expression(builder_t *b, const size_names_t *names, const char **at,
+const char *size_expression_build(builder_t *b, const size_names_t *names, const char **at,
                                   MlirValue *out) {
   parser_t p = {.b = b, .names = names, .at = *at};
   *out = parse_sum(&p);

@@ -29,7 +29,7 @@ typedef struct {
 /* How many sizes the value has. An integer counts as one. */
 static int known_rank(MlirValue value) {
   MlirType type = type_of(value);
-  if (!is_buffer(type)) return bit_width(type) > 1 && !mlirTypeIsAFloat(type);
+  if (!is_buffer(type)) return ir_bit_width(type) > 1 && !mlirTypeIsAFloat(type);
   return mlirShapedTypeHasRank(type) ? rank_of(type) : LOCKSTEP_MAX_RANK;
 }
 
@@ -135,10 +135,10 @@ static void visit_likely(sizes_t *sizes, MlirOperation op) {
     for (int i = buffer + 1; i < operand_count(op); i++)
       stays_below(sizes, op_operand(op, i), op_operand(op, buffer), i - buffer - 1);
     if (buffer) unite_all(sizes, op_result(op, 0), op_operand(op, 1));
-  } else if (match_access(op, &access)) {
+  } else if (ir_match_access(op, &access)) {
     /* An argument that is too long for a kernel's shared memory is worth trying. */
     bool is_shared =
-        mlirTypeIsAMemRef(type_of(access.memref)) && in_workgroup_memory(type_of(access.memref));
+        mlirTypeIsAMemRef(type_of(access.memref)) && ir_in_workgroup_memory(type_of(access.memref));
     for (int d = 0; !is_shared && d < access.indices.count; d++)
       stays_below(sizes, op_operand(op, access.indices.first + d), access.memref, d);
   } else if (op_is(op, "scf.for")) {
@@ -156,10 +156,10 @@ static void visit_likely(sizes_t *sizes, MlirOperation op) {
     /* The ids of the block and of the thread stay below the sizes of the grid and of the block. */
     for (int i = 0; i < LAUNCH_CLUSTER - LAUNCH_GRID; i++) {
       MlirValue size = op_operand(op, op_segment(op, LAUNCH_GRID).first + i);
-      if (!is_constant(size, 1)) stays_below(sizes, block_argument(op_body(op), i), size, 0);
+      if (!ir_is_constant(size, 1)) stays_below(sizes, block_argument(op_body(op), i), size, 0);
     }
   } else if (op_is(op, "gpu.launch_func")) {
-    MlirOperation kernel = find_kernel(enclosing_op(op, "builtin.module"), op);
+    MlirOperation kernel = ir_find_kernel(ir_enclosing_op(op, "builtin.module"), op);
     segment_t arguments = op_segment(op, LAUNCH_ARGUMENTS);
     for (int i = 0; op_is(kernel, "gpu.func") && i < arguments.count; i++)
       unite_all(sizes, op_operand(op, arguments.first + i), block_argument(op_body(kernel), i));
@@ -224,13 +224,13 @@ static bool bounds_a_loop(MlirValue scalar) {
   return false;
 }
 
-void infer_sizes(MlirOperation module, const char *entry, param_t *arguments) {
+void sizes_infer(MlirOperation module, const char *entry, param_t *arguments) {
   if (normalize(module, NULL) != LOCKSTEP_OK) return; /* compiling will say why */
-  if (contains_op(module, "func.call") &&
+  if (ir_contains_op(module, "func.call") &&
       run_passes(module, "inline{default-pipeline=cse}", NULL) != LOCKSTEP_OK)
     return;
-  MlirOperation function = find_symbol(module, entry);
-  op_list_t ops = collect_ops(module, NULL);
+  MlirOperation function = ir_find_symbol(module, entry);
+  op_list_t ops = ir_collect_ops(module, NULL);
   for (int guesses = 0; guesses < 2; guesses++) {
     sizes_t sizes = {.guesses = guesses};
     LIST_EACH (op, ops) {

@@ -6,11 +6,11 @@
 #include <iconv.h>
 #include <stdio.h>
 
-bool is_bytecode(const char *source, size_t size) {
+bool source_is_bytecode(const char *source, size_t size) {
   return size >= 4 && memcmp(source, "ML\xEFR", 4) == 0;
 }
 
-const char *find_line(const char *text, int line) {
+const char *source_find_line(const char *text, int line) {
   if (line < 1) return NULL;
   while (text && --line && (text = strchr(text, '\n'))) text++;
   return text;
@@ -22,7 +22,7 @@ static int line_at(const char *text, const char *at) {
   return line;
 }
 
-bool convert_utf16(const char *source, size_t size, text_t *out) {
+bool source_convert_utf16(const char *source, size_t size, text_t *out) {
   bool has_mark =
       size >= 2 && (memcmp(source, "\xFF\xFE", 2) == 0 || memcmp(source, "\xFE\xFF", 2) == 0);
   if (!has_mark) return false;
@@ -37,8 +37,8 @@ bool convert_utf16(const char *source, size_t size, text_t *out) {
   return whole;
 }
 
-lockstep_status_t refuse_inner_nul(const char *name, const char *source, size_t size,
-                                   lockstep_error_t *error) {
+lockstep_status_t source_refuse_inner_nul(const char *name, const char *source, size_t size,
+                                          lockstep_error_t *error) {
   while (size && !source[size - 1]) size--; /* compilers count the final one */
   const char *nul = size ? memchr(source, '\0', size) : NULL;
   if (!nul) return LOCKSTEP_OK;
@@ -113,12 +113,12 @@ static void ungroup_affine_sums(char *at) {
   }
 }
 
-lockstep_status_t prepare_source(const char *name, const char *source, size_t size,
+lockstep_status_t source_prepare(const char *name, const char *source, size_t size,
                                  const lockstep_quota_t *quota, text_t *out,
                                  lockstep_error_t *error) {
   size_t mark = size >= 3 && memcmp(source, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
   text_append(out, size ? source + mark : "", size - mark);
-  if (is_bytecode(source, size)) return LOCKSTEP_OK;
+  if (source_is_bytecode(source, size)) return LOCKSTEP_OK;
   if (strlen(out->data) != out->size)
     return FAIL(error, LOCKSTEP_INVALID_IR, "%s: this is binary data, and not MLIR's bytecode",
                 name);
@@ -168,8 +168,8 @@ static const struct {
 /* The parser may notice only on the line after. */
 static const char *hint_for(const char *text, int line) {
   const char *hint = NULL;
-  for (int back = 0; !hint && back < 2 && find_line(text, line - back); back++) {
-    const char *start = find_line(text, line - back);
+  for (int back = 0; !hint && back < 2 && source_find_line(text, line - back); back++) {
+    const char *start = source_find_line(text, line - back);
     text_t one = {0};
     text_append(&one, start, strcspn(start, "\n"));
     for (size_t i = 0; !hint && i < COUNT_OF(changes); i++)
@@ -206,7 +206,7 @@ static bool names_dialect(const char *at, const char *dialects) {
     size_t length = strspn(++at, "abcdefghijklmnopqrstuvwxyz_");
     if (length && length < sizeof name && at[length] && strchr(".'\"", at[length]))
       memcpy(name, at, length);
-    if (*name && is_one_of(name, dialects)) return true;
+    if (*name && string_is_one_of(name, dialects)) return true;
   }
   return false;
 }
@@ -223,7 +223,7 @@ static bool add_dialect_hint(lockstep_error_t *error) {
 }
 
 /* After the magic number come the format's version, in one byte so far, and who wrote the file. */
-void add_bytecode_hint(const char *source, size_t size, lockstep_error_t *error) {
+void source_add_bytecode_hint(const char *source, size_t size, lockstep_error_t *error) {
   enum { PRODUCER = 5, LONGEST = 60 };
   if (!error || size <= PRODUCER || add_dialect_hint(error)) return;
   int length = 0;
@@ -239,7 +239,7 @@ void add_bytecode_hint(const char *source, size_t size, lockstep_error_t *error)
       length, source + PRODUCER);
 }
 
-void add_syntax_hint(const char *text, lockstep_error_t *error) {
+void source_add_syntax_hint(const char *text, lockstep_error_t *error) {
   if (!error || add_dialect_hint(error) || !text) return;
   size_t used = strlen(error->message);
   const char *hint = hint_for(text, error->line);

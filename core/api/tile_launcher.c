@@ -84,16 +84,17 @@ static lockstep_status_t refuse_arguments(const tile_launcher_t *l, const char *
 /* Integers may hold the bits of the floats that .npy files lack. */
 static bool can_point_to(const builder_t *b, const tile_type_t *pointer, MlirType element) {
   MlirType stored = tile_stored_type(b, pointer->number);
-  if (!pointer->has_pointers || !bit_width(element) || type_bytes(element) != type_bytes(stored))
+  if (!pointer->has_pointers || !ir_bit_width(element) || type_bytes(element) != type_bytes(stored))
     return false;
   if (mlirTypeEqual(element, stored)) return true;
-  if (!mlirTypeIsAFloat(element)) return !is_one_of(pointer->number->name, "f16 f32 f64");
+  if (!mlirTypeIsAFloat(element)) return !string_is_one_of(pointer->number->name, "f16 f32 f64");
   return same_string(type_string(element), pointer->number->name);
 }
 
 static bool can_convert(MlirType from, MlirType to) {
-  if (!mlirTypeIsAFloat(from)) return bit_width(from);
-  return mlirTypeIsAFloat(to) && (bit_width(from) != bit_width(to) || mlirTypeEqual(from, to));
+  if (!mlirTypeIsAFloat(from)) return ir_bit_width(from);
+  return mlirTypeIsAFloat(to) &&
+         (ir_bit_width(from) != ir_bit_width(to) || mlirTypeEqual(from, to));
 }
 
 static lockstep_status_t pass(tile_launcher_t *l, MlirValue value, const char *name) {
@@ -101,7 +102,7 @@ static lockstep_status_t pass(tile_launcher_t *l, MlirValue value, const char *n
   size_t index = l->arguments.count;
   const tile_type_t *parameter = parameter_type(l, index);
   MlirType type = type_of(value);
-  bool fits = is_memref(type) && bit_width(element_type(type));
+  bool fits = is_memref(type) && ir_bit_width(element_type(type));
   if (parameter && is_memref(type)) fits = can_point_to(b, parameter, element_type(type));
   if (parameter && !is_memref(type)) fits = can_convert(type, tile_scalar_type(b, parameter));
   if (!fits) {
@@ -113,8 +114,8 @@ static lockstep_status_t pass(tile_launcher_t *l, MlirValue value, const char *n
     return status;
   }
   LIST_PUSH(&l->arguments,
-            is_memref(type) ? value : convert_scalar(b, value, tile_scalar_type(b, parameter)));
-  LIST_PUSH(&l->names, copy_string(name));
+            is_memref(type) ? value : api_convert_scalar(b, value, tile_scalar_type(b, parameter)));
+  LIST_PUSH(&l->names, string_copy(name));
   return LOCKSTEP_OK;
 }
 
@@ -191,7 +192,7 @@ static MlirType buffer_like(const builder_t *b, const DLTensor *like) {
     else
       text_printf(&type, "%lldx", (long long)like->shape[d]);
   text_append_dtype(&type, dtype);
-  MlirType memref = parse_type(b, "memref<%s>", type.data);
+  MlirType memref = ir_parse_type(b, "memref<%s>", type.data);
   text_free(&type);
   return memref;
 }
@@ -217,8 +218,8 @@ static void list_plain_types(const tile_launcher_t *l, type_list_t *types) {
   for (size_t i = 0; i < parameter_count_of(l); i++) {
     const tile_type_t *parameter = parameter_type(l, i);
     LIST_PUSH(types, parameter->has_pointers
-                         ? parse_type(b, "memref<?x%s>",
-                                      type_string(tile_stored_type(b, parameter->number)))
+                         ? ir_parse_type(b, "memref<?x%s>",
+                                         type_string(tile_stored_type(b, parameter->number)))
                          : tile_scalar_type(b, parameter));
   }
 }
@@ -260,8 +261,8 @@ static void add_binary(const launcher_t *host) {
   builder_t b = builder_at_end(host->source);
   b.location = host->b.location;
   op_set_attr(host->source, "gpu.container_module", unit_attr(&b));
-  MlirAttribute target = parse_attr(&b, "#nvvm.target");
-  MlirAttribute handler = parse_attr(&b, "#gpu.select_object");
+  MlirAttribute target = ir_parse_attr(&b, "#nvvm.target");
+  MlirAttribute handler = ir_parse_attr(&b, "#gpu.select_object");
   const text_t *bytecode = &host->module->tile_bytecode;
   MlirAttribute object = mlirGPUObjectAttrGet(b.context, target, BINARY_FORMAT,
                                               mlirStringRefCreate(bytecode->data, bytecode->size),
@@ -280,7 +281,7 @@ static lockstep_status_t launch_bytecode(tile_launcher_t *l) {
   add_binary(&l->host);
   MlirValue one = ix(b, 1);
   value_list_t operands = {0};
-  push_values(&operands, VALUES(l->grid[0], l->grid[1], l->grid[2], one, one, one));
+  ir_push_values(&operands, VALUES(l->grid[0], l->grid[1], l->grid[2], one, one, one));
   LIST_EACH (argument, l->arguments)
     LIST_PUSH(&operands,
               is_memref(type_of(*argument)) ? build_address(b, *argument, NO_VALUES) : *argument);
@@ -301,7 +302,7 @@ static lockstep_status_t build_entry(tile_launcher_t *l, const char *name, value
                           {l->grid[0], l->grid[1], l->grid[2]},
                           VALUES_OF(l->arguments),
                           (const char *const *)l->names.items};
-  return build_tile_launch(&l->host.b, &launch, l->host.error);
+  return tile_build_launch(&l->host.b, &launch, l->host.error);
 }
 
 lockstep_status_t lockstep_module_find_tile_entry(lockstep_module_t *module,
@@ -315,7 +316,7 @@ lockstep_status_t lockstep_module_find_tile_entry(lockstep_module_t *module,
   if (!module->tile)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s is not Tile IR", module->name);
   tile_launcher_t l = {0};
-  read_sized(&l.request, sizeof l.request, request);
+  memory_copy_sized(&l.request, sizeof l.request, request);
   REQUIRE(l.request.shapes || !l.request.shape_count);
   REQUIRE(l.request.names || !l.request.name_count);
   if (l.request.spec && l.request.spec->module->context != module->context)

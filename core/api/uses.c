@@ -34,7 +34,7 @@ static void reach_all(flow_t *flow, MlirOperation op) {
 
 static uint32_t direct_use(MlirOperation user, int operand) {
   memory_access_t access;
-  if (match_access(user, &access) && operand >= access.indices.first &&
+  if (ir_match_access(user, &access) && operand >= access.indices.first &&
       operand < access.indices.first + access.indices.count)
     return LOCKSTEP_USED_AS_INDEX;
   if (mlirTypeIsAIndex(type_of(op_operand(user, operand))) &&
@@ -72,17 +72,17 @@ static void reach_carried(flow_t *flow, MlirOperation op, int position) {
 /* Reaches whatever the operand's value may flow into. */
 static void pass_on(flow_t *flow, MlirOperation user, int operand) {
   memory_access_t access;
-  MlirOperation module = enclosing_op(user, "builtin.module");
+  MlirOperation module = ir_enclosing_op(user, "builtin.module");
   MlirOperation parent = op_parent(user);
   if (op_is(user, "gpu.launch_func")) {
-    reach_argument(flow, find_kernel(module, user),
+    reach_argument(flow, ir_find_kernel(module, user),
                    operand - op_segment(user, LAUNCH_ARGUMENTS).first);
   } else if (op_is(user, "linalg.generic")) {
     reach_argument(flow, user, operand);
   } else if (op_is(user, "linalg.yield")) {
     for (int i = 0; i < result_count(parent); i++) reach(flow, op_result(parent, i));
     if (!result_count(parent))
-      reach(flow, memory_root(op_operand(parent, operand_count(parent) - 1)));
+      reach(flow, ir_memory_root(op_operand(parent, operand_count(parent) - 1)));
   } else if (op_is_terminator(user) && op_is_any(parent, "scf.for affine.for scf.if affine.if")) {
     reach_carried(flow, parent, operand);
   } else if (op_is(user, "scf.for")) {
@@ -91,16 +91,16 @@ static void pass_on(flow_t *flow, MlirOperation user, int operand) {
     /* Whichever way it goes, the result is a value that the function already had. */
   } else if (op_is_terminator(user)) {
     if (!op_is_any(parent, "func.func gpu.func")) reach_all(flow, parent);
-  } else if (match_access(user, &access) && access.writes) {
-    reach(flow, memory_root(access.memref));
+  } else if (ir_match_access(user, &access) && access.writes) {
+    reach(flow, ir_memory_root(access.memref));
   } else {
     if (op_is(user, "func.call"))
-      reach_argument(flow, find_symbol(module, op_string_attr(user, "callee")), operand);
+      reach_argument(flow, ir_find_symbol(module, op_string_attr(user, "callee")), operand);
     reach_all(flow, user);
   }
 }
 
-uint32_t find_uses(MlirValue argument) {
+uint32_t api_find_uses(MlirValue argument) {
   uint32_t uses = value_is_used(argument) ? LOCKSTEP_USED : 0;
   flow_t flow = {0};
   reach(&flow, argument);

@@ -104,7 +104,7 @@ bool cache_load(lockstep_key_t key, lockstep_writer_t write, void *user) {
 static int64_t folder_limit(void) {
   const char *variable = getenv("LOCKSTEP_CACHE_BYTES");
   int64_t bytes = 0;
-  if (!variable || !read_byte_count(variable, &bytes)) bytes = INT64_C(1) << 30;
+  if (!variable || !string_to_byte_count(variable, &bytes)) bytes = INT64_C(1) << 30;
   return bytes / FOLDERS;
 }
 
@@ -138,7 +138,7 @@ static void trim(const char *path) {
   for (const struct dirent *file; (file = readdir(folder));)
     if (names_entry(file->d_name) && fstatat(descriptor, file->d_name, &status, 0) == 0)
       LIST_PUSH(&entries,
-                (entry_t){copy_string(file->d_name),
+                (entry_t){string_copy(file->d_name),
                           (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec,
                           status.st_size});
   if (entries.count) qsort(entries.items, entries.count, sizeof *entries.items, newest_first);
@@ -159,7 +159,7 @@ void cache_store(lockstep_key_t key, const void *data, size_t size) {
     append_name(&path, key);
     header_t header = header_for(key, data, size);
     /* Private, since what is in it runs with the user's rights. */
-    if (write_private_file(path.data, (bytes_t[]){{&header, sizeof header}, {data, size}}, 2))
+    if (file_write_private(path.data, (bytes_t[]){{&header, sizeof header}, {data, size}}, 2))
       trim(folder.data);
   }
   text_free(&folder);

@@ -23,14 +23,14 @@ lockstep_status_t context_pulse(const lockstep_context_t *context, bool advancin
   return LOCKSTEP_OK;
 }
 
-void *find_user_symbol(const lockstep_context_t *context, const char *name) {
+void *context_find_user_symbol(const lockstep_context_t *context, const char *name) {
   void *address = NULL;
   for (size_t i = 0; context && !address && i < context->libraries.count; i++)
     address = dlsym(context->libraries.items[i], name);
   return address;
 }
 
-const callback_t *find_callback(const lockstep_context_t *context, const char *name) {
+const callback_t *context_find_callback(const lockstep_context_t *context, const char *name) {
   for (size_t i = 0; context && i < context->callbacks.count; i++)
     if (same_string(context->callbacks.items[i].name, name)) return &context->callbacks.items[i];
   return NULL;

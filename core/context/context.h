@@ -50,7 +50,7 @@ struct lockstep_context {
 lockstep_status_t context_pulse(const lockstep_context_t *context, bool advancing,
                                 lockstep_error_t *error);
 /* Each gives NULL if there is none. */
-const callback_t *find_callback(const lockstep_context_t *context, const char *name);
-void *find_user_symbol(const lockstep_context_t *context, const char *name);
+const callback_t *context_find_callback(const lockstep_context_t *context, const char *name);
+void *context_find_user_symbol(const lockstep_context_t *context, const char *name);
 
 #endif

@@ -30,17 +30,17 @@ static void *remove_spare(size_t i) {
   return spare.address;
 }
 
-void *take_host_buffer(size_t bytes) {
-  if (bytes < LEAST_BYTES || atomic_flag_test_and_set(&busy)) return allocate_host_buffer(bytes);
+void *context_take_host_buffer(size_t bytes) {
+  if (bytes < LEAST_BYTES || atomic_flag_test_and_set(&busy)) return alloc_host_buffer(bytes);
   void *address = NULL;
   /* The newest is the likeliest to be in a cache still. */
   for (size_t i = spare_count; !address && i-- > 0;)
     if (spares[i].bytes >= bytes && spares[i].bytes / 2 < bytes) address = remove_spare(i);
   atomic_flag_clear(&busy);
-  return address ? address : allocate_host_buffer(bytes);
+  return address ? address : alloc_host_buffer(bytes);
 }
 
-void release_host_buffer(void *address) {
+void context_release_host_buffer(void *address) {
   size_t bytes = malloc_usable_size(address);
   bool is_aligned = (uintptr_t)address % HOST_BUFFER_ALIGNMENT == 0;
   if (!is_aligned || bytes < LEAST_BYTES || bytes > MOST_BYTES || atomic_flag_test_and_set(&busy)) {

@@ -8,8 +8,8 @@
 #include <stddef.h>
 
 /* As allocate_host_buffer. The block may also be released with free. */
-void *take_host_buffer(size_t bytes);
+void *context_take_host_buffer(size_t bytes);
 /* Takes a block from malloc or its kin, or NULL. */
-void release_host_buffer(void *address);
+void context_release_host_buffer(void *address);
 
 #endif

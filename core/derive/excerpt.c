@@ -10,8 +10,9 @@
 /* Whether a step on one side of `cut`, the first op after it, needs the value. */
 static bool is_needed(MlirValue value, MlirOperation cut, bool after) {
   FOR_EACH_USE (use, value) {
-    MlirOperation user = ancestor_in_block(mlirOpOperandGetOwner(use), mlirOperationGetBlock(cut));
-    if (is_step(user) || op_is_terminator(user)) {
+    MlirOperation user =
+        ir_ancestor_in_block(mlirOpOperandGetOwner(use), mlirOperationGetBlock(cut));
+    if (derive_is_step(user) || op_is_terminator(user)) {
       if ((user.ptr == cut.ptr || mlirOperationIsBeforeInBlock(cut, user)) == after) return true;
       continue;
     }
@@ -25,8 +26,8 @@ static value_list_t crossing_values(MlirOperation cut) {
   value_list_t values = {0};
   for (MlirOperation op = mlirBlockGetFirstOperation(mlirOperationGetBlock(cut)); op.ptr != cut.ptr;
        op = op_next(op)) {
-    bool holds_data = is_step(op) || (op_is_any(op, "memref.alloc memref.alloca") &&
-                                      is_needed(op_result(op, 0), cut, false));
+    bool holds_data = derive_is_step(op) || (op_is_any(op, "memref.alloc memref.alloca") &&
+                                             is_needed(op_result(op, 0), cut, false));
     for (int r = 0; holds_data && r < result_count(op); r++)
       if (is_needed(op_result(op, r), cut, true)) LIST_PUSH(&values, op_result(op, r));
   }
@@ -53,13 +54,13 @@ static void cut_function(MlirOperation function, const op_list_t *steps, size_t 
     if (op.ptr != terminator.ptr) LIST_PUSH(&ops, op);
   for (size_t i = ops.count, step = steps->count; i-- > 0;) {
     MlirOperation op = ops.items[i];
-    step -= is_step(op);
-    bool goes = !is_step(op) || step >= end || step < first || is_only_a_value(op);
+    step -= derive_is_step(op);
+    bool goes = !derive_is_step(op) || step >= end || step < first || derive_is_only_a_value(op);
     for (int r = 0; r < result_count(op); r++) goes &= !value_is_used(op_result(op, r));
     if (goes) mlirOperationDestroy(op);
   }
   value_list_t returned = op_operands(terminator);
-  derive_function_type(function, argument_count(body), VALUES_OF(returned));
+  ir_derive_function_type(function, argument_count(body), VALUES_OF(returned));
   LIST_FREE(&returned);
   LIST_FREE(&ops);
   LIST_FREE(&inputs);
@@ -76,10 +77,10 @@ lockstep_status_t lockstep_derive_excerpt(const lockstep_entry_t *entry, size_t 
   if (first >= end || end > lockstep_entry_step_count(entry))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "@%s has no steps from %zu up to %zu",
                 entry->name, first, end);
-  MlirOperation module = mlirOperationClone(inlined_source(entry));
-  MlirOperation function = find_symbol(module, entry->name);
-  op_list_t steps = find_steps(function);
-  forget_parameter_attributes(function);
+  MlirOperation module = mlirOperationClone(derive_inlined_source(entry));
+  MlirOperation function = ir_find_symbol(module, entry->name);
+  op_list_t steps = derive_find_steps(function);
+  derive_forget_parameter_attributes(function);
   cut_function(function, &steps, first, end, only_last);
   LIST_FREE(&steps);
   return entry_derive(entry, module, out_entry, error);
@@ -91,7 +92,7 @@ lockstep_status_t lockstep_derive_trimmed(const lockstep_entry_t *entry,
   REQUIRE(out_entry);
   REQUIRE(entry);
   MlirOperation module = mlirOperationClone(entry->source);
-  MlirOperation function = find_symbol(module, entry->name);
+  MlirOperation function = ir_find_symbol(module, entry->name);
   type_list_t arguments = {0}, results = {0};
   for (size_t i = 0; i < entry->argument_count; i++) {
     MlirValue argument = block_argument(op_body(function), (int)arguments.count);
@@ -102,8 +103,8 @@ lockstep_status_t lockstep_derive_trimmed(const lockstep_entry_t *entry,
   }
   for (size_t i = 0; i < entry->result_count; i++)
     LIST_PUSH(&results, mlirFunctionTypeGetResult(function_type(function), (intptr_t)i));
-  forget_parameter_attributes(function);
-  set_function_type(function, TYPES_OF(arguments), TYPES_OF(results));
+  derive_forget_parameter_attributes(function);
+  ir_set_function_type(function, TYPES_OF(arguments), TYPES_OF(results));
   LIST_FREE(&arguments);
   LIST_FREE(&results);
   return entry_derive(entry, module, out_entry, error);

@@ -23,9 +23,9 @@ static lockstep_status_t try_pass(MlirOperation module, const char *pipeline,
   MlirPassManager manager = mlirPassManagerCreateOnOperation(context, string_ref(op_name(module)));
   mlirPassManagerEnableVerifier(manager, false);
   lockstep_status_t status = LOCKSTEP_OK;
-  if (mlirLogicalResultIsFailure(
-          mlirOpPassManagerAddPipeline(mlirPassManagerGetAsOpPassManager(manager),
-                                       string_ref(pipeline), append_to_text, &diagnostics.message)))
+  if (mlirLogicalResultIsFailure(mlirOpPassManagerAddPipeline(
+          mlirPassManagerGetAsOpPassManager(manager), string_ref(pipeline), ir_append_to_text,
+          &diagnostics.message)))
     status = LOCKSTEP_INVALID_ARGUMENT;
   else if (mlirLogicalResultIsFailure(mlirPassManagerRunOnOp(manager, module)))
     status = LOCKSTEP_COMPILE_FAILED;
@@ -54,7 +54,7 @@ static lockstep_status_t run_user_pass(MlirOperation op, lockstep_pass_t pass, c
     error_set(error, "it gave no reason");
     if (pass(op, text_string(&word), error) != LOCKSTEP_OK)
       status = LOCKSTEP_COMPILE_FAILED;
-    else if (verify_op(op, error) != LOCKSTEP_OK)
+    else if (ir_verify_op(op, error) != LOCKSTEP_OK)
       status = LOCKSTEP_INVALID_IR;
   }
   text_free(&word);
@@ -94,15 +94,15 @@ static bool run_pass(void *user, const char *name, const char *pipeline) {
   bool anchored = starts_with(pipeline, top);
   text_append(&inner, pipeline + (anchored ? strlen(top) : 0),
               strlen(pipeline) - (anchored ? strlen(top) + 1 : 0));
-  note_signatures(runner->module);
-  lockstep_pass_t own = find_user_pass(name);
+  lower_note_signatures(runner->module);
+  lockstep_pass_t own = api_find_user_pass(name);
   runner->status = own ? run_user_pass(runner->module, own, inner.data, runner->error)
                        : try_pass(runner->module, inner.data, runner->error);
   if (runner->status != LOCKSTEP_OK && append_missing_anchor(&nested, runner->error->message)) {
     text_printf(&nested, "(%s)", inner.data);
     runner->status = try_pass(runner->module, nested.data, runner->error);
   }
-  drop_unneeded_signatures(runner->module);
+  lower_drop_unneeded_signatures(runner->module);
   if (runner->status != LOCKSTEP_OK) blame_pass(name, runner->status, runner->error);
   text_free(&inner);
   text_free(&nested);
@@ -126,16 +126,16 @@ lockstep_status_t lockstep_derive_script_beginning(const lockstep_module_t *scri
   *out_script = NULL;
   REQUIRE(script);
   REQUIRE(out_last);
-  MlirOperation whole = find_op(module_as_written(script), is_main_sequence);
+  MlirOperation whole = ir_find_op(module_as_written(script), is_main_sequence);
   if (!whole.ptr || !op_body(whole).ptr) return refuse_script(script, error);
   MlirOperation copy = mlirOperationClone(module_as_written(script));
-  MlirOperation sequence = find_op(copy, is_main_sequence);
+  MlirOperation sequence = ir_find_op(copy, is_main_sequence);
   op_list_t ops = {0};
   FOR_EACH_OP (op, op_body(sequence)) LIST_PUSH(&ops, op);
   size_t steps = ops.count - 1; /* the last op is the yield */
   if (count && count < ops.count) {
     mlirOperationSetOperands(ops.items[steps], 0, NULL);
-    derive_function_type(sequence, argument_count(op_body(sequence)), NO_VALUES);
+    ir_derive_function_type(sequence, argument_count(op_body(sequence)), NO_VALUES);
     while (steps > count) mlirOperationDestroy(ops.items[--steps]);
     place_t place = op_place(ops.items[count - 1]);
     *out_last = (lockstep_party_t){place.file, place.line, place.column,
@@ -151,9 +151,9 @@ lockstep_status_t lockstep_derive_script_beginning(const lockstep_module_t *scri
 
 static lockstep_status_t apply_script(MlirOperation module, const lockstep_module_t *script,
                                       lockstep_error_t *error) {
-  MlirOperation sequence = find_op(module_as_written(script), is_main_sequence);
+  MlirOperation sequence = ir_find_op(module_as_written(script), is_main_sequence);
   if (!sequence.ptr) return refuse_script(script, error);
-  note_signatures(module);
+  lower_note_signatures(module);
   diagnostics_t diagnostics;
   diagnostics_begin(&diagnostics, mlirOperationGetContext(module));
   MlirTransformOptions options = mlirTransformOptionsCreate();
@@ -161,7 +161,7 @@ static lockstep_status_t apply_script(MlirOperation module, const lockstep_modul
                      module, sequence, op_parent(sequence), options)) &&
                  mlirOperationVerify(module);
   mlirTransformOptionsDestroy(options);
-  drop_unneeded_signatures(module);
+  lower_drop_unneeded_signatures(module);
   return diagnostics_end(&diagnostics, applied ? LOCKSTEP_OK : LOCKSTEP_COMPILE_FAILED,
                          "the transform script failed", error);
 }
@@ -175,14 +175,14 @@ lockstep_status_t lockstep_derive_lowered(const lockstep_module_t *module,
   REQUIRE(given);
   lockstep_error_t ignored;
   lockstep_lowering_t lowering = {0};
-  read_sized(&lowering, sizeof lowering, given);
+  memory_copy_sized(&lowering, sizeof lowering, given);
   if (lowering.transform && lowering.transform->context != module->context)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "the script belongs to another context");
   runner_t runner = {mlirOperationClone(module_as_written(module)), LOCKSTEP_OK,
                      error ? error : &ignored};
-  op_list_t functions = collect_ops(runner.module, "func.func");
+  op_list_t functions = ir_collect_ops(runner.module, "func.func");
   LIST_EACH (function, functions)
-    if (!op_has_attr(*function, "sym_visibility")) protect_tensor_arguments(*function);
+    if (!op_has_attr(*function, "sym_visibility")) lower_protect_tensor_arguments(*function);
   LIST_FREE(&functions);
   if (lowering.transform) runner.status = apply_script(runner.module, lowering.transform, error);
   if (runner.status == LOCKSTEP_OK && lowering.pipeline) {

@@ -29,7 +29,7 @@ typedef struct {
 
 static bool has_plain_shape(MlirType type) {
   if (mlirTypeIsARankedTensor(type)) return !mlirRankedTensorTypeGetEncoding(type).ptr;
-  return mlirTypeIsAMemRef(type) && has_identity_layout(type);
+  return mlirTypeIsAMemRef(type) && ir_has_identity_layout(type);
 }
 
 static int dims_of(MlirValue value) {
@@ -120,7 +120,7 @@ static void visit_linalg(batch_t *batch, MlirOperation op, int loop_count) {
     for (int loop = 0; i >= first_output && loop < loop_count; loop++)
       is_bound[loop] |= !has_loop(map, loop);
   }
-  op_list_t indices = collect_ops(op, "linalg.index");
+  op_list_t indices = ir_collect_ops(op, "linalg.index");
   LIST_EACH (index, indices) {
     int64_t loop = op_int_attr(*index, "dim", 0);
     if (loop < loop_count) is_bound[loop] = true;
@@ -186,10 +186,10 @@ static void visit_elementwise(batch_t *batch, MlirOperation op) {
 }
 
 static void pin_captures(batch_t *batch, MlirOperation op) {
-  op_list_t inner = collect_ops(op, NULL);
+  op_list_t inner = ir_collect_ops(op, NULL);
   LIST_EACH (user, inner)
     for (int i = 0; i < operand_count(*user); i++)
-      if (!defined_inside(op_operand(*user, i), op)) pin_all(batch, op_operand(*user, i));
+      if (!ir_defined_inside(op_operand(*user, i), op)) pin_all(batch, op_operand(*user, i));
   LIST_FREE(&inner);
 }
 
@@ -266,12 +266,12 @@ static int axis_of(batch_t *batch, MlirValue value, int dim) {
 /* Works on a copy of the entry's source, which is left as written where that is enough. */
 static batch_t batch_create(const lockstep_entry_t *entry) {
   batch_t batch = {.module = mlirOperationClone(entry->source)};
-  if (contains_op(batch.module, "func.call") &&
+  if (ir_contains_op(batch.module, "func.call") &&
       run_passes(batch.module, "inline{default-pipeline=cse}", NULL) != LOCKSTEP_OK)
     return batch;
-  if (contains_dialect(batch.module, "tosa") && normalize(batch.module, NULL) != LOCKSTEP_OK)
+  if (ir_contains_dialect(batch.module, "tosa") && normalize(batch.module, NULL) != LOCKSTEP_OK)
     return batch;
-  batch.function = find_symbol(batch.module, entry->name);
+  batch.function = ir_find_symbol(batch.module, entry->name);
   if (!op_is(batch.function, "func.func") || !op_body(batch.function).ptr ||
       !op_is(mlirBlockGetTerminator(op_body(batch.function)), "func.return"))
     return batch;
@@ -349,8 +349,9 @@ lockstep_status_t lockstep_derive_narrowed(const lockstep_entry_t *entry, const 
   }
   LIST_EACH (buffer, batch.buffers) narrow_buffer(&batch, *buffer, sizes);
   value_list_t parameters = list_parameters(&batch);
-  derive_function_type(batch.function, (int)entry->argument_count,
-                       (values_t){parameters.items + entry->argument_count, entry->result_count});
+  ir_derive_function_type(
+      batch.function, (int)entry->argument_count,
+      (values_t){parameters.items + entry->argument_count, entry->result_count});
   LIST_FREE(&parameters);
   MlirOperation module = batch.module;
   batch.module = NO_OP;

@@ -12,7 +12,7 @@ typedef struct {
 
 static const char *callee_of(MlirOperation op) {
   const char *name = op_string_attr(op, "callee");
-  MlirOperation callee = find_symbol(enclosing_op(op, "builtin.module"), name);
+  MlirOperation callee = ir_find_symbol(ir_enclosing_op(op, "builtin.module"), name);
   if (!callee.ptr || op_body(callee).ptr) return "";
   return starts_with(name, "_mlir_ciface_") ? name + strlen("_mlir_ciface_") : name;
 }
@@ -20,7 +20,7 @@ static const char *callee_of(MlirOperation op) {
 static print_site_t begin_site(MlirOperation op, int64_t index, MlirType element) {
   print_site_t site = {builder_before(op), NO_VALUE, NO_VALUE};
   lockstep_param_t param = {0};
-  describe_element(element, &param);
+  signature_describe_element(element, &param);
   int64_t dtype = 0;
   memcpy(&dtype, &param.dtype, sizeof param.dtype);
   site.site = build_int(&site.b, int_type(&site.b, 64), index << 32 | op_place(op).line);
@@ -33,15 +33,17 @@ static void observe_numbers(MlirOperation op, MlirValue printed, int64_t index) 
   builder_t b = builder_before(op);
   bool is_float = mlirTypeIsAFloat(element);
   MlirType wide = is_float ? mlirF64TypeGet(b.context) : int_type(&b, 64);
-  print_site_t site = begin_site(op, index, is_float && bit_width(element) >= 16 ? element : wide);
+  print_site_t site =
+      begin_site(op, index, is_float && ir_bit_width(element) >= 16 ? element : wide);
   value_list_t numbers = build_scalars(&b, printed);
   LIST_EACH (number, numbers) {
     MlirValue x = *number;
     if (mlirTypeIsAInteger(element) && !mlirIntegerTypeIsSignless(element))
-      x = build_cast(&b, "builtin.unrealized_conversion_cast", x, int_type(&b, bit_width(element)));
+      x = build_cast(&b, "builtin.unrealized_conversion_cast", x,
+                     int_type(&b, ir_bit_width(element)));
     if (is_float)
       x = build_cast(&b, "arith.extf", x, wide);
-    else if (mlirTypeIsAIndex(element) || bit_width(element) == 1 || bit_width(element) > 64)
+    else if (mlirTypeIsAIndex(element) || ir_bit_width(element) == 1 || ir_bit_width(element) > 64)
       x = build_resize(&b, x, wide);
     else
       x = build_cast(&b, "arith.extsi", x, wide);
@@ -59,7 +61,7 @@ static MlirType element_in_name(const builder_t *b, const char *name) {
       {"Ind", "i64"}, {"I1", "i1"},     {"C32", "complex<f32>"}, {"C64", "complex<f64>"}};
   for (size_t i = 0; i < COUNT_OF(types); i++)
     if (same_string(name + strlen("printMemref"), types[i][0]))
-      return parse_type(b, "%s", types[i][1]);
+      return ir_parse_type(b, "%s", types[i][1]);
   return (MlirType){NULL};
 }
 
@@ -78,29 +80,29 @@ static bool observe_buffer(MlirOperation op, int64_t index) {
             : build_cast(&b, "tensor.cast", operands.items[0], mlirUnrankedTensorTypeGet(element));
   if (!is_buffer(type) && operands.count == 1) { /* a C interface gets a pointer to the pair */
     MlirValue pair = build_value(&b, "llvm.load", VALUES(operands.items[0]),
-                                 parse_type(&b, "!llvm.struct<(i64, ptr)>"), NO_ATTRS);
+                                 ir_parse_type(&b, "!llvm.struct<(i64, ptr)>"), NO_ATTRS);
     operands.count = 0;
     for (int64_t field = 0; field < 2; field++)
       LIST_PUSH(&operands,
                 build_value(&b, "llvm.extractvalue", VALUES(pair),
-                            field ? parse_type(&b, "!llvm.ptr") : int_type(&b, 64),
+                            field ? ir_parse_type(&b, "!llvm.ptr") : int_type(&b, 64),
                             ATTRS({"position", mlirDenseI64ArrayGet(b.context, 1, &field)})));
   }
-  push_values(&operands, VALUES(site.site, site.dtype));
-  build_call(&b, fresh_symbol(b.table, OBSERVE_BUFFER_PREFIX), VALUES_OF(operands), NO_TYPES);
+  ir_push_values(&operands, VALUES(site.site, site.dtype));
+  build_call(&b, ir_fresh_symbol(b.table, OBSERVE_BUFFER_PREFIX), VALUES_OF(operands), NO_TYPES);
   LIST_FREE(&operands);
   return true;
 }
 
 static bool reads_clock(MlirOperation op) {
   return op_is_any(op, "func.call llvm.call") &&
-         is_one_of(callee_of(op), "clock clock_gettime gettimeofday omp_get_wtime time");
+         string_is_one_of(callee_of(op), "clock clock_gettime gettimeofday omp_get_wtime time");
 }
 
 static int observe_printf(MlirOperation call, int64_t index) {
   int sites = 0;
   for (int i = 1; i < operand_count(call); i++)
-    if (bit_width(type_of(op_operand(call, i))))
+    if (ir_bit_width(type_of(op_operand(call, i))))
       observe_numbers(call, op_operand(call, i), index + sites++);
   mlirOperationDestroy(call);
   return sites;
@@ -113,14 +115,14 @@ static bool is_plain_printf(MlirOperation op) {
 
 /* The two sides share one C library, and each must draw the same numbers from it. */
 static void restart_rand(MlirOperation module, const char *entry) {
-  if (!find_symbol(module, "rand").ptr || find_symbol(module, "srand").ptr) return;
-  builder_t b = builder_at_start(find_symbol(module, entry));
+  if (!ir_find_symbol(module, "rand").ptr || ir_find_symbol(module, "srand").ptr) return;
+  builder_t b = builder_at_start(ir_find_symbol(module, entry));
   build_call(&b, "srand", VALUES(build_i32(&b, 1)), NO_TYPES);
 }
 
 static bool is_timer(MlirOperation op) {
   return op_is_any(op, "func.call llvm.call") && result_count(op) == 1 &&
-         is_one_of(callee_of(op), "rtclock nanoTime");
+         string_is_one_of(callee_of(op), "rtclock nanoTime");
 }
 
 /* A time, or a rate that is worked out from one, is no evidence. Its prints are dropped. */
@@ -144,14 +146,14 @@ static void drop_prints_of(MlirValue time, map_t *seen) {
 
 /* True if the module had any timer. */
 static bool stop_timers(MlirOperation module) {
-  op_list_t calls = collect_ops(module, "func.call llvm.call"), timers = {0};
+  op_list_t calls = ir_collect_ops(module, "func.call llvm.call"), timers = {0};
   LIST_EACH (call, calls)
     if (is_timer(*call)) LIST_PUSH(&timers, *call);
   map_t seen = {0};
   LIST_EACH (timer, timers) {
     drop_prints_of(op_result(*timer, 0), &seen);
     builder_t b = builder_before(*timer);
-    replace_op(*timer, VALUES(build_zero(&b, type_of(op_result(*timer, 0)))));
+    ir_replace_op(*timer, VALUES(build_zero(&b, type_of(op_result(*timer, 0)))));
   }
   bool any = timers.count;
   map_free(&seen);
@@ -170,11 +172,11 @@ static bool replace_print(MlirOperation op, int64_t index) {
     observed = !strstr(callee, "Shape") && observe_buffer(op, index);
   } else if (operand_count(op) &&
              (!is_call ||
-              is_one_of(callee, "printF16 printBF16 printF32 printF64 printI64 printU64"))) {
+              string_is_one_of(callee, "printF16 printBF16 printF32 printF64 printI64 printU64"))) {
     observe_numbers(op, op_operand(op, 0), index);
     observed = true;
-  } else if (is_call && !is_one_of(callee, "printNewline printOpen printClose printComma "
-                                           "printString printFlops")) {
+  } else if (is_call && !string_is_one_of(callee, "printNewline printOpen printClose printComma "
+                                                  "printString printFlops")) {
     return false;
   }
   mlirOperationDestroy(op);
@@ -188,14 +190,14 @@ lockstep_status_t lockstep_derive_observed(const lockstep_entry_t *entry,
   REQUIRE(out_entry);
   *out_entry = NULL;
   REQUIRE(entry);
-  if (!contains_op(entry->source, printers)) return LOCKSTEP_OK;
+  if (!ir_contains_op(entry->source, printers)) return LOCKSTEP_OK;
   MlirOperation module = mlirOperationClone(entry->source);
   bool had_timers = stop_timers(module);
-  op_list_t ops = collect_ops(module, printers);
+  op_list_t ops = ir_collect_ops(module, printers);
   int64_t sites = 0;
-  bool may_print_times = find_op(module, reads_clock).ptr;
+  bool may_print_times = ir_find_op(module, reads_clock).ptr;
   LIST_EACH (op, ops) {
-    if (enclosing_op(*op, "gpu.module gpu.launch").ptr) continue;
+    if (ir_enclosing_op(*op, "gpu.module gpu.launch").ptr) continue;
     if (is_plain_printf(*op) && !may_print_times)
       sites += observe_printf(*op, sites);
     else if (replace_print(*op, sites))

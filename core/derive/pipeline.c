@@ -143,8 +143,8 @@ bool lockstep_pipeline_expand(lockstep_context_t *context, const char *pipeline,
   MlirPassManager manager = mlirPassManagerCreate(context->mlir);
   MlirOpPassManager root = mlirPassManagerGetAsOpPassManager(manager);
   if (mlirLogicalResultIsSuccess(
-          mlirOpPassManagerAddPipeline(root, string_ref(pipeline), append_to_text, &complaint)))
-    mlirPrintPassPipeline(root, append_to_text, &printed);
+          mlirOpPassManagerAddPipeline(root, string_ref(pipeline), ir_append_to_text, &complaint)))
+    mlirPrintPassPipeline(root, ir_append_to_text, &printed);
   mlirPassManagerDestroy(manager);
   bool expands = starts_with(text_string(&printed), opening) &&
                  read_all(pipeline, list_name, &given_names, NULL) == LOCKSTEP_OK &&

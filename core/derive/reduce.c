@@ -44,7 +44,7 @@ typedef struct {
 
 static size_t weigh(MlirOperation module) {
   enum { OP = 4, JUMP = 1000 }; /* so that inlining and lifting count as gains */
-  op_list_t ops = collect_ops(module, NULL);
+  op_list_t ops = ir_collect_ops(module, NULL);
   size_t weight = 0;
   LIST_EACH (op, ops)
     weight += (op_is_any(*op, "func.call " BRANCHES) ? JUMP : OP) + (size_t)operand_count(*op);
@@ -108,8 +108,8 @@ static void list_edits(reducer_t *r) {
   }
   list_results(r, KEEP_ONE_RESULT, 2);
   list_spread_out(r, RETURN_EARLY, &top_producers);
-  if (contains_op(r->module, "func.call")) LIST_PUSH(&r->edits, (edit_t){.kind = INLINE_CALLS});
-  if (contains_op(r->module, BRANCHES)) LIST_PUSH(&r->edits, (edit_t){.kind = LIFT_BRANCHES});
+  if (ir_contains_op(r->module, "func.call")) LIST_PUSH(&r->edits, (edit_t){.kind = INLINE_CALLS});
+  if (ir_contains_op(r->module, BRANCHES)) LIST_PUSH(&r->edits, (edit_t){.kind = LIFT_BRANCHES});
   for (size_t i = r->ops.count; i-- > 0;)
     for (int region = 0; region < region_count(r->ops.items[i]); region++)
       LIST_PUSH(&r->edits, (edit_t){UNWRAP_REGION, r->ops.items[i], (size_t)region, 0});
@@ -161,10 +161,10 @@ static bool yields_its_results(MlirOperation op, MlirOperation yield) {
 
 /* One for the whole function that `user` is in, at its top. */
 static MlirValue shared_zero(MlirOperation user) {
-  MlirOperation function = enclosing_op(user, "func.func gpu.func llvm.func");
+  MlirOperation function = ir_enclosing_op(user, "func.func gpu.func llvm.func");
   MlirOperation first = mlirBlockGetFirstOperation(op_body(function));
   if (op_is(first, "arith.constant") && mlirTypeIsAIndex(type_of(op_result(first, 0))) &&
-      is_constant(op_result(first, 0), 0))
+      ir_is_constant(op_result(first, 0), 0))
     return op_result(first, 0);
   builder_t b = builder_at_start(function);
   return ix(&b, 0);
@@ -189,7 +189,7 @@ static void unwrap_region(const reducer_t *r, MlirOperation op, int region) {
   FOR_EACH_OP (inner, body)
     if (inner.ptr != yield.ptr) mlirOperationMoveBefore(inner, op);
   if (fits_in)
-    replace_op(op, VALUES_OF(yielded));
+    ir_replace_op(op, VALUES_OF(yielded));
   else
     end_before(r, op, &yielded);
   LIST_FREE(&yielded);
@@ -211,7 +211,7 @@ static void make_edit(const reducer_t *r, edit_t edit) {
     break;
   case INLINE_CALLS: (void)run_passes(r->module, "inline{default-pipeline=}", NULL); break;
   case LIFT_BRANCHES: (void)run_passes(r->module, "lift-cf-to-scf", NULL); break;
-  case REUSE_VALUE: replace_op(edit.op, VALUES(r->plain.items[edit.position])); break;
+  case REUSE_VALUE: ir_replace_op(edit.op, VALUES(r->plain.items[edit.position])); break;
   case MERGE_EQUAL_OPS: (void)run_passes(r->module, "cse", NULL); break;
   case UNWRAP_REGION: unwrap_region(r, edit.op, (int)edit.position); break;
   case ERASE_OPS:
@@ -222,7 +222,7 @@ static void make_edit(const reducer_t *r, edit_t edit) {
     for (int i = 0; i < result_count(edit.op); i++) make_argument(r, op_result(edit.op, i));
     mlirOperationDestroy(edit.op);
     break;
-  case SKIP_OP: replace_op(edit.op, VALUES(op_operand(edit.op, (int)edit.position))); break;
+  case SKIP_OP: ir_replace_op(edit.op, VALUES(op_operand(edit.op, (int)edit.position))); break;
   }
   LIST_FREE(&values);
 }
@@ -233,8 +233,8 @@ static void make_edit(const reducer_t *r, edit_t edit) {
 static bool only_gives_values(MlirOperation op) {
   if (op_is_pure(op)) return true;
   static const char effects[] = "func.call llvm.call vector.print gpu.printf";
-  bool plain = result_count(op) && !op_is_any(op, effects) && !contains_op(op, effects);
-  value_list_t used = used_values(op);
+  bool plain = result_count(op) && !op_is_any(op, effects) && !ir_contains_op(op, effects);
+  value_list_t used = ir_used_values(op);
   LIST_EACH (value, used) plain &= !is_memref(type_of(*value));
   LIST_FREE(&used);
   return plain;
@@ -256,7 +256,7 @@ static void erase_leftovers(MlirOperation parent) {
 static MlirOperation sole_return(MlirOperation function) {
   if (!mlirBlockGetNextInRegion(op_body(function)).ptr)
     return mlirBlockGetTerminator(op_body(function));
-  op_list_t returns = collect_ops(function, "func.return");
+  op_list_t returns = ir_collect_ops(function, "func.return");
   MlirOperation end = returns.count == 1 ? returns.items[0] : NO_OP;
   LIST_FREE(&returns);
   return end;
@@ -264,10 +264,10 @@ static MlirOperation sole_return(MlirOperation function) {
 
 static void update_signature(MlirOperation function) {
   value_list_t returned = {0};
-  op_list_t returns = collect_ops(function, "func.return");
+  op_list_t returns = ir_collect_ops(function, "func.return");
   if (returns.count) returned = op_operands(returns.items[0]);
   mlirOperationRemoveAttributeByName(function, string_ref("arg_attrs"));
-  derive_function_type(function, argument_count(op_body(function)), VALUES_OF(returned));
+  ir_derive_function_type(function, argument_count(op_body(function)), VALUES_OF(returned));
   LIST_FREE(&returns);
   LIST_FREE(&returned);
 }
@@ -279,11 +279,11 @@ lockstep_status_t lockstep_derive_reduced(const lockstep_entry_t *entry, size_t 
   *out_entry = NULL;
   REQUIRE(entry);
   reducer_t r = {.module = mlirOperationClone(entry->source)};
-  r.function = find_symbol(r.module, entry->name);
+  r.function = ir_find_symbol(r.module, entry->name);
   r.end = sole_return(r.function);
-  op_list_t all = collect_ops(r.module, NULL);
+  op_list_t all = ir_collect_ops(r.module, NULL);
   LIST_EACH (op, all)
-    if (!*symbol_name(*op) && enclosing_op(*op, "func.func gpu.func llvm.func").ptr)
+    if (!*symbol_name(*op) && ir_enclosing_op(*op, "func.func gpu.func llvm.func").ptr)
       LIST_PUSH(&r.ops, *op);
   LIST_FREE(&all);
   mlirContextGetOrLoadDialect(mlirOperationGetContext(r.module), string_ref("arith"));

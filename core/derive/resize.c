@@ -8,7 +8,7 @@ static _Thread_local int64_t old_size, new_size; /* a type rule has no argument 
 
 static MlirType resized_type(MlirType type) {
   bool is_tensor = mlirTypeIsARankedTensor(type);
-  if ((!is_tensor && !(mlirTypeIsAMemRef(type) && has_identity_layout(type))) ||
+  if ((!is_tensor && !(mlirTypeIsAMemRef(type) && ir_has_identity_layout(type))) ||
       rank_of(type) > LOCKSTEP_MAX_RANK)
     return type;
   int64_t shape[LOCKSTEP_MAX_RANK];
@@ -39,7 +39,7 @@ static void resize_list(MlirOperation op, const char *name) {
 static void resize_constant(MlirOperation op) {
   MlirType type = type_of(op_result(op, 0));
   MlirAttribute value = op_attr(op, "value");
-  if (mlirTypeIsAIndex(type) && is_constant(op_result(op, 0), old_size))
+  if (mlirTypeIsAIndex(type) && ir_is_constant(op_result(op, 0), old_size))
     op_set_attr(op, "value", mlirIntegerAttrGet(type, new_size));
   else if (mlirAttributeIsADenseElements(value) && mlirDenseElementsAttrIsSplat(value))
     op_set_attr(op, "value",
@@ -65,8 +65,8 @@ lockstep_status_t lockstep_derive_resized(const lockstep_entry_t *entry, int64_t
   old_size = from;
   new_size = to;
   MlirOperation module = mlirOperationClone(entry->source);
-  retype(module, resized_type);
-  op_list_t ops = collect_ops(module, NULL);
+  ir_retype(module, resized_type);
+  op_list_t ops = ir_collect_ops(module, NULL);
   LIST_EACH (op, ops) {
     if (op_is(*op, "arith.constant")) resize_constant(*op);
     if (op_is(*op, "affine.for")) resize_affine_loop(*op);

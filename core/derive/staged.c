@@ -18,7 +18,7 @@ static void erase_unused_values(MlirBlock body) {
   FOR_EACH_OP (op, body) LIST_PUSH(&ops, op);
   for (size_t i = ops.count; i-- > 0;) {
     MlirOperation op = ops.items[i];
-    bool goes = is_only_a_value(op);
+    bool goes = derive_is_only_a_value(op);
     for (int r = 0; r < result_count(op); r++) goes &= !value_is_used(op_result(op, r));
     if (goes) mlirOperationDestroy(op);
   }
@@ -42,8 +42,8 @@ static void stage_function(MlirOperation function, const op_list_t *steps, locks
       LIST_EACH (result, results) LIST_PUSH(&returned, *result);
   }
   mlirOperationSetOperands(terminator, (intptr_t)returned.count, returned.items);
-  forget_parameter_attributes(function);
-  derive_function_type(function, argument_count(body), VALUES_OF(returned));
+  derive_forget_parameter_attributes(function);
+  ir_derive_function_type(function, argument_count(body), VALUES_OF(returned));
   erase_unused_values(body);
   LIST_FREE(&results);
   LIST_FREE(&returned);
@@ -56,9 +56,9 @@ lockstep_status_t lockstep_derive_staged(const lockstep_entry_t *entry, lockstep
   REQUIRE(out_entry);
   *out_entry = NULL;
   REQUIRE(entry);
-  MlirOperation module = mlirOperationClone(inlined_source(entry));
-  MlirOperation function = find_symbol(module, entry->name);
-  op_list_t steps = find_steps(function);
+  MlirOperation module = mlirOperationClone(derive_inlined_source(entry));
+  MlirOperation function = ir_find_symbol(module, entry->name);
+  op_list_t steps = derive_find_steps(function);
   bool is_valid =
       steps.count && have_one_result(&steps, fed, false) && have_one_result(&steps, shown, true);
   if (is_valid) stage_function(function, &steps, fed, shown);

@@ -4,13 +4,13 @@
 
 #include "api/objects.h"
 
-bool is_step(MlirOperation op);
+bool derive_is_step(MlirOperation op);
 /* The entry's module with its calls inlined. The entry keeps it. */
-MlirOperation inlined_source(const lockstep_entry_t *entry);
-op_list_t find_steps(MlirOperation function);
+MlirOperation derive_inlined_source(const lockstep_entry_t *entry);
+op_list_t derive_find_steps(MlirOperation function);
 /* Whether the op can go once its results are unused. */
-bool is_only_a_value(MlirOperation op);
+bool derive_is_only_a_value(MlirOperation op);
 /* They go by position, which a new signature changes. */
-void forget_parameter_attributes(MlirOperation function);
+void derive_forget_parameter_attributes(MlirOperation function);
 
 #endif

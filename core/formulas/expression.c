@@ -2,13 +2,13 @@
 
 #include <inttypes.h>
 
-int add_node(nodes_t *nodes, operator_t op, int a, int b, int c) {
-  LIST_PUSH(nodes, (node_t){.op = op, .operands = {a, b, c}});
+int formula_add_node(nodes_t *nodes, operator_t op, int a, int b, int c) {
+  LIST_PUSH(nodes, (formula_node_t){.op = op, .operands = {a, b, c}});
   return (int)nodes->count - 1;
 }
 
-int add_constant(nodes_t *nodes, int64_t value) {
-  int node = add_node(nodes, CONSTANT, NO_NODE, NO_NODE, NO_NODE);
+int formula_add_constant(nodes_t *nodes, int64_t value) {
+  int node = formula_add_node(nodes, CONSTANT, NO_NODE, NO_NODE, NO_NODE);
   nodes->items[node].value = value;
   return node;
 }
@@ -26,11 +26,11 @@ static int64_t divide(operator_t op, int64_t x, int64_t y) {
   return quotient;
 }
 
-static int64_t operand_value(const node_t *nodes, const node_t *node, int operand) {
+static int64_t operand_value(const formula_node_t *nodes, const formula_node_t *node, int operand) {
   return node->operands[operand] == NO_NODE ? 0 : nodes[node->operands[operand]].value;
 }
 
-static int64_t compute_node(const node_t *nodes, const node_t *node) {
+static int64_t compute_node(const formula_node_t *nodes, const formula_node_t *node) {
   int64_t x = operand_value(nodes, node, 0);
   int64_t y = operand_value(nodes, node, 1);
   bool less = node->is_unsigned ? (uint64_t)x < (uint64_t)y : x < y;
@@ -61,9 +61,9 @@ static int64_t compute_node(const node_t *nodes, const node_t *node) {
   }
 }
 
-const node_t *compute_nodes(node_t *nodes, const int *steps, size_t count) {
+const formula_node_t *formula_compute_nodes(formula_node_t *nodes, const int *steps, size_t count) {
   for (size_t i = 0; i < count; i++) {
-    node_t *node = &nodes[steps[i]];
+    formula_node_t *node = &nodes[steps[i]];
     if (node->op == UNKNOWN ||
         (node->op == SYMBOL && !node->is_bound && node->operands[0] == NO_NODE))
       return node;
@@ -106,7 +106,7 @@ static const struct {
 enum { MOST_CHARACTERS = 600 };
 
 static void append_within(text_t *text, const nodes_t *nodes, int index, int outer) {
-  const node_t *node = &nodes->items[index];
+  const formula_node_t *node = &nodes->items[index];
   int precedence = spellings[node->op].precedence;
   if (text->size > MOST_CHARACTERS) {
     text_printf(text, "...");
@@ -132,6 +132,6 @@ static void append_within(text_t *text, const nodes_t *nodes, int index, int out
   }
 }
 
-void append_expression(text_t *text, const nodes_t *nodes, int node) {
+void formula_append_expression(text_t *text, const nodes_t *nodes, int node) {
   append_within(text, nodes, node, 0);
 }

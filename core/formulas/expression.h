@@ -45,15 +45,15 @@ typedef struct {
   bool is_bound;    /* of a symbol */
   int64_t value;
   char *name; /* of a symbol */
-} node_t;
-typedef LIST(node_t) nodes_t;
+} formula_node_t;
+typedef LIST(formula_node_t) nodes_t;
 
-int add_node(nodes_t *nodes, operator_t op, int a, int b, int c);
-int add_constant(nodes_t *nodes, int64_t value);
+int formula_add_node(nodes_t *nodes, operator_t op, int a, int b, int c);
+int formula_add_constant(nodes_t *nodes, int64_t value);
 /* Computes these nodes in order, and returns the first that has no value, or NULL. Dividing by 0
  * gives 0: the host's code does that under a condition. */
-const node_t *compute_nodes(node_t *nodes, const int *steps, size_t count);
-void append_expression(text_t *text, const nodes_t *nodes, int node);
+const formula_node_t *formula_compute_nodes(formula_node_t *nodes, const int *steps, size_t count);
+void formula_append_expression(text_t *text, const nodes_t *nodes, int node);
 
 /* reader.c: the nodes for values of a function. */
 typedef struct {
@@ -66,7 +66,7 @@ typedef struct {
   MlirBlock body;
   const argument_nodes_t *arguments;
   map_t known;
-} reader_t;
-int read_value(reader_t *reader, MlirValue value);
+} formula_reader_t;
+int formula_read_value(formula_reader_t *reader, MlirValue value);
 
 #endif

@@ -40,7 +40,7 @@ struct lockstep_formulas {
 /* The parser keeps no name, but it keeps where the name stands. */
 static void append_argument_name(text_t *text, const lockstep_entry_t *entry, size_t index) {
   place_t place = place_of(mlirValueGetLocation(
-      block_argument(op_body(find_symbol(entry->source, entry->name)), (int)index)));
+      block_argument(op_body(ir_find_symbol(entry->source, entry->name)), (int)index)));
   size_t length = 0;
   const char *line = lockstep_module_line(
       entry->module, place.file && same_string(place.file, "-") ? entry->module->name : place.file,
@@ -61,7 +61,7 @@ static int name_node(lockstep_formulas_t *f, const char *argument, size_t index,
   text_printf(&name, "%s%s", argument, suffix.data);
   text_printf(&numbered, "arg%zu%s", index, suffix.data);
   if (node == NO_NODE) {
-    node = add_node(&f->nodes, SYMBOL, fallback, NO_NODE, NO_NODE);
+    node = formula_add_node(&f->nodes, SYMBOL, fallback, NO_NODE, NO_NODE);
     f->nodes.items[node].name = name.data;
   }
   LIST_PUSH(&f->names, (name_t){name.data, node});
@@ -74,7 +74,7 @@ static int name_node(lockstep_formulas_t *f, const char *argument, size_t index,
 static int settled_size(lockstep_formulas_t *f, const param_t *params, const argument_nodes_t *all,
                         size_t index, int dim) {
   if (params[index].required_shape[dim] != LOCKSTEP_DYNAMIC)
-    return add_constant(&f->nodes, params[index].required_shape[dim]);
+    return formula_add_constant(&f->nodes, params[index].required_shape[dim]);
   for (size_t i = 0; params[index].required_class[dim] >= 0 && i <= index; i++)
     for (int d = 0; d < (i < index ? params[i].info.rank : dim); d++)
       if (params[i].required_class[d] == params[index].required_class[dim]) return all[i].sizes[d];
@@ -93,31 +93,32 @@ static void add_argument(lockstep_formulas_t *f, const lockstep_entry_t *entry,
     text_printf(&name, "arg%zu", index);
   bool is_scalar = param->info.kind == LOCKSTEP_SCALAR;
   own->value = name_node(f, name.data, index, is_scalar ? "" : ".address", -1, NO_NODE,
-                         is_scalar ? NO_NODE : add_constant(&f->nodes, 0));
+                         is_scalar ? NO_NODE : formula_add_constant(&f->nodes, 0));
   int rank = param->info.likely_rank;
   for (int d = 0; d < rank; d++)
     own->sizes[d] = name_node(f, name.data, index, ".dim", d,
                               settled_size(f, entry->params, all, index, d), NO_NODE);
-  for (int d = rank - 1, dense = add_constant(&f->nodes, 1); d >= 0; d--) {
+  for (int d = rank - 1, dense = formula_add_constant(&f->nodes, 1); d >= 0; d--) {
     own->strides[d] =
         name_node(f, name.data, index, ".stride", d, param->dense ? dense : NO_NODE, dense);
     dense = d == rank - 1 ? own->sizes[d]
-                          : add_node(&f->nodes, MULTIPLY, own->sizes[d], dense, NO_NODE);
+                          : formula_add_node(&f->nodes, MULTIPLY, own->sizes[d], dense, NO_NODE);
   }
   text_free(&name);
 }
 
 /* ---- The sites ---- */
 
-static int read_condition(reader_t *reader, MlirOperation op) {
+static int read_condition(formula_reader_t *reader, MlirOperation op) {
   int condition = NO_NODE;
   for (MlirOperation parent; !op_is(parent = op_parent(op), "func.func"); op = parent) {
     if (!op_is(parent, "scf.if")) continue;
-    int test = read_value(reader, op_operand(parent, 0));
+    int test = formula_read_value(reader, op_operand(parent, 0));
     if (mlirOperationGetBlock(op).ptr != op_body(parent).ptr)
-      test = add_node(reader->nodes, NOT, test, NO_NODE, NO_NODE);
-    condition =
-        condition == NO_NODE ? test : add_node(reader->nodes, AND, test, condition, NO_NODE);
+      test = formula_add_node(reader->nodes, NOT, test, NO_NODE, NO_NODE);
+    condition = condition == NO_NODE
+                    ? test
+                    : formula_add_node(reader->nodes, AND, test, condition, NO_NODE);
   }
   return condition;
 }
@@ -140,10 +141,11 @@ static void write_texts(nodes_t *nodes, launch_site_t *site, bool conditional) {
     int node = site->roots[i];
     if (i == SHARED && fixed_bytes)
       node = nodes->items[node].op == CONSTANT
-                 ? add_constant(nodes, fixed_bytes + nodes->items[node].value)
-                 : add_node(nodes, ADD, node, add_constant(nodes, fixed_bytes), NO_NODE);
+                 ? formula_add_constant(nodes, fixed_bytes + nodes->items[node].value)
+                 : formula_add_node(nodes, ADD, node, formula_add_constant(nodes, fixed_bytes),
+                                    NO_NODE);
     text_t text = {0};
-    append_expression(&text, nodes, node);
+    formula_append_expression(&text, nodes, node);
     site->texts[i] = text.data;
   }
   lockstep_site_t *shown = &site->shown;
@@ -161,40 +163,41 @@ static void write_texts(nodes_t *nodes, launch_site_t *site, bool conditional) {
   for (int i = 0; i < shown->extent_count; i++) shown->extents[i] = site->texts[EXTENTS + i];
 }
 
-static void add_site(lockstep_formulas_t *f, reader_t *reader, MlirOperation op,
+static void add_site(lockstep_formulas_t *f, formula_reader_t *reader, MlirOperation op,
                      const value_list_t *extents) {
-  launch_site_t site = {.launch = describe_launch(op), .root_count = EXTENTS};
+  launch_site_t site = {.launch = lower_describe_launch(op), .root_count = EXTENTS};
   for (int i = GRID; i <= SHARED; i++) {
     segment_t size = op_segment(op, LAUNCH_GRID + i);
-    site.roots[i] = size.count ? read_value(reader, op_operand(op, size.first))
-                               : add_constant(&f->nodes, i != SHARED);
+    site.roots[i] = size.count ? formula_read_value(reader, op_operand(op, size.first))
+                               : formula_add_constant(&f->nodes, i != SHARED);
   }
   int condition = read_condition(reader, op);
-  site.roots[CONDITION] = condition == NO_NODE ? add_constant(&f->nodes, 1) : condition;
+  site.roots[CONDITION] = condition == NO_NODE ? formula_add_constant(&f->nodes, 1) : condition;
   for (size_t i = 0; has_extents(&site.launch) && i < extents->count; i++)
-    site.roots[site.root_count++] = read_value(reader, extents->items[i]);
+    site.roots[site.root_count++] = formula_read_value(reader, extents->items[i]);
   site.launch.extent_count = site.root_count - EXTENTS;
   find_steps(&f->nodes, &site);
   write_texts(&f->nodes, &site, condition != NO_NODE);
   LIST_PUSH(&f->sites, site);
 }
 
-static reader_t begin_reading(lockstep_formulas_t *f, const lockstep_entry_t *entry,
-                              MlirOperation module) {
+static formula_reader_t begin_reading(lockstep_formulas_t *f, const lockstep_entry_t *entry,
+                                      MlirOperation module) {
   argument_nodes_t *arguments = NEW_ARRAY(argument_nodes_t, entry->argument_count);
   for (size_t i = 0; i < entry->argument_count; i++) add_argument(f, entry, arguments, i);
-  return (reader_t){&f->nodes, op_body(find_symbol(module, entry->name)), arguments, {0}};
+  return (formula_reader_t){
+      &f->nodes, op_body(ir_find_symbol(module, entry->name)), arguments, {0}};
 }
 
-static void end_reading(reader_t *reader) {
+static void end_reading(formula_reader_t *reader) {
   map_free(&reader->known);
   free((void *)reader->arguments);
 }
 
 static void read_module(lockstep_formulas_t *f, const lockstep_entry_t *entry,
                         MlirOperation module) {
-  reader_t reader = begin_reading(f, entry, module);
-  op_list_t ops = collect_ops(module, "func.call gpu.launch_func");
+  formula_reader_t reader = begin_reading(f, entry, module);
+  op_list_t ops = ir_collect_ops(module, "func.call gpu.launch_func");
   value_list_t extents = {0};
   LIST_EACH (op, ops) {
     if (op_is(*op, "gpu.launch_func")) add_site(f, &reader, *op, &extents);
@@ -225,15 +228,15 @@ lockstep_status_t lockstep_entry_result_formula(const lockstep_entry_t *entry, s
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "there is no dimension %d of result %zu", dim,
                 result);
   MlirOperation module = mlirOperationClone(entry->source);
-  lockstep_status_t status = reduce_to_result_sizes(module, entry->name, error);
+  lockstep_status_t status = api_reduce_to_result_sizes(module, entry->name, error);
   if (status == LOCKSTEP_OK) status = run_passes(module, "lower-affine,canonicalize", error);
   if (status == LOCKSTEP_OK) {
     lockstep_formulas_t *f = NEW(lockstep_formulas_t);
-    reader_t reader = begin_reading(f, entry, module);
+    formula_reader_t reader = begin_reading(f, entry, module);
     text_t text = {0};
-    append_expression(
+    formula_append_expression(
         &text, &f->nodes,
-        read_value(&reader, op_operand(mlirBlockGetTerminator(reader.body), position)));
+        formula_read_value(&reader, op_operand(mlirBlockGetTerminator(reader.body), position)));
     write(user, text.data, text.size);
     text_free(&text);
     end_reading(&reader);
@@ -244,7 +247,7 @@ lockstep_status_t lockstep_entry_result_formula(const lockstep_entry_t *entry, s
 }
 
 static bool is_lowered_launch(MlirOperation op) {
-  return op_is(op, "gpu.launch_func") && !enclosing_op(op, "func.func").ptr;
+  return op_is(op, "gpu.launch_func") && !ir_enclosing_op(op, "func.func").ptr;
 }
 
 lockstep_status_t lockstep_formulas_create(const lockstep_entry_t *entry,
@@ -258,16 +261,16 @@ lockstep_status_t lockstep_formulas_create(const lockstep_entry_t *entry,
   REQUIRE(backend);
   lockstep_error_t ignored;
   lockstep_options_t options;
-  TRY(read_options(given, &options, error));
+  TRY(api_read_options(given, &options, error));
   lockstep_source_t source = entry_source(entry, &options);
   MlirOperation module = NO_OP;
-  TRY(backend_lower(backend, &source, &module, error ? error : &ignored));
+  TRY(api_backend_lower(backend, &source, &module, error ? error : &ignored));
   /* These leave only the sizes and strides of arguments. */
   lockstep_status_t status = run_passes(module,
                                         "func.func(resolve-shaped-type-result-dims,expand-strided-"
                                         "metadata,lower-affine,canonicalize,cse)",
                                         error);
-  MlirOperation lowered = find_op(module, is_lowered_launch);
+  MlirOperation lowered = ir_find_op(module, is_lowered_launch);
   if (status == LOCKSTEP_OK && lowered.ptr)
     status = FAIL_AT(error, LOCKSTEP_UNSUPPORTED, lowered,
                      "host code in the llvm dialect has no formulas; give sizes, with --shape");
@@ -306,7 +309,7 @@ lockstep_status_t lockstep_formulas_bind(lockstep_formulas_t *f, const char *nam
                                          lockstep_error_t *error) {
   REQUIRE(f);
   REQUIRE(name);
-  node_t *node = NULL;
+  formula_node_t *node = NULL;
   LIST_EACH (known, f->names)
     if (!node && same_string(known->name, name)) node = &f->nodes.items[known->node];
   if (!node || node->op > SYMBOL)
@@ -335,8 +338,8 @@ lockstep_status_t lockstep_formulas_evaluate(lockstep_formulas_t *f, size_t inde
   if (index >= f->sites.count)
     return FAIL(error, LOCKSTEP_NOT_FOUND, "there is no site %zu", index);
   launch_site_t *site = &f->sites.items[index];
-  node_t *nodes = f->nodes.items;
-  const node_t *open = compute_nodes(nodes, site->steps.items, site->steps.count);
+  formula_node_t *nodes = f->nodes.items;
+  const formula_node_t *open = formula_compute_nodes(nodes, site->steps.items, site->steps.count);
   if (open && open->op == SYMBOL)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s is not bound", open->name);
   if (open)
@@ -355,7 +358,7 @@ lockstep_status_t lockstep_formulas_evaluate(lockstep_formulas_t *f, size_t inde
   if (!nodes[site->roots[CONDITION]].value || !launch->grid[0] || !launch->grid[1] ||
       !launch->grid[2])
     return LOCKSTEP_OK;
-  TRY(check_launch(f->module->name, launch, &hopper_limits, error));
+  TRY(jit_check_launch(f->module->name, launch, &ir_hopper_limits, error));
   *out_launch = launch;
   return LOCKSTEP_OK;
 }

@@ -2,7 +2,7 @@
 #include "context/context.h"
 #include "jit/runtime.h"
 
-void run_callback(size_t index, const int64_t *record, size_t argument_count, size_t count) {
+void callback_run(size_t index, const int64_t *record, size_t argument_count, size_t count) {
   enum { DTYPE, RANK, DESCRIPTOR, FIELDS };
   DLTensor views[count + 1];
   for (size_t i = 0; i < count; i++, record += FIELDS)

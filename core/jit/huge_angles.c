@@ -26,7 +26,7 @@ static uint64_t digits_at(int position) {
   return (uint64_t)(both << shift >> 64);
 }
 
-double reduce_huge_angle(double x, int64_t quarters, int64_t part) {
+double huge_angle_reduce(double x, int64_t quarters, int64_t part) {
   if (!isfinite(x)) return NAN;
   int exponent = 0;
   uint64_t integer = (uint64_t)ldexp(frexp(fabs(x), &exponent), 53);

@@ -70,7 +70,7 @@ static lockstep_status_t create_machine(effort_t effort, LLVMTargetMachineRef *o
   text_t features = {0};
   /* These conversions to bf16 flush subnormals. */
   if (level < 0) text_printf(&features, "%s,-avx512bf16,-avxneconvert", host);
-  lockstep_status_t status = create_target_machine(
+  lockstep_status_t status = ir_create_target_machine(
       triple, level < 0 ? cpu : levels[level].name, text_string(&features),
       effort != OPTIMIZE_NOTHING ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelNone, out, error);
   text_free(&features);
@@ -86,7 +86,7 @@ static void pin_results(LLVMModuleRef module) {
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function)) {
     if (starts_with(llvm_name(function), "llvm.fmuladd"))
-      replace_with_intrinsic(function, "llvm.fma");
+      ir_replace_with_intrinsic(function, "llvm.fma");
     else if (LLVMIsDeclaration(function) && !LLVMGetIntrinsicID(function))
       llvm_add_attribute(function, "nobuiltin");
   }
@@ -95,7 +95,7 @@ static void pin_results(LLVMModuleRef module) {
 /* A name that ends in a dot stands for all that begin with it. */
 static void *in_table(const jit_symbol_t *table, const char *name) {
   for (; table && table->name; table++) {
-    bool is_prefix = ends_with(table->name, ".");
+    bool is_prefix = string_ends_with(table->name, ".");
     if (is_prefix ? starts_with(name, table->name) : same_string(name, table->name))
       return (void *)table->address;
   }
@@ -127,7 +127,7 @@ static void *find_address(const jit_imports_t *imports, const char *name) {
   if (!address) address = in_table(tile_symbols, name);
   if (!address) address = in_table(imports->functions, name);
   if (!address) address = in_table(imports->weights, name);
-  if (!address) address = find_user_symbol(imports->context, name);
+  if (!address) address = context_find_user_symbol(imports->context, name);
   return address ? address : find_in_libraries(name);
 }
 
@@ -154,7 +154,7 @@ static lockstep_status_t define_symbols(jit_t *jit, MlirOperation source,
     bool is_defined = !LLVMObjectFileIsSectionIteratorAtEnd(binary, section);
     if (!*name || is_defined) continue;
     void *address = find_address(imports, name);
-    MlirOperation declaration = !address && source.ptr ? find_symbol(source, name) : NO_OP;
+    MlirOperation declaration = !address && source.ptr ? ir_find_symbol(source, name) : NO_OP;
     if (address)
       add_symbol(jit, &symbols, name, (uintptr_t)address);
     else if (declaration.ptr)
@@ -192,9 +192,9 @@ static lockstep_status_t make_object(MlirOperation module, effort_t effort, int 
   LLVMMemoryBufferRef code = NULL;
   lockstep_status_t status = create_machine(effort, &machine, error);
   if (status == LOCKSTEP_OK)
-    status = translate_module(module, context, machine, &translated, error);
+    status = ir_translate_module(module, context, machine, &translated, error);
   if (status == LOCKSTEP_OK) {
-    define_packed_calls(translated, entry_results);
+    jit_define_packed_calls(translated, entry_results);
     LLVMSetSourceFileName(translated, "", 0); /* or it is a symbol, which we would look for */
     pin_results(translated);
     status = jit_inline_long_calls(translated, machine, error);
@@ -203,11 +203,11 @@ static lockstep_status_t make_object(MlirOperation module, effort_t effort, int 
     char pipeline[sizeof scalars + 64];
     snprintf(pipeline, sizeof pipeline, "mergefunc,%s,function(lower-matrix-intrinsics<minimal>)",
              pipelines[effort]);
-    status = optimize_module(translated, machine, pipeline, error);
+    status = ir_optimize_module(translated, machine, pipeline, error);
   }
   if (status == LOCKSTEP_OK) {
     jit_cut_long_blocks(translated);
-    status = generate_code(translated, machine, LLVMObjectFile, &code, error);
+    status = ir_generate_code(translated, machine, LLVMObjectFile, &code, error);
   }
   if (status == LOCKSTEP_OK) text_append(object, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
   if (code) LLVMDisposeMemoryBuffer(code);

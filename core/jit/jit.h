@@ -48,7 +48,7 @@ int jit_vector_bytes(void);
 bool jit_has_fma(void);
 
 /* packing.c: defines the functions that runtime_names.h describes. */
-void define_packed_calls(LLVMModuleRef module, int entry_results);
+void jit_define_packed_calls(LLVMModuleRef module, int entry_results);
 
 /* long_functions.c: before LLVM's optimiser, and after it. */
 lockstep_status_t jit_inline_long_calls(LLVMModuleRef module, LLVMTargetMachineRef machine,

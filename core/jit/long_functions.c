@@ -49,7 +49,7 @@ lockstep_status_t jit_inline_long_calls(LLVMModuleRef module, LLVMTargetMachineR
   }
   if (!found) return LOCKSTEP_OK;
   /* The last two remove the struct of all results, which each insertion would copy. */
-  return optimize_module(module, machine, "always-inline,function(instsimplify,dce)", error);
+  return ir_optimize_module(module, machine, "always-inline,function(instsimplify,dce)", error);
 }
 
 /* ---- Cutting blocks ---- */

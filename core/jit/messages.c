@@ -5,7 +5,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-void fill_check_message(char *text, size_t capacity, const char *message, int64_t a, int64_t b) {
+void jit_fill_check_message(char *text, size_t capacity, const char *message, int64_t a,
+                            int64_t b) {
   size_t size = 0;
   for (; *message && size + 24 < capacity; message++) {
     if (starts_with(message, "{a}") || starts_with(message, "{b}")) {
@@ -18,8 +19,8 @@ void fill_check_message(char *text, size_t capacity, const char *message, int64_
   text[size] = '\0';
 }
 
-void print_tile_number(const lockstep_invocation_t *invocation, const char *format, int64_t bits,
-                       bool is_float) {
+void jit_print_tile_number(const lockstep_invocation_t *invocation, const char *format,
+                           int64_t bits, bool is_float) {
   double real = 0;
   memcpy(&real, &bits, sizeof real);
   text_t text = {0};

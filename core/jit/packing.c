@@ -83,14 +83,14 @@ static void define_spreader(const packer_t *p, LLVMValueRef function, const char
   LLVMBuildRetVoid(p->builder);
 }
 
-void define_packed_calls(LLVMModuleRef module, int entry_results) {
+void jit_define_packed_calls(LLVMModuleRef module, int entry_results) {
   LLVMContextRef context = LLVMGetModuleContext(module);
   packer_t p = {module, context, LLVMCreateBuilderInContext(context),
                 LLVMPointerTypeInContext(context, 0), LLVMVoidTypeInContext(context)};
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function)) {
     const char *name = llvm_name(function);
-    if (ends_with(name, PACKED_SUFFIX)) continue;
+    if (string_ends_with(name, PACKED_SUFFIX)) continue;
     if (starts_with(name, LAUNCH_PREFIX)) define_spreader(&p, function, RUNTIME_LAUNCH, NULL);
     if (starts_with(name, PARALLEL_PREFIX))
       define_spreader(&p, function, RUNTIME_PARALLEL,

@@ -47,7 +47,7 @@ static bool is_untuned_loop(MlirOperation op) {
     return true;
   if (!op_is(op, "scf.for") || op_has_attr(op, "loop_annotation")) return false;
   FOR_EACH_OP (inner, op_body(op))
-    if (contains_op(inner, "scf.for")) return false;
+    if (ir_contains_op(inner, "scf.for")) return false;
   return true;
 }
 
@@ -56,46 +56,47 @@ static effort_t choose_effort(MlirOperation module, int opt_level) {
   if (opt_level == 0) return OPTIMIZE_NOTHING;
   bool has_work = false;
   FOR_EACH_OP (op, op_body(module))
-    has_work |= !op_has_attr(op, DEVICE_CODE_ATTR) && find_op(op, is_untuned_loop).ptr;
+    has_work |= !op_has_attr(op, DEVICE_CODE_ATTR) && ir_find_op(op, is_untuned_loop).ptr;
   if (!has_work || op_has_attr(module, TRACKED_MODULE_ATTR)) return OPTIMIZE_SCALARS;
   return opt_level == 1 ? OPTIMIZE_SOME : OPTIMIZE_ALL;
 }
 
 static void drop_extents(MlirOperation module) {
-  op_list_t calls = collect_ops(module, "func.call");
+  op_list_t calls = ir_collect_ops(module, "func.call");
   LIST_EACH (call, calls)
     if (same_string(op_string_attr(*call, "callee"), EXTENT_FUNCTION)) mlirOperationDestroy(*call);
   LIST_FREE(&calls);
 }
 
 static void list_launch_arguments(lockstep_program_t *program, MlirOperation module) {
-  op_list_t launches = collect_ops(module, "gpu.launch_func");
-  LIST_EACH (launch, launches) LIST_PUSH(&program->launch_arguments, describe_arguments(*launch));
+  op_list_t launches = ir_collect_ops(module, "gpu.launch_func");
+  LIST_EACH (launch, launches)
+    LIST_PUSH(&program->launch_arguments, ir_describe_arguments(*launch));
   LIST_FREE(&launches);
 }
 
 static lockstep_status_t lower_host(lockstep_program_t *program, MlirOperation module,
                                     const program_settings_t *settings, effort_t *out_effort,
                                     lockstep_error_t *error) {
-  TRY(dump_stage(settings->options, "3-lowered", module, error));
+  TRY(lower_dump_stage(settings->options, "3-lowered", module, error));
   if (!settings->only_plans) drop_extents(module);
   list_launch_arguments(program, module);
-  if (program->device) share_lowered_buffers(module);
+  if (program->device) lower_share_lowered_buffers(module);
   TRY(lower_launches(module, &program->launches, error));
   if (program->device)
-    program->placement = host_touches_buffers(module) ? IN_UNIFIED_MEMORY : IN_DEVICE_MEMORY;
+    program->placement = lower_host_touches_buffers(module) ? IN_UNIFIED_MEMORY : IN_DEVICE_MEMORY;
   if (settings->take_kernels)
     TRY(settings->take_kernels(settings->self, module, &program->launches, error));
   FOR_EACH_OP (op, op_body(module))
     if (op_is_any(op, "gpu.module gpu.binary")) mlirOperationDestroy(op);
   *out_effort = choose_effort(module, settings->options ? settings->options->opt_level : 0);
-  erase_memory_spaces(module);
-  TRY(extract_weights(module, &program->weights, error));
-  TRY(define_callbacks(module, settings->context, error));
+  lower_erase_memory_spaces(module);
+  TRY(weights_extract(module, &program->weights, error));
+  TRY(callbacks_define(module, settings->context, error));
   TRY(lower_allocations(module, program->device, error));
-  if (settings->context && settings->context->pulse.listen) TRY(add_pulses(module, error));
+  if (settings->context && settings->context->pulse.listen) TRY(pulses_add(module, error));
   TRY(lower_to_llvm(module, error));
-  return dump_stage(settings->options, "4-llvm", module, error);
+  return lower_dump_stage(settings->options, "4-llvm", module, error);
 }
 
 static lockstep_status_t link_program(lockstep_program_t *program, MlirOperation module,
@@ -115,7 +116,7 @@ static lockstep_status_t link_program(lockstep_program_t *program, MlirOperation
 lockstep_status_t program_create(MlirOperation module, const char *entry,
                                  const program_settings_t *settings,
                                  lockstep_program_t **out_program, lockstep_error_t *error) {
-  MlirOperation function = find_symbol(module, entry);
+  MlirOperation function = ir_find_symbol(module, entry);
   lockstep_program_t *program = NEW(lockstep_program_t);
   effort_t effort = OPTIMIZE_NOTHING;
   program->device = settings->device;
@@ -123,8 +124,8 @@ lockstep_status_t program_create(MlirOperation module, const char *entry,
   program->only_plans = settings->only_plans;
   program->marks_fresh_memory = settings->marks_fresh_memory;
   program->file = op_place(function).file;
-  lockstep_status_t status = describe_function(function, &program->params, &program->argument_count,
-                                               &program->result_count, error);
+  lockstep_status_t status = signature_describe_function(
+      function, &program->params, &program->argument_count, &program->result_count, error);
   if (status == LOCKSTEP_OK) {
     rename_entry(module, function);
     status = lower_host(program, module, settings, &effort, error);
@@ -188,7 +189,7 @@ typedef struct {
 
 bool program_can_be_recalled(const lockstep_source_t *source) {
   return !source->options->dump_folder && !source->context->callbacks.count &&
-         !contains_dialect(source->module, "gpu");
+         !ir_contains_dialect(source->module, "gpu");
 }
 
 lockstep_key_t program_key(const lockstep_source_t *source, const char *backend) {
@@ -215,7 +216,7 @@ void program_remember(lockstep_key_t key, const lockstep_program_t *program) {
 
 lockstep_program_t *program_recall(lockstep_key_t key, const lockstep_source_t *source) {
   text_t bytes = {0};
-  lockstep_program_t found = {.file = op_place(find_symbol(source->module, source->entry)).file,
+  lockstep_program_t found = {.file = op_place(ir_find_symbol(source->module, source->entry)).file,
                               .context = source->context,
                               .marks_fresh_memory = source->options->find_faults};
   lockstep_program_t *program = NULL;
@@ -269,8 +270,8 @@ lockstep_status_t program_upload_global(lockstep_program_t *program, const void 
   return status;
 }
 
-lockstep_status_t check_launch(const char *file, const lockstep_launch_t *launch,
-                               const lockstep_limits_t *limits, lockstep_error_t *error) {
+lockstep_status_t jit_check_launch(const char *file, const lockstep_launch_t *launch,
+                                   const lockstep_limits_t *limits, lockstep_error_t *error) {
   const int64_t *grid = launch->grid, *block = launch->block, *cluster = launch->cluster;
   const struct {
     const char *what;
@@ -462,7 +463,7 @@ static lockstep_status_t give_result(call_t *call, size_t index, cell_t *cell,
   view.shape = descriptor->sizes_then_strides;
   view.strides = view.shape + view.ndim;
   if (invocation->device) view.device = invocation->device->device;
-  block_t *block = call_find_block(call, view.data);
+  heap_block_t *block = call_find_block(call, view.data);
   /* The caller may take the block over, and then clears `address`. */
   bool offered =
       block && block->placement == call->placement && block->placement != IN_UNIFIED_MEMORY;

@@ -51,7 +51,7 @@ const char *program_file(const lockstep_program_t *program);
 lockstep_status_t program_upload_global(lockstep_program_t *program, const void *address,
                                         size_t bytes, void *stream, void **out_copy,
                                         lockstep_error_t *error);
-lockstep_status_t check_launch(const char *file, const lockstep_launch_t *launch,
-                               const lockstep_limits_t *limits, lockstep_error_t *error);
+lockstep_status_t jit_check_launch(const char *file, const lockstep_launch_t *launch,
+                                   const lockstep_limits_t *limits, lockstep_error_t *error);
 
 #endif

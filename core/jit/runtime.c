@@ -67,7 +67,7 @@ static void pulse_from_loop(int64_t is_counted) { runtime_pulse(is_counted); }
 
 static void failed_check(int64_t kind, int64_t line, const char *message, int64_t a, int64_t b) {
   char text[sizeof((lockstep_error_t *)NULL)->message];
-  fill_check_message(text, sizeof text, message, a, b);
+  jit_fill_check_message(text, sizeof text, message, a, b);
   runtime_fault((lockstep_fault_kind_t)kind, (int)line, "%s", text);
 }
 
@@ -95,10 +95,10 @@ lockstep_status_t call_run(call_t *call, void (*body)(void *), void *argument) {
 
 /* ---- Memory ---- */
 
-static void release(const call_t *call, const block_t *block) {
+static void release(const call_t *call, const heap_block_t *block) {
   const lockstep_device_t *device = call->invocation->device;
   if (block->placement == IN_HOST_MEMORY)
-    release_host_buffer(block->address);
+    context_release_host_buffer(block->address);
   else
     device->release(device->self, block->address, block->placement == IN_UNIFIED_MEMORY,
                     call->invocation->stream);
@@ -114,21 +114,21 @@ void call_end(call_t *call) {
   pthread_mutex_destroy(&call->lock);
 }
 
-block_t *call_find_block(call_t *call, const void *address) {
+heap_block_t *call_find_block(call_t *call, const void *address) {
   for (size_t i = call->blocks.count; i-- > 0;) {
-    block_t *block = &call->blocks.items[i];
+    heap_block_t *block = &call->blocks.items[i];
     if ((uintptr_t)address - (uintptr_t)block->address < block->bytes) return block;
   }
   return NULL;
 }
 
-void call_forget_block(call_t *call, block_t *block) {
+void call_forget_block(call_t *call, heap_block_t *block) {
   call->room += block->bytes;
   free(block->written);
   *block = call->blocks.items[--call->blocks.count];
 }
 
-const block_t *runtime_find_block(const void *address) {
+const heap_block_t *runtime_find_block(const void *address) {
   return call_find_block(frame->call, address);
 }
 
@@ -147,7 +147,7 @@ void *runtime_allocate(size_t bytes, placement_t placement) {
     runtime_fail(LOCKSTEP_OUT_OF_MEMORY, &error);
   }
   if (placement == IN_HOST_MEMORY)
-    address = take_host_buffer(bytes);
+    address = context_take_host_buffer(bytes);
   else if (bytes <= INT64_MAX)
     OR_FAIL(device->allocate, device->self, bytes, placement == IN_UNIFIED_MEMORY,
             call->invocation->stream, &address);
@@ -161,11 +161,11 @@ void *runtime_allocate(size_t bytes, placement_t placement) {
   }
   pthread_mutex_lock(&call->lock);
   call->room -= bytes < call->room ? bytes : call->room;
-  LIST_PUSH(&call->blocks, (block_t){.address = address,
-                                     .bytes = bytes,
-                                     .placement = placement,
-                                     .serial = ++call->serial,
-                                     .owner = pthread_self()});
+  LIST_PUSH(&call->blocks, (heap_block_t){.address = address,
+                                          .bytes = bytes,
+                                          .placement = placement,
+                                          .serial = ++call->serial,
+                                          .owner = pthread_self()});
   pthread_mutex_unlock(&call->lock);
   return address;
 }
@@ -224,7 +224,7 @@ static void *allocate_on_host(size_t bytes) { return runtime_allocate(bytes, IN_
 void runtime_free(void *address) {
   call_t *call = frame->call;
   pthread_mutex_lock(&call->lock);
-  block_t *block = call_find_block(call, address);
+  heap_block_t *block = call_find_block(call, address);
   if (block) {
     release(call, block);
     call_forget_block(call, block);
@@ -243,7 +243,7 @@ static int64_t mark(void) {
 
 static void keep(void *address) {
   pthread_mutex_lock(&frame->call->lock);
-  block_t *block = call_find_block(frame->call, address);
+  heap_block_t *block = call_find_block(frame->call, address);
   if (block) block->kept = true;
   pthread_mutex_unlock(&frame->call->lock);
 }
@@ -252,7 +252,7 @@ static void sweep(int64_t since) {
   call_t *call = frame->call;
   pthread_mutex_lock(&call->lock);
   for (size_t i = call->blocks.count; i-- > 0;) {
-    block_t *block = &call->blocks.items[i];
+    heap_block_t *block = &call->blocks.items[i];
     if (block->serial <= since || !pthread_equal(block->owner, pthread_self())) continue;
     bool kept = block->kept;
     block->kept = false;
@@ -287,7 +287,7 @@ static void copy(void *to, const void *from, size_t bytes, int64_t host_reads) {
 }
 
 static void check_tensor_map(const lockstep_tensor_map_t *map, int64_t line) {
-  const char *problem = tensor_map_problem(map);
+  const char *problem = ir_tensor_map_problem(map);
   if (problem)
     runtime_fault(LOCKSTEP_FAULT_NONE, (int)line, "%s:%d: cannot make a tensor map: %s",
                   program_file(frame->call->program), (int)line, problem);
@@ -383,7 +383,7 @@ static void launch(void **slots) {
     sized.bytes = call->bytes;
     sized.flops = call->flops;
   }
-  OR_FAIL(check_launch, program_file(call->program), &sized, call->launcher->limits);
+  OR_FAIL(jit_check_launch, program_file(call->program), &sized, call->launcher->limits);
   hand_to_launcher(call, site, &sized, slots + LAUNCH_HEADER_SLOTS);
   if (call->placement == IN_UNIFIED_MEMORY) synchronize(call);
 }
@@ -515,8 +515,8 @@ const jit_symbol_t runtime_symbols[] = {
     JIT_SYMBOL(RUNTIME_TENSOR_MAP, create_tensor_map),
     JIT_SYMBOL(RUNTIME_PARALLEL, parallel_loop),
     JIT_SYMBOL(EXTENT_FUNCTION, note_extent),
-    JIT_SYMBOL(RUNTIME_REDUCE_ANGLE, reduce_huge_angle),
-    JIT_SYMBOL(RUNTIME_CALLBACK, run_callback),
+    JIT_SYMBOL(RUNTIME_REDUCE_ANGLE, huge_angle_reduce),
+    JIT_SYMBOL(RUNTIME_CALLBACK, callback_run),
     JIT_SYMBOL(RUNTIME_OBSERVE_INTEGER, observe_integer),
     JIT_SYMBOL(RUNTIME_OBSERVE_FLOAT, observe_float),
     JIT_SYMBOL(RUNTIME_OBSERVE_TRACKED, observe_tracked),

@@ -23,7 +23,7 @@ typedef struct {
   /* Where fresh memory is marked, the module's buffers start out full of LOCKSTEP_FRESH_BITS, and
    * with a clear bit here for each byte. */
   uint8_t *written;
-} block_t;
+} heap_block_t;
 
 /* One call of a program. Its threads share it. */
 typedef struct {
@@ -37,7 +37,7 @@ typedef struct {
   bool read_back;          /* the host has seen data from the device */
 
   pthread_mutex_t lock;
-  LIST(block_t) blocks;
+  LIST(heap_block_t) blocks;
   int64_t serial;
   atomic_size_t room; /* how many more bytes its blocks may take */
   int32_t extent_count;
@@ -56,8 +56,8 @@ void call_begin(call_t *call);
 /* Runs `body` on this thread, with a way out for a failure, which it returns. */
 lockstep_status_t call_run(call_t *call, void (*body)(void *), void *argument);
 void call_end(call_t *call); /* frees the blocks that are left */
-block_t *call_find_block(call_t *call, const void *address);
-void call_forget_block(call_t *call, block_t *block);
+heap_block_t *call_find_block(call_t *call, const void *address);
+void call_forget_block(call_t *call, heap_block_t *block);
 
 extern const jit_symbol_t runtime_symbols[], mgpu_symbols[], tile_symbols[];
 
@@ -69,7 +69,7 @@ void *runtime_allocate_buffer(int64_t bytes, int64_t result);
 void runtime_free(void *address);
 /* Encodes it, into memory that a kernel can read. */
 void *runtime_place_tensor_map(const lockstep_tensor_map_t *map);
-const block_t *runtime_find_block(const void *address); /* while no other thread allocates */
+const heap_block_t *runtime_find_block(const void *address); /* while no other thread allocates */
 _Noreturn void runtime_fail(lockstep_status_t status, const lockstep_error_t *error);
 /* `message` begins with its place. Kind NONE is a mistake in the call, not in the module. */
 _Noreturn void runtime_fault(lockstep_fault_kind_t kind, int line, const char *format, ...)
@@ -85,8 +85,8 @@ void runtime_pulse(bool advancing);
 call_t *runtime_call(void);
 
 /* callback.c, huge_angles.c and observe.c; runtime_names.h has the arguments. */
-double reduce_huge_angle(double x, int64_t quarters, int64_t part);
-void run_callback(size_t index, const int64_t *record, size_t argument_count, size_t count);
+double huge_angle_reduce(double x, int64_t quarters, int64_t part);
+void callback_run(size_t index, const int64_t *record, size_t argument_count, size_t count);
 DLTensor view_of_descriptor(int64_t dtype, int64_t rank, int64_t *descriptor);
 void observe_integer(int64_t site, int64_t dtype, int64_t value);
 void observe_float(int64_t site, int64_t dtype, double value);

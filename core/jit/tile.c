@@ -10,7 +10,7 @@
   UNUSED const char *text, UNUSED const char *file, UNUSED int64_t line, UNUSED int64_t column
 
 static void print(SITE, int64_t bits, int64_t is_float) {
-  print_tile_number(runtime_call()->invocation, text, bits, is_float);
+  jit_print_tile_number(runtime_call()->invocation, text, bits, is_float);
 }
 
 static int64_t scrambles(SITE) { return runtime_call()->invocation->thread_order; }

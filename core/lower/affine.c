@@ -5,17 +5,17 @@
 static bool divides_a_magnitude(MlirOperation division) {
   MlirOperation select = defining_op(op_operand(division, 0));
   return op_is(select, "arith.select") && op_is(defining_op(op_operand(select, 1)), "arith.subi") &&
-         is_constant(op_operand(defining_op(op_operand(select, 1)), 0), 0);
+         ir_is_constant(op_operand(defining_op(op_operand(select, 1)), 0), 0);
 }
 
 /* [affine-ceildiv-lowest] The magnitude of the lowest index is right only as an unsigned number. */
 static void divide_magnitudes_unsigned(MlirOperation module, const map_t *written_by_user) {
-  op_list_t divisions = collect_ops(module, "arith.divsi");
+  op_list_t divisions = ir_collect_ops(module, "arith.divsi");
   LIST_EACH (op, divisions) {
     if (map_get(written_by_user, op->ptr) || !divides_a_magnitude(*op)) continue;
     builder_t b = builder_before(*op);
-    replace_op(*op,
-               VALUES(build_binary(&b, "arith.divui", op_operand(*op, 0), op_operand(*op, 1))));
+    ir_replace_op(*op,
+                  VALUES(build_binary(&b, "arith.divui", op_operand(*op, 0), op_operand(*op, 1))));
   }
   LIST_FREE(&divisions);
 }
@@ -23,7 +23,7 @@ static void divide_magnitudes_unsigned(MlirOperation module, const map_t *writte
 lockstep_status_t lower_affine(MlirOperation module, lockstep_error_t *error) {
   TRY(run_passes(module, "affine-expand-index-ops", error));
   map_t written_by_user = {0};
-  op_list_t divisions = collect_ops(module, "arith.divsi");
+  op_list_t divisions = ir_collect_ops(module, "arith.divsi");
   LIST_EACH (op, divisions) map_put(&written_by_user, op->ptr, op->ptr);
   LIST_FREE(&divisions);
   lockstep_status_t status = run_passes(module, "lower-affine", error);

@@ -65,7 +65,7 @@ static bool is_read_only(MlirValue origin) {
 static bool may_be_handed_on(MlirOperation end, MlirValue origin) {
   if (is_read_only(origin)) return false;
   bool goes_to_condition = op_is(end, "scf.yield") && op_is(op_parent(end), "scf.while");
-  return !goes_to_condition || defined_inside(origin, op_parent(end));
+  return !goes_to_condition || ir_defined_inside(origin, op_parent(end));
 }
 
 /* [yield-twice] [return-twice] Afterwards no two operands of the terminator share a buffer. */
@@ -89,7 +89,8 @@ static void separate_operands(MlirOperation end) {
 
 static void separate_results_of_callees(MlirOperation module) {
   map_t called = {0};
-  op_list_t calls = collect_ops(module, "func.call"), returns = collect_ops(module, "func.return");
+  op_list_t calls = ir_collect_ops(module, "func.call"),
+            returns = ir_collect_ops(module, "func.return");
   LIST_EACH (call, calls) map_put(&called, op_string_attr(*call, "callee"), call->ptr);
   LIST_EACH (end, returns)
     if (map_get(&called, symbol_name(op_parent(*end)))) separate_operands(*end);
@@ -150,12 +151,12 @@ static void protect_shared_output(MlirValue shared) {
 
 /* Whether anything that went into the value is a shared output other than `own`. */
 static bool comes_from_other_output(MlirValue value, MlirValue own, map_t *seen) {
-  MlirBlock body = defining_block(own);
+  MlirBlock body = ir_defining_block(own);
   if (!mlirTypeIsATensor(type_of(value)) || map_get(seen, value.ptr)) return false;
   bind_value(seen, value, value);
-  if (defining_block(value).ptr != body.ptr) return false;
+  if (ir_defining_block(value).ptr != body.ptr) return false;
   if (mlirValueIsABlockArgument(value)) return !same_value(value, own);
-  value_list_t used = used_values(defining_op(value));
+  value_list_t used = ir_used_values(defining_op(value));
   bool comes = false;
   LIST_EACH (each, used) comes |= comes_from_other_output(*each, own, seen);
   LIST_FREE(&used);
@@ -208,10 +209,10 @@ static void copy_before_losing_rank(builder_t *b, MlirOperation cast) {
 }
 
 void guard_aliases(MlirOperation module) {
-  rewrite_ops(module, "scf.index_switch", copy_what_cases_yield);
-  if (find_op(module, reshapes_unranked).ptr)
-    rewrite_ops(module, "tensor.cast", copy_before_losing_rank);
+  lower_rewrite_ops(module, "scf.index_switch", copy_what_cases_yield);
+  if (ir_find_op(module, reshapes_unranked).ptr)
+    lower_rewrite_ops(module, "tensor.cast", copy_before_losing_rank);
   separate_results_of_callees(module);
-  rewrite_ops(module, "scf.for scf.while", separate_carried_values);
-  rewrite_ops(module, "scf.forall", protect_shared_outputs);
+  lower_rewrite_ops(module, "scf.for scf.while", separate_carried_values);
+  lower_rewrite_ops(module, "scf.forall", protect_shared_outputs);
 }

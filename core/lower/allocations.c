@@ -9,21 +9,22 @@
 #include "lower/runtime_names.h"
 
 static bool is_host_buffer(MlirValue memref) {
-  MlirOperation owner = defining_op(memory_root(memref));
+  MlirOperation owner = defining_op(ir_memory_root(memref));
   return owner.ptr && op_has_attr(owner, HOST_BUFFER_ATTR);
 }
 
 static bool touches_buffer(MlirOperation op) {
-  if (op_is_any(op, "llvm.load llvm.store llvm.call")) return !enclosing_op(op, "gpu.module").ptr;
+  if (op_is_any(op, "llvm.load llvm.store llvm.call"))
+    return !ir_enclosing_op(op, "gpu.module").ptr;
   if (op_is_pure(op) || op_in_dialects(op, "scf cf") ||
-      op_is_any(op, "memref.dealloc func.return") || enclosing_op(op, "gpu.module").ptr)
+      op_is_any(op, "memref.dealloc func.return") || ir_enclosing_op(op, "gpu.module").ptr)
     return false;
   if (op_is(op, "func.call")) {
     const char *callee = op_string_attr(op, "callee");
     if (starts_with(callee, "lockstep.") && !starts_with(callee, OBSERVE_BUFFER_PREFIX))
       return false;
-    if (op_body(find_symbol(enclosing_op(op, "builtin.module"), callee)).ptr) return false;
-    if (returns_memref(op)) return true;
+    if (op_body(ir_find_symbol(ir_enclosing_op(op, "builtin.module"), callee)).ptr) return false;
+    if (ir_returns_memref(op)) return true;
   }
   int first = op_is(op, "memref.reshape") ? 1 : 0; /* which reads only its shape */
   for (int i = first; i < operand_count(op); i++)
@@ -31,13 +32,15 @@ static bool touches_buffer(MlirOperation op) {
   return false;
 }
 
-bool host_touches_buffers(MlirOperation module) { return find_op(module, touches_buffer).ptr; }
+bool lower_host_touches_buffers(MlirOperation module) {
+  return ir_find_op(module, touches_buffer).ptr;
+}
 
 /* Moves `last` on to the last op of its block that uses the memory. False if it may live longer. */
 static bool find_last_use(MlirValue value, MlirOperation *last) {
   FOR_EACH_USE (use, value) {
     MlirOperation user = mlirOpOperandGetOwner(use);
-    MlirOperation outer = ancestor_in_block(user, mlirOperationGetBlock(*last));
+    MlirOperation outer = ir_ancestor_in_block(user, mlirOperationGetBlock(*last));
     bool address = op_is(user, "memref.extract_aligned_pointer_as_index") ||
                    same_string(op_string_attr(user, "callee"), RUNTIME_TENSOR_MAP);
     if (op_is(user, "memref.store") && is_host_buffer(op_operand(user, 1))) continue;
@@ -46,7 +49,7 @@ static bool find_last_use(MlirValue value, MlirOperation *last) {
     if (op_is_view(user) || address || op_is(user, "arith.select") ||
         (!is_memref(type_of(value)) && op_is_pure(user) && result_count(user))) {
       if (!find_last_use(op_result(user, 0), last)) return false;
-    } else if (returns_memref(user) ||
+    } else if (ir_returns_memref(user) ||
                (op_is(user, "memref.store") && !mlirOpOperandGetOperandNumber(use)) ||
                (!is_memref(type_of(value)) && result_count(user)) ||
                op_in_dialects(user, "builtin nvgpu async")) {
@@ -64,7 +67,7 @@ static void free_after_last_use(MlirOperation alloc) {
 }
 
 static bool may_leave_blocks(MlirOperation op) {
-  if (op_is(op, "func.call")) return returns_memref(op);
+  if (op_is(op, "func.call")) return ir_returns_memref(op);
   if (!op_is(op, "memref.alloc")) return false;
   FOR_EACH_USE (use, op_result(op, 0))
     if (op_is(mlirOpOperandGetOwner(use), "memref.dealloc")) return false;
@@ -79,7 +82,7 @@ static bool hides_address(MlirOperation op) {
 
 /* A loop that hands a new buffer to its next round would otherwise keep them all. */
 static void sweep_each_round(MlirOperation loop) {
-  if (!find_op(loop, may_leave_blocks).ptr || find_op(loop, hides_address).ptr) return;
+  if (!ir_find_op(loop, may_leave_blocks).ptr || ir_find_op(loop, hides_address).ptr) return;
   MlirOperation yield = mlirBlockGetTerminator(op_block(loop, region_count(loop) - 1));
   builder_t b = builder_before(loop);
   MlirValue mark = op_result(build_call(&b, RUNTIME_MARK, NO_VALUES, TYPES(index_type(&b))), 0);
@@ -109,7 +112,7 @@ static int64_t result_index(MlirOperation alloc) {
 static bool covering_type(MlirType type, MlirType *out) {
   *out = type;
   if (is_memref(element_type(type))) return false;
-  if (has_identity_layout(type)) return type_bytes(element_type(type));
+  if (ir_has_identity_layout(type)) return type_bytes(element_type(type));
   int64_t *strides = NEW_ARRAY(int64_t, rank_of(type));
   int64_t offset = 0;
   bool known =
@@ -177,7 +180,7 @@ static lockstep_status_t allocate_through_runtime(MlirOperation op, bool on_devi
   bool global = op_is(op, "memref.get_global");
   MlirOperation call;
   if (global) {
-    MlirOperation original = rebuild_op(&b, op, NO_VALUES, NO_TYPES);
+    MlirOperation original = ir_rebuild_op(&b, op, NO_VALUES, NO_TYPES);
     call = build_call(&b, RUNTIME_GLOBAL,
                       VALUES(build_base_address(&b, op_result(original, 0)), bytes),
                       TYPES(index_type(&b)));
@@ -185,17 +188,17 @@ static lockstep_status_t allocate_through_runtime(MlirOperation op, bool on_devi
     call = build_call(&b, RUNTIME_ALLOCATE, VALUES(bytes, ix(&b, result_index(op))),
                       TYPES(index_type(&b)));
   }
-  replace_op(op,
-             VALUES(with_layout(
-                 &b, build_memref_at(&b, op_result(call, 0), covering, VALUES_OF(sizes)), type)));
+  ir_replace_op(
+      op, VALUES(with_layout(
+              &b, build_memref_at(&b, op_result(call, 0), covering, VALUES_OF(sizes)), type)));
   LIST_FREE(&sizes);
   return LOCKSTEP_OK;
 }
 
 static op_list_t collect_host_ops(MlirOperation module, const char *names) {
-  op_list_t all = collect_ops(module, names), kept = {0};
+  op_list_t all = ir_collect_ops(module, names), kept = {0};
   LIST_EACH (op, all)
-    if (!op_has_attr(enclosing_op(*op, "func.func llvm.func"), DEVICE_CODE_ATTR) &&
+    if (!op_has_attr(ir_enclosing_op(*op, "func.func llvm.func"), DEVICE_CODE_ATTR) &&
         !op_has_attr(*op, HOST_BUFFER_ATTR))
       LIST_PUSH(&kept, *op);
   LIST_FREE(&all);
@@ -203,7 +206,7 @@ static op_list_t collect_host_ops(MlirOperation module, const char *names) {
 }
 
 lockstep_status_t lower_allocations(MlirOperation module, bool on_device, lockstep_error_t *error) {
-  erase_dead_ops(module);
+  ir_erase_dead_ops(module);
   op_list_t buffers = collect_host_ops(
       module, on_device ? "memref.alloc memref.alloca memref.get_global" : "memref.alloc");
   op_list_t loops = collect_host_ops(module, "scf.for scf.while");

@@ -4,14 +4,14 @@
 
 static MlirType without_async(MlirType type) {
   static const char holder[] = "!async.value<";
-  if (mlirTypeIsAShaped(type) || bit_width(type)) return type;
+  if (mlirTypeIsAShaped(type) || ir_bit_width(type)) return type;
   const char *name = type_string(type);
   MlirContext context = mlirTypeGetContext(type);
   if (same_string(name, "!async.token")) return mlirIndexTypeGet(context);
-  if (same_string(name, "!async.group")) return async_group_cell(context);
+  if (same_string(name, "!async.group")) return lower_async_group_cell(context);
   if (!starts_with(name, holder)) return type;
-  return without_async(parse_type(&(builder_t){.context = context}, "%.*s",
-                                  (int)(strlen(name) - sizeof holder), name + strlen(holder)));
+  return without_async(ir_parse_type(&(builder_t){.context = context}, "%.*s",
+                                     (int)(strlen(name) - sizeof holder), name + strlen(holder)));
 }
 
 static void inline_task(builder_t *b, MlirOperation execute) {
@@ -19,11 +19,11 @@ static void inline_task(builder_t *b, MlirOperation execute) {
   for (int i = 0; i < argument_count(body); i++)
     mlirValueReplaceAllUsesOfWith(block_argument(body, i),
                                   op_operand(execute, op_segment(execute, 1).first + i));
-  move_body(b, body);
+  ir_move_body(b, body);
   value_list_t results = {0}, yielded = op_operands(mlirBlockGetTerminator(body));
   if (!op_has_attr(mlirBlockGetTerminator(body), GIVES_TOKEN_ATTR)) LIST_PUSH(&results, ix(b, 0));
-  push_values(&results, VALUES_OF(yielded));
-  replace_op(execute, VALUES_OF(results));
+  ir_push_values(&results, VALUES_OF(yielded));
+  ir_replace_op(execute, VALUES_OF(results));
   LIST_FREE(&results);
   LIST_FREE(&yielded);
 }
@@ -43,13 +43,13 @@ static void make_plain_call_or_return(builder_t *b, MlirOperation op) {
   bool returns = op_is(op, "async.return");
   if (returns && mlirFunctionTypeGetNumResults(function_type(op_parent(op))) > operand_count(op))
     LIST_PUSH(&operands, ix(b, 0));
-  push_values(&operands, VALUES_OF(given));
+  ir_push_values(&operands, VALUES_OF(given));
   for (int i = 0; i < result_count(op); i++) LIST_PUSH(&types, type_of(op_result(op, i)));
   MlirOperation plain =
       build_op(b, returns ? "func.return" : "func.call", VALUES_OF(operands), TYPES_OF(types),
                returns ? NO_ATTRS : ATTRS({"callee", op_attr(op, "callee")}));
   for (int i = 0; i < result_count(op); i++) LIST_PUSH(&results, op_result(plain, i));
-  replace_op(op, VALUES_OF(results));
+  ir_replace_op(op, VALUES_OF(results));
   LIST_FREE(&operands);
   LIST_FREE(&results);
   LIST_FREE(&given);
@@ -65,11 +65,11 @@ static void print_thread(builder_t *b, MlirOperation call) {
   mlirOperationDestroy(call);
 }
 
-lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error) {
-  if (!contains_dialect(module, "async")) return LOCKSTEP_OK;
-  TRY(carry_async_errors(module, error));
-  rewrite_ops(module, "func.call", print_thread);
-  op_list_t ops = collect_ops(module, NULL);
+lockstep_status_t lower_async(MlirOperation module, lockstep_error_t *error) {
+  if (!ir_contains_dialect(module, "async")) return LOCKSTEP_OK;
+  TRY(lower_carry_async_errors(module, error));
+  lower_rewrite_ops(module, "func.call", print_thread);
+  op_list_t ops = ir_collect_ops(module, NULL);
   LIST_EACH (op, ops) {
     if (!op_in_dialects(*op, "async")) continue;
     builder_t b = builder_before(*op);
@@ -80,16 +80,16 @@ lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error)
     else if (op_is_any(*op, "async.call async.return"))
       make_plain_call_or_return(&b, *op);
     else if (op_is_any(*op, "async.await async.runtime.load") && result_count(*op))
-      replace_op(*op, VALUES(op_operand(*op, 0)));
+      ir_replace_op(*op, VALUES(op_operand(*op, 0)));
     else if (op_is_any(*op, "async.await async.await_all async.runtime.await async.runtime.add_ref "
                             "async.runtime.drop_ref"))
       mlirOperationDestroy(*op);
     else if (op_is(*op, "async.runtime.num_worker_threads"))
-      replace_op(*op, VALUES(ix(&b, 1)));
+      ir_replace_op(*op, VALUES(ix(&b, 1)));
   }
   LIST_FREE(&ops);
   MlirOperation left = NO_OP;
-  ops = collect_ops(module, NULL);
+  ops = ir_collect_ops(module, NULL);
   LIST_EACH (op, ops)
     if (!left.ptr && op_in_dialects(*op, "async")) left = *op;
   LIST_FREE(&ops);
@@ -97,6 +97,6 @@ lockstep_status_t serialize_async(MlirOperation module, lockstep_error_t *error)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, left,
                    "'%s' is not supported; give the module as it was before async was lowered",
                    op_name(left));
-  retype(module, without_async);
-  return verify_op(module, error);
+  ir_retype(module, without_async);
+  return ir_verify_op(module, error);
 }

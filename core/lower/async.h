@@ -7,7 +7,7 @@
 /* On a task's terminator whose first operand is the task's token. */
 #define GIVES_TOKEN_ATTR "lockstep.gives_token"
 
-MlirType async_group_cell(MlirContext context); /* what a group becomes */
-lockstep_status_t carry_async_errors(MlirOperation module, lockstep_error_t *error);
+MlirType lower_async_group_cell(MlirContext context); /* what a group becomes */
+lockstep_status_t lower_carry_async_errors(MlirOperation module, lockstep_error_t *error);
 
 #endif

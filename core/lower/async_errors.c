@@ -15,12 +15,12 @@ static MlirValue build_as(builder_t *b, MlirValue value, MlirType type) {
   return build_cast(b, "builtin.unrealized_conversion_cast", value, type);
 }
 
-MlirType async_group_cell(MlirContext context) {
-  return parse_type(&(builder_t){.context = context}, "memref<%dxindex>", CELL_SIZE);
+MlirType lower_async_group_cell(MlirContext context) {
+  return ir_parse_type(&(builder_t){.context = context}, "memref<%dxindex>", CELL_SIZE);
 }
 
 static MlirValue build_cell(builder_t *b, MlirValue group) {
-  return build_as(b, group, async_group_cell(b->context));
+  return build_as(b, group, lower_async_group_cell(b->context));
 }
 
 /* Of a token, a value or a group, as an index. A value fails with the token that came with it. */
@@ -68,17 +68,17 @@ static bool is_task(MlirOperation op) {
 static void run_rest_if(builder_t *b, MlirValue goes_on, value_list_t *outcome) {
   MlirOperation end = mlirBlockGetTerminator(b->block), first = b->before;
   b->before = end;
-  branch_t branch = begin_if(b, goes_on);
+  branch_t branch = ir_begin_if(b, goes_on);
   for (MlirOperation op = first, next; op.ptr != end.ptr; op = next) {
     next = op_next(op);
-    move_op(b, op);
+    ir_move_op(b, op);
   }
-  begin_else(b, &branch, VALUES_OF(*outcome));
+  ir_begin_else(b, &branch, VALUES_OF(*outcome));
   LIST_EACH (value, *outcome)
     *value = value == outcome->items
                  ? ix(b, 1)
                  : build_value(b, "ub.poison", NO_VALUES, type_of(*value), NO_ATTRS);
-  end_if(b, &branch, outcome->items, (int)outcome->count);
+  ir_end_if(b, &branch, outcome->items, (int)outcome->count);
 }
 
 static void end_at_failures(builder_t *outside, MlirOperation task) {
@@ -133,14 +133,14 @@ static bool parts_from_token(MlirOperation op) {
   return false;
 }
 
-lockstep_status_t carry_async_errors(MlirOperation module, lockstep_error_t *error) {
-  if (contains_op(module, "async.runtime.is_error")) {
-    MlirOperation refused = find_op(module, parts_from_token);
+lockstep_status_t lower_carry_async_errors(MlirOperation module, lockstep_error_t *error) {
+  if (ir_contains_op(module, "async.runtime.is_error")) {
+    MlirOperation refused = ir_find_op(module, parts_from_token);
     if (refused.ptr)
       return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
                      "a task's value can only be awaited, where 'async.runtime.is_error' is used");
-    rewrite_ops(module, "async.execute async.func", end_at_failures);
-    rewrite_ops(module, "async.await async.await_all", require_success);
+    lower_rewrite_ops(module, "async.execute async.func", end_at_failures);
+    lower_rewrite_ops(module, "async.await async.await_all", require_success);
     rewrite_values(module, "async.runtime.is_error", has_failed);
   }
   rewrite_values(module, "async.add_to_group async.runtime.add_to_group", add_to_group);

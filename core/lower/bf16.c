@@ -11,15 +11,15 @@ static bool is_bf16_vector(MlirType type) {
 static MlirValue build_widening(builder_t *b, MlirValue x) {
   MlirType type = type_of(x);
   MlirValue bits =
-      build_cast(b, "arith.extui", build_bitcast(b, x, with_element_type(type, int_type(b, 16))),
-                 with_element_type(type, int_type(b, 32)));
+      build_cast(b, "arith.extui", build_bitcast(b, x, ir_with_element_type(type, int_type(b, 16))),
+                 ir_with_element_type(type, int_type(b, 32)));
   return build_bitcast(b, build_with_int(b, "arith.shli", bits, DROPPED_BITS),
-                       with_element_type(type, mlirF32TypeGet(b->context)));
+                       ir_with_element_type(type, mlirF32TypeGet(b->context)));
 }
 
 /* As the runtime's function does it: to nearest even, and a NaN becomes quiet. */
 static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
-  MlirValue bits = build_bitcast(b, x, with_element_type(type, int_type(b, 32)));
+  MlirValue bits = build_bitcast(b, x, ir_with_element_type(type, int_type(b, 32)));
   MlirValue odd =
       build_with_int(b, "arith.andi", build_with_int(b, "arith.shrui", bits, DROPPED_BITS), 1);
   MlirValue rounded =
@@ -27,7 +27,7 @@ static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
   MlirValue is_nan = build_cmpf(b, "uno", x, x);
   bits = build_select(b, is_nan, build_with_int(b, "arith.ori", bits, QUIET_BIT), rounded);
   bits = build_cast(b, "arith.trunci", build_with_int(b, "arith.shrui", bits, DROPPED_BITS),
-                    with_element_type(type, int_type(b, 16)));
+                    ir_with_element_type(type, int_type(b, 16)));
   return build_bitcast(b, bits, type);
 }
 
@@ -45,7 +45,7 @@ static MlirValue expand_on_bits(builder_t *b, MlirOperation op) {
   return build_narrowing(b, build_binary(b, op_name(op), x, y), type);
 }
 
-void expand_bf16_vectors(MlirOperation module) {
+void lower_bf16_vectors(MlirOperation module) {
   rewrite_values(module,
                  "arith.addf arith.subf arith.mulf arith.divf arith.maximumf arith.minimumf "
                  "arith.extf arith.truncf",

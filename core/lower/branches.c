@@ -22,7 +22,7 @@ static MlirValue build_read_only_view(builder_t *b, MlirValue tensor) {
 }
 
 static void use_instead(MlirOperation root, MlirValue old, MlirValue new) {
-  op_list_t ops = collect_ops(root, NULL);
+  op_list_t ops = ir_collect_ops(root, NULL);
   LIST_PUSH(&ops, root);
   LIST_EACH (op, ops)
     for (int i = 0; i < operand_count(*op); i++)
@@ -34,9 +34,9 @@ static void use_instead(MlirOperation root, MlirValue old, MlirValue new) {
 static void protect_outer_tensors(MlirBlock block) {
   FOR_EACH_OP (op, block) {
     builder_t b = builder_before(op);
-    value_list_t used = used_values(op);
+    value_list_t used = ir_used_values(op);
     LIST_EACH (value, used)
-      if (mlirTypeIsARankedTensor(type_of(*value)) && defining_block(*value).ptr != block.ptr)
+      if (mlirTypeIsARankedTensor(type_of(*value)) && ir_defining_block(*value).ptr != block.ptr)
         use_instead(op, *value, build_read_only_view(&b, *value));
     LIST_FREE(&used);
   }
@@ -84,17 +84,17 @@ static bool makes_a_tensor(MlirOperation op) {
 static void protect_repeated_body(builder_t *b, MlirOperation op) {
   (void)b;
   bool may_write = false;
-  FOR_EACH_OP (inner, op_body(op)) may_write |= find_op(inner, makes_a_tensor).ptr != NULL;
+  FOR_EACH_OP (inner, op_body(op)) may_write |= ir_find_op(inner, makes_a_tensor).ptr != NULL;
   if (may_write) protect_outer_tensors(op_body(op));
 }
 
 /* [buffer-sees-later-write] Nothing overwrites a constant, or an argument of a public function. */
 static void copy_before_viewing(builder_t *b, MlirOperation to_buffer) {
   MlirValue tensor = op_operand(to_buffer, 0);
-  MlirOperation owner = mlirBlockGetParentOperation(defining_block(tensor));
+  MlirOperation owner = mlirBlockGetParentOperation(ir_defining_block(tensor));
   bool is_given = mlirValueIsABlockArgument(tensor) && op_is(owner, "func.func") &&
                   !op_has_attr(owner, "sym_visibility") &&
-                  defining_block(tensor).ptr == op_body(owner).ptr;
+                  ir_defining_block(tensor).ptr == op_body(owner).ptr;
   if (!op_has_attr(to_buffer, "read_only") || !mlirTypeIsARankedTensor(type_of(tensor)) ||
       is_given || op_is(defining_op(tensor), "arith.constant"))
     return;
@@ -102,10 +102,10 @@ static void copy_before_viewing(builder_t *b, MlirOperation to_buffer) {
 }
 
 void guard_branches(MlirOperation module) {
-  rewrite_ops(module, "bufferization.to_buffer", copy_before_viewing);
-  rewrite_ops(module,
-              "scf.parallel linalg.generic linalg.map linalg.reduce tensor.generate tensor.pad",
-              protect_repeated_body);
-  rewrite_ops(module, "func.func scf.execute_region", protect_later_blocks);
-  rewrite_ops(module, "cf.br cf.cond_br cf.switch", pass_buffers);
+  lower_rewrite_ops(module, "bufferization.to_buffer", copy_before_viewing);
+  lower_rewrite_ops(
+      module, "scf.parallel linalg.generic linalg.map linalg.reduce tensor.generate tensor.pad",
+      protect_repeated_body);
+  lower_rewrite_ops(module, "func.func scf.execute_region", protect_later_blocks);
+  lower_rewrite_ops(module, "cf.br cf.cond_br cf.switch", pass_buffers);
 }

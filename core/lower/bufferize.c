@@ -20,7 +20,7 @@ static bool try_passes(MlirOperation module, const char *pipeline) {
   if (succeeded) {
     FOR_EACH_OP (op, op_body(module)) mlirOperationDestroy(op);
     builder_t b = builder_at_end(module);
-    FOR_EACH_OP (op, op_body(copy)) move_op(&b, op);
+    FOR_EACH_OP (op, op_body(copy)) ir_move_op(&b, op);
   }
   mlirOperationDestroy(copy);
   return succeeded;
@@ -36,19 +36,19 @@ static bool try_passes(MlirOperation module, const char *pipeline) {
 static lockstep_status_t fuse_elementwise(MlirOperation module, const lockstep_options_t *options,
                                           lockstep_error_t *error) {
   TRY(run_passes(module, "linalg-generalize-named-ops," SETTLE_SIZES, error));
-  if (options->schedule || !can_fold_unit_loops(module) ||
+  if (options->schedule || !lower_can_fold_unit_loops(module) ||
       !try_passes(module, "linalg-fold-unit-extent-dims,linalg-fuse-elementwise-ops," SETTLE_SIZES))
     try_passes(module, "linalg-fuse-elementwise-ops," SETTLE_SIZES);
   return LOCKSTEP_OK;
 }
 
-lockstep_status_t dump_stage(const lockstep_options_t *options, const char *stage,
-                             MlirOperation module, lockstep_error_t *error) {
+lockstep_status_t lower_dump_stage(const lockstep_options_t *options, const char *stage,
+                                   MlirOperation module, lockstep_error_t *error) {
   if (!options || !options->dump_folder) return LOCKSTEP_OK;
   text_t name = {0}, text = {0};
   text_printf(&name, "%s.mlir", stage);
-  print_op(module, text_write, &text);
-  lockstep_status_t status = write_text_file(options->dump_folder, name.data, &text, error);
+  ir_print_op(module, text_write, &text);
+  lockstep_status_t status = file_write_text(options->dump_folder, name.data, &text, error);
   text_free(&name);
   text_free(&text);
   return status;
@@ -59,10 +59,10 @@ static void mark_tensor_arguments(MlirOperation function, const char *name, cons
   MlirType type = function_type(function);
   for (intptr_t i = 0; i < mlirFunctionTypeGetNumInputs(type); i++)
     if (mlirTypeIsATensor(mlirFunctionTypeGetInput(type, i)))
-      mlirFuncSetArgAttr(function, i, string_ref(name), parse_attr(&b, "%s", value));
+      mlirFuncSetArgAttr(function, i, string_ref(name), ir_parse_attr(&b, "%s", value));
 }
 
-void protect_tensor_arguments(MlirOperation function) {
+void lower_protect_tensor_arguments(MlirOperation function) {
   if (op_body(function).ptr) mark_tensor_arguments(function, "bufferization.writable", "false");
 }
 
@@ -71,12 +71,12 @@ static void mark_tensor_boundaries(MlirOperation function) {
   if (!op_body(function).ptr)
     mark_tensor_arguments(function, "bufferization.access", "\"read\"");
   else if (!op_has_attr(function, "sym_visibility"))
-    protect_tensor_arguments(function);
+    lower_protect_tensor_arguments(function);
 }
 
 static bool is_generator(MlirOperation op) {
   if (!op_is(op, "linalg.generic") || result_count(op) != 1 ||
-      contains_op(op, "memref.load memref.store tensor.extract func.call vector.print"))
+      ir_contains_op(op, "memref.load memref.store tensor.extract func.call vector.print"))
     return false;
   int output = operand_count(op) - 1;
   return op_is(defining_op(op_operand(op, output)), "tensor.empty") &&
@@ -100,11 +100,11 @@ static void localize_outputs(MlirOperation generic) {
       mlirOperationSetOperand(generic, i, build_empty_like(&b, output, type_of(output)));
     } else if (is_generator(source) &&
                (is_fill(source) ||
-                (has_one_use(output) && defining_block(output).ptr == b.block.ptr))) {
+                (ir_has_one_use(output) && ir_defining_block(output).ptr == b.block.ptr))) {
       map_t values = {0};
       MlirValue destination = op_operand(source, operand_count(source) - 1);
       MlirValue empty = build_empty_like(&b, destination, type_of(destination));
-      MlirOperation copy = clone_op(&b, source, &values);
+      MlirOperation copy = ir_clone_op(&b, source, &values);
       mlirOperationSetOperand(copy, operand_count(copy) - 1, empty);
       mlirOperationSetOperand(generic, i, op_result(copy, 0));
       map_free(&values);
@@ -112,24 +112,25 @@ static void localize_outputs(MlirOperation generic) {
   }
 }
 
-void convert_copy_to_generic(MlirOperation copy) {
+void lower_convert_copy_to_generic(MlirOperation copy) {
   MlirValue from = op_operand(copy, 0);
   MlirValue to = op_operand(copy, 1);
   if (!mlirTypeIsAMemRef(type_of(from)) || !mlirTypeIsAMemRef(type_of(to))) return;
   builder_t b = builder_before(copy);
-  MlirOperation generic = begin_generic(&b, rank_of(type_of(to)), VALUES(from), VALUES(to), false);
-  end_generic(&b, generic, VALUES(block_argument(op_body(generic), 0)));
+  MlirOperation generic =
+      ir_begin_generic(&b, rank_of(type_of(to)), VALUES(from), VALUES(to), false);
+  ir_end_generic(&b, generic, VALUES(block_argument(op_body(generic), 0)));
   mlirOperationDestroy(copy);
 }
 
 static void for_each_named(MlirOperation module, const char *name, void (*visit)(MlirOperation)) {
-  op_list_t ops = collect_ops(module, name);
+  op_list_t ops = ir_collect_ops(module, name);
   LIST_EACH (op, ops) visit(*op);
   LIST_FREE(&ops);
 }
 
 static void drop_idle_check(MlirOperation call) {
-  if (op_is_check(call) && is_constant(op_operand(call, 0), 1)) mlirOperationDestroy(call);
+  if (op_is_check(call) && ir_is_constant(op_operand(call, 0), 1)) mlirOperationDestroy(call);
 }
 
 static bool has_tensor(MlirOperation op) {
@@ -157,39 +158,39 @@ static bool is_unbufferizable(MlirOperation op) {
 lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *options,
                             lockstep_error_t *error) {
   bool tuned = options->opt_level > 0;
-  if (!options->find_faults) drop_tile_watch(module);
-  TRY(fix_vscale(module, options->vscale, error));
+  if (!options->find_faults) ir_drop_tile_watch(module);
+  TRY(lower_fix_vscale(module, options->vscale, error));
   TRY(normalize(module, error));
-  MlirOperation leftover = find_op(module, is_unbufferizable);
+  MlirOperation leftover = ir_find_op(module, is_unbufferizable);
   if (leftover.ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, leftover, "'%s' has no lowering",
                    op_name(leftover));
   guard_fusion(module);
-  TRY(settle_float_flags(module, options->fuse_fma, error));
+  TRY(lower_settle_float_flags(module, options->fuse_fma, error));
   check_linalg_shapes(module);
   for_each_named(module, "func.func", mark_tensor_boundaries);
 
   if (tuned) {
-    if (find_op(module, is_real_call).ptr)
+    if (ir_find_op(module, is_real_call).ptr)
       TRY(run_passes(module, "inline{default-pipeline=},symbol-dce," CANONICALIZE, error));
-    if (contains_dialect(module, "linalg")) TRY(fuse_elementwise(module, options, error));
+    if (ir_contains_dialect(module, "linalg")) TRY(fuse_elementwise(module, options, error));
     for_each_named(module, "linalg.generic", localize_outputs);
     TRY(run_passes(module, SETTLE_SIZES, error));
   }
   guard_branches(module);
   /* But a value that goes into a slice of another is made there. */
-  if (tuned && contains_op(module, "tensor.insert_slice tensor.parallel_insert_slice "
-                                   "bufferization.materialize_in_destination"))
+  if (tuned && ir_contains_op(module, "tensor.insert_slice tensor.parallel_insert_slice "
+                                      "bufferization.materialize_in_destination"))
     TRY(run_passes(module, "eliminate-empty-tensors", error));
   guard_bufferization(module);
-  if (find_op(module, needs_bufferizing).ptr) TRY(run_passes(module, bufferize_pipeline, error));
-  lift_veils(module, UNTIL_BUFFERIZED);
+  if (ir_find_op(module, needs_bufferizing).ptr) TRY(run_passes(module, bufferize_pipeline, error));
+  guard_lift_veils(module, UNTIL_BUFFERIZED);
   /* Bufferization leaves copies of a buffer to itself, which these remove. */
   if (tuned) TRY(run_passes(module, CANONICALIZE ",cse," CANONICALIZE, error));
-  TRY(expand_f8(module, error));
+  TRY(lower_f8(module, error));
   for_each_named(module, "func.call", drop_idle_check);
   check_views(module);
-  for_each_named(module, "memref.copy", convert_copy_to_generic);
+  for_each_named(module, "memref.copy", lower_convert_copy_to_generic);
   return run_passes(module,
                     tuned ? "linalg-generalize-named-ops,lower-affine," CANONICALIZE ",cse"
                           : "lower-affine",
@@ -199,24 +200,25 @@ lockstep_status_t bufferize(MlirOperation module, const lockstep_options_t *opti
 lockstep_status_t lower_to_buffers(MlirOperation module, const lockstep_options_t *options,
                                    lockstep_error_t *error) {
   TRY(bufferize(module, options, error));
-  TRY(expand_integer_powers(module, error));
+  TRY(lower_integer_powers(module, error));
   split_loops(module, options->loop_split_threshold);
-  define_poison_results(module);
+  lower_define_poison_results(module);
   guard_complex_functions(module);
-  expand_wide_conversions(module);
-  TRY(expand_reductions(module, error));
-  split_shuffles(module);
-  expand_derived_ids(module);
+  lower_expand_wide_conversions(module);
+  TRY(lower_gpu_reductions(module, error));
+  lower_split_shuffles(module);
+  lower_derived_ids(module);
   return LOCKSTEP_OK;
 }
 
 lockstep_status_t bufferize_source(const lockstep_source_t *source, MlirOperation *out_module,
                                    lockstep_error_t *error) {
   MlirOperation module = mlirOperationClone(source->module);
-  mark_callbacks(module, source->context);
+  callbacks_mark(module, source->context);
   lockstep_status_t status = lower_to_buffers(module, source->options, error);
-  if (status == LOCKSTEP_OK) status = outline_kernels(module, error);
-  if (status == LOCKSTEP_OK) status = dump_stage(source->options, "2-bufferized", module, error);
+  if (status == LOCKSTEP_OK) status = lower_outline_kernels(module, error);
+  if (status == LOCKSTEP_OK)
+    status = lower_dump_stage(source->options, "2-bufferized", module, error);
   if (status != LOCKSTEP_OK) mlirOperationDestroy(module);
   *out_module = status == LOCKSTEP_OK ? module : NO_OP;
   return status;

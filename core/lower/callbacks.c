@@ -10,10 +10,10 @@ enum { DTYPE, RANK, DESCRIPTOR, FIELDS }; /* of each buffer in the record */
 
 static const callback_t *callback_for(MlirOperation op, const lockstep_context_t *context) {
   if (!op_is(op, "func.func") || op_body(op).ptr) return NULL;
-  return find_callback(context, symbol_name(op));
+  return context_find_callback(context, symbol_name(op));
 }
 
-void mark_callbacks(MlirOperation module, const lockstep_context_t *context) {
+void callbacks_mark(MlirOperation module, const lockstep_context_t *context) {
   FOR_EACH_OP (op, op_body(module))
     if (callback_for(op, context)) op_set_attr(op, CALLBACK_ATTR, mlirUnitAttrGet(context->mlir));
 }
@@ -36,7 +36,7 @@ static void record_buffer(builder_t *b, MlirValue record, int position, MlirValu
       build_cast(b, "memref.cast", buffer,
                  mlirUnrankedMemRefTypeGet(element_type(type_of(buffer)), mlirAttributeGetNull()));
   MlirValue pair = build_cast(b, "builtin.unrealized_conversion_cast", unranked,
-                              parse_type(b, "!llvm.struct<(i64, ptr)>"));
+                              ir_parse_type(b, "!llvm.struct<(i64, ptr)>"));
   int64_t bits = 0;
   memcpy(&bits, &dtype, sizeof dtype);
   MlirValue fields[FIELDS];
@@ -54,7 +54,7 @@ static lockstep_status_t define_callback(MlirOperation function, size_t index,
   int arguments = (int)mlirFunctionTypeGetNumInputs(signature);
   int count = arguments + (int)mlirFunctionTypeGetNumResults(signature);
   builder_t b = builder_before(function);
-  MlirBlock body = create_block(&b, NO_TYPES);
+  MlirBlock body = ir_create_block(&b, NO_TYPES);
   mlirRegionAppendOwnedBlock(mlirOperationGetRegion(function, 0), body);
   mlirOperationRemoveAttributeByName(function, string_ref("llvm.emit_c_interface"));
   b = builder_at_end(function);
@@ -64,7 +64,7 @@ static lockstep_status_t define_callback(MlirOperation function, size_t index,
     MlirType type = i < arguments ? mlirFunctionTypeGetInput(signature, i)
                                   : mlirFunctionTypeGetResult(signature, i - arguments);
     lockstep_param_t param = {.kind = LOCKSTEP_MEMREF};
-    if (mlirTypeIsAVector(type) || !describe_element(element_type(type), &param) ||
+    if (mlirTypeIsAVector(type) || !signature_describe_element(element_type(type), &param) ||
         (mlirTypeIsAMemRef(type) && rank_of(type) > LOCKSTEP_MAX_RANK) ||
         (i >= arguments && is_memref(type) && !mlirShapedTypeHasStaticShape(type))) {
       LIST_FREE(&results);
@@ -95,7 +95,7 @@ static lockstep_status_t define_callback(MlirOperation function, size_t index,
   return LOCKSTEP_OK;
 }
 
-lockstep_status_t define_callbacks(MlirOperation module, const lockstep_context_t *context,
+lockstep_status_t callbacks_define(MlirOperation module, const lockstep_context_t *context,
                                    lockstep_error_t *error) {
   FOR_EACH_OP (op, op_body(module)) {
     const callback_t *callback = callback_for(op, context);

@@ -37,7 +37,7 @@ static void check_linalg_op(MlirOperation op) {
   int rank = (int)mlirAffineMapGetNumDims(operand_map(op, 0));
   MlirValue *extents = NEW_ARRAY(MlirValue, 2 * rank), *last = extents + rank;
   MlirValue empty = build_bool(&b, false);
-  build_loop_extents(&b, op, extents);
+  nest_build_loop_extents(&b, op, extents);
   for (int loop = 0; loop < rank; loop++) {
     last[loop] = ix_plus(&b, extents[loop], -1);
     empty = build_or(&b, empty, ix_equals(&b, extents[loop], 0));
@@ -50,7 +50,7 @@ static void check_linalg_op(MlirOperation op) {
 }
 
 void check_linalg_shapes(MlirOperation module) {
-  op_list_t ops = collect_ops(module, NULL);
+  op_list_t ops = ir_collect_ops(module, NULL);
   LIST_EACH (op, ops)
     if (op_in_dialects(*op, "linalg") && region_count(*op) && has_dynamic_operand(*op) &&
         mlirLinalgGetIndexingMapsAttribute(*op).ptr)
@@ -59,7 +59,7 @@ void check_linalg_shapes(MlirOperation module) {
 }
 
 static MlirValue part_value(builder_t *b, MlirOperation subview, subview_list_t list, int dim) {
-  mixed_t part = subview_part(subview, list, dim);
+  mixed_t part = ir_subview_part(subview, list, dim);
   return part.value.ptr ? part.value : ix(b, part.constant);
 }
 
@@ -119,10 +119,10 @@ static MlirValue build_count(builder_t *b, MlirValue memref) {
 
 /* Views that code inside a kernel takes are left to the checks of its accesses. */
 void check_views(MlirOperation module) {
-  op_list_t ops = collect_ops(
+  op_list_t ops = ir_collect_ops(
       module, "memref.subview memref.cast memref.copy memref.expand_shape memref.reshape");
   LIST_EACH (op, ops) {
-    if (enclosing_op(*op, "gpu.launch gpu.func").ptr) continue;
+    if (ir_enclosing_op(*op, "gpu.launch gpu.func").ptr) continue;
     builder_t b = builder_before(*op);
     MlirValue source = op_operand(*op, 0);
     MlirValue other = op_is(*op, "memref.copy") ? op_operand(*op, 1) : op_result(*op, 0);
@@ -151,7 +151,7 @@ void check_views(MlirOperation module) {
 static bool guards_itself(MlirOperation op, int dim) {
   if (op_is_any(op, "vector.maskedload vector.maskedstore")) return true;
   if (!op_has_attr(op, "permutation_map")) return false;
-  int along = transfer_dimension(op, dim);
+  int along = ir_transfer_dimension(op, dim);
   return op_segment(op, TRANSFER_MASK).count ||
          (along >= 0 &&
           !mlirBoolAttrGetValue(mlirArrayAttrGetElement(op_attr(op, "in_bounds"), along)));
@@ -174,7 +174,7 @@ static void check_access(MlirOperation op, const memory_access_t *access) {
 static void check_division(MlirOperation op) {
   builder_t b = builder_before(op);
   MlirType type = element_type(type_of(op_result(op, 0)));
-  bool is_signed = ends_with(op_name(op), "si") || ends_with(op_name(op), "s");
+  bool is_signed = string_ends_with(op_name(op), "si") || string_ends_with(op_name(op), "s");
   value_list_t dividends = build_scalars(&b, op_operand(op, 0));
   value_list_t divisors = build_scalars(&b, op_operand(op, 1));
   for (size_t i = 0; i < divisors.count; i++) {
@@ -182,7 +182,7 @@ static void check_division(MlirOperation op) {
                 LOCKSTEP_FAULT_ASSERT, "an integer division by zero", NO_VALUE, NO_VALUE);
     if (!is_signed) continue;
     MlirValue lowest = build_binary(&b, "arith.shli", build_int(&b, type, 1),
-                                    build_int(&b, type, bit_width(type) - 1));
+                                    build_int(&b, type, ir_bit_width(type) - 1));
     MlirValue fits = build_or(&b, build_cmpi(&b, "ne", divisors.items[i], build_int(&b, type, -1)),
                               build_cmpi(&b, "ne", dividends.items[i], lowest));
     build_check(&b, fits, LOCKSTEP_FAULT_ASSERT, "a signed division overflows", NO_VALUE, NO_VALUE);
@@ -194,25 +194,25 @@ static void check_division(MlirOperation op) {
 void check_op(MlirOperation op) {
   memory_access_t access;
   if (op_is(op_parent(op), "vector.mask")) return;
-  if (match_access(op, &access)) check_access(op, &access);
+  if (ir_match_access(op, &access)) check_access(op, &access);
   if (op_may_divide_by_zero(op)) check_division(op);
 }
 
 void check_accesses(MlirOperation root) {
-  op_list_t ops = collect_ops(root, NULL);
+  op_list_t ops = ir_collect_ops(root, NULL);
   LIST_EACH (op, ops) check_op(*op);
   LIST_FREE(&ops);
 }
 
 void check_divisions(MlirOperation root) {
-  op_list_t ops = collect_ops(root, NULL);
+  op_list_t ops = ir_collect_ops(root, NULL);
   LIST_EACH (op, ops)
     if (op_may_divide_by_zero(*op) && !op_is(op_parent(*op), "vector.mask")) check_division(*op);
   LIST_FREE(&ops);
 }
 
 void lower_checks(MlirOperation module) {
-  op_list_t ops = collect_ops(module, "cf.assert func.call");
+  op_list_t ops = ir_collect_ops(module, "cf.assert func.call");
   LIST_EACH (op, ops) {
     if (!op_is_check(*op)) continue;
     builder_t b = builder_before(*op);
@@ -221,14 +221,14 @@ void lower_checks(MlirOperation module) {
     text_append_place(&message, op_place(*op));
     text_printf(&message, "%s%s", assertion ? "an assertion failed: " : "",
                 op_string_attr(*op, "msg"));
-    branch_t failed = begin_if(&b, build_not(&b, op_operand(*op, 0)));
+    branch_t failed = ir_begin_if(&b, build_not(&b, op_operand(*op, 0)));
     build_call(&b, RUNTIME_FAULT,
                VALUES(ix(&b, op_int_attr(*op, "kind", LOCKSTEP_FAULT_ASSERT)),
                       ix(&b, op_place(*op).line), build_string(&b, message.data),
                       assertion ? ix(&b, 0) : op_operand(*op, 1),
                       assertion ? ix(&b, 0) : op_operand(*op, 2)),
                NO_TYPES);
-    end_if(&b, &failed, NULL, 0);
+    ir_end_if(&b, &failed, NULL, 0);
     text_free(&message);
     mlirOperationDestroy(*op);
   }

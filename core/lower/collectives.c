@@ -11,7 +11,7 @@ static MlirValue combine(builder_t *b, MlirOperation op, MlirValue x, MlirValue 
     map_t values = {0};
     bind_value(&values, block_argument(op_body(op), 0), x);
     bind_value(&values, block_argument(op_body(op), 1), y);
-    evaluate_body(b, op_body(op), &values);
+    nest_evaluate_body(b, op_body(op), &values);
     MlirValue result = bound_value(&values, op_operand(mlirBlockGetTerminator(op_body(op)), 0));
     map_free(&values);
     return result;
@@ -19,7 +19,8 @@ static MlirValue combine(builder_t *b, MlirOperation op, MlirValue x, MlirValue 
   const char *kind = op_enum_attr(op, "op");
   const char *suffix = mlirTypeIsAFloat(element_type(type_of(x))) ? "f" : "i";
   text_t name = {0};
-  text_printf(&name, "arith.%s%s", kind, is_one_of(kind, "add mul and or xor") ? suffix : "");
+  text_printf(&name, "arith.%s%s", kind,
+              string_is_one_of(kind, "add mul and or xor") ? suffix : "");
   MlirValue result = build_binary(b, name.data, x, y);
   text_free(&name);
   return result;
@@ -48,36 +49,36 @@ static MlirValue reduce_warp(builder_t *b, MlirOperation op, MlirValue value, in
 
 static MlirValue reduce_block(builder_t *b, MlirOperation op) {
   MlirValue value = reduce_warp(b, op, op_operand(op, 0), WARP_SIZE, 1);
-  MlirValue parts = add_workgroup_buffer(b, type_of(value), WARP_SIZE);
+  MlirValue parts = ir_add_workgroup_buffer(b, type_of(value), WARP_SIZE);
   MlirValue rank = build_thread_rank(b);
-  branch_t leader = begin_if(b, ix_divisible(b, rank, WARP_SIZE));
+  branch_t leader = ir_begin_if(b, ix_divisible(b, rank, WARP_SIZE));
   build_store(b, value, parts, VALUES(ix_div(b, rank, ix(b, WARP_SIZE))));
-  end_if(b, &leader, NULL, 0);
+  ir_end_if(b, &leader, NULL, 0);
   build_barrier(b);
   MlirValue total = build_load(b, parts, VALUES(ix(b, 0)));
   MlirValue warps = ix_ceil_div(b, build_block_size(b), ix(b, WARP_SIZE));
-  loop_t loop = begin_for(b, ix(b, 1), warps, ix(b, 1), &total, 1);
+  loop_t loop = ir_begin_for(b, ix(b, 1), warps, ix(b, 1), &total, 1);
   total = combine(b, op, total, build_load(b, parts, VALUES(loop.index)));
-  end_for(b, &loop, &total);
+  ir_end_for(b, &loop, &total);
   build_barrier(b); /* the op may run again, in a loop */
   return total;
 }
 
-lockstep_status_t expand_reductions(MlirOperation module, lockstep_error_t *error) {
+lockstep_status_t lower_gpu_reductions(MlirOperation module, lockstep_error_t *error) {
   lockstep_status_t status = LOCKSTEP_OK;
-  op_list_t ops = collect_ops(module, "gpu.all_reduce gpu.subgroup_reduce");
+  op_list_t ops = ir_collect_ops(module, "gpu.all_reduce gpu.subgroup_reduce");
   LIST_EACH (op, ops) {
     builder_t b = builder_before(*op);
     if (op_is(*op, "gpu.subgroup_reduce")) {
-      replace_op(*op, VALUES(reduce_warp(&b, *op, op_operand(*op, 0),
-                                         op_int_attr(*op, "cluster_size", WARP_SIZE),
-                                         op_int_attr(*op, "cluster_stride", 1))));
-    } else if (!enclosing_op(*op, "gpu.launch gpu.func").ptr ||
+      ir_replace_op(*op, VALUES(reduce_warp(&b, *op, op_operand(*op, 0),
+                                            op_int_attr(*op, "cluster_size", WARP_SIZE),
+                                            op_int_attr(*op, "cluster_stride", 1))));
+    } else if (!ir_enclosing_op(*op, "gpu.launch gpu.func").ptr ||
                (op_body(*op).ptr && mlirBlockGetNextInRegion(op_body(*op)).ptr)) {
       status = FAIL_AT(error, LOCKSTEP_UNSUPPORTED, *op,
                        "'gpu.all_reduce' must stand in a kernel, and have at most one block");
     } else {
-      replace_op(*op, VALUES(reduce_block(&b, *op)));
+      ir_replace_op(*op, VALUES(reduce_block(&b, *op)));
     }
   }
   LIST_FREE(&ops);
@@ -112,24 +113,24 @@ static void convert_to_shuffle(MlirOperation op) {
     source = op_operand(op, 1);
   MlirValue value = build_shuffle(&b, "idx", op_operand(op, 0), build_resize(&b, source, i32),
                                   build_resize(&b, present, i32), NULL);
-  replace_op(op,
-             (values_t){(MlirValue[]){value, ix_less(&b, lane, width)}, (size_t)result_count(op)});
+  ir_replace_op(
+      op, (values_t){(MlirValue[]){value, ix_less(&b, lane, width)}, (size_t)result_count(op)});
 }
 
-void split_shuffles(MlirOperation module) {
-  op_list_t ops = collect_ops(module, "gpu.shuffle");
+void lower_split_shuffles(MlirOperation module) {
+  op_list_t ops = ir_collect_ops(module, "gpu.shuffle");
   LIST_EACH (op, ops) {
     builder_t b = builder_before(*op);
     MlirValue valid = NO_VALUE;
     const char *mode = op_enum_attr(*op, "mode");
-    MlirValue value = same_string(mode, "up") && !is_constant(op_operand(*op, 2), WARP_SIZE)
+    MlirValue value = same_string(mode, "up") && !ir_is_constant(op_operand(*op, 2), WARP_SIZE)
                           ? shuffle_up_by_index(&b, *op, &valid)
                           : build_shuffle(&b, mode, op_operand(*op, 0), op_operand(*op, 1),
                                           op_operand(*op, 2), &valid);
-    replace_op(*op, VALUES(value, valid));
+    ir_replace_op(*op, VALUES(value, valid));
   }
   LIST_FREE(&ops);
-  ops = collect_ops(module, "gpu.rotate gpu.subgroup_broadcast");
+  ops = ir_collect_ops(module, "gpu.rotate gpu.subgroup_broadcast");
   LIST_EACH (op, ops) convert_to_shuffle(*op);
   LIST_FREE(&ops);
 }
@@ -145,7 +146,7 @@ static MlirValue derive_id(builder_t *b, MlirOperation op) {
   return ix_add(b, first, build_gpu_id(b, "gpu.thread_id", axis));
 }
 
-void expand_derived_ids(MlirOperation module) {
+void lower_derived_ids(MlirOperation module) {
   rewrite_values(module, "gpu.subgroup_size gpu.subgroup_id gpu.num_subgroups gpu.global_id",
                  derive_id);
 }

@@ -14,12 +14,12 @@ static MlirValue build_resized(builder_t *b, MlirValue z, MlirType part, const c
 static MlirValue compute_in_f64(builder_t *b, MlirOperation op) {
   MlirType part = mlirComplexTypeGetElementType(result_type_of(op));
   MlirType wide = mlirF64TypeGet(b->context);
-  if (bit_width(part) >= 64) return NO_VALUE;
+  if (ir_bit_width(part) >= 64) return NO_VALUE;
   value_list_t operands = op_operands(op);
   LIST_EACH (operand, operands)
     if (mlirTypeIsAComplex(type_of(*operand)))
       *operand = build_resized(b, *operand, wide, "arith.extf");
-  MlirOperation same = rebuild_op(b, op, VALUES_OF(operands), TYPES(mlirComplexTypeGet(wide)));
+  MlirOperation same = ir_rebuild_op(b, op, VALUES_OF(operands), TYPES(mlirComplexTypeGet(wide)));
   LIST_FREE(&operands);
   return build_resized(b, op_result(same, 0), part, "arith.truncf");
 }

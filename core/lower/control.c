@@ -17,7 +17,7 @@ static MlirValue bound_of(const range_t *range, int which) {
 /* Whether the loop's length, or its variable after the last round, may not fit the variable's type.
  * Loops in 32 bits are the rule in kernels, where wider ones would cost time. */
 static bool may_overflow(const range_t *range) {
-  int width = bit_width(type_of(bound_of(range, LOWER)));
+  int width = ir_bit_width(type_of(bound_of(range, LOWER)));
   int64_t lower = 0, upper = 0, step = 1, span = 0;
   if (op_has_attr(range->loop, "unsignedCmp") || width < 32) return width <= 64;
   if (width == 32 && !is_in_kernel(range->loop)) return true;
@@ -80,7 +80,7 @@ static void join_exits(builder_t *b, MlirOperation op) {
     if (op_is(mlirBlockGetTerminator(block), "scf.yield"))
       LIST_PUSH(&exits, mlirBlockGetTerminator(block));
   if (exits.count > 1) {
-    MlirBlock last = create_block(b, NO_TYPES);
+    MlirBlock last = ir_create_block(b, NO_TYPES);
     mlirRegionAppendOwnedBlock(region, last);
     MlirOperation yield = mlirOperationClone(exits.items[0]);
     mlirBlockAppendOwnedOperation(last, yield);
@@ -111,7 +111,7 @@ static void number_cases(builder_t *b, MlirOperation op) {
 /* The same goes for a switch between blocks, once a backend lifts it to an scf.index_switch. */
 static void number_branches(builder_t *b, MlirOperation op) {
   MlirValue flag = op_operand(op, 0);
-  if (bit_width(type_of(flag)) <= 32 || !op_has_attr(op, "case_values")) return;
+  if (ir_bit_width(type_of(flag)) <= 32 || !op_has_attr(op, "case_values")) return;
   MlirAttribute cases = op_attr(op, "case_values");
   MlirValue values = build_value(b, "arith.constant", NO_VALUES, mlirAttributeGetType(cases),
                                  ATTRS({"value", cases}));
@@ -156,15 +156,15 @@ static void fault_if_reached(builder_t *b, MlirOperation op) {
 static void drop_promise(builder_t *b, MlirOperation op) {
   (void)b;
   value_list_t operands = op_operands(op);
-  replace_op(op, VALUES_OF(operands));
+  ir_replace_op(op, VALUES_OF(operands));
   LIST_FREE(&operands);
 }
 
 void guard_control_flow(MlirOperation module) {
-  rewrite_ops(module, "ub.unreachable", fault_if_reached);
-  rewrite_ops(module, "memref.distinct_objects", drop_promise);
-  rewrite_ops(module, "scf.for scf.parallel", count_rounds_of_each_dimension);
-  rewrite_ops(module, "scf.execute_region", join_exits);
-  rewrite_ops(module, "scf.index_switch", number_cases);
-  rewrite_ops(module, "cf.switch", number_branches);
+  lower_rewrite_ops(module, "ub.unreachable", fault_if_reached);
+  lower_rewrite_ops(module, "memref.distinct_objects", drop_promise);
+  lower_rewrite_ops(module, "scf.for scf.parallel", count_rounds_of_each_dimension);
+  lower_rewrite_ops(module, "scf.execute_region", join_exits);
+  lower_rewrite_ops(module, "scf.index_switch", number_cases);
+  lower_rewrite_ops(module, "cf.switch", number_branches);
 }

@@ -18,7 +18,7 @@ static end_t read_end(builder_t *b, MlirOperation dma, int *next) {
 /* The first index takes what is left, so that an overrun is out of bounds. */
 static value_list_t build_indices(builder_t *b, const end_t *end, MlirValue distance) {
   value_list_t indices = {0};
-  push_values(&indices, VALUES_OF(end->sizes));
+  ir_push_values(&indices, VALUES_OF(end->sizes));
   MlirValue rest = ix_add(b, end->start, distance);
   for (size_t d = indices.count; d-- > 1;) {
     indices.items[d] = ix_rem(b, rest, end->sizes.items[d]);
@@ -52,7 +52,7 @@ static void copy_in_a_loop(builder_t *b, MlirOperation dma) {
   value_list_t from = build_indices(b, &source, source_is_slower ? strided : loop.index);
   value_list_t to = build_indices(b, &target, source_is_slower ? loop.index : strided);
   build_store(b, build_load(b, source.memref, VALUES_OF(from)), target.memref, VALUES_OF(to));
-  end_for(b, &loop, NULL);
+  ir_end_for(b, &loop, NULL);
   mlirOperationDestroy(dma);
   LIST_FREE(&from);
   LIST_FREE(&to);
@@ -65,7 +65,7 @@ static void erase(builder_t *b, MlirOperation op) {
   mlirOperationDestroy(op);
 }
 
-void expand_dma(MlirOperation module) {
-  rewrite_ops(module, "memref.dma_start", copy_in_a_loop);
-  rewrite_ops(module, "memref.dma_wait", erase);
+void lower_dma(MlirOperation module) {
+  lower_rewrite_ops(module, "memref.dma_start", copy_in_a_loop);
+  lower_rewrite_ops(module, "memref.dma_wait", erase);
 }

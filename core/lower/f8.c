@@ -23,19 +23,19 @@ static const format_t formats[] = {
 
 static const format_t *format_of(MlirType type) {
   MlirType element = element_type(type);
-  if (!mlirTypeIsAFloat(element) || bit_width(element) > 8) return NULL;
+  if (!mlirTypeIsAFloat(element) || ir_bit_width(element) > 8) return NULL;
   for (size_t i = 0; i < COUNT_OF(formats); i++)
     if (same_string(type_string(element), formats[i].name)) return &formats[i];
   return NULL;
 }
 
-bool is_f8(MlirType type) { return bit_width(type) == 8 && format_of(type); }
+bool f8_is_type(MlirType type) { return ir_bit_width(type) == 8 && format_of(type); }
 
 static int sign_bit(const format_t *format) { return 1 << (format->bits - 1); }
 /* f8E8M0FNU has no sign, no zero and no subnormals. */
 static bool is_bare_exponent(const format_t *format) { return format->fraction_bits == 0; }
 
-double least_normal_f8(MlirType type) {
+double f8_least_normal(MlirType type) {
   const format_t *format = format_of(type);
   return ldexp(1, (is_bare_exponent(format) ? 0 : 1) - format->bias);
 }
@@ -53,10 +53,10 @@ static MlirValue compare(builder_t *b, const char *predicate, MlirValue x, int64
 /* Moved into an f32's fields, the bits are the number but for its bias. */
 static MlirValue build_widening(builder_t *b, MlirValue x) {
   const format_t *format = format_of(type_of(x));
-  MlirType words = with_element_type(type_of(x), int_type(b, 32));
-  MlirType floats = with_element_type(words, mlirF32TypeGet(b->context));
+  MlirType words = ir_with_element_type(type_of(x), int_type(b, 32));
+  MlirType floats = ir_with_element_type(words, mlirF32TypeGet(b->context));
   MlirValue code = build_resize(
-      b, build_bitcast(b, x, with_element_type(words, int_type(b, format->bits))), words);
+      b, build_bitcast(b, x, ir_with_element_type(words, int_type(b, format->bits))), words);
   MlirValue magnitude = build_with_int(b, "arith.andi", code, sign_bit(format) - 1);
   if (is_bare_exponent(format)) {
     MlirValue power = build_bitcast(b, build_with_int(b, "arith.shli", code, 23), floats);
@@ -93,14 +93,14 @@ static MlirValue build_nearest_power(builder_t *b, MlirValue size, MlirValue bit
 
 static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
   const format_t *format = format_of(type);
-  bool wide = bit_width(element_type(type_of(x))) == 64;
+  bool wide = ir_bit_width(element_type(type_of(x))) == 64;
   if (!wide)
-    x = build_cast(b, "arith.extf", x, with_element_type(type, mlirF32TypeGet(b->context)));
+    x = build_cast(b, "arith.extf", x, ir_with_element_type(type, mlirF32TypeGet(b->context)));
   int fraction_bits = wide ? 52 : 23, dropped = fraction_bits - format->fraction_bits;
-  MlirType words = with_element_type(type, int_type(b, wide ? 64 : 32));
+  MlirType words = ir_with_element_type(type, int_type(b, wide ? 64 : 32));
   MlirValue size = build_unary(b, "math.absf", x);
   MlirValue bits = build_bitcast(b, size, words);
-  MlirType codes = with_element_type(type, int_type(b, format->bits));
+  MlirType codes = ir_with_element_type(type, int_type(b, format->bits));
   if (is_bare_exponent(format))
     return build_bitcast(
         b,
@@ -138,14 +138,15 @@ static MlirValue build_narrowing(builder_t *b, MlirValue x, MlirType type) {
 static MlirValue build_conversion(builder_t *b, MlirValue x, MlirType type) {
   if (format_of(type_of(x))) x = build_widening(b, x);
   if (format_of(type)) return build_narrowing(b, x, type);
-  return build_cast(b, bit_width(element_type(type)) > 32 ? "arith.extf" : "arith.truncf", x, type);
+  return build_cast(b, ir_bit_width(element_type(type)) > 32 ? "arith.extf" : "arith.truncf", x,
+                    type);
 }
 
 static void compute_in_f32(MlirOperation op) {
   builder_t b = builder_before(op);
   MlirType type = result_count(op) ? type_of(op_result(op, 0)) : (MlirType){NULL};
   if (op_is_any(op, "arith.extf arith.truncf")) {
-    replace_op(op, VALUES(build_conversion(&b, op_operand(op, 0), type)));
+    ir_replace_op(op, VALUES(build_conversion(&b, op_operand(op, 0), type)));
     return;
   }
   for (int i = 0; i < operand_count(op); i++)
@@ -153,15 +154,15 @@ static void compute_in_f32(MlirOperation op) {
       mlirOperationSetOperand(op, i, build_widening(&b, op_operand(op, i)));
   if (!type.ptr || !format_of(type)) return;
   value_list_t operands = op_operands(op);
-  MlirOperation wide = rebuild_op(&b, op, VALUES_OF(operands),
-                                  TYPES(with_element_type(type, mlirF32TypeGet(b.context))));
-  replace_op(op, VALUES(build_narrowing(&b, op_result(wide, 0), type)));
+  MlirOperation wide = ir_rebuild_op(&b, op, VALUES_OF(operands),
+                                     TYPES(ir_with_element_type(type, mlirF32TypeGet(b.context))));
+  ir_replace_op(op, VALUES(build_narrowing(&b, op_result(wide, 0), type)));
   LIST_FREE(&operands);
 }
 
 static MlirType as_bits(MlirType type) {
   if (!format_of(type)) return type;
-  return with_element_type(
+  return ir_with_element_type(
       type, mlirIntegerTypeGet(mlirTypeGetContext(type), (unsigned)format_of(type)->bits));
 }
 
@@ -177,7 +178,7 @@ static void keep_bits_of(MlirOperation op, const char *name) {
   } else {
     bytes_t bytes = {0};
     if (mlirAttributeIsADenseResourceElements(value)) {
-      bytes = resource_bytes(value);
+      bytes = ir_resource_bytes(value);
     } else {
       bytes.data = mlirDenseElementsAttrGetRawData(value);
       bytes.size = mlirDenseElementsAttrIsSplat(value) ? 1 : (size_t)element_count(type);
@@ -204,15 +205,15 @@ static bool hides_arithmetic(MlirOperation op) {
          touches_f8(op);
 }
 
-lockstep_status_t expand_f8(MlirOperation module, lockstep_error_t *error) {
-  if (!find_op(module, touches_f8).ptr || contains_dialect(module, "nvgpu nvvm"))
+lockstep_status_t lower_f8(MlirOperation module, lockstep_error_t *error) {
+  if (!ir_find_op(module, touches_f8).ptr || ir_contains_dialect(module, "nvgpu nvvm"))
     return LOCKSTEP_OK;
   TRY(run_passes(module, "linalg-generalize-named-ops", error));
-  MlirOperation refused = find_op(module, hides_arithmetic);
+  MlirOperation refused = ir_find_op(module, hides_arithmetic);
   if (refused.ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
                    "'%s' is not supported on 8-bit floats; extend them first", op_name(refused));
-  op_list_t ops = collect_ops(module, NULL);
+  op_list_t ops = ir_collect_ops(module, NULL);
   LIST_EACH (op, ops) {
     if (op_is_any(*op, "arith.constant memref.global"))
       keep_bits_of(*op, op_is(*op, "arith.constant") ? "value" : "initial_value");
@@ -221,6 +222,6 @@ lockstep_status_t expand_f8(MlirOperation module, lockstep_error_t *error) {
       compute_in_f32(*op);
   }
   LIST_FREE(&ops);
-  retype(module, as_bits);
-  return verify_op(module, error);
+  ir_retype(module, as_bits);
+  return ir_verify_op(module, error);
 }

@@ -17,7 +17,7 @@ static MlirValue disguise(builder_t *b, MlirValue x) {
 static MlirValue keep_from_algebra(builder_t *b, MlirOperation op) {
   value_list_t operands = op_operands(op);
   LIST_EACH (operand, operands) *operand = disguise(b, *operand);
-  MlirOperation same = rebuild_op(b, op, VALUES_OF(operands), TYPES(type_of(op_result(op, 0))));
+  MlirOperation same = ir_rebuild_op(b, op, VALUES_OF(operands), TYPES(type_of(op_result(op, 0))));
   LIST_FREE(&operands);
   return disguise(b, op_result(same, 0));
 }
@@ -26,7 +26,8 @@ static MlirValue keep_from_algebra(builder_t *b, MlirOperation op) {
 static MlirValue keep_first_rounding(builder_t *b, MlirOperation op) {
   MlirValue integer = op_operand(op, 0);
   MlirType type = type_of(op_result(op, 0));
-  bool is_exact = 2 * bit_width(element_type(type_of(integer))) <= bit_width(element_type(type));
+  bool is_exact =
+      2 * ir_bit_width(element_type(type_of(integer))) <= ir_bit_width(element_type(type));
   return is_exact ? NO_VALUE : disguise(b, build_cast(b, op_name(op), integer, type));
 }
 
@@ -35,17 +36,17 @@ static MlirValue keep_first_rounding(builder_t *b, MlirOperation op) {
 static MlirValue keep_truncation(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
   MlirType type = type_of(op_result(op, 0));
-  MlirType whole = with_element_type(type, int_type(b, 64));
+  MlirType whole = ir_with_element_type(type, int_type(b, 64));
   if (is_memref(type)) return NO_VALUE;
-  if (bit_width(element_type(type_of(x))) > 64)
+  if (ir_bit_width(element_type(type_of(x))) > 64)
     return build_cast(b, "arith.index_cast", build_cast(b, "arith.trunci", x, whole), type);
-  if (bit_width(element_type(type)) >= 64) return NO_VALUE;
+  if (ir_bit_width(element_type(type)) >= 64) return NO_VALUE;
   return build_cast(b, "arith.trunci", build_cast(b, "arith.index_cast", x, whole), type);
 }
 
-void prevent_inexact_folds(MlirOperation module) {
+void guard_inexact_folds(MlirOperation module) {
   rewrite_values(module, "complex.constant complex.sub complex.log", keep_from_algebra);
   rewrite_values(module, "arith.index_cast arith.index_castui", keep_truncation);
-  if (contains_op(module, "arith.truncf"))
+  if (ir_contains_op(module, "arith.truncf"))
     rewrite_values(module, "arith.sitofp arith.uitofp", keep_first_rounding);
 }

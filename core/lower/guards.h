@@ -16,32 +16,32 @@
 static inline MlirValue build_veil(builder_t *b, const char *until, values_t values) {
   return build_value(b, until, values, type_of(values.items[0]), NO_ATTRS);
 }
-void lift_veils(MlirOperation module, const char *until);
+void guard_lift_veils(MlirOperation module, const char *until);
 
 /* Calls `rewrite` for each op of these names, with a builder in front of it. */
-void rewrite_ops(MlirOperation module, const char *names,
-                 void (*rewrite)(builder_t *, MlirOperation));
+void lower_rewrite_ops(MlirOperation module, const char *names,
+                       void (*rewrite)(builder_t *, MlirOperation));
 static inline MlirType result_type_of(MlirOperation op) { return type_of(op_result(op, 0)); }
 static inline bool is_in_kernel(MlirOperation op) {
-  return enclosing_op(op, "gpu.launch gpu.module").ptr;
+  return ir_enclosing_op(op, "gpu.launch gpu.module").ptr;
 }
 
-bool needs_guard_on_elements(MlirOperation op);     /* which must first be put in a loop */
-void guard_scalar_ops(MlirOperation module);        /* scalars.c */
-void guard_control_flow(MlirOperation module);      /* control.c */
-void guard_slices(MlirOperation module);            /* slices.c */
-void guard_complex_functions(MlirOperation module); /* complex.c */
-void expand_wide_conversions(MlirOperation module); /* wide_integers.c */
-void guard_vector_ops(MlirOperation module);        /* vectors.c */
-void guard_transfers(MlirOperation module);         /* transfers.c */
+bool lower_needs_guard_on_elements(MlirOperation op);     /* which must first be put in a loop */
+void guard_scalar_ops(MlirOperation module);              /* scalars.c */
+void guard_control_flow(MlirOperation module);            /* control.c */
+void guard_slices(MlirOperation module);                  /* slices.c */
+void guard_complex_functions(MlirOperation module);       /* complex.c */
+void lower_expand_wide_conversions(MlirOperation module); /* wide_integers.c */
+void guard_vector_ops(MlirOperation module);              /* vectors.c */
+void guard_transfers(MlirOperation module);               /* transfers.c */
 lockstep_status_t lower_tosa(MlirOperation module, lockstep_error_t *error);    /* tosa.c */
 lockstep_status_t lower_packing(MlirOperation module, lockstep_error_t *error); /* packing.c */
 
 lockstep_status_t lower_affine(MlirOperation module, lockstep_error_t *error); /* affine.c */
-void expand_dma(MlirOperation module);                                         /* dma.c */
-void replace_libdevice_calls(MlirOperation module);                            /* libdevice.c */
+void lower_dma(MlirOperation module);                                          /* dma.c */
+void lower_libdevice_calls(MlirOperation module);                              /* libdevice.c */
 /* warp_regions.c */
-lockstep_status_t expand_warp_regions(MlirOperation module, lockstep_error_t *error);
+lockstep_status_t lower_warp_regions(MlirOperation module, lockstep_error_t *error);
 
 /* These come after all folds, which would bring equal values together. */
 void guard_branches(MlirOperation module); /* branches.c: before any analysis of buffers */
@@ -50,14 +50,15 @@ MlirValue build_own_copy(builder_t *b, MlirValue tensor); /* which has a buffer 
 
 /* reshapes.c */
 void guard_fusion(MlirOperation module);
-bool can_fold_unit_loops(MlirOperation module); /* of a module whose linalg ops are generic */
+bool lower_can_fold_unit_loops(MlirOperation module); /* of a module whose linalg ops are generic */
 void guard_bufferization(MlirOperation module);
-intptr_t group_length(MlirOperation reshape, intptr_t group);
-bool has_two_unknowns(MlirOperation reshape, MlirType expanded);       /* in one group */
+intptr_t lower_group_length(MlirOperation reshape, intptr_t group);
+bool lower_has_two_unknowns(MlirOperation reshape, MlirType expanded); /* in one group */
 value_list_t build_expanded_sizes(builder_t *b, MlirOperation expand); /* and checks them */
 /* A linalg.generic that fills a tensor, with the builder moved into its body, and `indices` (which
- * the caller frees) set to the element's. End it with end_generic. */
-MlirOperation begin_generating(builder_t *b, MlirType type, values_t sizes, value_list_t *indices);
+ * the caller frees) set to the element's. End it with ir_end_generic. */
+MlirOperation lower_begin_generating(builder_t *b, MlirType type, values_t sizes,
+                                     value_list_t *indices);
 
 /* ---- vectors.c: the lanes of a vector of any rank, in C order ---- */
 

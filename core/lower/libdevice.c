@@ -22,9 +22,10 @@ static const struct {
  */
 static bool calls_libdevice(const builder_t *b, MlirOperation call) {
   const char *name = op_string_attr(call, "callee");
-  if (!starts_with(name, "__nv_") || result_count(call) != 1 || enclosing_op(call, "llvm.func").ptr)
+  if (!starts_with(name, "__nv_") || result_count(call) != 1 ||
+      ir_enclosing_op(call, "llvm.func").ptr)
     return false;
-  MlirOperation callee = find_symbol(b->table, name);
+  MlirOperation callee = ir_find_symbol(b->table, name);
   bool calls = callee.ptr && !op_body(callee).ptr && !op_has_attr(callee, CALLBACK_ATTR);
   for (int i = 0; i < operand_count(call); i++)
     calls &= mlirTypeEqual(type_of(op_operand(call, i)), result_type_of(call));
@@ -35,14 +36,14 @@ static MlirValue as_op(builder_t *b, MlirOperation call) {
   if (!calls_libdevice(b, call)) return NO_VALUE;
   const char *name = op_string_attr(call, "callee") + strlen("__nv_");
   MlirType type = result_type_of(call);
-  bool is_single = mlirTypeIsAF32(type) && ends_with(name, "f");
+  bool is_single = mlirTypeIsAF32(type) && string_ends_with(name, "f");
   if (!is_single && !mlirTypeIsAF64(type)) return NO_VALUE;
   text_t stem = {0}, op = {0};
   text_append(&stem, name, strlen(name) - is_single);
-  if (is_one_of(text_string(&stem), unary) && operand_count(call) == 1)
+  if (string_is_one_of(text_string(&stem), unary) && operand_count(call) == 1)
     text_printf(&op, "math.%s", stem.data);
   for (size_t i = 0; i < COUNT_OF(renamed); i++)
-    if (is_one_of(text_string(&stem), renamed[i].names) &&
+    if (string_is_one_of(text_string(&stem), renamed[i].names) &&
         operand_count(call) == renamed[i].operands)
       text_printf(&op, "%s", renamed[i].op);
   value_list_t operands = op_operands(call);
@@ -54,6 +55,6 @@ static MlirValue as_op(builder_t *b, MlirOperation call) {
   return result;
 }
 
-void replace_libdevice_calls(MlirOperation module) {
+void lower_libdevice_calls(MlirOperation module) {
   rewrite_values(module, "func.call llvm.call", as_op);
 }

@@ -7,16 +7,16 @@
 
 #define SIGNATURE_ATTR "lockstep.signature"
 
-void note_signatures(MlirOperation module) {
-  op_list_t functions = collect_ops(module, "func.func");
+void lower_note_signatures(MlirOperation module) {
+  op_list_t functions = ir_collect_ops(module, "func.func");
   LIST_EACH (function, functions)
     if (op_body(*function).ptr)
       op_set_attr(*function, SIGNATURE_ATTR, op_attr(*function, "function_type"));
   LIST_FREE(&functions);
 }
 
-void drop_unneeded_signatures(MlirOperation module) {
-  op_list_t functions = collect_ops(module, "func.func llvm.func");
+void lower_drop_unneeded_signatures(MlirOperation module) {
+  op_list_t functions = ir_collect_ops(module, "func.func llvm.func");
   LIST_EACH (function, functions)
     if (op_is(*function, "func.func") || starts_with(symbol_name(*function), "_mlir_ciface_"))
       mlirOperationRemoveAttributeByName(*function, string_ref(SIGNATURE_ATTR));
@@ -31,11 +31,11 @@ static MlirType signature_of(MlirOperation function) {
   bool plain = true;
   for (int i = 0; i < argument_count(op_body(function)); i++) {
     LIST_PUSH(&arguments, type_of(block_argument(op_body(function), i)));
-    plain &= bit_width(arguments.items[i]) != 0;
+    plain &= ir_bit_width(arguments.items[i]) != 0;
   }
   MlirType result = mlirLLVMFunctionTypeGetReturnType(function_type(function)), type = {NULL};
   bool is_void = same_string(type_string(result), "!llvm.void");
-  if (plain && (is_void || bit_width(result)))
+  if (plain && (is_void || ir_bit_width(result)))
     type = mlirFunctionTypeGet(mlirTypeGetContext(result), (intptr_t)arguments.count,
                                arguments.items, !is_void, &result);
   LIST_FREE(&arguments);
@@ -60,17 +60,17 @@ static void spread_memref(builder_t *b, MlirValue memref, bool bare, value_list_
   MlirType pointer = pointer_type(b);
   MlirType i64 = int_type(b, 64);
   if (!mlirShapedTypeHasRank(type_of(memref))) {
-    MlirValue pair = convert(b, memref, parse_type(b, "!llvm.struct<(i64, ptr)>"));
-    push_values(operands, VALUES(build_field(b, pair, i64, 0, WHOLE),
-                                 build_field(b, pair, pointer, 1, WHOLE)));
+    MlirValue pair = convert(b, memref, ir_parse_type(b, "!llvm.struct<(i64, ptr)>"));
+    ir_push_values(operands, VALUES(build_field(b, pair, i64, 0, WHOLE),
+                                    build_field(b, pair, pointer, 1, WHOLE)));
     return;
   }
   int rank = rank_of(type_of(memref));
   MlirValue descriptor = convert(
       b, memref,
-      rank ? parse_type(b, "!llvm.struct<(ptr, ptr, i64, array<%d x i64>, array<%d x i64>)>", rank,
-                        rank)
-           : parse_type(b, "!llvm.struct<(ptr, ptr, i64)>"));
+      rank ? ir_parse_type(b, "!llvm.struct<(ptr, ptr, i64, array<%d x i64>, array<%d x i64>)>",
+                           rank, rank)
+           : ir_parse_type(b, "!llvm.struct<(ptr, ptr, i64)>"));
   if (!bare) LIST_PUSH(operands, build_field(b, descriptor, pointer, ALLOCATED, WHOLE));
   LIST_PUSH(operands, build_field(b, descriptor, pointer, ALIGNED, WHOLE));
   if (bare) return;
@@ -109,12 +109,12 @@ static void build_forwarding_call(builder_t *b, MlirOperation callee, types_t re
   LIST_FREE(&returned);
 }
 
-MlirOperation wrap_llvm_function(MlirOperation function) {
+MlirOperation lower_wrap_llvm_function(MlirOperation function) {
   MlirType signature = signature_of(function);
   if (!signature.ptr) return NO_OP;
   builder_t b = builder_before(function);
   const char *name = symbol_name(function);
-  const char *hidden = fresh_symbol(b.table, "lockstep.lowered.");
+  const char *hidden = ir_fresh_symbol(b.table, "lockstep.lowered.");
   mlirSymbolTableReplaceAllSymbolUses(string_ref(name), string_ref(hidden), b.table);
   op_set_attr(function, "sym_name", string_attr(&b, hidden));
   type_list_t arguments = {0}, results = {0};
@@ -123,7 +123,7 @@ MlirOperation wrap_llvm_function(MlirOperation function) {
   for (intptr_t i = 0; i < mlirFunctionTypeGetNumResults(signature); i++)
     LIST_PUSH(&results, mlirFunctionTypeGetResult(signature, i));
   MlirOperation wrapper = build_function(&b, name, TYPES_OF(arguments), TYPES_OF(results),
-                                         create_block(&b, TYPES_OF(arguments)));
+                                         ir_create_block(&b, TYPES_OF(arguments)));
   b = builder_at_end(wrapper);
   build_forwarding_call(&b, function, TYPES_OF(results));
   LIST_FREE(&arguments);

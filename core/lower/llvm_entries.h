@@ -5,11 +5,11 @@
 #include "ir/query.h"
 
 /* Around a pass: a function that it converts keeps its old type in an attribute. */
-void note_signatures(MlirOperation module);
-void drop_unneeded_signatures(MlirOperation module);
+void lower_note_signatures(MlirOperation module);
+void lower_drop_unneeded_signatures(MlirOperation module);
 
 /* Replaces the llvm.func with a func.func of its name that calls it. Null if its arguments are
  * pointers whose meaning is not known. */
-MlirOperation wrap_llvm_function(MlirOperation function);
+MlirOperation lower_wrap_llvm_function(MlirOperation function);
 
 #endif

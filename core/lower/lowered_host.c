@@ -21,7 +21,7 @@ static bool is_passed_on(MlirValue pointer) {
       return true;
     } else if (op_is(user, "llvm.call")) {
       MlirOperation callee =
-          find_symbol(enclosing_op(user, "builtin.module"), op_string_attr(user, "callee"));
+          ir_find_symbol(ir_enclosing_op(user, "builtin.module"), op_string_attr(user, "callee"));
       if (callee.ptr && op_body(callee).ptr) return true;
     }
   }
@@ -48,7 +48,7 @@ static MlirValue build_size_of(builder_t *b, MlirAttribute type) {
 static bool is_host_pointer(MlirOperation op) {
   return result_count(op) == 1 && mlirTypeIsALLVMPointerType(type_of(op_result(op, 0))) &&
          !mlirLLVMPointerTypeGetAddressSpace(type_of(op_result(op, 0))) &&
-         !enclosing_op(op, "gpu.module").ptr;
+         !ir_enclosing_op(op, "gpu.module").ptr;
 }
 
 static MlirValue share_with_device(builder_t *b, MlirOperation op) {
@@ -64,17 +64,17 @@ static MlirValue share_with_device(builder_t *b, MlirOperation op) {
                              build_resize(b, op_operand(op, 0), index_type(b)));
     return call_for_pointer(b, RUNTIME_ALLOCATE, VALUES(bytes, ix(b, NO_RESULT)));
   }
-  MlirOperation global = find_symbol(b->table, op_string_attr(op, "global_name"));
-  if (!op_is(global, "llvm.mlir.global") || enclosing_op(op, "llvm.mlir.global").ptr ||
+  MlirOperation global = ir_find_symbol(b->table, op_string_attr(op, "global_name"));
+  if (!op_is(global, "llvm.mlir.global") || ir_enclosing_op(op, "llvm.mlir.global").ptr ||
       starts_with(symbol_name(global), "lockstep."))
     return NO_VALUE;
-  MlirValue original = op_result(rebuild_op(b, op, NO_VALUES, NO_TYPES), 0);
+  MlirValue original = op_result(ir_rebuild_op(b, op, NO_VALUES, NO_TYPES), 0);
   return call_for_pointer(
       b, RUNTIME_GLOBAL,
       VALUES(to_index(b, original), build_size_of(b, op_attr(global, "global_type"))));
 }
 
-void share_lowered_buffers(MlirOperation module) {
-  if (contains_op(module, "gpu.launch_func"))
+void lower_share_lowered_buffers(MlirOperation module) {
+  if (ir_contains_op(module, "gpu.launch_func"))
     rewrite_values(module, "llvm.call llvm.alloca llvm.mlir.addressof", share_with_device);
 }

@@ -3,11 +3,11 @@
 #include "lower/guards.h"
 
 static MlirType stored_type(const builder_t *b, MlirType shaped) {
-  return with_element_type(shaped, int_type(b, 8 * (int)type_bytes(element_type(shaped))));
+  return ir_with_element_type(shaped, int_type(b, 8 * (int)type_bytes(element_type(shaped))));
 }
 
 static MlirValue convert(builder_t *b, MlirValue value, MlirType type) {
-  if (bit_width(element_type(type)) == bit_width(element_type(type_of(value))))
+  if (ir_bit_width(element_type(type)) == ir_bit_width(element_type(type_of(value))))
     return build_bitcast(b, value, type);
   return build_resize(b, value, type);
 }
@@ -28,12 +28,12 @@ static void move_as_integers(builder_t *b, MlirOperation op) {
   if (!result_count(op)) return;
   value_list_t operands = op_operands(op);
   MlirType type = result_type_of(op);
-  MlirOperation load = rebuild_op(b, op, VALUES_OF(operands), TYPES(stored_type(b, type)));
-  replace_op(op, VALUES(convert(b, op_result(load, 0), type)));
+  MlirOperation load = ir_rebuild_op(b, op, VALUES_OF(operands), TYPES(stored_type(b, type)));
+  ir_replace_op(op, VALUES(convert(b, op_result(load, 0), type)));
   LIST_FREE(&operands);
 }
 
-void move_narrow_vectors_as_integers(MlirOperation module) {
-  rewrite_ops(module, "vector.load vector.store vector.maskedload vector.maskedstore",
-              move_as_integers);
+void lower_move_narrow_vectors_as_integers(MlirOperation module) {
+  lower_rewrite_ops(module, "vector.load vector.store vector.maskedload vector.maskedstore",
+                    move_as_integers);
 }

@@ -23,7 +23,7 @@ static void move_softmax_to_tensors(MlirOperation softmax) {
 }
 
 static lockstep_status_t decompose_softmax(MlirOperation module, lockstep_error_t *error) {
-  op_list_t ops = collect_ops(module, "linalg.softmax");
+  op_list_t ops = ir_collect_ops(module, "linalg.softmax");
   bool any = ops.count;
   LIST_EACH (op, ops)
     if (!result_count(*op)) move_softmax_to_tensors(*op);
@@ -43,7 +43,7 @@ static MlirValue hide_repeated_operand(builder_t *b, MlirOperation op) {
 
 static bool allocates_with_map(MlirOperation op) {
   return op_is_any(op, "memref.alloc memref.alloca") &&
-         !has_identity_layout(type_of(op_result(op, 0))) &&
+         !ir_has_identity_layout(type_of(op_result(op, 0))) &&
          mlirAttributeIsAAffineMap(mlirMemRefTypeGetLayout(type_of(op_result(op, 0))));
 }
 
@@ -61,47 +61,48 @@ static lockstep_status_t open_elementwise_ops(MlirOperation module, lockstep_err
 
 /* Before any pass, since nearly all of them fold. */
 static lockstep_status_t put_up_guards(MlirOperation module, lockstep_error_t *error) {
-  TRY(fix_vscale(module, 0, error));
-  if (contains_dialect(module, "vector")) {
+  TRY(lower_fix_vscale(module, 0, error));
+  if (ir_contains_dialect(module, "vector")) {
     guard_vector_ops(module);
     guard_transfers(module);
   }
   guard_control_flow(module);
   guard_slices(module);
-  prevent_inexact_folds(module);
-  if (find_op(module, needs_guard_on_elements).ptr) TRY(open_elementwise_ops(module, error));
+  guard_inexact_folds(module);
+  if (ir_find_op(module, lower_needs_guard_on_elements).ptr)
+    TRY(open_elementwise_ops(module, error));
   guard_scalar_ops(module);
   return LOCKSTEP_OK;
 }
 
 lockstep_status_t normalize(MlirOperation module, lockstep_error_t *error) {
-  replace_libdevice_calls(module);
+  lower_libdevice_calls(module);
   TRY(put_up_guards(module, error));
-  TRY(expand_warp_regions(module, error));
-  TRY(serialize_async(module, error));
-  TRY(serialize_openmp(module, error));
-  if (contains_dialect(module, "shape"))
+  TRY(lower_warp_regions(module, error));
+  TRY(lower_async(module, error));
+  TRY(lower_openmp(module, error));
+  if (ir_contains_dialect(module, "shape"))
     TRY(run_passes(module,
                    "func.func(shape-to-shape-lowering),convert-shape-constraints,convert-shape-to-"
                    "std," CANONICALIZE,
                    error));
-  if (contains_op(module, "quant.qcast quant.dcast quant.scast"))
+  if (ir_contains_op(module, "quant.qcast quant.dcast quant.scast"))
     TRY(run_passes(module, "func.func(lower-quant-ops),strip-func-quant-types," CANONICALIZE,
                    error));
   /* The pass would change the entry's own layouts too. */
-  if (find_op(module, allocates_with_map).ptr && !find_op(module, shows_a_layout).ptr)
+  if (ir_find_op(module, allocates_with_map).ptr && !ir_find_op(module, shows_a_layout).ptr)
     TRY(run_passes(module, "normalize-memrefs", error));
-  if (contains_dialect(module, "tosa")) {
+  if (ir_contains_dialect(module, "tosa")) {
     TRY(lower_tosa(module, error));
-    prevent_inexact_folds(module);
+    guard_inexact_folds(module);
   }
-  expand_tensor_ops(module);
+  lower_tensor_ops(module);
   TRY(decompose_softmax(module, error));
   TRY(lower_packing(module, error));
-  if (contains_op(module, "linalg.winograd_filter_transform linalg.winograd_input_transform "
-                          "linalg.winograd_output_transform"))
+  if (ir_contains_op(module, "linalg.winograd_filter_transform linalg.winograd_input_transform "
+                             "linalg.winograd_output_transform"))
     TRY(run_transform(module, scripts_mlir, "decompose_winograd", error));
-  if (contains_dialect(module, "affine")) TRY(lower_affine(module, error));
-  expand_dma(module);
+  if (ir_contains_dialect(module, "affine")) TRY(lower_affine(module, error));
+  lower_dma(module);
   return open_elementwise_ops(module, error);
 }

@@ -7,10 +7,10 @@
 static void set_flags(MlirOperation module, const char *contracted) {
   builder_t b = builder_at_end(module);
   mlirContextGetOrLoadDialect(b.context, string_ref("arith"));
-  MlirAttribute none = parse_attr(&b, "#arith.fastmath<none>");
-  MlirAttribute contract = parse_attr(&b, "#arith.fastmath<contract>");
-  MlirAttribute wraps = parse_attr(&b, "#arith.overflow<none>");
-  op_list_t ops = collect_ops(module, NULL);
+  MlirAttribute none = ir_parse_attr(&b, "#arith.fastmath<none>");
+  MlirAttribute contract = ir_parse_attr(&b, "#arith.fastmath<contract>");
+  MlirAttribute wraps = ir_parse_attr(&b, "#arith.overflow<none>");
+  op_list_t ops = ir_collect_ops(module, NULL);
   LIST_EACH (op, ops) {
     if (op_in_dialects(*op, "llvm nvvm")) continue;
     if (op_has_attr(*op, "fastmath"))
@@ -20,7 +20,8 @@ static void set_flags(MlirOperation module, const char *contracted) {
   LIST_FREE(&ops);
 }
 
-lockstep_status_t settle_float_flags(MlirOperation module, bool fuse_fma, lockstep_error_t *error) {
+lockstep_status_t lower_settle_float_flags(MlirOperation module, bool fuse_fma,
+                                           lockstep_error_t *error) {
   set_flags(module, "");
   if (!fuse_fma) return LOCKSTEP_OK;
   /* A multiply and an add on tensors meet only once their ops are fused. */
@@ -36,7 +37,7 @@ static MlirValue define_shift(builder_t *b, MlirOperation op) {
   MlirValue value = op_operand(op, 0);
   MlirValue amount = op_operand(op, 1);
   MlirType type = type_of(value);
-  int64_t bits = bit_width(element_type(type)), known = 0;
+  int64_t bits = ir_bit_width(element_type(type)), known = 0;
   if (constant_int(amount, &known) && known >= 0 && known < bits) return NO_VALUE;
   MlirValue last = build_int(b, type, bits - 1);
   MlirValue shifted =
@@ -49,10 +50,10 @@ static MlirValue define_shift(builder_t *b, MlirOperation op) {
 static MlirValue define_conversion(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
   MlirType to = type_of(op_result(op, 0));
-  int bits = bit_width(element_type(to));
+  int bits = ir_bit_width(element_type(to));
   if (bits > 64 || bits == 1) return NO_VALUE;
-  if (bit_width(element_type(type_of(x))) < 32)
-    x = build_cast(b, "arith.extf", x, with_element_type(to, mlirF32TypeGet(b->context)));
+  if (ir_bit_width(element_type(type_of(x))) < 32)
+    x = build_cast(b, "arith.extf", x, ir_with_element_type(to, mlirF32TypeGet(b->context)));
   bool is_signed = op_is(op, "arith.fptosi");
   double limit = ldexp(1, bits - is_signed);
   int64_t highest = is_signed ? INT64_MAX >> (64 - bits) : -1;
@@ -82,7 +83,7 @@ static MlirValue define_poison(builder_t *b, MlirOperation op) {
 
 /* These are poison in MLIR. Scalar, vector and GPU instructions differ there; this is the GPU's
  * way. */
-void define_poison_results(MlirOperation module) {
+void lower_define_poison_results(MlirOperation module) {
   rewrite_values(module, "arith.remsi", define_remainder);
   rewrite_values(module, "arith.shli arith.shrui arith.shrsi arith.fptosi arith.fptoui",
                  define_poison);
@@ -107,7 +108,7 @@ static MlirValue round_integer_once(builder_t *b, MlirOperation op) {
   enum { F32_DIGITS = 24 };
   MlirValue x = op_operand(op, 0);
   MlirType type = type_of(x);
-  int width = bit_width(element_type(type));
+  int width = ir_bit_width(element_type(type));
   if (!mlirTypeIsABF16(element_type(result_type_of(op))) || width <= F32_DIGITS) return NO_VALUE;
   if (mlirTypeIsAVector(type)) x = build_flattened(b, x);
   MlirValue size = x, one = build_int(b, type_of(x), 1);
@@ -124,7 +125,7 @@ static MlirValue round_integer_once(builder_t *b, MlirOperation op) {
 }
 
 /* The exact functions are left, and become instructions later. */
-void expand_math_for_host(MlirOperation module) {
+void lower_math_for_host(MlirOperation module) {
   rewrite_values(module, "arith.sitofp arith.uitofp", round_integer_once);
   rewrite_values(module, "math.rsqrt arith.maxnumf arith.minnumf", expand_math);
   call_math_library(module);
@@ -134,7 +135,7 @@ void expand_math_for_host(MlirOperation module) {
 static MlirValue expand_known_power(builder_t *b, MlirOperation op) {
   int64_t exponent = 0;
   if (!constant_int(op_operand(op, 1), &exponent) || exponent < -INT8_MAX || exponent > INT8_MAX ||
-      bit_width(element_type(type_of(op_operand(op, 1)))) < 8)
+      ir_bit_width(element_type(type_of(op_operand(op, 1)))) < 8)
     return NO_VALUE;
   MlirValue square = op_operand(op, 0);
   MlirValue one = build_float(b, type_of(square), 1);
@@ -146,8 +147,8 @@ static MlirValue expand_known_power(builder_t *b, MlirOperation op) {
   return exponent < 0 ? build_binary(b, "arith.divf", one, power) : power;
 }
 
-lockstep_status_t expand_integer_powers(MlirOperation module, lockstep_error_t *error) {
+lockstep_status_t lower_integer_powers(MlirOperation module, lockstep_error_t *error) {
   rewrite_values(module, "math.fpowi", expand_known_power);
-  if (!contains_op(module, "math.ipowi math.fpowi")) return LOCKSTEP_OK;
+  if (!ir_contains_op(module, "math.ipowi math.fpowi")) return LOCKSTEP_OK;
   return run_passes(module, "convert-math-to-funcs", error);
 }

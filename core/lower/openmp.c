@@ -10,7 +10,7 @@ static void inline_body(builder_t *b, MlirOperation op) {
   MlirBlock body = op_body(op);
   if (!mlirBlockGetNextInRegion(body).ptr) {
     FOR_EACH_OP (inner, body)
-      if (!ends_construct(inner)) move_op(b, inner);
+      if (!ends_construct(inner)) ir_move_op(b, inner);
     return;
   }
   while (argument_count(body)) mlirBlockEraseArgument(body, 0);
@@ -45,12 +45,12 @@ static void write_as_loops(builder_t *b, MlirOperation nest) {
   if (op_has_attr(nest, "loop_inclusive")) return;
   loop_t *loops = NEW_ARRAY(loop_t, depth);
   for (int d = 0; d < depth; d++) {
-    loops[d] = begin_for(b, op_operand(nest, d), op_operand(nest, depth + d),
-                         op_operand(nest, 2 * depth + d), NULL, 0);
+    loops[d] = ir_begin_for(b, op_operand(nest, d), op_operand(nest, depth + d),
+                            op_operand(nest, 2 * depth + d), NULL, 0);
     mlirValueReplaceAllUsesOfWith(block_argument(body, d), loops[d].index);
   }
   inline_body(b, nest);
-  for (int d = depth; d--;) end_for(b, &loops[d], NULL);
+  for (int d = depth; d--;) ir_end_for(b, &loops[d], NULL);
   free(loops);
   mlirOperationDestroy(nest);
 }
@@ -59,11 +59,11 @@ static bool is_left(MlirOperation op) {
   return op_in_dialects(op, "omp") && !ends_construct(op) && !op_is(op, "omp.declare_reduction");
 }
 
-lockstep_status_t serialize_openmp(MlirOperation module, lockstep_error_t *error) {
-  if (!contains_dialect(module, "omp")) return LOCKSTEP_OK;
+lockstep_status_t lower_openmp(MlirOperation module, lockstep_error_t *error) {
+  if (!ir_contains_dialect(module, "omp")) return LOCKSTEP_OK;
   mlirContextGetOrLoadDialect(mlirOperationGetContext(module), string_ref("scf"));
   op_list_t ops =
-      collect_ops(module, "omp.parallel omp.wsloop omp.master omp.loop_nest omp.barrier");
+      ir_collect_ops(module, "omp.parallel omp.wsloop omp.master omp.loop_nest omp.barrier");
   LIST_EACH (op, ops) {
     builder_t b = builder_before(*op);
     if (op_is(*op, "omp.barrier"))
@@ -74,7 +74,7 @@ lockstep_status_t serialize_openmp(MlirOperation module, lockstep_error_t *error
       inline_construct(&b, *op);
   }
   LIST_FREE(&ops);
-  MlirOperation left = find_op(module, is_left);
+  MlirOperation left = ir_find_op(module, is_left);
   if (left.ptr)
     return FAIL_AT(
         error, LOCKSTEP_UNSUPPORTED, left,
@@ -82,5 +82,5 @@ lockstep_status_t serialize_openmp(MlirOperation module, lockstep_error_t *error
         op_name(left));
   FOR_EACH_OP (op, op_body(module))
     if (op_is(op, "omp.declare_reduction")) mlirOperationDestroy(op);
-  return verify_op(module, error);
+  return ir_verify_op(module, error);
 }

@@ -21,7 +21,7 @@ static int64_t tiled_dimension(MlirOperation op, int tile) {
 static MlirValue build_element(builder_t *b, MlirValue tensor, const value_list_t *indices) {
   value_list_t operands = {0};
   LIST_PUSH(&operands, tensor);
-  push_values(&operands, VALUES_OF(*indices));
+  ir_push_values(&operands, VALUES_OF(*indices));
   MlirValue element = build_value(b, "tensor.extract", VALUES_OF(operands),
                                   element_type(type_of(tensor)), NO_ATTRS);
   LIST_FREE(&operands);
@@ -35,7 +35,7 @@ static MlirValue build_packed(builder_t *b, MlirOperation op, const value_list_t
   MlirValue is_inside = build_bool(b, true);
   int rank = rank_of(type_of(source));
   value_list_t from = {0};
-  push_values(&from, (values_t){at->items, (size_t)rank});
+  ir_push_values(&from, (values_t){at->items, (size_t)rank});
   for (int d = 0; d < rank; d++) from.items[outer_dimension(op, d)] = at->items[d];
   for (int tile = 0; tile < list_length(op, "inner_dims_pos"); tile++) {
     int d = (int)tiled_dimension(op, tile);
@@ -44,10 +44,10 @@ static MlirValue build_packed(builder_t *b, MlirOperation op, const value_list_t
   }
   MlirValue element = NO_VALUE;
   if (op_segment(op, PADDING).count) {
-    branch_t branch = begin_if(b, is_inside);
-    begin_else(b, &branch, VALUES(build_element(b, source, &from)));
+    branch_t branch = ir_begin_if(b, is_inside);
+    ir_begin_else(b, &branch, VALUES(build_element(b, source, &from)));
     element = op_operand(op, PADDING);
-    end_if(b, &branch, &element, 1);
+    ir_end_if(b, &branch, &element, 1);
   } else {
     element = build_element(b, source, &from);
   }
@@ -58,7 +58,7 @@ static MlirValue build_packed(builder_t *b, MlirOperation op, const value_list_t
 static MlirValue build_unpacked(builder_t *b, MlirOperation op, value_list_t *at,
                                 const MlirValue *tiles) {
   value_list_t from = {0};
-  push_values(&from, VALUES_OF(*at));
+  ir_push_values(&from, VALUES_OF(*at));
   for (int tile = 0; tile < list_length(op, "inner_dims_pos"); tile++) {
     MlirValue *index = &at->items[tiled_dimension(op, tile)];
     LIST_PUSH(&from, ix_rem(b, *index, tiles[tile]));
@@ -81,9 +81,10 @@ static MlirValue pack_by_element(builder_t *b, MlirOperation op) {
   value_list_t sizes = build_sizes(b, op_operand(op, 1)), at = {0};
   value_list_t packed = build_sizes(b, op_operand(op, packs ? 1 : 0));
   const MlirValue *tiles = packed.items + packed.count - count;
-  MlirOperation generic = begin_generating(b, result_type_of(op), VALUES_OF(sizes), &at);
-  end_generic(b, generic,
-              VALUES(packs ? build_packed(b, op, &at, tiles) : build_unpacked(b, op, &at, tiles)));
+  MlirOperation generic = lower_begin_generating(b, result_type_of(op), VALUES_OF(sizes), &at);
+  ir_end_generic(
+      b, generic,
+      VALUES(packs ? build_packed(b, op, &at, tiles) : build_unpacked(b, op, &at, tiles)));
   LIST_FREE(&sizes);
   LIST_FREE(&packed);
   LIST_FREE(&at);
@@ -93,6 +94,6 @@ static MlirValue pack_by_element(builder_t *b, MlirOperation op) {
 /* [unpack-like-slice] The script turns off upstream's shortcut for a single tile. */
 lockstep_status_t lower_packing(MlirOperation module, lockstep_error_t *error) {
   rewrite_values(module, "linalg.pack linalg.unpack", pack_by_element);
-  if (!contains_op(module, "linalg.pack linalg.unpack")) return LOCKSTEP_OK;
+  if (!ir_contains_op(module, "linalg.pack linalg.unpack")) return LOCKSTEP_OK;
   return run_transform(module, scripts_mlir, "lower_packing", error);
 }

@@ -37,7 +37,7 @@ static int64_t count_rounds(MlirOperation op) {
 
 static bool is_innermost(MlirOperation loop) {
   FOR_EACH_OP (op, op_body(loop))
-    if (op_is_any(op, LOOPS " func.call") || contains_op(op, LOOPS " func.call")) return false;
+    if (op_is_any(op, LOOPS " func.call") || ir_contains_op(op, LOOPS " func.call")) return false;
   return true;
 }
 
@@ -74,7 +74,7 @@ static MlirOperation cut_into_strips(MlirOperation loop) {
   builder_t b = builder_before(loop);
   MlirType type = type_of(op_operand(loop, 0));
   MlirType wide = int_type(&b, 64);
-  if (bit_width(type) > 64) return loop;
+  if (ir_bit_width(type) > 64) return loop;
   const char *widen = mlirTypeIsAIndex(type) ? "arith.index_cast" : "arith.extsi";
   MlirValue low = op_operand(loop, 0);
   MlirValue high = op_operand(loop, 1);
@@ -92,20 +92,20 @@ static MlirOperation cut_into_strips(MlirOperation loop) {
   MlirValue *carried = NEW_ARRAY(MlirValue, count);
   for (int i = 0; i < count; i++) carried[i] = op_operand(loop, FIRST_CARRIED + i);
   loop_t outer =
-      begin_for(&b, build_int(&b, wide, 0), strips, build_int(&b, wide, 1), carried, count);
+      ir_begin_for(&b, build_int(&b, wide, 0), strips, build_int(&b, wide, 1), carried, count);
   MlirValue done = build_binary(&b, "arith.muli", outer.index, width);
   MlirValue left = build_binary(&b, "arith.subi", span, done);
   MlirValue from = build_binary(&b, "arith.addi", low, done);
   MlirValue to = build_binary(&b, "arith.addi", from, build_binary(&b, "arith.minui", left, width));
   mlirOperationSetOperand(loop, 0, build_resize(&b, from, type));
   mlirOperationSetOperand(loop, 1, build_resize(&b, to, type));
-  move_op(&b, loop);
+  ir_move_op(&b, loop);
   for (int i = 0; i < count; i++) {
     mlirOperationSetOperand(loop, FIRST_CARRIED + i, carried[i]);
     mlirValueReplaceAllUsesOfWith(op_result(loop, i), op_result(outer.op, i));
     carried[i] = op_result(loop, i);
   }
-  end_for(&b, &outer, carried);
+  ir_end_for(&b, &outer, carried);
   free(carried);
   return outer.op;
 }
@@ -119,19 +119,19 @@ static void build_pulse(builder_t *b, MlirOperation function, bool is_advancing)
 /* Adds `work` to a new counter each time that `block` begins. */
 static void count_work(MlirBlock block, int64_t work, bool is_advancing) {
   MlirOperation first = mlirBlockGetFirstOperation(block);
-  MlirOperation function = enclosing_op(first, FUNCTIONS);
+  MlirOperation function = ir_enclosing_op(first, FUNCTIONS);
   builder_t b = builder_at_start(function);
   b.function = function;
-  MlirValue counter = build_entry_alloca(&b, parse_type(&b, "memref<index>"));
+  MlirValue counter = build_entry_alloca(&b, ir_parse_type(&b, "memref<index>"));
   build_store(&b, ix(&b, 0), counter, NO_VALUES);
 
   b = builder_before(first);
   MlirValue sum = ix_plus(&b, build_load(&b, counter, NO_VALUES), work);
   build_store(&b, sum, counter, NO_VALUES);
-  branch_t due = begin_if(&b, build_cmpi(&b, "uge", sum, ix(&b, BRIEF_ROUNDS)));
+  branch_t due = ir_begin_if(&b, build_cmpi(&b, "uge", sum, ix(&b, BRIEF_ROUNDS)));
   build_store(&b, ix(&b, 0), counter, NO_VALUES);
   build_pulse(&b, function, is_advancing);
-  end_if(&b, &due, NULL, 0);
+  ir_end_if(&b, &due, NULL, 0);
 }
 
 static void add_loop_pulse(MlirOperation loop) {
@@ -142,7 +142,7 @@ static void add_loop_pulse(MlirOperation loop) {
 }
 
 static void add_loop_pulses(MlirOperation function) {
-  op_list_t loops = collect_ops(function, LOOPS), chosen = {0};
+  op_list_t loops = ir_collect_ops(function, LOOPS), chosen = {0};
   LIST_EACH (loop, loops)
     if (needs_pulse(*loop)) LIST_PUSH(&chosen, *loop);
   LIST_EACH (loop, chosen) add_loop_pulse(*loop);
@@ -202,8 +202,8 @@ static nodes_t branch_targets(const void *block, const map_t *functions) {
 /* To take a function's address counts as a call. */
 static nodes_t callees(const void *function, const map_t *functions) {
   nodes_t found = {0};
-  op_list_t calls = collect_ops((MlirOperation){(void *)function},
-                                "func.call llvm.call func.constant llvm.mlir.addressof");
+  op_list_t calls = ir_collect_ops((MlirOperation){(void *)function},
+                                   "func.call llvm.call func.constant llvm.mlir.addressof");
   LIST_EACH (call, calls) {
     const char *attribute = "callee";
     if (op_is(*call, "func.constant")) attribute = "value";
@@ -216,7 +216,7 @@ static nodes_t callees(const void *function, const map_t *functions) {
 }
 
 static void add_branch_pulses(MlirOperation function) {
-  op_list_t holders = collect_ops(function, "scf.execute_region");
+  op_list_t holders = ir_collect_ops(function, "scf.execute_region");
   LIST_PUSH(&holders, function);
   map_t states = {0};
   nodes_t headers = {0};
@@ -245,8 +245,9 @@ static void add_recursion_pulses(const op_list_t *functions) {
   map_free(&by_name);
 }
 
-lockstep_status_t add_pulses(MlirOperation module, lockstep_error_t *error) {
-  if (contains_dialect(module, "linalg")) TRY(run_passes(module, "convert-linalg-to-loops", error));
+lockstep_status_t pulses_add(MlirOperation module, lockstep_error_t *error) {
+  if (ir_contains_dialect(module, "linalg"))
+    TRY(run_passes(module, "convert-linalg-to-loops", error));
   op_list_t functions = {0};
   FOR_EACH_OP (op, op_body(module))
     if (op_is_any(op, FUNCTIONS) && op_body(op).ptr) LIST_PUSH(&functions, op);

@@ -3,13 +3,14 @@
 
 #include "nest/nest.h"
 
-MlirOperation begin_generating(builder_t *b, MlirType type, values_t sizes, value_list_t *indices) {
+MlirOperation lower_begin_generating(builder_t *b, MlirType type, values_t sizes,
+                                     value_list_t *indices) {
   value_list_t dynamic = {0};
   for (int d = 0; d < rank_of(type); d++)
     if (mlirShapedTypeIsDynamicDim(type, d)) LIST_PUSH(&dynamic, sizes.items[d]);
   MlirValue empty = build_value(b, "tensor.empty", VALUES_OF(dynamic), type, NO_ATTRS);
   LIST_FREE(&dynamic);
-  MlirOperation generic = begin_generic(b, rank_of(type), NO_VALUES, VALUES(empty), false);
+  MlirOperation generic = ir_begin_generic(b, rank_of(type), NO_VALUES, VALUES(empty), false);
   for (int d = 0; d < rank_of(type); d++)
     LIST_PUSH(indices, build_value(b, "linalg.index", NO_VALUES, index_type(b),
                                    ATTRS({"dim", int_attr(b, 64, d)})));
@@ -19,16 +20,16 @@ MlirOperation begin_generating(builder_t *b, MlirType type, values_t sizes, valu
 /* ---- [expand-two-dynamic] [flatten-dynamic-then-multiply] ----
  * MLIR finds an expanded shape by dividing, which it cannot where a group has two unknown sizes. */
 
-intptr_t group_length(MlirOperation reshape, intptr_t group) {
+intptr_t lower_group_length(MlirOperation reshape, intptr_t group) {
   return mlirArrayAttrGetNumElements(
       mlirArrayAttrGetElement(op_attr(reshape, "reassociation"), group));
 }
 
-bool has_two_unknowns(MlirOperation reshape, MlirType expanded) {
+bool lower_has_two_unknowns(MlirOperation reshape, MlirType expanded) {
   intptr_t groups = mlirArrayAttrGetNumElements(op_attr(reshape, "reassociation"));
   for (intptr_t group = 0, d = 0; group < groups; group++) {
     int unknowns = 0;
-    for (intptr_t left = group_length(reshape, group); left; left--)
+    for (intptr_t left = lower_group_length(reshape, group); left; left--)
       unknowns += mlirShapedTypeIsDynamicDim(expanded, d++);
     if (unknowns > 1) return true;
   }
@@ -41,7 +42,7 @@ value_list_t build_expanded_sizes(builder_t *b, MlirOperation expand) {
   for (int group = 0, next = 1; group < rank_of(type_of(source)); group++) {
     MlirValue product = ix(b, 1);
     MlirValue whole = build_dim(b, source, group);
-    for (intptr_t left = group_length(expand, group); left; left--) {
+    for (intptr_t left = lower_group_length(expand, group); left; left--) {
       int64_t size = mlirDenseI64ArrayGetElement(op_attr(expand, "static_output_shape"),
                                                  (intptr_t)sizes.count);
       LIST_PUSH(&sizes, is_dynamic(size) ? op_operand(expand, next++) : ix(b, size));
@@ -56,17 +57,17 @@ value_list_t build_expanded_sizes(builder_t *b, MlirOperation expand) {
 
 static MlirValue expand_by_copying(builder_t *b, MlirOperation expand) {
   MlirType type = result_type_of(expand);
-  if (!has_two_unknowns(expand, type)) return NO_VALUE;
+  if (!lower_has_two_unknowns(expand, type)) return NO_VALUE;
   value_list_t sizes = build_expanded_sizes(b, expand), indices = {0}, element = {0};
-  MlirOperation generic = begin_generating(b, type, VALUES_OF(sizes), &indices);
+  MlirOperation generic = lower_begin_generating(b, type, VALUES_OF(sizes), &indices);
   LIST_PUSH(&element, op_operand(expand, 0));
   for (int group = 0, d = 0; group < rank_of(type_of(op_operand(expand, 0))); group++) {
     MlirValue index = ix(b, 0);
-    for (intptr_t left = group_length(expand, group); left; left--, d++)
+    for (intptr_t left = lower_group_length(expand, group); left; left--, d++)
       index = ix_add(b, ix_mul(b, index, sizes.items[d]), indices.items[d]);
     LIST_PUSH(&element, index);
   }
-  end_generic(
+  ir_end_generic(
       b, generic,
       VALUES(build_value(b, "tensor.extract", VALUES_OF(element), element_type(type), NO_ATTRS)));
   LIST_FREE(&sizes);
@@ -85,7 +86,8 @@ static void keep_from_fusion(builder_t *b, MlirOperation op) {
 
 /* Fusion would move it past its users, and expand their other operands. */
 static void veil_collapse(builder_t *b, MlirOperation collapse) {
-  if (has_two_unknowns(collapse, type_of(op_operand(collapse, 0)))) keep_from_fusion(b, collapse);
+  if (lower_has_two_unknowns(collapse, type_of(op_operand(collapse, 0))))
+    keep_from_fusion(b, collapse);
 }
 
 /* ---- [generate-reads-memory] [fuse-side-effect] ----
@@ -99,7 +101,7 @@ static bool has_effect(MlirOperation op) {
 }
 
 static void veil_if_it_has_effects(builder_t *b, MlirOperation op) {
-  if (result_count(op) && find_op(op, has_effect).ptr) keep_from_fusion(b, op);
+  if (result_count(op) && ir_find_op(op, has_effect).ptr) keep_from_fusion(b, op);
 }
 
 /* ---- [fill-then-diagonal] [map-reads-outs] ----
@@ -110,7 +112,8 @@ static void veil_if_it_has_effects(builder_t *b, MlirOperation op) {
 static void call_all_loops_reductions(const builder_t *b, MlirOperation generic) {
   intptr_t count = mlirAffineMapGetNumDims(operand_map(generic, 0));
   MlirAttribute *kinds = NEW_ARRAY(MlirAttribute, count);
-  for (intptr_t i = 0; i < count; i++) kinds[i] = parse_attr(b, "#linalg.iterator_type<reduction>");
+  for (intptr_t i = 0; i < count; i++)
+    kinds[i] = ir_parse_attr(b, "#linalg.iterator_type<reduction>");
   op_set_attr(generic, "iterator_types", mlirArrayAttrGet(b->context, count, kinds));
   free(kinds);
 }
@@ -119,7 +122,7 @@ static bool has_only_parallel_loops(MlirOperation op) {
   if (!op_is(op, "linalg.generic")) return false;
   MlirAttribute kinds = op_attr(op, "iterator_types");
   builder_t b = builder_before(op);
-  MlirAttribute parallel = parse_attr(&b, "#linalg.iterator_type<parallel>");
+  MlirAttribute parallel = ir_parse_attr(&b, "#linalg.iterator_type<parallel>");
   for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(kinds); i++)
     if (!mlirAttributeEqual(mlirArrayAttrGetElement(kinds, i), parallel)) return false;
   return true;
@@ -162,8 +165,8 @@ static MlirValue generalize_reading_map(builder_t *b, MlirOperation map) {
     return NO_VALUE;
   value_list_t operands = op_operands(map);
   MlirOperation generic =
-      begin_generic(b, rank_of(result_type_of(map)), (values_t){operands.items, (size_t)inputs},
-                    VALUES(operands.items[inputs]), false);
+      ir_begin_generic(b, rank_of(result_type_of(map)), (values_t){operands.items, (size_t)inputs},
+                       VALUES(operands.items[inputs]), false);
   mlirRegionTakeBody(mlirOperationGetRegion(generic, 0), mlirOperationGetRegion(map, 0));
   LIST_FREE(&operands);
   return op_result(generic, 0);
@@ -210,7 +213,9 @@ static bool has_loose_window(MlirOperation generic) {
   return is_loose;
 }
 
-bool can_fold_unit_loops(MlirOperation module) { return !find_op(module, has_loose_window).ptr; }
+bool lower_can_fold_unit_loops(MlirOperation module) {
+  return !ir_find_op(module, has_loose_window).ptr;
+}
 
 /* ---- [loop-changes-size] ----
  * A tensor that a loop carries is taken to keep the size that a cast shows it to start with. */
@@ -243,17 +248,17 @@ static void hide_starting_sizes(builder_t *b, MlirOperation loop) {
 }
 
 void guard_fusion(MlirOperation module) {
-  rewrite_ops(module, "scf.for", hide_starting_sizes);
+  lower_rewrite_ops(module, "scf.for", hide_starting_sizes);
   rewrite_values(module, "linalg.map", generalize_reading_map);
-  rewrite_ops(module, "linalg.generic linalg.reduce", keep_initial_values);
+  lower_rewrite_ops(module, "linalg.generic linalg.reduce", keep_initial_values);
   rewrite_values(module, "tensor.expand_shape", expand_by_copying);
-  rewrite_ops(module, "tensor.collapse_shape", veil_collapse);
-  rewrite_ops(module, "tensor.generate tensor.pad linalg.generic linalg.map linalg.reduce",
-              veil_if_it_has_effects);
+  lower_rewrite_ops(module, "tensor.collapse_shape", veil_collapse);
+  lower_rewrite_ops(module, "tensor.generate tensor.pad linalg.generic linalg.map linalg.reduce",
+                    veil_if_it_has_effects);
 }
 
 void guard_bufferization(MlirOperation module) {
-  lift_veils(module, UNTIL_FUSED);
+  guard_lift_veils(module, UNTIL_FUSED);
   rewrite_values(module, "tensor.expand_shape", expand_by_copying);
   guard_slices(module);
   guard_aliases(module);

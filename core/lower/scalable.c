@@ -9,7 +9,7 @@ static bool is_scalable(MlirType type) {
 
 static MlirType fixed_type(MlirType type) {
   if (is_memref(type) && is_scalable(element_type(type)))
-    return with_element_type(type, fixed_type(element_type(type)));
+    return ir_with_element_type(type, fixed_type(element_type(type)));
   if (!is_scalable(type)) return type;
   int64_t *sizes = NEW_ARRAY(int64_t, rank_of(type));
   for (int d = 0; d < rank_of(type); d++)
@@ -81,15 +81,15 @@ static bool has_scalable_value(MlirOperation op) {
   return has;
 }
 
-lockstep_status_t fix_vscale(MlirOperation module, int vscale, lockstep_error_t *error) {
-  if (!find_op(module, has_scalable_value).ptr) return LOCKSTEP_OK;
+lockstep_status_t lower_fix_vscale(MlirOperation module, int vscale, lockstep_error_t *error) {
+  if (!ir_find_op(module, has_scalable_value).ptr) return LOCKSTEP_OK;
   scale = vscale ? vscale : LOCKSTEP_USUAL_VSCALE;
   rewrite_values(module,
                  "vector.vscale vector.scalable.insert vector.scalable.extract arith.constant "
                  "vector.constant_mask vector.extract_strided_slice",
                  fix_op);
-  retype(module, fixed_type);
-  lockstep_status_t status = verify_op(module, error);
+  ir_retype(module, fixed_type);
+  lockstep_status_t status = ir_verify_op(module, error);
   if (status != LOCKSTEP_OK) error_prefix(error, "with a vscale of %d: ", (int)scale);
   return status;
 }

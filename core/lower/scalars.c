@@ -12,10 +12,11 @@ static MlirValue cast_index(builder_t *b, MlirOperation op) {
   MlirType to = result_type_of(op);
   const char *name = op_is(op, "index.casts") ? "arith.index_cast" : "arith.index_castui";
   if (mlirTypeIsAIndex(to)) {
-    x = build_cast(b, "builtin.unrealized_conversion_cast", x, int_type(b, bit_width(type_of(x))));
+    x = build_cast(b, "builtin.unrealized_conversion_cast", x,
+                   int_type(b, ir_bit_width(type_of(x))));
     return build_cast(b, name, x, to);
   }
-  x = build_cast(b, name, x, int_type(b, bit_width(to)));
+  x = build_cast(b, name, x, int_type(b, ir_bit_width(to)));
   return build_cast(b, "builtin.unrealized_conversion_cast", x, to);
 }
 
@@ -30,9 +31,9 @@ static MlirValue index_to_arith(builder_t *b, MlirOperation op) {
       {"shrs", "arith.shrsi"}, {"shru", "arith.shrui"}, {"and", "arith.andi"},
       {"or", "arith.ori"},     {"xor", "arith.xori"}};
   const char *name = op_name(op) + strlen("index.");
-  if (ends_with(name, "constant"))
+  if (string_ends_with(name, "constant"))
     return build_int(b, result_type_of(op), op_int_attr(op, "value", 0));
-  if (same_string(name, "sizeof")) return ix(b, bit_width(index_type(b)));
+  if (same_string(name, "sizeof")) return ix(b, ir_bit_width(index_type(b)));
   if (starts_with(name, "cast")) return cast_index(b, op);
   if (same_string(name, "cmp"))
     return build_cmpi(b, op_enum_attr(op, "pred"), op_operand(op, 0), op_operand(op, 1));
@@ -43,12 +44,12 @@ static MlirValue index_to_arith(builder_t *b, MlirOperation op) {
 }
 
 static void replace_index_ops(MlirOperation module) {
-  op_list_t ops = collect_ops(module, NULL);
+  op_list_t ops = ir_collect_ops(module, NULL);
   LIST_EACH (op, ops) {
     if (!starts_with(op_name(*op), "index.")) continue;
     builder_t b = builder_before(*op);
     MlirValue replacement = index_to_arith(&b, *op);
-    if (replacement.ptr) replace_op(*op, VALUES(replacement));
+    if (replacement.ptr) ir_replace_op(*op, VALUES(replacement));
   }
   LIST_FREE(&ops);
 }
@@ -56,7 +57,7 @@ static void replace_index_ops(MlirOperation module) {
 /* [mul-extended-index] */
 static void extend_in_integers(builder_t *b, MlirOperation op) {
   MlirType type = result_type_of(op);
-  MlirType wide = with_element_type(type, int_type(b, 64));
+  MlirType wide = ir_with_element_type(type, int_type(b, 64));
   if (!mlirTypeIsAIndex(element_type(type))) return;
   bool gives_carry = op_is(op, "arith.addui_extended");
   MlirType second = type_of(op_result(op, 1));
@@ -64,14 +65,14 @@ static void extend_in_integers(builder_t *b, MlirOperation op) {
                                 VALUES(build_cast(b, "arith.index_cast", op_operand(op, 0), wide),
                                        build_cast(b, "arith.index_cast", op_operand(op, 1), wide)),
                                 TYPES(wide, gives_carry ? second : wide), NO_ATTRS);
-  replace_op(op, VALUES(build_cast(b, "arith.index_cast", op_result(same, 0), type),
-                        build_cast(b, "arith.index_cast", op_result(same, 1), second)));
+  ir_replace_op(op, VALUES(build_cast(b, "arith.index_cast", op_result(same, 0), type),
+                           build_cast(b, "arith.index_cast", op_result(same, 1), second)));
 }
 
 /* Upstream has a function for a power of each integer type, but not of an index. */
 static MlirValue raise_in_integers(builder_t *b, MlirOperation op) {
   MlirType type = result_type_of(op);
-  MlirType wide = with_element_type(type, int_type(b, 64));
+  MlirType wide = ir_with_element_type(type, int_type(b, 64));
   if (!mlirTypeIsAIndex(element_type(type))) return NO_VALUE;
   MlirValue base = build_cast(b, "arith.index_cast", op_operand(op, 0), wide);
   MlirValue exponent = build_cast(b, "arith.index_cast", op_operand(op, 1), wide);
@@ -87,12 +88,12 @@ static void work_on_flat_vectors(builder_t *b, MlirOperation op) {
   for (int i = 0; i < operand_count(op); i++) operands[i] = build_flattened(b, op_operand(op, i));
   for (size_t i = 0; i < count; i++)
     types[i] =
-        with_element_type(type_of(operands[0]), element_type(type_of(op_result(op, (int)i))));
-  MlirOperation flat =
-      rebuild_op(b, op, (values_t){operands, (size_t)operand_count(op)}, (types_t){types, count});
+        ir_with_element_type(type_of(operands[0]), element_type(type_of(op_result(op, (int)i))));
+  MlirOperation flat = ir_rebuild_op(b, op, (values_t){operands, (size_t)operand_count(op)},
+                                     (types_t){types, count});
   for (int i = 0; i < result_count(op); i++)
     results[i] = build_unflattened(b, op_result(flat, i), type_of(op_result(op, i)));
-  replace_op(op, (values_t){results, count});
+  ir_replace_op(op, (values_t){results, count});
 }
 
 /* ---- Floats ---- */
@@ -103,15 +104,16 @@ static MlirValue apply_scale(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
   MlirValue scale = op_operand(op, 1);
   MlirType type = result_type_of(op);
-  MlirType single = with_element_type(type, mlirF32TypeGet(b->context));
+  MlirType single = ir_with_element_type(type, mlirF32TypeGet(b->context));
   if (mlirTypeIsATensor(type)) return NO_VALUE;
   if (!mlirTypeIsAFloat8E8M0FNU(element_type(type_of(scale)))) {
-    bool is_wide = bit_width(element_type(type_of(scale))) > 32;
+    bool is_wide = ir_bit_width(element_type(type_of(scale))) > 32;
     scale = build_cast(b, is_wide ? "arith.truncf" : "arith.extf", scale, single);
-    scale = build_bitcast(b, scale, with_element_type(type, int_type(b, 32)));
+    scale = build_bitcast(b, scale, ir_with_element_type(type, int_type(b, 32)));
     scale = build_resize(b, build_with_int(b, "arith.shrui", scale, EXPONENT_SHIFT),
-                         with_element_type(type, int_type(b, 8)));
-    scale = build_bitcast(b, scale, with_element_type(type, mlirFloat8E8M0FNUTypeGet(b->context)));
+                         ir_with_element_type(type, int_type(b, 8)));
+    scale =
+        build_bitcast(b, scale, ir_with_element_type(type, mlirFloat8E8M0FNUTypeGet(b->context)));
   }
   if (op_is(op, "arith.scaling_extf"))
     return build_binary(b, "arith.mulf", build_cast(b, "arith.extf", x, type),
@@ -152,7 +154,7 @@ static MlirValue round_as_told(builder_t *b, MlirOperation op) {
   int64_t mode = op_int_attr(op, "roundingmode", TO_EVEN);
   MlirValue nearest = build_cast(b, "arith.truncf", x, narrow);
   if (mode == TO_EVEN) return nearest;
-  MlirType integer = with_element_type(narrow, int_type(b, bit_width(element_type(narrow))));
+  MlirType integer = ir_with_element_type(narrow, int_type(b, ir_bit_width(element_type(narrow))));
   MlirValue bits = build_bitcast(b, nearest, integer);
   MlirValue inner = build_bitcast(b, build_with_int(b, "arith.subi", bits, 1), narrow);
   MlirValue outer = build_bitcast(b, build_with_int(b, "arith.addi", bits, 1), narrow);
@@ -195,9 +197,9 @@ static MlirValue classify(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
   MlirType type = type_of(x);
   MlirType element = element_type(type);
-  if (mlirTypeIsATensor(type) || bit_width(element) > 64) return NO_VALUE;
-  if (bit_width(element) < 16) {
-    type = with_element_type(type, mlirF32TypeGet(b->context));
+  if (mlirTypeIsATensor(type) || ir_bit_width(element) > 64) return NO_VALUE;
+  if (ir_bit_width(element) < 16) {
+    type = ir_with_element_type(type, mlirF32TypeGet(b->context));
     x = build_cast(b, "arith.extf", x, type);
   }
   if (op_is(op, "math.isnan")) return build_cmpf(b, "uno", x, x);
@@ -208,13 +210,13 @@ static MlirValue classify(builder_t *b, MlirOperation op) {
   if (op_is(op, "math.isfinite")) return is_finite;
   double least_normal = mlirTypeIsAF64(element) ? DBL_MIN : FLT_MIN;
   if (mlirTypeIsAF16(element)) least_normal = 0x1p-14;
-  if (bit_width(element) < 16) least_normal = least_normal_f8(element);
+  if (ir_bit_width(element) < 16) least_normal = f8_least_normal(element);
   return build_and(b, is_finite, build_cmpf(b, "oge", size, build_float(b, type, least_normal)));
 }
 
 static void split_sincos(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
-  replace_op(op, VALUES(build_unary(b, "math.sin", x), build_unary(b, "math.cos", x)));
+  ir_replace_op(op, VALUES(build_unary(b, "math.sin", x), build_unary(b, "math.cos", x)));
 }
 
 static MlirValue bitcast_complex(builder_t *b, MlirOperation op) {
@@ -238,21 +240,21 @@ static MlirValue bitcast_complex(builder_t *b, MlirOperation op) {
 #define SCALING_OPS "arith.scaling_extf arith.scaling_truncf"
 #define EXTENDED_OPS "arith.mulsi_extended arith.mului_extended arith.addui_extended"
 
-bool needs_guard_on_elements(MlirOperation op) {
+bool lower_needs_guard_on_elements(MlirOperation op) {
   return (op_is_any(op, "math.atan2 " SCALING_OPS " " CLASSIFYING_OPS) ||
           op_has_attr(op, "roundingmode")) &&
          mlirTypeIsATensor(result_type_of(op));
 }
 
 void guard_scalar_ops(MlirOperation module) {
-  if (contains_dialect(module, "index")) replace_index_ops(module);
-  rewrite_ops(module, EXTENDED_OPS, extend_in_integers);
+  if (ir_contains_dialect(module, "index")) replace_index_ops(module);
+  lower_rewrite_ops(module, EXTENDED_OPS, extend_in_integers);
   rewrite_values(module, "math.ipowi", raise_in_integers);
-  rewrite_ops(module, EXTENDED_OPS " math.ctlz math.cttz math.absi", work_on_flat_vectors);
+  lower_rewrite_ops(module, EXTENDED_OPS " math.ctlz math.cttz math.absi", work_on_flat_vectors);
   rewrite_values(module, SCALING_OPS, apply_scale);
   rewrite_values(module, CLASSIFYING_OPS, classify);
   rewrite_values(module, "complex.bitcast", bitcast_complex);
-  rewrite_ops(module, "math.sincos", split_sincos);
+  lower_rewrite_ops(module, "math.sincos", split_sincos);
   rewrite_values(module, "math.clampf", clamp);
   rewrite_values(module, "math.atan2", keep_angle_from_zeros);
   rewrite_values(module, "arith.truncf", round_as_told);

@@ -2,10 +2,10 @@
 
 #include "lower/lower.h"
 
-bool describe_element(MlirType type, lockstep_param_t *info) {
+bool signature_describe_element(MlirType type, lockstep_param_t *info) {
   bool complex = mlirTypeIsAComplex(type);
   MlirType part = complex ? mlirComplexTypeGetElementType(type) : type;
-  int bits = bit_width(part);
+  int bits = ir_bit_width(part);
   info->bits = complex ? 2 * bits : bits;
   info->dtype = (DLDataType){kDLFloat, (uint8_t)info->bits, 1};
   if (complex) info->dtype.code = kDLComplex;
@@ -14,7 +14,7 @@ bool describe_element(MlirType type, lockstep_param_t *info) {
     info->dtype.code = kDLBfloat;
     return true;
   }
-  if (is_f8(type)) {
+  if (f8_is_type(type)) {
     info->dtype.code = kDLUInt;
     return true;
   }
@@ -25,7 +25,7 @@ bool describe_element(MlirType type, lockstep_param_t *info) {
   if (bits == 1) code = LOCKSTEP_DL_BOOL;
   /* A wider integer is several lanes of 64 bits. */
   info->dtype = (DLDataType){code, (uint8_t)min_i64(stored, 64), (uint16_t)max_i64(stored / 64, 1)};
-  /* widen_odd_integers can convert values, but not memory that the caller shares. */
+  /* signature_widen_odd_integers can convert values, but not memory that the caller shares. */
   return bits == 1 || bits == stored ||
          (bits > 1 && bits < 64 && info->kind != LOCKSTEP_MEMREF &&
           mlirIntegerTypeIsSignless(type));
@@ -48,16 +48,16 @@ static bool describe_type(MlirType type, param_t *param) {
     param->strides[d] = LOCKSTEP_ANY_STRIDE;
   }
   /* Code that casts an unranked memref nearly always takes it to be dense. */
-  param->dense = !mlirTypeIsAMemRef(type) || has_identity_layout(type);
+  param->dense = !mlirTypeIsAMemRef(type) || ir_has_identity_layout(type);
   if (!param->dense && mlirLogicalResultIsFailure(
                            mlirMemRefTypeGetStridesAndOffset(type, param->strides, &param->offset)))
     return false;
-  return describe_element(element_type(type), info);
+  return signature_describe_element(element_type(type), info);
 }
 
-lockstep_status_t describe_function(MlirOperation function, param_t **out_params,
-                                    size_t *out_arguments, size_t *out_results,
-                                    lockstep_error_t *error) {
+lockstep_status_t signature_describe_function(MlirOperation function, param_t **out_params,
+                                              size_t *out_arguments, size_t *out_results,
+                                              lockstep_error_t *error) {
   MlirType type = function_type(function);
   intptr_t arguments = mlirFunctionTypeGetNumInputs(type);
   intptr_t results = mlirFunctionTypeGetNumResults(type);
@@ -76,20 +76,20 @@ lockstep_status_t describe_function(MlirOperation function, param_t **out_params
                      argument ? "argument" : "result", argument ? i : i - arguments,
                      symbol_name(function), params[i].info.type);
     params[i].info.written = argument && params[i].info.kind == LOCKSTEP_MEMREF &&
-                             may_be_written(block_argument(op_body(function), (int)i));
+                             ir_may_be_written(block_argument(op_body(function), (int)i));
   }
   return LOCKSTEP_OK;
 }
 
 static MlirType stored_type(MlirType type) {
   MlirType element = element_type(type);
-  if (!mlirTypeIsAInteger(element) || bit_width(element) == 1) return type;
+  if (!mlirTypeIsAInteger(element) || ir_bit_width(element) == 1) return type;
   unsigned stored = 8 * (unsigned)type_bytes(element);
-  if (stored == (unsigned)bit_width(element)) return type;
-  return with_element_type(type, mlirIntegerTypeGet(mlirTypeGetContext(type), stored));
+  if (stored == (unsigned)ir_bit_width(element)) return type;
+  return ir_with_element_type(type, mlirIntegerTypeGet(mlirTypeGetContext(type), stored));
 }
 
-void widen_odd_integers(MlirOperation function) {
+void signature_widen_odd_integers(MlirOperation function) {
   builder_t b = builder_at_start(function);
   type_list_t arguments = {0}, results = {0};
   for (int i = 0; i < argument_count(op_body(function)); i++) {
@@ -103,7 +103,7 @@ void widen_odd_integers(MlirOperation function) {
   }
   for (intptr_t i = 0; i < mlirFunctionTypeGetNumResults(function_type(function)); i++)
     LIST_PUSH(&results, stored_type(mlirFunctionTypeGetResult(function_type(function), i)));
-  op_list_t returns = collect_ops(function, "func.return");
+  op_list_t returns = ir_collect_ops(function, "func.return");
   LIST_EACH (op, returns) {
     b = builder_before(*op);
     for (size_t i = 0; i < results.count; i++)
@@ -111,7 +111,7 @@ void widen_odd_integers(MlirOperation function) {
           *op, (intptr_t)i,
           build_cast(&b, "arith.extsi", op_operand(*op, (int)i), results.items[i]));
   }
-  set_function_type(function, TYPES_OF(arguments), TYPES_OF(results));
+  ir_set_function_type(function, TYPES_OF(arguments), TYPES_OF(results));
   LIST_FREE(&returns);
   LIST_FREE(&arguments);
   LIST_FREE(&results);

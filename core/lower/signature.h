@@ -18,12 +18,12 @@ typedef struct {
 } param_t;
 
 /* The arguments, then the results, in one array that the caller frees. */
-lockstep_status_t describe_function(MlirOperation function, param_t **out_params,
-                                    size_t *out_arguments, size_t *out_results,
-                                    lockstep_error_t *error);
+lockstep_status_t signature_describe_function(MlirOperation function, param_t **out_params,
+                                              size_t *out_arguments, size_t *out_results,
+                                              lockstep_error_t *error);
 /* Fills `dtype` and `bits`. False for a type that a call cannot pass. */
-bool describe_element(MlirType type, lockstep_param_t *info);
+bool signature_describe_element(MlirType type, lockstep_param_t *info);
 /* Gives integers such as i4 the width that they have in a buffer, at the function's boundary. */
-void widen_odd_integers(MlirOperation function);
+void signature_widen_odd_integers(MlirOperation function);
 
 #endif

@@ -30,7 +30,7 @@ static bool find_unreduced(builder_t *b, MlirOperation slice, MlirType part, unr
     kept += stays;
   }
   out->whole = mlirRankedTensorTypeGet(rank, shape, element_type(part), mlirAttributeGetNull());
-  out->grouping = parse_attr(b, "[[%s]]", grouping.data);
+  out->grouping = ir_parse_attr(b, "[[%s]]", grouping.data);
   text_free(&grouping);
   free(shape);
   return true;
@@ -40,7 +40,7 @@ static MlirValue extract_unreduced(builder_t *b, MlirOperation slice) {
   unreduced_t unreduced;
   if (!find_unreduced(b, slice, result_type_of(slice), &unreduced)) return NO_VALUE;
   value_list_t operands = op_operands(slice);
-  MlirOperation whole = rebuild_op(b, slice, VALUES_OF(operands), TYPES(unreduced.whole));
+  MlirOperation whole = ir_rebuild_op(b, slice, VALUES_OF(operands), TYPES(unreduced.whole));
   LIST_FREE(&operands);
   return build_value(b, "tensor.collapse_shape", VALUES(op_result(whole, 0)), result_type_of(slice),
                      ATTRS({"reassociation", unreduced.grouping}));
@@ -77,8 +77,8 @@ static MlirType unreduced_subview_type(builder_t *b, MlirOperation subview) {
   mlirMemRefTypeGetStridesAndOffset(result_type_of(subview), strides, &offset);
   mlirMemRefTypeGetStridesAndOffset(source, strides, &unused);
   for (int d = 0; d < rank; d++) {
-    sizes[d] = product_if_known(1, subview_part(subview, SUBVIEW_SIZES, d));
-    strides[d] = product_if_known(strides[d], subview_part(subview, SUBVIEW_STRIDES, d));
+    sizes[d] = product_if_known(1, ir_subview_part(subview, SUBVIEW_SIZES, d));
+    strides[d] = product_if_known(strides[d], ir_subview_part(subview, SUBVIEW_STRIDES, d));
   }
   MlirType type = mlirMemRefTypeGet(element_type(source), rank, sizes,
                                     mlirStridedLayoutAttrGet(b->context, offset, rank, strides),
@@ -101,8 +101,8 @@ static MlirAttribute mix_list(builder_t *b, const int64_t *known, const MlirValu
 static bool keeps_unit_dimension(MlirOperation subview) {
   int rank = rank_of(type_of(op_operand(subview, 0))), units = 0;
   for (int d = 0; d < rank; d++) {
-    mixed_t size = subview_part(subview, SUBVIEW_SIZES, d);
-    units += size.value.ptr ? is_constant(size.value, 1) : size.constant == 1;
+    mixed_t size = ir_subview_part(subview, SUBVIEW_SIZES, d);
+    units += size.value.ptr ? ir_is_constant(size.value, 1) : size.constant == 1;
   }
   int dropped = rank - rank_of(result_type_of(subview));
   return dropped && units > dropped;
@@ -140,7 +140,7 @@ static MlirValue view_unreduced(builder_t *b, MlirOperation subview) {
   MlirType whole = unreduced_subview_type(b, subview);
   value_list_t operands = op_operands(subview);
   layout_t layout =
-      build_layout(b, op_result(rebuild_op(b, subview, VALUES_OF(operands), TYPES(whole)), 0));
+      build_layout(b, op_result(ir_rebuild_op(b, subview, VALUES_OF(operands), TYPES(whole)), 0));
   for (int d = 0, kept = 0; d < rank_of(whole) && kept < rank_of(type); d++) {
     if (mlirShapedTypeGetDimSize(whole, d) != mlirShapedTypeGetDimSize(type, kept)) continue;
     layout.sizes.items[kept] = layout.sizes.items[d];
@@ -155,13 +155,13 @@ static MlirValue view_unreduced(builder_t *b, MlirOperation subview) {
 /* [expand-two-dynamic] */
 static MlirValue expand_by_reinterpreting(builder_t *b, MlirOperation expand) {
   MlirType type = result_type_of(expand);
-  if (!has_two_unknowns(expand, type)) return NO_VALUE;
+  if (!lower_has_two_unknowns(expand, type)) return NO_VALUE;
   layout_t source = build_layout(b, op_operand(expand, 0));
   layout_t layout = {source.base, source.offset, build_expanded_sizes(b, expand), {0}};
-  push_values(&layout.strides, VALUES_OF(layout.sizes));
+  ir_push_values(&layout.strides, VALUES_OF(layout.sizes));
   for (int group = (int)source.sizes.count - 1, d = rank_of(type) - 1; group >= 0; group--) {
     MlirValue stride = source.strides.items[group];
-    for (intptr_t left = group_length(expand, group); left; left--, d--) {
+    for (intptr_t left = lower_group_length(expand, group); left; left--, d--) {
       layout.strides.items[d] = stride;
       stride = ix_mul(b, stride, layout.sizes.items[d]);
     }
@@ -175,7 +175,7 @@ static MlirValue expand_by_reinterpreting(builder_t *b, MlirOperation expand) {
 static bool may_end_in_unit_dimension(MlirOperation collapse) {
   MlirType source = type_of(op_operand(collapse, 0));
   for (int d = 0; d < rank_of(source); d++)
-    if (mlirShapedTypeIsDynamicDim(source, d)) return !has_identity_layout(source);
+    if (mlirShapedTypeIsDynamicDim(source, d)) return !ir_has_identity_layout(source);
   return false;
 }
 
@@ -188,7 +188,7 @@ static MlirValue collapse_by_reinterpreting(builder_t *b, MlirOperation collapse
   layout_t layout = {.base = source.base, .offset = source.offset};
   for (int group = 0, d = 0; group < rank_of(type); group++) {
     MlirValue size = ix(b, 1), stride = source.strides.items[d];
-    for (intptr_t left = group_length(collapse, group); left; left--, d++) {
+    for (intptr_t left = lower_group_length(collapse, group); left; left--, d++) {
       size = ix_mul(b, size, source.sizes.items[d]);
       stride =
           build_select(b, ix_equals(b, source.sizes.items[d], 1), stride, source.strides.items[d]);
@@ -207,5 +207,5 @@ void guard_slices(MlirOperation module) {
   rewrite_values(module, "memref.expand_shape", expand_by_reinterpreting);
   rewrite_values(module, "memref.subview", view_unreduced);
   rewrite_values(module, "tensor.extract_slice", extract_unreduced);
-  rewrite_ops(module, "tensor.insert_slice tensor.parallel_insert_slice", insert_unreduced);
+  lower_rewrite_ops(module, "tensor.insert_slice tensor.parallel_insert_slice", insert_unreduced);
 }

@@ -15,7 +15,7 @@ enum { LOWER_BOUND, UPPER_BOUND, STEP, FIRST_CARRIED };  /* an scf.for's operand
 /* False unless value = slope * variable + an invariant. */
 static bool find_slope(MlirValue value, MlirOperation loop, int64_t *slope) {
   *slope = same_value(value, block_argument(op_body(loop), 0));
-  if (*slope || !defined_inside(value, loop)) return true;
+  if (*slope || !ir_defined_inside(value, loop)) return true;
   MlirOperation op = defining_op(value);
   if (!op_is_pure(op) || op_may_divide_by_zero(op) || op_is(op, "linalg.index")) return false;
   int64_t slopes[3] = {0}, factor = 0;
@@ -35,11 +35,12 @@ static bool find_slope(MlirValue value, MlirOperation loop, int64_t *slope) {
 /* The value, computed before the loop, where the variable is 0. */
 static MlirValue build_at_zero(builder_t *b, MlirValue value, MlirOperation loop, map_t *values) {
   if (same_value(value, block_argument(op_body(loop), 0))) return build_zero(b, type_of(value));
-  if (!defined_inside(value, loop) || map_get(values, value.ptr)) return bound_value(values, value);
+  if (!ir_defined_inside(value, loop) || map_get(values, value.ptr))
+    return bound_value(values, value);
   MlirOperation op = defining_op(value);
   for (int i = 0; i < operand_count(op); i++)
     bind_value(values, op_operand(op, i), build_at_zero(b, op_operand(op, i), loop, values));
-  clone_op(b, op, values);
+  ir_clone_op(b, op, values);
   return bound_value(values, value);
 }
 
@@ -58,7 +59,7 @@ static bool starts_at_or_above_zero(MlirOperation loop) {
 static bool is_first_value(MlirValue value, MlirOperation loop) {
   int64_t lower = 0;
   return same_value(value, op_operand(loop, LOWER_BOUND)) ||
-         (constant_int(op_operand(loop, LOWER_BOUND), &lower) && is_constant(value, lower));
+         (constant_int(op_operand(loop, LOWER_BOUND), &lower) && ir_is_constant(value, lower));
 }
 
 static bool find_flip(MlirOperation branch, MlirOperation loop, flip_t *flip) {
@@ -104,9 +105,9 @@ static MlirValue build_boundary(builder_t *b, MlirOperation loop, const flip_t *
 static void take_arm(MlirOperation branch, bool condition) {
   MlirBlock arm = op_block(branch, !condition);
   builder_t b = builder_before(branch);
-  if (arm.ptr) move_body(&b, arm);
+  if (arm.ptr) ir_move_body(&b, arm);
   value_list_t results = arm.ptr ? op_operands(mlirBlockGetTerminator(arm)) : (value_list_t){0};
-  replace_op(branch, VALUES_OF(results));
+  ir_replace_op(branch, VALUES_OF(results));
   LIST_FREE(&results);
 }
 
@@ -121,17 +122,17 @@ static MlirOperation cut_loop(MlirOperation loop, size_t branch, const flip_t *f
   MlirValue resume =
       build_binary(&b, "arith.addi", lower, build_binary(&b, "arith.muli", rounds, step));
   map_t values = {0};
-  MlirOperation halves[] = {clone_op(&b, loop, &values), loop};
+  MlirOperation halves[] = {ir_clone_op(&b, loop, &values), loop};
   map_free(&values);
   mlirOperationSetOperand(halves[0], UPPER_BOUND, boundary);
   mlirOperationSetOperand(loop, LOWER_BOUND, resume);
   for (int i = 0; i < result_count(loop); i++)
     mlirOperationSetOperand(loop, FIRST_CARRIED + i, op_result(halves[0], i));
   for (int half = 0; half < 2; half++) {
-    op_list_t branches = collect_ops(halves[half], "scf.if");
+    op_list_t branches = ir_collect_ops(halves[half], "scf.if");
     take_arm(branches.items[branch], half == 0 ? flip->holds_at_first : !flip->holds_at_first);
     LIST_FREE(&branches);
-    erase_dead_ops(halves[half]);
+    ir_erase_dead_ops(halves[half]);
   }
   return halves[0];
 }
@@ -158,13 +159,13 @@ static bool is_worth_it(MlirOperation branch, int64_t threshold) {
 
 /* Threads that part at different rounds would no longer meet at the same barrier. */
 static bool may_need_other_threads(MlirOperation loop) {
-  return enclosing_op(loop, "gpu.module gpu.launch").ptr &&
-         (contains_dialect(loop, "gpu nvgpu nvvm") ||
-          contains_op(loop, "func.call llvm.call llvm.inline_asm"));
+  return ir_enclosing_op(loop, "gpu.module gpu.launch").ptr &&
+         (ir_contains_dialect(loop, "gpu nvgpu nvvm") ||
+          ir_contains_op(loop, "func.call llvm.call llvm.inline_asm"));
 }
 
 static void split_loop(MlirOperation loop, int threshold, int64_t room) {
-  op_list_t branches = collect_ops(loop, "scf.if");
+  op_list_t branches = ir_collect_ops(loop, "scf.if");
   flip_t flip = {0};
   size_t found = branches.count;
   if (found && !op_has_attr(loop, "unsignedCmp") && !may_need_other_threads(loop) &&
@@ -181,7 +182,7 @@ static void split_loop(MlirOperation loop, int threshold, int64_t room) {
 }
 
 void split_loops(MlirOperation module, int threshold) {
-  op_list_t loops = collect_ops(module, "scf.for");
+  op_list_t loops = ir_collect_ops(module, "scf.for");
   LIST_EACH (loop, loops) split_loop(*loop, threshold, MOST_OPS);
   LIST_FREE(&loops);
 }

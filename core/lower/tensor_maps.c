@@ -33,7 +33,7 @@ static MlirValue with_rank(builder_t *b, MlirValue tensor, int rank) {
 
 static DLDataTypeCode type_code_of(MlirType element) {
   if (mlirTypeIsABF16(element)) return kDLBfloat;
-  if (mlirTypeIsAFloat(element) && bit_width(element) > 8) return kDLFloat;
+  if (mlirTypeIsAFloat(element) && ir_bit_width(element) > 8) return kDLFloat;
   return mlirTypeIsAInteger(element) && !mlirIntegerTypeIsUnsigned(element) ? kDLInt : kDLUInt;
 }
 
@@ -78,21 +78,21 @@ static lockstep_status_t lower_map(MlirOperation op, lockstep_error_t *error) {
       &b, RUNTIME_TENSOR_MAP,
       VALUES(build_base_address(&b, record), ix(&b, op_place(op).line), words[WORD(data)]),
       TYPES(index_type(&b)));
-  replace_op(op, VALUES(op_result(call, 0)));
+  ir_replace_op(op, VALUES(op_result(call, 0)));
   return LOCKSTEP_OK;
 }
 
 static MlirType map_as_address(MlirType type) {
-  return is_tensor_map(type) ? mlirIndexTypeGet(mlirTypeGetContext(type)) : type;
+  return ir_is_tensor_map(type) ? mlirIndexTypeGet(mlirTypeGetContext(type)) : type;
 }
 
 lockstep_status_t lower_tensor_maps(MlirOperation module, lockstep_error_t *error) {
   lockstep_status_t status = LOCKSTEP_OK;
-  op_list_t ops = collect_ops(module, "nvgpu.tma.create.descriptor");
+  op_list_t ops = ir_collect_ops(module, "nvgpu.tma.create.descriptor");
   LIST_EACH (op, ops)
     if (status == LOCKSTEP_OK) status = lower_map(*op, error);
   FOR_EACH_OP (function, op_body(module))
-    if (ops.count && op_is(function, "func.func")) retype(function, map_as_address);
+    if (ops.count && op_is(function, "func.func")) ir_retype(function, map_as_address);
   LIST_FREE(&ops);
   return status;
 }

@@ -48,7 +48,7 @@ static MlirValue gather_by_generating(builder_t *b, MlirOperation gather) {
   int batch = rank_of(type_of(indices)) - 1;
   int rank = rank_of(type_of(source));
   bool keeps_all = rank_of(type) == batch + rank;
-  MlirBlock body = create_block(b, NO_TYPES);
+  MlirBlock body = ir_create_block(b, NO_TYPES);
   builder_t inside = *b;
   inside.block = body;
   inside.before = NO_OP;
@@ -89,11 +89,11 @@ static MlirValue scatter_in_loops(builder_t *b, MlirOperation scatter) {
   LIST_PUSH(&from, source);
   LIST_PUSH(&row, indices);
   for (int d = 0; d < depth; d++) {
-    loops[d] = begin_for(b, ix(b, 0), build_dim(b, source, d), ix(b, 1), &result, 1);
+    loops[d] = ir_begin_for(b, ix(b, 0), build_dim(b, source, d), ix(b, 1), &result, 1);
     LIST_PUSH(&from, loops[d].index);
     if (d < batch) LIST_PUSH(&row, loops[d].index);
   }
-  push_values(&to, VALUES(build_extract(b, VALUES_OF(from)), result));
+  ir_push_values(&to, VALUES(build_extract(b, VALUES_OF(from)), result));
   for (int d = 0, next = 0; d < rank; d++) {
     bool scattered =
         next < mlirDenseArrayGetNumElements(dims) && mlirDenseI64ArrayGetElement(dims, next) == d;
@@ -102,7 +102,7 @@ static MlirValue scatter_in_loops(builder_t *b, MlirOperation scatter) {
               scattered ? build_coordinate(b, &row, next++) : loops[batch + d - dropped].index);
   }
   result = build_value(b, "tensor.insert", VALUES_OF(to), type_of(result), NO_ATTRS);
-  for (int d = depth; d--;) end_for(b, &loops[d], &result);
+  for (int d = depth; d--;) ir_end_for(b, &loops[d], &result);
   free(loops);
   LIST_FREE(&from);
   LIST_FREE(&row);
@@ -115,12 +115,12 @@ static MlirValue bitcast_each_element(builder_t *b, MlirOperation cast) {
   if (operand_count(cast) != 1 || result_count(cast) != 1) return NO_VALUE;
   MlirValue source = op_operand(cast, 0);
   MlirType type = type_of(op_result(cast, 0));
-  int bits = bit_width(element_type(type));
+  int bits = ir_bit_width(element_type(type));
   if (!mlirTypeIsARankedTensor(type) || !mlirTypeIsARankedTensor(type_of(source)) || !bits ||
-      bits != bit_width(element_type(type_of(source))))
+      bits != ir_bit_width(element_type(type_of(source))))
     return NO_VALUE;
-  MlirOperation generic = begin_generic(b, rank_of(type), VALUES(source),
-                                        VALUES(build_empty_like(b, source, type)), false);
+  MlirOperation generic = ir_begin_generic(b, rank_of(type), VALUES(source),
+                                           VALUES(build_empty_like(b, source, type)), false);
   MlirValue element = block_argument(op_body(generic), 0);
   const MlirType steps[] = {int_type(b, bits), element_type(type)};
   for (size_t i = 0; i < COUNT_OF(steps); i++) {
@@ -128,15 +128,15 @@ static MlirValue bitcast_each_element(builder_t *b, MlirOperation cast) {
     element = build_cast(b, floats ? "arith.bitcast" : "builtin.unrealized_conversion_cast",
                          element, steps[i]);
   }
-  end_generic(b, generic, VALUES(element));
+  ir_end_generic(b, generic, VALUES(element));
   return op_result(generic, 0);
 }
 
 /* Upstream takes a store not to read its operand, and a loaded tensor not to change under a later
  * store. Copies make both harmless. */
 static void isolate_stored_globals(MlirOperation module) {
-  op_list_t stores = collect_ops(module, "ml_program.global_store");
-  op_list_t loads = collect_ops(module, "ml_program.global_load");
+  op_list_t stores = ir_collect_ops(module, "ml_program.global_store");
+  op_list_t loads = ir_collect_ops(module, "ml_program.global_load");
   map_t stored = {0};
   LIST_EACH (store, stores) {
     builder_t b = builder_before(*store);
@@ -147,8 +147,8 @@ static void isolate_stored_globals(MlirOperation module) {
   LIST_EACH (load, loads) {
     if (!map_get(&stored, op_attr(*load, "global").ptr)) continue;
     builder_t b = builder_before(*load);
-    MlirOperation fresh = rebuild_op(&b, *load, NO_VALUES, TYPES(type_of(op_result(*load, 0))));
-    replace_op(*load, VALUES(build_own_copy(&b, op_result(fresh, 0))));
+    MlirOperation fresh = ir_rebuild_op(&b, *load, NO_VALUES, TYPES(type_of(op_result(*load, 0))));
+    ir_replace_op(*load, VALUES(build_own_copy(&b, op_result(fresh, 0))));
   }
   map_free(&stored);
   LIST_FREE(&stores);
@@ -166,8 +166,8 @@ static MlirValue materialize_anywhere(builder_t *b, MlirOperation op) {
  * and reads the memref when the tensor is used. A copy is such a tensor, and is made now. */
 static MlirValue read_memref_now(builder_t *b, MlirOperation to_tensor) {
   MlirType type = type_of(op_result(to_tensor, 0));
-  bool is_safe =
-      op_has_attr(to_tensor, "restrict") && !may_be_written(memory_root(op_operand(to_tensor, 0)));
+  bool is_safe = op_has_attr(to_tensor, "restrict") &&
+                 !ir_may_be_written(ir_memory_root(op_operand(to_tensor, 0)));
   if (is_safe || !mlirTypeIsARankedTensor(type)) return NO_VALUE;
   return build_own_copy(b, build_value(b, op_name(to_tensor), VALUES(op_operand(to_tensor, 0)),
                                        type, ATTRS({"restrict", unit_attr(b)})));
@@ -179,7 +179,7 @@ static MlirValue leave_unwritten(builder_t *b, MlirOperation poison) {
   return build_value(b, "tensor.empty", NO_VALUES, type, NO_ATTRS);
 }
 
-void expand_tensor_ops(MlirOperation module) {
+void lower_tensor_ops(MlirOperation module) {
   rewrite_values(module, "ub.poison", leave_unwritten);
   rewrite_values(module, "bufferization.to_tensor", read_memref_now);
   rewrite_values(module, "bufferization.materialize_in_destination", materialize_anywhere);

@@ -16,7 +16,7 @@ static int data_operand_count(MlirOperation op) {
 }
 
 static void veil_operands(MlirOperation module) {
-  op_list_t ops = collect_ops(module, NULL);
+  op_list_t ops = ir_collect_ops(module, NULL);
   LIST_EACH (op, ops) {
     if (!op_in_dialects(*op, "tosa")) continue;
     builder_t b = builder_before(*op);
@@ -47,7 +47,8 @@ static MlirValue start_from_infinity(builder_t *b, MlirOperation constant) {
       !same_string(mlirIdentifierStr(mlirLocationNameGetName(b->location)).data, EXTREME_LOCATION))
     return NO_VALUE;
   double start = mlirFloatAttrGetValueDouble(value);
-  if (!isfinite(start) || start == 0 || bit_width(result_type_of(constant)) < 16) return NO_VALUE;
+  if (!isfinite(start) || start == 0 || ir_bit_width(result_type_of(constant)) < 16)
+    return NO_VALUE;
   return build_float(b, result_type_of(constant), copysign(INFINITY, start));
 }
 
@@ -62,8 +63,8 @@ static bool ignores_nan(MlirOperation op) {
 
 static MlirValue build_equal(builder_t *b, MlirValue x, MlirValue y, MlirType element) {
   MlirValue holds = build_value(b, "tosa.equal", VALUES(x, y),
-                                with_element_type(type_of(x), int_type(b, 1)), NO_ATTRS);
-  return build_cast(b, "tosa.cast", holds, with_element_type(type_of(x), element));
+                                ir_with_element_type(type_of(x), int_type(b, 1)), NO_ATTRS);
+  return build_cast(b, "tosa.cast", holds, ir_with_element_type(type_of(x), element));
 }
 
 /* It is the first element that equals the maximum. */
@@ -90,16 +91,16 @@ static MlirValue keep_windows_of_nan(builder_t *b, MlirOperation pool) {
   MlirValue x = op_operand(pool, 0);
   MlirType type = result_type_of(pool);
   MlirType element = element_type(type);
-  MlirValue most = op_result(rebuild_op(b, pool, VALUES(x), TYPES(type)), 0);
+  MlirValue most = op_result(ir_rebuild_op(b, pool, VALUES(x), TYPES(type)), 0);
   MlirValue any =
-      op_result(rebuild_op(b, pool, VALUES(build_equal(b, x, x, element)), TYPES(type)), 0);
-  MlirOperation generic = begin_generic(b, rank_of(type), VALUES(most, any),
-                                        VALUES(build_empty_like(b, most, type)), false);
+      op_result(ir_rebuild_op(b, pool, VALUES(build_equal(b, x, x, element)), TYPES(type)), 0);
+  MlirOperation generic = ir_begin_generic(b, rank_of(type), VALUES(most, any),
+                                           VALUES(build_empty_like(b, most, type)), false);
   MlirValue has_number =
       build_cmpf(b, "ogt", block_argument(op_body(generic), 1), build_zero(b, element));
-  end_generic(b, generic,
-              VALUES(build_select(b, has_number, block_argument(op_body(generic), 0),
-                                  build_float(b, element, NAN))));
+  ir_end_generic(b, generic,
+                 VALUES(build_select(b, has_number, block_argument(op_body(generic), 0),
+                                     build_float(b, element, NAN))));
   return op_result(generic, 0);
 }
 
@@ -148,7 +149,7 @@ static MlirValue build_nearest(builder_t *b, const neighbours_t *neighbours) {
 static MlirValue build_bilinear(builder_t *b, MlirValue image, const MlirValue *at,
                                 const neighbours_t *around, int64_t unit, MlirType element) {
   bool on_floats = mlirTypeIsAFloat(element);
-  MlirType type = on_floats && bit_width(element) < 32 ? mlirF32TypeGet(b->context) : element;
+  MlirType type = on_floats && ir_bit_width(element) < 32 ? mlirF32TypeGet(b->context) : element;
   const char *multiply = on_floats ? "arith.mulf" : "arith.muli";
   const char *add = on_floats ? "arith.addf" : "arith.addi";
   MlirValue sum = NO_VALUE;
@@ -186,7 +187,7 @@ static MlirValue resize(builder_t *b, MlirOperation op) {
     span = ix_plus(b, span, border[d] - offset[d]);
     sizes.items[1 + d] = ix_plus(b, ix_div(b, span, ix(b, scale[2 * d + 1])), 1);
   }
-  MlirOperation generic = begin_generating(b, type, VALUES_OF(sizes), &at);
+  MlirOperation generic = lower_begin_generating(b, type, VALUES_OF(sizes), &at);
   neighbours_t around[2];
   for (int64_t d = 0; d < 2; d++)
     around[d] = build_neighbours(b, at.items[1 + d], given.items[1 + d], &scale[2 * d], offset[d]);
@@ -194,7 +195,7 @@ static MlirValue resize(builder_t *b, MlirOperation op) {
                         ? build_bilinear(b, image, at.items, around, scale[0] * scale[2], element)
                         : build_pixel(b, image, at.items, build_nearest(b, &around[0]),
                                       build_nearest(b, &around[1]), element);
-  end_generic(b, generic, VALUES(value));
+  ir_end_generic(b, generic, VALUES(value));
   LIST_FREE(&given);
   LIST_FREE(&sizes);
   LIST_FREE(&at);
@@ -207,12 +208,13 @@ lockstep_status_t lower_tosa(MlirOperation module, lockstep_error_t *error) {
   rewrite_values(module, "tosa.max_pool2d", keep_windows_of_nan);
   veil_operands(module);
   rewrite_values(module, "tosa.resize", resize);
-  rewrite_ops(module, "tosa.reduce_max tosa.reduce_min tosa.max_pool2d tosa.argmax", mark_search);
+  lower_rewrite_ops(module, "tosa.reduce_max tosa.reduce_min tosa.max_pool2d tosa.argmax",
+                    mark_search);
   /* tosa-to-linalg refuses the ops that tosa-to-scf takes, so that comes first. */
   TRY(run_passes(module, "func.func(tosa-to-scf,tosa-to-linalg-named)", error));
   rewrite_values(module, "arith.constant", start_from_infinity);
   /* [tosa-depthwise-1x1-padded] Only now, when a transposed convolution is all that it can find. */
-  if (contains_op(module, "tosa.transpose_conv2d")) {
+  if (ir_contains_op(module, "tosa.transpose_conv2d")) {
     TRY(run_passes(module, "func.func(tosa-optional-decompositions,tosa-infer-shapes)", error));
     veil_operands(module);
     TRY(run_passes(module, "func.func(tosa-to-linalg-named)", error));
@@ -221,6 +223,6 @@ lockstep_status_t lower_tosa(MlirOperation module, lockstep_error_t *error) {
                  "func.func(tosa-to-linalg,tosa-to-tensor,tosa-to-arith{include-apply-rescale})",
                  error));
   rewrite_values(module, "arith.constant", start_from_infinity);
-  lift_veils(module, UNTIL_TOSA_IS_LOWERED);
+  guard_lift_veils(module, UNTIL_TOSA_IS_LOWERED);
   return LOCKSTEP_OK;
 }

@@ -43,7 +43,7 @@ static access_t read_access(MlirOperation op) {
 
 /* The vector's dimension that lies along a dimension of the base, or -1. */
 static int dimension_along(const access_t *access, int d) {
-  if (access->is_transfer) return transfer_dimension(access->op, d);
+  if (access->is_transfer) return ir_transfer_dimension(access->op, d);
   if (access->offsets.ptr || access->is_compressed) return -1;
   return (int)max_i64(d - rank_of(type_of(access->base)) + rank_of(access->type), -1);
 }
@@ -57,7 +57,7 @@ static bool is_plain(const access_t *access) {
   MlirType base = type_of(access->base);
   MlirType element = element_type(base);
   if (mlirTypeIsAVector(element)) return true;
-  if (bit_width(element) != 8 * type_bytes(element)) return false;
+  if (ir_bit_width(element) != 8 * type_bytes(element)) return false;
   if (access->offsets.ptr || access->is_compressed) return false;
   if (!access->is_transfer && rank_of(access->type) > 1) return false; /* nothing lowers it */
   bool in_order = !access->is_transfer || mlirAffineMapIsMinorIdentity(mlirAffineMapAttrGetValue(
@@ -114,7 +114,7 @@ static MlirValue build_transfer_of_lane(builder_t *b, const access_t *access, Ml
   value_list_t operands = {0};
   if (access->writes) LIST_PUSH(&operands, build_lane_at(b, access->vector, lane));
   LIST_PUSH(&operands, access->writes && on_tensor ? made : access->base);
-  push_values(&operands, indices);
+  ir_push_values(&operands, indices);
   if (!access->writes) {
     MlirValue element = build_value(b, on_tensor ? "tensor.extract" : "memref.load",
                                     VALUES_OF(operands), element_type(access->type), NO_ATTRS);
@@ -131,13 +131,14 @@ static MlirValue build_transfer_of_lane(builder_t *b, const access_t *access, Ml
 static void access_lane(builder_t *b, const access_t *access, MlirValue lane, MlirValue *carried) {
   value_list_t indices = {0};
   MlirValue is_on = build_address_of_lane(b, access, lane, carried[ENABLED], &indices);
-  if (is_constant(is_on, 1)) {
+  if (ir_is_constant(is_on, 1)) {
     carried[MADE] = build_transfer_of_lane(b, access, lane, VALUES_OF(indices), carried[MADE]);
-  } else if (!is_constant(is_on, 0)) {
-    branch_t branch = begin_if(b, is_on);
-    begin_else(b, &branch,
-               VALUES(build_transfer_of_lane(b, access, lane, VALUES_OF(indices), carried[MADE])));
-    end_if(b, &branch, &carried[MADE], 1);
+  } else if (!ir_is_constant(is_on, 0)) {
+    branch_t branch = ir_begin_if(b, is_on);
+    ir_begin_else(
+        b, &branch,
+        VALUES(build_transfer_of_lane(b, access, lane, VALUES_OF(indices), carried[MADE])));
+    ir_end_if(b, &branch, &carried[MADE], 1);
   }
   if (access->is_compressed)
     carried[ENABLED] = ix_add(b, carried[ENABLED], build_resize(b, is_on, index_type(b)));
@@ -166,7 +167,7 @@ static void check_enabled_lanes(builder_t *b, const access_t *access) {
   MlirValue strays =
       build_and(b, access->mask, build_cmpi(b, "uge", each, build_splat(b, size, lanes)));
   MlirValue any = build_value(b, "vector.reduction", VALUES(strays), int_type(b, 1),
-                              ATTRS({"kind", parse_attr(b, "#vector.kind<or>")}));
+                              ATTRS({"kind", ir_parse_attr(b, "#vector.kind<or>")}));
   build_check(
       b, build_not(b, any), LOCKSTEP_FAULT_OUT_OF_BOUNDS,
       "a lane that is on leaves the last dimension: the vector starts at {a}, in a size of {b}",
@@ -201,19 +202,19 @@ static void expand_access(builder_t *b, MlirOperation op) {
   if (count <= MOST_UNROLLED) {
     for (int64_t lane = 0; lane < count; lane++) access_lane(b, &access, ix(b, lane), carried);
   } else {
-    loop_t loop = begin_for(b, ix(b, 0), ix(b, count), ix(b, 1), carried, CARRIED);
-    keep_loop_as_is(loop.op);
+    loop_t loop = ir_begin_for(b, ix(b, 0), ix(b, count), ix(b, 1), carried, CARRIED);
+    ir_keep_loop_as_is(loop.op);
     access_lane(b, &access, loop.index, carried);
-    end_for(b, &loop, carried);
+    ir_end_for(b, &loop, carried);
   }
   if (!access.writes) carried[MADE] = build_unflattened(b, carried[MADE], access.type);
-  replace_op(op, (values_t){carried, (size_t)result_count(op)});
+  ir_replace_op(op, (values_t){carried, (size_t)result_count(op)});
 }
 
 void guard_transfers(MlirOperation module) {
-  rewrite_ops(module,
-              "vector.transfer_read vector.transfer_write vector.load vector.store "
-              "vector.maskedload vector.maskedstore vector.gather vector.scatter "
-              "vector.expandload vector.compressstore",
-              expand_access);
+  lower_rewrite_ops(module,
+                    "vector.transfer_read vector.transfer_write vector.load vector.store "
+                    "vector.maskedload vector.maskedstore vector.gather vector.scatter "
+                    "vector.expandload vector.compressstore",
+                    expand_access);
 }

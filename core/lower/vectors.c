@@ -57,7 +57,7 @@ static MlirValue build_position(builder_t *b, const char *name, values_t before,
                                 MlirType type) {
   int64_t position = mlirShapedTypeGetDynamicSize();
   value_list_t operands = {0};
-  push_values(&operands, before);
+  ir_push_values(&operands, before);
   if (!constant_int(lane, &position)) LIST_PUSH(&operands, lane);
   MlirValue value =
       build_value(b, name, VALUES_OF(operands), type,
@@ -138,7 +138,7 @@ static void rearrange_by_shuffle(builder_t *b, MlirOperation op) {
     results[i] = build_unflattened(b, build_shuffle(b, first, second, lanes, count), type);
   }
   free(lanes);
-  replace_op(op, (values_t){results, (size_t)result_count(op)});
+  ir_replace_op(op, (values_t){results, (size_t)result_count(op)});
 }
 
 /* [insert-into-rows] Its folder crashes on the rows that a transfer is lowered to. */
@@ -214,7 +214,7 @@ static MlirValue compare_with_bounds(builder_t *b, MlirOperation op) {
 
 static MlirValue build_join(builder_t *b, const char *kind, MlirValue total, MlirValue term) {
   bool on_floats = mlirTypeIsAFloat(element_type(type_of(total)));
-  const char *suffix = is_one_of(kind, "add mul and or xor") ? "i" : "";
+  const char *suffix = string_is_one_of(kind, "add mul and or xor") ? "i" : "";
   text_t name = {0};
   text_printf(&name, "arith.%s%s", kind, *suffix && on_floats ? "f" : suffix);
   MlirValue joined = build_binary(b, name.data, total, term);
@@ -227,13 +227,13 @@ static MlirValue build_identity(builder_t *b, const char *kind, MlirType type) {
     double value = same_string(kind, "mul");
     if (starts_with(kind, "min")) value = INFINITY;
     if (starts_with(kind, "max")) value = -INFINITY;
-    return build_float(b, type, ends_with(kind, "numf") ? NAN : value);
+    return build_float(b, type, string_ends_with(kind, "numf") ? NAN : value);
   }
   MlirValue ones = build_int(b, type, -1);
-  if (is_one_of(kind, "and minui")) return ones;
-  if (!is_one_of(kind, "minsi maxsi")) return build_int(b, type, same_string(kind, "mul"));
+  if (string_is_one_of(kind, "and minui")) return ones;
+  if (!string_is_one_of(kind, "minsi maxsi")) return build_int(b, type, same_string(kind, "mul"));
   MlirValue highest =
-      bit_width(type) == 1 ? build_zero(b, type) : build_with_int(b, "arith.shrui", ones, 1);
+      ir_bit_width(type) == 1 ? build_zero(b, type) : build_with_int(b, "arith.shrui", ones, 1);
   return same_string(kind, "minsi") ? highest : build_binary(b, "arith.xori", highest, ones);
 }
 
@@ -312,11 +312,11 @@ static void read_contraction(builder_t *b, MlirOperation op, reduction_t *r) {
   mapped_t *operands[] = {&r->factors[0], &r->factors[1], &r->totals};
   for (int i = 0; i < 3; i++) {
     MlirValue x = op_operand(op, i);
-    bool widens = bit_width(element_type(type_of(x))) < bit_width(element);
+    bool widens = ir_bit_width(element_type(type_of(x))) < ir_bit_width(element);
     const char *cast = widens ? "arith.extsi" : "arith.trunci";
     if (mlirTypeIsAFloat(element)) cast = widens ? "arith.extf" : "arith.truncf";
     *operands[i] =
-        map_in_order(b, build_cast(b, cast, x, with_element_type(type_of(x), element)), 0);
+        map_in_order(b, build_cast(b, cast, x, ir_with_element_type(type_of(x), element)), 0);
     MlirAffineMap map =
         mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(op_attr(op, "indexing_maps"), i));
     for (int d = 0; d < operands[i]->box.rank; d++)
@@ -396,32 +396,32 @@ static void dissolve_mask(builder_t *b, MlirOperation masking) {
   MlirOperation inner = mlirBlockGetFirstOperation(op_body(masking));
   MlirOperation yield = mlirBlockGetTerminator(op_body(masking));
   if (op_is_any(inner, REDUCTIONS)) {
-    replace_op(inner, VALUES(reduce_in_order(b, inner, mask)));
+    ir_replace_op(inner, VALUES(reduce_in_order(b, inner, mask)));
   } else if (op_is_any(inner, "vector.transfer_read vector.transfer_write vector.gather")) {
     set_mask_operand(b, inner, mask);
-    move_op(b, inner);
+    ir_move_op(b, inner);
   } else if (inner.ptr != yield.ptr) {
     return;
   }
   value_list_t results = op_operands(yield);
   if (operand_count(masking) > 1 &&
       element_count(type_of(mask)) == element_count(result_type_of(masking))) {
-    MlirType lanes = with_element_type(result_type_of(masking), int_type(b, 1));
+    MlirType lanes = ir_with_element_type(result_type_of(masking), int_type(b, 1));
     results.items[0] = build_select(b, build_cast(b, "vector.shape_cast", mask, lanes),
                                     results.items[0], op_operand(masking, 1));
   }
-  replace_op(masking, VALUES_OF(results));
+  ir_replace_op(masking, VALUES_OF(results));
   LIST_FREE(&results);
 }
 
 void guard_vector_ops(MlirOperation module) {
-  rewrite_ops(module, "vector.mask", dissolve_mask);
+  lower_rewrite_ops(module, "vector.mask", dissolve_mask);
   rewrite_values(module, REDUCTIONS, reduce_unmasked);
   rewrite_values(module, "vector.insert vector.extract", move_lanes_of_flat);
   rewrite_values(module, "vector.insert", insert_into_flat);
   rewrite_values(module, "vector.create_mask vector.constant_mask", compare_with_bounds);
-  rewrite_ops(module,
-              "vector.broadcast vector.transpose vector.shuffle vector.interleave "
-              "vector.deinterleave vector.extract_strided_slice vector.insert_strided_slice",
-              rearrange_by_shuffle);
+  lower_rewrite_ops(module,
+                    "vector.broadcast vector.transpose vector.shuffle vector.interleave "
+                    "vector.deinterleave vector.extract_strided_slice vector.insert_strided_slice",
+                    rearrange_by_shuffle);
 }

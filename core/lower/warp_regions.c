@@ -94,14 +94,14 @@ static void branch_on_lane(builder_t *b, MlirOperation op) {
                                   gather_tiles(b, &warp, op_operand(op, 1 + i), type_of(argument)));
   }
   if (argument_count(body)) build_wait(b, &warp);
-  branch_t branch = begin_if(b, ix_equals(b, warp.id, 0));
-  move_body(b, body);
+  branch_t branch = ir_begin_if(b, ix_equals(b, warp.id, 0));
+  ir_move_body(b, body);
   value_list_t results = op_operands(mlirBlockGetTerminator(body));
-  end_if(b, &branch, results.items, (int)results.count);
+  ir_end_if(b, &branch, results.items, (int)results.count);
   if (results.count) build_wait(b, &warp);
   for (size_t i = 0; i < results.count; i++)
     results.items[i] = take_own_tile(b, &warp, results.items[i], type_of(op_result(op, (int)i)));
-  replace_op(op, VALUES_OF(results));
+  ir_replace_op(op, VALUES_OF(results));
   LIST_FREE(&results);
 }
 
@@ -110,19 +110,19 @@ static bool cannot_be_shuffled(MlirOperation op) {
   bool fits = WARP_SIZE % op_int_attr(op, "warp_size", WARP_SIZE) == 0;
   for (int i = 0; i < result_count(op); i++) {
     MlirType type = type_of(op_result(op, i));
-    fits &= mlirTypeIsAVector(type) || bit_width(type);
+    fits &= mlirTypeIsAVector(type) || ir_bit_width(type);
   }
   return !fits;
 }
 
-lockstep_status_t expand_warp_regions(MlirOperation module, lockstep_error_t *error) {
-  MlirOperation refused = find_op(module, cannot_be_shuffled);
+lockstep_status_t lower_warp_regions(MlirOperation module, lockstep_error_t *error) {
+  MlirOperation refused = ir_find_op(module, cannot_be_shuffled);
   if (refused.ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
                    "'%s' passes only numbers and vectors, among a count of lanes that divides %d",
                    op_name(refused), WARP_SIZE);
-  if (contains_op(module, "gpu.warp_execute_on_lane_0"))
+  if (ir_contains_op(module, "gpu.warp_execute_on_lane_0"))
     mlirContextGetOrLoadDialect(mlirOperationGetContext(module), string_ref("nvvm"));
-  rewrite_ops(module, "gpu.warp_execute_on_lane_0", branch_on_lane);
+  lower_rewrite_ops(module, "gpu.warp_execute_on_lane_0", branch_on_lane);
   return LOCKSTEP_OK;
 }

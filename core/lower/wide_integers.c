@@ -5,7 +5,7 @@
 enum { WORD = 64, FRACTION_BITS = 52, BIAS = 1023 };
 
 static bool is_wide(MlirType integer, MlirType real) {
-  return bit_width(element_type(integer)) > WORD && bit_width(element_type(real)) <= WORD;
+  return ir_bit_width(element_type(integer)) > WORD && ir_bit_width(element_type(real)) <= WORD;
 }
 
 static MlirValue build_negated_if(builder_t *b, MlirValue condition, MlirValue x) {
@@ -19,13 +19,13 @@ static MlirValue convert_to_float(builder_t *b, MlirOperation op) {
   MlirType wide = type_of(x);
   MlirType type = result_type_of(op);
   if (!is_wide(wide, type)) return NO_VALUE;
-  MlirType words = with_element_type(type, int_type(b, WORD));
-  MlirType doubles = with_element_type(type, mlirF64TypeGet(b->context));
+  MlirType words = ir_with_element_type(type, int_type(b, WORD));
+  MlirType doubles = ir_with_element_type(type, mlirF64TypeGet(b->context));
   MlirValue zero = build_zero(b, wide);
   MlirValue is_negative = build_cmpi(b, op_is(op, "arith.sitofp") ? "slt" : "ult", x, zero);
   MlirValue size = build_negated_if(b, is_negative, x);
 
-  MlirValue spare = build_int(b, wide, bit_width(element_type(wide)) - WORD);
+  MlirValue spare = build_int(b, wide, ir_bit_width(element_type(wide)) - WORD);
   MlirValue zeros =
       build_unflattened(b, build_unary(b, "math.ctlz", build_flattened(b, size)), wide);
   MlirValue dropped = build_binary(b, "arith.subi", spare, zeros);
@@ -51,8 +51,8 @@ static MlirValue convert_from_float(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
   MlirType wide = result_type_of(op);
   if (!is_wide(wide, type_of(x))) return NO_VALUE;
-  x = build_cast(b, "arith.extf", x, with_element_type(wide, mlirF64TypeGet(b->context)));
-  MlirType words = with_element_type(wide, int_type(b, WORD));
+  x = build_cast(b, "arith.extf", x, ir_with_element_type(wide, mlirF64TypeGet(b->context)));
+  MlirType words = ir_with_element_type(wide, int_type(b, WORD));
   MlirValue bits = build_bitcast(b, build_unary(b, "math.absf", x), words);
   int64_t leading_one = (int64_t)1 << FRACTION_BITS;
   MlirValue significand = build_with_int(
@@ -69,7 +69,7 @@ static MlirValue convert_from_float(builder_t *b, MlirOperation op) {
   return build_negated_if(b, build_cmpf(b, "olt", x, build_zero(b, type_of(x))), size);
 }
 
-void expand_wide_conversions(MlirOperation module) {
+void lower_expand_wide_conversions(MlirOperation module) {
   rewrite_values(module, "arith.sitofp arith.uitofp", convert_to_float);
   rewrite_values(module, "arith.fptosi arith.fptoui", convert_from_float);
 }

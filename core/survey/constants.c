@@ -34,14 +34,14 @@ static void add_dense_element(constant_list_t *list, MlirAttribute dense, int64_
   MlirType type = element_type(mlirAttributeGetType(dense));
   const void *data = mlirDenseElementsAttrGetRawData(dense);
   if (mlirTypeIsAFloat(type))
-    add_float(list, dense_float_at(dense, index), roles);
-  else if (bit_width(type) == 8)
+    add_float(list, ir_dense_float_at(dense, index), roles);
+  else if (ir_bit_width(type) == 8)
     add_integer(list, ((const int8_t *)data)[index], roles);
-  else if (bit_width(type) == 16)
+  else if (ir_bit_width(type) == 16)
     add_integer(list, ((const int16_t *)data)[index], roles);
-  else if (bit_width(type) == 32)
+  else if (ir_bit_width(type) == 32)
     add_integer(list, ((const int32_t *)data)[index], roles);
-  else if (bit_width(type) == 64)
+  else if (ir_bit_width(type) == 64)
     add_integer(list, ((const int64_t *)data)[index], roles);
 }
 
@@ -50,7 +50,7 @@ static void add_attribute(constant_list_t *list, MlirAttribute attr, uint32_t ro
   if (mlirAttributeIsAFloat(attr)) {
     add_float(list, mlirFloatAttrGetValueDouble(attr), roles);
   } else if (mlirAttributeIsAInteger(attr)) {
-    int bits = bit_width(mlirAttributeGetType(attr));
+    int bits = ir_bit_width(mlirAttributeGetType(attr));
     if (bits > 1 && bits <= 64) add_integer(list, mlirIntegerAttrGetValueSInt(attr), roles);
   } else if (mlirAttributeIsADenseElements(attr)) {
     int64_t count =
@@ -64,7 +64,7 @@ static void add_attribute(constant_list_t *list, MlirAttribute attr, uint32_t ro
   }
 }
 
-bool compares_values(MlirOperation op) {
+bool survey_compares_values(MlirOperation op) {
   return op_is_any(op, "arith.cmpf arith.cmpi index.cmp arith.maximumf arith.minimumf "
                        "arith.maxnumf arith.minnumf arith.maxsi arith.minsi arith.maxui "
                        "arith.minui index.mins index.minu index.maxs index.maxu math.clampf "
@@ -73,7 +73,7 @@ bool compares_values(MlirOperation op) {
 }
 
 static uint32_t role_in(MlirOperation op) {
-  if (compares_values(op)) return LOCKSTEP_CONSTANT_COMPARED;
+  if (survey_compares_values(op)) return LOCKSTEP_CONSTANT_COMPARED;
   if (op_is_any(op, "arith.mulf arith.divf tosa.mul")) return LOCKSTEP_CONSTANT_SCALES;
   if (op_is_any(op, "scf.for scf.parallel scf.forall affine.for gpu.launch gpu.launch_func "
                     "arith.muli arith.divsi arith.divui arith.remsi arith.remui arith.ceildivsi "
@@ -94,7 +94,7 @@ static void add_hidden_step(constant_list_t *list, MlirValue constant, MlirOpera
 }
 
 static bool constant_number(MlirValue value, double *out) {
-  MlirOperation op = defining_op(find_origin(value));
+  MlirOperation op = defining_op(survey_find_origin(value));
   constant_list_t numbers = {0};
   if (op_is(op, "arith.constant"))
     add_attribute(&numbers, op_attr(op, "value"), LOCKSTEP_CONSTANT_COMPARED);
@@ -129,7 +129,7 @@ static double undo(MlirOperation op, bool x_is_first, double constant, double re
 /* `(x - 7) * 4 > 3` is also a threshold on x, and on each value between. */
 static void add_earlier_thresholds(constant_list_t *list, MlirValue value, double threshold) {
   for (;;) {
-    MlirOperation op = defining_op(find_origin(value));
+    MlirOperation op = defining_op(survey_find_origin(value));
     double constant = 0;
     if (!op.ptr || operand_count(op) != 2) return;
     bool x_is_first = constant_number(op_operand(op, 1), &constant);
@@ -153,7 +153,7 @@ static void add_comparison(constant_list_t *list, MlirOperation op) {
 
 static void add_constant_op(constant_list_t *list, MlirOperation op, bool has_softmax) {
   uint32_t roles = 0;
-  consumer_list_t consumers = find_consumers(op_result(op, 0));
+  consumer_list_t consumers = survey_find_consumers(op_result(op, 0));
   LIST_EACH (consumer, consumers) {
     roles |= role_in(consumer->op);
     if (is_finite_mask(op_result(op, 0), consumer->op, has_softmax))
@@ -199,7 +199,7 @@ static void add_scratch_sizes(constant_list_t *list, MlirValue buffer) {
 static void add_kernel(constant_list_t *list, MlirOperation kernel) {
   for (int i = 0; i < argument_count(op_body(kernel)); i++) {
     MlirValue argument = block_argument(op_body(kernel), i);
-    if (mlirTypeIsAMemRef(type_of(argument)) && in_workgroup_memory(type_of(argument)))
+    if (mlirTypeIsAMemRef(type_of(argument)) && ir_in_workgroup_memory(type_of(argument)))
       add_scratch_sizes(list, argument);
   }
 }
@@ -218,10 +218,10 @@ static void add_offsets(constant_list_t *list, op_list_t ops) {
   }
 }
 
-constant_list_t harvest_constants(MlirOperation module) {
+constant_list_t survey_constants(MlirOperation module) {
   constant_list_t list = {0};
-  op_list_t ops = collect_ops(module, NULL);
-  bool has_softmax = find_op(module, exponentiates).ptr;
+  op_list_t ops = ir_collect_ops(module, NULL);
+  bool has_softmax = ir_find_op(module, survey_exponentiates).ptr;
   LIST_EACH (op, ops) {
     if (op_is_any(*op, "arith.constant index.constant tosa.const")) {
       add_constant_op(&list, *op, has_softmax);
@@ -230,7 +230,7 @@ constant_list_t harvest_constants(MlirOperation module) {
     } else if (op_is(*op, "tosa.clamp")) {
       add_attribute(&list, op_attr(*op, "min_val"), LOCKSTEP_CONSTANT_COMPARED);
       add_attribute(&list, op_attr(*op, "max_val"), LOCKSTEP_CONSTANT_COMPARED);
-    } else if (compares_values(*op)) {
+    } else if (survey_compares_values(*op)) {
       add_comparison(&list, *op);
     } else if (op_is_any(*op, "tensor.extract_slice memref.subview")) {
       add_attribute(&list, op_attr(*op, "static_sizes"), LOCKSTEP_CONSTANT_STEPS);

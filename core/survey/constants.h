@@ -7,8 +7,8 @@
 #include <lockstep/survey.h>
 
 typedef LIST(lockstep_constant_t) constant_list_t;
-constant_list_t harvest_constants(MlirOperation module);
+constant_list_t survey_constants(MlirOperation module);
 
-bool compares_values(MlirOperation op); /* or takes the larger or the smaller */
+bool survey_compares_values(MlirOperation op); /* or takes the larger or the smaller */
 
 #endif

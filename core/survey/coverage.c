@@ -30,7 +30,7 @@ static bool is_decision(MlirOperation op) {
   if (is_comparison(op)) return !only_asserts(op_result(op, 0));
   if (op_is_any(op, "arith.select scf.if cf.cond_br"))
     return !is_comparison(defining_op(first)) && !is_literal(first);
-  return op_in_dialects(op, "arith") && compares_values(op) &&
+  return op_in_dialects(op, "arith") && survey_compares_values(op) &&
          (is_literal(first) != is_literal(op_operand(op, 1)) ||
           (!is_literal(first) && mlirTypeIsAIndex(type_of(first))));
 }
@@ -85,8 +85,8 @@ static void report_outcomes(MlirOperation op, size_t index) {
 
 /* Lowering tosa and elementwise ops brings out their decisions, and adds none elsewhere. */
 static bool hides_decisions(MlirOperation op) {
-  return (compares_values(op) || op_is_any(op, "arith.select tosa.select")) && operand_count(op) &&
-         mlirTypeIsATensor(type_of(op_operand(op, 0)));
+  return (survey_compares_values(op) || op_is_any(op, "arith.select tosa.select")) &&
+         operand_count(op) && mlirTypeIsATensor(type_of(op_operand(op, 0)));
 }
 
 lockstep_status_t lockstep_derive_covered(const lockstep_entry_t *entry,
@@ -98,11 +98,11 @@ lockstep_status_t lockstep_derive_covered(const lockstep_entry_t *entry,
   REQUIRE(entry);
   REQUIRE(visit);
   bool needs_lowering =
-      find_op(entry->source, hides_decisions).ptr || contains_op(entry->source, "affine.if");
-  if (!needs_lowering && !find_op(entry->source, is_decision).ptr) return LOCKSTEP_OK;
+      ir_find_op(entry->source, hides_decisions).ptr || ir_contains_op(entry->source, "affine.if");
+  if (!needs_lowering && !ir_find_op(entry->source, is_decision).ptr) return LOCKSTEP_OK;
   MlirOperation module = mlirOperationClone(entry->source);
   lockstep_status_t status = needs_lowering ? normalize(module, error) : LOCKSTEP_OK;
-  op_list_t ops = collect_ops(module, NULL), decisions = {0};
+  op_list_t ops = ir_collect_ops(module, NULL), decisions = {0};
   LIST_EACH (op, ops)
     if (status == LOCKSTEP_OK && is_decision(*op)) LIST_PUSH(&decisions, *op);
   for (size_t i = 0; i < decisions.count; i++) {

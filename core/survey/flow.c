@@ -7,12 +7,12 @@
 
 #include <mlir-c/Dialect/Linalg.h>
 
-bool is_structured(MlirOperation op) {
+bool survey_is_structured(MlirOperation op) {
   return op_in_dialects(op, "linalg") && region_count(op) && operand_count(op) &&
          mlirLinalgGetIndexingMapsAttribute(op).ptr;
 }
 
-int64_t static_extent(MlirOperation structured, int loop) {
+int64_t survey_static_extent(MlirOperation structured, int loop) {
   for (int i = 0; i < operand_count(structured); i++) {
     MlirType type = type_of(op_operand(structured, i));
     for (int d = 0; is_buffer(type) && d < rank_of(type); d++) {
@@ -34,18 +34,18 @@ static bool is_reduced(MlirOperation structured, int loop) {
 
 static int64_t times(int64_t a, int64_t b) { return a < 0 || b < 0 ? LOCKSTEP_DYNAMIC : a * b; }
 
-int64_t reduced_extent(MlirOperation structured) {
+int64_t survey_reduced_extent(MlirOperation structured) {
   int64_t count = 1;
   for (int loop = 0; loop < mlirAffineMapGetNumDims(operand_map(structured, 0)); loop++)
-    if (is_reduced(structured, loop)) count = times(count, static_extent(structured, loop));
+    if (is_reduced(structured, loop)) count = times(count, survey_static_extent(structured, loop));
   return count;
 }
 
-bool exponentiates(MlirOperation op) {
+bool survey_exponentiates(MlirOperation op) {
   return op_is_any(op, "math.exp math.exp2 tosa.exp linalg.softmax");
 }
 
-int64_t fan_in_of(MlirOperation op) {
+int64_t survey_fan_in_of(MlirOperation op) {
   if (op_is_any(op, "tosa.matmul tosa.conv2d tosa.conv3d")) {
     MlirType weights = type_of(op_operand(op, 1));
     if (!mlirShapedTypeHasStaticShape(weights) || !element_count(weights)) return LOCKSTEP_DYNAMIC;
@@ -53,10 +53,10 @@ int64_t fan_in_of(MlirOperation op) {
     return element_count(weights) / mlirShapedTypeGetDimSize(weights, 0);
   }
   MlirOperation parent = op_parent(op);
-  if (!op_is_any(op, "arith.mulf math.fma") || !is_structured(parent) ||
+  if (!op_is_any(op, "arith.mulf math.fma") || !survey_is_structured(parent) ||
       operand_count(parent) < 3 || same_value(op_operand(op, 0), op_operand(op, 1)))
     return 0;
-  int64_t count = reduced_extent(parent);
+  int64_t count = survey_reduced_extent(parent);
   return count == 1 ? 0 : count;
 }
 
@@ -81,20 +81,21 @@ static MlirValue argument_of(MlirOperation op, int index) {
 static MlirValue carried_to(MlirOperation op, int operand) {
   enum { FOR_BOUNDS = 3, LAUNCH_ARGUMENTS = 11 };
   if (operand == 0 && carries_first_operand(op)) return op_result(op, 0);
-  if (is_structured(op)) return argument_of(op, operand);
+  if (survey_is_structured(op)) return argument_of(op, operand);
   if (op_is(op, "linalg.yield") && operand < result_count(op_parent(op)))
     return op_result(op_parent(op), operand);
   if (op_is(op, "scf.for") && operand >= FOR_BOUNDS)
     return argument_of(op, operand - FOR_BOUNDS + 1);
-  MlirOperation module = enclosing_op(op, "builtin.module");
+  MlirOperation module = ir_enclosing_op(op, "builtin.module");
   if (op_is(op, "func.call"))
-    return argument_of(find_symbol(module, op_string_attr(op, "callee")), operand);
+    return argument_of(ir_find_symbol(module, op_string_attr(op, "callee")), operand);
   if (op_is(op, "gpu.launch_func"))
-    return argument_of(find_kernel(module, op), operand - op_segment(op, LAUNCH_ARGUMENTS).first);
+    return argument_of(ir_find_kernel(module, op),
+                       operand - op_segment(op, LAUNCH_ARGUMENTS).first);
   return NO_VALUE;
 }
 
-consumer_list_t find_consumers(MlirValue value) {
+consumer_list_t survey_find_consumers(MlirValue value) {
   consumer_list_t consumers = {0};
   value_list_t pending = {0};
   map_t seen = {0};
@@ -121,16 +122,16 @@ consumer_list_t find_consumers(MlirValue value) {
 static MlirValue carried_from(MlirValue value) {
   MlirOperation op = defining_op(value);
   if (!op.ptr) {
-    MlirOperation owner = mlirBlockGetParentOperation(defining_block(value));
-    if (!is_structured(owner)) return NO_VALUE;
+    MlirOperation owner = mlirBlockGetParentOperation(ir_defining_block(value));
+    if (!survey_is_structured(owner)) return NO_VALUE;
     return op_operand(owner, (int)mlirBlockArgumentGetArgNumber(value));
   }
-  if (is_structured(op))
+  if (survey_is_structured(op))
     return op_operand(mlirBlockGetTerminator(op_body(op)), (int)mlirOpResultGetResultNumber(value));
   return carries_first_operand(op) ? op_operand(op, 0) : NO_VALUE;
 }
 
-MlirValue find_origin(MlirValue value) {
+MlirValue survey_find_origin(MlirValue value) {
   while (carried_from(value).ptr) value = carried_from(value);
   return value;
 }

@@ -15,10 +15,11 @@ static int64_t extent_of_position(MlirValue value) {
   while (op_is_any(defining_op(value), "arith.index_cast arith.index_castui arith.trunci"))
     value = op_operand(defining_op(value), 0);
   MlirOperation op = defining_op(value);
-  if (op_is(op, "linalg.index") && is_structured(enclosing_op(op, "linalg.generic")))
-    return static_extent(enclosing_op(op, "linalg.generic"), (int)op_int_attr(op, "dim", 0));
+  if (op_is(op, "linalg.index") && survey_is_structured(ir_enclosing_op(op, "linalg.generic")))
+    return survey_static_extent(ir_enclosing_op(op, "linalg.generic"),
+                                (int)op_int_attr(op, "dim", 0));
   if (op.ptr) return 0;
-  MlirOperation loop = mlirBlockGetParentOperation(defining_block(value));
+  MlirOperation loop = mlirBlockGetParentOperation(ir_defining_block(value));
   int64_t end = 0;
   if (!op_is(loop, "scf.for") || mlirBlockArgumentGetArgNumber(value) != 0) return 0;
   return constant_int(op_operand(loop, 1), &end) ? max_i64(end, 0) : LOCKSTEP_DYNAMIC;
@@ -30,7 +31,7 @@ static int64_t largest_position(consumer_t consumer, bool may_shift);
 static int64_t largest_before_shift(MlirOperation shift) {
   enum { ROOM = 2 };
   int64_t largest = 0;
-  consumer_list_t consumers = find_consumers(op_result(shift, 0));
+  consumer_list_t consumers = survey_find_consumers(op_result(shift, 0));
   LIST_EACH (consumer, consumers)
     if (!largest) largest = largest_position(*consumer, false);
   LIST_FREE(&consumers);
@@ -55,9 +56,9 @@ static int64_t largest_position(consumer_t consumer, bool may_shift) {
 
 /* Of two arguments that meet in a contraction, the one that is surveyed first is the weights. */
 static void survey_uses(MlirValue argument, map_t *claimed, lockstep_argument_survey_t *survey) {
-  consumer_list_t consumers = find_consumers(argument);
+  consumer_list_t consumers = survey_find_consumers(argument);
   LIST_EACH (consumer, consumers) {
-    int64_t fan_in = consumer->operand < 2 ? fan_in_of(consumer->op) : 0;
+    int64_t fan_in = consumer->operand < 2 ? survey_fan_in_of(consumer->op) : 0;
     int64_t position = largest_position(*consumer, true);
     if (fan_in && !map_get(claimed, consumer->op.ptr)) {
       map_put(claimed, consumer->op.ptr, argument.ptr);
@@ -117,18 +118,19 @@ static bool narrows(MlirOperation op) {
   if (!op_is_any(op, "arith.truncf arith.sitofp arith.uitofp tosa.cast")) return false;
   MlirType from = element_type(type_of(op_operand(op, 0)));
   MlirType to = element_type(type_of(op_result(op, 0)));
-  return mlirTypeIsAFloat(to) && bit_width(to) <= 16 && bit_width(from) > bit_width(to);
+  return mlirTypeIsAFloat(to) && ir_bit_width(to) <= 16 && ir_bit_width(from) > ir_bit_width(to);
 }
 
 static bool decides(MlirOperation op) {
-  if (compares_values(op)) return !mlirTypeIsAIndex(element_type(type_of(op_operand(op, 0))));
+  if (survey_compares_values(op))
+    return !mlirTypeIsAIndex(element_type(type_of(op_operand(op, 0))));
   return rounds(op) || op_is(op, "arith.bitcast");
 }
 
 static bool is_open_loop(MlirOperation op) {
   if (!op_is(op, "func.call"))
     return op_is_any(op, "scf.while cf.cond_br llvm.cond_br tosa.while_loop");
-  MlirOperation caller = enclosing_op(op, "func.func");
+  MlirOperation caller = ir_enclosing_op(op, "func.func");
   return caller.ptr && same_string(op_string_attr(op, "callee"), symbol_name(caller));
 }
 
@@ -137,21 +139,21 @@ static bool writes_state(MlirOperation op) {
     return op_is_any(op, "ml_program.global_store tosa.variable_write");
   MlirType type = type_of(op_result(op, 0));
   MlirOperation global =
-      find_symbol(enclosing_op(op, "builtin.module gpu.module"), op_string_attr(op, "name"));
-  return !in_workgroup_memory(type) && global.ptr && !op_has_attr(global, "constant") &&
-         may_be_written(op_result(op, 0));
+      ir_find_symbol(ir_enclosing_op(op, "builtin.module gpu.module"), op_string_attr(op, "name"));
+  return !ir_in_workgroup_memory(type) && global.ptr && !op_has_attr(global, "constant") &&
+         ir_may_be_written(op_result(op, 0));
 }
 
 /* A loop over tiles and one within a tile count as one together. */
 static int dynamic_loops_of(MlirOperation op) {
   int64_t end = 0;
   if (op_is(op, "scf.for"))
-    return !constant_int(op_operand(op, 1), &end) && is_constant(op_operand(op, 2), 1);
+    return !constant_int(op_operand(op, 1), &end) && ir_is_constant(op_operand(op, 2), 1);
   if (op_is(op, "affine.for")) return operand_count(op) > result_count(op);
   int loops = 0;
-  for (int loop = 0; is_structured(op) && loop < mlirAffineMapGetNumDims(operand_map(op, 0));
+  for (int loop = 0; survey_is_structured(op) && loop < mlirAffineMapGetNumDims(operand_map(op, 0));
        loop++)
-    loops += static_extent(op, loop) == LOCKSTEP_DYNAMIC;
+    loops += survey_static_extent(op, loop) == LOCKSTEP_DYNAMIC;
   return loops;
 }
 
@@ -176,28 +178,29 @@ static bool multiplies_values(MlirOperation op) {
   if (op_is_any(op, "arith.mulf math.fma tosa.mul"))
     return !is_constant_number(op_operand(op, 0)) && !is_constant_number(op_operand(op, 1));
   if (op_is(op, "arith.divf")) return !is_constant_number(op_operand(op, 1));
-  return op_is_any(op, "math.powf math.fpowi tosa.pow tosa.reciprocal") || fan_in_of(op);
+  return op_is_any(op, "math.powf math.fpowi tosa.pow tosa.reciprocal") || survey_fan_in_of(op);
 }
 
 /* Whether the value is what a loop or a reduction has so far. */
 static bool is_carried(MlirValue value) {
   if (defining_op(value).ptr) return false;
-  MlirOperation owner = mlirBlockGetParentOperation(defining_block(value));
+  MlirOperation owner = mlirBlockGetParentOperation(ir_defining_block(value));
   if (op_is_any(owner, "scf.for affine.for")) return mlirBlockArgumentGetArgNumber(value) > 0;
-  return op_is(owner, "scf.reduce") || (is_structured(owner) && reduced_extent(owner) != 1);
+  return op_is(owner, "scf.reduce") ||
+         (survey_is_structured(owner) && survey_reduced_extent(owner) != 1);
 }
 
 static bool selects_from_rows(MlirOperation op) {
   if (op_is_any(op, "tosa.reduce_max tosa.reduce_min tosa.reduce_any tosa.reduce_all tosa.argmax"))
     return true;
-  return (compares_values(op) || op_is_any(op, "arith.andi arith.ori")) && operand_count(op) == 2 &&
-         (is_carried(op_operand(op, 0)) || is_carried(op_operand(op, 1)));
+  return (survey_compares_values(op) || op_is_any(op, "arith.andi arith.ori")) &&
+         operand_count(op) == 2 && (is_carried(op_operand(op, 0)) || is_carried(op_operand(op, 1)));
 }
 
 static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
   enum { TYPICAL_ROUNDS = 3 };
-  if (fan_in_of(op))
-    survey->contractions += enclosing_op(op, "scf.for affine.for").ptr ? TYPICAL_ROUNDS : 1;
+  if (survey_fan_in_of(op))
+    survey->contractions += ir_enclosing_op(op, "scf.for affine.for").ptr ? TYPICAL_ROUNDS : 1;
   survey->depth = (int32_t)max_i64(survey->depth, depth_of(op));
   survey->decides |= decides(op);
   survey->rounds |= rounds(op);
@@ -205,9 +208,9 @@ static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
   survey->widens |= op_is(op, "arith.extf");
   survey->tests_specials |= tests_specials(op);
   survey->takes_roots |= op_is_any(op, "math.sqrt math.rsqrt tosa.rsqrt complex.abs");
-  survey->exponentiates |= exponentiates(op);
+  survey->exponentiates |= survey_exponentiates(op);
   survey->narrows_positions |= op_is_any(op, "arith.index_cast arith.index_castui") &&
-                               bit_width(element_type(type_of(op_result(op, 0)))) <= 32;
+                               ir_bit_width(element_type(type_of(op_result(op, 0)))) <= 32;
   survey->handles_f16 |= handles_f16(op);
   survey->multiplies_values |= multiplies_values(op);
   survey->selects_from_rows |= selects_from_rows(op);
@@ -216,7 +219,7 @@ static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
 }
 
 static bool returns_a_constant(MlirOperation function) {
-  op_list_t returns = collect_ops(function, "func.return llvm.return");
+  op_list_t returns = ir_collect_ops(function, "func.return llvm.return");
   bool constant = returns.count == 1 && operand_count(returns.items[0]);
   for (int i = 0; constant && i < operand_count(returns.items[0]); i++) {
     MlirValue result = op_operand(returns.items[0], i);
@@ -229,8 +232,8 @@ static bool returns_a_constant(MlirOperation function) {
 
 lockstep_survey_t *lockstep_survey_create(const lockstep_entry_t *entry) {
   if (!entry) return NULL;
-  MlirOperation function = find_symbol(entry->source, entry->name);
-  constant_list_t constants = harvest_constants(entry->source);
+  MlirOperation function = ir_find_symbol(entry->source, entry->name);
+  constant_list_t constants = survey_constants(entry->source);
   lockstep_argument_survey_t *arguments =
       NEW_ARRAY(lockstep_argument_survey_t, entry->argument_count);
   map_t claimed = {0};
@@ -244,8 +247,8 @@ lockstep_survey_t *lockstep_survey_create(const lockstep_entry_t *entry) {
                                 .constant_count = constants.count,
                                 .arguments = arguments,
                                 .returns_a_constant = returns_a_constant(function),
-                                .repeats = estimate_repeats(entry->source)};
-  op_list_t ops = collect_ops(entry->source, NULL);
+                                .repeats = survey_estimate_repeats(entry->source)};
+  op_list_t ops = ir_collect_ops(entry->source, NULL);
   LIST_EACH (op, ops) survey_op(*op, survey);
   LIST_FREE(&ops);
   return survey;

@@ -14,10 +14,11 @@ static double rounds_of(MlirOperation op) {
   if (op_is(op, "scf.for") && constant_int(op_operand(op, 0), &low) &&
       constant_int(op_operand(op, 1), &high) && constant_int(op_operand(op, 2), &step) && step > 0)
     return fmax(((double)high - (double)low) / (double)step, 1);
-  if (!is_structured(op)) return op_is_any(op, "scf.if func.func builtin.module") ? 1 : INFINITY;
+  if (!survey_is_structured(op))
+    return op_is_any(op, "scf.if func.func builtin.module") ? 1 : INFINITY;
   double rounds = 1;
   for (int loop = 0; loop < mlirAffineMapGetNumDims(operand_map(op, 0)); loop++)
-    rounds *= fmax(known(static_extent(op, loop)), 1);
+    rounds *= fmax(known(survey_static_extent(op, loop)), 1);
   return rounds;
 }
 
@@ -35,11 +36,11 @@ static double work_of(MlirOperation op) {
   double elements = elements_of(op_result(op, 0));
   if (op_in_dialects(op, "tosa") && operand_count(op))
     elements = fmax(elements, elements_of(op_operand(op, 0)));
-  return elements * fmax(known(fan_in_of(op)), 1);
+  return elements * fmax(known(survey_fan_in_of(op)), 1);
 }
 
-double estimate_repeats(MlirOperation module) {
-  op_list_t ops = collect_ops(module, NULL);
+double survey_estimate_repeats(MlirOperation module) {
+  op_list_t ops = ir_collect_ops(module, NULL);
   double total = 0, count = 0;
   LIST_EACH (op, ops) {
     if (region_count(*op)) continue;

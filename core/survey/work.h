@@ -6,6 +6,6 @@
 
 /* How often an op runs in one call, on average over the module's ops. Infinite if a size or a
  * count is open. */
-double estimate_repeats(MlirOperation module);
+double survey_estimate_repeats(MlirOperation module);
 
 #endif

@@ -23,7 +23,7 @@ static bool is_plain_power_of_two(tracked_t x) {
 
 /* Whether every way to scale x by a power of two is free of rounding. A rewrite may turn x * 127 /
  * 2 into x / (2 / 127), and may take a mean step by step, so only the shortest numbers are safe. */
-static bool scales_exactly(tracked_t x, double result, const format_t *format) {
+static bool scales_exactly(tracked_t x, double result, const tracked_format_t *format) {
   if (result != 0 && fabs(result) * format->unit < format->smallest) return false;
   if (x.error > 0) return true;
   return count_terms(x) <= 2 && (!format->is_rewritten || has_at_most_bits(x.value, 2));
@@ -31,20 +31,20 @@ static bool scales_exactly(tracked_t x, double result, const format_t *format) {
 
 /* A rewrite may scale a sum term by term, and then add those to whatever the result is added to.
  * Only short sums are taken to be in 16 bits by then. */
-static tracked_t keep_terms(tracked_t result, tracked_t sum, const format_t *format) {
+static tracked_t keep_terms(tracked_t result, tracked_t sum, const tracked_format_t *format) {
   if (format->is_rewritten && result.error > 0 && isfinite(result.value))
     result.terms = fmax(result.terms, fmin(count_terms(sum), is_16_bit(format) ? 2 : INFINITY));
   return result;
 }
 
-static tracked_t scaled(tracked_t x, double factor, const format_t *format) {
+static tracked_t scaled(tracked_t x, double factor, const tracked_format_t *format) {
   tracked_t result = single(x.value * factor, x.error * fabs(factor));
   if (x.error == 0)
     result = (tracked_t){result.value, 0, x.magnitude * fabs(factor), count_terms(x)};
   return keep_terms(tracked_within_range(result, format), x, format);
 }
 
-static tracked_t multiply(tracked_t x, tracked_t y, const format_t *format) {
+static tracked_t multiply(tracked_t x, tracked_t y, const tracked_format_t *format) {
   if (is_exact(x) && is_exact(y) && fits_exactly(x.magnitude * y.magnitude, format))
     return exact(x.value * y.value, x.magnitude * y.magnitude);
   if (is_plain_power_of_two(y) && scales_exactly(x, x.value * y.value, format))
@@ -172,7 +172,7 @@ static const rule_t rules[] = {
 
 int tracked_rule(const char *name) {
   for (size_t i = 0; i < COUNT_OF(rules); i++)
-    if (is_one_of(name, rules[i].names)) return (int)i;
+    if (string_is_one_of(name, rules[i].names)) return (int)i;
   return -1;
 }
 
@@ -198,7 +198,7 @@ static double spread(const rule_t *rule, tracked_t x, tracked_t y, double center
 
 /* In roundings, of which an ulp is at most two. A 16-bit function is computed in f32, or by an
  * instruction that is good to an ulp. */
-static double own_roundings(const rule_t *rule, const format_t *format, double math_ulps) {
+static double own_roundings(const rule_t *rule, const tracked_format_t *format, double math_ulps) {
   enum { FAST_ULPS = 2 }; /* of a GPU's fast division and root, or a product with a reciprocal */
   if (rule->kind == APPROXIMATE) return is_16_bit(format) ? 2 : 2 * math_ulps;
   if (rule->kind != ROUNDED) return 0;
@@ -228,7 +228,7 @@ static tracked_t apply_choice(const rule_t *rule, tracked_t x, tracked_t y) {
 }
 
 static tracked_t apply_function(const rule_t *rule, tracked_t x, tracked_t y,
-                                const format_t *format, double math_ulps) {
+                                const tracked_format_t *format, double math_ulps) {
   if (rule->unary) y = exact(0, 0);
   if (rule->kind == CHOICE) return apply_choice(rule, x, y);
   if (rule->binary == divide) {
@@ -276,11 +276,11 @@ static tracked_t either(tracked_t x, tracked_t y, tracked_t tie) {
 
 /* `loss` holds the share that may be lost, an absolute amount beside it, and in its magnitude
  * whether that is by a cut toward zero. */
-static tracked_t lose(tracked_t x, tracked_t loss, const format_t *format) {
+static tracked_t lose(tracked_t x, tracked_t loss, const tracked_format_t *format) {
   if (is_exact(x) && x.magnitude * loss.value < 1) return x;
-  double moved =
-      run_grid_noise(format, x.value, loss.value) + loss.error * run_noise(format, x.value, 0);
-  if (loss.magnitude != 0) moved += x.value * loss.value * run_noise(format, 0, 0);
+  double moved = rounding_grid_noise(format, x.value, loss.value) +
+                 loss.error * rounding_noise(format, x.value, 0);
+  if (loss.magnitude != 0) moved += x.value * loss.value * rounding_noise(format, 0, 0);
   return single(x.value + moved, x.error + fabs(x.value) * loss.value + loss.error);
 }
 
@@ -290,7 +290,7 @@ static tracked_t count_tie(tracked_t x, bool is_tie) {
   return x;
 }
 
-static tracked_t apply(const rule_t *rule, const tracked_t *values, const format_t *format,
+static tracked_t apply(const rule_t *rule, const tracked_t *values, const tracked_format_t *format,
                        double math_ulps) {
   tracked_t x = values[0], y = values[1], z = values[2];
   switch (rule->kind) {
@@ -334,12 +334,12 @@ __attribute__((flatten)) void tracked_apply(lockstep_tracked_t *values, int64_t 
                                             int64_t precision, int64_t max_exponent,
                                             double math_ulps, int64_t rewrites) {
   enum { F32_MAX_EXPONENT = 127 };
-  format_t format = {.precision = (int)precision,
-                     .unit = two_to_the(-precision),
-                     .smallest = two_to_the(2 - max_exponent - precision),
-                     .largest = two_to_the(max_exponent) * (2 - two_to_the(1 - precision)),
-                     .is_rewritten = rewrites != 0,
-                     .run = runtime_call()->tracked_run};
+  tracked_format_t format = {.precision = (int)precision,
+                             .unit = two_to_the(-precision),
+                             .smallest = two_to_the(2 - max_exponent - precision),
+                             .largest = two_to_the(max_exponent) * (2 - two_to_the(1 - precision)),
+                             .is_rewritten = rewrites != 0,
+                             .run = runtime_call()->tracked_run};
   if (format.run.flushes_subnormals && max_exponent == F32_MAX_EXPONENT)
     format.smallest = two_to_the(1 - max_exponent);
   values[0] = apply(&rules[rule], values, &format, math_ulps);

@@ -34,16 +34,16 @@ static bool match_dot(MlirOperation generic, dot_t *dot) {
                  .sum = defining_op(op_operand(mlirBlockGetTerminator(body), 0)),
                  .format = type_of(accumulator)};
   if (!op_is(dot->sum, "arith.addf") || !mlirTypeIsAFloat(dot->format) ||
-      !has_one_use(accumulator) ||
+      !ir_has_one_use(accumulator) ||
       mlirOpOperandGetOwner(mlirValueGetFirstUse(accumulator)).ptr != dot->sum.ptr)
     return false;
   dot->product =
       defining_op(op_operand(dot->sum, same_value(op_operand(dot->sum, 0), accumulator)));
-  if (!op_is(dot->product, "arith.mulf") || !defined_inside(op_result(dot->product, 0), generic))
+  if (!op_is(dot->product, "arith.mulf") || !ir_defined_inside(op_result(dot->product, 0), generic))
     return false;
   for (int side = 0; side < 2; side++) {
     MlirValue factor = unwidened(op_operand(dot->product, side));
-    bool is_input = mlirValueIsABlockArgument(factor) && defining_block(factor).ptr == body.ptr;
+    bool is_input = mlirValueIsABlockArgument(factor) && ir_defining_block(factor).ptr == body.ptr;
     dot->inputs[side] = is_input ? (int)mlirBlockArgumentGetArgNumber(factor) : -1;
   }
   return true;
@@ -52,7 +52,7 @@ static bool match_dot(MlirOperation generic, dot_t *dot) {
 /* The last linalg op before `reader`, in its block, that fills this buffer. */
 static MlirOperation last_writer(MlirValue buffer, MlirOperation reader) {
   MlirOperation last = NO_OP;
-  FOR_EACH_USE (use, memory_root(buffer)) {
+  FOR_EACH_USE (use, ir_memory_root(buffer)) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     if (op_is(user, "linalg.generic") &&
         (int)mlirOpOperandGetOperandNumber(use) == operand_count(user) - 1 &&
@@ -67,7 +67,7 @@ static MlirOperation last_writer(MlirValue buffer, MlirOperation reader) {
 /* The type that a value in a linalg op had before it was widened, there or by earlier copies. */
 static MlirType original_type(MlirValue value, MlirOperation generic) {
   value = unwidened(value);
-  if (!mlirValueIsABlockArgument(value) || defining_block(value).ptr != op_body(generic).ptr)
+  if (!mlirValueIsABlockArgument(value) || ir_defining_block(value).ptr != op_body(generic).ptr)
     return type_of(value);
   MlirValue buffer = op_operand(generic, (int)mlirBlockArgumentGetArgNumber(value));
   MlirOperation writer = last_writer(buffer, generic);
@@ -81,8 +81,8 @@ static void allow_for_backends(dot_t *dot, const lockstep_allowances_t *allowanc
                       original_type(op_operand(dot->product, 1), dot->generic)};
   for (int side = 0; side < 2; side++) {
     MlirType other = types[!side];
-    if (allowances->attention && has_softmax && bit_width(other) == 16 &&
-        bit_width(types[side]) > 16) {
+    if (allowances->attention && has_softmax && ir_bit_width(other) == 16 &&
+        ir_bit_width(types[side]) > 16) {
       dot->lost[side] = mlirTypeIsAF16(other) ? 0x1p-11 : 0x1p-8;
       dot->floor[side] = mlirTypeIsAF16(other) ? 0x1p-25 : 0;
     } else if (allowances->tf32 && mlirTypeIsAF32(types[side]) && mlirTypeIsAF32(other)) {
@@ -91,8 +91,8 @@ static void allow_for_backends(dot_t *dot, const lockstep_allowances_t *allowanc
       dot->floor[side] = 0x1p-136; /* a subnormal loses the same low bits, and has fewer others */
     }
   }
-  bool is_narrow =
-      (bit_width(types[0]) == 16 && bit_width(types[1]) == 16) || dot->lost[0] + dot->lost[1] > 0;
+  bool is_narrow = (ir_bit_width(types[0]) == 16 && ir_bit_width(types[1]) == 16) ||
+                   dot->lost[0] + dot->lost[1] > 0;
   dot->is_cut =
       is_narrow && mlirTypeIsAF32(dot->format) && (allowances->tensor_cores || allowances->tf32);
   /* A subnormal factor makes its group's terms be cut as if it were the least normal number. An
@@ -101,16 +101,16 @@ static void allow_for_backends(dot_t *dot, const lockstep_allowances_t *allowanc
     dot->floor[side] += mlirTypeIsAF16(types[side]) ? 0x1p-30 : 0x1p-142;
 }
 
-dot_list_t find_dots(MlirOperation module, const lockstep_allowances_t *allowances) {
+dot_list_t tracked_find_dots(MlirOperation module, const lockstep_allowances_t *allowances) {
   dot_list_t dots = {0};
-  bool has_softmax = contains_op(module, "math.exp");
-  op_list_t generics = collect_ops(module, "linalg.generic");
+  bool has_softmax = ir_contains_op(module, "math.exp");
+  op_list_t generics = ir_collect_ops(module, "linalg.generic");
   LIST_EACH (generic, generics) {
     dot_t dot;
     if (!match_dot(*generic, &dot)) continue;
     allow_for_backends(&dot, allowances, has_softmax);
-    bool only_multiplies = bit_width(dot.format) < 64 &&
-                           !enclosing_op(*generic, "gpu.module gpu.launch linalg.generic").ptr;
+    bool only_multiplies = ir_bit_width(dot.format) < 64 &&
+                           !ir_enclosing_op(*generic, "gpu.module gpu.launch linalg.generic").ptr;
     FOR_EACH_OP (op, op_body(*generic))
       only_multiplies &= op.ptr == dot.sum.ptr || op.ptr == dot.product.ptr ||
                          op_is_any(op, "arith.extf linalg.yield");
@@ -130,9 +130,9 @@ static MlirValue f64(builder_t *b, double value) {
 enum { VALUES_SUM, MAGNITUDES_SUM, UPPER_SUM, SUMS };
 
 static MlirValue build_loss(builder_t *b, const dot_t *dot, int side, MlirValue factor) {
-  MlirValue loss = build_tracked_fields(
+  MlirValue loss = tracked_build_fields(
       b, VALUES(f64(b, dot->lost[side]), f64(b, dot->floor[side]), f64(b, dot->factors_are_cut)));
-  return build_tracked(b, "lose", dot->format, VALUES(factor, loss));
+  return tracked_build(b, "lose", dot->format, VALUES(factor, loss));
 }
 
 /* Has the op read a copy of one factor, with what a backend may take from it. */
@@ -141,8 +141,10 @@ static void lose_from_factor(builder_t *b, const dot_t *dot, int side) {
   if (is_memref(type_of(factor))) {
     value_list_t sizes = build_sizes(b, factor);
     copy = build_alloc(b, element_type(type_of(factor)), VALUES_OF(sizes));
-    MlirOperation generic = begin_generic(b, (int)sizes.count, VALUES(factor), VALUES(copy), false);
-    end_generic(b, generic, VALUES(build_loss(b, dot, side, block_argument(op_body(generic), 0))));
+    MlirOperation generic =
+        ir_begin_generic(b, (int)sizes.count, VALUES(factor), VALUES(copy), false);
+    ir_end_generic(b, generic,
+                   VALUES(build_loss(b, dot, side, block_argument(op_body(generic), 0))));
     LIST_FREE(&sizes);
   } else {
     copy = build_loss(b, dot, side, factor);
@@ -153,12 +155,12 @@ static void lose_from_factor(builder_t *b, const dot_t *dot, int side) {
 /* An inexact factor always shows in the upper sum. */
 static MlirValue build_factor(builder_t *b, const dot_t *dot, int side, MlirValue tracked,
                               int sum) {
-  MlirValue value = build_tracked_field(b, tracked, 0);
+  MlirValue value = tracked_build_field(b, tracked, 0);
   MlirValue magnitude = build_unary(b, "math.absf", value);
   if (sum != UPPER_SUM) return sum == VALUES_SUM ? value : magnitude;
-  MlirValue is_exact = build_cmpf(b, "ole", build_tracked_field(b, tracked, 3), f64(b, 0));
+  MlirValue is_exact = build_cmpf(b, "ole", tracked_build_field(b, tracked, 3), f64(b, 0));
   MlirValue upper = build_binary(b, "arith.mulf", magnitude, f64(b, 1 + 0x1p-40));
-  upper = build_binary(b, "arith.addf", upper, build_tracked_field(b, tracked, 1));
+  upper = build_binary(b, "arith.addf", upper, tracked_build_field(b, tracked, 1));
   if (dot->lost[side] == 0) upper = build_binary(b, "arith.addf", upper, f64(b, dot->floor[side]));
   return build_select(b, is_exact, magnitude, upper);
 }
@@ -178,15 +180,15 @@ static MlirValue build_sum(builder_t *b, const dot_t *dot, int sum) {
   int output = operand_count(dot->generic) - 1;
   value_list_t sizes = build_sizes(b, op_operand(dot->generic, output));
   MlirValue buffer = build_alloc(b, mlirF64TypeGet(b->context), VALUES_OF(sizes));
-  MlirOperation fill = begin_generic(b, (int)sizes.count, NO_VALUES, VALUES(buffer), false);
-  end_generic(b, fill, VALUES(f64(b, 0)));
+  MlirOperation fill = ir_begin_generic(b, (int)sizes.count, NO_VALUES, VALUES(buffer), false);
+  ir_end_generic(b, fill, VALUES(f64(b, 0)));
   LIST_FREE(&sizes);
   map_t values = {0};
-  MlirOperation generic = clone_op(b, dot->generic, &values);
+  MlirOperation generic = ir_clone_op(b, dot->generic, &values);
   map_free(&values);
   mlirOperationSetOperand(generic, output, buffer);
   MlirBlock body = op_body(generic);
-  op_list_t old = collect_ops(generic, NULL);
+  op_list_t old = ir_collect_ops(generic, NULL);
   while (old.count) mlirOperationDestroy(old.items[--old.count]);
   LIST_FREE(&old);
   mlirValueSetType(block_argument(body, output), mlirF64TypeGet(b->context));
@@ -205,7 +207,7 @@ static MlirValue count_terms(builder_t *b, MlirOperation generic) {
   MlirAffineMap output = operand_map(generic, operand_count(generic) - 1);
   MlirValue *extents = NEW_ARRAY(MlirValue, mlirAffineMapGetNumDims(output));
   MlirValue count = ix(b, 1);
-  build_loop_extents(b, generic, extents);
+  nest_build_loop_extents(b, generic, extents);
   for (intptr_t loop = 0; loop < mlirAffineMapGetNumDims(output); loop++) {
     bool is_parallel = false;
     for (intptr_t r = 0; r < mlirAffineMapGetNumResults(output); r++)
@@ -227,13 +229,13 @@ static void track_plain_dot(const dot_t *dot) {
   for (int sum = 0; sum < SUMS; sum++) sums[sum] = build_sum(&b, dot, sum);
   fields[SUMS] = count_terms(&b, dot->generic);
   MlirOperation finish =
-      begin_generic(&b, rank_of(type_of(output)), (values_t){sums, SUMS}, VALUES(output), false);
+      ir_begin_generic(&b, rank_of(type_of(output)), (values_t){sums, SUMS}, VALUES(output), false);
   for (int sum = 0; sum < SUMS; sum++) fields[sum] = block_argument(op_body(finish), sum);
-  MlirValue total = build_tracked(&b, dot->is_cut ? "cut_dot" : "dot", dot->format,
+  MlirValue total = tracked_build(&b, dot->is_cut ? "cut_dot" : "dot", dot->format,
                                   VALUES(block_argument(op_body(finish), SUMS),
-                                         build_tracked_fields(&b, (values_t){fields, SUMS + 1}),
+                                         tracked_build_fields(&b, (values_t){fields, SUMS + 1}),
                                          build_position(&b, rank_of(type_of(output)))));
-  end_generic(&b, finish, VALUES(total));
+  ir_end_generic(&b, finish, VALUES(total));
   mlirOperationDestroy(dot->generic);
 }
 
@@ -251,5 +253,5 @@ void track_dot(const dot_t *dot) {
   b = builder_before(yield);
   if (dot->is_cut)
     mlirOperationSetOperand(yield, 0,
-                            build_tracked(&b, "cut", dot->format, VALUES(op_operand(yield, 0))));
+                            tracked_build(&b, "cut", dot->format, VALUES(op_operand(yield, 0))));
 }

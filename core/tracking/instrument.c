@@ -22,7 +22,7 @@ typedef struct {
 
 /* Adding a large number and reading the bits is a way to round. */
 static bool adds_for_bits(MlirOperation op) {
-  return op_is(op, "arith.addf") && has_one_use(op_result(op, 0)) &&
+  return op_is(op, "arith.addf") && ir_has_one_use(op_result(op, 0)) &&
          op_is(mlirOpOperandGetOwner(mlirValueGetFirstUse(op_result(op, 0))), "arith.bitcast");
 }
 
@@ -39,19 +39,19 @@ static bool touches_float(MlirOperation op) {
 }
 
 static MlirType tracked_type(MlirType type) {
-  if (mlirTypeIsAShaped(type)) return with_element_type(type, tracked_type(element_type(type)));
+  if (mlirTypeIsAShaped(type)) return ir_with_element_type(type, tracked_type(element_type(type)));
   if (!holds_float(type)) return type;
   return mlirIntegerTypeGet(mlirTypeGetContext(type),
                             TRACKED_BITS * (mlirTypeIsAComplex(type) ? 2 : 1));
 }
 
 static int exponent_bits_of(MlirType format) {
-  if (bit_width(format) == 64) return 11;
+  if (ir_bit_width(format) == 64) return 11;
   return mlirTypeIsAF16(format) ? 5 : 8; /* bf16 has f32's */
 }
 
-MlirValue build_tracked(builder_t *b, const char *rule, MlirType format, values_t operands) {
-  int bits = bit_width(format);
+MlirValue tracked_build(builder_t *b, const char *rule, MlirType format, values_t operands) {
+  int bits = ir_bit_width(format);
   int exponent_bits = exponent_bits_of(format);
   MlirType i64 = int_type(b, 64);
   MlirType tracked = int_type(b, TRACKED_BITS);
@@ -69,14 +69,14 @@ MlirValue build_tracked(builder_t *b, const char *rule, MlirType format, values_
 
 static MlirType f64(const builder_t *b) { return mlirF64TypeGet(b->context); }
 
-MlirValue build_tracked_field(builder_t *b, MlirValue tracked, int field) {
+MlirValue tracked_build_field(builder_t *b, MlirValue tracked, int field) {
   if (field)
     tracked = build_binary(b, "arith.shrui", tracked,
                            build_int(b, type_of(tracked), (int64_t)64 * field));
   return build_bitcast(b, build_resize(b, tracked, int_type(b, 64)), f64(b));
 }
 
-MlirValue build_tracked_fields(builder_t *b, values_t fields) {
+MlirValue tracked_build_fields(builder_t *b, values_t fields) {
   MlirType type = int_type(b, TRACKED_BITS);
   MlirValue tracked = build_zero(b, type);
   for (size_t i = 0; i < fields.count; i++) {
@@ -89,7 +89,7 @@ MlirValue build_tracked_fields(builder_t *b, values_t fields) {
 }
 
 static MlirValue value_of(builder_t *b, MlirValue tracked) {
-  return build_tracked_field(b, tracked, 0);
+  return tracked_build_field(b, tracked, 0);
 }
 
 static MlirValue join_parts(builder_t *b, MlirValue real, MlirValue imaginary) {
@@ -107,9 +107,9 @@ static MlirValue lift(builder_t *b, MlirValue plain) {
     return join_parts(
         b, real, lift(b, build_cast(b, "complex.im", plain, mlirComplexTypeGetElementType(type))));
   }
-  return build_tracked(
+  return tracked_build(
       b, "lift", f64(b),
-      VALUES(build_tracked_fields(b, VALUES(build_cast(b, "arith.extf", plain, f64(b))))));
+      VALUES(tracked_build_fields(b, VALUES(build_cast(b, "arith.extf", plain, f64(b))))));
 }
 
 static MlirValue lift_integer(builder_t *b, const char *cast, MlirValue integer) {
@@ -129,7 +129,7 @@ static bool only_selects_floats(MlirValue condition) {
   FOR_EACH_USE (use, condition) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     if (!op_is(user, "arith.select") ||
-        bit_width(element_type(type_of(op_result(user, 0)))) != TRACKED_BITS)
+        ir_bit_width(element_type(type_of(op_result(user, 0)))) != TRACKED_BITS)
       return false;
   }
   return true;
@@ -140,9 +140,9 @@ static MlirValue track_lane(builder_t *b, const tracked_site_t *site, values_t o
   MlirValue x = operands.items[0], y = operands.items[operands.count > 1];
   MlirType result = element_type(type_of(op_result(op, 0)));
   if (op_is_any(op, "arith.sitofp arith.uitofp"))
-    return build_tracked(b, "arith.truncf", site->result, VALUES(lift_integer(b, op_name(op), x)));
+    return tracked_build(b, "arith.truncf", site->result, VALUES(lift_integer(b, op_name(op), x)));
   if (op_is(op, "math.fpowi"))
-    return build_tracked(b, op_name(op), site->result,
+    return tracked_build(b, op_name(op), site->result,
                          VALUES(x, lift_integer(b, "arith.sitofp", y)));
   if (op_is(op, "complex.create")) return join_parts(b, x, y);
   if (op_is(op, "complex.im"))
@@ -150,31 +150,31 @@ static MlirValue track_lane(builder_t *b, const tracked_site_t *site, values_t o
   if (op_is_any(op, "complex.re complex.im")) return build_resize(b, x, result);
   if (op_is(op, "arith.bitcast")) {
     if (mlirTypeIsAFloat(site->operand))
-      x = build_cast(b, "arith.truncf", value_of(b, build_tracked(b, "observe", f64(b), VALUES(x))),
+      x = build_cast(b, "arith.truncf", value_of(b, tracked_build(b, "observe", f64(b), VALUES(x))),
                      site->operand);
     x = build_bitcast(b, x, site->result);
     return mlirTypeIsAFloat(site->result) ? lift(b, x) : x;
   }
-  if (site->adds_for_bits) return build_tracked(b, "add_for_bits", site->result, operands);
-  if (tracked_rule(op_name(op)) >= 0) return build_tracked(b, op_name(op), site->result, operands);
+  if (site->adds_for_bits) return tracked_build(b, "add_for_bits", site->result, operands);
+  if (tracked_rule(op_name(op)) >= 0) return tracked_build(b, op_name(op), site->result, operands);
 
   /* What is left takes floats to an integer or a truth value. */
   if (op_is_any(op, "arith.fptosi arith.fptoui"))
-    x = build_tracked(b, "observe", f64(b),
-                      VALUES(build_tracked(b, "math.trunc", f64(b), VALUES(x))));
+    x = tracked_build(b, "observe", f64(b),
+                      VALUES(tracked_build(b, "math.trunc", f64(b), VALUES(x))));
   if (!op_is(op, "arith.cmpf"))
-    return op_result(rebuild_op(b, op, VALUES(value_of(b, x)), TYPES(result)), 0);
+    return op_result(ir_rebuild_op(b, op, VALUES(value_of(b, x)), TYPES(result)), 0);
   if (may_tie(op) && !only_selects_floats(op_result(op, 0)))
-    build_tracked(b, "count", f64(b), VALUES(build_tracked(b, "tie", f64(b), VALUES(x, y))));
-  return op_result(rebuild_op(b, op, VALUES(value_of(b, x), value_of(b, y)), TYPES(result)), 0);
+    tracked_build(b, "count", f64(b), VALUES(tracked_build(b, "tie", f64(b), VALUES(x, y))));
+  return op_result(ir_rebuild_op(b, op, VALUES(value_of(b, x), value_of(b, y)), TYPES(result)), 0);
 }
 
 /* Where the comparison is a tie, either arm may be the result. */
 static MlirValue track_select_lane(builder_t *b, values_t operands) {
   MlirValue condition = operands.items[0], x = operands.items[1], y = operands.items[2];
-  MlirValue tie = build_tracked(b, "tie", f64(b), VALUES(operands.items[3], operands.items[4]));
+  MlirValue tie = tracked_build(b, "tie", f64(b), VALUES(operands.items[3], operands.items[4]));
   MlirValue chosen = build_select(b, condition, x, y);
-  return build_tracked(b, "either", f64(b), VALUES(chosen, build_select(b, condition, y, x), tie));
+  return tracked_build(b, "either", f64(b), VALUES(chosen, build_select(b, condition, y, x), tie));
 }
 
 static MlirValue track_lanes(builder_t *b, const tracked_site_t *site) {
@@ -201,7 +201,7 @@ static MlirValue track_lanes(builder_t *b, const tracked_site_t *site) {
 static MlirValue track_constant(builder_t *b, const tracked_site_t *site) {
   MlirType type = type_of(op_result(site->op, 0));
   MlirOperation plain =
-      rebuild_op(b, site->op, NO_VALUES, TYPES(with_element_type(type, site->result)));
+      ir_rebuild_op(b, site->op, NO_VALUES, TYPES(ir_with_element_type(type, site->result)));
   value_list_t lanes = build_scalars(b, op_result(plain, 0));
   LIST_EACH (lane, lanes) *lane = lift(b, *lane);
   MlirValue result = build_from_scalars(b, VALUES_OF(lanes), type);
@@ -210,23 +210,23 @@ static MlirValue track_constant(builder_t *b, const tracked_site_t *site) {
 }
 
 static MlirValue track_global(const tracked_site_t *site) {
-  builder_t b = builder_at_start(enclosing_op(site->op, "func.func llvm.func"));
+  builder_t b = builder_at_start(ir_enclosing_op(site->op, "func.func llvm.func"));
   MlirType type = type_of(op_result(site->op, 0));
-  MlirType plain_type = with_element_type(type, site->result);
-  op_set_attr(find_symbol(b.table, op_string_attr(site->op, "name")), "type",
+  MlirType plain_type = ir_with_element_type(type, site->result);
+  op_set_attr(ir_find_symbol(b.table, op_string_attr(site->op, "name")), "type",
               mlirTypeAttrGet(plain_type));
-  MlirValue plain = op_result(rebuild_op(&b, site->op, NO_VALUES, TYPES(plain_type)), 0);
+  MlirValue plain = op_result(ir_rebuild_op(&b, site->op, NO_VALUES, TYPES(plain_type)), 0);
   MlirValue copy = build_value(&b, "memref.alloc", NO_VALUES, type, ATTRS(SEGMENTS(&b, 0, 0)));
-  MlirOperation generic = begin_generic(&b, rank_of(type), VALUES(plain), VALUES(copy), false);
-  end_generic(&b, generic, VALUES(lift(&b, block_argument(op_body(generic), 0))));
+  MlirOperation generic = ir_begin_generic(&b, rank_of(type), VALUES(plain), VALUES(copy), false);
+  ir_end_generic(&b, generic, VALUES(lift(&b, block_argument(op_body(generic), 0))));
   return copy;
 }
 
 static MlirValue combine(builder_t *b, const char *kind, MlirType format, MlirValue x,
                          MlirValue y) {
   char name[32];
-  snprintf(name, sizeof name, "arith.%s%s", kind, is_one_of(kind, "add mul") ? "f" : "");
-  return build_tracked(b, name, format, VALUES(x, y));
+  snprintf(name, sizeof name, "arith.%s%s", kind, string_is_one_of(kind, "add mul") ? "f" : "");
+  return tracked_build(b, name, format, VALUES(x, y));
 }
 
 static MlirValue track_reduction(builder_t *b, const tracked_site_t *site) {
@@ -243,7 +243,7 @@ static MlirValue track_atomic(builder_t *b, const tracked_site_t *site) {
   value_list_t operands = op_operands(site->op);
   values_t indices = {operands.items + 2, operands.count - 2};
   MlirValue old = build_load(b, operands.items[1], indices), next = operands.items[0];
-  const char *kind = atomic_kind(site->op);
+  const char *kind = ir_atomic_kind(site->op);
   if (!same_string(kind, "assign")) next = combine(b, kind, site->result, old, next);
   build_store(b, next, operands.items[1], indices);
   LIST_FREE(&operands);
@@ -261,11 +261,12 @@ static MlirValue build_tracked_op(builder_t *b, const tracked_site_t *site) {
 static void track_site(const tracked_site_t *site) {
   builder_t b = builder_before(site->op);
   MlirValue result = build_tracked_op(&b, site);
-  replace_op(site->op, VALUES(result));
+  ir_replace_op(site->op, VALUES(result));
 }
 
 static MlirOperation global_of(MlirOperation op) {
-  return find_symbol(enclosing_op(op, "builtin.module gpu.module"), op_string_attr(op, "name"));
+  return ir_find_symbol(ir_enclosing_op(op, "builtin.module gpu.module"),
+                        op_string_attr(op, "name"));
 }
 
 static bool has_initial_value(MlirOperation global) {
@@ -286,7 +287,7 @@ static void lift_initial_state(MlirOperation global) {
   MlirType type = mlirAttributeGetType(initial);
   int64_t count = mlirDenseElementsAttrIsSplat(initial) ? 1 : element_count(type);
   lockstep_tracked_t *numbers = NEW_ARRAY(lockstep_tracked_t, count);
-  for (int64_t i = 0; i < count; i++) numbers[i] = tracked_lift(dense_float_at(initial, i));
+  for (int64_t i = 0; i < count; i++) numbers[i] = tracked_lift(ir_dense_float_at(initial, i));
   op_set_attr(global, "initial_value",
               mlirDenseElementsAttrRawBufferGet(tracked_type(type), (size_t)count * sizeof *numbers,
                                                 numbers));
@@ -306,7 +307,7 @@ static bool computes_on_floats(MlirOperation op) {
 }
 
 static bool is_plain_format(MlirType type) {
-  return !mlirTypeIsAFloat(type) || bit_width(type) == 16 || mlirTypeIsAF32(type) ||
+  return !mlirTypeIsAFloat(type) || ir_bit_width(type) == 16 || mlirTypeIsAF32(type) ||
          mlirTypeIsAF64(type);
 }
 
@@ -323,8 +324,8 @@ static bool is_untrackable(MlirOperation op) {
   if (op_is(op, "memref.get_global") && !element_count(type_of(op_result(op, 0))))
     return true; /* it stands for dynamic shared memory */
   if (op_is(op, "func.call"))
-    return !op_body(find_symbol(enclosing_op(op, "builtin.module gpu.module"),
-                                op_string_attr(op, "callee")))
+    return !op_body(ir_find_symbol(ir_enclosing_op(op, "builtin.module gpu.module"),
+                                   op_string_attr(op, "callee")))
                 .ptr;
   if (!computes_on_floats(op))
     return !op_in_dialects(op, "arith func scf cf memref linalg vector gpu ub") ||
@@ -332,7 +333,7 @@ static bool is_untrackable(MlirOperation op) {
                op, "memref.view memref.generic_atomic_rmw memref.extract_aligned_pointer_as_index "
                    "vector.bitcast vector.contract vector.multi_reduction vector.type_cast");
   if (op_is(op, "memref.get_global"))
-    return !op_has_attr(global_of(op), "constant") || enclosing_op(op, "gpu.module").ptr;
+    return !op_has_attr(global_of(op), "constant") || ir_enclosing_op(op, "gpu.module").ptr;
   return op_is(op_parent(op), "vector.mask") ||
          !(tracked_rule(op_name(op)) >= 0 || starts_with(op_name(op), "math.is") ||
            op_is_any(
@@ -345,18 +346,18 @@ static void add_run_argument(MlirOperation entry) {
   builder_t b = builder_at_start(entry);
   MlirValue run = mlirBlockAddArgument(op_body(entry), int_type(&b, TRACKED_BITS), b.location);
   mlirOperationRemoveAttributeByName(entry, string_ref("arg_attrs"));
-  build_tracked(&b, "begin", f64(&b), VALUES(run));
+  tracked_build(&b, "begin", f64(&b), VALUES(run));
 }
 
 static void add_tie_count(MlirOperation entry) {
   mlirOperationRemoveAttributeByName(entry, string_ref("res_attrs"));
-  op_list_t returns = collect_ops(entry, "func.return");
+  op_list_t returns = ir_collect_ops(entry, "func.return");
   LIST_EACH (op, returns) {
     builder_t b = builder_before(*op);
     value_list_t values = op_operands(*op);
-    LIST_PUSH(&values, build_tracked(&b, "ties", f64(&b), NO_VALUES));
+    LIST_PUSH(&values, tracked_build(&b, "ties", f64(&b), NO_VALUES));
     mlirOperationSetOperands(*op, (intptr_t)values.count, values.items);
-    derive_function_type(entry, argument_count(op_body(entry)), VALUES_OF(values));
+    ir_derive_function_type(entry, argument_count(op_body(entry)), VALUES_OF(values));
     LIST_FREE(&values);
   }
   LIST_FREE(&returns);
@@ -367,7 +368,7 @@ static void track_observation(MlirOperation call) {
   builder_t b = builder_before(call);
   bool is_number = same_string(op_string_attr(call, "callee"), RUNTIME_OBSERVE_FLOAT);
   MlirValue value = op_operand(call, is_number ? 2 : 0);
-  DLDataType tracked = {kDLInt, 64, (uint16_t)(bit_width(element_type(type_of(value))) / 64)};
+  DLDataType tracked = {kDLInt, 64, (uint16_t)(ir_bit_width(element_type(type_of(value))) / 64)};
   int64_t bits = 0;
   memcpy(&bits, &tracked, sizeof tracked);
   MlirValue dtype = build_int(&b, int_type(&b, 64), bits);
@@ -376,7 +377,7 @@ static void track_observation(MlirOperation call) {
     return;
   }
   MlirValue operands[6] = {op_operand(call, 0), dtype};
-  for (int i = 0; i < 4; i++) operands[2 + i] = build_tracked_field(&b, value, i);
+  for (int i = 0; i < 4; i++) operands[2 + i] = tracked_build_field(&b, value, i);
   build_call(&b, RUNTIME_OBSERVE_TRACKED, (values_t){operands, COUNT_OF(operands)}, NO_TYPES);
   mlirOperationDestroy(call);
 }
@@ -393,7 +394,7 @@ static void add_library(MlirOperation table, const lockstep_allowances_t *allowa
   builder_t b = builder_at_end(table);
   MlirOperation library =
       mlirOperationCreateParse(b.context, string_ref(text.data), string_ref("track.mlir"));
-  FOR_EACH_OP (op, op_body(library)) move_op(&b, op);
+  FOR_EACH_OP (op, op_body(library)) ir_move_op(&b, op);
   mlirOperationDestroy(library);
   text_free(&text);
 }
@@ -413,7 +414,7 @@ static MlirValue spell_out_atomic(builder_t *b, MlirOperation atomic) {
   values_t indices = {operands.items + 1, operands.count - 1};
   MlirValue old = build_load(b, memref, indices);
   mlirValueReplaceAllUsesOfWith(block_argument(op_body(atomic), 0), old);
-  move_body(b, op_body(atomic));
+  ir_move_body(b, op_body(atomic));
   build_store(b, op_operand(mlirBlockGetTerminator(op_body(atomic)), 0), memref, indices);
   LIST_FREE(&operands);
   return old;
@@ -429,22 +430,23 @@ static void drop_unread_indices(MlirOperation generic) {
     MlirValue after = op_operand(yield, i);
     MlirOperation select = defining_op(after);
     if (value_is_used(op_result(generic, i)) || !op_is(select, "arith.select") ||
-        !has_one_use(after) || !has_one_use(before) || !same_value(op_operand(select, 2), before))
+        !ir_has_one_use(after) || !ir_has_one_use(before) ||
+        !same_value(op_operand(select, 2), before))
       continue;
     mlirOperationSetOperand(yield, i, before);
-    erase_dead_ops(generic);
+    ir_erase_dead_ops(generic);
   }
 }
 
 static lockstep_status_t unfold(MlirOperation module, lockstep_error_t *error) {
-  op_list_t generics = collect_ops(module, "linalg.generic");
+  op_list_t generics = ir_collect_ops(module, "linalg.generic");
   LIST_EACH (generic, generics) drop_unread_indices(*generic);
   LIST_FREE(&generics);
   TRY(bufferize(module, &(lockstep_options_t){.struct_size = sizeof(lockstep_options_t)}, error));
-  op_list_t prints = collect_ops(module, "vector.print gpu.printf");
+  op_list_t prints = ir_collect_ops(module, "vector.print gpu.printf");
   LIST_EACH (op, prints) mlirOperationDestroy(*op);
   LIST_FREE(&prints);
-  if (contains_dialect(module, "vector"))
+  if (ir_contains_dialect(module, "vector"))
     TRY(run_transform(module, scripts_mlir, "unfold_vector_arithmetic", error));
   TRY(run_passes(module,
                  "linalg-generalize-named-ops,convert-complex-to-standard,math-expand-ops{ops="
@@ -453,8 +455,8 @@ static lockstep_status_t unfold(MlirOperation module, lockstep_error_t *error) {
   rewrite_values(module, "math.copysign", drop_own_sign);
   rewrite_values(module, "memref.generic_atomic_rmw", spell_out_atomic);
   /* Shuffles stay whole, since their pieces would be bit casts. */
-  TRY(expand_reductions(module, error));
-  MlirOperation refused = find_op(module, is_untrackable);
+  TRY(lower_gpu_reductions(module, error));
+  MlirOperation refused = ir_find_op(module, is_untrackable);
   if (!refused.ptr) return LOCKSTEP_OK;
   return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
                  "rounding errors cannot be followed through '%s'", op_name(refused));
@@ -463,13 +465,13 @@ static lockstep_status_t unfold(MlirOperation module, lockstep_error_t *error) {
 lockstep_status_t track_rounding(MlirOperation module, const char *entry,
                                  const lockstep_allowances_t *allowances, lockstep_error_t *error) {
   TRY(unfold(module, error));
-  dot_list_t dots = find_dots(module, allowances);
+  dot_list_t dots = tracked_find_dots(module, allowances);
   map_t plain = {0};
   LIST_EACH (dot, dots)
     if (dot_is_plain(dot)) map_put(&plain, dot->generic.ptr, dot);
   LIST(tracked_site_t) sites = {0};
-  op_list_t ops = collect_ops(module, NULL);
-  op_list_t kernels = collect_ops(module, "gpu.module");
+  op_list_t ops = ir_collect_ops(module, NULL);
+  op_list_t kernels = ir_collect_ops(module, "gpu.module");
   op_list_t observations = {0};
   LIST_EACH (op, ops) {
     if (is_observation(*op) && touches_float(*op)) LIST_PUSH(&observations, *op);
@@ -482,7 +484,7 @@ lockstep_status_t track_rounding(MlirOperation module, const char *entry,
   }
   LIST_EACH (op, ops)
     if (op_is(*op, "memref.global") && is_state(*op)) lift_initial_state(*op);
-  retype(module, tracked_type);
+  ir_retype(module, tracked_type);
   LIST_EACH (call, observations) track_observation(*call);
   LIST_FREE(&observations);
   add_library(module, allowances);
@@ -497,11 +499,11 @@ lockstep_status_t track_rounding(MlirOperation module, const char *entry,
       track_site(site);
       site->op = NO_OP;
     }
-  if (allowances->takes_run) add_run_argument(find_symbol(module, entry));
-  add_tie_count(find_symbol(module, entry));
+  if (allowances->takes_run) add_run_argument(ir_find_symbol(module, entry));
+  add_tie_count(ir_find_symbol(module, entry));
   op_set_attr(module, TRACKED_MODULE_ATTR, mlirUnitAttrGet(mlirOperationGetContext(module)));
   LIST_FREE(&sites);
   LIST_FREE(&ops);
   LIST_FREE(&kernels);
-  return verify_op(module, error);
+  return ir_verify_op(module, error);
 }

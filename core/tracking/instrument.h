@@ -14,10 +14,10 @@ lockstep_status_t track_rounding(MlirOperation module, const char *entry,
 
 enum { TRACKED_BITS = 8 * sizeof(lockstep_tracked_t) };
 /* Applies a rule of arithmetic.h, for a result in this format. */
-MlirValue build_tracked(builder_t *b, const char *rule, MlirType format, values_t operands);
+MlirValue tracked_build(builder_t *b, const char *rule, MlirType format, values_t operands);
 /* Up to four f64 fields as one tracked value, and back. */
-MlirValue build_tracked_fields(builder_t *b, values_t fields);
-MlirValue build_tracked_field(builder_t *b, MlirValue tracked, int field);
+MlirValue tracked_build_fields(builder_t *b, values_t fields);
+MlirValue tracked_build_field(builder_t *b, MlirValue tracked, int field);
 
 /* A linalg op that sums products. */
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
 typedef LIST(dot_t) dot_list_t;
 
 /* Before the module is retyped. The body of a plain one is to be left alone. */
-dot_list_t find_dots(MlirOperation module, const lockstep_allowances_t *allowances);
+dot_list_t tracked_find_dots(MlirOperation module, const lockstep_allowances_t *allowances);
 bool dot_is_plain(const dot_t *dot);
 /* After it is retyped, and before any other op is tracked. */
 void track_dot(const dot_t *dot);

@@ -18,10 +18,10 @@ typedef struct {
   double largest;
   bool is_rewritten; /* the candidate may compute it in another stable way */
   lockstep_run_t run;
-} format_t;
+} tracked_format_t;
 
-static inline bool is_perturbed(const format_t *format) { return format->run.gain > 0; }
-static inline bool is_16_bit(const format_t *format) { return format->unit > 0x1p-24; }
+static inline bool is_perturbed(const tracked_format_t *format) { return format->run.gain > 0; }
+static inline bool is_16_bit(const tracked_format_t *format) { return format->unit > 0x1p-24; }
 
 /* An exact number is an integer that every way of computing it gives. */
 static inline bool is_exact(tracked_t x) { return x.terms <= 0; }
@@ -32,7 +32,7 @@ static inline tracked_t single(double value, double error) {
 static inline tracked_t exact(double value, double magnitude) {
   return (tracked_t){value, 0, magnitude, 0};
 }
-static inline bool fits_exactly(double magnitude, const format_t *format) {
+static inline bool fits_exactly(double magnitude, const tracked_format_t *format) {
   return magnitude * format->unit <= 1;
 }
 
@@ -47,15 +47,15 @@ static inline double two_to_the(int64_t exponent) {
 
 /* Between minus and plus the run's gain, and 0 if it is not perturbed. Equal keys get equal noise,
  * just as equal operands get equal rounding errors. */
-double run_noise(const format_t *format, double key, double other_key);
+double rounding_noise(const tracked_format_t *format, double key, double other_key);
 /* The run's gain times the error of rounding `value` to this unit, on a grid that the seed shifts.
  */
-double run_grid_noise(const format_t *format, double value, double unit);
+double rounding_grid_noise(const tracked_format_t *format, double value, double unit);
 void tracked_note_jump(void);
-tracked_t tracked_near_overflow(tracked_t x, const format_t *format);
+tracked_t tracked_near_overflow(tracked_t x, const tracked_format_t *format);
 
 /* Accounts for an overflow that is sure or possible. */
-static inline tracked_t tracked_within_range(tracked_t x, const format_t *format) {
+static inline tracked_t tracked_within_range(tracked_t x, const tracked_format_t *format) {
   return x.magnitude + x.error <= format->largest ? x : tracked_near_overflow(x, format);
 }
 
@@ -68,16 +68,17 @@ typedef struct {
   double underflow; /* what another order may lose in a subnormal on the way */
 } unrounded_t;
 
-static inline tracked_t tracked_rounded(unrounded_t x, const format_t *format) {
+static inline tracked_t tracked_rounded(unrounded_t x, const tracked_format_t *format) {
   if (!isfinite(x.value) || x.roundings == 0)
     return tracked_within_range(single(x.value, x.inherited), format);
   double size = fabs(x.value),
          error = x.roundings * max_f64(format->unit * (size + x.inherited), format->smallest) +
                  x.underflow;
   if (is_perturbed(format)) {
-    double drift = (run_noise(format, x.keys[0], 0) + run_noise(format, x.keys[1], 1)) / 2;
+    double drift =
+        (rounding_noise(format, x.keys[0], 0) + rounding_noise(format, x.keys[1], 1)) / 2;
     x.value += (x.roundings - 1) * format->unit * x.value * drift + x.underflow * drift;
-    x.value += run_grid_noise(format, x.value, format->unit);
+    x.value += rounding_grid_noise(format, x.value, format->unit);
   }
   /* One rounding takes nothing past the largest number, so a saturating cast is safe. */
   bool fits =
@@ -88,11 +89,11 @@ static inline tracked_t tracked_rounded(unrounded_t x, const format_t *format) {
 
 /* sums.c */
 
-tracked_t tracked_add(tracked_t x, tracked_t y, const format_t *format);
+tracked_t tracked_add(tracked_t x, tracked_t y, const tracked_format_t *format);
 /* An exact sum with the error that it would have if its terms were scaled one by one. */
-tracked_t tracked_as_if_inexact(tracked_t sum, const format_t *format);
+tracked_t tracked_as_if_inexact(tracked_t sum, const tracked_format_t *format);
 /* `x`, if it were reached in this many steps that each round. */
-tracked_t tracked_as_sum_of(tracked_t x, double terms, const format_t *format);
+tracked_t tracked_as_sum_of(tracked_t x, double terms, const tracked_format_t *format);
 
 typedef struct {
   double value, magnitude;
@@ -101,8 +102,8 @@ typedef struct {
   double position; /* tells it from the op's other sums */
   bool is_cut;     /* by tensor cores */
 } products_t;
-tracked_t tracked_add_products(tracked_t x, products_t products, const format_t *format);
+tracked_t tracked_add_products(tracked_t x, products_t products, const tracked_format_t *format);
 /* For a sum that has just taken one term on a tensor core. */
-tracked_t tracked_cut(tracked_t sum, const format_t *format);
+tracked_t tracked_cut(tracked_t sum, const tracked_format_t *format);
 
 #endif

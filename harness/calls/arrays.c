@@ -7,7 +7,7 @@
 
 static int number_bits(DLDataType dtype) { return dtype.bits / parts_of(dtype); }
 
-double unit_roundoff(DLDataType dtype) {
+double array_unit_roundoff(DLDataType dtype) {
   enum { BF16_MANT_DIG = 8, F16_MANT_DIG = 11 };
   if (dtype.code == kDLBfloat) return ldexp(1, -BF16_MANT_DIG);
   switch (number_bits(dtype)) {
@@ -17,10 +17,10 @@ double unit_roundoff(DLDataType dtype) {
   }
 }
 
-double get_any_as_float(const DLTensor *array, int64_t index) {
+double array_get_as_float(const DLTensor *array, int64_t index) {
   if (!holds_floats(array->dtype))
-    return array->dtype.code == kDLUInt ? (double)(uint64_t)get_integer(array, index)
-                                        : (double)get_integer(array, index);
+    return array->dtype.code == kDLUInt ? (double)(uint64_t)array_get_integer(array, index)
+                                        : (double)array_get_integer(array, index);
   switch (number_bits(array->dtype)) {
   case 16:
     if (array->dtype.code == kDLBfloat) return bf16_to_double(((uint16_t *)array->data)[index]);
@@ -30,7 +30,7 @@ double get_any_as_float(const DLTensor *array, int64_t index) {
   }
 }
 
-void set_float(const DLTensor *array, int64_t index, double value) {
+void array_set_float(const DLTensor *array, int64_t index, double value) {
   switch (number_bits(array->dtype)) {
   case 16:
     ((uint16_t *)array->data)[index] =
@@ -41,14 +41,14 @@ void set_float(const DLTensor *array, int64_t index, double value) {
   }
 }
 
-int64_t get_integer(const DLTensor *array, int64_t index) {
+int64_t array_get_integer(const DLTensor *array, int64_t index) {
   uint64_t bits = 0;
   int spare = 64 - array->dtype.bits;
   memcpy(&bits, (char *)array->data + index * dtype_bytes(array->dtype), array->dtype.bits / 8);
   return array->dtype.code == kDLInt ? (int64_t)(bits << spare) >> spare : (int64_t)bits;
 }
 
-void set_integer(const DLTensor *array, int64_t index, int64_t value) {
+void array_set_integer(const DLTensor *array, int64_t index, int64_t value) {
   char *element = (char *)array->data + index * dtype_bytes(array->dtype);
   memset(element, value < 0 ? -1 : 0, (size_t)dtype_bytes(array->dtype));
   memcpy(element, &value, array->dtype.bits / 8);
@@ -56,10 +56,10 @@ void set_integer(const DLTensor *array, int64_t index, int64_t value) {
 
 void text_append_number(text_t *text, const DLTensor *array, int64_t index) {
   if (array->dtype.code == LOCKSTEP_DL_BOOL) {
-    text_printf(text, "%s", get_integer(array, index) ? "true" : "false");
+    text_printf(text, "%s", array_get_integer(array, index) ? "true" : "false");
   } else if (!holds_floats(array->dtype)) {
     text_printf(text, array->dtype.code == kDLUInt ? "%" PRIu64 : "%" PRId64,
-                get_integer(array, index));
+                array_get_integer(array, index));
   } else {
     /* The fewest digits that read back as the same number of this type, and 100 before 1e+02. */
     double value = get_float(array, index);
@@ -69,7 +69,7 @@ void text_append_number(text_t *text, const DLTensor *array, int64_t index) {
     for (int precision = 1; !isnan(value) && precision <= DBL_DECIMAL_DIG; precision++) {
       digits.size = 0;
       text_printf(&digits, "%.*g", precision, value);
-      set_float(&probe, 0, read_double(digits.data, NULL));
+      array_set_float(&probe, 0, string_to_double(digits.data, NULL));
       if (get_float(&probe, 0) == value && (!strstr(digits.data, "e+") || precision >= 6)) break;
     }
     text_printf(text, "%s", isnan(value) ? "nan" : digits.data);
@@ -99,7 +99,7 @@ void arrays_free(arrays_t *arrays) {
 
 static void release_handle(DLManagedTensor *array) { free(array); }
 
-DLManagedTensor *borrow_array(const DLTensor *array) {
+DLManagedTensor *arrays_borrow_one(const DLTensor *array) {
   DLManagedTensor *handle = NEW(DLManagedTensor);
   *handle = (DLManagedTensor){*array, NULL, release_handle};
   return handle;
@@ -112,14 +112,14 @@ DLTensor *arrays_views(const arrays_t *arrays) {
   return views;
 }
 
-lockstep_status_t copy_array(lockstep_backend_t *backend, const DLTensor *from,
-                             DLManagedTensor **out, lockstep_error_t *error) {
+lockstep_status_t arrays_copy_one(lockstep_backend_t *backend, const DLTensor *from,
+                                  DLManagedTensor **out, lockstep_error_t *error) {
   TRY(lockstep_buffer_create(backend, from->dtype, from->ndim, from->shape, out, error));
   return lockstep_buffer_copy(backend, &(*out)->dl_tensor, from, NULL, error);
 }
 
-lockstep_status_t fetch_array(lockstep_backend_t *backend, const DLTensor *from,
-                              DLManagedTensor **out, lockstep_error_t *error) {
+lockstep_status_t arrays_fetch_one(lockstep_backend_t *backend, const DLTensor *from,
+                                   DLManagedTensor **out, lockstep_error_t *error) {
   TRY(lockstep_buffer_create(NULL, from->dtype, from->ndim, from->shape, out, error));
   return lockstep_buffer_copy(on_host(from) ? NULL : backend, &(*out)->dl_tensor, from, NULL,
                               error);
@@ -137,9 +137,9 @@ lockstep_status_t call_on_copies(const lockstep_entry_t *entry, lockstep_executa
     /* Memrefs that were the same memory share one copy. */
     const void *original = inputs->items[i]->dl_tensor.data;
     if (views[i].data != original)
-      outcome->arguments.items[i] = borrow_array(&views[i]);
+      outcome->arguments.items[i] = arrays_borrow_one(&views[i]);
     else
-      status = copy_array(NULL, &views[i], &outcome->arguments.items[i], error);
+      status = arrays_copy_one(NULL, &views[i], &outcome->arguments.items[i], error);
     for (size_t j = 0; status == LOCKSTEP_OK && j < inputs->count; j++)
       if (views[j].data == original && lockstep_entry_argument(entry, j)->kind == LOCKSTEP_MEMREF)
         views[j].data = outcome->arguments.items[i]->dl_tensor.data;
@@ -160,16 +160,16 @@ void outcome_free(outcome_t *outcome) {
   arrays_free(&outcome->arguments);
 }
 
-bool same_number(const DLTensor *a, const DLTensor *b, int64_t i) {
+bool array_same_number(const DLTensor *a, const DLTensor *b, int64_t i) {
   if (holds_floats(a->dtype)) return same_float(get_float(a, i), get_float(b, i));
   size_t size = (size_t)dtype_bytes(a->dtype);
   return memcmp((char *)a->data + (size_t)i * size, (char *)b->data + (size_t)i * size, size) == 0;
 }
 
-bool same_bits(const DLTensor *a, const DLTensor *b) {
-  if (!same_shape(a, b)) return false;
+bool array_same_bits(const DLTensor *a, const DLTensor *b) {
+  if (!shape_is_same(a, b)) return false;
   if (memcmp(a->data, b->data, tensor_bytes(a)) == 0) return true;
   for (int64_t i = 0, count = number_count(a); i < count; i++)
-    if (!same_number(a, b, i)) return false;
+    if (!array_same_number(a, b, i)) return false;
   return true;
 }

@@ -21,24 +21,24 @@ static inline DLDataType tracked_dtype(DLDataType dtype) {
   return holds_floats(dtype) ? (DLDataType){kDLInt, 64, (uint16_t)(4 * parts_of(dtype))} : dtype;
 }
 /* The largest relative error of one rounding. */
-double unit_roundoff(DLDataType dtype);
+double array_unit_roundoff(DLDataType dtype);
 
-double get_any_as_float(const DLTensor *array, int64_t index);
+double array_get_as_float(const DLTensor *array, int64_t index);
 /* Of any type. Comparisons spend most of their time here. */
 static inline double get_float(const DLTensor *array, int64_t index) {
   if (array->dtype.code == kDLFloat && array->dtype.bits == 32)
     return ((const float *)array->data)[index];
-  return get_any_as_float(array, index);
+  return array_get_as_float(array, index);
 }
-void set_float(const DLTensor *array, int64_t index, double value);
-int64_t get_integer(const DLTensor *array, int64_t index);
-void set_integer(const DLTensor *array, int64_t index, int64_t value);
+void array_set_float(const DLTensor *array, int64_t index, double value);
+int64_t array_get_integer(const DLTensor *array, int64_t index);
+void array_set_integer(const DLTensor *array, int64_t index, int64_t value);
 /* Any NaN equals any other: which one an op passes on is open. */
-bool same_bits(const DLTensor *a, const DLTensor *b);
+bool array_same_bits(const DLTensor *a, const DLTensor *b);
 static inline bool same_float(double a, double b) {
   return double_bits(a) == double_bits(b) || (a != a && b != b);
 }
-bool same_number(const DLTensor *a, const DLTensor *b, int64_t index);
+bool array_same_number(const DLTensor *a, const DLTensor *b, int64_t index);
 /* With the fewest digits that read back as the same number. */
 void text_append_number(text_t *text, const DLTensor *array, int64_t index);
 void text_append_position(text_t *text, const DLTensor *array, int64_t element); /* [2, 17] */
@@ -51,16 +51,16 @@ typedef struct {
 arrays_t arrays_create(size_t count);
 void arrays_free(arrays_t *arrays);
 /* Shares the memory, and frees none of it. */
-DLManagedTensor *borrow_array(const DLTensor *array);
+DLManagedTensor *arrays_borrow_one(const DLTensor *array);
 /* What a call takes; the caller frees it. */
 DLTensor *arrays_views(const arrays_t *arrays);
 /* Into the memory of `backend`, or the host's if that is NULL. */
-lockstep_status_t copy_array(lockstep_backend_t *backend, const DLTensor *from,
-                             DLManagedTensor **out, lockstep_error_t *error);
+lockstep_status_t arrays_copy_one(lockstep_backend_t *backend, const DLTensor *from,
+                                  DLManagedTensor **out, lockstep_error_t *error);
 
 /* To the host, from there or from the memory of `backend`. */
-lockstep_status_t fetch_array(lockstep_backend_t *backend, const DLTensor *from,
-                              DLManagedTensor **out, lockstep_error_t *error);
+lockstep_status_t arrays_fetch_one(lockstep_backend_t *backend, const DLTensor *from,
+                                   DLManagedTensor **out, lockstep_error_t *error);
 
 /* One call: what it returned, and its memref arguments as it left them. The rest are NULL. */
 typedef struct {

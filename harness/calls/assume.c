@@ -23,7 +23,7 @@ static const struct {
 } operators[] = {{"||", 1}, {"&&", 2}, {"==", 3}, {"!=", 3}, {"<=", 4}, {">=", 4}, {"<", 4},
                  {">", 4},  {"+", 5},  {"-", 5},  {"*", 6},  {"/", 6},  {"%", 6}};
 
-size_t name_length(const char *text) {
+size_t assume_name_length(const char *text) {
   size_t length = 0;
   while (isalpha((unsigned char)text[length]) || text[length] == '_' ||
          (length && isdigit((unsigned char)text[length])))
@@ -72,10 +72,10 @@ static int64_t parse_operand(parser_t *parser) {
     value = apply(parser, "-", 0, parse_operand(parser));
   } else if (isdigit((unsigned char)*parser->at)) {
     value = strtoll(parser->at, (char **)&parser->at, 10);
-  } else if (!name_length(parser->at)) {
+  } else if (!assume_name_length(parser->at)) {
     parser->problem = "a name or a number is missing";
-  } else if (parser->lookup(parser->user, parser->at, name_length(parser->at), &value)) {
-    parser->at += name_length(parser->at);
+  } else if (parser->lookup(parser->user, parser->at, assume_name_length(parser->at), &value)) {
+    parser->at += assume_name_length(parser->at);
   } else {
     parser->problem = "no --shape has this name";
   }
@@ -100,8 +100,8 @@ static int64_t parse_binary(parser_t *parser, int precedence) {
   return value;
 }
 
-lockstep_status_t evaluate_assumption(const char *text, size_lookup_t lookup, void *user,
-                                      bool *out_holds, lockstep_error_t *error) {
+lockstep_status_t assume_evaluate(const char *text, size_lookup_t lookup, void *user,
+                                  bool *out_holds, lockstep_error_t *error) {
   parser_t parser = {.at = text, .lookup = lookup, .user = user};
   *out_holds = parse_binary(&parser, 1) && !parser.undefined;
   if (!parser.problem && *parser.at) parser.problem = "an operator is missing";

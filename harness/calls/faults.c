@@ -22,7 +22,7 @@ static char *line_of_file(const char *file, int line) {
   return text.data;
 }
 
-char *source_line(const lockstep_entry_t *entry, const char *file, int line) {
+char *faults_source_line(const lockstep_entry_t *entry, const char *file, int line) {
   if (!entry) return line_of_file(file, line);
   size_t size = 0;
   const char *start = lockstep_module_line(lockstep_entry_module(entry), file, line, &size);
@@ -42,20 +42,21 @@ static void keep_fault(void *user, const lockstep_fault_t *found) {
                    .backend = lockstep_backend_name(listener->backend),
                    .line = first->line,
                    .count = found->count,
-                   .message = copy_string(found->message),
-                   .buffer = copy_string(found->buffer),
-                   .index = copy_string(found->index),
+                   .message = string_copy(found->message),
+                   .buffer = string_copy(found->buffer),
+                   .index = string_copy(found->index),
                    .party_count = found->party_count,
-                   .source = source_line(listener->entry, first->file, first->line)};
+                   .source = faults_source_line(listener->entry, first->file, first->line)};
   const lockstep_module_t *module = lockstep_entry_module(listener->entry);
   const char *file = lockstep_module_name(module);
   fault.ptx_line = found->ptx_lines[0];
   if (lockstep_module_is_ptx(module) && first->file && !same_string(first->file, file))
-    fault.ptx_source = source_line(listener->entry, file, fault.ptx_line);
+    fault.ptx_source = faults_source_line(listener->entry, file, fault.ptx_line);
   for (int i = 0; i < found->party_count; i++) {
     const lockstep_party_t *party = &found->parties[i];
-    fault.parties[i] = (party_t){party->line, copy_string(party->op),
-                                 .source = source_line(listener->entry, party->file, party->line)};
+    fault.parties[i] =
+        (fault_party_t){party->line, string_copy(party->op),
+                        .source = faults_source_line(listener->entry, party->file, party->line)};
     memcpy(fault.parties[i].block, party->block, sizeof party->block);
     memcpy(fault.parties[i].thread, party->thread, sizeof party->thread);
   }
@@ -81,7 +82,7 @@ static void pass_profile(void *user, const lockstep_profile_t *profile) {
   listener->hear_profile(listener->hearer, profile);
 }
 
-lockstep_call_t listening_call(listener_t *listener, bool quiet) {
+lockstep_call_t call_with_listener(listener_t *listener, bool quiet) {
   return (lockstep_call_t){.struct_size = sizeof(lockstep_call_t),
                            .visit_fault = keep_fault,
                            .print = quiet ? drop_text : NULL,
@@ -92,7 +93,7 @@ lockstep_call_t listening_call(listener_t *listener, bool quiet) {
                            .unverified = quiet};
 }
 
-void note_error(listener_t *listener, const lockstep_error_t *error) {
+void faults_note_error(listener_t *listener, const lockstep_error_t *error) {
   if (listener->faults.count) return;
   /* The message begins with the file's name, and then its line. */
   text_t mark = {0}, file = {0};
@@ -101,8 +102,8 @@ void note_error(listener_t *listener, const lockstep_error_t *error) {
   text_append(&file, error->message, end ? (size_t)(end - error->message) : 0);
   LIST_PUSH(&listener->faults,
             (fault_t){lockstep_fault_name(error->fault), lockstep_backend_name(listener->backend),
-                      error->line, 1, copy_string(error->message),
-                      .source = source_line(listener->entry, file.data, error->line)});
+                      error->line, 1, string_copy(error->message),
+                      .source = faults_source_line(listener->entry, file.data, error->line)});
   text_free(&mark);
   text_free(&file);
 }

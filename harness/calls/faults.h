@@ -10,7 +10,7 @@ typedef struct {
   int line;
   char *op, *source; /* the line's text, or "" */
   int64_t block[3], thread[3];
-} party_t;
+} fault_party_t;
 
 typedef struct {
   const char *kind, *backend;
@@ -18,7 +18,7 @@ typedef struct {
   int64_t count;
   char *message, *buffer, *index; /* the last two may be NULL */
   int party_count;
-  party_t parties[2];
+  fault_party_t parties[2];
   char *source;
   int ptx_line;     /* 0 unless the kernel ran as PTX */
   char *ptx_source; /* that line, if it is the user's and not the one above; may be NULL */
@@ -39,12 +39,12 @@ typedef struct {
 
 /* A call that tells the listener of its faults. With `quiet`, kernels print nothing, and the call
  * is not verified. */
-lockstep_call_t listening_call(listener_t *listener, bool quiet);
+lockstep_call_t call_with_listener(listener_t *listener, bool quiet);
 /* After a call that ended in LOCKSTEP_KERNEL_FAULT: adds its error, unless that was heard of. */
-void note_error(listener_t *listener, const lockstep_error_t *error);
+void faults_note_error(listener_t *listener, const lockstep_error_t *error);
 void faults_free(faults_t *faults);
 /* Without its indentation; "" if it is not known. The caller frees it. With a NULL `entry`, it is
  * read from the file. */
-char *source_line(const lockstep_entry_t *entry, const char *file, int line);
+char *faults_source_line(const lockstep_entry_t *entry, const char *file, int line);
 
 #endif

@@ -27,12 +27,12 @@ static inline double random_sign(filler_t *f) { return one_in(f, 2) ? -1 : 1; }
 
 /* values.c */
 /* The constants of `survey`, which may be NULL, that have one of these roles. */
-void add_to_pool(pool_t *pool, const lockstep_survey_t *survey, uint32_t roles);
+void values_add_to_pool(pool_t *pool, const lockstep_survey_t *survey, uint32_t roles);
 /* Draws again if the value is outside the user's range. */
-double keep_to_range(filler_t *f, double value, bool whole);
+double values_keep_to_range(filler_t *f, double value, bool whole);
 
 /* integers.c */
-void fill_integers(filler_t *f);
+void integers_fill(filler_t *f);
 
 /* patterns.c */
 static inline bool is_pattern(values_kind_t values) {
@@ -40,8 +40,8 @@ static inline bool is_pattern(values_kind_t values) {
          values == VALUES_LONE;
 }
 /* The same stream for all arguments, so that their patterns meet. */
-random_t shared_stream(const filler_t *f, uint64_t branch);
-void change_one_place_in_each_row(const filler_t *f);
+random_t pattern_shared_stream(const filler_t *f, uint64_t branch);
+void pattern_change_one_in_each_row(const filler_t *f);
 /* The number at this index of the array. For a mask, anything but 0 is true. */
 double pattern_value(filler_t *f, int64_t index);
 

@@ -2,7 +2,7 @@
 
 #include "calls/printed.h"
 
-bool makes_any(const wishes_t *wishes) {
+bool inputs_makes_any(const wishes_t *wishes) {
   LIST_EACH (given, wishes->given)
     if (!*given) return true;
   return false;
@@ -51,7 +51,7 @@ static lockstep_status_t create_input(const wishes_t *wishes, size_t index,
   const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, index);
   lockstep_status_t status = LOCKSTEP_OK;
   if (wishes->given.items[index])
-    *out = borrow_array(&wishes->given.items[index]->dl_tensor);
+    *out = arrays_borrow_one(&wishes->given.items[index]->dl_tensor);
   else if (!with_data && param->kind != LOCKSTEP_SCALAR)
     *out = shape_only(param->dtype, shape);
   else
@@ -85,20 +85,20 @@ static void alias_inputs(const wishes_t *wishes, arrays_t *inputs) {
     for (size_t j = 0; written->written && j < inputs->count; j++) {
       const DLTensor *other = &inputs->items[j]->dl_tensor;
       if (j == i || !same_string(lockstep_entry_argument(wishes->entry, j)->type, written->type) ||
-          !same_shape(&inputs->items[i]->dl_tensor, other))
+          !shape_is_same(&inputs->items[i]->dl_tensor, other))
         continue;
       lockstep_buffer_destroy(inputs->items[i]);
-      inputs->items[i] = borrow_array(other);
+      inputs->items[i] = arrays_borrow_one(other);
       return;
     }
   }
 }
 
-lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool with_data,
+lockstep_status_t inputs_make(const wishes_t *wishes, const draw_t *draw, bool with_data,
                               arrays_t *inputs, lockstep_error_t *error) {
   *inputs = arrays_create(wishes->given.count);
   lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, inputs->count);
-  lockstep_status_t status = choose_shapes(wishes, draw, shapes, error);
+  lockstep_status_t status = sizes_choose(wishes, draw, shapes, error);
   if (status == LOCKSTEP_OK && with_data) status = require_room(wishes, shapes, error);
   for (size_t i = 0; status == LOCKSTEP_OK && i < inputs->count; i++)
     status = create_input(wishes, i, &shapes[i], with_data, &inputs->items[i], error);
@@ -108,9 +108,9 @@ lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool w
     if (wishes->given.items[i] || !array->data) continue;
     if (lockstep_entry_argument(wishes->entry, i)->kind == LOCKSTEP_SCALAR &&
         shapes[i].sizes[0] >= 0)
-      set_integer(array, 0, shapes[i].sizes[0]);
+      array_set_integer(array, 0, shapes[i].sizes[0]);
     else
-      fill_array(wishes, draw, i, extents, array);
+      values_fill(wishes, draw, i, extents, array);
   }
   free(shapes);
   if (status == LOCKSTEP_OK && draw->aliases) alias_inputs(wishes, inputs);
@@ -118,18 +118,18 @@ lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool w
   return status;
 }
 
-bool is_failed_assertion(const char *message) { return strstr(message, "an assertion failed"); }
+bool call_failed_assertion(const char *message) { return strstr(message, "an assertion failed"); }
 
-bool is_refused_launch(lockstep_status_t status, const lockstep_error_t *failure) {
+bool call_refused_launch(lockstep_status_t status, const lockstep_error_t *failure) {
   return status == LOCKSTEP_UNSUPPORTED && strstr(failure->message, "cannot launch");
 }
 
-bool refit_sizes(const wishes_t *wishes, lockstep_status_t status, const lockstep_error_t *failure,
-                 draw_t *draw) {
+bool inputs_refit_sizes(const wishes_t *wishes, lockstep_status_t status,
+                        const lockstep_error_t *failure, draw_t *draw) {
   enum { MOST_HALVINGS = 16 };
-  if (is_refused_launch(status, failure))
+  if (call_refused_launch(status, failure))
     return has_open_sizes(wishes) && draw->halvings++ < MOST_HALVINGS;
-  return status == LOCKSTEP_INVALID_ARGUMENT && fit_otherwise(wishes, draw);
+  return status == LOCKSTEP_INVALID_ARGUMENT && sizes_fit_otherwise(wishes, draw);
 }
 
 static bool makes_integers_for(const wishes_t *wishes, uint32_t uses) {
@@ -161,14 +161,14 @@ static bool draw_again(const wishes_t *wishes, const arrays_t *inputs, draw_t *d
                        lockstep_status_t status, const lockstep_error_t *failure) {
   if (status == LOCKSTEP_INVALID_ARGUMENT)
     return repair_sizes(wishes, inputs, failure, draw) ||
-           refit_sizes(wishes, status, failure, draw) ||
+           inputs_refit_sizes(wishes, status, failure, draw) ||
            draw_safer_integers(wishes, inputs, false, draw);
   if (status == LOCKSTEP_OUT_OF_MEMORY) return draw_safer_integers(wishes, inputs, false, draw);
-  if (status != LOCKSTEP_KERNEL_FAULT) return refit_sizes(wishes, status, failure, draw);
+  if (status != LOCKSTEP_KERNEL_FAULT) return inputs_refit_sizes(wishes, status, failure, draw);
   if (failure->fault == LOCKSTEP_FAULT_ASSERT) {
     if (draw_safer_integers(wishes, inputs, true, draw)) return true;
     draw->narrowing = ANY_INTEGER;
-    return is_failed_assertion(failure->message) && fit_otherwise(wishes, draw);
+    return call_failed_assertion(failure->message) && sizes_fit_otherwise(wishes, draw);
   }
   /* Other inputs might hide any other fault, but cannot excuse it. */
   if (failure->fault != LOCKSTEP_FAULT_OUT_OF_BOUNDS) return false;
@@ -176,19 +176,20 @@ static bool draw_again(const wishes_t *wishes, const arrays_t *inputs, draw_t *d
   if (!draw->repair_count && draw_safer_integers(wishes, inputs, true, draw)) return true;
   if (!makes_integers_for(wishes, LOCKSTEP_USED_AS_INDEX)) draw->narrowing = ANY_INTEGER;
   /* A kernel that reads past an end most likely lacks a guard, and room would hide that. */
-  if (lockstep_entry_launches_kernels(wishes->entry)) return match_shapes(wishes, inputs, draw);
+  if (lockstep_entry_launches_kernels(wishes->entry))
+    return repair_match_shapes(wishes, inputs, draw);
   return repair_sizes(wishes, inputs, failure, draw);
 }
 
 static bool can_call(const wishes_t *wishes, lockstep_executable_t *executable, const draw_t *draw,
                      lockstep_error_t *error) {
   listener_t listener = {.entry = wishes->entry};
-  lockstep_call_t quiet = listening_call(&listener, true);
+  lockstep_call_t quiet = call_with_listener(&listener, true);
   quiet.visit_fault = NULL;
   arrays_t inputs = {0};
   outcome_t outcome = {0};
   bool can =
-      make_inputs(wishes, draw, true, &inputs, error) == LOCKSTEP_OK &&
+      inputs_make(wishes, draw, true, &inputs, error) == LOCKSTEP_OK &&
       call_on_copies(wishes->entry, executable, &inputs, &quiet, &outcome, error) == LOCKSTEP_OK;
   outcome_free(&outcome);
   arrays_free(&inputs);
@@ -200,7 +201,7 @@ static bool shrink_grown_sizes(const wishes_t *wishes, lockstep_executable_t *ex
                                draw_t *draw) {
   bool has_changed = false;
   lockstep_error_t error;
-  for (bool works = true; tighten_repairs(draw, works); has_changed = true)
+  for (bool works = true; repair_tighten(draw, works); has_changed = true)
     works = can_call(wishes, executable, draw, &error);
   return has_changed;
 }
@@ -222,10 +223,10 @@ static bool find_multiples(const wishes_t *wishes, lockstep_executable_t *execut
   for (size_t anchor = 0; anchor <= wishes->given.count; anchor++) {
     draw_t tried = *draw;
     lockstep_error_t failure = *overrun;
-    while (multiply_sizes(wishes, anchor, &failure, &tried)) {
+    while (repair_multiply_sizes(wishes, anchor, &failure, &tried)) {
       if (!can_call(wishes, executable, &tried, &failure)) continue;
       shrink_grown_sizes(wishes, executable, &tried);
-      if (!round_to_multiples(&tried)) return false;
+      if (!repair_round_to_multiples(&tried)) return false;
       *draw = tried;
       return true;
     }
@@ -244,9 +245,9 @@ lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *ex
     lockstep_error_t *latest = first == LOCKSTEP_OK ? error : &later;
     if (listener->printed) printed_free(listener->printed);
     if (listener->hear_new_call) listener->hear_new_call(listener->hearer);
-    lockstep_status_t status = make_inputs(wishes, draw, true, inputs, latest);
+    lockstep_status_t status = inputs_make(wishes, draw, true, inputs, latest);
     if (status != LOCKSTEP_OK) return first == LOCKSTEP_OK ? status : first;
-    lockstep_call_t settings = listening_call(first == LOCKSTEP_OK ? listener : &others, quiet);
+    lockstep_call_t settings = call_with_listener(first == LOCKSTEP_OK ? listener : &others, quiet);
     status = call_on_copies(wishes->entry, executable, inputs, &settings, outcome, latest);
     faults_free(&others.faults);
     if (status == LOCKSTEP_OK &&

@@ -120,7 +120,7 @@ typedef struct {
   int narrowing;       /* integers may be indices or divisors; each step makes them safer as such */
   int64_t index_bound; /* 0: the largest size of any argument */
 } draw_t;
-bool makes_any(const wishes_t *wishes);
+bool inputs_makes_any(const wishes_t *wishes);
 
 /* values.c */
 enum { ANY_INTEGER, NOT_ZERO, ONE_DIGIT, ZERO_OR_ONE, ONLY_ZERO, NARROWINGS };
@@ -129,8 +129,8 @@ typedef struct {
   int64_t shortest; /* of an argument that is more than a vector */
   int64_t longest;
 } extents_t;
-void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, extents_t extents,
-                const DLTensor *array);
+void values_fill(const wishes_t *wishes, const draw_t *draw, size_t argument, extents_t extents,
+                 const DLTensor *array);
 /* The variants of VALUES_ROWS, of VALUES_SPIKES and the further ones that only masks need, of
  * VALUES_ALIKE, and of VALUES_SCALARS for each scalar. */
 enum { ROW_PATTERNS = 8, SPIKE_FORMS = 7, MASK_FORMS = 4, LIKENESSES = 3, SCALAR_CHOICES = 3 };
@@ -146,48 +146,48 @@ typedef enum {
 /* One variant of VALUES_SPIKES, and one of VALUES_WIDE. */
 enum { SPIKE_AT_FIRST = 1, WIDE_ALL_ONES = 2 };
 /* How many variants of VALUES_SPARSE take in every position of a dimension. */
-int64_t sparse_passes(const wishes_t *wishes, int64_t size);
+int64_t pattern_sparse_passes(const wishes_t *wishes, int64_t size);
 
 /* sizes.c: a shape for each argument. For an integer scalar that is a size, sizes[0] has its value;
  * for any other scalar, -1. */
-lockstep_status_t choose_shapes(const wishes_t *wishes, const draw_t *draw,
-                                lockstep_shape_t *shapes, lockstep_error_t *error);
+lockstep_status_t sizes_choose(const wishes_t *wishes, const draw_t *draw, lockstep_shape_t *shapes,
+                               lockstep_error_t *error);
 /* Moves on to the next way to fit sizes; false if there is none. */
-bool fit_otherwise(const wishes_t *wishes, draw_t *draw);
+bool sizes_fit_otherwise(const wishes_t *wishes, draw_t *draw);
 /* How many independent sizes the user and the signature leave open. */
-int count_open_sizes(const wishes_t *wishes);
-static inline bool has_open_sizes(const wishes_t *wishes) { return count_open_sizes(wishes) > 0; }
+int sizes_count_open(const wishes_t *wishes);
+static inline bool has_open_sizes(const wishes_t *wishes) { return sizes_count_open(wishes) > 0; }
 /* For each argument, 1 in each dimension that is open and has no name, else 0. The caller frees it.
  */
-lockstep_shape_t *find_open_sizes(const wishes_t *wishes);
+lockstep_shape_t *sizes_find_open(const wishes_t *wishes);
 
 /* repair.c: reads what a failed run-time check wanted, and adds a repair for it. */
 bool repair_sizes(const wishes_t *wishes, const arrays_t *inputs, const lockstep_error_t *failure,
                   draw_t *draw);
 /* Halves the range in which each size that was grown could be the least that works. `works` says
  * how the draw went as it is. False once all are known, and the draw has them. */
-bool tighten_repairs(draw_t *draw, bool works);
+bool repair_tighten(draw_t *draw, bool works);
 /* Whether a repair still stands, and gave an argument more room than it was drawn with. */
-bool is_grown(const draw_t *draw, int repair);
+bool repair_is_grown(const draw_t *draw, int repair);
 /* After a kernel has gone past an end: gives several times the room in that dimension to all
  * arguments but `anchor`, whose size may be the kernel's count. False if they have had that. */
-bool multiply_sizes(const wishes_t *wishes, size_t anchor, const lockstep_error_t *failure,
-                    draw_t *draw);
+bool repair_multiply_sizes(const wishes_t *wishes, size_t anchor, const lockstep_error_t *failure,
+                           draw_t *draw);
 /* Once those are tight: whether each is a whole multiple of what was drawn, as where a kernel takes
  * pairs. Any other need is that of a kernel that lacks a guard. */
-bool round_to_multiples(draw_t *draw);
+bool repair_round_to_multiples(draw_t *draw);
 /* Gives arguments of one rank the same shape, for a kernel that takes that for granted. */
-bool match_shapes(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw);
+bool repair_match_shapes(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw);
 
 /* inputs.c. Without `with_data`, only scalars have any. */
-lockstep_status_t make_inputs(const wishes_t *wishes, const draw_t *draw, bool with_data,
+lockstep_status_t inputs_make(const wishes_t *wishes, const draw_t *draw, bool with_data,
                               arrays_t *inputs, lockstep_error_t *error);
-bool is_refused_launch(lockstep_status_t status, const lockstep_error_t *failure);
+bool call_refused_launch(lockstep_status_t status, const lockstep_error_t *failure);
 /* If a call's error may be about the sizes that were drawn, changes the draw to give others. */
-bool refit_sizes(const wishes_t *wishes, lockstep_status_t status, const lockstep_error_t *failure,
-                 draw_t *draw);
+bool inputs_refit_sizes(const wishes_t *wishes, lockstep_status_t status,
+                        const lockstep_error_t *failure, draw_t *draw);
 /* Whether a fault is a `cf.assert` of the module's own, which states a precondition. */
-bool is_failed_assertion(const char *message);
+bool call_failed_assertion(const char *message);
 /* Makes inputs and calls the entry on them. If it fails and they may be the cause, changes `draw`
  * and tries again; if that never helps, the error is the first one. */
 lockstep_status_t call_on_draw(const wishes_t *wishes, lockstep_executable_t *executable,

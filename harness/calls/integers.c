@@ -234,7 +234,7 @@ static int64_t wrap_to_type(const filler_t *f, int64_t value) {
   return is_odd ? (int64_t)((uint64_t)value << spare) >> spare : value;
 }
 
-void fill_integers(filler_t *f) {
+void integers_fill(filler_t *f) {
   const uint32_t roles = LOCKSTEP_CONSTANT_COMPARED | LOCKSTEP_CONSTANT_STEPS;
   random_t aside = random_split(f->random, 0);
   integers_t n = {.f = f,
@@ -242,9 +242,9 @@ void fill_integers(filler_t *f) {
                   .index_bound = f->draw->index_bound ? f->draw->index_bound : f->extents.longest,
                   .largest_position = find_largest_position(f),
                   .favourite = (int64_t)(random_bits(&aside) >> 1)};
-  add_to_pool(&n.constants, f->wishes->survey, roles);
-  add_to_pool(&n.constants, f->wishes->twin_survey, roles);
-  add_to_pool(&n.of_spec, f->wishes->survey, LOCKSTEP_CONSTANT_COMPARED);
+  values_add_to_pool(&n.constants, f->wishes->survey, roles);
+  values_add_to_pool(&n.constants, f->wishes->twin_survey, roles);
+  values_add_to_pool(&n.of_spec, f->wishes->survey, LOCKSTEP_CONSTANT_COMPARED);
   keep_integers(&n.constants);
   keep_integers(&n.of_spec);
   bool keeps_range = has_range(f->wishes) && f->param.bits > 1 && !holds_f8(&f->param) &&
@@ -252,8 +252,8 @@ void fill_integers(filler_t *f) {
   for (int64_t i = 0, count = number_count(f->array); i < count; i++) {
     int64_t value = draw_integer(&n, i);
     if (keeps_range)
-      value = (int64_t)fmax(fmin(keep_to_range(f, (double)value, true), 0x1p62), -0x1p62);
-    set_integer(f->array, i, wrap_to_type(f, value));
+      value = (int64_t)fmax(fmin(values_keep_to_range(f, (double)value, true), 0x1p62), -0x1p62);
+    array_set_integer(f->array, i, wrap_to_type(f, value));
   }
   LIST_FREE(&n.constants);
   LIST_FREE(&n.of_spec);

@@ -112,7 +112,7 @@ static lockstep_status_t to_c_order(DLManagedTensor **array, lockstep_error_t *e
   view_init(&view, &stored->dl_tensor);
   for (int d = 0; d < view.tensor.ndim; d++)
     view.strides[d] = d ? view.strides[d - 1] * view.shape[d - 1] : 1;
-  lockstep_status_t status = copy_array(NULL, &view.tensor, array, error);
+  lockstep_status_t status = arrays_copy_one(NULL, &view.tensor, array, error);
   lockstep_buffer_destroy(stored);
   return status;
 }
@@ -181,7 +181,7 @@ static void append_header(text_t *text, const DLTensor *array) {
 lockstep_status_t npy_write(const char *path, const DLTensor *array, lockstep_error_t *error) {
   text_t header = {0};
   append_header(&header, array);
-  lockstep_status_t status = write_whole_file(
+  lockstep_status_t status = file_write_whole(
       path, (bytes_t[]){{header.data, header.size}, {array->data, tensor_bytes(array)}}, 2, error);
   text_free(&header);
   return status;

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-random_t shared_stream(const filler_t *f, uint64_t branch) {
+random_t pattern_shared_stream(const filler_t *f, uint64_t branch) {
   return random_split(random_split((random_t){~f->wishes->seed}, f->draw->serial), branch);
 }
 
@@ -42,7 +42,7 @@ static double row_value(filler_t *f, int64_t index) {
   /* Every other variant gives each argument another pattern in the same row. */
   int64_t shift = f->draw->variant + (f->draw->variant % 2 ? 3 * (int64_t)f->argument : 0);
   row_pattern_t pattern = (row_pattern_t)((row + shift) % ROW_PATTERNS);
-  random_t of_row = shared_stream(f, (uint64_t)row);
+  random_t of_row = pattern_shared_stream(f, (uint64_t)row);
   int64_t padding = random_between(&of_row, f->row_length / 2, f->row_length - 1);
   bool is_float = holds_floats(f->param.dtype);
   if (f->param.bits == 1 && pattern >= ROW_OFFSET && pattern <= ROW_FALLING)
@@ -63,8 +63,8 @@ static double row_value(filler_t *f, int64_t index) {
 }
 
 /* To the value of its neighbour, which is as valid. The variants change none, the last and any. */
-void change_one_place_in_each_row(const filler_t *f) {
-  random_t random = shared_stream(f, 1);
+void pattern_change_one_in_each_row(const filler_t *f) {
+  random_t random = pattern_shared_stream(f, 1);
   int64_t count = number_count(f->array), length = f->row_length;
   for (int64_t row = 0; f->draw->variant && length > 1 && row < count; row += length) {
     int64_t place = f->draw->variant == 1 ? length - 1 : random_between(&random, 0, length - 1);
@@ -85,7 +85,7 @@ static int64_t probe_capacity(const wishes_t *wishes) {
   return 1536;
 }
 
-int64_t sparse_passes(const wishes_t *wishes, int64_t size) {
+int64_t pattern_sparse_passes(const wishes_t *wishes, int64_t size) {
   return max_i64(ceil_div(size, probe_capacity(wishes)), 1);
 }
 
@@ -118,7 +118,7 @@ static const spike_form_t *spike_form(const filler_t *f) {
 
 static bool is_probed(const filler_t *f, int64_t position, int64_t size) {
   if (f->draw->values == VALUES_SPARSE) {
-    int64_t passes = sparse_passes(f->wishes, size);
+    int64_t passes = pattern_sparse_passes(f->wishes, size);
     return is_edge(position, size) || position % passes == f->draw->variant % passes;
   }
   if (spike_form(f)->place == AT_EDGES) return is_edge(position, size);

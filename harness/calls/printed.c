@@ -9,7 +9,7 @@ static void add_numbers(printed_t *printed, const DLTensor *array) {
   for (int64_t i = 0, count = number_count(array); i < count; i++) {
     lockstep_tracked_t number = {.value = get_float(array, i)};
     if (!holds_floats(array->dtype))
-      memcpy(&number.value, &(int64_t){get_integer(array, i)}, sizeof number.value);
+      memcpy(&number.value, &(int64_t){array_get_integer(array, i)}, sizeof number.value);
     LIST_PUSH(&printed->numbers, number);
   }
 }
@@ -17,14 +17,14 @@ static void add_numbers(printed_t *printed, const DLTensor *array) {
 void printed_add(printed_t *printed, size_t site, int32_t line, const DLTensor *value) {
   size_t before = printed->numbers.count;
   DLManagedTensor *dense = NULL;
-  if (value->ndim == 0 || copy_array(NULL, value, &dense, NULL) == LOCKSTEP_OK)
+  if (value->ndim == 0 || arrays_copy_one(NULL, value, &dense, NULL) == LOCKSTEP_OK)
     add_numbers(printed, dense ? &dense->dl_tensor : value);
   lockstep_buffer_destroy(dense);
   size_t count = printed->numbers.count - before;
   if (printed->runs.count && printed->runs.items[printed->runs.count - 1].site == site)
     printed->runs.items[printed->runs.count - 1].count += count;
   else
-    LIST_PUSH(&printed->runs, (run_t){site, count});
+    LIST_PUSH(&printed->runs, (printed_run_t){site, count});
 
   while (printed->sites.count <= site) LIST_PUSH(&printed->sites, (print_site_t){0});
   print_site_t *known = &printed->sites.items[site];
@@ -46,9 +46,9 @@ static void put_number(const DLTensor *array, int64_t index, const lockstep_trac
   if (array->dtype.lanes > 1)
     ((lockstep_tracked_t *)array->data)[index] = *number;
   else if (holds_floats(array->dtype))
-    set_float(array, index, number->value);
+    array_set_float(array, index, number->value);
   else
-    set_integer(array, index, integer);
+    array_set_integer(array, index, integer);
 }
 
 lockstep_status_t printed_arrays(const printed_t *layout, const printed_t *printed, bool tracked,

@@ -9,7 +9,7 @@
 
 typedef struct {
   size_t site, count; /* the next so many numbers are from this site */
-} run_t;
+} printed_run_t;
 
 typedef struct {
   int32_t line;
@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct printed {
   LIST(lockstep_tracked_t) numbers; /* an integer's bits are in `value` */
-  LIST(run_t) runs;
+  LIST(printed_run_t) runs;
   LIST(print_site_t) sites;
 } printed_t;
 

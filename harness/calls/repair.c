@@ -50,7 +50,7 @@ static int times_repaired(const draw_t *draw, size_t argument, int dim) {
  * is too short is believed only of a spec. */
 static bool find_dimension(const wishes_t *wishes, const arrays_t *inputs, const draw_t *draw,
                            const complaint_t *complaint, int64_t size, repair_t *out) {
-  lockstep_shape_t *open = find_open_sizes(wishes);
+  lockstep_shape_t *open = sizes_find_open(wishes);
   int fewest = MOST_REPAIRS;
   for (size_t i = 0; i < inputs->count; i++) {
     const DLTensor *array = &inputs->items[i]->dl_tensor;
@@ -120,7 +120,7 @@ static bool is_superseded(const draw_t *draw, int index) {
 
 /* A kernel may take its count from the size that was grown, so that must not be too large either.
  */
-bool tighten_repairs(draw_t *draw, bool works) {
+bool repair_tighten(draw_t *draw, bool works) {
   for (int i = 0; i < draw->repair_count; i++) {
     repair_t *repair = &draw->repairs[i];
     if (!repair->drawn || repair->enough - repair->too_small == 1 || is_superseded(draw, i))
@@ -139,7 +139,7 @@ bool tighten_repairs(draw_t *draw, bool works) {
   return false;
 }
 
-bool is_grown(const draw_t *draw, int repair) {
+bool repair_is_grown(const draw_t *draw, int repair) {
   const repair_t *grown = &draw->repairs[repair];
   return grown->drawn && !is_superseded(draw, repair) && grown->size > grown->drawn;
 }
@@ -165,15 +165,15 @@ static bool read_overrun(const char *message, complaint_t *out) {
   return false;
 }
 
-bool multiply_sizes(const wishes_t *wishes, size_t anchor, const lockstep_error_t *failure,
-                    draw_t *draw) {
+bool repair_multiply_sizes(const wishes_t *wishes, size_t anchor, const lockstep_error_t *failure,
+                           draw_t *draw) {
   complaint_t overrun = {0};
   if (failure->fault != LOCKSTEP_FAULT_OUT_OF_BOUNDS || !read_overrun(failure->message, &overrun))
     return false;
-  lockstep_shape_t *open = find_open_sizes(wishes);
+  lockstep_shape_t *open = sizes_find_open(wishes);
   lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, wishes->given.count);
   int before = draw->repair_count, dim = overrun.dim;
-  bool has_shapes = choose_shapes(wishes, draw, shapes, NULL) == LOCKSTEP_OK;
+  bool has_shapes = sizes_choose(wishes, draw, shapes, NULL) == LOCKSTEP_OK;
   for (size_t i = 0; has_shapes && i < wishes->given.count; i++) {
     repair_t repair = {i, dim, LARGEST_MULTIPLE * overrun.found, .is_alone = true};
     if (i == anchor || dim >= shapes[i].rank || !open[i].sizes[dim] ||
@@ -189,7 +189,7 @@ bool multiply_sizes(const wishes_t *wishes, size_t anchor, const lockstep_error_
 }
 
 /* A kernel that reads only the first of each pair needs one element less than twice the room. */
-bool round_to_multiples(draw_t *draw) {
+bool repair_round_to_multiples(draw_t *draw) {
   for (repair_t *repair = draw->repairs; repair < draw->repairs + draw->repair_count; repair++) {
     if (!repair->drawn) continue;
     int64_t factor = ceil_div(repair->size, repair->drawn), whole = factor * repair->drawn;
@@ -206,8 +206,8 @@ static bool has_size(const DLTensor *array, int64_t size) {
 }
 
 /* Sizes that are in one argument stay apart, or a mix-up of rows and columns would be hidden. */
-bool match_shapes(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw) {
-  lockstep_shape_t *open = find_open_sizes(wishes);
+bool repair_match_shapes(const wishes_t *wishes, const arrays_t *inputs, draw_t *draw) {
+  lockstep_shape_t *open = sizes_find_open(wishes);
   int before = draw->repair_count;
   size_t first_of_rank[LOCKSTEP_MAX_RANK + 1] = {0}; /* plus 1 */
   for (size_t i = 0; i < inputs->count; i++) {

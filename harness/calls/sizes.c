@@ -54,7 +54,8 @@ static lockstep_status_t parse_shape(solver_t *solver, const char *text, int *di
     enum { MOST_DIGITS = 18 }; /* which always fit in 64 bits */
     bool number = length && length <= MOST_DIGITS && strspn(at, "0123456789") == length;
     bool open = length == 1 && strchr("?_", *at);
-    if (*rank == LOCKSTEP_MAX_RANK || !(number || open || (length && name_length(at) >= length)) ||
+    if (*rank == LOCKSTEP_MAX_RANK ||
+        !(number || open || (length && assume_name_length(at) >= length)) ||
         (at[length] && !at[length + 1]))
       return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                   "--shape '%s' is not a shape such as 6x128 or MxK", text);
@@ -180,7 +181,7 @@ static int64_t unit_of_fit(const wishes_t *wishes, int fit) {
   return 0;
 }
 
-bool fit_otherwise(const wishes_t *wishes, draw_t *draw) {
+bool sizes_fit_otherwise(const wishes_t *wishes, draw_t *draw) {
   int next = draw->fit + 1;
   if (!has_open_sizes(wishes) || (next >= FIT_MULTIPLES && !unit_of_fit(wishes, next)))
     return false;
@@ -290,7 +291,7 @@ static lockstep_status_t count_broken(solver_t *solver, const wishes_t *wishes, 
   *broken = 0;
   LIST_EACH (assumption, wishes->assumptions) {
     bool holds = false;
-    TRY(evaluate_assumption(*assumption, look_up, solver, &holds, error));
+    TRY(assume_evaluate(*assumption, look_up, solver, &holds, error));
     *broken += !holds;
   }
   return LOCKSTEP_OK;
@@ -324,7 +325,7 @@ static lockstep_status_t meet_assumptions(solver_t *solver, const wishes_t *wish
 /* Gives each dimension its variable, and each shape its rank. Free it even after a failure. */
 static lockstep_status_t solver_create(solver_t *solver, const wishes_t *wishes,
                                        lockstep_shape_t *shapes, lockstep_error_t *error) {
-  *solver = (solver_t){.of_dim = allocate_array(wishes->given.count, sizeof *solver->of_dim),
+  *solver = (solver_t){.of_dim = alloc_array(wishes->given.count, sizeof *solver->of_dim),
                        .argument_count = wishes->given.count};
   memset(solver->of_class, NONE, sizeof solver->of_class);
   memset(solver->of_dim, NONE, wishes->given.count * sizeof *solver->of_dim);
@@ -333,8 +334,8 @@ static lockstep_status_t solver_create(solver_t *solver, const wishes_t *wishes,
     const lockstep_param_t *param = lockstep_entry_argument(wishes->entry, i);
     shapes[i] = (lockstep_shape_t){0, {NONE}};
     if (is_size(param) && wishes->given.items[i])
-      solver->of_dim[i][0] =
-          fixed_variable(solver, max_i64(get_integer(&wishes->given.items[i]->dl_tensor, 0), 0));
+      solver->of_dim[i][0] = fixed_variable(
+          solver, max_i64(array_get_integer(&wishes->given.items[i]->dl_tensor, 0), 0));
     if (param->kind == LOCKSTEP_SCALAR) continue;
     const char *text = shaped < wishes->shapes.count ? wishes->shapes.items[shaped] : "_";
     shaped++;
@@ -356,8 +357,8 @@ static void solver_free(solver_t *solver) {
   free(solver->of_dim);
 }
 
-lockstep_status_t choose_shapes(const wishes_t *wishes, const draw_t *draw,
-                                lockstep_shape_t *shapes, lockstep_error_t *error) {
+lockstep_status_t sizes_choose(const wishes_t *wishes, const draw_t *draw, lockstep_shape_t *shapes,
+                               lockstep_error_t *error) {
   solver_t solver;
   random_t random = random_split((random_t){~wishes->seed}, draw->serial);
   lockstep_status_t status = solver_create(&solver, wishes, shapes, error);
@@ -371,7 +372,7 @@ lockstep_status_t choose_shapes(const wishes_t *wishes, const draw_t *draw,
   return status;
 }
 
-int count_open_sizes(const wishes_t *wishes) {
+int sizes_count_open(const wishes_t *wishes) {
   solver_t solver;
   lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, wishes->given.count);
   int open = 0;
@@ -382,7 +383,7 @@ int count_open_sizes(const wishes_t *wishes) {
   return open;
 }
 
-lockstep_shape_t *find_open_sizes(const wishes_t *wishes) {
+lockstep_shape_t *sizes_find_open(const wishes_t *wishes) {
   solver_t solver;
   lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, wishes->given.count);
   bool is_valid = solver_create(&solver, wishes, shapes, NULL) == LOCKSTEP_OK;

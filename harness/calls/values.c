@@ -38,12 +38,12 @@ const char *values_name(values_kind_t values) {
   return names[values];
 }
 
-void add_to_pool(pool_t *pool, const lockstep_survey_t *survey, uint32_t roles) {
+void values_add_to_pool(pool_t *pool, const lockstep_survey_t *survey, uint32_t roles) {
   for (size_t i = 0; survey && i < survey->constant_count; i++)
     if (survey->constants[i].roles & roles) LIST_PUSH(pool, survey->constants[i]);
 }
 
-double keep_to_range(filler_t *f, double value, bool whole) {
+double values_keep_to_range(filler_t *f, double value, bool whole) {
   const wishes_t *wishes = f->wishes;
   if (!has_range(wishes) || (value >= wishes->low && value <= wishes->high)) return value;
   double share = random_fraction(&f->random);
@@ -105,8 +105,8 @@ static targets_t find_targets(const filler_t *f) {
   targets_t targets = {0};
   const lockstep_survey_t *surveys[] = {f->wishes->survey, f->wishes->twin_survey};
   for (size_t i = 0; i < COUNT_OF(surveys); i++) {
-    add_to_pool(&targets.thresholds, surveys[i], LOCKSTEP_CONSTANT_COMPARED);
-    add_to_pool(&targets.scales, surveys[i], LOCKSTEP_CONSTANT_SCALES);
+    values_add_to_pool(&targets.thresholds, surveys[i], LOCKSTEP_CONSTANT_COMPARED);
+    values_add_to_pool(&targets.scales, surveys[i], LOCKSTEP_CONSTANT_SCALES);
   }
   drop_unreachable(&targets.thresholds, largest_target(f));
   drop_unreachable(&targets.scales, largest_target(f));
@@ -137,7 +137,7 @@ static double beyond(const filler_t *f, double value) {
 }
 
 static double beside(filler_t *f, double target, side_t side) {
-  double ulp = 2 * unit_roundoff(f->param.dtype);
+  double ulp = 2 * array_unit_roundoff(f->param.dtype);
   double share = random_fraction(&f->random);
   switch (side) {
   case ON: return target;
@@ -184,9 +184,12 @@ static double draw_half(filler_t *f) {
 /* From a half to past 32 bits. */
 static double draw_beside_power(filler_t *f) {
   double power = ldexp(1, (int)random_between(&f->random, -1, is_f16(f->param.dtype) ? 15 : 33));
-  double steps[] = {
-      0,  power * unit_roundoff(f->param.dtype), 2 * power * unit_roundoff(f->param.dtype), 0.5, 1,
-      1.5};
+  double steps[] = {0,
+                    power * array_unit_roundoff(f->param.dtype),
+                    2 * power * array_unit_roundoff(f->param.dtype),
+                    0.5,
+                    1,
+                    1.5};
   double step = steps[random_between(&f->random, 0, COUNT_OF(steps) - 1)];
   return random_sign(f) * (power + random_sign(f) * step);
 }
@@ -255,7 +258,8 @@ static double draw_float(filler_t *f, values_kind_t values, const row_t *row, in
     if (f->array->ndim) break;
     return row->target;
   case VALUES_SHIFTED: return shift_of_row(f, index / f->row_length) + random_bell(random);
-  case VALUES_CLOSE: return 1 + 2 * unit_roundoff(dtype) * (double)random_between(random, 0, 15);
+  case VALUES_CLOSE:
+    return 1 + 2 * array_unit_roundoff(dtype) * (double)random_between(random, 0, 15);
   case VALUES_POWERS: return draw_beside_power(f);
   case VALUES_NEAR_TIES: return beside(f, draw_midpoint(f), one_in(f, 2) ? JUST_ABOVE : JUST_BELOW);
   case VALUES_TOP:
@@ -306,7 +310,8 @@ static void fill_floats(filler_t *f) {
       row = begin_row(f, values, &targets, i / f->row_length);
       row_end += is_restless ? 1 : f->row_length;
     }
-    set_float(f->array, i, keep_to_range(f, scale * draw_float(f, values, &row, i), is_whole));
+    array_set_float(f->array, i,
+                    values_keep_to_range(f, scale * draw_float(f, values, &row, i), is_whole));
   }
   LIST_FREE(&targets.thresholds);
   LIST_FREE(&targets.scales);
@@ -316,12 +321,12 @@ static void fill_floats(filler_t *f) {
   for (int64_t i = 0; i < min_i64((count + 1) / 2, count > 256 ? 6 : 3); i++) {
     int64_t sort = f->draw->variant ? f->draw->variant - 1 : i;
     if (count > 1 || f->draw->variant)
-      set_float(f->array, random_between(&f->random, 0, count - 1), specials[sort % 3]);
+      array_set_float(f->array, random_between(&f->random, 0, count - 1), specials[sort % 3]);
   }
 }
 
-void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, extents_t extents,
-                const DLTensor *array) {
+void values_fill(const wishes_t *wishes, const draw_t *draw, size_t argument, extents_t extents,
+                 const DLTensor *array) {
   filler_t f = {
       .wishes = wishes,
       .draw = draw,
@@ -332,10 +337,10 @@ void fill_array(const wishes_t *wishes, const draw_t *draw, size_t argument, ext
       .row_length = (array->ndim ? array->shape[array->ndim - 1] : 1) * parts_of(array->dtype),
       .random = random_split(random_split((random_t){wishes->seed}, draw->serial), argument)};
   if (wishes->twin) f.param.uses |= lockstep_entry_argument(wishes->twin, argument)->uses;
-  if (draw->values == VALUES_ALIKE) f.random = shared_stream(&f, 0);
+  if (draw->values == VALUES_ALIKE) f.random = pattern_shared_stream(&f, 0);
   if (holds_floats(f.param.dtype))
     fill_floats(&f);
   else
-    fill_integers(&f);
-  if (draw->values == VALUES_ALIKE && argument % 2) change_one_place_in_each_row(&f);
+    integers_fill(&f);
+  if (draw->values == VALUES_ALIKE && argument % 2) pattern_change_one_in_each_row(&f);
 }

@@ -21,21 +21,21 @@ static lockstep_status_t compile_tracked(checker_t *c, lockstep_error_t *error) 
       .takes_run = true};
   side_t *side = &c->tracked;
   side->backend = c->reference.backend;
-  announce(c, false, side);
+  sides_announce(c, false, side);
   lockstep_module_t *module = NULL;
   TRY(lockstep_module_create_tracked(c->reference.entry, &allowances, &module, error));
   LIST_PUSH(&c->derived, module);
   TRY(lockstep_module_find_entry(module, lockstep_entry_name(c->reference.entry), &side->entry,
                                  error));
   lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;
-  options.opt_level = level_for(c, 1, expected_trials(c));
+  options.opt_level = sides_level_for(c, 1, sides_expected_trials(c));
   return lockstep_compile(side->entry, side->backend, &options, &side->executable, error);
 }
 
 /* An array counts as exact only if all of it is integers, never for a lucky value. */
 static lockstep_status_t track_array(const DLTensor *array, DLManagedTensor **out,
                                      lockstep_error_t *error) {
-  if (!holds_floats(array->dtype)) return copy_array(NULL, array, out, error);
+  if (!holds_floats(array->dtype)) return arrays_copy_one(NULL, array, out, error);
   TRY(lockstep_buffer_create(NULL, tracked_dtype(array->dtype), array->ndim, array->shape, out,
                              error));
   lockstep_tracked_t *numbers = (*out)->dl_tensor.data;
@@ -55,10 +55,10 @@ static lockstep_status_t track_inputs(const arrays_t *inputs, arrays_t known, lo
                                       arrays_t *out, lockstep_error_t *error) {
   *out = arrays_create(inputs->count + 1);
   for (size_t i = 0; i < inputs->count; i++) {
-    if (known.count) out->items[i] = borrow_array(&known.items[i]->dl_tensor);
+    if (known.count) out->items[i] = arrays_borrow_one(&known.items[i]->dl_tensor);
     for (size_t j = 0; j < i && !out->items[i]; j++)
       if (inputs->items[j]->dl_tensor.data == inputs->items[i]->dl_tensor.data)
-        out->items[i] = borrow_array(&out->items[j]->dl_tensor);
+        out->items[i] = arrays_borrow_one(&out->items[j]->dl_tensor);
     if (!out->items[i]) TRY(track_array(&inputs->items[i]->dl_tensor, &out->items[i], error));
   }
   DLManagedTensor **last = &out->items[inputs->count];
@@ -81,10 +81,10 @@ static double noise_for(double value, uint64_t seed) {
 
 /* Gives each number one more rounding, and an error of `share` of the numbers' mean size. */
 static void blur(const DLTensor *tracked, const DLTensor *plain, double share, lockstep_run_t run) {
-  if (!holds_floats(plain->dtype) || !same_shape(tracked, plain)) return;
+  if (!holds_floats(plain->dtype) || !shape_is_same(tracked, plain)) return;
   lockstep_tracked_t *numbers = tracked->data;
   int64_t count = number_count(plain);
-  double unit = unit_roundoff(plain->dtype), mean = 0;
+  double unit = array_unit_roundoff(plain->dtype), mean = 0;
   for (int64_t i = 0; i < count; i++)
     if (isfinite(numbers[i].value)) mean += fabs(numbers[i].value) / (double)count;
   for (lockstep_tracked_t *number = numbers; number < numbers + count; number++) {
@@ -115,7 +115,7 @@ static void blur_stage_results(const trial_t *trial, lockstep_run_t run, const a
   for (size_t i = 0; i < plain->count; i++) {
     const DLTensor *result = &plain->items[i]->dl_tensor;
     if (!holds_floats(result->dtype)) continue;
-    double share = 64 * fmin(unit_roundoff(result->dtype), 0x1p-24);
+    double share = 64 * fmin(array_unit_roundoff(result->dtype), 0x1p-24);
     blur(&tracked->items[i]->dl_tensor, result, share, run);
   }
 }
@@ -131,21 +131,21 @@ static arrays_t reusable_inputs(const checker_t *c, const trial_t *trial) {
 }
 
 /* The tracked inputs stay, as the answer's arguments. */
-lockstep_status_t run_tracked(checker_t *c, const trial_t *trial, lockstep_run_t run,
-                              answer_t *answer, lockstep_error_t *error) {
+lockstep_status_t bounds_run_tracked(checker_t *c, const trial_t *trial, lockstep_run_t run,
+                                     answer_t *answer, lockstep_error_t *error) {
   outcome_t *outcome = &answer->outcome;
   outcome->results = arrays_create(lockstep_entry_result_count(c->tracked.entry));
   TRY(track_inputs(&trial->inputs, reusable_inputs(c, trial), run, &outcome->arguments, error));
   if (blurs_stages(c)) blur_stage_inputs(c, trial, run, &outcome->arguments);
   listener_t listener = {
       .entry = c->tracked.entry, .backend = c->tracked.backend, .printed = &answer->printed};
-  lockstep_call_t call = listening_call(&listener, true);
+  lockstep_call_t call = call_with_listener(&listener, true);
   DLTensor *views = arrays_views(&outcome->arguments);
   call.arguments = views;
   call.argument_count = outcome->arguments.count;
   call.results = outcome->results.items;
   call.result_count = outcome->results.count;
-  announce(c, true, &c->tracked);
+  sides_announce(c, true, &c->tracked);
   lockstep_status_t status = lockstep_call(c->tracked.executable, &call, error);
   c->is_interrupted |= status == LOCKSTEP_INTERRUPTED;
   faults_free(&listener.faults);
@@ -196,21 +196,22 @@ static lockstep_run_t choose_run(const checker_t *c, const trial_t *trial) {
   return run;
 }
 
-bool find_bounds(checker_t *c, trial_t *trial, report_t *report) {
+bool bounds_find(checker_t *c, trial_t *trial, report_t *report) {
   if (trial->tracked.outcome.results.count) return true;
   if (c->is_interrupted || (c->tracking_tried && !c->tracked.executable)) return false;
   lockstep_error_t error;
   lockstep_status_t status = c->tracking_tried ? LOCKSTEP_OK : compile_tracked(c, &error);
   c->tracking_tried = true;
   trial->run = choose_run(c, trial);
-  if (status == LOCKSTEP_OK) status = run_tracked(c, trial, trial->run, &trial->tracked, &error);
+  if (status == LOCKSTEP_OK)
+    status = bounds_run_tracked(c, trial, trial->run, &trial->tracked, &error);
   if (status == LOCKSTEP_OK) return true;
-  if (!c->is_interrupted) add_note(report, "there are no error bounds: %s", error.message);
+  if (!c->is_interrupted) report_add_note(report, "there are no error bounds: %s", error.message);
   answer_free(&trial->tracked);
   return false;
 }
 
-bool may_jump(const trial_t *trial) {
+bool bounds_may_jump(const trial_t *trial) {
   const arrays_t *results = &trial->tracked.outcome.results;
   const lockstep_tracked_t *summary = results->items[results->count - 1]->dl_tensor.data;
   return summary->error != 0;

@@ -28,11 +28,11 @@ void budget_end(budget_t *budget) {
   if (budget->seconds > 0) lockstep_context_swap_pulse(budget->context, budget->outer);
 }
 
-double seconds_left(const budget_t *budget) {
+double budget_seconds_left(const budget_t *budget) {
   return budget ? budget->start + budget->seconds - clock_seconds() : INFINITY;
 }
 
-void allow_seconds(budget_t *budget, double seconds) {
+void budget_allow(budget_t *budget, double seconds) {
   if (!budget) return;
   budget->deadline = clock_seconds() + seconds;
   budget->is_overdue = false;

@@ -29,7 +29,7 @@ static step_list_t find_changed_steps(const lockstep_check_t *check) {
   return changed;
 }
 
-bool has_few_changed_steps(const lockstep_check_t *check) {
+bool changes_are_few(const lockstep_check_t *check) {
   step_list_t changed = find_changed_steps(check);
   bool has_few = changed.count;
   LIST_FREE(&changed);
@@ -54,18 +54,18 @@ static bool check_steps(lockstep_check_t check, size_t first, size_t end, const 
   return has_verdict;
 }
 
-void locate_in_changed_steps(const failure_t *failure, report_t *report) {
+void changes_locate(const failure_t *failure, report_t *report) {
   enum { MOST_SUSPECTS = 3 };
   step_list_t changed = find_changed_steps(&failure->check);
   /* On another backend, the fault may be that backend's. */
   bool is_on_ref = failure->check.backend == report->reference;
   if (changed.count == 1 && is_on_ref && !report->testimony.accuses_reference)
-    name_step(failure->check.entry, changed.items[0], report);
+    locate_name_step(failure->check.entry, changed.items[0], report);
   for (size_t i = 0; i < changed.count && i < MOST_SUSPECTS && !report->divergence.op; i++) {
     report_t part = {0};
     if (check_steps(failure->check, 0, changed.items[i] + 1, &failure->inputs, &part) &&
         part.head.verdict == LOCKSTEP_DISAGREE)
-      name_step(failure->check.entry, changed.items[i], report);
+      locate_name_step(failure->check.entry, changed.items[i], report);
     report_clear(&part);
   }
   LIST_FREE(&changed);
@@ -80,12 +80,12 @@ static bool is_lost_precision(const report_t *part) {
 
 /* The many roundings of a 16-bit model drown a fault in one of them. So the changed steps are also
  * run alone, on the values that the spec has there. */
-void judge_changed_steps(const checker_t *c, const wishes_t *wishes, report_t *report) {
+void changes_judge(const checker_t *c, const wishes_t *wishes, report_t *report) {
   enum { LONGEST_STRETCH = 8 };
   const double coarse = 0x1p-14;
   if (report->head.tightness < coarse || c->check.has_tolerance ||
       !c->reference_survey->contractions || c->reference_survey->has_state ||
-      seconds_left(c->budget) < c->check.budget / 2)
+      budget_seconds_left(c->budget) < c->check.budget / 2)
     return;
   step_list_t changed = find_changed_steps(&c->check);
   size_t first = changed.count ? changed.items[0] : 0;
@@ -96,19 +96,19 @@ void judge_changed_steps(const checker_t *c, const wishes_t *wishes, report_t *r
   spec.check.entry = c->check.spec;
   arrays_t values = {0};
   report_t part = {0};
-  if (make_inputs(wishes, &(draw_t){.scales_weights = true}, true, &spec.inputs, NULL) ==
+  if (inputs_make(wishes, &(draw_t){.scales_weights = true}, true, &spec.inputs, NULL) ==
           LOCKSTEP_OK &&
-      inputs_at(&spec, first, &values) == LOCKSTEP_OK &&
+      locate_inputs_at(&spec, first, &values) == LOCKSTEP_OK &&
       check_steps(c->check, first, end, &values, &part) && is_lost_precision(&part)) {
     mismatch_t mismatch = part.mismatches.items[0];
     part.mismatches.items[0] = (mismatch_t){0};
     free(mismatch.output);
-    mismatch.output = copy_string("a value on the way");
+    mismatch.output = string_copy("a value on the way");
     mismatch.trial = "the changed ops alone, on the spec's own values";
     mismatch.is_on_ref = true;
     LIST_PUSH(&report->mismatches, mismatch);
     report->head.verdict = LOCKSTEP_DISAGREE;
-    name_step(c->check.entry, end - 1, report);
+    locate_name_step(c->check.entry, end - 1, report);
     report->failing_inputs = spec.inputs;
     spec.inputs = (arrays_t){0};
   }
@@ -129,7 +129,7 @@ static bool differs_only_at_ties(const lockstep_check_t *check) {
 /* If the two compute alike up to a comparison or a rounding, both give it the same bits on ref, and
  * no near tie can excuse a difference. Two arms that meet there may still be a few roundings apart.
  */
-void judge_tie_rules(const checker_t *c, const wishes_t *wishes, report_t *report) {
+void changes_judge_tie_rules(const checker_t *c, const wishes_t *wishes, report_t *report) {
   lockstep_check_t check = c->check;
   if (report->identical_trials == report->head.trials || check.has_tolerance ||
       lockstep_entry_launches_kernels(check.entry) || !differs_only_at_ties(&check))
@@ -144,11 +144,12 @@ void judge_tie_rules(const checker_t *c, const wishes_t *wishes, report_t *repor
   strict.budget = c->budget;
   if (status == LOCKSTEP_OK && run_trials(&strict, wishes, &second, &error) == LOCKSTEP_OK &&
       second.mismatches.count && !second.testimony.accuses_reference) {
-    take_mismatches(&second, report);
+    report_take_mismatches(&second, report);
     report->failing_inputs = second.failing_inputs;
     second.failing_inputs = (arrays_t){0};
-    add_note(report, "the two differ only in a comparison or in a rounding to integers, so a tie "
-                     "must go the same way in both");
+    report_add_note(report,
+                    "the two differ only in a comparison or in a rounding to integers, so a tie "
+                    "must go the same way in both");
   }
   checker_free(&strict);
   report_clear(&second);

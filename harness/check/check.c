@@ -17,40 +17,46 @@ static void note_growths(const trial_t *trial, report_t *report) {
   enum { SMALLEST_TELLING = 16 }; /* smaller sizes are neighbours or multiples by chance */
   for (int i = 0; i < trial->draw.repair_count; i++) {
     const repair_t *repair = &trial->draw.repairs[i];
-    if (!is_grown(&trial->draw, i) || repair->size < SMALLEST_TELLING) continue;
+    if (!repair_is_grown(&trial->draw, i) || repair->size < SMALLEST_TELLING) continue;
     int64_t factor = repair->size / repair->drawn;
     if (has_dimension_of(&trial->inputs, repair->size - 1))
-      add_note(
+      report_add_note(
           report,
           "argument %zu got one more element than another in dimension %d, since the function "
           "goes that far; unless it is meant to, that is an off-by-one, which --shape will show",
           repair->argument, repair->dim);
     else if (repair->size % repair->drawn == 0 && has_dimension_of(&trial->inputs, repair->drawn) &&
              factor <= LARGEST_MULTIPLE)
-      add_note(report,
-               "argument %zu was made %d times as long in dimension %d, as the function needs",
-               repair->argument, (int)factor, repair->dim);
+      report_add_note(
+          report, "argument %zu was made %d times as long in dimension %d, as the function needs",
+          repair->argument, (int)factor, repair->dim);
   }
 }
 
 static void note_redraws(const draw_t *draw, report_t *report) {
   if (draw->narrowing && !is_aimed(draw->values))
-    add_note(report, "the reference faulted on the first integers that were drawn, so they come "
-                     "from a narrower range");
+    report_add_note(report,
+                    "the reference faulted on the first integers that were drawn, so they come "
+                    "from a narrower range");
   if (draw->repair_count)
-    add_note(report, "the function needs sizes that are related, so some were changed to fit; "
-                     "--shape can give others");
+    report_add_note(report,
+                    "the function needs sizes that are related, so some were changed to fit; "
+                    "--shape can give others");
   if (draw->halvings)
-    add_note(report, "some sizes were too large to launch, so smaller ones took their place");
+    report_add_note(report,
+                    "some sizes were too large to launch, so smaller ones took their place");
   if (draw->fit == FIT_ROUND)
-    add_note(report, "the function refused some sizes, so multiples of 4 took their place; --shape "
-                     "and --assume can give others");
+    report_add_note(report,
+                    "the function refused some sizes, so multiples of 4 took their place; --shape "
+                    "and --assume can give others");
   if (draw->fit == FIT_EQUAL)
-    add_note(report, "the function refused sizes that differ, so its dynamic ones are all equal; "
-                     "--shape can give others");
+    report_add_note(report,
+                    "the function refused sizes that differ, so its dynamic ones are all equal; "
+                    "--shape can give others");
   if (draw->fit > FIT_EQUAL)
-    add_note(report, "the function refused most sizes, so few were tried; --shape and --assume "
-                     "can give others");
+    report_add_note(report,
+                    "the function refused most sizes, so few were tried; --shape and --assume "
+                    "can give others");
 }
 
 /* Nothing says that a function is meant for the smallest sizes, such as less than its window, or
@@ -58,25 +64,27 @@ static void note_redraws(const draw_t *draw, report_t *report) {
 static bool excuses_reference(const checker_t *c, const wishes_t *wishes, const trial_t *trial,
                               report_t *report) {
   const fault_t *fault = report->faults.items;
-  if (!fault || !is_one_of(fault->kind, "out-of-bounds assert") || !makes_any(wishes)) return false;
+  if (!fault || !string_is_one_of(fault->kind, "out-of-bounds assert") || !inputs_makes_any(wishes))
+    return false;
   sizes_kind_t sizes = trial->draw.sizes;
   bool is_targeted = sizes == SIZES_TARGET_LAST || sizes == SIZES_TARGET_FIRST;
-  bool is_assertion = is_failed_assertion(fault->message);
+  bool is_assertion = call_failed_assertion(fault->message);
   /* A kernel's tile edge is what such a trial is for. */
   if (is_targeted && !is_assertion && !c->check.spec &&
       lockstep_entry_launches_kernels(wishes->entry))
     return false;
   if (is_assertion)
-    add_note(report,
-             "inputs were left out that break the reference's precondition; --shape, "
-             "--range or --input can give ones that meet it: %s",
-             fault->message);
+    report_add_note(report,
+                    "inputs were left out that break the reference's precondition; --shape, "
+                    "--range or --input can give ones that meet it: %s",
+                    fault->message);
   else if (sizes >= SIZES_LONG_LAST)
-    add_note(report, "%s were left out, since the reference faults on them: %s",
-             sizes >= SIZES_ONE ? "sizes of 0 or 1" : "very unequal sizes", fault->message);
+    report_add_note(report, "%s were left out, since the reference faults on them: %s",
+                    sizes >= SIZES_ONE ? "sizes of 0 or 1" : "very unequal sizes", fault->message);
   else if (is_aimed(trial->draw.values) || trial->draw.variant)
-    add_note(report, "some trials were left out, since the reference faults on their values: %s",
-             fault->message);
+    report_add_note(report,
+                    "some trials were left out, since the reference faults on their values: %s",
+                    fault->message);
   else
     return false;
   faults_free(&report->faults);
@@ -88,10 +96,10 @@ static bool excuses_refusal(const trial_t *trial, lockstep_status_t status,
                             const lockstep_error_t *error, report_t *report) {
   bool is_extra = is_aimed(trial->draw.values) || trial->draw.sizes >= SIZES_LONG_LAST;
   bool is_refusal = status == LOCKSTEP_INVALID_ARGUMENT || status == LOCKSTEP_OUT_OF_MEMORY ||
-                    is_refused_launch(status, error);
+                    call_refused_launch(status, error);
   if (is_extra && is_refusal && !report->has_refusal)
-    add_note(report, "some trials were left out, since their inputs are refused: %s",
-             error->message);
+    report_add_note(report, "some trials were left out, since their inputs are refused: %s",
+                    error->message);
   report->has_refusal |= is_extra && is_refusal;
   return is_extra && is_refusal;
 }
@@ -100,19 +108,20 @@ static bool excuses_refusal(const trial_t *trial, lockstep_status_t status,
 static lockstep_status_t judge_on_ref(checker_t *c, const side_t *side, const char *why,
                                       trial_t *trial, report_t *report, lockstep_error_t *error) {
   report_t second = {0};
-  lockstep_status_t status = run_side(c, side, trial, &second, error);
+  lockstep_status_t status = side_run(c, side, trial, &second, error);
   evidence_t *evidence = c->evidence; /* that ref agrees proves nothing about the backend */
   c->evidence = create_evidence(c->reference.entry);
   if (status == LOCKSTEP_OK && !is_finding(&second)) judge_trial(c, trial, &second);
   free(c->evidence);
   c->evidence = evidence;
-  take_mismatches(&second, report);
+  report_take_mismatches(&second, report);
   if (second.faults.count) {
     report->faults = second.faults;
     second.faults = (faults_t){0};
     report->head.verdict = LOCKSTEP_FAULT;
   }
-  if (is_finding(&second)) add_note(report, "this is the kernel as written, run on ref: %s", why);
+  if (is_finding(&second))
+    report_add_note(report, "this is the kernel as written, run on ref: %s", why);
   report_clear(&second);
   return status;
 }
@@ -121,14 +130,14 @@ static lockstep_status_t judge_on_ref(checker_t *c, const side_t *side, const ch
 static void judge_far_apart(checker_t *c, trial_t *trial, report_t *report) {
   side_t side = {c->candidate.entry, c->reference.backend, NULL};
   lockstep_error_t error;
-  announce(c, false, &side);
+  sides_announce(c, false, &side);
   lockstep_status_t status =
       lockstep_compile(side.entry, side.backend, NULL, &side.executable, &error);
   if (status == LOCKSTEP_OK)
     status =
         judge_on_ref(c, &side, "only the host has room for such strides", trial, report, &error);
   if (status != LOCKSTEP_OK)
-    add_note(report, "offsets past 2^31 were not tried: %s", error.message);
+    report_add_note(report, "offsets past 2^31 were not tried: %s", error.message);
   lockstep_executable_destroy(side.executable);
 }
 
@@ -140,7 +149,7 @@ static lockstep_status_t scout_inputs(checker_t *c, const wishes_t *wishes, tria
   if (!c->scout)
     TRY(lockstep_compile(c->reference.entry, c->reference.backend, NULL, &c->scout, error));
   c->reference.executable = c->scout;
-  lockstep_status_t status = run_reference(c, wishes, trial, report, error);
+  lockstep_status_t status = side_run_reference(c, wishes, trial, report, error);
   c->reference.executable = real;
   if (!is_finding(report)) trial_free(trial);
   return status;
@@ -150,10 +159,10 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool po
                                    trial_t *trial, report_t *report, lockstep_error_t *error) {
   lockstep_verdict_t before = report->head.verdict;
   lockstep_status_t status = LOCKSTEP_OK;
-  if (c->reference_survey->has_state && makes_any(wishes))
+  if (c->reference_survey->has_state && inputs_makes_any(wishes))
     status = scout_inputs(c, wishes, trial, report, error);
   if (status == LOCKSTEP_OK && !is_finding(report))
-    status = run_reference(c, wishes, trial, report, error);
+    status = side_run_reference(c, wishes, trial, report, error);
   if (excuses_refusal(trial, status, error, report)) return LOCKSTEP_OK;
   TRY(status);
   if (is_finding(report)) {
@@ -164,12 +173,12 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool po
     judge_far_apart(c, trial, report);
     return LOCKSTEP_OK;
   }
-  if (poisons_unread && !poison_unread(c, wishes, trial))
-    add_note(report, "no input element was found that the reference leaves unread");
-  status = run_candidate(c, trial, report, error);
+  if (poisons_unread && !layouts_poison_unread(c, wishes, trial))
+    report_add_note(report, "no input element was found that the reference leaves unread");
+  status = side_run_candidate(c, trial, report, error);
   /* A kernel may need round sizes, or small ones. One that needs them equal is not its spec. */
-  bool may_refit = trial->draw.fit == FIT_AS_DRAWN || is_refused_launch(status, error);
-  if (may_refit && refit_sizes(wishes, status, error, &trial->draw)) {
+  bool may_refit = trial->draw.fit == FIT_AS_DRAWN || call_refused_launch(status, error);
+  if (may_refit && inputs_refit_sizes(wishes, status, error, &trial->draw)) {
     trial_free(trial);
     return run_trial(c, wishes, poisons_unread, trial, report, error);
   }
@@ -183,7 +192,7 @@ static lockstep_status_t run_trial(checker_t *c, const wishes_t *wishes, bool po
                           report, error);
   if (status == LOCKSTEP_OK && report->head.verdict != LOCKSTEP_FAULT)
     witness_trial(c, wishes, trial, before, report);
-  if (status == LOCKSTEP_OK && !is_finding(report) && c->coverage) cover_trial(c, trial);
+  if (status == LOCKSTEP_OK && !is_finding(report) && c->coverage) coverage_add_trial(c, trial);
   return status;
 }
 
@@ -192,7 +201,7 @@ static const char *name_trial(const wishes_t *wishes, const trial_plan_t *plan) 
   if (plan->layout != DENSE) return "an offset, and strides that leave gaps";
   if (plan->draw.aliases) return "an output in place of an input";
   if (plan->poisons_unread) return "NaN where the reference does not look";
-  if (makes_any(wishes)) return values_name(plan->draw.values);
+  if (inputs_makes_any(wishes)) return values_name(plan->draw.values);
   return wishes->given.count ? "the given inputs" : "no inputs";
 }
 
@@ -201,11 +210,12 @@ static void note_drawn_sizes(const wishes_t *wishes, const trial_t *trial, repor
   if (!report->faults.count || !same_string(report->faults.items[0].kind, "out-of-bounds") ||
       !has_open_sizes(wishes))
     return;
-  char *types = input_types(trial);
-  add_note(report,
-           "this was in (%.200s); if the function is not meant for such sizes, say which with "
-           "--shape and --assume",
-           types ? types : "");
+  char *types = judge_input_types(trial);
+  report_add_note(
+      report,
+      "this was in (%.200s); if the function is not meant for such sizes, say which with "
+      "--shape and --assume",
+      types ? types : "");
   free(types);
 }
 
@@ -217,15 +227,16 @@ static lockstep_status_t run_planned(checker_t *c, const wishes_t *wishes, const
                    .thread_order = (uint32_t)plan->draw.serial + 1};
   lockstep_status_t status = run_trial(c, wishes, plan->poisons_unread, &trial, report, error);
   if (c->is_interrupted && !is_finding(report)) {
-    add_note(report, "the time ran out before the last trial's differences were judged");
-    doubt_verdict(report);
+    report_add_note(report, "the time ran out before the last trial's differences were judged");
+    report_doubt_verdict(report);
     status = FAIL(error, LOCKSTEP_INTERRUPTED, "the check was interrupted");
   }
   report->head.trials += status == LOCKSTEP_OK && (trial.is_judged || is_finding(report));
   if (is_finding(report)) {
     note_drawn_sizes(wishes, &trial, report);
     if (c->reference_survey->has_state && report->head.trials > 1)
-      add_note(report, "the function keeps state, and this was call %d", report->head.trials);
+      report_add_note(report, "the function keeps state, and this was call %d",
+                      report->head.trials);
     report->failing_inputs = trial.inputs;
     trial.inputs = (arrays_t){0};
   }
@@ -246,11 +257,11 @@ static lockstep_status_t run_within_budget(checker_t *c, const wishes_t *wishes,
                                            lockstep_error_t *error) {
   enum { SHARES = 4 };
   bool can_shrink = !*is_frugal && !c->reference_survey->has_state && has_open_sizes(wishes);
-  allow_seconds(c->budget, seconds_left(c->budget) / (can_shrink ? SHARES : 1));
+  budget_allow(c->budget, budget_seconds_left(c->budget) / (can_shrink ? SHARES : 1));
   plan.draw.is_frugal = *is_frugal;
   lockstep_status_t status = run_planned(c, wishes, &plan, report, error);
   if (!can_shrink || !is_out_of_time(c, status)) return status;
-  add_note(report, "the later trials have small sizes, to fit the budget");
+  report_add_note(report, "the later trials have small sizes, to fit the budget");
   *is_frugal = true;
   c->is_interrupted = false;
   return run_within_budget(c, wishes, plan, is_frugal, report, error);
@@ -260,8 +271,8 @@ static bool reaches_news(checker_t *c, const wishes_t *wishes, const trial_plan_
   trial_t trial = {.draw = plan->draw};
   report_t scratch = {0};
   lockstep_error_t error;
-  bool has_news = run_reference(c, wishes, &trial, &scratch, &error) == LOCKSTEP_OK &&
-                  !is_finding(&scratch) && cover_trial(c, &trial);
+  bool has_news = side_run_reference(c, wishes, &trial, &scratch, &error) == LOCKSTEP_OK &&
+                  !is_finding(&scratch) && coverage_add_trial(c, &trial);
   report_clear(&scratch);
   trial_free(&trial);
   return has_news;
@@ -276,7 +287,7 @@ static lockstep_status_t explore(checker_t *c, const wishes_t *wishes, uint64_t 
   uint64_t end = first_serial + (is_cheap ? DRAWS : FEW_DRAWS);
   for (uint64_t serial = first_serial; serial < end; serial++) {
     if (is_finding(report) || !coverage_wants_more(c->coverage) ||
-        seconds_left(c->budget) < c->check.budget / 2)
+        budget_seconds_left(c->budget) < c->check.budget / 2)
       break;
     trial_plan_t plan = plan_exploration(c, wishes, serial);
     if (reaches_news(c, wishes, &plan)) TRY(run_planned(c, wishes, &plan, report, error));
@@ -286,21 +297,22 @@ static lockstep_status_t explore(checker_t *c, const wishes_t *wishes, uint64_t 
 
 lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *report,
                              lockstep_error_t *error) {
-  if (!can_be_tested(c, wishes, report)) return LOCKSTEP_OK;
+  if (!evidence_can_be_had(c, wishes, report)) return LOCKSTEP_OK;
   plan_t plan = plan_trials(c, wishes);
   size_t count = c->check.trials ? (size_t)c->check.trials : plan.count, done = 0;
-  if (c->is_rehearsed) count = count_full_size_trials(c);
+  if (c->is_rehearsed) count = plan_count_full_size(c);
   lockstep_status_t status = LOCKSTEP_OK;
   bool is_frugal = false;
   double start = clock_seconds();
   while (status == LOCKSTEP_OK && !is_finding(report) && done < count) {
     /* Half as long again as the mean, since a trial that is cut short is wasted. */
-    if (done && 1.5 * (clock_seconds() - start) / (double)done > seconds_left(c->budget)) break;
+    if (done && 1.5 * (clock_seconds() - start) / (double)done > budget_seconds_left(c->budget))
+      break;
     trial_plan_t next = plan.items[done % plan.count];
     next.draw.serial = done;
     status = run_within_budget(c, wishes, next, &is_frugal, report, error);
     done += status == LOCKSTEP_OK;
-    if (c->is_rehearsed && done == count && count < plan.count && !has_proof_of_all(c)) count++;
+    if (c->is_rehearsed && done == count && count < plan.count && !evidence_covers_all(c)) count++;
   }
   LIST_FREE(&plan);
   if (status == LOCKSTEP_OK && done == count && !is_frugal)
@@ -308,13 +320,13 @@ lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *rep
   if (is_out_of_time(c, status)) status = LOCKSTEP_OK;
   if (status != LOCKSTEP_OK || is_finding(report)) return status;
   if (done < count)
-    add_note(report, "%zu of %zu trials were left out, to fit the budget of %g s",
-             count - done, count, c->check.budget);
-  require_defined_elements(report);
+    report_add_note(report, "%zu of %zu trials were left out, to fit the budget of %g s",
+                    count - done, count, c->check.budget);
+  witness_require_defined(report);
   if (done)
-    require_proof(c, report);
+    evidence_require(c, report);
   else
-    doubt_verdict(report);
+    report_doubt_verdict(report);
   return LOCKSTEP_OK;
 }
 
@@ -339,10 +351,10 @@ static void suggest_tolerance(checker_t *c, const wishes_t *wishes, report_t *re
     report_clear(&second);
     if (!passes) continue;
     bool is_relative = gap <= tolerance * fmin(fabs(first->values[0]), fabs(first->values[1]));
-    add_note(report, "%s: it passes with --atol %g --rtol %g",
-             is_relative ? "the kernel is off only in its last digits"
-                         : "the kernel is accurate only in absolute terms",
-             tolerance, tolerance);
+    report_add_note(report, "%s: it passes with --atol %g --rtol %g",
+                    is_relative ? "the kernel is off only in its last digits"
+                                : "the kernel is accurate only in absolute terms",
+                    tolerance, tolerance);
     return;
   }
 }
@@ -411,7 +423,7 @@ static lockstep_status_t read_wishes(const checker_t *c, wishes_t *wishes,
       return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                   "argument %zu has type %s, and got an array of rank %d", i, param->type,
                   input->ndim);
-    TRY(fetch_array(check->backend, input, &wishes->given.items[i], error));
+    TRY(arrays_fetch_one(check->backend, input, &wishes->given.items[i], error));
   }
   return LOCKSTEP_OK;
 }
@@ -426,10 +438,10 @@ static void follow_up(const lockstep_check_t *check, report_t *report) {
   report->failing_inputs = (arrays_t){0};
   bool locates = wants_an_op(check, report);
   if (locates && !check->spec) locate_divergence(&failure, report);
-  if (locates && check->spec) locate_in_changed_steps(&failure, report);
+  if (locates && check->spec) changes_locate(&failure, report);
   if (check->repro_folder) {
     shrink_failure(&failure, report);
-    write_reproducer(&failure, report);
+    repro_write(&failure, report);
   }
   arrays_free(&failure.inputs);
   lockstep_module_destroy(failure.owned);
@@ -437,7 +449,7 @@ static void follow_up(const lockstep_check_t *check, report_t *report) {
 
 lockstep_status_t run_covered_trials(checker_t *c, const wishes_t *wishes, report_t *report,
                                      lockstep_error_t *error) {
-  if (!makes_any(wishes) || c->check.only_verdict || c->is_rehearsed)
+  if (!inputs_makes_any(wishes) || c->check.only_verdict || c->is_rehearsed)
     return run_trials(c, wishes, report, error);
   coverage_t coverage;
   coverage_begin(c, &coverage);
@@ -457,18 +469,17 @@ static lockstep_status_t examine(const lockstep_check_t *check, report_t *report
   lockstep_status_t status = checker_create(&c, check, true, report, error);
   if (check->budget > 0) c.budget = &budget;
   if (status == LOCKSTEP_OK) status = read_wishes(&c, &wishes, error);
-  if (status == LOCKSTEP_OK) rehearse(&c, &wishes, report);
+  if (status == LOCKSTEP_OK) rehearsal_run(&c, &wishes, report);
   if (status == LOCKSTEP_OK) status = run_covered_trials(&c, &wishes, report, error);
   if (status == LOCKSTEP_OK && !check->only_verdict) suggest_tolerance(&c, &wishes, report);
   if (status == LOCKSTEP_OK && report->head.verdict == LOCKSTEP_AGREE)
-    judge_changed_steps(&c, &wishes, report);
+    changes_judge(&c, &wishes, report);
   if (status == LOCKSTEP_OK && report->head.verdict == LOCKSTEP_AGREE)
-    judge_tie_rules(&c, &wishes, report);
+    changes_judge_tie_rules(&c, &wishes, report);
   if (status == LOCKSTEP_OK && (report->head.verdict == LOCKSTEP_AGREE || report->lacks_only_proof))
-    judge_stages(&c, &wishes, report);
-  if (status == LOCKSTEP_OK && wants_an_op(check, report) && check->spec &&
-      !has_few_changed_steps(check))
-    locate_by_stages(&c, &wishes, report);
+    stages_judge(&c, &wishes, report);
+  if (status == LOCKSTEP_OK && wants_an_op(check, report) && check->spec && !changes_are_few(check))
+    stages_locate(&c, &wishes, report);
   checker_free(&c);
   budget_end(&budget);
   if (status == LOCKSTEP_OK && is_finding(report)) follow_up(check, report);
@@ -487,8 +498,8 @@ lockstep_status_t lockstep_check(const lockstep_check_t *given, lockstep_report_
         "lockstep_check needs a check from LOCKSTEP_CHECK_INIT, and a place for the report");
   lockstep_check_t check = {0};
   lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;
-  read_sized(&check, sizeof check, given);
-  if (check.options) read_sized(&options, sizeof options, check.options);
+  memory_copy_sized(&check, sizeof check, given);
+  if (check.options) memory_copy_sized(&options, sizeof options, check.options);
   check.options = &options;
   TRY(validate(&check, error));
   if (!check.backend) TRY(choose_backend(&check, error));

@@ -22,14 +22,14 @@
 #include <stdatomic.h>
 
 /* A function's outputs are its results, the arguments that it writes, and what it prints. */
-typedef enum { RESULT, ARGUMENT, PRINT, ROLES } role_t;
+typedef enum { RESULT, ARGUMENT, PRINT, ROLES } output_role_t;
 typedef struct {
-  role_t role;
+  output_role_t role;
   size_t index;
-} output_t;
+} compared_output_t;
 
 typedef struct {
-  output_t which;
+  compared_output_t which;
   char *output, *type, *position; /* "result 0", "4x20xf32", "[3, 17]" */
   char *reference, *candidate;    /* the worst element's values, or two shapes that differ */
   double values[2];               /* the same two values, to all their digits */
@@ -39,7 +39,7 @@ typedef struct {
   int64_t elements;
   comparison_t comparison;
   double unit;    /* of the output's rounding; 0 for integers */
-  double gap;     /* see relative_gap */
+  double gap;     /* see compare_relative_gap */
   bool is_far;    /* more than any loss of precision */
   bool is_on_ref; /* see as_written */
 } mismatch_t;
@@ -88,14 +88,14 @@ typedef struct {
   divergence_t divergence;
   char *repro; /* what was written, in words */
 } report_t;
-void add_note(report_t *report, const char *format, ...) PRINTF_LIKE(2);
-void doubt_verdict(report_t *report); /* makes it inconclusive, unless there is a finding */
+void report_add_note(report_t *report, const char *format, ...) PRINTF_LIKE(2);
+void report_doubt_verdict(report_t *report); /* makes it inconclusive, unless there is a finding */
 static inline bool is_finding(const report_t *report) {
   return report->head.verdict == LOCKSTEP_DISAGREE || report->head.verdict == LOCKSTEP_FAULT;
 }
-void mismatch_free(mismatch_t *mismatch);
+void report_free_mismatch(mismatch_t *mismatch);
 /* From a second look at the kernel as written, on ref. */
-void take_mismatches(report_t *from, report_t *to);
+void report_take_mismatches(report_t *from, report_t *to);
 void report_clear(report_t *report);
 /* Fills the text and the JSON. */
 void report_finish(report_t *report, const lockstep_check_t *check);
@@ -153,7 +153,7 @@ typedef struct {
 } trial_t;
 void trial_free(trial_t *trial);
 /* NULL if the answer has no such output. */
-const DLTensor *output_in(const trial_t *trial, const answer_t *answer, output_t output);
+const DLTensor *output_in(const trial_t *trial, const answer_t *answer, compared_output_t output);
 
 /* Of errors that are each divided by a scale, and signed so that away from zero is positive. */
 typedef struct {
@@ -231,7 +231,7 @@ typedef struct {
 static inline bool is_rewritten(const lockstep_check_t *check) {
   return check->spec || check->lowering;
 }
-bool models_own_kernels(const lockstep_check_t *check);
+bool sides_models_own_kernels(const lockstep_check_t *check);
 /* Without `with_candidate`, the caller has the candidate's answers. Free it even after a failure.
  */
 lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bool with_candidate,
@@ -239,93 +239,96 @@ lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bo
 void checker_free(checker_t *c);
 /* For a copy of the reference on ref that is to run about `calls` times: `level`, or 0 where
  * optimising would take longer than it saves. */
-int32_t level_for(const checker_t *c, int32_t level, double calls);
-double expected_trials(const checker_t *c);
-void announce(const checker_t *c, bool running, const side_t *side);
+int32_t sides_level_for(const checker_t *c, int32_t level, double calls);
+double sides_expected_trials(const checker_t *c);
+void sides_announce(const checker_t *c, bool running, const side_t *side);
 /* A fault goes into the report, and is no error. */
-lockstep_status_t run_reference(checker_t *c, const wishes_t *wishes, trial_t *trial,
-                                report_t *report, lockstep_error_t *error);
-lockstep_status_t run_candidate(checker_t *c, trial_t *trial, report_t *report,
-                                lockstep_error_t *error);
+lockstep_status_t side_run_reference(checker_t *c, const wishes_t *wishes, trial_t *trial,
+                                     report_t *report, lockstep_error_t *error);
+lockstep_status_t side_run_candidate(checker_t *c, trial_t *trial, report_t *report,
+                                     lockstep_error_t *error);
 
-lockstep_status_t candidate_inputs(const checker_t *c, const trial_t *trial, arrays_t *inputs,
-                                   lockstep_error_t *error);
-lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, report_t *report,
+lockstep_status_t sides_candidate_inputs(const checker_t *c, const trial_t *trial, arrays_t *inputs,
+                                         lockstep_error_t *error);
+lockstep_status_t side_run(checker_t *c, const side_t *side, trial_t *trial, report_t *report,
                            lockstep_error_t *error);
 
 /* passes.c */
-void note_idle_passes(const lockstep_entry_t *written, const lockstep_entry_t *lowered,
+void passes_note_idle(const lockstep_entry_t *written, const lockstep_entry_t *lowered,
                       report_t *report);
 
 /* layouts.c */
 /* As call_on_copies, with gaps wherever the candidate's types allow them. */
-lockstep_status_t call_with_gaps(const checker_t *c, const side_t *side, layout_kind_t layout,
-                                 const arrays_t *inputs, const lockstep_call_t *settings,
-                                 outcome_t *outcome, lockstep_error_t *error);
+lockstep_status_t layouts_call_with_gaps(const checker_t *c, const side_t *side,
+                                         layout_kind_t layout, const arrays_t *inputs,
+                                         const lockstep_call_t *settings, outcome_t *outcome,
+                                         lockstep_error_t *error);
 /* Puts NaN in inputs that have no effect on the reference's answer, and counts them. */
-int64_t poison_unread(const checker_t *c, const wishes_t *wishes, trial_t *trial);
+int64_t layouts_poison_unread(const checker_t *c, const wishes_t *wishes, trial_t *trial);
 
 /* plan.c */
 enum { DEEP_CONTRACTIONS = 3 }; /* make a model deep; attention alone has two */
 plan_t plan_trials(const checker_t *c, const wishes_t *wishes);
 /* How many of the first need the full size, after a rehearsal. */
-size_t count_full_size_trials(const checker_t *c);
+size_t plan_count_full_size(const checker_t *c);
 /* One of many more, of which only those that reach something new are run. */
 trial_plan_t plan_exploration(const checker_t *c, const wishes_t *wishes, uint64_t serial);
 
 /* coverage.c */
 void coverage_begin(checker_t *c, coverage_t *coverage);
 /* After the reference has run. True if the inputs reach an outcome that none before did. */
-bool cover_trial(checker_t *c, const trial_t *trial);
+bool coverage_add_trial(checker_t *c, const trial_t *trial);
 bool coverage_wants_more(const coverage_t *coverage);
 void coverage_end(coverage_t *coverage, report_t *report);
 
 /* bounds.c. Fills the trial's tracked answer, or leaves a note on why it cannot. */
-bool find_bounds(checker_t *c, trial_t *trial, report_t *report);
-bool may_jump(const trial_t *trial);
-lockstep_status_t run_tracked(checker_t *c, const trial_t *trial, lockstep_run_t run,
-                              answer_t *answer, lockstep_error_t *error);
+bool bounds_find(checker_t *c, trial_t *trial, report_t *report);
+bool bounds_may_jump(const trial_t *trial);
+lockstep_status_t bounds_run_tracked(checker_t *c, const trial_t *trial, lockstep_run_t run,
+                                     answer_t *answer, lockstep_error_t *error);
 
 /* spread.c */
 /* Makes further perturbed runs; false once there are as many as are of use. */
-bool perturb_more(checker_t *c, trial_t *trial, bool is_accused);
+bool spread_perturb_more(checker_t *c, trial_t *trial, bool is_accused);
 void moves_free(trial_t *trial);
 /* For each number, how far the runs so far let it be from the f64 value. The caller frees it. */
-double *reach_of_runs(const trial_t *trial, output_t output);
+double *spread_of_runs(const trial_t *trial, compared_output_t output);
 /* The same from the reference's own errors, or else from `explained`, which may be NULL. It is NULL
  * if the candidate's are like neither. */
-double *reach_of_known_errors(const trial_t *trial, output_t output, const tally_t *explained);
+double *spread_of_known_errors(const trial_t *trial, compared_output_t output,
+                               const tally_t *explained);
 /* The candidate's errors, each over its bound. Its count is 0 if they cannot be told. */
-tally_t tally_errors(const trial_t *trial, output_t output);
+tally_t tally_errors(const trial_t *trial, compared_output_t output);
 /* Whether the errors as a whole are too large or lean one way; if so, says how. */
-bool find_systematic_error(const trial_t *trial, output_t output, text_t *how);
+bool spread_find_systematic_error(const trial_t *trial, compared_output_t output, text_t *how);
 
 /* judge.c */
-char *input_types(const trial_t *trial); /* the caller frees it */
+char *judge_input_types(const trial_t *trial); /* the caller frees it */
 /* Of two outputs of one shape. It records nothing but doubts and notes. */
-comparison_t compare_output(checker_t *c, trial_t *trial, output_t output, report_t *report);
+comparison_t judge_compare_output(checker_t *c, trial_t *trial, compared_output_t output,
+                                  report_t *report);
 void judge_trial(checker_t *c, trial_t *trial, report_t *report);
 
 /* slabs.c. If the trial is a large batch and passes: a comparison for each argument, and then for
  * each result, which the caller frees. Else NULL. */
-comparison_t *compare_in_slabs(checker_t *c, const trial_t *trial);
+comparison_t *slabs_compare(checker_t *c, const trial_t *trial);
 /* rehearsal.c. Before the first trial. */
-void rehearse(checker_t *c, const wishes_t *wishes, report_t *report);
+void rehearsal_run(checker_t *c, const wishes_t *wishes, report_t *report);
 
 /* evidence.c */
-evidence_t *evidence_for(const checker_t *c, output_t output);
-bool is_written(const checker_t *c, size_t argument);
+evidence_t *evidence_for(const checker_t *c, compared_output_t output);
+bool evidence_is_written(const checker_t *c, size_t argument);
 /* False, with the verdict and a note, if no trial could say anything. */
-bool can_be_tested(const checker_t *c, const wishes_t *wishes, report_t *report);
-bool has_proof_of_all(const checker_t *c); /* of each output that has elements */
+bool evidence_can_be_had(const checker_t *c, const wishes_t *wishes, report_t *report);
+bool evidence_covers_all(const checker_t *c); /* of each output that has elements */
 /* After the last trial: an agreement stands only if each output could have failed. */
-void require_proof(const checker_t *c, report_t *report);
+void evidence_require(const checker_t *c, report_t *report);
 
 /* budget.c. Calls end with LOCKSTEP_INTERRUPTED past the deadline. */
 void budget_begin(budget_t *budget, const lockstep_check_t *check);
 void budget_end(budget_t *budget);
-double seconds_left(const budget_t *budget); /* infinite if it is NULL */
-void allow_seconds(budget_t *budget, double seconds);
+double budget_seconds_left(const budget_t *budget); /* infinite if it is NULL */
+void budget_allow(budget_t *budget, double seconds);
 
 /* check.c: all the trials for these wishes, until there is a finding. */
 lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *report,
@@ -338,10 +341,10 @@ lockstep_status_t run_covered_trials(checker_t *c, const wishes_t *wishes, repor
 void witness_trial(checker_t *c, const wishes_t *wishes, trial_t *trial, lockstep_verdict_t before,
                    report_t *report);
 /* After the last trial: two sides that agree only on undefined values prove nothing. */
-void require_defined_elements(report_t *report);
+void witness_require_defined(report_t *report);
 void witness_free(witness_t *witness);
 void text_append_testimony(text_t *text, const report_t *report);
-json_t *json_testimony(const testimony_t *testimony);
+json_t *witness_as_json(const testimony_t *testimony);
 
 /* A check and inputs on which it fails. */
 typedef struct {
@@ -350,7 +353,8 @@ typedef struct {
   arrays_t inputs;
 } failure_t;
 /* shrink.c. Whether the check has the report's finding on these inputs. */
-bool fails_again(const lockstep_check_t *check, const arrays_t *inputs, const report_t *report);
+bool shrink_fails_again(const lockstep_check_t *check, const arrays_t *inputs,
+                        const report_t *report);
 /* Fills `out` with the verdict on these inputs; false if there is none. */
 bool check_again(const lockstep_check_t *check, const arrays_t *inputs, report_t *out);
 /* Takes `inputs`, and `entry` unless that is NULL. */
@@ -358,19 +362,19 @@ void failure_replace(failure_t *failure, const lockstep_entry_t *entry, arrays_t
 void shrink_failure(failure_t *failure, const report_t *report);
 /* locate.c. Also cuts the failure down to the ops that matter. */
 void locate_divergence(failure_t *failure, report_t *report);
-void name_step(const lockstep_entry_t *entry, size_t index, report_t *report);
+void locate_name_step(const lockstep_entry_t *entry, size_t index, report_t *report);
 /* The arguments as the reference leaves them before step `first`, and the values that it has. */
-lockstep_status_t inputs_at(const failure_t *failure, size_t first, arrays_t *out);
+lockstep_status_t locate_inputs_at(const failure_t *failure, size_t first, arrays_t *out);
 /* changes.c: for a kernel that is its spec with a few steps changed. */
-void locate_in_changed_steps(const failure_t *failure, report_t *report);
-bool has_few_changed_steps(const lockstep_check_t *check);
+void changes_locate(const failure_t *failure, report_t *report);
+bool changes_are_few(const lockstep_check_t *check);
 /* After an agreement. Each may turn it into a finding. */
-void judge_tie_rules(const checker_t *c, const wishes_t *wishes, report_t *report);
-void judge_changed_steps(const checker_t *c, const wishes_t *wishes, report_t *report);
+void changes_judge_tie_rules(const checker_t *c, const wishes_t *wishes, report_t *report);
+void changes_judge(const checker_t *c, const wishes_t *wishes, report_t *report);
 /* stages.c. The first may turn the verdict into a finding, or give the proof that it lacks. */
-void judge_stages(checker_t *c, const wishes_t *wishes, report_t *report);
-void locate_by_stages(checker_t *c, const wishes_t *wishes, report_t *report);
+void stages_judge(checker_t *c, const wishes_t *wishes, report_t *report);
+void stages_locate(checker_t *c, const wishes_t *wishes, report_t *report);
 /* repro.c. If it cannot, it leaves a note: the verdict stands all the same. */
-void write_reproducer(const failure_t *failure, report_t *report);
+void repro_write(const failure_t *failure, report_t *report);
 
 #endif

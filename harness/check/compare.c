@@ -5,25 +5,25 @@
 #include <math.h>
 #include <stdio.h>
 
-bool has_finite_number(const DLTensor *array) {
+bool compare_has_finite_number(const DLTensor *array) {
   for (int64_t i = 0, count = number_count(array); i < count; i++)
     if (isfinite(get_float(array, i))) return true;
   return false;
 }
 
-bool has_infinity(const DLTensor *array) {
+bool compare_has_infinity(const DLTensor *array) {
   for (int64_t i = 0, count = number_count(array); i < count; i++)
     if (isinf(get_float(array, i))) return true;
   return false;
 }
 
-bool is_within(const DLTensor *array, double limit) {
+bool compare_is_within(const DLTensor *array, double limit) {
   for (int64_t i = 0, count = number_count(array); i < count; i++)
     if (!(fabs(get_float(array, i)) <= limit)) return false;
   return true;
 }
 
-bool is_one_value(const DLTensor *array) {
+bool compare_is_one_value(const DLTensor *array) {
   int64_t count = number_count(array);
   double first = NAN;
   for (int64_t i = 0; i < count; i++) {
@@ -48,8 +48,8 @@ static bool is_fresh_pair(uint32_t low, uint32_t high) {
          (high & f64_payload) == ((uint32_t)(LOCKSTEP_FRESH_BITS >> 32) & f64_payload);
 }
 
-bool holds_fresh_memory(const DLTensor *array) {
-  const bool is_f32 = holds_floats(array->dtype) && unit_roundoff(array->dtype) == 0x1p-24;
+bool compare_holds_fresh_memory(const DLTensor *array) {
+  const bool is_f32 = holds_floats(array->dtype) && array_unit_roundoff(array->dtype) == 0x1p-24;
   uint32_t word = 0, before = 0;
   for (size_t at = 0, bytes = tensor_bytes(array); at + sizeof word <= bytes;
        at += sizeof word, before = word) {
@@ -224,7 +224,7 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
   bool bounded = rule->has_tolerance || (rule->tracked && (is_float || rule->reach));
   comparison_t result = {.f64 = NAN, .share = -1, .map = begin_map(elements / columns, columns)};
   strength_t strength = {-INFINITY, INFINITY, -INFINITY, INFINITY, 0, 0, 0, 0};
-  double unit = unit_roundoff(reference->dtype);
+  double unit = array_unit_roundoff(reference->dtype);
   bool *wrong = NEW_ARRAY(bool, elements);
   float *cell = NULL; /* of the map; it lasts until the number `cell_end` */
   for (int64_t i = 0, cell_end = 0; i < elements * parts; i++) {
@@ -236,7 +236,8 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
       cell_end += parts * min_i64(result.map.column_step, columns - column);
     }
     interval_t interval = {.center = NAN};
-    double share = (bounded && is_float) || same_number(reference, candidate, i) ? 0 : INFINITY;
+    double share =
+        (bounded && is_float) || array_same_number(reference, candidate, i) ? 0 : INFINITY;
     if (bounded) {
       double expected = get_float(reference, i);
       double got = get_float(candidate, i);
@@ -263,7 +264,7 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
   if (result.wrong) {
     text_t pattern = {0};
     mark_wrong(&result.map, wrong, elements / columns, columns);
-    name_pattern(reference, candidate, wrong, &pattern);
+    pattern_name(reference, candidate, wrong, &pattern);
     snprintf(result.pattern, sizeof result.pattern, "%s", text_string(&pattern));
     text_free(&pattern);
   }
@@ -271,7 +272,8 @@ comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate
   return result;
 }
 
-double relative_gap(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten) {
+double compare_relative_gap(const DLTensor *reference, const DLTensor *candidate,
+                            bool is_rewritten) {
   if (!holds_floats(reference->dtype)) return INFINITY;
   double largest = 0, furthest = 0;
   for (int64_t i = 0, count = number_count(reference); i < count; i++) {
@@ -284,6 +286,8 @@ double relative_gap(const DLTensor *reference, const DLTensor *candidate, bool i
   return furthest > 0 ? furthest / largest : 0;
 }
 
-bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten) {
-  return relative_gap(reference, candidate, is_rewritten) > sqrt(unit_roundoff(reference->dtype));
+bool compare_are_far_apart(const DLTensor *reference, const DLTensor *candidate,
+                           bool is_rewritten) {
+  return compare_relative_gap(reference, candidate, is_rewritten) >
+         sqrt(array_unit_roundoff(reference->dtype));
 }

@@ -42,29 +42,30 @@ typedef struct {
   char pattern[200]; /* in the wrong ones, or "" */
 } comparison_t;
 
-bool has_finite_number(const DLTensor *array);
-bool has_infinity(const DLTensor *array);
-bool is_within(const DLTensor *array, double limit); /* in magnitude; a NaN is not */
+bool compare_has_finite_number(const DLTensor *array);
+bool compare_has_infinity(const DLTensor *array);
+bool compare_is_within(const DLTensor *array, double limit); /* in magnitude; a NaN is not */
 /* Whether it has no two finite values that differ. A lone float counts only if it is 0 or not
  * finite. */
-bool is_one_value(const DLTensor *array);
+bool compare_is_one_value(const DLTensor *array);
 
 /* Whether some of it is memory that nothing wrote, or a NaN that came from there. */
-bool holds_fresh_memory(const DLTensor *array);
+bool compare_holds_fresh_memory(const DLTensor *array);
 
 comparison_t compare_arrays(const DLTensor *reference, const DLTensor *candidate,
                             const rule_t *rule);
 /* The largest difference, over the reference's largest number. Infinite for integers. */
-double relative_gap(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten);
+double compare_relative_gap(const DLTensor *reference, const DLTensor *candidate,
+                            bool is_rewritten);
 /* For want of a bound: whether they are further apart than rounding at half the precision would put
  * them. */
-bool are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten);
+bool compare_are_far_apart(const DLTensor *reference, const DLTensor *candidate, bool is_rewritten);
 
 /* An output that the candidate is to write starts out full of this byte. The two make a large
  * number of either sign, since a maximum would hide one of them and a minimum the other. */
 static inline unsigned char unwritten_byte(uint64_t trial) { return trial % 2 ? 0x7B : 0xFB; }
 /* pattern.c. `wrong` has a flag for each element. */
-void name_pattern(const DLTensor *reference, const DLTensor *candidate, const bool *wrong,
+void pattern_name(const DLTensor *reference, const DLTensor *candidate, const bool *wrong,
                   text_t *pattern);
 
 #endif

@@ -32,10 +32,10 @@ static bool compile_covered(checker_t *c, covered_t *covered) {
   enum { USUAL_CALLS = 2 };
   if (covered->side.executable) return true;
   lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;
-  options.opt_level = level_for(c, c->reference_survey->contractions > 1, USUAL_CALLS);
+  options.opt_level = sides_level_for(c, c->reference_survey->contractions > 1, USUAL_CALLS);
   options.loop_split_threshold = 0;
   lockstep_error_t error;
-  announce(c, false, &covered->side);
+  sides_announce(c, false, &covered->side);
   if (lockstep_compile(covered->side.entry, covered->side.backend, &options,
                        &covered->side.executable, &error) != LOCKSTEP_OK)
     covered->decisions.count = 0;
@@ -67,7 +67,7 @@ static void hear_outcome(void *user, size_t site, int32_t line, const DLTensor *
   covered_t *covered = user;
   if (site < LOCKSTEP_FIRST_DECISION) return;
   decision_t *decision = &covered->decisions.items[site - LOCKSTEP_FIRST_DECISION];
-  uint32_t outcomes = (uint32_t)get_integer(value, 0);
+  uint32_t outcomes = (uint32_t)array_get_integer(value, 0);
   covered->has_news |= (outcomes & ~decision->outcomes) != 0;
   decision->outcomes |= outcomes;
   covered->reports++;
@@ -88,21 +88,21 @@ static bool run_covered(checker_t *c, covered_t *covered, const arrays_t *inputs
   outcome_t outcome = {0};
   lockstep_error_t error;
   covered->has_news = false;
-  announce(c, true, &covered->side);
+  sides_announce(c, true, &covered->side);
   if (call_on_copies(covered->side.entry, covered->side.executable, inputs, &call, &outcome,
                      &error) == LOCKSTEP_OK)
     outcome_free(&outcome);
   return covered->has_news;
 }
 
-bool cover_trial(checker_t *c, const trial_t *trial) {
+bool coverage_add_trial(checker_t *c, const trial_t *trial) {
   covered_t *reference = &c->coverage->sides[0], *candidate = &c->coverage->sides[1];
   bool has_news = false;
   if (reference->reports < MOST_REPORTS && lacks_outcomes(reference))
     has_news |= run_covered(c, reference, &trial->inputs);
   arrays_t inputs = {0};
   if (candidate->reports < MOST_REPORTS && lacks_outcomes(candidate) &&
-      candidate_inputs(c, trial, &inputs, NULL) == LOCKSTEP_OK)
+      sides_candidate_inputs(c, trial, &inputs, NULL) == LOCKSTEP_OK)
     has_news |= run_covered(c, candidate, &inputs);
   arrays_free(&inputs);
   return has_news;
@@ -120,16 +120,16 @@ void coverage_end(coverage_t *coverage, report_t *report) {
     covered_t *covered = &coverage->sides[i];
     report->decisions += (int)covered->decisions.count;
     if (covered->reports >= MOST_REPORTS && lacks_outcomes(covered) && !is_finding(report))
-      add_note(report, "decisions were counted in the first trials only, to save time");
+      report_add_note(report, "decisions were counted in the first trials only, to save time");
     LIST_EACH (decision, covered->decisions) {
       const lockstep_party_t *place = &decision->place;
       if ((decision->outcomes & BOTH_WAYS) == BOTH_WAYS) continue;
-      LIST_PUSH(&report->misses,
-                (miss_t){.file = copy_string(place->file),
-                         .line = place->line,
-                         .op = place->op,
-                         .what = name_miss(decision),
-                         .source = source_line(covered->original, place->file, place->line)});
+      LIST_PUSH(&report->misses, (miss_t){.file = string_copy(place->file),
+                                          .line = place->line,
+                                          .op = place->op,
+                                          .what = name_miss(decision),
+                                          .source = faults_source_line(covered->original,
+                                                                       place->file, place->line)});
     }
     LIST_FREE(&covered->decisions);
     lockstep_executable_destroy(covered->side.executable);

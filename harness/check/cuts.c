@@ -228,7 +228,7 @@ static double distance_between(const DLTensor *a, const DLTensor *b) {
   enum { SAMPLE = 256, STRIDE = 7919 /* a prime, so as to keep to no row or column */ };
   int64_t count = number_count(a);
   int64_t taken = min_i64(count, SAMPLE);
-  if (!count || !same_shape(a, b) || !same_dtype(a->dtype, b->dtype)) return 1;
+  if (!count || !shape_is_same(a, b) || !same_dtype(a->dtype, b->dtype)) return 1;
   double sum = 0;
   for (int64_t k = 0; k < taken; k++) {
     int64_t i = count <= SAMPLE ? k : (k * (count / SAMPLE) + k * STRIDE) % count;
@@ -262,7 +262,8 @@ void cuts_where_values_match(cuts_t *cuts, const step_list_t candidates[BOTH_SID
                              const arrays_t values[BOTH_SIDES]) {
   for (size_t mine = 0; mine < values[IN_KERNEL].count; mine++) {
     const DLTensor *value = &values[IN_KERNEL].items[mine]->dl_tensor;
-    size_t theirs = is_one_value(value) ? no_cut : find_counterpart(value, &values[IN_SPEC]);
+    size_t theirs =
+        compare_is_one_value(value) ? no_cut : find_counterpart(value, &values[IN_SPEC]);
     if (theirs != no_cut &&
         find_counterpart(&values[IN_SPEC].items[theirs]->dl_tensor, &values[IN_KERNEL]) == mine)
       LIST_PUSH(&cuts->list,

@@ -49,7 +49,7 @@ static lockstep_status_t copy_with_gaps(lockstep_backend_t *backend, const DLTen
          tensor_bytes(&flat->dl_tensor));
   view->tensor.data = (char *)flat->dl_tensor.data + lead;
   lockstep_status_t status = lockstep_buffer_copy(NULL, &view->tensor, dense, NULL, error);
-  if (status == LOCKSTEP_OK) status = copy_array(backend, &flat->dl_tensor, out, error);
+  if (status == LOCKSTEP_OK) status = arrays_copy_one(backend, &flat->dl_tensor, out, error);
   lockstep_buffer_destroy(flat);
   TRY(status);
   view->tensor.data = (char *)(*out)->dl_tensor.data + lead;
@@ -97,15 +97,16 @@ static bool can_have_gaps(const lockstep_argument_survey_t *type, const DLTensor
 static lockstep_status_t bring_home(lockstep_backend_t *backend, const DLTensor *from,
                                     DLManagedTensor **place, lockstep_error_t *error) {
   DLManagedTensor *home = NULL;
-  lockstep_status_t status = fetch_array(backend, from, &home, error);
+  lockstep_status_t status = arrays_fetch_one(backend, from, &home, error);
   lockstep_buffer_destroy(*place);
   *place = home;
   return status;
 }
 
-lockstep_status_t call_with_gaps(const checker_t *c, const side_t *side, layout_kind_t layout,
-                                 const arrays_t *inputs, const lockstep_call_t *settings,
-                                 outcome_t *outcome, lockstep_error_t *error) {
+lockstep_status_t layouts_call_with_gaps(const checker_t *c, const side_t *side,
+                                         layout_kind_t layout, const arrays_t *inputs,
+                                         const lockstep_call_t *settings, outcome_t *outcome,
+                                         lockstep_error_t *error) {
   if (layout == DENSE)
     return call_on_copies(side->entry, side->executable, inputs, settings, outcome, error);
   *outcome = (outcome_t){arrays_create(lockstep_entry_result_count(side->entry)),
@@ -125,7 +126,7 @@ lockstep_status_t call_with_gaps(const checker_t *c, const side_t *side, layout_
         status = copy_with_gaps(side->backend, &arguments[i], span, &views[i], &copies[i], error);
       arguments[i] = views[i].tensor;
     } else if (lockstep_entry_argument(side->entry, i)->written) {
-      status = copy_array(NULL, &arguments[i], &copies[i], error);
+      status = arrays_copy_one(NULL, &arguments[i], &copies[i], error);
       if (status == LOCKSTEP_OK) arguments[i] = copies[i]->dl_tensor;
     }
   }
@@ -169,14 +170,15 @@ static int64_t fill_slab(const DLTensor *array, slab_t slab, double value) {
     int64_t position = i / parts_of(array->dtype) / slab.stride % slab.size;
     if (position < slab.first || position >= slab.end) continue;
     changed += !same_float(get_float(array, i), value);
-    set_float(array, i, value);
+    array_set_float(array, i, value);
   }
   return changed;
 }
 
 static bool same_arrays(const arrays_t *a, const arrays_t *b) {
   for (size_t i = 0; i < a->count; i++)
-    if (a->items[i] && !same_bits(&a->items[i]->dl_tensor, &b->items[i]->dl_tensor)) return false;
+    if (a->items[i] && !array_same_bits(&a->items[i]->dl_tensor, &b->items[i]->dl_tensor))
+      return false;
   return true;
 }
 
@@ -184,7 +186,7 @@ static bool keeps_its_answer(search_t *s) {
   const side_t *side = &s->c->reference;
   const outcome_t *expected = &s->trial->reference.outcome;
   listener_t listener = {.entry = side->entry, .backend = side->backend};
-  lockstep_call_t quiet = listening_call(&listener, true);
+  lockstep_call_t quiet = call_with_listener(&listener, true);
   outcome_t outcome = {0};
   lockstep_error_t error;
   s->runs_left--;
@@ -225,11 +227,12 @@ static void search_dimension(search_t *s, int64_t stride, int64_t size) {
       poison_if_ignored(s, (slab_t){stride, size, end - piece, end});
 }
 
-int64_t poison_unread(const checker_t *c, const wishes_t *wishes, trial_t *trial) {
+int64_t layouts_poison_unread(const checker_t *c, const wishes_t *wishes, trial_t *trial) {
   search_t s = {.c = c, .trial = trial};
   for (size_t i = 0; i < trial->inputs.count; i++) {
     s.array = &trial->inputs.items[i]->dl_tensor;
-    if (wishes->given.items[i] || !holds_floats(s.array->dtype) || is_written(c, i)) continue;
+    if (wishes->given.items[i] || !holds_floats(s.array->dtype) || evidence_is_written(c, i))
+      continue;
     int64_t stride = 1;
     for (int d = s.array->ndim - 1; d >= 0; stride *= s.array->shape[d--])
       search_dimension(&s, stride, s.array->shape[d]);

@@ -128,7 +128,7 @@ static void name_values(const DLTensor *reference, const DLTensor *candidate, co
     if (holds[t]) text_printf(text, "%s", traits[t]);
 }
 
-void name_pattern(const DLTensor *reference, const DLTensor *candidate, const bool *wrong,
+void pattern_name(const DLTensor *reference, const DLTensor *candidate, const bool *wrong,
                   text_t *pattern) {
   name_values(reference, candidate, wrong, pattern);
   spread_t flat = spread_of(wrong, tensor_count(reference));

@@ -23,7 +23,7 @@ static void measure_arguments(planner_t *p) {
   const wishes_t *wishes = p->wishes;
   lockstep_shape_t *shapes = NEW_ARRAY(lockstep_shape_t, wishes->given.count);
   bool is_valid =
-      choose_shapes(wishes, &(draw_t){.sizes = SIZES_MODEST}, shapes, NULL) == LOCKSTEP_OK;
+      sizes_choose(wishes, &(draw_t){.sizes = SIZES_MODEST}, shapes, NULL) == LOCKSTEP_OK;
   for (size_t i = 0; is_valid && i < wishes->given.count; i++) {
     double elements = 1;
     for (int d = 0; d < shapes[i].rank; d++) {
@@ -86,7 +86,7 @@ static int largest_exact_factor(const checker_t *c) {
   int64_t terms = 0;
   for (size_t i = 0; i < lockstep_entry_argument_count(entry); i++) {
     terms = max_i64(terms, survey->arguments[i].fan_in);
-    if (is_written(c, i) && lockstep_entry_argument(entry, i)->bits < 32) return 0;
+    if (evidence_is_written(c, i) && lockstep_entry_argument(entry, i)->bits < 32) return 0;
   }
   for (size_t i = 0; i < lockstep_entry_result_count(entry); i++)
     if (lockstep_entry_result(entry, i)->bits < 32) return 0;
@@ -115,7 +115,7 @@ static void add_plain_trials(planner_t *p) {
 
 /* Ordinary values show a misplaced element. Integers also show one term that a long sum drops,
  * unless exponentials make them inexact. */
-size_t count_full_size_trials(const checker_t *c) {
+size_t plan_count_full_size(const checker_t *c) {
   return c->reference_survey->exponentiates ? 1 : 2;
 }
 
@@ -228,7 +228,8 @@ static void add_aimed_values(planner_t *p) {
     add_variants(p, VALUES_SPECIAL, 1 + SORTS);
   if (p->is_deep) return;
   add_variants(p, VALUES_HALVES, repeats);
-  add_variants(p, VALUES_SPARSE, min_i64(sparse_passes(p->wishes, p->longest), MOST_PASSES));
+  add_variants(p, VALUES_SPARSE,
+               min_i64(pattern_sparse_passes(p->wishes, p->longest), MOST_PASSES));
   add_variants(p, VALUES_SPIKES, SPIKE_FORMS + (p->has_masks ? MASK_FORMS : 0));
   if (has_like_arguments(p->wishes) && !spec->contractions)
     add_variants(p, VALUES_ALIKE, LIKENESSES);
@@ -250,7 +251,7 @@ static void add_edge(edges_t *edges, int64_t edge) {
 
 /* With more loops than open sizes, as in attention or a sort, the work is a power of the size. */
 static bool is_within_reach(const checker_t *c, const wishes_t *wishes, int64_t size) {
-  int power = 1 + (int)max_i64(c->reference_survey->depth - count_open_sizes(wishes), 0);
+  int power = 1 + (int)max_i64(c->reference_survey->depth - sizes_count_open(wishes), 0);
   return pow((double)size, power) <= 0x1p23;
 }
 
@@ -286,7 +287,7 @@ static void add_size_past_limit(planner_t *p) {
 /* A kernel may divide positions by way of a float, or scale them by a ratio of sizes. */
 static void add_awkward_divisors(planner_t *p) {
   add_size(p, VALUES_ORDINARY, SIZES_TARGET_LAST, AWKWARD_DIVISOR);
-  int open = count_open_sizes(p->wishes);
+  int open = sizes_count_open(p->wishes);
   for (int chosen = 1; open > 1 && chosen <= min_i64(open, MOST_CHOSEN); chosen++)
     add(p, VALUES_ORDINARY, SIZES_RATIO)->draw.chosen = chosen;
 }
@@ -324,10 +325,10 @@ static void add_aimed_sizes(planner_t *p) {
     if (p->has_integers) add_long_rows(p, VALUES_WIDE, WIDE_ALL_ONES, PAST_16_BITS);
     if (p->decides) add_size(p, VALUES_SPIKES, SIZES_TARGET_LAST, PAST_16_BITS);
     if (p->decides) add_size(p, VALUES_POSITIVE, SIZES_TARGET_LAST, PAST_16_BITS);
-    if (count_open_sizes(p->wishes) > 1)
+    if (sizes_count_open(p->wishes) > 1)
       add_size(p, VALUES_INTEGERS, SIZES_TARGET_FIRST, PAST_16_BITS);
   }
-  int open = count_open_sizes(p->wishes);
+  int open = sizes_count_open(p->wishes);
   for (int chosen = 1; open > 1 && chosen <= min_i64(open, MOST_CHOSEN); chosen++) {
     add(p, VALUES_ORDINARY, SIZES_ONE)->draw.chosen = chosen;
     add(p, VALUES_ORDINARY, SIZES_ZERO)->draw.chosen = chosen;
@@ -369,9 +370,9 @@ static void add_repeated_calls(planner_t *p, values_kind_t values) {
 
 plan_t plan_trials(const checker_t *c, const wishes_t *wishes) {
   planner_t p = begin_plan(c, wishes);
-  if (!makes_any(wishes)) {
+  if (!inputs_makes_any(wishes)) {
     int count = c->first_destination == SIZE_MAX ? 1 : POISONS;
-    add_variants(&p, VALUE_KINDS, models_own_kernels(&c->check) ? THREAD_ORDERS : count);
+    add_variants(&p, VALUE_KINDS, sides_models_own_kernels(&c->check) ? THREAD_ORDERS : count);
     add_layouts(&p, VALUE_KINDS);
     add_repeated_calls(&p, VALUE_KINDS);
     return p.plan;

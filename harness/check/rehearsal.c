@@ -67,7 +67,7 @@ static bool stand_in_create(stand_in_t *small, const wishes_t *wishes, const bat
     text_t text = {0};
     for (int d = 0; d < shape.rank; d++)
       text_printf(&text, "%s%" PRId64, d ? "x" : "", shape.sizes[d]);
-    LIST_PUSH(&small->wishes.shapes, copy_string(text_string(&text)));
+    LIST_PUSH(&small->wishes.shapes, string_copy(text_string(&text)));
     text_free(&text);
   }
   return true;
@@ -82,7 +82,7 @@ static bool add_strategy(void *text, const lockstep_launch_t *launch) {
 static bool list_strategies(const checker_t *c, const wishes_t *wishes, text_t *out) {
   arrays_t inputs = {0};
   lockstep_error_t error;
-  if (make_inputs(wishes, &(draw_t){0}, false, &inputs, &error) != LOCKSTEP_OK) return false;
+  if (inputs_make(wishes, &(draw_t){0}, false, &inputs, &error) != LOCKSTEP_OK) return false;
   DLTensor *views = arrays_views(&inputs);
   lockstep_options_t options = c->options;
   options.dump_folder = NULL;
@@ -157,13 +157,13 @@ static void rehearse_on(checker_t *c, stand_in_t *small, const batch_t *batch, c
   lockstep_status_t status = check_stand_in(c, small, &found, &error);
   c->is_rehearsed = status == LOCKSTEP_OK && found.head.verdict == LOCKSTEP_AGREE;
   if (c->is_rehearsed) {
-    LIST_EACH (note, report->notes) add_note(&found, "%s", *note);
+    LIST_EACH (note, report->notes) report_add_note(&found, "%s", *note);
     report_clear(report);
     *report = found;
-    add_note(report, "%d of the trials had %s; with --trials, all have the full size",
-             report->head.trials, how.data);
+    report_add_note(report, "%d of the trials had %s; with --trials, all have the full size",
+                    report->head.trials, how.data);
   } else {
-    if (is_finding(&found)) add_note(report, "the check also fails on %s", how.data);
+    if (is_finding(&found)) report_add_note(report, "the check also fails on %s", how.data);
     report_clear(&found);
   }
   text_free(&how);
@@ -175,12 +175,12 @@ static bool is_any_given(const wishes_t *wishes) {
   return false;
 }
 
-void rehearse(checker_t *c, const wishes_t *wishes, report_t *report) {
+void rehearsal_run(checker_t *c, const wishes_t *wishes, report_t *report) {
   arrays_t inputs = {0};
   lockstep_error_t error;
   if (is_rewritten(&c->check) || c->check.trials || c->options.schedule || is_any_given(wishes) ||
       has_open_sizes(wishes) ||
-      make_inputs(wishes, &(draw_t){0}, false, &inputs, &error) != LOCKSTEP_OK)
+      inputs_make(wishes, &(draw_t){0}, false, &inputs, &error) != LOCKSTEP_OK)
     return;
   batch_t batch = batch_find(c, &inputs, LEAST_ELEMENTS);
   arrays_free(&inputs);

@@ -8,7 +8,7 @@
 
 static const char *const verdict_names[] = {"agree", "disagree", "fault", "inconclusive"};
 
-void add_note(report_t *report, const char *format, ...) {
+void report_add_note(report_t *report, const char *format, ...) {
   text_t note = {0};
   va_list arguments;
   va_start(arguments, format);
@@ -22,18 +22,18 @@ void add_note(report_t *report, const char *format, ...) {
   LIST_PUSH(&report->notes, note.data);
 }
 
-void doubt_verdict(report_t *report) {
+void report_doubt_verdict(report_t *report) {
   report->lacks_only_proof = false;
   if (!is_finding(report)) report->head.verdict = LOCKSTEP_INCONCLUSIVE;
 }
 
-void mismatch_free(mismatch_t *mismatch) {
+void report_free_mismatch(mismatch_t *mismatch) {
   char *strings[] = {mismatch->output,    mismatch->type,      mismatch->position,
                      mismatch->reference, mismatch->candidate, mismatch->inputs};
   for (size_t i = 0; i < COUNT_OF(strings); i++) free(strings[i]);
 }
 
-void take_mismatches(report_t *from, report_t *to) {
+void report_take_mismatches(report_t *from, report_t *to) {
   LIST_EACH (mismatch, from->mismatches) {
     mismatch->is_on_ref = true;
     LIST_PUSH(&to->mismatches, *mismatch);
@@ -45,8 +45,8 @@ void take_mismatches(report_t *from, report_t *to) {
 void report_clear(report_t *report) {
   faults_free(&report->faults);
   LIST_EACH (note, report->notes) free(*note);
-  LIST_EACH (mismatch, report->mismatches) mismatch_free(mismatch);
-  mismatch_free(&report->closest);
+  LIST_EACH (mismatch, report->mismatches) report_free_mismatch(mismatch);
+  report_free_mismatch(&report->closest);
   LIST_EACH (miss, report->misses) {
     free(miss->file);
     free(miss->source);
@@ -219,7 +219,7 @@ static char *report_text(const report_t *report, const lockstep_check_t *check) 
                 "Use --against SPEC to hold\n  them to a specification.\n");
   if (lockstep_backend_has(check->backend, LOCKSTEP_SIMULATES_DEVICE))
     text_printf(&text, "  note: %s" NO_GPU_NOTE "\n", candidate);
-  char *printable = printable_copy(text.data);
+  char *printable = string_copy_printable(text.data);
   text_free(&text);
   return printable;
 }
@@ -285,7 +285,7 @@ static char *report_json(const report_t *report) {
       "mismatches", mismatches, "closest", json_mismatch(&report->closest), "first_diverging_op",
       json_divergence(&report->divergence), "reproducer", json_or_null(report->repro), "notes",
       notes, "text", json_text(head->text));
-  json_object_set_new(all, "witness", json_testimony(&report->testimony));
+  json_object_set_new(all, "witness", witness_as_json(&report->testimony));
   json_object_set_new(all, "stages", json_integer(report->stages));
   json_object_set_new(all, "coverage", json_coverage(report));
   char *json = json_dumps(all, JSON_REAL_PRECISION(17));
@@ -295,10 +295,10 @@ static char *report_json(const report_t *report) {
 
 void report_finish(report_t *report, const lockstep_check_t *check) {
   report->head.reference =
-      copy_string(report->reference ? lockstep_backend_name(report->reference) : "ref");
-  report->head.candidate = copy_string(lockstep_backend_name(check->backend));
-  report->head.independent =
-      is_rewritten(check) || !models_own_kernels(check) || check->backend != report->reference;
+      string_copy(report->reference ? lockstep_backend_name(report->reference) : "ref");
+  report->head.candidate = string_copy(lockstep_backend_name(check->backend));
+  report->head.independent = is_rewritten(check) || !sides_models_own_kernels(check) ||
+                             check->backend != report->reference;
   report->head.text = report_text(report, check);
   report->head.json = report_json(report);
 }

@@ -7,7 +7,7 @@ static lockstep_status_t write_entry(const char *folder, const char *name,
                                      const lockstep_entry_t *entry, lockstep_error_t *error) {
   text_t text = {0};
   lockstep_entry_print(entry, text_write, &text);
-  lockstep_status_t status = write_text_file(folder, name, &text, error);
+  lockstep_status_t status = file_write_text(folder, name, &text, error);
   text_free(&text);
   return status;
 }
@@ -23,7 +23,7 @@ static lockstep_status_t write_modules(const lockstep_check_t *check, text_t *sc
   if (!check->lowering || !check->lowering->transform) return LOCKSTEP_OK;
   text_t text = {0};
   lockstep_module_print(check->lowering->transform, text_write, &text);
-  lockstep_status_t status = write_text_file(check->repro_folder, "transform.mlir", &text, error);
+  lockstep_status_t status = file_write_text(check->repro_folder, "transform.mlir", &text, error);
   text_free(&text);
   text_printf(script, " --transform transform.mlir");
   return status;
@@ -75,7 +75,7 @@ static lockstep_status_t write_files(const failure_t *failure, lockstep_error_t 
   }
   text_printf(&script, " \"$@\"\n");
   if (status == LOCKSTEP_OK)
-    status = write_text_file(check->repro_folder, "repro.sh", &script, error);
+    status = file_write_text(check->repro_folder, "repro.sh", &script, error);
   text_free(&script);
   return status;
 }
@@ -88,16 +88,16 @@ static lockstep_status_t check_folder(const lockstep_check_t *check, lockstep_er
   if (check->lowering && check->lowering->transform)
     LIST_PUSH(&inputs, lockstep_module_name(check->lowering->transform));
   lockstep_status_t status =
-      check_destination_folder(check->repro_folder, REPRODUCER_FILES, &inputs, error);
+      file_check_destination_folder(check->repro_folder, REPRODUCER_FILES, &inputs, error);
   LIST_FREE(&inputs);
   return status;
 }
 
-void write_reproducer(const failure_t *failure, report_t *report) {
+void repro_write(const failure_t *failure, report_t *report) {
   lockstep_error_t error;
   if (check_folder(&failure->check, &error) != LOCKSTEP_OK ||
       write_files(failure, &error) != LOCKSTEP_OK) {
-    add_note(report, "the reproducer was not written: %s", error.message);
+    report_add_note(report, "the reproducer was not written: %s", error.message);
     return;
   }
   text_t summary = {0};

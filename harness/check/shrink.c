@@ -35,7 +35,8 @@ static bool prepare(checker_t *c, const lockstep_check_t *check) {
   return ready;
 }
 
-bool fails_again(const lockstep_check_t *check, const arrays_t *inputs, const report_t *report) {
+bool shrink_fails_again(const lockstep_check_t *check, const arrays_t *inputs,
+                        const report_t *report) {
   checker_t c;
   bool fails = prepare(&c, check) && still_fails(&c, inputs, report);
   checker_free(&c);
@@ -106,11 +107,11 @@ static arrays_t crop_inputs(const shrinker_t *s, int64_t from, int64_t to, int64
       view.tensor.byte_offset +=
           (uint64_t)(offset * view.strides[d] * dtype_bytes(view.tensor.dtype));
     }
-    if (copy_array(NULL, &view.tensor, &cropped.items[i], NULL) != LOCKSTEP_OK) continue;
+    if (arrays_copy_one(NULL, &view.tensor, &cropped.items[i], NULL) != LOCKSTEP_OK) continue;
     const lockstep_param_t *param = lockstep_entry_argument(s->checker.reference.entry, i);
     if (param->kind == LOCKSTEP_SCALAR && param->size_class[0] >= 0 &&
-        get_integer(&view.tensor, 0) == from)
-      set_integer(&cropped.items[i]->dl_tensor, 0, to);
+        array_get_integer(&view.tensor, 0) == from)
+      array_set_integer(&cropped.items[i]->dl_tensor, 0, to);
   }
   return cropped;
 }
@@ -187,9 +188,9 @@ static bool try_values(shrinker_t *s, size_t argument, simplification_t how, int
     double grain = how == TO_EIGHTHS ? 8 : 1;
     double plain = how <= TO_ONE ? how == TO_ONE : nearbyint(old * grain) / grain + 0.0;
     if (holds_floats(array->dtype))
-      set_float(array, i, plain);
+      array_set_float(array, i, plain);
     else if (how <= TO_ONE)
-      set_integer(array, i, how == TO_ONE);
+      array_set_integer(array, i, how == TO_ONE);
     changed |= get_float(array, i) != old;
   }
   if (changed) return attempt(s, NULL, inputs);

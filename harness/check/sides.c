@@ -1,12 +1,12 @@
 #include "check/checker.h"
 #include "support/clock.h"
 
-void announce(const checker_t *c, bool running, const side_t *side) {
+void sides_announce(const checker_t *c, bool running, const side_t *side) {
   if (c->check.progress)
     c->check.progress(c->check.user, running, lockstep_backend_name(side->backend));
 }
 
-bool models_own_kernels(const lockstep_check_t *check) {
+bool sides_models_own_kernels(const lockstep_check_t *check) {
   return lockstep_entry_launches_kernels(check->entry) &&
          lockstep_backend_has(check->backend, LOCKSTEP_MODELS_KERNELS);
 }
@@ -78,11 +78,11 @@ static lockstep_context_t *context_of(const checker_t *c) {
 }
 
 /* Optimising an op takes about as long as running it unoptimised a million times. */
-int32_t level_for(const checker_t *c, int32_t level, double calls) {
+int32_t sides_level_for(const checker_t *c, int32_t level, double calls) {
   return c->reference_survey->repeats * calls < 1e6 ? 0 : level;
 }
 
-double expected_trials(const checker_t *c) {
+double sides_expected_trials(const checker_t *c) {
   enum { FEW = 12, MANY = 40 };
   if (c->check.trials) return c->check.trials;
   bool is_deep = c->reference_survey->contractions >= DEEP_CONTRACTIONS;
@@ -93,7 +93,7 @@ static lockstep_status_t compile(checker_t *c, side_t *side, lockstep_options_t 
                                  lockstep_error_t *error) {
   options.find_faults = true;
   options.verify = false;
-  announce(c, false, side);
+  sides_announce(c, false, side);
   return lockstep_compile(side->entry, side->backend, &options, &side->executable, error);
 }
 
@@ -117,7 +117,7 @@ static lockstep_status_t compile_candidate(checker_t *c, report_t *report,
     return LOCKSTEP_OK;
   if (lockstep_backend_find(context_of(c), "sim", &c->inspector.backend, error) != LOCKSTEP_OK ||
       compile(c, &c->inspector, c->options, error) != LOCKSTEP_OK)
-    add_note(report, "the kernels were not searched for faults: %s", error->message);
+    report_add_note(report, "the kernels were not searched for faults: %s", error->message);
   return LOCKSTEP_OK;
 }
 
@@ -140,10 +140,10 @@ lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bo
   TRY(lockstep_backend_find(lockstep_module_context(lockstep_entry_module(spec)), "ref",
                             &c->reference.backend, error));
   if (check->reference) c->reference.backend = check->reference;
-  announce(c, false, &c->candidate);
+  sides_announce(c, false, &c->candidate);
   if (check->lowering)
     TRY(lockstep_derive_lowered_entry(check->entry, check->lowering, &lowered, error));
-  if (lowered) note_idle_passes(check->entry, lowered, report);
+  if (lowered) passes_note_idle(check->entry, lowered, report);
   adopt(c, &c->candidate, lowered);
   TRY(match_signatures(c, error));
   TRY(observe(c, &c->reference, error));
@@ -160,7 +160,8 @@ lockstep_status_t checker_create(checker_t *c, const lockstep_check_t *check, bo
   plain.schedule = NULL;
   plain.loop_split_threshold = 0;
   plain.dump_folder = NULL;
-  if (!check->reference) plain.opt_level = level_for(c, plain.opt_level, expected_trials(c));
+  if (!check->reference)
+    plain.opt_level = sides_level_for(c, plain.opt_level, sides_expected_trials(c));
   if (!is_rewritten(check) && check->backend == c->reference.backend) plain.opt_level = 0;
   lockstep_status_t status = compile(c, &c->reference, plain, error);
   if (status == LOCKSTEP_UNSUPPORTED && !is_rewritten(check) && !check->reference &&
@@ -213,23 +214,23 @@ static lockstep_status_t take_faults(listener_t *listener, lockstep_status_t sta
     faults_free(&listener->faults);
     return status;
   }
-  note_error(listener, error);
+  faults_note_error(listener, error);
   report->faults = listener->faults;
   report->head.verdict = LOCKSTEP_FAULT;
   return LOCKSTEP_OK;
 }
 
-lockstep_status_t run_reference(checker_t *c, const wishes_t *wishes, trial_t *trial,
-                                report_t *report, lockstep_error_t *error) {
+lockstep_status_t side_run_reference(checker_t *c, const wishes_t *wishes, trial_t *trial,
+                                     report_t *report, lockstep_error_t *error) {
   const side_t *side = &c->reference;
-  announce(c, true, side);
+  sides_announce(c, true, side);
   listener_t listener = {
       .entry = side->entry, .backend = side->backend, .printed = &trial->reference.printed};
   lockstep_status_t status = call_on_draw(wishes, side->executable, &listener, true, &trial->draw,
                                           &trial->inputs, &trial->reference.outcome, error);
   TRY(take_faults(&listener, status, report, error));
   if (status == LOCKSTEP_OK) return status;
-  return make_inputs(wishes, &trial->draw, true, &trial->inputs, error);
+  return inputs_make(wishes, &trial->draw, true, &trial->inputs, error);
 }
 
 /* The first input that could be the same memory as a destination like this; NULL if none. */
@@ -237,23 +238,23 @@ static const DLTensor *input_like(const checker_t *c, const trial_t *trial, cons
   for (size_t i = 0; i < trial->inputs.count; i++) {
     const DLTensor *input = &trial->inputs.items[i]->dl_tensor;
     if (lockstep_entry_argument(c->candidate.entry, i)->kind == LOCKSTEP_MEMREF &&
-        same_shape(input, like) && same_dtype(input->dtype, like->dtype))
+        shape_is_same(input, like) && same_dtype(input->dtype, like->dtype))
       return input;
   }
   return NULL;
 }
 
 /* The reference's inputs, and a poisoned array for each destination that follows them. */
-lockstep_status_t candidate_inputs(const checker_t *c, const trial_t *trial, arrays_t *inputs,
-                                   lockstep_error_t *error) {
+lockstep_status_t sides_candidate_inputs(const checker_t *c, const trial_t *trial, arrays_t *inputs,
+                                         lockstep_error_t *error) {
   *inputs = arrays_create(lockstep_entry_argument_count(c->candidate.entry));
   for (size_t i = 0; i < trial->inputs.count; i++)
-    inputs->items[i] = borrow_array(&trial->inputs.items[i]->dl_tensor);
+    inputs->items[i] = arrays_borrow_one(&trial->inputs.items[i]->dl_tensor);
   for (size_t i = trial->inputs.count; i < inputs->count; i++) {
     const DLTensor *like =
         &trial->reference.outcome.results.items[i - trial->inputs.count]->dl_tensor;
     if (trial->draw.aliases && i == trial->inputs.count && input_like(c, trial, like)) {
-      inputs->items[i] = borrow_array(input_like(c, trial, like));
+      inputs->items[i] = arrays_borrow_one(input_like(c, trial, like));
       continue;
     }
     TRY(lockstep_buffer_create(NULL, like->dtype, like->ndim, like->shape, &inputs->items[i],
@@ -276,9 +277,9 @@ static void turn_destinations_into_results(const checker_t *c, arrays_t *inputs,
   }
 }
 
-static void keep_note(void *report, const char *note) { add_note(report, "%s", note); }
+static void keep_note(void *report, const char *note) { report_add_note(report, "%s", note); }
 
-lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, report_t *report,
+lockstep_status_t side_run(checker_t *c, const side_t *side, trial_t *trial, report_t *report,
                            lockstep_error_t *error) {
   answer_free(&trial->candidate);
   listener_t listener = {.entry = side->entry,
@@ -286,16 +287,16 @@ lockstep_status_t run_side(checker_t *c, const side_t *side, trial_t *trial, rep
                          .printed = &trial->candidate.printed,
                          .hear_note = side == &c->candidate ? keep_note : NULL,
                          .hearer = report};
-  lockstep_call_t settings = listening_call(&listener, true);
+  lockstep_call_t settings = call_with_listener(&listener, true);
   settings.thread_order = trial->thread_order;
   /* The rehearsal has watched other values and orders, so once will do at full size. */
   settings.unwatched = c->is_rehearsed && trial->draw.serial > 0;
   arrays_t inputs = {0};
-  announce(c, true, side);
-  lockstep_status_t status = candidate_inputs(c, trial, &inputs, error);
+  sides_announce(c, true, side);
+  lockstep_status_t status = sides_candidate_inputs(c, trial, &inputs, error);
   if (status == LOCKSTEP_OK)
-    status = call_with_gaps(c, side, trial->layout, &inputs, &settings, &trial->candidate.outcome,
-                            error);
+    status = layouts_call_with_gaps(c, side, trial->layout, &inputs, &settings,
+                                    &trial->candidate.outcome, error);
   if (status == LOCKSTEP_OK && c->first_destination != SIZE_MAX)
     turn_destinations_into_results(c, &inputs, &trial->candidate.outcome);
   arrays_free(&inputs);
@@ -319,15 +320,16 @@ static void excuse_addresses(const trial_t *trial, report_t *report) {
       if (words[w] == others[w] || !looks_like_address(words[w]) || !looks_like_address(others[w]))
         continue;
       words[w] = others[w];
-      add_note(report, "argument %zu holds what look like addresses, which were not compared", i);
+      report_add_note(report,
+                      "argument %zu holds what look like addresses, which were not compared", i);
     }
   }
 }
 
-lockstep_status_t run_candidate(checker_t *c, trial_t *trial, report_t *report,
-                                lockstep_error_t *error) {
-  if (c->inspector.executable) TRY(run_side(c, &c->inspector, trial, report, error));
-  if (!is_finding(report)) TRY(run_side(c, &c->candidate, trial, report, error));
+lockstep_status_t side_run_candidate(checker_t *c, trial_t *trial, report_t *report,
+                                     lockstep_error_t *error) {
+  if (c->inspector.executable) TRY(side_run(c, &c->inspector, trial, report, error));
+  if (!is_finding(report)) TRY(side_run(c, &c->candidate, trial, report, error));
   if (!is_finding(report) && !c->check.spec &&
       lockstep_module_is_ptx(lockstep_entry_module(c->check.entry)))
     excuse_addresses(trial, report);

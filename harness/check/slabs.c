@@ -80,7 +80,7 @@ static bool cut_arrays(const slabs_t *s, size_t first, const arrays_t *whole, ar
     if (!whole->items[i]) continue;
     view_t view;
     view_slab(s, first + i, &whole->items[i]->dl_tensor, &view);
-    if (copy_array(NULL, &view.tensor, &out->items[i], NULL) != LOCKSTEP_OK) return false;
+    if (arrays_copy_one(NULL, &view.tensor, &out->items[i], NULL) != LOCKSTEP_OK) return false;
   }
   return true;
 }
@@ -90,13 +90,14 @@ static bool cut_outcome(const slabs_t *s, const outcome_t *whole, outcome_t *out
          cut_arrays(s, s->trial->inputs.count, &whole->results, &out->results);
 }
 
-static output_t output_of(const slabs_t *s, size_t array) {
+static compared_output_t output_of(const slabs_t *s, size_t array) {
   size_t arguments = s->trial->inputs.count;
-  return array < arguments ? (output_t){ARGUMENT, array} : (output_t){RESULT, array - arguments};
+  return array < arguments ? (compared_output_t){ARGUMENT, array}
+                           : (compared_output_t){RESULT, array - arguments};
 }
 
 static bool is_output(const slabs_t *s, size_t array) {
-  return array >= s->trial->inputs.count || is_written(s->whole, array);
+  return array >= s->trial->inputs.count || evidence_is_written(s->whole, array);
 }
 
 /* From a number's index in the slab to its index in the whole array. */
@@ -138,11 +139,11 @@ static bool passes(slabs_t *s, trial_t *slab, report_t *report) {
                                  &slab->reference.outcome, &error) == LOCKSTEP_OK;
   for (size_t i = 0; is_right && i < s->batch.array_count; i++) {
     if (!is_output(s, i)) continue;
-    output_t output = output_of(s, i);
-    is_right = same_bits(output_in(slab, &slab->reference, output),
-                         output_in(slab, &(answer_t){.outcome = expected}, output));
+    compared_output_t output = output_of(s, i);
+    is_right = array_same_bits(output_in(slab, &slab->reference, output),
+                               output_in(slab, &(answer_t){.outcome = expected}, output));
     if (!is_right) break;
-    comparison_t comparison = compare_output(c, slab, output, report);
+    comparison_t comparison = judge_compare_output(c, slab, output, report);
     is_right = !comparison.wrong && slab->tracked.outcome.results.count && !c->is_interrupted &&
                report->head.verdict == LOCKSTEP_AGREE;
     add_comparison(s, i, &comparison);
@@ -167,12 +168,12 @@ static bool all_pass(slabs_t *s, const lockstep_entry_t *narrowed) {
   lockstep_error_t error;
   bool is_right = checker_create(&s->checker, &check, false, &report, &error) == LOCKSTEP_OK;
   for (size_t i = 0; is_right && i < s->trial->inputs.count; i++)
-    is_right = is_written(whole, i) == is_written(&s->checker, i);
+    is_right = evidence_is_written(whole, i) == evidence_is_written(&s->checker, i);
   s->checker.is_rehearsed = whole->is_rehearsed;
   for (size_t i = 0; is_right && i < s->batch.array_count; i++)
     s->checker.evidence[i].explained = whole->evidence[i].explained;
   for (bool has_more = true; is_right && has_more; has_more = move_to_next(s), s->count++) {
-    announce(whole, true, &whole->reference);
+    sides_announce(whole, true, &whole->reference);
     trial_t slab = {.draw = s->trial->draw, .name = s->trial->name};
     is_right = passes(s, &slab, &report);
     trial_free(&slab);
@@ -190,13 +191,13 @@ static bool needs_bounds(const slabs_t *s) {
     if (!is_output(s, i)) continue;
     const DLTensor *reference = output_in(s->trial, &s->trial->reference, output_of(s, i));
     const DLTensor *candidate = output_in(s->trial, &s->trial->candidate, output_of(s, i));
-    if (!same_shape(reference, candidate)) return false;
-    differs = differs || !same_bits(reference, candidate);
+    if (!shape_is_same(reference, candidate)) return false;
+    differs = differs || !array_same_bits(reference, candidate);
   }
   return differs;
 }
 
-comparison_t *compare_in_slabs(checker_t *c, const trial_t *trial) {
+comparison_t *slabs_compare(checker_t *c, const trial_t *trial) {
   if (c->needs_same_bits || c->check.has_tolerance || trial->draw.aliases ||
       trial->tracked.outcome.results.count)
     return NULL;

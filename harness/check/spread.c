@@ -25,7 +25,7 @@ static double value_at(const DLTensor *array, int64_t i) {
 /* Odd, so that it does not keep to one column. */
 static int64_t sample_step(int64_t count) { return count / MOST_SAMPLED | 1; }
 
-static size_t output_count(const trial_t *trial, role_t role) {
+static size_t output_count(const trial_t *trial, output_role_t role) {
   if (role == RESULT) return trial->reference.outcome.results.count;
   return role == ARGUMENT ? trial->inputs.count : trial->reference.prints.count;
 }
@@ -33,7 +33,7 @@ static size_t output_count(const trial_t *trial, role_t role) {
 /* ---- The runs ---- */
 
 void moves_free(trial_t *trial) {
-  for (role_t role = 0; role < ROLES; role++) {
+  for (output_role_t role = 0; role < ROLES; role++) {
     for (size_t i = 0; trial->moves[role] && i < output_count(trial, role); i++) {
       moves_t *moves = &trial->moves[role][i];
       LIST_EACH (run, moves->runs) free(*run);
@@ -46,12 +46,13 @@ void moves_free(trial_t *trial) {
   trial->perturbed_runs = 0;
 }
 
-static void add_moves(trial_t *trial, output_t output, const answer_t *answer, double gain) {
+static void add_moves(trial_t *trial, compared_output_t output, const answer_t *answer,
+                      double gain) {
   const DLTensor *reference = output_in(trial, &trial->reference, output);
   const DLTensor *center = output_in(trial, &trial->tracked, output);
   const DLTensor *moved = output_in(trial, answer, output);
-  if (!reference || !center || !moved || !same_shape(center, reference) ||
-      !same_shape(moved, reference))
+  if (!reference || !center || !moved || !shape_is_same(center, reference) ||
+      !shape_is_same(moved, reference))
     return;
   moves_t *moves = &trial->moves[output.role][output.index];
   int64_t count = number_count(reference);
@@ -79,18 +80,18 @@ static void perturb_once(checker_t *c, trial_t *trial) {
   run.seed = (uint64_t)trial->perturbed_runs++;
   answer_t answer = {0};
   lockstep_error_t error;
-  bool has_run = run_tracked(c, trial, run, &answer, &error) == LOCKSTEP_OK;
-  for (role_t role = 0; role < ROLES; role++) {
+  bool has_run = bounds_run_tracked(c, trial, run, &answer, &error) == LOCKSTEP_OK;
+  for (output_role_t role = 0; role < ROLES; role++) {
     if (!trial->moves[role]) trial->moves[role] = NEW_ARRAY(moves_t, output_count(trial, role));
     for (size_t i = 0; has_run && i < output_count(trial, role); i++)
-      if (role != ARGUMENT || is_written(c, i))
-        add_moves(trial, (output_t){role, i}, &answer, run.gain);
+      if (role != ARGUMENT || evidence_is_written(c, i))
+        add_moves(trial, (compared_output_t){role, i}, &answer, run.gain);
   }
   answer_free(&answer);
 }
 
-bool perturb_more(checker_t *c, trial_t *trial, bool is_accused) {
-  int most = is_accused && may_jump(trial) ? TIE_RUNS : PLAIN_RUNS;
+bool spread_perturb_more(checker_t *c, trial_t *trial, bool is_accused) {
+  int most = is_accused && bounds_may_jump(trial) ? TIE_RUNS : PLAIN_RUNS;
   int goal = (int)min_i64(max_i64(2 * (int64_t)trial->perturbed_runs, FIRST_RUNS), most);
   if (trial->perturbed_runs >= goal || c->is_interrupted) return false;
   while (trial->perturbed_runs < goal && !c->is_interrupted) perturb_once(c, trial);
@@ -106,12 +107,12 @@ typedef struct {
   double unit, typical; /* the mean size of the values */
 } floats_t;
 
-static floats_t floats_of(const trial_t *trial, output_t output) {
+static floats_t floats_of(const trial_t *trial, compared_output_t output) {
   floats_t f = {.reference = output_in(trial, &trial->reference, output),
                 .candidate = output_in(trial, &trial->candidate, output),
                 .tracked = output_in(trial, &trial->tracked, output)->data};
   f.count = number_count(f.reference);
-  f.unit = unit_roundoff(f.reference->dtype);
+  f.unit = array_unit_roundoff(f.reference->dtype);
   double weight = 1 / (double)f.count;
   for (int64_t i = 0; i < f.count; i++)
     if (isfinite(f.tracked[i].value)) f.typical += fabs(f.tracked[i].value) * weight;
@@ -124,7 +125,7 @@ static double with_leeway(const floats_t *f, int64_t i, double error, double sha
   return error + min_f64(3 * error, share * (fabs(f->tracked[i].value) + f->typical));
 }
 
-double *reach_of_runs(const trial_t *trial, output_t output) {
+double *spread_of_runs(const trial_t *trial, compared_output_t output) {
   const DLTensor *reference = output_in(trial, &trial->reference, output);
   const double *furthest = trial->moves[output.role][output.index].furthest;
   int64_t count = number_count(reference);
@@ -187,7 +188,8 @@ static double *reach_if_alike(const floats_t *f, const tally_t *theirs, const ta
   return reach;
 }
 
-double *reach_of_known_errors(const trial_t *trial, output_t output, const tally_t *explained) {
+double *spread_of_known_errors(const trial_t *trial, compared_output_t output,
+                               const tally_t *explained) {
   if (!holds_floats(output_in(trial, &trial->reference, output)->dtype)) return NULL;
   floats_t f = floats_of(trial, output);
   tally_t own = {0}, theirs = {0};
@@ -196,7 +198,7 @@ double *reach_of_known_errors(const trial_t *trial, output_t output, const tally
   return !reach && explained ? reach_if_alike(&f, &theirs, explained) : reach;
 }
 
-tally_t tally_errors(const trial_t *trial, output_t output) {
+tally_t tally_errors(const trial_t *trial, compared_output_t output) {
   tally_t own = {0}, theirs = {0};
   if (!holds_floats(output_in(trial, &trial->reference, output)->dtype)) return theirs;
   floats_t f = floats_of(trial, output);
@@ -225,7 +227,7 @@ static bool is_turned_tie(const floats_t *f, int64_t i, double error, const move
 
 /* Errors are counted in standard deviations of the runs. The runs and the reference then show how
  * large and how lopsided they can be together, since elements may share a rounding. */
-bool find_systematic_error(const trial_t *trial, output_t output, text_t *how) {
+bool spread_find_systematic_error(const trial_t *trial, compared_output_t output, text_t *how) {
   enum { FEWEST = 32, OUTLIER = 10 };
   const double size_margin = 3, bias_deviations = 5, least_bias = 0.25;
   const moves_t *moves = &trial->moves[output.role][output.index];
@@ -240,7 +242,7 @@ bool find_systematic_error(const trial_t *trial, output_t output, text_t *how) {
     double error = get_float(f.candidate, i) - value;
     double deviation = deviation_of(moves, i / step);
     if (!isfinite(own_error + error + deviation) || deviation == 0) continue;
-    if (may_jump(trial) && is_turned_tie(&f, i, error, moves, i / step)) continue;
+    if (bounds_may_jump(trial) && is_turned_tie(&f, i, error, moves, i / step)) continue;
     double scale = with_leeway(&f, i, deviation, 0x1p-18), most = OUTLIER * scale;
     tally(&own, min_f64(max_f64(own_error, -most), most), value, scale);
     tally(&theirs, min_f64(max_f64(error, -most), most), value, scale);

@@ -31,12 +31,12 @@ static lockstep_step_list_t view_of(step_list_t list) {
 /* ---- The values on the way ---- */
 
 static void draw_inputs(stager_t *s, const arrays_t *failing) {
-  size_t count = is_rewritten(&s->c->check) && makes_any(s->wishes) ? COUNT_OF(draws) : 1;
+  size_t count = is_rewritten(&s->c->check) && inputs_makes_any(s->wishes) ? COUNT_OF(draws) : 1;
   for (size_t i = 0; i < count; i++) {
     trial_t trial = {.draw = draws[i]};
     report_t scratch = {0};
     lockstep_error_t error;
-    if (run_reference(s->c, s->wishes, &trial, &scratch, &error) == LOCKSTEP_OK &&
+    if (side_run_reference(s->c, s->wishes, &trial, &scratch, &error) == LOCKSTEP_OK &&
         !is_finding(&scratch)) {
       LIST_PUSH(&s->inputs, trial.inputs);
       trial.inputs = (arrays_t){0};
@@ -44,10 +44,10 @@ static void draw_inputs(stager_t *s, const arrays_t *failing) {
     report_clear(&scratch);
     trial_free(&trial);
   }
-  if (!failing || !failing->count || !makes_any(s->wishes)) return;
+  if (!failing || !failing->count || !inputs_makes_any(s->wishes)) return;
   arrays_t borrowed = arrays_create(failing->count);
   for (size_t i = 0; i < failing->count; i++)
-    borrowed.items[i] = borrow_array(&failing->items[i]->dl_tensor);
+    borrowed.items[i] = arrays_borrow_one(&failing->items[i]->dl_tensor);
   LIST_PUSH(&s->inputs, borrowed);
 }
 
@@ -55,16 +55,16 @@ static void draw_inputs(stager_t *s, const arrays_t *failing) {
 static bool expose(const stager_t *s, text_side_t which, size_t count, arrays_t *out_values) {
   side_t side = {.backend = s->c->reference.backend};
   lockstep_options_t options = LOCKSTEP_OPTIONS_INIT;
-  options.opt_level = level_for(s->c, options.opt_level, (double)count);
+  options.opt_level = sides_level_for(s->c, options.opt_level, (double)count);
   lockstep_error_t error;
-  announce(s->c, false, &side);
+  sides_announce(s->c, false, &side);
   bool has_run =
       lockstep_derive_staged(s->entries[which], (lockstep_step_list_t){0},
                              view_of(s->candidates[which]), &side.entry, &error) == LOCKSTEP_OK &&
       lockstep_compile(side.entry, side.backend, &options, &side.executable, &error) == LOCKSTEP_OK;
   for (size_t i = 0; has_run && i < count; i++) {
     outcome_t outcome = {0};
-    announce(s->c, true, &side);
+    sides_announce(s->c, true, &side);
     has_run = call_on_copies(side.entry, side.executable, &s->inputs.items[i], NULL, &outcome,
                              &error) == LOCKSTEP_OK;
     out_values[i] = outcome.results;
@@ -119,8 +119,9 @@ static bool choose_cuts(stager_t *s, const arrays_t *failing, report_t *report) 
   find_candidates(s);
   if (s->candidates[IN_SPEC].count < 2) return false;
   if (!fits_in_memory(s, IN_SPEC) || !fits_in_memory(s, IN_KERNEL)) {
-    add_note(report, "the model was judged only as a whole, since its values on the way are too "
-                     "many to hold; check its layers one by one");
+    report_add_note(report,
+                    "the model was judged only as a whole, since its values on the way are too "
+                    "many to hold; check its layers one by one");
     return false;
   }
   draw_inputs(s, failing);
@@ -208,7 +209,8 @@ static lockstep_status_t derive_check(const stager_t *s, staging_t *staging,
   check->trials = 1;
   if (s->tests_backend) return LOCKSTEP_OK;
   check->backend = s->c->reference.backend;
-  staging->options.opt_level = level_for(s->c, staging->options.opt_level, (double)s->inputs.count);
+  staging->options.opt_level =
+      sides_level_for(s->c, staging->options.opt_level, (double)s->inputs.count);
   return LOCKSTEP_OK;
 }
 
@@ -217,12 +219,12 @@ static arrays_t staged_inputs(const stager_t *s, const staging_t *staging, size_
   const arrays_t *arguments = &s->inputs.items[draw];
   arrays_t inputs = arrays_create(arguments->count + staging->starts.count);
   for (size_t i = 0; i < arguments->count; i++)
-    inputs.items[i] = borrow_array(&arguments->items[i]->dl_tensor);
+    inputs.items[i] = arrays_borrow_one(&arguments->items[i]->dl_tensor);
   for (size_t i = 0; i < staging->starts.count; i++) {
     size_t step = s->cuts.list.items[staging->starts.items[i]].steps[IN_SPEC], candidate = 0;
     while (s->candidates[IN_SPEC].items[candidate] != step) candidate++;
     inputs.items[arguments->count + i] =
-        borrow_array(&s->values.items[draw].items[candidate]->dl_tensor);
+        arrays_borrow_one(&s->values.items[draw].items[candidate]->dl_tensor);
   }
   return inputs;
 }
@@ -303,8 +305,8 @@ static mismatch_t *join_doubtful_stages(stager_t *s, const staging_t *staging) {
 static void name_culprit(const stager_t *s, const staging_t *staging, const mismatch_t *mismatch,
                          report_t *report) {
   if (staging->check.spec) {
-    name_step(s->entries[IN_KERNEL], cuts_stage_suspect(&s->cuts, stage_of(staging, mismatch)),
-              report);
+    locate_name_step(s->entries[IN_KERNEL],
+                     cuts_stage_suspect(&s->cuts, stage_of(staging, mismatch)), report);
     return;
   }
   failure_t failure = {.check = staging->check,
@@ -344,7 +346,7 @@ static void record_agreement(const stager_t *s, const report_t *stages, report_t
   if (!report->lacks_only_proof) return;
   report->head.verdict = LOCKSTEP_AGREE;
   report->head.tightness = stages->head.tightness;
-  add_note(report, "so the verdict rests on the stages, whose bounds are tight enough");
+  report_add_note(report, "so the verdict rests on the stages, whose bounds are tight enough");
 }
 
 /* False if stages were joined, so that they must run again. */
@@ -355,12 +357,13 @@ static bool judge_once(stager_t *s, report_t *report) {
   mismatch_t *found = staging.report.mismatches.items;
   bool is_settled = true;
   if (status != LOCKSTEP_OK) {
-    add_note(report, "the model was judged only as a whole: %s", error.message);
+    report_add_note(report, "the model was judged only as a whole: %s", error.message);
   } else if (staging.report.faults.count) {
     report->faults = staging.report.faults;
     staging.report.faults = (faults_t){0};
     report->head.verdict = LOCKSTEP_FAULT;
-    add_note(report, "this was with the model cut into stages, on the reference's own values");
+    report_add_note(report,
+                    "this was with the model cut into stages, on the reference's own values");
   } else if (!found) {
     record_agreement(s, &staging.report, report);
   } else {
@@ -382,7 +385,7 @@ static bool can_be_staged(const checker_t *c) {
 }
 
 static bool has_time_for_stages(const checker_t *c) {
-  return seconds_left(c->budget) >= c->check.budget / 2;
+  return budget_seconds_left(c->budget) >= c->check.budget / 2;
 }
 
 /* Three contractions make a model deep. In 16 bits, one can already drown a fault before it. */
@@ -401,33 +404,34 @@ static stager_t begin_stager(checker_t *c, const wishes_t *wishes, const report_
                     .tests_backend = !is_rewritten(&c->check) || report->lacks_only_proof};
 }
 
-void judge_stages(checker_t *c, const wishes_t *wishes, report_t *report) {
+void stages_judge(checker_t *c, const wishes_t *wishes, report_t *report) {
   enum { MOST_JOININGS = 6 };
   if (!can_be_staged(c) || !is_worth_staging(c, report)) return;
   if (!has_time_for_stages(c)) {
-    add_note(report,
-             "the model was judged only as a whole, to fit the budget of %g s; a "
-             "fault in one layer can hide there",
-             c->check.budget);
+    report_add_note(report,
+                    "the model was judged only as a whole, to fit the budget of %g s; a "
+                    "fault in one layer can hide there",
+                    c->check.budget);
     return;
   }
-  allow_seconds(c->budget, seconds_left(c->budget));
+  budget_allow(c->budget, budget_seconds_left(c->budget));
   stager_t s = begin_stager(c, wishes, report);
   bool is_settled = !choose_cuts(&s, NULL, report);
   for (int joinings = 0; !is_settled && joinings <= MOST_JOININGS; joinings++)
     is_settled = judge_once(&s, report);
   if (!is_settled) {
-    add_note(report, "the two differ on the way, which later ops may or may not make up for");
-    doubt_verdict(report);
+    report_add_note(report,
+                    "the two differ on the way, which later ops may or may not make up for");
+    report_doubt_verdict(report);
   }
   stager_free(&s);
 }
 
-void locate_by_stages(checker_t *c, const wishes_t *wishes, report_t *report) {
+void stages_locate(checker_t *c, const wishes_t *wishes, report_t *report) {
   if (!can_be_staged(c) || !has_time_for_stages(c) || !c->reference_survey->contractions ||
       report->testimony.accuses_reference)
     return;
-  allow_seconds(c->budget, seconds_left(c->budget));
+  budget_allow(c->budget, budget_seconds_left(c->budget));
   stager_t s = begin_stager(c, wishes, report);
   staging_t staging = {0};
   report_t scratch = {0};

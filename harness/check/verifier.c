@@ -36,7 +36,7 @@ static bool overlap_in_part(const lockstep_entry_t *entry, const lockstep_call_t
       view_t a, b;
       view_init(&a, &call->arguments[i]);
       view_init(&b, &call->arguments[j]);
-      if (!same_view(&a.tensor, &b.tensor) && tensors_overlap(&a.tensor, &b.tensor)) return true;
+      if (!view_is_same(&a.tensor, &b.tensor) && tensor_overlaps(&a.tensor, &b.tensor)) return true;
     }
   return false;
 }
@@ -49,11 +49,11 @@ static lockstep_status_t copy_arguments(lockstep_backend_t *backend, const locks
     view_init(&mine, &call->arguments[i]);
     for (size_t j = 0; j < i && !copies->items[i]; j++) {
       view_init(&theirs, &call->arguments[j]);
-      if (same_view(&mine.tensor, &theirs.tensor) &&
+      if (view_is_same(&mine.tensor, &theirs.tensor) &&
           same_dtype(mine.tensor.dtype, theirs.tensor.dtype))
-        copies->items[i] = borrow_array(&copies->items[j]->dl_tensor);
+        copies->items[i] = arrays_borrow_one(&copies->items[j]->dl_tensor);
     }
-    if (!copies->items[i]) TRY(fetch_array(backend, &mine.tensor, &copies->items[i], error));
+    if (!copies->items[i]) TRY(arrays_fetch_one(backend, &mine.tensor, &copies->items[i], error));
   }
   return LOCKSTEP_OK;
 }
@@ -63,12 +63,13 @@ static lockstep_status_t fetch_outputs(const lockstep_check_t *check, const lock
   *outcome = (outcome_t){arrays_create(call->result_count), arrays_create(call->argument_count)};
   TRY(lockstep_backend_synchronize(check->backend, call->stream, error));
   for (size_t i = 0; i < call->result_count; i++)
-    TRY(fetch_array(check->backend,
-                    call->outputs ? &call->outputs[i] : &call->results[i]->dl_tensor,
-                    &outcome->results.items[i], error));
+    TRY(arrays_fetch_one(check->backend,
+                         call->outputs ? &call->outputs[i] : &call->results[i]->dl_tensor,
+                         &outcome->results.items[i], error));
   for (size_t i = 0; i < call->argument_count; i++)
     if (lockstep_entry_argument(check->entry, i)->written)
-      TRY(fetch_array(check->backend, &call->arguments[i], &outcome->arguments.items[i], error));
+      TRY(arrays_fetch_one(check->backend, &call->arguments[i], &outcome->arguments.items[i],
+                           error));
   return LOCKSTEP_OK;
 }
 
@@ -84,8 +85,8 @@ static lockstep_status_t hold_against_ref(lockstep_verifier_t *verifier,
     status = checker_create(c, &verifier->check, false, &report, error);
   }
   if (status == LOCKSTEP_OK)
-    status = run_reference(c, &(wishes_t){.entry = c->reference.entry, .given = *before}, &trial,
-                           &report, error);
+    status = side_run_reference(c, &(wishes_t){.entry = c->reference.entry, .given = *before},
+                                &trial, &report, error);
   if (status == LOCKSTEP_OK && !is_finding(&report)) judge_trial(c, &trial, &report);
   if (status == LOCKSTEP_OK && is_finding(&report)) {
     report_finish(&report, &verifier->check);

@@ -58,7 +58,7 @@ static const DLTensor *output_at(const answer_t *answer, size_t i) {
 /* Copies the elements whose state is, or is not, this one. */
 static void overlay(const DLTensor *to, const DLTensor *from, const uint8_t *states, uint8_t state,
                     bool is) {
-  if (!to || !from || !states || !same_shape(to, from)) return;
+  if (!to || !from || !states || !shape_is_same(to, from)) return;
   size_t bytes = (size_t)dtype_bytes(to->dtype);
   size_t count = (size_t)tensor_count(to);
   for (size_t start = 0, end = 0; start < count; start = end) {
@@ -72,7 +72,7 @@ static void overlay(const DLTensor *to, const DLTensor *from, const uint8_t *sta
 /* ---- Hearing it ---- */
 
 static void dismiss(witness_t *witness, const char *why) {
-  witness->absence = copy_string(why);
+  witness->absence = string_copy(why);
   lockstep_executable_destroy(witness->side.executable);
   witness->side.executable = NULL;
 }
@@ -124,9 +124,9 @@ static lockstep_status_t hear(checker_t *c, const trial_t *trial, double seconds
                              .output_count = outputs};
   listener_t listener = {
       .entry = side->entry, .backend = side->backend, .printed = &statement->answer.printed};
-  lockstep_call_t settings = listening_call(&listener, true);
+  lockstep_call_t settings = call_with_listener(&listener, true);
   settings.witness = &statement->call;
-  announce(c, true, side);
+  sides_announce(c, true, side);
   TRY(call_on_copies(side->entry, side->executable, &trial->inputs, &settings,
                      &statement->answer.outcome, error));
   statement->known = (int64_t)statement->answer.printed.numbers.count;
@@ -150,10 +150,11 @@ typedef struct {
 } gap_t;
 
 static void measure_gap(const DLTensor *reference, const DLTensor *own, gap_t *gap) {
-  if (!reference || !own || same_bits(reference, own)) return;
+  if (!reference || !own || array_same_bits(reference, own)) return;
   gap->differs = true;
-  if (!same_shape(reference, own) || are_far_apart(own, reference, false)) gap->is_far = true;
-  for (int64_t i = 0; gap->is_far && same_shape(reference, own) && i < number_count(own); i++)
+  if (!shape_is_same(reference, own) || compare_are_far_apart(own, reference, false))
+    gap->is_far = true;
+  for (int64_t i = 0; gap->is_far && shape_is_same(reference, own) && i < number_count(own); i++)
     gap->has_stray_nan |= isnan(get_float(reference, i)) && isfinite(get_float(own, i));
 }
 
@@ -187,7 +188,7 @@ static bool are_moderate(const arrays_t *inputs) {
 }
 
 static void drop_mismatches(report_t *report, lockstep_verdict_t verdict) {
-  LIST_EACH (mismatch, report->mismatches) mismatch_free(mismatch);
+  LIST_EACH (mismatch, report->mismatches) report_free_mismatch(mismatch);
   report->mismatches.count = 0;
   report->head.verdict = verdict;
 }
@@ -267,17 +268,17 @@ static void report_undefined(checker_t *c, const wishes_t *wishes, const trial_t
                              report_t *report) {
   bool is_certain = error->fault != LOCKSTEP_FAULT_POISON &&
                     error->fault != LOCKSTEP_FAULT_UNINITIALIZED && are_beyond_doubt(c, wishes) &&
-                    (!makes_any(wishes) || trial->draw.values == VALUES_ORDINARY);
+                    (!inputs_makes_any(wishes) || trial->draw.values == VALUES_ORDINARY);
   if (is_certain) {
     listener_t listener = {.entry = c->witness.side.entry, .backend = c->witness.side.backend};
-    note_error(&listener, error);
+    faults_note_error(&listener, error);
     drop_mismatches(report, LOCKSTEP_FAULT);
     report->faults = listener.faults;
     return;
   }
   if (!report->testimony.met_undefined)
-    add_note(report, "with %s, the function has no defined result: %s", trial->name,
-             error->message);
+    report_add_note(report, "with %s, the function has no defined result: %s", trial->name,
+                    error->message);
   report->testimony.met_undefined = true;
   if (is_rewritten(&c->check) && error->fault != LOCKSTEP_FAULT_UNINITIALIZED &&
       report->head.verdict == LOCKSTEP_DISAGREE)
@@ -307,10 +308,10 @@ static void look_for_new_poison(checker_t *c, const trial_t *trial, double secon
   answer_t answer = {0};
   listener_t listener = {
       .entry = side->entry, .backend = side->backend, .printed = &answer.printed};
-  lockstep_call_t settings = listening_call(&listener, true);
+  lockstep_call_t settings = call_with_listener(&listener, true);
   settings.witness = &call;
   lockstep_error_t error = {0};
-  announce(c, true, side);
+  sides_announce(c, true, side);
   if (call_on_copies(side->entry, side->executable, &trial->inputs, &settings, &answer.outcome,
                      &error) == LOCKSTEP_OK) {
     error = call.first_undefined;
@@ -320,10 +321,10 @@ static void look_for_new_poison(checker_t *c, const trial_t *trial, double secon
   }
   answer_free(&answer);
   if (error.fault != LOCKSTEP_FAULT_POISON) return;
-  note_error(&listener, &error);
+  faults_note_error(&listener, &error);
   drop_mismatches(report, LOCKSTEP_FAULT);
   report->faults = listener.faults;
-  add_note(report, "before your passes, every element had a defined value");
+  report_add_note(report, "before your passes, every element had a defined value");
 }
 
 /* ---- A trial ---- */
@@ -334,8 +335,8 @@ static void weigh(checker_t *c, trial_t *trial, statement_t *statement, lockstep
   testimony->undefined_trials +=
       !statement->known && !statement->skipped && statement->call.first_undefined.fault;
   if (statement->call.first_undefined.fault && !testimony->met_undefined) {
-    add_note(report, "with %s, some elements have no defined value: %s", trial->name,
-             statement->call.first_undefined.message);
+    report_add_note(report, "with %s, some elements have no defined value: %s", trial->name,
+                    statement->call.first_undefined.message);
     testimony->met_undefined = true;
   }
   gap_t gap = gap_between(&trial->reference, statement);
@@ -344,8 +345,9 @@ static void weigh(checker_t *c, trial_t *trial, statement_t *statement, lockstep
     judge_reference(c, trial, statement,
                     is_exact || (gap.has_stray_nan && are_moderate(&trial->inputs)), report);
   if (gap.is_far && !testimony->accuses_reference) {
-    add_note(report, "in some trials ref and interp are far apart, but rounding could do that "
-                     "there; those do not count as witnessed");
+    report_add_note(report,
+                    "in some trials ref and interp are far apart, but rounding could do that "
+                    "there; those do not count as witnessed");
   } else if (statement->known) {
     testimony->trials++;
     testimony->elements += statement->known;
@@ -379,7 +381,7 @@ static bool attend(checker_t *c, const wishes_t *wishes, trial_t *trial, double 
   else if (status == LOCKSTEP_KERNEL_FAULT && !is_late)
     report_undefined(c, wishes, trial, &error, before, report);
   else if (!is_late && !report->testimony.absence)
-    report->testimony.absence = copy_string(error.message);
+    report->testimony.absence = string_copy(error.message);
   if (status == LOCKSTEP_OK && witness->after_passes.executable && !is_finding(report) &&
       is_wholly_defined(&statement))
     look_for_new_poison(c, trial, seconds, report);
@@ -418,12 +420,12 @@ void witness_trial(checker_t *c, const wishes_t *wishes, trial_t *trial, lockste
   report->testimony.seconds = witness->seconds;
   report->testimony.check_seconds = clock_seconds() - witness->check_start;
   if (witness->absence && !report->testimony.absence)
-    report->testimony.absence = copy_string(witness->absence);
+    report->testimony.absence = string_copy(witness->absence);
 }
 
-void require_defined_elements(report_t *report) {
+void witness_require_defined(report_t *report) {
   if (report->testimony.undefined_trials == report->head.trials && report->head.trials)
-    doubt_verdict(report);
+    report_doubt_verdict(report);
 }
 
 void witness_free(witness_t *witness) {
@@ -463,7 +465,7 @@ void text_append_testimony(text_t *text, const report_t *report) {
   }
 }
 
-json_t *json_testimony(const testimony_t *testimony) {
+json_t *witness_as_json(const testimony_t *testimony) {
   const char *absence = absence_of(testimony);
   return json_pack(
       "{s:i, s:i, s:I, s:b, s:o, s:f, s:f}", "trials", testimony->trials, "sampled_trials",

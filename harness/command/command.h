@@ -76,13 +76,13 @@ typedef struct {
   int64_t least, most;
   const char *meaning;
 } flag_t;
-extern const flag_t flags[];             /* a NULL name ends it */
-extern const subcommand_t subcommands[]; /* likewise */
-void print_overview(FILE *stream);
-void print_help(const subcommand_t *subcommand);
+extern const flag_t flags[];                     /* a NULL name ends it */
+extern const subcommand_t command_subcommands[]; /* likewise */
+void flags_print_overview(FILE *stream);
+void flags_print_help(const subcommand_t *subcommand);
 
 /* options.c. Returns false if the command is done, with its status in `out_status`. */
-bool parse_options(int argc, char **argv, options_t *options, exit_status_t *out_status);
+bool options_parse(int argc, char **argv, options_t *options, exit_status_t *out_status);
 void options_free(options_t *options);
 
 /* Memory that the front shares with a worker, through the file whose descriptor this variable has.
@@ -118,40 +118,43 @@ typedef struct {
 #define FUZZ_FOLDER "lockstep-fuzz"
 
 /* paths.c: every file that the options tell us to read. Free each string, and the list. */
-paths_t list_input_files(const options_t *options);
+paths_t paths_list_inputs(const options_t *options);
 /* Makes the pending files the folder's finding, in place of any earlier one. */
-lockstep_status_t publish_pending(const char *folder, bool has_after, lockstep_error_t *error);
+lockstep_status_t paths_publish_pending(const char *folder, bool has_after,
+                                        lockstep_error_t *error);
 void paths_free(paths_t *paths);
 /* Splits "all.npz:x" or "all.safetensors:x". The caller frees the path. NULL if the word names no
  * archive; `out_member` is NULL if it names the whole of one. */
-char *archive_path(const char *word, const char **out_member);
+char *path_of_archive(const char *word, const char **out_member);
 
 /* parts.c */
-int count_parts(const text_t *source);
+int parts_count(const text_t *source);
 /* Blanks the other parts, so that lines keep their numbers. */
-void keep_only_part(text_t *source, int part);
+void parts_keep_only(text_t *source, int part);
 
 /* reports.c. A report is a JSON object whose "text" is for people. */
-void reserve_stdout_for_json(void); /* what kernels print goes to standard error from now on */
-void print_json(json_t *object);    /* and releases it */
-void print_report(bool json, FILE *stream, json_t *report); /* likewise */
-void print_text(FILE *stream, const char *text); /* with nothing that a terminal would obey */
-void print_note(const char *format, ...) PRINTF_LIKE(1);
+void command_reserve_stdout_for_json(
+    void);                               /* what kernels print goes to standard error from now on */
+void command_print_json(json_t *object); /* and releases it */
+void report_print(bool json, FILE *stream, json_t *report); /* likewise */
+void command_print_text(FILE *stream,
+                        const char *text); /* with nothing that a terminal would obey */
+void command_print_note(const char *format, ...) PRINTF_LIKE(1);
 /* For a fault outside lockstep_check, or one that took the worker down. */
-json_t *fault_report(const options_t *options, const faults_t *faults, const char *candidate,
-                     bool independent);
+json_t *report_of_fault(const options_t *options, const faults_t *faults, const char *candidate,
+                        bool independent);
 typedef struct {
   const char *name;
   int index;
   const char *within; /* a named pipeline, or a script's line; may be NULL */
 } pass_place_t;
 /* `folder` is NULL if no IR was saved. */
-json_t *bisect_report(const char *folder, pass_place_t pass, const char *effect,
-                      const char *details, bool has_after);
-json_t *budget_report(const options_t *options, const char *candidate);
-void extend_report(json_t *report, const char *lines); /* its text */
-bool reports_finding(const json_t *report);            /* which may be NULL */
-const char *first_fault_kind(const json_t *report);    /* or "" */
+json_t *report_of_bisect(const char *folder, pass_place_t pass, const char *effect,
+                         const char *details, bool has_after);
+json_t *report_of_budget(const options_t *options, const char *candidate);
+void report_extend(json_t *report, const char *lines);     /* its text */
+bool reports_finding(const json_t *report);                /* which may be NULL */
+const char *report_first_fault_kind(const json_t *report); /* or "" */
 exit_status_t report_error(bool json, exit_status_t status, const char *format, ...) PRINTF_LIKE(3);
 
 #endif

@@ -1,7 +1,7 @@
 /* Every subcommand and option, and the help that is made of them. */
 #include "command/command.h"
 
-const subcommand_t subcommands[] = {
+const subcommand_t command_subcommands[] = {
     {CHECK, "check", " FILE|FOLDER...", "compare a backend with the CPU reference",
      "  lockstep check softmax.mlir\n"
      "  lockstep check matmul.mlir --shape MxK --shape KxN --assume 'K % 8 == 0'\n"
@@ -168,10 +168,10 @@ const flag_t flags[] = {
     {0},
 };
 
-void print_overview(FILE *stream) {
+void flags_print_overview(FILE *stream) {
   fprintf(stream, "Is this GPU kernel right? FILE is MLIR, PTX, CUDA C++ or Tile IR bytecode.\n\n"
                   "usage: lockstep COMMAND [FILE] [OPTIONS]\n\n");
-  for (const subcommand_t *subcommand = subcommands; subcommand->name; subcommand++)
+  for (const subcommand_t *subcommand = command_subcommands; subcommand->name; subcommand++)
     fprintf(stream, "  %-10s%s\n", subcommand->name, subcommand->summary);
   fprintf(stream, "\nexamples:\n"
                   "  lockstep check softmax.mlir\n"
@@ -182,7 +182,7 @@ void print_overview(FILE *stream) {
                   "`lockstep COMMAND --help` lists a command's options.\n");
 }
 
-void print_help(const subcommand_t *subcommand) {
+void flags_print_help(const subcommand_t *subcommand) {
   printf("usage: lockstep %s%s [OPTIONS]\n\n%s\n\nexamples:\n%s\noptions:\n", subcommand->name,
          subcommand->operands, subcommand->summary, subcommand->examples);
   for (const flag_t *flag = flags; flag->name; flag++) {

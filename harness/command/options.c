@@ -54,7 +54,7 @@ static bool set_value(const flag_t *flag, void *field, const char *value) {
   case SEED: return read_count(&value, 0, UINT64_MAX, field) && !*value;
   case TRIPLE: return parse_triple(value, field);
   case BYTES:
-    return read_byte_count(value, field) && *(int64_t *)field >= flag->least &&
+    return string_to_byte_count(value, field) && *(int64_t *)field >= flag->least &&
            *(int64_t *)field <= flag->most;
   case RANGE: return parse_range(value, field);
   case SHARD: return parse_shard(value, field);
@@ -98,7 +98,7 @@ static lockstep_status_t read_option(options_t *options, char **words, int *at,
   const char *name = word + strspn(word, "-");
   size_t length = strcspn(name, "=");
   verb_t verb = options->subcommand->verb;
-  if (is_one_of(name, "O0 O1 O2 O3")) {
+  if (string_is_one_of(name, "O0 O1 O2 O3")) {
     options->compile.opt_level = name[1] - '0';
     return LOCKSTEP_OK;
   }
@@ -124,7 +124,7 @@ static lockstep_status_t read_option(options_t *options, char **words, int *at,
   else if ((!flag->value && name[length]) ||
            !set_value(flag, (char *)options + flag->offset, value))
     return refuse_value(flag, value, error);
-  options->has_geometry |= is_one_of(flag->name, "grid block cluster shared-bytes");
+  options->has_geometry |= string_is_one_of(flag->name, "grid block cluster shared-bytes");
   options->as_runner |= verb == RUN && (short_entry || options->result_type);
   return LOCKSTEP_OK;
 }
@@ -142,7 +142,7 @@ static lockstep_status_t require_sense(const options_t *options, lockstep_error_
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "'bisect' needs --pipeline or --transform");
   if (options->exact && (options->atol >= 0 || options->rtol >= 0))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "--exact goes with neither --atol nor --rtol");
-  if (options->result_type && !is_one_of(options->result_type, "void f32 i32 i64"))
+  if (options->result_type && !string_is_one_of(options->result_type, "void f32 i32 i64"))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                 "--entry-point-result takes void, f32, i32 or i64, not '%s'", options->result_type);
   return LOCKSTEP_OK;
@@ -171,7 +171,7 @@ static lockstep_status_t read_words(options_t *options, int argc, char **argv,
   return require_sense(options, error);
 }
 
-bool parse_options(int argc, char **argv, options_t *options, exit_status_t *out_status) {
+bool options_parse(int argc, char **argv, options_t *options, exit_status_t *out_status) {
   *options = (options_t){.compile = LOCKSTEP_OPTIONS_INIT,
                          .geometry = LOCKSTEP_GEOMETRY_INIT,
                          .quota = LOCKSTEP_QUOTA_INIT,
@@ -181,12 +181,12 @@ bool parse_options(int argc, char **argv, options_t *options, exit_status_t *out
                          .rtol = -1};
   bool help = false;
   for (int i = 1; i < argc; i++) {
-    help |= is_one_of(argv[i], "--help -h") || (i == 1 && same_string(argv[i], "help"));
+    help |= string_is_one_of(argv[i], "--help -h") || (i == 1 && same_string(argv[i], "help"));
     options->json |= same_string(argv[i], "--json");
   }
   const char *name = argc > 1 ? argv[1] : "";
   if (argc > 2 && same_string(name, "help")) name = argv[2];
-  for (const subcommand_t *subcommand = subcommands; subcommand->name; subcommand++)
+  for (const subcommand_t *subcommand = command_subcommands; subcommand->name; subcommand++)
     if (same_string(name, subcommand->name)) options->subcommand = subcommand;
 
   lockstep_error_t error;
@@ -194,9 +194,9 @@ bool parse_options(int argc, char **argv, options_t *options, exit_status_t *out
   if (same_string(name, "--version")) {
     printf("lockstep %s\n", LOCKSTEP_VERSION);
   } else if (help && options->subcommand) {
-    print_help(options->subcommand);
+    flags_print_help(options->subcommand);
   } else if (help || argc < 2) {
-    print_overview(help ? stdout : stderr);
+    flags_print_overview(help ? stdout : stderr);
     *out_status = help ? EXIT_DONE : EXIT_BAD_INPUT;
   } else if (!options->subcommand) {
     *out_status = report_error(options->json, EXIT_BAD_INPUT,

@@ -29,6 +29,6 @@ static int walk_parts(const text_t *source, int kept) {
   return count;
 }
 
-int count_parts(const text_t *source) { return walk_parts(source, WHOLE_FILE); }
+int parts_count(const text_t *source) { return walk_parts(source, WHOLE_FILE); }
 
-void keep_only_part(text_t *source, int part) { walk_parts(source, part); }
+void parts_keep_only(text_t *source, int part) { walk_parts(source, part); }

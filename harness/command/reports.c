@@ -5,35 +5,35 @@
 
 static FILE *json_stream;
 
-void reserve_stdout_for_json(void) {
+void command_reserve_stdout_for_json(void) {
   int saved = dup(STDOUT_FILENO);
   json_stream = saved < 0 ? NULL : fdopen(saved, "w");
   if (json_stream) dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
-void print_json(json_t *object) {
+void command_print_json(json_t *object) {
   FILE *stream = json_stream ? json_stream : stdout;
   json_dumpf(object, stream, JSON_REAL_PRECISION(17));
   fputc('\n', stream);
   json_decref(object);
 }
 
-void print_text(FILE *stream, const char *text) {
-  char *printable = printable_copy(text);
+void command_print_text(FILE *stream, const char *text) {
+  char *printable = string_copy_printable(text);
   fputs(printable, stream);
   free(printable);
 }
 
-void print_report(bool json, FILE *stream, json_t *report) {
+void report_print(bool json, FILE *stream, json_t *report) {
   if (json) {
-    print_json(report);
+    command_print_json(report);
     return;
   }
-  print_text(stream, json_string_value(json_object_get(report, "text")));
+  command_print_text(stream, json_string_value(json_object_get(report, "text")));
   json_decref(report);
 }
 
-void print_note(const char *format, ...) {
+void command_print_note(const char *format, ...) {
   text_t note = {0};
   text_printf(&note, "note: ");
   va_list arguments;
@@ -41,7 +41,7 @@ void print_note(const char *format, ...) {
   text_vprintf(&note, format, arguments);
   va_end(arguments);
   text_printf(&note, "\n");
-  print_text(stderr, note.data);
+  command_print_text(stderr, note.data);
   text_free(&note);
 }
 
@@ -51,8 +51,8 @@ static json_t *with_text(json_t *report, text_t *text) {
   return report;
 }
 
-json_t *fault_report(const options_t *options, const faults_t *faults, const char *candidate,
-                     bool independent) {
+json_t *report_of_fault(const options_t *options, const faults_t *faults, const char *candidate,
+                        bool independent) {
   text_t text = {0};
   if (options->subcommand->verb != CHECK && options->subcommand->verb != FUZZ) {
     text_append_faults(&text, "", faults);
@@ -70,7 +70,7 @@ json_t *fault_report(const options_t *options, const faults_t *faults, const cha
                    &text);
 }
 
-json_t *budget_report(const options_t *options, const char *candidate) {
+json_t *report_of_budget(const options_t *options, const char *candidate) {
   text_t text = {0};
   text_printf(&text,
               "inconclusive: the budget of %g s ran out\n"
@@ -81,15 +81,15 @@ json_t *budget_report(const options_t *options, const char *candidate) {
                    &text);
 }
 
-json_t *bisect_report(const char *folder, pass_place_t pass, const char *effect,
-                      const char *details, bool has_after) {
-  char *before = folder ? join_path(folder, "before.mlir") : NULL;
-  char *after = folder && has_after ? join_path(folder, "after.mlir") : NULL;
+json_t *report_of_bisect(const char *folder, pass_place_t pass, const char *effect,
+                         const char *details, bool has_after) {
+  char *before = folder ? path_join(folder, "before.mlir") : NULL;
+  char *after = folder && has_after ? path_join(folder, "after.mlir") : NULL;
   text_t text = {0};
   text_printf(&text, "pass %d, '%s'", pass.index, pass.name);
   if (pass.within) text_printf(&text, " in %s", pass.within);
   text_printf(&text, ", %s\n%s", effect, details);
-  if (!ends_with(text.data, "\n")) text_printf(&text, "\n");
+  if (!string_ends_with(text.data, "\n")) text_printf(&text, "\n");
   if (before) text_printf(&text, "the IR before it is in %s", before);
   if (after) text_printf(&text, ", and after it in %s", after);
   if (before) text_printf(&text, "\n");
@@ -101,17 +101,17 @@ json_t *bisect_report(const char *folder, pass_place_t pass, const char *effect,
   return with_text(report, &text);
 }
 
-void extend_report(json_t *report, const char *lines) {
+void report_extend(json_t *report, const char *lines) {
   text_t text = {0};
   text_printf(&text, "%s%s", json_text_at(report, "text"), lines);
   with_text(report, &text);
 }
 
 bool reports_finding(const json_t *report) {
-  return is_one_of(json_text_at(report, "verdict"), "disagree fault");
+  return string_is_one_of(json_text_at(report, "verdict"), "disagree fault");
 }
 
-const char *first_fault_kind(const json_t *report) {
+const char *report_first_fault_kind(const json_t *report) {
   return json_text_at(json_array_get(json_object_get(report, "faults"), 0), "kind");
 }
 
@@ -121,10 +121,10 @@ exit_status_t report_error(bool json, exit_status_t status, const char *format, 
   va_start(arguments, format);
   text_vprintf(&message, format, arguments);
   va_end(arguments);
-  char *printable = printable_copy(text_string(&message));
+  char *printable = string_copy_printable(text_string(&message));
   fprintf(stderr, "error: %s\n", printable);
   free(printable);
-  if (json) print_json(json_pack("{s:o}", "error", json_text(text_string(&message))));
+  if (json) command_print_json(json_pack("{s:o}", "error", json_text(text_string(&message))));
   text_free(&message);
   return status;
 }

@@ -5,7 +5,7 @@
 json_t *json_text(const char *text) {
   json_t *string = json_string(text);
   if (string) return string;
-  char *printable = printable_copy(text); /* a path or a line of source need not be UTF-8 */
+  char *printable = string_copy_printable(text); /* a path or a line of source need not be UTF-8 */
   string = json_string(printable);
   free(printable);
   return string;
@@ -21,7 +21,7 @@ json_t *json_integers(const int64_t *values, int count) {
   return array;
 }
 
-static json_t *json_party(const party_t *party) {
+static json_t *json_party(const fault_party_t *party) {
   return json_pack("{s:i, s:o, s:o, s:o, s:o}", "line", party->line, "op", json_text(party->op),
                    "source", json_or_null(party->source), "block", json_integers(party->block, 3),
                    "thread", party->thread[0] < 0 ? json_null() : json_integers(party->thread, 3));

@@ -12,7 +12,7 @@ static json_t *json_counts(const int64_t *counts, bool with_zeros) {
 }
 
 static json_t *json_line(const lockstep_profile_row_t *row, const lockstep_entry_t *entry) {
-  char *source = source_line(entry, row->file, row->line);
+  char *source = faults_source_line(entry, row->file, row->line);
   json_t *line = json_pack("{s:o, s:i, s:o, s:o}", "file", json_text(row->file), "line", row->line,
                            "source", json_text(source), "counts", json_counts(row->counts, false));
   free(source);

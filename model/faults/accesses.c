@@ -47,19 +47,19 @@ static void note_visit(const touch_t *touch, const model_block_t *owner, uintptr
     findings_report_access(touch, LOCKSTEP_FAULT_RACE, address, ", which has exited");
   /* The mbarrier of a copy is covered by the copy's data. */
   if (touch->leaves_no_trace) return;
-  gathering_add_time(&shadow->visitors[owner->rank], touch->agent, touch->time);
+  model_gathering_add_time(&shadow->visitors[owner->rank], touch->agent, touch->time);
   shadow->visitor_sites[owner->rank] = touch->site;
 }
 
-void visitors_forget(model_cluster_t *cluster) {
+void model_visitors_forget(model_cluster_t *cluster) {
   for (int rank = 0; rank < MODEL_CLUSTER_BLOCKS; rank++)
-    gathering_clear(&cluster->shadow->visitors[rank]);
+    model_gathering_clear(&cluster->shadow->visitors[rank]);
 }
 
 /* The first agent with a visit that no thread of the block knows to be over, or -1. */
 static int find_lingering_visitor(model_block_t *block, const model_clock_t *visits) {
   const model_cluster_t *cluster = block->cluster;
-  model_knowledge_t known = knowledge_pool(block->threads, cluster->grid->block_threads);
+  model_knowledge_t known = model_knowledge_pool(block->threads, cluster->grid->block_threads);
   int lingering = -1;
   for (int agent = 0; lingering < 0 && agent < visits->count; agent++) {
     uint32_t time = visits->times[agent];
@@ -68,11 +68,11 @@ static int find_lingering_visitor(model_block_t *block, const model_clock_t *vis
         !releases_lead_to(block->threads, known.edges, cluster->number, agent, time))
       lingering = agent;
   }
-  knowledge_forget(&known);
+  model_knowledge_forget(&known);
   return lingering;
 }
 
-void visitors_check(model_block_t *block) {
+void model_visitors_check(model_block_t *block) {
   const model_cluster_t *cluster = block->cluster;
   const model_clock_t *visits = cluster->shadow->visitors[block->rank].knowledge.clock;
   int agent = visits ? find_lingering_visitor(block, visits) : -1;
@@ -128,7 +128,7 @@ static void check_against_earlier_launch(const touch_t *touch, uintptr_t address
 bool touch_global(const touch_t *touch, uintptr_t address, int64_t bytes, int64_t alignment) {
   const model_grid_t *grid = model_grid_of(touch->thread);
   if (!is_aligned(touch, address, alignment)) return false;
-  const region_t *region = memory_find(grid->memory, address, bytes);
+  const region_t *region = model_memory_find(grid->memory, address, bytes);
   if (!region && (!grid->kernel->has_unlisted_memory || address < PAGE_BYTES))
     return report_outside(touch, address, ", which reaches outside every buffer");
   if (region && !region->is_writable && touch->role != MODEL_READS)
@@ -157,7 +157,7 @@ bool model_access_one(model_thread_t *thread, const model_site_t *site, uintptr_
 }
 
 bool model_is_watched(const model_grid_t *grid, uintptr_t address) {
-  const region_t *region = memory_find(grid->memory, address, 1);
+  const region_t *region = model_memory_find(grid->memory, address, 1);
   return region && (region->pages || region->written);
 }
 
@@ -165,7 +165,8 @@ bool model_is_watched(const model_grid_t *grid, uintptr_t address) {
 
 static const region_t *region_at(const model_warp_t *warp, uintptr_t address) {
   model_cluster_t *cluster = warp->cluster;
-  if (!model_is_shared(cluster, address)) return memory_find(cluster->grid->memory, address, 1);
+  if (!model_is_shared(cluster, address))
+    return model_memory_find(cluster->grid->memory, address, 1);
   const model_block_t *owner = model_owner_of(cluster, address, 1);
   return owner && cluster->shadow ? &cluster->shadow->blocks[owner->rank] : NULL;
 }
@@ -279,7 +280,7 @@ uint32_t model_access(model_warp_t *warp, model_access_t *access) {
 
   const region_t *region = NULL;
   if (first - own.begin >= (uintptr_t)cluster->shared_bytes)
-    region = memory_find(cluster->grid->memory, first, 1);
+    region = model_memory_find(cluster->grid->memory, first, 1);
   else if (cluster->shadow)
     region = &cluster->shadow->blocks[warp->block->rank];
   else

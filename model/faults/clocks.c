@@ -10,12 +10,12 @@ static void drop(model_clock_t *clock) {
   if (clock && --clock->references == 0) free(clock);
 }
 
-void knowledge_forget(model_knowledge_t *knowledge) {
+void model_knowledge_forget(model_knowledge_t *knowledge) {
   drop(knowledge->clock);
   *knowledge = (model_knowledge_t){0};
 }
 
-void knowledge_adopt(model_knowledge_t *knowledge, model_knowledge_t other) {
+void model_knowledge_adopt(model_knowledge_t *knowledge, model_knowledge_t other) {
   if (other.clock) other.clock->references++;
   drop(knowledge->clock);
   *knowledge = other;
@@ -25,7 +25,7 @@ static uint32_t *writable_times(model_knowledge_t *knowledge, int count) {
   model_clock_t *old = knowledge->clock, *clock = old;
   if (!old || old->references > 1 || old->count < count) {
     count = (int)max_i64(round_up(count, CLOCK_GROWTH), old ? old->count : 0);
-    clock = allocate_array(1, sizeof *clock + (size_t)count * sizeof *clock->times);
+    clock = alloc_array(1, sizeof *clock + (size_t)count * sizeof *clock->times);
     *clock = (model_clock_t){.references = 1, .count = count};
     if (old) memcpy(clock->times, old->times, (size_t)old->count * sizeof *old->times);
     drop(old);
@@ -62,7 +62,7 @@ static model_knowledge_t *find_derived(const model_thread_t *thread, uint64_t fi
   return &shadow->derived[slot].result;
 }
 
-void knowledge_learn(model_thread_t *thread, model_knowledge_t other) {
+void model_knowledge_learn(model_thread_t *thread, model_knowledge_t other) {
   model_knowledge_t *mine = &thread->history.knowledge;
   model_edge_t *edges = releases_join(thread, mine->edges, other.edges);
   if (mine->clock && other.clock && mine->clock != other.clock) {
@@ -70,36 +70,36 @@ void knowledge_learn(model_thread_t *thread, model_knowledge_t other) {
     model_knowledge_t *joined =
         find_derived(thread, mine->clock->serial, other.clock->serial, &is_there);
     if (!is_there) {
-      knowledge_adopt(joined, other);
+      model_knowledge_adopt(joined, other);
       if (!covers(other.clock, mine->clock)) join_clock(joined, mine->clock);
     }
     other = *joined;
   }
-  if (other.clock) knowledge_adopt(mine, other);
+  if (other.clock) model_knowledge_adopt(mine, other);
   mine->edges = edges;
 }
 
-model_knowledge_t knowledge_pool(model_thread_t *threads, int count) {
+model_knowledge_t model_knowledge_pool(model_thread_t *threads, int count) {
   model_gathering_t gathering = {0};
   for (int i = 0; i < count; i++)
-    gathering_add_knowledge(&gathering, &threads[i], threads[i].history.knowledge);
+    model_gathering_add_knowledge(&gathering, &threads[i], threads[i].history.knowledge);
   return gathering.knowledge;
 }
 
 /* ---- Gathering ---- */
 
-void gathering_add_time(model_gathering_t *gathering, int agent, uint32_t time) {
+void model_gathering_add_time(model_gathering_t *gathering, int agent, uint32_t time) {
   if (clock_time(gathering->knowledge.clock, (uint64_t)agent) < time)
     writable_times(&gathering->knowledge, agent + 1)[agent] = time;
 }
 
-void gathering_add_knowledge(model_gathering_t *gathering, const model_thread_t *thread,
-                             model_knowledge_t known) {
+void model_gathering_add_knowledge(model_gathering_t *gathering, const model_thread_t *thread,
+                                   model_knowledge_t known) {
   model_knowledge_t *gathered = &gathering->knowledge;
   if (known.clock && known.clock->serial != gathering->last_serial) {
     gathering->last_serial = known.clock->serial;
     if (!gathered->clock)
-      knowledge_adopt(gathered, (model_knowledge_t){known.clock, gathered->edges});
+      model_knowledge_adopt(gathered, (model_knowledge_t){known.clock, gathered->edges});
     else if (gathered->clock != known.clock)
       join_clock(gathered, known.clock);
   }
@@ -109,25 +109,25 @@ void gathering_add_knowledge(model_gathering_t *gathering, const model_thread_t 
   }
 }
 
-void gathering_add_history(model_gathering_t *gathering, const model_thread_t *thread) {
+void model_gathering_add_history(model_gathering_t *gathering, const model_thread_t *thread) {
   const model_history_t *history = &thread->history;
-  gathering_add_knowledge(gathering, thread, history->knowledge);
+  model_gathering_add_knowledge(gathering, thread, history->knowledge);
   for (model_stream_t s = STREAM_COPIES; history->has_completed && s < STREAM_COUNT; s++)
     if (history->completed[s])
-      gathering_add_time(gathering, agent_of(thread, s), history->completed[s]);
+      model_gathering_add_time(gathering, agent_of(thread, s), history->completed[s]);
 }
 
-void gathering_add_lanes(model_gathering_t *gathering, model_warp_t *warp, uint32_t lanes,
-                         const model_site_t *site) {
+void model_gathering_add_lanes(model_gathering_t *gathering, model_warp_t *warp, uint32_t lanes,
+                               const model_site_t *site) {
   if (!lanes) return;
-  FOR_EACH_LANE (lane, lanes) gathering_add_history(gathering, &warp->threads[lane]);
+  FOR_EACH_LANE (lane, lanes) model_gathering_add_history(gathering, &warp->threads[lane]);
   int first = warp->threads->index;
   uint32_t *times = writable_times(&gathering->knowledge, first + MODEL_LANES) + first;
   FOR_EACH_LANE (lane, lanes)
     times[lane] = clock_tick(&warp->threads[lane], site, &warp->times[lane]);
 }
 
-void gathering_clear(model_gathering_t *gathering) {
+void model_gathering_clear(model_gathering_t *gathering) {
   drop(gathering->knowledge.clock);
   *gathering = (model_gathering_t){0};
 }
@@ -143,12 +143,13 @@ uint32_t clock_tick(model_thread_t *thread, const model_site_t *site, uint32_t *
   return (*time)++;
 }
 
-uint32_t stream_commit(model_thread_t *thread, const model_site_t *site, model_stream_t stream) {
+uint32_t model_stream_commit(model_thread_t *thread, const model_site_t *site,
+                             model_stream_t stream) {
   if (stream == STREAM_OWN) return clock_tick(thread, site, &thread->warp->times[thread->lane]);
   return clock_tick(thread, site, &thread->history.committed[stream]) + 1;
 }
 
-void stream_complete(model_thread_t *thread, model_stream_t stream, int64_t pending) {
+void model_stream_complete(model_thread_t *thread, model_stream_t stream, int64_t pending) {
   model_history_t *history = &thread->history;
   history->completed[stream] =
       (uint32_t)max_i64(history->completed[stream], history->committed[stream] - pending);
@@ -161,7 +162,7 @@ void model_proxy_fence(model_thread_t *thread) {
   if (!cluster->shadow) return;
   model_history_t *history = &thread->history;
   history->completed[STREAM_FENCED] =
-      stream_commit(thread, cluster->grid->kernel->sites, STREAM_OWN);
+      model_stream_commit(thread, cluster->grid->kernel->sites, STREAM_OWN);
   history->has_completed = true;
 
   const model_clock_t *known = history->knowledge.clock;
@@ -170,10 +171,10 @@ void model_proxy_fence(model_thread_t *thread) {
   model_knowledge_t *fenced = find_derived(thread, known->serial, 0, &is_there);
   if (!is_there) {
     int threads = cluster->thread_count, first = STREAM_FENCED * threads;
-    knowledge_adopt(fenced, history->knowledge);
+    model_knowledge_adopt(fenced, history->knowledge);
     raise_times(writable_times(fenced, first + threads) + first, known->times,
                 (int)min_i64(threads, known->count));
   }
-  knowledge_adopt(&history->knowledge,
-                  (model_knowledge_t){fenced->clock, history->knowledge.edges});
+  model_knowledge_adopt(&history->knowledge,
+                        (model_knowledge_t){fenced->clock, history->knowledge.edges});
 }

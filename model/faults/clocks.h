@@ -58,18 +58,18 @@ static inline uint32_t clock_time(const model_clock_t *clock, uint64_t agent) {
   return clock && agent < (uint64_t)clock->count ? clock->times[agent] : 0;
 }
 
-void knowledge_forget(model_knowledge_t *knowledge);
+void model_knowledge_forget(model_knowledge_t *knowledge);
 /* `other` holds all that `knowledge` does. */
-void knowledge_adopt(model_knowledge_t *knowledge, model_knowledge_t other);
-void knowledge_learn(model_thread_t *thread, model_knowledge_t other);
+void model_knowledge_adopt(model_knowledge_t *knowledge, model_knowledge_t other);
+void model_knowledge_learn(model_thread_t *thread, model_knowledge_t other);
 /* What any of these neighbours knows; the caller forgets it. */
-model_knowledge_t knowledge_pool(model_thread_t *threads, int count);
+model_knowledge_t model_knowledge_pool(model_thread_t *threads, int count);
 
-void gathering_add_time(model_gathering_t *gathering, int agent, uint32_t time);
-void gathering_add_knowledge(model_gathering_t *gathering, const model_thread_t *thread,
-                             model_knowledge_t known);
+void model_gathering_add_time(model_gathering_t *gathering, int agent, uint32_t time);
+void model_gathering_add_knowledge(model_gathering_t *gathering, const model_thread_t *thread,
+                                   model_knowledge_t known);
 /* Adds what the thread knows, and the asynchronous work that it has waited for. */
-void gathering_add_history(model_gathering_t *gathering, const model_thread_t *thread);
-void gathering_clear(model_gathering_t *gathering);
+void model_gathering_add_history(model_gathering_t *gathering, const model_thread_t *thread);
+void model_gathering_clear(model_gathering_t *gathering);
 
 #endif

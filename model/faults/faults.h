@@ -36,12 +36,13 @@ static inline uint32_t stream_time(const model_thread_t *thread, model_stream_t 
 /* Moves a time on, and returns what it was. */
 uint32_t clock_tick(model_thread_t *thread, const model_site_t *site, uint32_t *time);
 /* Closes the open group of a stream, and returns its time. */
-uint32_t stream_commit(model_thread_t *thread, const model_site_t *site, model_stream_t stream);
+uint32_t model_stream_commit(model_thread_t *thread, const model_site_t *site,
+                             model_stream_t stream);
 /* Waits until at most `pending` of its groups are left. */
-void stream_complete(model_thread_t *thread, model_stream_t stream, int64_t pending);
+void model_stream_complete(model_thread_t *thread, model_stream_t stream, int64_t pending);
 /* Adds all that the lanes have done and know, and moves their times on. */
-void gathering_add_lanes(model_gathering_t *gathering, model_warp_t *warp, uint32_t lanes,
-                         const model_site_t *site);
+void model_gathering_add_lanes(model_gathering_t *gathering, model_warp_t *warp, uint32_t lanes,
+                               const model_site_t *site);
 
 /* ---- Atomics (releases.c) ---- */
 
@@ -92,11 +93,11 @@ struct model_memory {
   releases_t releases;
 };
 
-model_memory_t *memory_create(const model_grid_t *grid, bool is_threaded);
-void memory_visit_footprint(const model_grid_t *grid);
-void memory_destroy(model_memory_t *memory);
+model_memory_t *model_memory_create(const model_grid_t *grid, bool is_threaded);
+void model_memory_visit_footprint(const model_grid_t *grid);
+void model_memory_destroy(model_memory_t *memory);
 /* The region that holds all these bytes, or NULL. */
-const region_t *memory_find(const model_memory_t *memory, uintptr_t address, int64_t bytes);
+const region_t *model_memory_find(const model_memory_t *memory, uintptr_t address, int64_t bytes);
 
 static inline size_t region_page_count(const region_t *region) {
   return (region->end + PAGE_BYTES - 1) / PAGE_BYTES - region->begin / PAGE_BYTES;
@@ -183,8 +184,8 @@ bool touch_shared(const touch_t *touch, uintptr_t address, int64_t bytes, int64_
 bool touch_global(const touch_t *touch, uintptr_t address, int64_t bytes, int64_t alignment);
 
 /* Another block's shared memory is gone once that block has exited. */
-void visitors_check(model_block_t *block);
-void visitors_forget(model_cluster_t *cluster);
+void model_visitors_check(model_block_t *block);
+void model_visitors_forget(model_cluster_t *cluster);
 
 /* ---- Shadow memory (shadow.c, journal.c) ---- */
 
@@ -234,7 +235,7 @@ static inline uint64_t epoch_of(const model_cluster_t *cluster, const model_site
   return (uint64_t)(site - grid->kernel->sites) << grid->memory->site_shift |
          who << grid->memory->time_bits | time;
 }
-party_t epoch_party(const model_grid_t *grid, uint64_t epoch);
+party_t model_epoch_party(const model_grid_t *grid, uint64_t epoch);
 
 model_shadow_t *shadow_create(const model_cluster_t *cluster);
 void shadow_clear(model_shadow_t *shadow);

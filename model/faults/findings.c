@@ -76,7 +76,7 @@ void model_note(const model_grid_t *grid, const char *format, ...) {
   pthread_mutex_lock(&findings->lock);
   bool is_new = true;
   LIST_EACH (known, findings->notes) is_new &= !same_string(*known, note.data);
-  if (is_new) LIST_PUSH(&findings->notes, copy_string(note.data));
+  if (is_new) LIST_PUSH(&findings->notes, string_copy(note.data));
   pthread_mutex_unlock(&findings->lock);
   text_free(&note);
 }

@@ -27,7 +27,7 @@ void journal_free(journal_t *journal) {
 void journal_begin_interval(journal_t *journal, model_knowledge_t common) {
   journal->interval++;
   journal->reads.count = 0;
-  knowledge_adopt(&journal->common, common);
+  model_knowledge_adopt(&journal->common, common);
 }
 
 static void enter_reads(model_cluster_t *cluster) {

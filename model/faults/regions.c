@@ -91,7 +91,7 @@ static int bits_for(int64_t count) {
   return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
 }
 
-model_memory_t *memory_create(const model_grid_t *grid, bool is_threaded) {
+model_memory_t *model_memory_create(const model_grid_t *grid, bool is_threaded) {
   model_memory_t *memory = NEW(model_memory_t);
   memory->is_threaded = is_threaded;
   int64_t agents = (int64_t)STREAM_COUNT * grid->block_threads + MOST_MBARRIERS;
@@ -113,7 +113,7 @@ model_memory_t *memory_create(const model_grid_t *grid, bool is_threaded) {
   return memory;
 }
 
-const region_t *memory_find(const model_memory_t *memory, uintptr_t address, int64_t bytes) {
+const region_t *model_memory_find(const model_memory_t *memory, uintptr_t address, int64_t bytes) {
   size_t low = 0, high = memory->regions.count;
   while (low < high) {
     const region_t *region = &memory->regions.items[(low + high) / 2];
@@ -127,13 +127,13 @@ const region_t *memory_find(const model_memory_t *memory, uintptr_t address, int
   return NULL;
 }
 
-void memory_visit_footprint(const model_grid_t *grid) {
+void model_memory_visit_footprint(const model_grid_t *grid) {
   LIST_EACH (region, grid->memory->regions)
     for (size_t p = 0; region->pages && p < region_page_count(region); p++)
       shadow_visit_page(grid, &region->pages[p], (region->begin / PAGE_BYTES + p) * PAGE_BYTES);
 }
 
-void memory_destroy(model_memory_t *memory) {
+void model_memory_destroy(model_memory_t *memory) {
   if (!memory) return;
   LIST_EACH (region, memory->regions) shadow_free_pages(region);
   LIST_FREE(&memory->regions);

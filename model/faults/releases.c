@@ -122,8 +122,8 @@ static void remember_for_fence(model_thread_t *thread, model_edge_t seen) {
 
 static snapshot_t take_snapshot(model_thread_t *thread, const model_site_t *site) {
   model_gathering_t known = {0};
-  gathering_add_history(&known, thread);
-  return (snapshot_t){known.knowledge, stream_commit(thread, site, STREAM_OWN)};
+  model_gathering_add_history(&known, thread);
+  return (snapshot_t){known.knowledge, model_stream_commit(thread, site, STREAM_OWN)};
 }
 
 static void add_release(model_thread_t *thread, release_log_t *log, snapshot_t snapshot,
@@ -131,7 +131,7 @@ static void add_release(model_thread_t *thread, release_log_t *log, snapshot_t s
   release_t release = {.snapshot.time = snapshot.time,
                        .releaser = standpoint_of(thread, scope),
                        .agent = thread->index};
-  knowledge_adopt(&release.snapshot.knowledge, snapshot.knowledge);
+  model_knowledge_adopt(&release.snapshot.knowledge, snapshot.knowledge);
 
   /* Whoever sees this release sees the log before it too, so an edge there would add nothing. */
   model_edge_t *edges = snapshot.knowledge.edges;
@@ -159,7 +159,7 @@ static void release(model_thread_t *thread, const model_site_t *site, release_lo
   if (model_releases(site->order)) {
     snapshot_t now = take_snapshot(thread, site);
     add_release(thread, log, now, site->scope);
-    knowledge_forget(&now.knowledge);
+    model_knowledge_forget(&now.knowledge);
     return;
   }
   uint32_t newest = 0;
@@ -215,10 +215,10 @@ void model_fence(model_thread_t *thread, const model_site_t *site) {
   if (!model_releases(site->order)) return;
   snapshot_t now = take_snapshot(thread, site);
   for (model_scope_t scope = MODEL_BLOCK; scope <= site->scope; scope++) {
-    knowledge_adopt(&fences->fenced[scope].knowledge, now.knowledge);
+    model_knowledge_adopt(&fences->fenced[scope].knowledge, now.knowledge);
     fences->fenced[scope].time = now.time;
   }
-  knowledge_forget(&now.knowledge);
+  model_knowledge_forget(&now.knowledge);
   fences->last_release = NULL;
 }
 
@@ -298,14 +298,14 @@ bool releases_lead_to(const model_thread_t *thread, model_edge_t *edges, int64_t
 void releases_forget_thread(model_thread_t *thread) {
   model_fences_t *fences = thread->history.fences;
   for (int scope = 0; scope < MODEL_SCOPE_COUNT; scope++)
-    knowledge_forget(&fences->fenced[scope].knowledge);
+    model_knowledge_forget(&fences->fenced[scope].knowledge);
   LIST_FREE(&fences->unfenced);
   free(fences);
 }
 
 void releases_free(releases_t *releases) {
   LIST_EACH (log, releases->logs) {
-    LIST_EACH (release, (*log)->releases) knowledge_forget(&release->snapshot.knowledge);
+    LIST_EACH (release, (*log)->releases) model_knowledge_forget(&release->snapshot.knowledge);
     LIST_FREE(&(*log)->releases);
     LIST_FREE(&(*log)->onward);
     map_free(&(*log)->last_of_cluster);

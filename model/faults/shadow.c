@@ -50,7 +50,7 @@ HOT epochs_t epochs_in(const uint64_t *cell) {
 
 /* ---- Epochs ---- */
 
-party_t epoch_party(const model_grid_t *grid, uint64_t epoch) {
+party_t model_epoch_party(const model_grid_t *grid, uint64_t epoch) {
   const model_memory_t *memory = grid->memory;
   uint64_t who = (epoch & ((UINT64_C(1) << memory->site_shift) - 1)) >> memory->time_bits;
   return (party_t){.site = &grid->kernel->sites[epoch >> memory->site_shift],
@@ -91,7 +91,7 @@ static bool has_waited_for(const touch_t *touch, int agent, uint32_t time) {
 }
 
 COLD bool knows_otherwise(const visit_t *v, uint64_t epoch) {
-  party_t party = epoch_party(v->cluster->grid, epoch);
+  party_t party = model_epoch_party(v->cluster->grid, epoch);
   const touch_t *touch = v->touch;
   if (party.cluster == v->cluster->number && has_waited_for(touch, party.agent, time_in(v, epoch)))
     return true;
@@ -112,7 +112,7 @@ HOT bool knows(const visit_t *v, uint64_t epoch) {
 /* ---- Sets ---- */
 
 static set_t *copy_set(const set_t *set, uint32_t capacity) {
-  set_t *copy = allocate_array(1, sizeof *set + capacity * sizeof *set->epochs);
+  set_t *copy = alloc_array(1, sizeof *set + capacity * sizeof *set->epochs);
   if (set) memcpy(copy, set, sizeof *set + set->count * sizeof *set->epochs);
   copy->capacity = capacity;
   return copy;
@@ -219,7 +219,7 @@ void shadow_visit_page(const model_grid_t *grid, const shadow_page_t *page, uint
       if (epochs.begin == epochs.end) continue;
       grid->launch->visit_footprint(grid->launch->user, address + (i << piece_shift(page)),
                                     address + ((i + 1) << piece_shift(page)), roles[kind],
-                                    epoch_party(grid, *epochs.begin).site);
+                                    model_epoch_party(grid, *epochs.begin).site);
     }
 }
 
@@ -237,7 +237,8 @@ HOT uint64_t first_unordered(const visit_t *v, const shadow_page_t *page, access
 
 COLD bool race(const visit_t *v, uintptr_t address, uint64_t epoch, access_kind_t kind,
                const char *problem) {
-  findings_report_race(v->touch, address, epoch_party(v->cluster->grid, epoch), kind, problem);
+  findings_report_race(v->touch, address, model_epoch_party(v->cluster->grid, epoch), kind,
+                       problem);
   return false;
 }
 
@@ -255,7 +256,7 @@ COLD bool scopes_suffice(const visit_t *v, const shadow_page_t *page, access_kin
   const model_grid_t *grid = v->cluster->grid;
   epochs_t epochs = epochs_in(&page->cells[kind][i]);
   for (const uint64_t *epoch = epochs.begin; epoch < epochs.end; epoch++) {
-    party_t other = epoch_party(grid, *epoch);
+    party_t other = model_epoch_party(grid, *epoch);
     model_scope_t needed = MODEL_CLUSTER;
     if (other.agent / grid->block_threads == v->touch->thread->warp->block->rank)
       needed = MODEL_BLOCK;
@@ -291,7 +292,7 @@ HOT bool write_piece(const visit_t *v, shadow_page_t *page, size_t i, uintptr_t 
   uint64_t other = is_sound ? first_unordered(v, page, PLAIN_WRITE, i) : 0;
   bool repeats = other && value && !memcmp(value, (void *)address, (size_t)1 << piece_shift(page));
   if (other && v->touch->site->stores_copies)
-    repeats |= epoch_party(v->cluster->grid, other).site == v->touch->site;
+    repeats |= model_epoch_party(v->cluster->grid, other).site == v->touch->site;
   if (other && !repeats) is_sound = race(v, address, other, PLAIN_WRITE, "Nothing orders the two");
   for (int kind = 0; kind < ACCESS_KINDS; kind++) {
     if (kind == PLAIN_WRITE || !page->cells[kind] || !page->cells[kind][i]) continue;
@@ -430,7 +431,7 @@ void shadow_touch_lanes(model_warp_t *warp, const model_access_t *access, const 
 /* ---- For the journal ---- */
 
 void shadow_add_read(model_cluster_t *cluster, uint64_t epoch, uintptr_t address) {
-  party_t reader = epoch_party(cluster->grid, epoch);
+  party_t reader = model_epoch_party(cluster->grid, epoch);
   const region_t *region = &cluster->shadow->blocks[0];
   touch_t touch = {.thread = &cluster->threads[reader.agent],
                    .knowledge = cluster->shadow->journal.common};
@@ -489,11 +490,11 @@ void shadow_clear(model_shadow_t *shadow) {
     const region_t *region = &shadow->blocks[rank];
     for (size_t p = 0; p < region_page_count(region); p++) clear_page(&region->pages[p]);
     memset(region->written, 0, region_page_count(region) * PAGE_BYTES / 8);
-    gathering_clear(&shadow->visitors[rank]);
+    model_gathering_clear(&shadow->visitors[rank]);
   }
   journal_begin_interval(&shadow->journal, (model_knowledge_t){0});
   for (size_t i = 0; i < COUNT_OF(shadow->derived); i++)
-    knowledge_forget(&shadow->derived[i].result);
+    model_knowledge_forget(&shadow->derived[i].result);
   memset(shadow->derived, 0, sizeof shadow->derived);
   map_free(&shadow->logs);
 }

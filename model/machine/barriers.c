@@ -8,10 +8,10 @@ static void add_departures(model_gathering_t *gathering, model_block_t *block,
   const model_grid_t *grid = block->cluster->grid;
   if (block->running_threads == grid->block_threads) return;
   for (model_warp_t *warp = block->warps; warp < block->warps + grid->block_warps; warp++) {
-    gathering_add_lanes(&block->departures, warp, warp->exited & ~warp->departed, site);
+    model_gathering_add_lanes(&block->departures, warp, warp->exited & ~warp->departed, site);
     warp->departed = warp->exited;
   }
-  gathering_add_knowledge(gathering, block->threads, block->departures.knowledge);
+  model_gathering_add_knowledge(gathering, block->threads, block->departures.knowledge);
 }
 
 /* ---- A block's barriers ---- */
@@ -42,14 +42,14 @@ static void open_barrier(model_block_t *block, model_barrier_t *barrier) {
     model_warp_t *warp = &block->warps[rank];
     uint32_t lanes = warp->present & ~warp->exited;
     FOR_EACH_LANE (lane, cluster->shadow ? lanes : 0)
-      knowledge_adopt(&warp->threads[lane].history.knowledge, barrier->gathering.knowledge);
+      model_knowledge_adopt(&warp->threads[lane].history.knowledge, barrier->gathering.knowledge);
     warp->barrier_result = barrier->votes;
     warp->barrier_voters = barrier->voters;
     /* They yield, so that the warps go on in the launch's order. */
     machine_wake(warp, lanes);
     model_yield(warp, lanes);
   }
-  gathering_clear(&barrier->gathering);
+  model_gathering_clear(&barrier->gathering);
   *barrier = (model_barrier_t){0};
 }
 
@@ -78,7 +78,7 @@ void model_barrier(model_warp_t *warp, uint32_t lanes, const model_site_t *site,
   barrier->arrived += MODEL_LANES;
   barrier->voters += (uint32_t)__builtin_popcount(lanes);
   barrier->votes += (uint32_t)__builtin_popcount(arrival.ayes & lanes);
-  if (warp->cluster->shadow) gathering_add_lanes(&barrier->gathering, warp, lanes, site);
+  if (warp->cluster->shadow) model_gathering_add_lanes(&barrier->gathering, warp, lanes, site);
   if (arrival.waits) {
     barrier->waiting |= 1U << warp->rank;
     machine_suspend(warp, lanes, site, MODEL_AT_BARRIER, arrival.number);
@@ -92,7 +92,7 @@ void model_barrier(model_warp_t *warp, uint32_t lanes, const model_site_t *site,
 static void finish_cluster_wait(model_thread_t *thread) {
   const model_cluster_t *cluster = model_cluster_of(thread);
   thread->cluster_waits++;
-  if (cluster->shadow) knowledge_learn(thread, cluster->barrier.completed);
+  if (cluster->shadow) model_knowledge_learn(thread, cluster->barrier.completed);
 }
 
 static void try_cluster_barrier(model_cluster_t *cluster, const model_site_t *site) {
@@ -100,10 +100,10 @@ static void try_cluster_barrier(model_cluster_t *cluster, const model_site_t *si
   if (cluster->shadow) {
     for (int rank = 0; rank < cluster->grid->cluster_blocks; rank++)
       add_departures(&cluster->barrier.gathering, &cluster->blocks[rank], site);
-    visitors_forget(cluster);
+    model_visitors_forget(cluster);
   }
-  knowledge_adopt(&cluster->barrier.completed, cluster->barrier.gathering.knowledge);
-  gathering_clear(&cluster->barrier.gathering);
+  model_knowledge_adopt(&cluster->barrier.completed, cluster->barrier.gathering.knowledge);
+  model_gathering_clear(&cluster->barrier.gathering);
   cluster->barrier.arrived = 0;
   cluster->barrier.phase++;
   for (int i = 0; i < cluster->thread_count; i++) {
@@ -127,7 +127,8 @@ void model_cluster_arrive(model_warp_t *warp, uint32_t lanes, const model_site_t
     }
     if (model_releases(site->order) || thread->history.has_fenced) releasing |= 1U << lane;
   }
-  if (cluster->shadow) gathering_add_lanes(&cluster->barrier.gathering, warp, releasing, site);
+  if (cluster->shadow)
+    model_gathering_add_lanes(&cluster->barrier.gathering, warp, releasing, site);
   cluster->barrier.arrived += __builtin_popcount(lanes);
   model_note_progress(warp);
   try_cluster_barrier(cluster, site);

@@ -132,17 +132,17 @@ void cluster_begin(model_cluster_t *cluster, int64_t position, uint32_t order) {
 
 static void clear_thread(model_thread_t *thread) {
   if (thread->history.fences) releases_forget_thread(thread);
-  if (thread->history.knowledge.clock) knowledge_forget(&thread->history.knowledge);
+  if (thread->history.knowledge.clock) model_knowledge_forget(&thread->history.knowledge);
   thread->history = (model_history_t){0};
   thread->state = MODEL_RUNNING;
   thread->cluster_arrivals = thread->cluster_waits = 0;
 }
 
 static void clear_block(model_block_t *block) {
-  gathering_clear(&block->departures);
+  model_gathering_clear(&block->departures);
   for (int i = 0; i < MODEL_BARRIERS; i++) {
     if (!block->barriers[i].arrived) continue;
-    gathering_clear(&block->barriers[i].gathering);
+    model_gathering_clear(&block->barriers[i].gathering);
     block->barriers[i] = (model_barrier_t){0};
   }
 }
@@ -153,16 +153,16 @@ void cluster_end(model_cluster_t *cluster) {
   for (int i = 0; i < cluster->thread_count; i++) clear_thread(&cluster->threads[i]);
   for (int i = 0; i < cluster->grid->cluster_blocks; i++) clear_block(&cluster->blocks[i]);
 
-  gathering_clear(&cluster->barrier.gathering);
-  knowledge_forget(&cluster->barrier.completed);
+  model_gathering_clear(&cluster->barrier.gathering);
+  model_knowledge_forget(&cluster->barrier.completed);
   cluster->barrier.arrived = 0;
   cluster->barrier.phase = 0;
 
   for (size_t i = 0; i < cluster->mbarriers.capacity; i++) {
     model_mbarrier_t *mbarrier = (model_mbarrier_t *)cluster->mbarriers.slots[i].value;
     if (!mbarrier) continue;
-    gathering_clear(&mbarrier->gathering);
-    knowledge_forget(&mbarrier->completed);
+    model_gathering_clear(&mbarrier->gathering);
+    model_knowledge_forget(&mbarrier->completed);
     free(mbarrier);
   }
   map_free(&cluster->mbarriers);

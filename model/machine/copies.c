@@ -27,23 +27,23 @@ void model_copy_now(model_thread_t *thread, const model_site_t *site, uintptr_t 
 }
 
 void model_copy_commit(model_thread_t *thread, const model_site_t *site) {
-  stream_commit(thread, site, STREAM_COPIES);
+  model_stream_commit(thread, site, STREAM_COPIES);
 }
 
 void model_copy_wait(model_thread_t *thread, int64_t pending) {
-  stream_complete(thread, STREAM_COPIES, pending);
+  model_stream_complete(thread, STREAM_COPIES, pending);
 }
 
 /* ---- Bulk copies ---- */
 
 void model_bulk_commit(model_thread_t *thread, const model_site_t *site) {
-  stream_commit(thread, site, STREAM_BULK_READS);
-  stream_commit(thread, site, STREAM_BULK_WRITES);
+  model_stream_commit(thread, site, STREAM_BULK_READS);
+  model_stream_commit(thread, site, STREAM_BULK_WRITES);
 }
 
 void model_bulk_wait(model_thread_t *thread, int64_t pending, bool only_for_reads) {
-  stream_complete(thread, STREAM_BULK_READS, pending);
-  if (!only_for_reads) stream_complete(thread, STREAM_BULK_WRITES, pending);
+  model_stream_complete(thread, STREAM_BULK_READS, pending);
+  if (!only_for_reads) model_stream_complete(thread, STREAM_BULK_WRITES, pending);
 }
 
 static bool begin_delivery(model_thread_t *thread, const model_site_t *site,

@@ -111,7 +111,7 @@ void model_exit(model_warp_t *warp, uint32_t lanes) {
     warp->meeting = 0;
   }
   if (cluster->running_threads) barriers_after_exit(warp, lanes);
-  if (!block->running_threads && cluster->shadow) visitors_check(block);
+  if (!block->running_threads && cluster->shadow) model_visitors_check(block);
 }
 
 /* ---- Clusters ---- */

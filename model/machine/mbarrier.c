@@ -43,9 +43,9 @@ static void advance(model_thread_t *thread, const model_site_t *site, model_mbar
   if (!model_cluster_of(thread)->shadow) return;
   mbarrier->enders[mbarrier->phase % 2].thread = thread->index;
   mbarrier->enders[mbarrier->phase % 2].time = stream_time(thread, STREAM_OWN);
-  gathering_add_time(&mbarrier->gathering, mbarrier->agent,
-                     clock_tick(thread, site, &mbarrier->time));
-  knowledge_adopt(&mbarrier->completed, mbarrier->gathering.knowledge);
+  model_gathering_add_time(&mbarrier->gathering, mbarrier->agent,
+                           clock_tick(thread, site, &mbarrier->time));
+  model_knowledge_adopt(&mbarrier->completed, mbarrier->gathering.knowledge);
 }
 
 void mbarrier_take_bytes(model_thread_t *thread, const model_site_t *site,
@@ -85,7 +85,7 @@ void model_mbarrier_init(model_thread_t *thread, const model_site_t *site, uintp
   mbarrier->expected = mbarrier->pending = count;
   mbarrier->bytes = 0;
   mbarrier->phase = mbarrier->seen_phase = 0;
-  knowledge_forget(&mbarrier->completed);
+  model_knowledge_forget(&mbarrier->completed);
   model_note_progress(thread->warp);
 }
 
@@ -103,12 +103,12 @@ uint64_t model_mbarrier_signal(model_thread_t *thread, const model_site_t *site,
   const model_block_t *owner = model_owner_of(cluster, address, 1);
   if (cluster->shadow && signal.arrivals) {
     if (owner != thread->warp->block) {
-      gathering_add_time(&cluster->shadow->visitors[owner->rank], thread->index,
-                         stream_time(thread, STREAM_OWN));
+      model_gathering_add_time(&cluster->shadow->visitors[owner->rank], thread->index,
+                               stream_time(thread, STREAM_OWN));
       cluster->shadow->visitor_sites[owner->rank] = site;
     }
     if (model_releases(site->order) || thread->history.has_fenced)
-      gathering_add_lanes(&mbarrier->gathering, thread->warp, 1U << thread->lane, site);
+      model_gathering_add_lanes(&mbarrier->gathering, thread->warp, 1U << thread->lane, site);
   }
   uint64_t phase = mbarrier->phase;
   mbarrier->bytes += signal.bytes;
@@ -124,8 +124,8 @@ void model_mbarrier_await_copies(model_thread_t *thread, const model_site_t *sit
   model_mbarrier_t *mbarrier = mbarrier_find(thread, site, address);
   if (!mbarrier) return;
   if (model_cluster_of(thread)->shadow)
-    gathering_add_time(&mbarrier->gathering, agent_of(thread, STREAM_COPIES),
-                       stream_commit(thread, site, STREAM_COPIES));
+    model_gathering_add_time(&mbarrier->gathering, agent_of(thread, STREAM_COPIES),
+                             model_stream_commit(thread, site, STREAM_COPIES));
   mbarrier->pending -= counts;
   advance(thread, site, mbarrier);
 }
@@ -167,7 +167,7 @@ bool model_mbarrier_test(model_warp_t *warp, uint32_t lanes, const model_site_t 
     bool is_second = thread == first + 1;
     if (is_second || thread->history.knowledge.clock != checked)
       touch_mbarrier(thread, site, address, MODEL_UPDATES);
-    knowledge_learn(thread, mbarrier->completed);
+    model_knowledge_learn(thread, mbarrier->completed);
   }
   return true;
 }

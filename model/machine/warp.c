@@ -54,10 +54,10 @@ model_warp_t *model_meet_warpgroup(model_warp_t *warp, const model_site_t *site)
 void model_sync_lanes(model_warp_t *warp, uint32_t lanes) {
   if (!warp->cluster->shadow) return;
   model_gathering_t gathering = {0};
-  gathering_add_lanes(&gathering, warp, lanes, warp->cluster->grid->kernel->sites);
+  model_gathering_add_lanes(&gathering, warp, lanes, warp->cluster->grid->kernel->sites);
   FOR_EACH_LANE (lane, lanes)
-    knowledge_adopt(&warp->threads[lane].history.knowledge, gathering.knowledge);
-  gathering_clear(&gathering);
+    model_knowledge_adopt(&warp->threads[lane].history.knowledge, gathering.knowledge);
+  model_gathering_clear(&gathering);
 }
 
 void model_share_acquired(model_warp_t *warp, uint32_t lanes) {
@@ -65,8 +65,8 @@ void model_share_acquired(model_warp_t *warp, uint32_t lanes) {
   model_gathering_t all = {0};
   FOR_EACH_LANE (lane, lanes) {
     const model_thread_t *thread = &warp->threads[lane];
-    gathering_add_knowledge(&all, thread,
-                            (model_knowledge_t){.edges = thread->history.knowledge.edges});
+    model_gathering_add_knowledge(&all, thread,
+                                  (model_knowledge_t){.edges = thread->history.knowledge.edges});
   }
   FOR_EACH_LANE (lane, lanes) warp->threads[lane].history.knowledge.edges = all.knowledge.edges;
 }

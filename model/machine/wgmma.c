@@ -95,7 +95,8 @@ static bool read_operands(model_warp_t *group, const model_site_t *site,
   for (int i = 0; is_sound && i < MODEL_GROUP_WARPS; i++) {
     touch_t touch = touch_by(group[i].threads, site, STREAM_PRODUCTS, MODEL_READS);
     touch.knowledge = (model_knowledge_t){0};
-    if (group->cluster->shadow) touch.knowledge = knowledge_pool(group[i].threads, MODEL_LANES);
+    if (group->cluster->shadow)
+      touch.knowledge = model_knowledge_pool(group[i].threads, MODEL_LANES);
     touch.peers = MODEL_LANES;
     if (operands->a[i]) {
       model_fragment_t rows = {MODEL_LEFT, WARP_ROWS, left.terms, left.bits, true, operands->a[i]};
@@ -108,10 +109,10 @@ static bool read_operands(model_warp_t *group, const model_site_t *site,
     if (is_sound && (!i || touch.knowledge.clock != previous.clock))
       is_sound =
           read_operand(&touch, &right, 0, product->n, (target_t){i ? NULL : b, 1, product->n});
-    knowledge_forget(&previous);
+    model_knowledge_forget(&previous);
     previous = touch.knowledge;
   }
-  knowledge_forget(&previous);
+  model_knowledge_forget(&previous);
   return is_sound;
 }
 
@@ -140,13 +141,14 @@ void model_wgmma(model_warp_t *group, const model_site_t *site, const model_prod
 }
 
 void model_wgmma_commit(model_warp_t *warp, const model_site_t *site) {
-  FOR_EACH_LANE (lane, warp->present) stream_commit(&warp->threads[lane], site, STREAM_PRODUCTS);
+  FOR_EACH_LANE (lane, warp->present)
+    model_stream_commit(&warp->threads[lane], site, STREAM_PRODUCTS);
 }
 
 /* The agent is the warpgroup's, so one thread's wait covers the reads of all four warps. */
 void model_wgmma_wait(model_warp_t *warp, int64_t pending) {
   FOR_EACH_LANE (lane, warp->present)
-    stream_complete(&warp->threads[lane], STREAM_PRODUCTS, pending);
+    model_stream_complete(&warp->threads[lane], STREAM_PRODUCTS, pending);
 }
 
 uint32_t model_wgmma_open_group(const model_warp_t *warp) {

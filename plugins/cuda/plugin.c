@@ -23,7 +23,7 @@ typedef struct {
 /* Tile blocks become a kernel first, since the passes would fold the loops that stand for them. */
 static lockstep_status_t bufferize(const lockstep_source_t *source, MlirOperation *out_module,
                                    lockstep_error_t *error) {
-  if (!find_tile_grid(source->module).ptr) return host->bufferize(source, out_module, error);
+  if (!ir_find_tile_grid(source->module).ptr) return host->bufferize(source, out_module, error);
   lockstep_source_t mapped = *source;
   mapped.module = mlirOperationClone(source->module);
   generate_tile_blocks(mapped.module);
@@ -52,7 +52,7 @@ static lockstep_status_t recall_or_generate_ptx(const lockstep_source_t *source,
                                                 MlirOperation kernels, bool may_lack_libdevice,
                                                 text_t *ptx, lockstep_error_t *error) {
   text_t settings = {0}, libdevice = {0};
-  ptx_options_t options = {.opt_level = source->options->opt_level};
+  codegen_options_t options = {.opt_level = source->options->opt_level};
   if (libdevice_find(&libdevice)) {
     options.libdevice = libdevice.data;
     text_append_file_stamp(&settings, libdevice.data);
@@ -92,8 +92,8 @@ static lockstep_status_t emit(const lockstep_source_t *source, const char *forma
     text_t ptx = {0};
     if (status == LOCKSTEP_OK && op_is(op, "gpu.module"))
       status = recall_or_generate_ptx(source, op, false, &ptx, error);
-    if (op_is(op, "gpu.binary") && image_is_ptx(find_image(op)))
-      text_printf(&ptx, "%s", find_image(op).data);
+    if (op_is(op, "gpu.binary") && ir_image_is_ptx(ir_find_image(op)))
+      text_printf(&ptx, "%s", ir_find_image(op).data);
     if (ptx.size && ptx.data[ptx.size - 1] != '\n') text_printf(&ptx, "\n");
     if (ptx.size) write(user, ptx.data, ptx.size);
     text_free(&ptx);
@@ -116,7 +116,7 @@ static lockstep_status_t recall_or_compile_tile_ir(const gpu_t *gpu, MlirOperati
     text_append_file_stamp(&settings, program.data);
     lockstep_key_t key = host->cache_key(binary, settings.data);
     if (!host->cache_load(key, text_write, cubin)) {
-      text_append(&bytecode, find_image(binary).data, find_image(binary).length);
+      text_append(&bytecode, ir_find_image(binary).data, ir_find_image(binary).length);
       status = tileiras_compile(program.data, architecture.data, &bytecode, cubin, error);
       if (status == LOCKSTEP_OK) host->cache_store(key, cubin->data, cubin->size);
     }
@@ -135,12 +135,12 @@ static lockstep_status_t load_module(compiled_t *compiled, const lockstep_source
   text_t image = {0};
   module_t module = {.name = symbol_name(holder),
                      .may_start_early =
-                         op_is(holder, "gpu.module") && kernels_await_earlier(holder)};
+                         op_is(holder, "gpu.module") && kernel_await_earlier(holder)};
   lockstep_status_t status = LOCKSTEP_OK;
-  if (op_is(holder, "gpu.binary") && image_is_tile_ir(find_image(holder)))
+  if (op_is(holder, "gpu.binary") && ir_image_is_tile_ir(ir_find_image(holder)))
     status = recall_or_compile_tile_ir(compiled->gpu, holder, &image, error);
   else if (op_is(holder, "gpu.binary"))
-    text_append(&image, find_image(holder).data, find_image(holder).length);
+    text_append(&image, ir_find_image(holder).data, ir_find_image(holder).length);
   else
     status = recall_or_generate_ptx(source, holder, false, &image, error);
   if (status == LOCKSTEP_OK && !is_hopper(compiled->gpu) &&

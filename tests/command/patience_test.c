@@ -99,7 +99,7 @@ static void a_pulse_changes_no_loop(void **state UNUSED) {
     process_t run = run_lockstep("run '%s' --backend ref --input=%lld --input=%lld", path,
                                  (long long)loops[i].low, (long long)loops[i].high);
     assert_contains(run.out, format("= %lld\nresult 1", rounds));
-    assert_true(ends_with(run.out, format("= %lld\n", last)));
+    assert_true(string_ends_with(run.out, format("= %lld\n", last)));
   }
 }
 

@@ -2,7 +2,7 @@
 #include "support/testing.h"
 
 static void what_is_shown_is_safe_and_whole(void **state UNUSED) {
-  char *shown = at_test_end(printable_copy("a\033[2J\xFF\u00E9\xC2\x9B\n"), free);
+  char *shown = at_test_end(string_copy_printable("a\033[2J\xFF\u00E9\xC2\x9B\n"), free);
   assert_string_equal(shown, "a\\x1B[2J\uFFFD\u00E9\\x9B\n");
   assert_int_equal(utf8_prefix("a\u20AC", 3), 1);
   assert_int_equal(utf8_prefix("a\u20AC", 4), 4);
@@ -16,9 +16,9 @@ static void what_is_shown_is_safe_and_whole(void **state UNUSED) {
 
 static void sizes_take_suffixes(void **state UNUSED) {
   int64_t bytes = 0;
-  assert_true(read_byte_count("1.5GiB", &bytes) && bytes == INT64_C(3) << 29);
-  assert_true(read_byte_count("64k", &bytes) && bytes == 1 << 16);
-  assert_false(read_byte_count("lots", &bytes) || read_byte_count("1X", &bytes));
+  assert_true(string_to_byte_count("1.5GiB", &bytes) && bytes == INT64_C(3) << 29);
+  assert_true(string_to_byte_count("64k", &bytes) && bytes == 1 << 16);
+  assert_false(string_to_byte_count("lots", &bytes) || string_to_byte_count("1X", &bytes));
   assert_says(2, "more than 1024 bytes", "run '%s' --backend ref --max-file-bytes 1K",
               write_file("long.mlir", format("%2000s", "")));
   process_t vague = run_shell(format(
@@ -32,7 +32,7 @@ static const char *write_safetensors(const char *header) {
   uint64_t size = strlen(header);
   const char *path = temporary_path("x.safetensors");
   bytes_t pieces[] = {{&size, sizeof size}, {header, size}, {data, sizeof data}};
-  assert_ok(write_whole_file(path, pieces, COUNT_OF(pieces), &error));
+  assert_ok(file_write_whole(path, pieces, COUNT_OF(pieces), &error));
   return path;
 }
 

@@ -43,8 +43,9 @@ static void assert_same_as_ref(DLDataType dtype, const char *type, const char *b
   double expected[ROWS];
   for (int i = 0; i < 2; i++) {
     for (int row = 0; row < ROWS; row++)
-      expected[row] = holds_floats(results[1][i].dtype) ? get_float(&results[1][i], row)
-                                                        : (double)get_integer(&results[1][i], row);
+      expected[row] = holds_floats(results[1][i].dtype)
+                          ? get_float(&results[1][i], row)
+                          : (double)array_get_integer(&results[1][i], row);
     check_values(results[0][i], "8", expected, ROWS, __FILE__, __LINE__);
   }
 }

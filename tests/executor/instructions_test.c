@@ -185,7 +185,8 @@ static void compare_forms(const char *mnemonic, int word_count) {
   for (int i = 0; i < BUFFER_WORDS; i += WORDS_EACH) {
     const uint32_t *fast = &trials[0].buffer[i], *general = &trials[1].buffer[i];
     /* Which of two NaNs a double's result takes is left open. */
-    bool are_nans = ends_with(mnemonic, "f64") && (fast[7] & general[7] & 0x7FF80000) == 0x7FF80000;
+    bool are_nans =
+        string_ends_with(mnemonic, "f64") && (fast[7] & general[7] & 0x7FF80000) == 0x7FF80000;
     if (!are_nans && memcmp(&fast[RESULT_WORD], &general[RESULT_WORD], 8) != 0)
       fail_msg("%s of %X, %X and %X gives %X, not %X", mnemonic, fast[0], fast[2], fast[4],
                fast[RESULT_WORD], general[RESULT_WORD]);
@@ -195,7 +196,7 @@ static void compare_forms(const char *mnemonic, int word_count) {
 
 static void each_shortcut_gives_the_bits_of_its_general_form(void **state UNUSED) {
   for (const ptx_shortcut_t *shortcut = ptx_shortcuts; shortcut->step; shortcut++) {
-    char *mnemonics = copy_string(shortcut->mnemonics), *rest = mnemonics;
+    char *mnemonics = string_copy(shortcut->mnemonics), *rest = mnemonics;
     while (rest) compare_forms(strsep(&rest, " "), shortcut->word_count);
     free(mnemonics);
   }

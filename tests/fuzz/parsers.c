@@ -43,7 +43,7 @@ static lockstep_status_t read_sizes(const char *shape, lockstep_error_t *error) 
   DLManagedTensor *none = NULL;
   wishes_t wishes = {.entry = entry, .given = {&none, 1}, .shapes = {&shape, 1, 0}};
   lockstep_shape_t chosen;
-  TRY(choose_shapes(&wishes, &(draw_t){0}, &chosen, error));
+  TRY(sizes_choose(&wishes, &(draw_t){0}, &chosen, error));
   require(chosen.rank >= 0 && chosen.rank <= LOCKSTEP_MAX_RANK);
   for (int d = 0; d < chosen.rank; d++) require(chosen.sizes[d] >= 0);
   return LOCKSTEP_OK;
@@ -71,8 +71,8 @@ static lockstep_status_t read_cache_entry(const char *bytes, size_t size, lockst
 static lockstep_status_t read_source(const char *bytes, size_t size, lockstep_error_t *error) {
   text_t text = {0};
   lockstep_status_t status =
-      prepare_source("f", bytes, size, &(lockstep_quota_t){.nesting = 8}, &text, error);
-  if (status == LOCKSTEP_OK) add_syntax_hint(text.data, &(lockstep_error_t){.line = 2});
+      source_prepare("f", bytes, size, &(lockstep_quota_t){.nesting = 8}, &text, error);
+  if (status == LOCKSTEP_OK) source_add_syntax_hint(text.data, &(lockstep_error_t){.line = 2});
   text_free(&text);
   return status;
 }
@@ -99,8 +99,8 @@ static lockstep_status_t parse(int parser, const char *bytes, size_t size, const
   case NPY:
   case NPZ: return read_arrays(parser == NPZ, bytes, size, error);
   case SHAPE: return read_sizes(text, error);
-  case ASSUMPTION: return evaluate_assumption(text, is_named, NULL, &holds, error);
-  case SCHEDULE: return parse_schedule(text, &schedule, error);
+  case ASSUMPTION: return assume_evaluate(text, is_named, NULL, &holds, error);
+  case SCHEDULE: return schedule_parse(text, &schedule, error);
   case PIPELINE: return lockstep_pipeline_visit(text, require_name, NULL, error);
   case CACHE_ENTRY: return read_cache_entry(bytes, size, error);
   case TILE_IR: return read_tile_ir(bytes, size, error);

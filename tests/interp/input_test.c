@@ -59,7 +59,7 @@ static void the_parser_of_mlir_still_makes_up_a_mod(void **state UNUSED) {
   text_t text = {0};
   mlirAttributePrint(mlirAttributeParseGet(
                          bare, string_ref("affine_map<(x)[q] -> (x + ((x floordiv q) * q - 1))>")),
-                     append_to_text, &text);
+                     ir_append_to_text, &text);
   mlirContextDestroy(bare);
   assert_contains(at_test_end(text.data, free), "(d0 mod s0)");
 }

@@ -109,7 +109,7 @@ static void a_large_result_is_sampled(void **state UNUSED) {
   assert_int_equal(tally.last, LOCKSTEP_ELEMENT_KNOWN);
   int64_t last = (int64_t)tally.count - 1, expected = last;
   for (int64_t k = 0; k < 300; k++) expected += (last - 299 + k) * (300 * k + 299);
-  assert_int_equal(get_integer(&c, last), expected);
+  assert_int_equal(array_get_integer(&c, last), expected);
 }
 
 static void the_report_says_how_much_it_saw(void **state UNUSED) {

@@ -15,7 +15,7 @@ static void swap_operands(MlirOperation op) {
 static lockstep_status_t swap_subtractions(MlirOperation root, const char *options,
                                            lockstep_error_t *error) {
   (void)error;
-  op_list_t ops = collect_ops(root, "arith.subf");
+  op_list_t ops = ir_collect_ops(root, "arith.subf");
   LIST_EACH (op, ops)
     if (!*options || op_is(defining_op(op_operand(*op, 0)), "arith.mulf")) swap_operands(*op);
   LIST_FREE(&ops);
@@ -25,7 +25,7 @@ static lockstep_status_t swap_subtractions(MlirOperation root, const char *optio
 static lockstep_status_t drop_returned(MlirOperation root, const char *options,
                                        lockstep_error_t *error) {
   (void)options, (void)error;
-  op_list_t ops = collect_ops(root, "func.return");
+  op_list_t ops = ir_collect_ops(root, "func.return");
   LIST_EACH (op, ops) mlirOperationSetOperands(*op, 0, NULL);
   LIST_FREE(&ops);
   return LOCKSTEP_OK;

@@ -1,8 +1,10 @@
 """Holds the source to the layers of docs/architecture.md."""
 
 import graphlib
+import json
 import os
 import re
+import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -108,3 +110,70 @@ def test_the_public_headers_declare_only_prefixed_names():
     allowed = re.compile(f"{ours}|{of_c}|DL[A-Z].*|Mlir[A-Z].*")
     for header in (ROOT / "core/include/lockstep").glob("*.h"):
         assert [n for n in declared_names(header.read_text()) if not allowed.fullmatch(n)] == []
+
+
+PREFIXES = {
+    "toolkit/support": "file path string list utf8 f16 bf16 view alloc shape",
+    "toolkit/ir": "ir build builder op ix",
+    "toolkit/nest": "nest",
+    "model": "model",
+    "frontends/ptx": "ptx",
+    "frontends/tile": "tile",
+    "core/context": "context",
+    "core/cache": "cache",
+    "core/lower": "lower guard math build",
+    "core/jit": "jit",
+    "core/tracking": "tracked track",
+    "core/api": "api",
+    "core/survey": "survey",
+    "core/derive": "derive",
+    "core/formulas": "formula",
+    "backends/interp": "interp step operand",
+    "backends/modelled": "modelled step fiber",
+    "backends/ref": "ref",
+    "backends/sim": "sim",
+    "backends": "builtin",
+    "plugins/cuda": "codegen generate sequence gpu driver hopper wgmma ring ptx statement build",
+    "harness/calls": "call",
+    "harness/output": "output",
+    "harness/profile": "profile",
+    "harness/check": "check",
+    "harness/command": "command worker fuzz",
+    "library": "library",
+    "bindings/python": "native program",
+}
+
+
+def types_of_headers():
+    """Each name of a type, without its _t, with the headers that define it."""
+    headers = {}
+    for folder in DIVIDED + UNDIVIDED:
+        for path in (ROOT / folder).rglob("*.h"):
+            for name in re.findall(r"^(?:\} |typedef .* )(\w+)_t;", path.read_text(), re.MULTILINE):
+                headers.setdefault(name, set()).add(path)
+    return headers
+
+
+def test_no_two_headers_give_a_type_the_same_name():
+    types = types_of_headers()
+    assert "builder" in types
+    # The public headers' opaque types are declared again where they are defined.
+    assert [n for n, paths in types.items() if len(paths) > 1 and "lockstep" not in n] == []
+
+
+def test_each_external_name_begins_with_its_folder_its_file_or_a_type(build):
+    types, strays, seen = types_of_headers(), [], 0
+    for unit in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(os.path.relpath(unit["file"], ROOT))
+        folders = [folder for folder in PREFIXES if file.is_relative_to(folder)]
+        compiled = Path(unit["directory"], re.findall(r" -o (\S+)", unit["command"])[0])
+        if not folders or not compiled.exists():
+            continue
+        allowed = [*PREFIXES[max(folders, key=len)].split(), file.stem, file.stem.removesuffix("s")]
+        allowed += [*types, "lockstep", "main", "PyInit"]
+        listing = subprocess.check_output(["nm", "--defined-only", "-gj", compiled], text=True)
+        for name in listing.split():
+            seen += 1
+            if not f"{name}_".startswith(tuple(f"{prefix}_" for prefix in allowed)):
+                strays.append(f"{file}: {name}")
+    assert seen > 1000 and strays == []

@@ -102,9 +102,9 @@ static void draw_arguments(random_t *random, DLTensor *arguments) {
   for (int64_t i = 0; i < SAMPLES; i++)
     for (int side = 0; side < 2; side++) {
       int64_t edge = side ? i / signed_edges : i % signed_edges;
-      set_float(&arguments[side], i,
-                i < signed_edges * signed_edges ? edges[edge / 2] * (edge % 2 ? -1 : 1)
-                                                : draw(random, arguments[side].dtype));
+      array_set_float(&arguments[side], i,
+                      i < signed_edges * signed_edges ? edges[edge / 2] * (edge % 2 ? -1 : 1)
+                                                      : draw(random, arguments[side].dtype));
     }
 }
 
@@ -171,7 +171,7 @@ static void assert_same_everywhere(DLDataType dtype) {
   unsetenv("LOCKSTEP_CPU");
   assert_ok(call(plain, in, 2, scalars, FUNCTIONS));
   for (size_t f = 0; f < FUNCTIONS; f++)
-    if (!same_bits(&vectors[f], &scalars[f])) fail_msg("%s differs", functions[f].op);
+    if (!array_same_bits(&vectors[f], &scalars[f])) fail_msg("%s differs", functions[f].op);
 }
 
 static void bits_depend_on_neither_lanes_nor_processor(void **state UNUSED) {

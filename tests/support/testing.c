@@ -55,7 +55,7 @@ void add_file_tests(test_list_t *tests, const char *pattern, CMUnitTestFunction 
   glob_t found;
   if (glob(full.data, 0, NULL, &found) != 0) abort();
   for (size_t i = 0; i < found.gl_pathc; i++) {
-    char *path = copy_string(found.gl_pathv[i]);
+    char *path = string_copy(found.gl_pathv[i]);
     LIST_PUSH(tests, (struct CMUnitTest){path + full.size - strlen(pattern), test, set_up,
                                          tear_down, path});
   }
@@ -167,9 +167,9 @@ DLTensor array_of(DLDataType dtype, const char *shape, const double *values) {
   DLTensor array = ((DLManagedTensor *)at_test_end(buffer, destroy_buffer))->dl_tensor;
   for (int64_t i = 0; i < number_count(&array); i++)
     if (holds_floats(dtype))
-      set_float(&array, i, values ? values[i] : (double)i);
+      array_set_float(&array, i, values ? values[i] : (double)i);
     else
-      set_integer(&array, i, values ? (int64_t)values[i] : i);
+      array_set_integer(&array, i, values ? (int64_t)values[i] : i);
   return array;
 }
 
@@ -196,7 +196,7 @@ void check_values(DLTensor array, const char *shape, const double *values, size_
                   const char *file, int line) {
   DLTensor expected = array;
   expected.shape = parse_sizes(shape, &expected.ndim);
-  _assert_true(same_shape(&array, &expected) && (size_t)number_count(&array) == count,
+  _assert_true(shape_is_same(&array, &expected) && (size_t)number_count(&array) == count,
                "the shape is as expected", file, line);
   array = to_host(array);
   for (size_t i = 0; i < count; i++) {

@@ -6,9 +6,10 @@ static builder_t builder_in(MlirBlock block, MlirOperation before, MlirOperation
   static const char functions[] = "func.func gpu.func gpu.launch";
   MlirOperation table = mlirBlockGetParentOperation(block);
   MlirOperation function = table;
-  if (function.ptr && !op_is_any(function, functions)) function = enclosing_op(function, functions);
+  if (function.ptr && !op_is_any(function, functions))
+    function = ir_enclosing_op(function, functions);
   if (table.ptr && !op_is_any(table, "builtin.module gpu.module"))
-    table = enclosing_op(table, "builtin.module gpu.module");
+    table = ir_enclosing_op(table, "builtin.module gpu.module");
   return (builder_t){.context = mlirOperationGetContext(source),
                      .table = table,
                      .block = block,
@@ -29,7 +30,7 @@ builder_t builder_at_start(MlirOperation op) {
 
 builder_t builder_at_end(MlirOperation op) { return builder_in(op_body(op), NO_OP, op); }
 
-void push_values(value_list_t *list, values_t values) {
+void ir_push_values(value_list_t *list, values_t values) {
   LIST_EACH (value, values) LIST_PUSH(list, *value);
 }
 
@@ -39,7 +40,7 @@ type_list_t types_of(values_t values) {
   return types;
 }
 
-MlirType parse_type(const builder_t *b, const char *format, ...) {
+MlirType ir_parse_type(const builder_t *b, const char *format, ...) {
   text_t text = {0};
   va_list arguments;
   va_start(arguments, format);
@@ -50,7 +51,7 @@ MlirType parse_type(const builder_t *b, const char *format, ...) {
   return type;
 }
 
-MlirAttribute parse_attr(const builder_t *b, const char *format, ...) {
+MlirAttribute ir_parse_attr(const builder_t *b, const char *format, ...) {
   text_t text = {0};
   va_list arguments;
   va_start(arguments, format);
@@ -61,7 +62,7 @@ MlirAttribute parse_attr(const builder_t *b, const char *format, ...) {
   return attr;
 }
 
-void insert_op(builder_t *b, MlirOperation op) {
+void ir_insert_op(builder_t *b, MlirOperation op) {
   mlirBlockInsertOwnedOperationBefore(b->block, b->before, op);
 }
 
@@ -84,7 +85,7 @@ MlirOperation build_with_regions(builder_t *b, const char *name, values_t operan
     mlirOperationStateAddOwnedRegions(&state, 1, &region);
   }
   MlirOperation op = mlirOperationCreate(&state);
-  insert_op(b, op);
+  ir_insert_op(b, op);
   return op;
 }
 
@@ -114,13 +115,13 @@ MlirValue build_cast(builder_t *b, const char *name, MlirValue x, MlirType type)
   return mlirTypeEqual(type_of(x), type) ? x : build_value(b, name, VALUES(x), type, NO_ATTRS);
 }
 
-void replace_op(MlirOperation op, values_t replacements) {
+void ir_replace_op(MlirOperation op, values_t replacements) {
   for (size_t i = 0; i < replacements.count; i++)
     mlirValueReplaceAllUsesOfWith(op_result(op, (int)i), replacements.items[i]);
   mlirOperationDestroy(op);
 }
 
-MlirBlock create_block(const builder_t *b, types_t arguments) {
+MlirBlock ir_create_block(const builder_t *b, types_t arguments) {
   MlirBlock block = mlirBlockCreate(0, NULL, NULL);
   LIST_EACH (type, arguments) mlirBlockAddArgument(block, *type, b->location);
   return block;
@@ -140,7 +141,7 @@ MlirOperation build_function(const builder_t *b, const char *name, types_t argum
 }
 
 MlirOperation build_call(builder_t *b, const char *callee, values_t operands, types_t results) {
-  if (!find_symbol(b->table, callee).ptr) {
+  if (!ir_find_symbol(b->table, callee).ptr) {
     type_list_t arguments = types_of(operands);
     build_function(b, callee, TYPES_OF(arguments), results, (MlirBlock){NULL});
     LIST_FREE(&arguments);
@@ -148,7 +149,7 @@ MlirOperation build_call(builder_t *b, const char *callee, values_t operands, ty
   return build_op(b, "func.call", operands, results, ATTRS({"callee", symbol_attr(b, callee)}));
 }
 
-const char *fresh_symbol(MlirOperation table, const char *stem) {
+const char *ir_fresh_symbol(MlirOperation table, const char *stem) {
   long next = 0;
   FOR_EACH_OP (op, op_body(table))
     if (starts_with(symbol_name(op), stem))

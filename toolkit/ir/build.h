@@ -48,7 +48,7 @@ typedef struct {
 #define NO_VALUES ((values_t){NULL, 0})
 #define NO_TYPES ((types_t){NULL, 0})
 #define NO_ATTRS ((attrs_t){NULL, 0})
-void push_values(value_list_t *list, values_t values);
+void ir_push_values(value_list_t *list, values_t values);
 type_list_t types_of(values_t values);
 
 /* ---- Types and attributes ---- */
@@ -60,8 +60,8 @@ static inline MlirType int_type(const builder_t *b, int bits) {
 static inline MlirType vector_type(int64_t lanes, MlirType element) {
   return mlirVectorTypeGet(1, &lanes, element);
 }
-MlirType parse_type(const builder_t *b, const char *format, ...) PRINTF_LIKE(2);
-MlirAttribute parse_attr(const builder_t *b, const char *format, ...) PRINTF_LIKE(2);
+MlirType ir_parse_type(const builder_t *b, const char *format, ...) PRINTF_LIKE(2);
+MlirAttribute ir_parse_attr(const builder_t *b, const char *format, ...) PRINTF_LIKE(2);
 static inline MlirAttribute int_attr(const builder_t *b, int bits, int64_t value) {
   return mlirIntegerAttrGet(int_type(b, bits), value);
 }
@@ -90,9 +90,9 @@ MlirValue build_unary(builder_t *b, const char *name, MlirValue x);
 MlirValue build_binary(builder_t *b, const char *name, MlirValue x, MlirValue y);
 MlirValue build_with_int(builder_t *b, const char *name, MlirValue x, int64_t y);
 MlirValue build_cast(builder_t *b, const char *name, MlirValue x, MlirType type);
-void insert_op(builder_t *b, MlirOperation op);
+void ir_insert_op(builder_t *b, MlirOperation op);
 /* Replaces the results of `op`, and erases it. */
-void replace_op(MlirOperation op, values_t replacements);
+void ir_replace_op(MlirOperation op, values_t replacements);
 
 /* ---- Scalars and vectors ---- */
 
@@ -159,13 +159,13 @@ typedef struct {
 } loop_t;
 /* `carried` holds the initial values. Inside it holds the current ones, which the body overwrites
  * with the next ones, and after the end it holds the results. */
-loop_t begin_for(builder_t *b, MlirValue from, MlirValue to, MlirValue step, MlirValue *carried,
-                 int count);
-void end_for(builder_t *b, const loop_t *loop, MlirValue *carried);
+loop_t ir_begin_for(builder_t *b, MlirValue from, MlirValue to, MlirValue step, MlirValue *carried,
+                    int count);
+void ir_end_for(builder_t *b, const loop_t *loop, MlirValue *carried);
 /* Keeps LLVM from unrolling or vectorising the loop, which for generated ones only costs time. */
-void keep_loop_as_is(MlirOperation loop);
+void ir_keep_loop_as_is(MlirOperation loop);
 static inline loop_t begin_range(builder_t *b, MlirValue from, MlirValue to, int64_t step) {
-  return begin_for(b, from, to, ix(b, step), NULL, 0);
+  return ir_begin_for(b, from, to, ix(b, step), NULL, 0);
 }
 
 typedef struct {
@@ -173,20 +173,20 @@ typedef struct {
   MlirValue condition;
   MlirBlock arms[2];
 } branch_t;
-branch_t begin_if(builder_t *b, MlirValue condition);
-void begin_else(builder_t *b, branch_t *branch, values_t then_values);
+branch_t ir_begin_if(builder_t *b, MlirValue condition);
+void ir_begin_else(builder_t *b, branch_t *branch, values_t then_values);
 /* Turns the last arm's `values` into the results. Without an else, they are zero there. */
-void end_if(builder_t *b, branch_t *branch, MlirValue *values, int count);
+void ir_end_if(builder_t *b, branch_t *branch, MlirValue *values, int count);
 
 /* ---- Functions ---- */
 
-MlirBlock create_block(const builder_t *b, types_t arguments);
+MlirBlock ir_create_block(const builder_t *b, types_t arguments);
 /* A private func.func at the end of the builder's module. A null body declares it. */
 MlirOperation build_function(const builder_t *b, const char *name, types_t arguments,
                              types_t results, MlirBlock body);
 /* Declares the callee if the module lacks it. */
 MlirOperation build_call(builder_t *b, const char *callee, values_t operands, types_t results);
 /* A name that `table` lacks: the stem and a number. It lives as long as the context. */
-const char *fresh_symbol(MlirOperation table, const char *stem);
+const char *ir_fresh_symbol(MlirOperation table, const char *stem);
 
 #endif

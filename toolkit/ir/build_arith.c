@@ -23,7 +23,7 @@ MlirValue build_zero(builder_t *b, MlirType type) {
   MlirType element = element_type(type);
   if (mlirTypeIsAFloat(element)) return build_float(b, type, 0);
   if (mlirTypeIsAIndex(element) || mlirIntegerTypeIsSignless(element)) return build_int(b, type, 0);
-  MlirValue zero = build_int(b, with_element_type(type, int_type(b, bit_width(element))), 0);
+  MlirValue zero = build_int(b, ir_with_element_type(type, int_type(b, ir_bit_width(element))), 0);
   return build_cast(b, "builtin.unrealized_conversion_cast", zero, type);
 }
 
@@ -31,12 +31,12 @@ MlirValue build_resize(builder_t *b, MlirValue value, MlirType type) {
   MlirType from = element_type(type_of(value));
   MlirType to = element_type(type);
   int64_t known = 0;
-  if (constant_int(value, &known) && known >= 0 && bit_width(to) >= 32 && known <= INT32_MAX)
+  if (constant_int(value, &known) && known >= 0 && ir_bit_width(to) >= 32 && known <= INT32_MAX)
     return build_int(b, type, known);
   if (mlirTypeIsAIndex(from) || mlirTypeIsAIndex(to))
     return build_cast(b, "arith.index_castui", value, type);
-  return build_cast(b, bit_width(from) < bit_width(to) ? "arith.extui" : "arith.trunci", value,
-                    type);
+  return build_cast(b, ir_bit_width(from) < ir_bit_width(to) ? "arith.extui" : "arith.trunci",
+                    value, type);
 }
 
 MlirValue build_bitcast(builder_t *b, MlirValue value, MlirType type) {
@@ -49,7 +49,7 @@ static MlirValue build_compare(builder_t *b, const char *name, const char *const
                                const char *predicate, MlirValue x, MlirValue y) {
   int64_t code = 0;
   while (!same_string(predicates[code], predicate)) code++;
-  return build_value(b, name, VALUES(x, y), with_element_type(type_of(x), int_type(b, 1)),
+  return build_value(b, name, VALUES(x, y), ir_with_element_type(type_of(x), int_type(b, 1)),
                      ATTRS({"predicate", int_attr(b, 64, code)}));
 }
 
@@ -60,9 +60,10 @@ MlirValue build_cmpi(builder_t *b, const char *predicate, MlirValue x, MlirValue
   bool folds = same_value(x, y) || (constant_int(x, &left) && constant_int(y, &right));
   if (!folds || mlirTypeIsAVector(type_of(x)))
     return build_compare(b, "arith.cmpi", predicates, predicate, x, y);
-  if (left == right) return build_bool(b, is_one_of(predicate, "eq sle sge ule uge"));
+  if (left == right) return build_bool(b, string_is_one_of(predicate, "eq sle sge ule uge"));
   bool less = predicate[0] == 'u' ? (uint64_t)left < (uint64_t)right : left < right;
-  return build_bool(b, is_one_of(predicate, less ? "ne slt sle ult ule" : "ne sgt sge ugt uge"));
+  return build_bool(
+      b, string_is_one_of(predicate, less ? "ne slt sle ult ule" : "ne sgt sge ugt uge"));
 }
 
 MlirValue build_cmpf(builder_t *b, const char *predicate, MlirValue x, MlirValue y) {
@@ -72,14 +73,14 @@ MlirValue build_cmpf(builder_t *b, const char *predicate, MlirValue x, MlirValue
 }
 
 MlirValue build_and(builder_t *b, MlirValue x, MlirValue y) {
-  if (is_constant(x, 1) || is_constant(y, 0)) return y;
-  if (is_constant(y, 1) || is_constant(x, 0)) return x;
+  if (ir_is_constant(x, 1) || ir_is_constant(y, 0)) return y;
+  if (ir_is_constant(y, 1) || ir_is_constant(x, 0)) return x;
   return build_binary(b, "arith.andi", x, y);
 }
 
 MlirValue build_or(builder_t *b, MlirValue x, MlirValue y) {
-  if (is_constant(x, 0) || is_constant(y, 1)) return y;
-  if (is_constant(y, 0) || is_constant(x, 1)) return x;
+  if (ir_is_constant(x, 0) || ir_is_constant(y, 1)) return y;
+  if (ir_is_constant(y, 0) || ir_is_constant(x, 1)) return x;
   return build_binary(b, "arith.ori", x, y);
 }
 
@@ -99,7 +100,7 @@ MlirValue build_any(builder_t *b, MlirValue conditions) {
   if (!mlirTypeIsAVector(type_of(conditions))) return conditions;
   mlirContextGetOrLoadDialect(b->context, string_ref("vector"));
   return build_value(b, "vector.reduction", VALUES(conditions), int_type(b, 1),
-                     ATTRS({"kind", parse_attr(b, "#vector.kind<or>")}));
+                     ATTRS({"kind", ir_parse_attr(b, "#vector.kind<or>")}));
 }
 
 MlirValue build_splat(builder_t *b, MlirValue scalar, int lanes) {
@@ -146,33 +147,34 @@ static bool both_constant(MlirValue x, MlirValue y, int64_t *left, int64_t *righ
 MlirValue ix_add(builder_t *b, MlirValue x, MlirValue y) {
   int64_t left = 0, right = 0;
   if (both_constant(x, y, &left, &right)) return ix(b, (int64_t)((uint64_t)left + (uint64_t)right));
-  if (is_constant(x, 0)) return y;
-  return is_constant(y, 0) ? x : build_binary(b, "arith.addi", x, y);
+  if (ir_is_constant(x, 0)) return y;
+  return ir_is_constant(y, 0) ? x : build_binary(b, "arith.addi", x, y);
 }
 
 MlirValue ix_sub(builder_t *b, MlirValue x, MlirValue y) {
   int64_t left = 0, right = 0;
   if (both_constant(x, y, &left, &right)) return ix(b, (int64_t)((uint64_t)left - (uint64_t)right));
-  return is_constant(y, 0) ? x : build_binary(b, "arith.subi", x, y);
+  return ir_is_constant(y, 0) ? x : build_binary(b, "arith.subi", x, y);
 }
 
 MlirValue ix_mul(builder_t *b, MlirValue x, MlirValue y) {
   int64_t left = 0, right = 0;
   if (both_constant(x, y, &left, &right)) return ix(b, (int64_t)((uint64_t)left * (uint64_t)right));
-  if (is_constant(x, 1) || is_constant(y, 0)) return y;
-  return is_constant(y, 1) || is_constant(x, 0) ? x : build_binary(b, "arith.muli", x, y);
+  if (ir_is_constant(x, 1) || ir_is_constant(y, 0)) return y;
+  return ir_is_constant(y, 1) || ir_is_constant(x, 0) ? x : build_binary(b, "arith.muli", x, y);
 }
 
 MlirValue ix_div(builder_t *b, MlirValue x, MlirValue y) {
   int64_t left = 0, right = 0;
   if (both_constant(x, y, &left, &right) && right > 0) return ix(b, left / right);
-  return is_constant(y, 1) || is_constant(x, 0) ? x : build_binary(b, "arith.divui", x, y);
+  return ir_is_constant(y, 1) || ir_is_constant(x, 0) ? x : build_binary(b, "arith.divui", x, y);
 }
 
 MlirValue ix_rem(builder_t *b, MlirValue x, MlirValue y) {
   int64_t left = 0, right = 0;
   if (both_constant(x, y, &left, &right) && right > 0) return ix(b, left % right);
-  return is_constant(y, 1) || is_constant(x, 0) ? ix(b, 0) : build_binary(b, "arith.remui", x, y);
+  return ir_is_constant(y, 1) || ir_is_constant(x, 0) ? ix(b, 0)
+                                                      : build_binary(b, "arith.remui", x, y);
 }
 
 MlirValue ix_ceil_div(builder_t *b, MlirValue x, MlirValue y) {

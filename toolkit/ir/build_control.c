@@ -12,14 +12,14 @@ static void yield(builder_t *b, values_t values) {
   build_op(b, "scf.yield", values, NO_TYPES, NO_ATTRS);
 }
 
-loop_t begin_for(builder_t *b, MlirValue from, MlirValue to, MlirValue step, MlirValue *carried,
-                 int count) {
+loop_t ir_begin_for(builder_t *b, MlirValue from, MlirValue to, MlirValue step, MlirValue *carried,
+                    int count) {
   values_t initial = {carried, (size_t)count};
   value_list_t operands = {0};
-  push_values(&operands, VALUES(from, to, step));
-  push_values(&operands, initial);
+  ir_push_values(&operands, VALUES(from, to, step));
+  ir_push_values(&operands, initial);
   type_list_t types = types_of(initial);
-  MlirBlock body = create_block(b, TYPES(type_of(from)));
+  MlirBlock body = ir_create_block(b, TYPES(type_of(from)));
   for (int i = 0; i < count; i++)
     carried[i] = mlirBlockAddArgument(body, type_of(carried[i]), b->location);
   loop_t loop = {.outside = *b, .index = block_argument(body, 0)};
@@ -31,32 +31,32 @@ loop_t begin_for(builder_t *b, MlirValue from, MlirValue to, MlirValue step, Mli
   return loop;
 }
 
-void end_for(builder_t *b, const loop_t *loop, MlirValue *carried) {
+void ir_end_for(builder_t *b, const loop_t *loop, MlirValue *carried) {
   int count = carried ? result_count(loop->op) : 0;
   yield(b, (values_t){carried, (size_t)count});
   for (int i = 0; i < count; i++) carried[i] = op_result(loop->op, i);
   *b = loop->outside;
 }
 
-void keep_loop_as_is(MlirOperation loop) {
+void ir_keep_loop_as_is(MlirOperation loop) {
   builder_t b = builder_before(loop);
   mlirContextGetOrLoadDialect(b.context, string_ref("llvm"));
   op_set_attr(
       loop, "loop_annotation",
-      parse_attr(&b,
-                 "#llvm.loop_annotation<vectorize = <disable = true>, unroll = <disable = true>>"));
+      ir_parse_attr(
+          &b, "#llvm.loop_annotation<vectorize = <disable = true>, unroll = <disable = true>>"));
 }
 
 /* The arms are built apart from the op, whose result types are known only at the end. */
-branch_t begin_if(builder_t *b, MlirValue condition) {
-  branch_t branch = {.outside = *b, .condition = condition, .arms = {create_block(b, NO_TYPES)}};
+branch_t ir_begin_if(builder_t *b, MlirValue condition) {
+  branch_t branch = {.outside = *b, .condition = condition, .arms = {ir_create_block(b, NO_TYPES)}};
   enter(b, branch.arms[THEN]);
   return branch;
 }
 
-void begin_else(builder_t *b, branch_t *branch, values_t then_values) {
+void ir_begin_else(builder_t *b, branch_t *branch, values_t then_values) {
   yield(b, then_values);
-  branch->arms[ELSE] = create_block(b, NO_TYPES);
+  branch->arms[ELSE] = ir_create_block(b, NO_TYPES);
   enter(b, branch->arms[ELSE]);
 }
 
@@ -66,17 +66,17 @@ static void inline_arm(builder_t *b, MlirBlock arm, MlirValue *values, int count
   mlirOperationDestroy(terminator);
   FOR_EACH_OP (op, arm) {
     mlirOperationRemoveFromParent(op);
-    insert_op(b, op);
+    ir_insert_op(b, op);
   }
 }
 
-void end_if(builder_t *b, branch_t *branch, MlirValue *values, int count) {
+void ir_end_if(builder_t *b, branch_t *branch, MlirValue *values, int count) {
   values_t yielded = {values, (size_t)count};
   int64_t known = 0;
   bool decided = constant_int(branch->condition, &known);
   bool always_taken = decided && known;
   if (count && !branch->arms[ELSE].ptr && !always_taken) {
-    begin_else(b, branch, yielded);
+    ir_begin_else(b, branch, yielded);
     for (int i = 0; i < count; i++) values[i] = build_zero(b, type_of(values[i]));
   }
   yield(b, yielded);

@@ -22,7 +22,7 @@ bool op_is_check(MlirOperation op) { return op_is(op, "cf.assert") || calls(op, 
 
 void build_check(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, const char *message,
                  MlirValue a, MlirValue b_value) {
-  if (is_constant(ok, 1)) return;
+  if (ir_is_constant(ok, 1)) return;
   MlirOperation call =
       build_call(b, CHECK_FUNCTION,
                  VALUES(ok, a.ptr ? a : ix(b, 0), b_value.ptr ? b_value : ix(b, 0)), NO_TYPES);
@@ -34,7 +34,7 @@ bool op_is_terminator(MlirOperation op) {
   return mlirBlockGetTerminator(mlirOperationGetBlock(op)).ptr == op.ptr;
 }
 
-bool returns_memref(MlirOperation op) {
+bool ir_returns_memref(MlirOperation op) {
   for (int i = 0; i < result_count(op); i++)
     if (is_memref(type_of(op_result(op, i)))) return true;
   return false;
@@ -64,7 +64,7 @@ bool op_may_divide_by_zero(MlirOperation op) {
   return !constant_int(op_operand(op, 1), &divisor) || divisor == 0 || divisor == -1;
 }
 
-MlirValue memory_root(MlirValue memref) {
+MlirValue ir_memory_root(MlirValue memref) {
   while (op_is_view(defining_op(memref))) memref = op_operand(defining_op(memref), 0);
   return memref;
 }
@@ -77,23 +77,23 @@ static bool is_allocation(MlirValue root) {
 static bool is_identified(MlirValue root) {
   if (mlirValueIsAOpResult(root))
     return is_allocation(root) || op_is(defining_op(root), "memref.get_global");
-  MlirOperation owner = mlirBlockGetParentOperation(defining_block(root));
+  MlirOperation owner = mlirBlockGetParentOperation(ir_defining_block(root));
   return op_has_attr(owner, DISTINCT_ARGUMENTS_ATTR) &&
-         op_body(owner).ptr == defining_block(root).ptr;
+         op_body(owner).ptr == ir_defining_block(root).ptr;
 }
 
 static bool is_allocated_after(MlirValue root, MlirValue other) {
   if (!is_allocation(root)) return false;
-  MlirOperation beside = ancestor_in_block(defining_op(root), defining_block(other));
+  MlirOperation beside = ir_ancestor_in_block(defining_op(root), ir_defining_block(other));
   return beside.ptr && (mlirValueIsABlockArgument(other) ||
                         mlirOperationIsBeforeInBlock(defining_op(other), beside));
 }
 
 /* As in LLVM's basic alias analysis: two roots differ if each is an object of its own, or if one
  * was allocated when the other already existed. Offsets within a root are not looked at. */
-bool may_alias(MlirValue a, MlirValue b) {
-  a = memory_root(a);
-  b = memory_root(b);
+bool ir_may_alias(MlirValue a, MlirValue b) {
+  a = ir_memory_root(a);
+  b = ir_memory_root(b);
   if (same_value(a, b)) return true;
   if (op_is(defining_op(a), "memref.get_global") && op_is(defining_op(b), "memref.get_global"))
     return same_string(op_string_attr(defining_op(a), "name"),
@@ -103,15 +103,15 @@ bool may_alias(MlirValue a, MlirValue b) {
 }
 
 static bool kernel_only_reads(MlirOperation launch, int operand) {
-  MlirOperation kernel = find_kernel(enclosing_op(launch, "builtin.module"), launch);
+  MlirOperation kernel = ir_find_kernel(ir_enclosing_op(launch, "builtin.module"), launch);
   int position = operand - op_segment(launch, LAUNCH_ARGUMENTS).first;
   return op_is(kernel, "gpu.func") && position >= 0 &&
-         !may_be_written(block_argument(op_body(kernel), position));
+         !ir_may_be_written(block_argument(op_body(kernel), position));
 }
 
 static bool only_reads_operand(MlirOperation op, int operand) {
   memory_access_t access;
-  if (match_access(op, &access)) return !access.writes;
+  if (ir_match_access(op, &access)) return !access.writes;
   if (op_in_dialects(op, "linalg") && op_has_attr(op, "operandSegmentSizes"))
     return operand < op_segment(op, LINALG_INPUTS).count;
   if (op_is_any(op, "memref.copy linalg.transpose linalg.broadcast linalg.softmax"))
@@ -129,11 +129,11 @@ static bool only_reads_operand(MlirOperation op, int operand) {
           "gpu.host_unregister");
 }
 
-bool may_be_written(MlirValue memref) {
+bool ir_may_be_written(MlirValue memref) {
   FOR_EACH_USE (use, memref) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     if (op_is_view(user) || op_is(user, "nvgpu.tma.create.descriptor")) {
-      if (may_be_written(op_result(user, 0))) return true;
+      if (ir_may_be_written(op_result(user, 0))) return true;
     } else if (!only_reads_operand(user, (int)mlirOpOperandGetOperandNumber(use))) {
       return true;
     }
@@ -144,13 +144,13 @@ bool may_be_written(MlirValue memref) {
 /* Whether the op calls a function that only computes on its arguments. `visited` ends recursion. */
 static bool calls_pure_function(MlirOperation op, map_t *visited) {
   if (!op_is(op, "func.call")) return false;
-  MlirOperation callee =
-      find_symbol(enclosing_op(op, "builtin.module gpu.module"), op_string_attr(op, "callee"));
+  MlirOperation callee = ir_find_symbol(ir_enclosing_op(op, "builtin.module gpu.module"),
+                                        op_string_attr(op, "callee"));
   if (calls(op, TRACK_FUNCTION) || map_get(visited, callee.ptr)) return true;
   if (!callee.ptr || !op_body(callee).ptr) return false;
   map_put(visited, callee.ptr, callee.ptr);
   bool pure = true;
-  op_list_t ops = collect_ops(callee, NULL);
+  op_list_t ops = ir_collect_ops(callee, NULL);
   LIST_EACH (inner, ops)
     pure = pure && (op_is_pure(*inner) || op_is_check(*inner) || op_in_dialects(*inner, "scf cf") ||
                     op_is(*inner, "func.return") || calls_pure_function(*inner, visited));
@@ -170,17 +170,17 @@ static bool has_no_effects(MlirOperation op) {
          op_calls_pure_function(op);
 }
 
-bool collect_effects(MlirOperation root, effect_list_t *effects) {
+bool ir_collect_effects(MlirOperation root, effect_list_t *effects) {
   bool known = true;
-  op_list_t ops = collect_ops(root, NULL);
+  op_list_t ops = ir_collect_ops(root, NULL);
   LIST_EACH (op, ops) {
     if (has_no_effects(*op)) continue;
     known &= op_in_dialects(*op, "memref linalg vector") && !op_is(*op, "vector.print");
     for (int i = 0; i < operand_count(*op); i++) {
       MlirValue memref = op_operand(*op, i);
       if (!is_memref(type_of(memref))) continue;
-      MlirValue origin = memory_root(memref);
-      if (is_allocation(origin) && defined_inside(origin, root)) continue;
+      MlirValue origin = ir_memory_root(memref);
+      if (is_allocation(origin) && ir_defined_inside(origin, root)) continue;
       LIST_PUSH(effects, (effect_t){*op, memref, !only_reads_operand(*op, i)});
     }
   }

@@ -26,13 +26,13 @@ bool op_is_pure(MlirOperation op);
 bool op_calls_pure_function(MlirOperation op);
 bool op_may_divide_by_zero(MlirOperation op);
 bool op_is_terminator(MlirOperation op);
-bool returns_memref(MlirOperation op);
+bool ir_returns_memref(MlirOperation op);
 
 /* The value that a chain of views starts from. */
-MlirValue memory_root(MlirValue memref);
-bool may_alias(MlirValue a, MlirValue b);
+MlirValue ir_memory_root(MlirValue memref);
+bool ir_may_alias(MlirValue a, MlirValue b);
 /* Whether anything may write through the memref or a view of it. */
-bool may_be_written(MlirValue memref);
+bool ir_may_be_written(MlirValue memref);
 
 typedef struct {
   MlirOperation op;
@@ -42,6 +42,6 @@ typedef struct {
 typedef LIST(effect_t) effect_list_t;
 /* Lists the reads and writes inside the regions of `root`, other than of memory that is allocated
  * there. False if an op may do more than that, such as print or call. */
-bool collect_effects(MlirOperation root, effect_list_t *effects);
+bool ir_collect_effects(MlirOperation root, effect_list_t *effects);
 
 #endif

@@ -4,16 +4,16 @@
 #include <mlir-c/Dialect/LLVM.h>
 
 /* Compute capability 9.0, in the tables of the CUDA C++ Programming Guide. */
-const lockstep_limits_t hopper_limits = {.grid = {INT32_MAX, 65535, 65535},
-                                         .block = {1024, 1024, 64},
-                                         .threads = 1024,
-                                         .shared_bytes = 227 << 10,
-                                         .static_shared_bytes = 48 << 10,
-                                         .cluster_blocks = 8};
+const lockstep_limits_t ir_hopper_limits = {.grid = {INT32_MAX, 65535, 65535},
+                                            .block = {1024, 1024, 64},
+                                            .threads = 1024,
+                                            .shared_bytes = 227 << 10,
+                                            .static_shared_bytes = 48 << 10,
+                                            .cluster_blocks = 8};
 
 MlirValue build_gpu_id(builder_t *b, const char *name, char axis) {
   return build_value(b, name, NO_VALUES, index_type(b),
-                     ATTRS({"dimension", parse_attr(b, "#gpu<dim %c>", axis)}));
+                     ATTRS({"dimension", ir_parse_attr(b, "#gpu<dim %c>", axis)}));
 }
 
 MlirValue build_thread_rank(builder_t *b) {
@@ -35,9 +35,9 @@ void build_barrier(builder_t *b) { build_op(b, "gpu.barrier", NO_VALUES, NO_TYPE
 
 MlirValue build_whole_shuffle(builder_t *b, const char *mode, MlirValue value, MlirValue offset,
                               MlirValue width, MlirValue *out_valid) {
-  MlirOperation shuffle = build_op(b, "gpu.shuffle", VALUES(value, offset, width),
-                                   TYPES(type_of(value), int_type(b, 1)),
-                                   ATTRS({"mode", parse_attr(b, "#gpu<shuffle_mode %s>", mode)}));
+  MlirOperation shuffle = build_op(
+      b, "gpu.shuffle", VALUES(value, offset, width), TYPES(type_of(value), int_type(b, 1)),
+      ATTRS({"mode", ir_parse_attr(b, "#gpu<shuffle_mode %s>", mode)}));
   if (out_valid) *out_valid = op_result(shuffle, 1);
   return op_result(shuffle, 0);
 }
@@ -45,7 +45,7 @@ MlirValue build_whole_shuffle(builder_t *b, const char *mode, MlirValue value, M
 static MlirValue shuffle_scalar(builder_t *b, const char *mode, MlirValue value, MlirValue offset,
                                 MlirValue width, MlirValue *out_valid) {
   enum { WORD_BITS = 32 }; /* what one shuffle moves */
-  int bits = bit_width(type_of(value));
+  int bits = ir_bit_width(type_of(value));
   MlirType word = int_type(b, WORD_BITS);
   MlirType wide = int_type(b, (int)round_up(bits, WORD_BITS));
   MlirValue sent = build_resize(b, build_bitcast(b, value, int_type(b, bits)), wide);
@@ -81,7 +81,7 @@ MlirValue build_shuffle(builder_t *b, const char *mode, MlirValue value, MlirVal
   return value;
 }
 
-segment_t workgroup_arguments(MlirOperation kernel) {
+segment_t ir_workgroup_arguments(MlirOperation kernel) {
   /* A gpu.launch's body first takes ids and sizes, in x, y and z: of blocks, threads and clusters.
    */
   enum { IDS_AND_SIZES = 12, WITH_CLUSTERS = 18 };
@@ -92,26 +92,27 @@ segment_t workgroup_arguments(MlirOperation kernel) {
   return (segment_t){has_clusters ? WITH_CLUSTERS : IDS_AND_SIZES, count};
 }
 
-MlirValue add_workgroup_buffer(const builder_t *b, MlirType element, int64_t count) {
+MlirValue ir_add_workgroup_buffer(const builder_t *b, MlirType element, int64_t count) {
   MlirOperation kernel = b->function;
-  segment_t buffers = workgroup_arguments(kernel);
+  segment_t buffers = ir_workgroup_arguments(kernel);
   op_set_attr(kernel, "workgroup_attributions", int_attr(b, 64, buffers.count + 1));
-  MlirType type = mlirMemRefTypeContiguousGet(element, 1, &count, parse_attr(b, WORKGROUP_SPACE));
+  MlirType type =
+      mlirMemRefTypeContiguousGet(element, 1, &count, ir_parse_attr(b, WORKGROUP_SPACE));
   return mlirBlockInsertArgument(op_body(kernel), buffers.first + buffers.count, type, b->location);
 }
 
-MlirOperation find_kernel(MlirOperation module, MlirOperation launch) {
-  MlirOperation kernels = find_symbol(module, op_string_attr(launch, "kernel"));
+MlirOperation ir_find_kernel(MlirOperation module, MlirOperation launch) {
+  MlirOperation kernels = ir_find_symbol(module, op_string_attr(launch, "kernel"));
   if (!op_is(kernels, "gpu.module")) return NO_OP;
-  return find_symbol(kernels, mlirSymbolRefAttrGetLeafReference(op_attr(launch, "kernel")).data);
+  return ir_find_symbol(kernels, mlirSymbolRefAttrGetLeafReference(op_attr(launch, "kernel")).data);
 }
 
-MlirStringRef find_image(MlirOperation binary) {
+MlirStringRef ir_find_image(MlirOperation binary) {
   MlirAttribute objects = op_attr(binary, "objects");
   for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(objects); i++) {
     MlirAttribute object = mlirArrayAttrGetElement(objects, i);
     text_t target = {0};
-    mlirAttributePrint(mlirGPUObjectAttrGetTarget(object), append_to_text, &target);
+    mlirAttributePrint(mlirGPUObjectAttrGetTarget(object), ir_append_to_text, &target);
     bool is_nvidia = starts_with(text_string(&target), "#nvvm.");
     text_free(&target);
     if (is_nvidia) return mlirGPUObjectAttrGetObject(object);
@@ -120,13 +121,13 @@ MlirStringRef find_image(MlirOperation binary) {
 }
 
 /* A cubin and a fatbin each have a NUL within their first bytes. */
-bool image_is_ptx(MlirStringRef image) { return image.length && strstr(image.data, ".version"); }
+bool ir_image_is_ptx(MlirStringRef image) { return image.length && strstr(image.data, ".version"); }
 
-bool image_is_tile_ir(MlirStringRef image) {
+bool ir_image_is_tile_ir(MlirStringRef image) {
   return image.length && same_string(image.data, "\x7FTileIR");
 }
 
-bool has_lowered_kernels(MlirOperation kernels) {
+bool ir_has_lowered_kernels(MlirOperation kernels) {
   FOR_EACH_OP (op, op_body(kernels))
     if (op_is(op, "llvm.func") && op_has_attr(op, "gpu.kernel")) return true;
   return false;
@@ -143,10 +144,10 @@ static argument_kind_t kind_of_argument(MlirType type) {
   if (mlirTypeIsAMemRef(type)) return MEMREF_ARGUMENT;
   if (mlirTypeIsAUnrankedMemRef(type)) return UNRANKED_ARGUMENT;
   if (mlirTypeIsALLVMPointerType(type)) return POINTER_ARGUMENT;
-  return is_tensor_map(type) ? TENSOR_MAP_ARGUMENT : SCALAR_ARGUMENT;
+  return ir_is_tensor_map(type) ? TENSOR_MAP_ARGUMENT : SCALAR_ARGUMENT;
 }
 
-argument_list_t describe_arguments(MlirOperation launch) {
+argument_list_t ir_describe_arguments(MlirOperation launch) {
   argument_list_t arguments = {0};
   value_list_t operands = launch_operands(launch);
   int position = 0;
@@ -157,7 +158,7 @@ argument_list_t describe_arguments(MlirOperation launch) {
     if (is_memref(type)) argument.element_bytes = type_bytes(element_type(type));
     if (argument.kind == MEMREF_ARGUMENT) argument.rank = rank_of(type);
     LIST_PUSH(&arguments, argument);
-    position += parameter_count(type);
+    position += ir_parameter_count(type);
   }
   LIST_FREE(&operands);
   return arguments;

@@ -23,10 +23,10 @@ static void update_as_bits(MlirOperation update) {
   MlirType number = type_of(result);
   if (!mlirTypeIsAFloat(number)) return;
   builder_t b = builder_before(update);
-  MlirType bits = int_type(&b, bit_width(number));
+  MlirType bits = int_type(&b, ir_bit_width(number));
   mlirOperationSetOperand(update, 0,
                           build_cast(&b, "builtin.unrealized_conversion_cast", memref,
-                                     with_element_type(type_of(memref), bits)));
+                                     ir_with_element_type(type_of(memref), bits)));
   MlirOperation yield = mlirBlockGetTerminator(op_body(update));
   b = builder_before(yield);
   mlirOperationSetOperand(yield, 0, build_bitcast(&b, op_operand(yield, 0), bits));
@@ -36,11 +36,11 @@ static void update_as_bits(MlirOperation update) {
 
 /* LLVM has no atomic product, and upstream's expansion leaves it out. */
 static MlirValue multiply_in_a_loop(builder_t *b, MlirOperation update) {
-  if (!is_one_of(atomic_kind(update), "mulf muli")) return NO_VALUE;
+  if (!string_is_one_of(ir_atomic_kind(update), "mulf muli")) return NO_VALUE;
   MlirValue factor = op_operand(update, 0);
   MlirType type = type_of(factor);
   builder_t inside = *b;
-  inside.block = create_block(b, TYPES(type));
+  inside.block = ir_create_block(b, TYPES(type));
   inside.before = NO_OP;
   MlirValue product = build_binary(&inside, mlirTypeIsAFloat(type) ? "arith.mulf" : "arith.muli",
                                    block_argument(inside.block, 0), factor);
@@ -53,11 +53,11 @@ static MlirValue multiply_in_a_loop(builder_t *b, MlirOperation update) {
   return op_result(loop, 0);
 }
 
-lockstep_status_t expand_memref_ops(MlirOperation module, lockstep_error_t *error) {
+lockstep_status_t ir_expand_memref_ops(MlirOperation module, lockstep_error_t *error) {
   rewrite_values(module, "memref.atomic_rmw", multiply_in_a_loop);
-  if (contains_op(module, "memref.atomic_rmw memref.reshape"))
+  if (ir_contains_op(module, "memref.atomic_rmw memref.reshape"))
     TRY(run_passes(module, "memref-expand", error));
-  op_list_t updates = collect_ops(module, "memref.generic_atomic_rmw");
+  op_list_t updates = ir_collect_ops(module, "memref.generic_atomic_rmw");
   LIST_EACH (update, updates) update_as_bits(*update);
   LIST_FREE(&updates);
   return LOCKSTEP_OK;
@@ -77,9 +77,9 @@ static lockstep_status_t message_status(bool failed, char *message, lockstep_err
   return failed ? LOCKSTEP_COMPILE_FAILED : LOCKSTEP_OK;
 }
 
-lockstep_status_t create_target_machine(const char *triple, const char *cpu, const char *features,
-                                        LLVMCodeGenOptLevel level, LLVMTargetMachineRef *out,
-                                        lockstep_error_t *error) {
+lockstep_status_t ir_create_target_machine(const char *triple, const char *cpu,
+                                           const char *features, LLVMCodeGenOptLevel level,
+                                           LLVMTargetMachineRef *out, lockstep_error_t *error) {
   LLVMTargetRef target = NULL;
   char *message = NULL;
   bool failed = LLVMGetTargetFromTriple(triple, &target, &message);
@@ -89,9 +89,9 @@ lockstep_status_t create_target_machine(const char *triple, const char *cpu, con
   return message_status(failed, message, error);
 }
 
-lockstep_status_t translate_module(MlirOperation module, LLVMContextRef context,
-                                   LLVMTargetMachineRef machine, LLVMModuleRef *out,
-                                   lockstep_error_t *error) {
+lockstep_status_t ir_translate_module(MlirOperation module, LLVMContextRef context,
+                                      LLVMTargetMachineRef machine, LLVMModuleRef *out,
+                                      lockstep_error_t *error) {
   /* Translation derives the alignment of each access from the layout, so that comes first. */
   MlirContext mlir = mlirOperationGetContext(module);
   LLVMTargetDataRef data = LLVMCreateTargetDataLayout(machine);
@@ -110,8 +110,8 @@ lockstep_status_t translate_module(MlirOperation module, LLVMContextRef context,
                          "the translation to LLVM IR failed", error);
 }
 
-lockstep_status_t optimize_module(LLVMModuleRef module, LLVMTargetMachineRef machine,
-                                  const char *pipeline, lockstep_error_t *error) {
+lockstep_status_t ir_optimize_module(LLVMModuleRef module, LLVMTargetMachineRef machine,
+                                     const char *pipeline, lockstep_error_t *error) {
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   LLVMPassBuilderOptionsSetLoopVectorization(options, true);
   LLVMPassBuilderOptionsSetSLPVectorization(options, true);
@@ -120,9 +120,9 @@ lockstep_status_t optimize_module(LLVMModuleRef module, LLVMTargetMachineRef mac
   return llvm_status(failure, error);
 }
 
-lockstep_status_t generate_code(LLVMModuleRef module, LLVMTargetMachineRef machine,
-                                LLVMCodeGenFileType type, LLVMMemoryBufferRef *out,
-                                lockstep_error_t *error) {
+lockstep_status_t ir_generate_code(LLVMModuleRef module, LLVMTargetMachineRef machine,
+                                   LLVMCodeGenFileType type, LLVMMemoryBufferRef *out,
+                                   lockstep_error_t *error) {
   char *message = NULL;
   bool failed = LLVMTargetMachineEmitToMemoryBuffer(machine, module, type, &message, out);
   return message_status(failed, message, error);
@@ -140,7 +140,7 @@ void llvm_add_attribute(LLVMValueRef function, const char *name) {
                           LLVMCreateEnumAttribute(context, kind, 0));
 }
 
-void replace_with_intrinsic(LLVMValueRef function, const char *intrinsic) {
+void ir_replace_with_intrinsic(LLVMValueRef function, const char *intrinsic) {
   LLVMTypeRef type = LLVMGetReturnType(LLVMGlobalGetValueType(function));
   unsigned id = LLVMLookupIntrinsicID(intrinsic, strlen(intrinsic));
   LLVMReplaceAllUsesWith(function,

@@ -10,13 +10,13 @@ MlirType memref_type_for(MlirType element, values_t sizes, MlirAttribute space) 
   return type;
 }
 
-bool in_workgroup_memory(MlirType memref) {
+bool ir_in_workgroup_memory(MlirType memref) {
   enum { SHARED_SPACE = 3 }; /* NVPTX's number for it */
   MlirAttribute space = mlirMemRefTypeGetMemorySpace(memref);
   if (!space.ptr) return false;
   if (mlirAttributeIsAInteger(space)) return mlirIntegerAttrGetValueInt(space) == SHARED_SPACE;
-  return ends_with(type_string(memref), WORKGROUP_SPACE ">") ||
-         ends_with(type_string(memref), "#nvvm.memory_space<shared>>");
+  return string_ends_with(type_string(memref), WORKGROUP_SPACE ">") ||
+         string_ends_with(type_string(memref), "#nvvm.memory_space<shared>>");
 }
 
 MlirValue build_dim(builder_t *b, MlirValue buffer, int dim) {
@@ -57,13 +57,13 @@ MlirValue build_entry_alloca(const builder_t *b, MlirType type) {
   builder_t entry = builder_at_start(b->function);
   return build_value(
       &entry, "memref.alloca", NO_VALUES, type,
-      ATTRS(SEGMENTS(b, 0, 0), {"alignment", int_attr(b, 64, buffer_alignment(type))}));
+      ATTRS(SEGMENTS(b, 0, 0), {"alignment", int_attr(b, 64, ir_buffer_alignment(type))}));
 }
 
 MlirValue build_load(builder_t *b, MlirValue memref, values_t indices) {
   value_list_t operands = {0};
   LIST_PUSH(&operands, memref);
-  push_values(&operands, indices);
+  ir_push_values(&operands, indices);
   MlirValue value =
       build_value(b, "memref.load", VALUES_OF(operands), element_type(type_of(memref)), NO_ATTRS);
   LIST_FREE(&operands);
@@ -72,8 +72,8 @@ MlirValue build_load(builder_t *b, MlirValue memref, values_t indices) {
 
 void build_store(builder_t *b, MlirValue value, MlirValue memref, values_t indices) {
   value_list_t operands = {0};
-  push_values(&operands, VALUES(value, memref));
-  push_values(&operands, indices);
+  ir_push_values(&operands, VALUES(value, memref));
+  ir_push_values(&operands, indices);
   build_op(b, "memref.store", VALUES_OF(operands), NO_TYPES, NO_ATTRS);
   LIST_FREE(&operands);
 }
@@ -176,21 +176,21 @@ MlirValue build_memref_at(builder_t *b, MlirValue address, MlirType type, values
                               [SIZES] = build_int(b, i64, INT64_MAX),
                               [STRIDES] = build_int(b, i64, 1)};
   MlirType struct_type =
-      parse_type(b, "!llvm.struct<(ptr, ptr, i64, array<1 x i64>, array<1 x i64>)>");
+      ir_parse_type(b, "!llvm.struct<(ptr, ptr, i64, array<1 x i64>, array<1 x i64>)>");
   MlirValue descriptor = build_value(b, "llvm.mlir.poison", NO_VALUES, struct_type, NO_ATTRS);
   for (int i = 0; i < FIELDS; i++)
     descriptor = insert_field(b, descriptor, fields[i], i, i >= SIZES);
   MlirValue bytes = build_cast(b, "builtin.unrealized_conversion_cast", descriptor,
-                               parse_type(b, "memref<?xi8>"));
+                               ir_parse_type(b, "memref<?xi8>"));
   value_list_t operands = {0};
-  push_values(&operands, VALUES(bytes, ix(b, 0)));
-  push_values(&operands, dynamic_sizes);
+  ir_push_values(&operands, VALUES(bytes, ix(b, 0)));
+  ir_push_values(&operands, dynamic_sizes);
   MlirValue view = build_value(b, "memref.view", VALUES_OF(operands), type, NO_ATTRS);
   LIST_FREE(&operands);
   return view;
 }
 
-MlirType in_space(MlirType type, MlirAttribute space) {
+MlirType ir_in_space(MlirType type, MlirAttribute space) {
   if (mlirTypeIsAUnrankedMemRef(type)) return mlirUnrankedMemRefTypeGet(element_type(type), space);
   if (!mlirTypeIsAMemRef(type) || mlirMemRefTypeGetMemorySpace(type).ptr == space.ptr) return type;
   int64_t *shape = NEW_ARRAY(int64_t, rank_of(type));
@@ -201,12 +201,12 @@ MlirType in_space(MlirType type, MlirAttribute space) {
   return type;
 }
 
-MlirType in_default_space(MlirType type) { return in_space(type, mlirAttributeGetNull()); }
+MlirType ir_in_default_space(MlirType type) { return ir_in_space(type, mlirAttributeGetNull()); }
 
 MlirValue build_memref_over(builder_t *b, MlirValue address, MlirType type,
                             values_t dynamic_sizes) {
   return build_cast(b, "memref.memory_space_cast",
-                    build_memref_at(b, address, in_default_space(type), dynamic_sizes), type);
+                    build_memref_at(b, address, ir_in_default_space(type), dynamic_sizes), type);
 }
 
 MlirValue build_string(builder_t *b, const char *string) {
@@ -215,13 +215,13 @@ MlirValue build_string(builder_t *b, const char *string) {
   for (size_t i = 0; i < size; i++) hash = (hash ^ (uint8_t)string[i]) * UINT64_C(0x100000001B3);
   text_t name = {0};
   text_printf(&name, "lockstep.string.%016llx", (unsigned long long)hash);
-  if (!find_symbol(b->table, name.data).ptr) {
+  if (!ir_find_symbol(b->table, name.data).ptr) {
     builder_t top = builder_at_end(b->table);
     build_with_regions(
         &top, "llvm.mlir.global", NO_VALUES, NO_TYPES,
         ATTRS({"sym_name", string_attr(b, name.data)}, {"constant", unit_attr(b)},
-              {"linkage", parse_attr(b, "#llvm.linkage<private>")},
-              {"global_type", mlirTypeAttrGet(parse_type(b, "!llvm.array<%zu x i8>", size))},
+              {"linkage", ir_parse_attr(b, "#llvm.linkage<private>")},
+              {"global_type", mlirTypeAttrGet(ir_parse_type(b, "!llvm.array<%zu x i8>", size))},
               {"value", mlirStringAttrGet(b->context, mlirStringRefCreate(string, size))}),
         &(MlirBlock){NULL}, 1);
   }
@@ -231,14 +231,14 @@ MlirValue build_string(builder_t *b, const char *string) {
   return build_resize(b, build_cast(b, "llvm.ptrtoint", pointer, int_type(b, 64)), index_type(b));
 }
 
-MlirOperation begin_generic(builder_t *b, int rank, values_t inputs, values_t outputs,
-                            bool reduces) {
+MlirOperation ir_begin_generic(builder_t *b, int rank, values_t inputs, values_t outputs,
+                               bool reduces) {
   mlirContextGetOrLoadDialect(b->context, string_ref("linalg"));
   value_list_t operands = {0};
-  push_values(&operands, inputs);
-  push_values(&operands, outputs);
+  ir_push_values(&operands, inputs);
+  ir_push_values(&operands, outputs);
   LIST(MlirAttribute) maps = {0}, iterators = {0};
-  MlirBlock body = create_block(b, NO_TYPES);
+  MlirBlock body = ir_create_block(b, NO_TYPES);
   LIST_EACH (operand, operands) {
     MlirType type = type_of(*operand);
     LIST_PUSH(&maps,
@@ -247,7 +247,7 @@ MlirOperation begin_generic(builder_t *b, int rank, values_t inputs, values_t ou
   }
   for (int d = 0; d < rank; d++)
     LIST_PUSH(&iterators,
-              parse_attr(b, "#linalg.iterator_type<%s>", reduces ? "reduction" : "parallel"));
+              ir_parse_attr(b, "#linalg.iterator_type<%s>", reduces ? "reduction" : "parallel"));
   bool on_tensors = outputs.count && mlirTypeIsATensor(type_of(outputs.items[0]));
   type_list_t results = types_of(on_tensors ? outputs : NO_VALUES);
   MlirOperation generic = build_with_regions(
@@ -265,7 +265,7 @@ MlirOperation begin_generic(builder_t *b, int rank, values_t inputs, values_t ou
   return generic;
 }
 
-void end_generic(builder_t *b, MlirOperation generic, values_t yielded) {
+void ir_end_generic(builder_t *b, MlirOperation generic, values_t yielded) {
   build_op(b, "linalg.yield", yielded, NO_TYPES, NO_ATTRS);
   b->block = mlirOperationGetBlock(generic);
   b->before = op_next(generic);
@@ -283,7 +283,7 @@ MlirValue build_affine(builder_t *b, MlirAffineExpr expr, const MlirValue *dims)
   return mlirAffineExprIsAMod(expr) ? ix_sub(b, x, ix_mul(b, quotient, y)) : quotient;
 }
 
-bool match_access(MlirOperation op, memory_access_t *out) {
+bool ir_match_access(MlirOperation op, memory_access_t *out) {
   static const struct {
     const char *name;
     int memref; /* the indices follow it */
@@ -319,7 +319,7 @@ bool match_access(MlirOperation op, memory_access_t *out) {
   return false;
 }
 
-const char *atomic_kind(MlirOperation atomic_rmw) {
+const char *ir_atomic_kind(MlirOperation atomic_rmw) {
   /* In the order of arith's AtomicRMWKind. */
   static const char *const kinds[] = {"addf", "addi", "andi",     "assign",  "maximumf", "maxnumf",
                                       "maxs", "maxu", "minimumf", "minnumf", "mins",     "minu",
@@ -327,13 +327,13 @@ const char *atomic_kind(MlirOperation atomic_rmw) {
   return kinds[op_int_attr(atomic_rmw, "kind", 0)];
 }
 
-bool atomic_commutes(MlirOperation atomic) {
+bool ir_atomic_commutes(MlirOperation atomic) {
   return op_is(atomic, "memref.atomic_rmw") && !value_is_used(op_result(atomic, 0)) &&
          !mlirTypeIsAFloat(type_of(op_result(atomic, 0))) &&
-         !same_string(atomic_kind(atomic), "assign");
+         !same_string(ir_atomic_kind(atomic), "assign");
 }
 
-int transfer_dimension(MlirOperation transfer, int dim) {
+int ir_transfer_dimension(MlirOperation transfer, int dim) {
   MlirAffineMap map = mlirAffineMapAttrGetValue(op_attr(transfer, "permutation_map"));
   for (int r = 0; r < mlirAffineMapGetNumResults(map); r++)
     if (mlirAffineExprIsFunctionOfDim(mlirAffineMapGetResult(map, r), dim)) return r;
@@ -343,12 +343,12 @@ int transfer_dimension(MlirOperation transfer, int dim) {
 int64_t access_reach(MlirOperation op, const memory_access_t *access, int dim) {
   if (!access->vector.ptr || mlirTypeIsAVector(element_type(type_of(access->memref)))) return 1;
   int along = op_has_attr(op, "permutation_map")
-                  ? transfer_dimension(op, dim)
+                  ? ir_transfer_dimension(op, dim)
                   : dim - access->indices.count + rank_of(access->vector);
   return along < 0 ? 1 : mlirShapedTypeGetDimSize(access->vector, along);
 }
 
-mixed_t subview_part(MlirOperation subview, subview_list_t list, int dim) {
+mixed_t ir_subview_part(MlirOperation subview, subview_list_t list, int dim) {
   static const char *const names[] = {"static_offsets", "static_sizes", "static_strides"};
   MlirAttribute statics = op_attr(subview, names[list]);
   int64_t constant = mlirDenseI64ArrayGetElement(statics, dim);

@@ -9,10 +9,10 @@
 
 #define WORKGROUP_SPACE "#gpu.address_space<workgroup>"
 
-static inline MlirType pointer_type(const builder_t *b) { return parse_type(b, "!llvm.ptr"); }
+static inline MlirType pointer_type(const builder_t *b) { return ir_parse_type(b, "!llvm.ptr"); }
 /* With an identity layout. A size that is not a constant is dynamic. */
 MlirType memref_type_for(MlirType element, values_t sizes, MlirAttribute space);
-bool in_workgroup_memory(MlirType memref);
+bool ir_in_workgroup_memory(MlirType memref);
 
 MlirValue build_dim(builder_t *b, MlirValue buffer, int dim); /* of a memref or a tensor */
 value_list_t build_sizes(builder_t *b, MlirValue buffer);
@@ -43,16 +43,16 @@ MlirValue build_address(builder_t *b, MlirValue memref, values_t indices); /* no
 MlirValue build_memref_at(builder_t *b, MlirValue address, MlirType type, values_t dynamic_sizes);
 /* The same for a type in any memory space. The cast to it goes with the spaces. */
 MlirValue build_memref_over(builder_t *b, MlirValue address, MlirType type, values_t dynamic_sizes);
-MlirType in_space(MlirType type, MlirAttribute space);
-MlirType in_default_space(MlirType type);
+MlirType ir_in_space(MlirType type, MlirAttribute space);
+MlirType ir_in_default_space(MlirType type);
 /* The address (an index) of a constant, NUL-terminated string. */
 MlirValue build_string(builder_t *b, const char *string);
 
 /* A linalg.generic on memrefs, with the builder moved into its empty body. All its loops are
  * parallel, or, with `reduces`, reductions into rank-0 outputs. */
-MlirOperation begin_generic(builder_t *b, int rank, values_t inputs, values_t outputs,
-                            bool reduces);
-void end_generic(builder_t *b, MlirOperation generic, values_t yielded);
+MlirOperation ir_begin_generic(builder_t *b, int rank, values_t inputs, values_t outputs,
+                               bool reduces);
+void ir_end_generic(builder_t *b, MlirOperation generic, values_t yielded);
 
 MlirValue build_affine(builder_t *b, MlirAffineExpr expr, const MlirValue *dims);
 
@@ -63,11 +63,11 @@ typedef struct {
   bool reads, writes, atomic;
   MlirType vector; /* null for a single element */
 } memory_access_t;
-bool match_access(MlirOperation op, memory_access_t *out);
-const char *atomic_kind(MlirOperation atomic_rmw); /* "addf", "assign" and so on */
-bool atomic_commutes(MlirOperation atomic);        /* nothing shows in which order several ran */
+bool ir_match_access(MlirOperation op, memory_access_t *out);
+const char *ir_atomic_kind(MlirOperation atomic_rmw); /* "addf", "assign" and so on */
+bool ir_atomic_commutes(MlirOperation atomic);        /* nothing shows in which order several ran */
 /* The vector's dimension that lies along a dimension of the memref, or -1. */
-int transfer_dimension(MlirOperation transfer, int dim);
+int ir_transfer_dimension(MlirOperation transfer, int dim);
 /* How many elements the access covers along a dimension. */
 int64_t access_reach(MlirOperation op, const memory_access_t *access, int dim);
 
@@ -76,6 +76,6 @@ typedef struct {
   int64_t constant;
   MlirValue value; /* null if it is the constant */
 } mixed_t;
-mixed_t subview_part(MlirOperation subview, subview_list_t list, int dim);
+mixed_t ir_subview_part(MlirOperation subview, subview_list_t list, int dim);
 
 #endif

@@ -4,20 +4,22 @@
 #include "ir/passes.h"
 #include "ir/rewrite.h"
 
-bool uses_nvidia_ops(MlirOperation kernels) { return contains_dialect(kernels, "nvgpu nvvm"); }
+bool ir_uses_nvidia_ops(MlirOperation kernels) {
+  return ir_contains_dialect(kernels, "nvgpu nvvm");
+}
 
-bool is_tensor_map(MlirType type) {
-  return !mlirTypeIsAShaped(type) && !bit_width(type) &&
+bool ir_is_tensor_map(MlirType type) {
+  return !mlirTypeIsAShaped(type) && !ir_bit_width(type) &&
          starts_with(type_string(type), "!nvgpu.tensormap.descriptor");
 }
 
-int parameter_count(MlirType type) {
+int ir_parameter_count(MlirType type) {
   if (mlirTypeIsAMemRef(type)) return 3 + 2 * rank_of(type); /* see argument_kind_t */
   return is_memref(type) ? 2 : 1;
 }
 
 /* The requirements of the driver's cuTensorMapEncodeTiled. */
-const char *tensor_map_problem(const lockstep_tensor_map_t *map) {
+const char *ir_tensor_map_problem(const lockstep_tensor_map_t *map) {
   enum { ALIGNMENT = 16, SIZE_BITS = 32, STRIDE_BITS = 40, LARGEST_BOX_SIZE = 256 };
   int64_t row_bytes = map->box[0] * map->element_bytes;
   int64_t box_bytes = map->element_bytes;
@@ -41,12 +43,12 @@ const char *tensor_map_problem(const lockstep_tensor_map_t *map) {
     return "the box's rows must be no longer than the swizzle";
   if (map->fills_with_nan && map->type_code != kDLFloat && map->type_code != kDLBfloat)
     return "only floats can be filled with NaN";
-  return box_bytes > hopper_limits.shared_bytes ? "the box must fit in shared memory" : NULL;
+  return box_bytes > ir_hopper_limits.shared_bytes ? "the box must fit in shared memory" : NULL;
 }
 
 /* Upstream's pass does not convert signatures. */
 static MlirType map_as_pointer(MlirType type) {
-  if (!is_tensor_map(type)) return type;
+  if (!ir_is_tensor_map(type)) return type;
   return mlirTypeParseGet(mlirTypeGetContext(type), string_ref("!llvm.ptr"));
 }
 
@@ -57,16 +59,16 @@ static MlirValue skip_idle_cast(builder_t *b, MlirOperation cast) {
   return idle ? op_operand(cast, 0) : NO_VALUE;
 }
 
-lockstep_status_t lower_nvgpu(MlirOperation kernels, lockstep_error_t *error) {
+lockstep_status_t ir_lower_nvgpu(MlirOperation kernels, lockstep_error_t *error) {
   mlirContextGetOrLoadDialect(mlirOperationGetContext(kernels), string_ref("llvm"));
-  if (contains_dialect(kernels, "nvgpu")) {
+  if (ir_contains_dialect(kernels, "nvgpu")) {
     /* The pass fails on a loop that carries a subgroup matrix. */
     bool has_matrices =
-        contains_op(kernels, "gpu.subgroup_mma_compute gpu.subgroup_mma_load_matrix");
+        ir_contains_op(kernels, "gpu.subgroup_mma_compute gpu.subgroup_mma_load_matrix");
     if (has_matrices) TRY(run_passes(kernels, "convert-scf-to-cf", error));
     TRY(run_passes(kernels, "convert-nvgpu-to-nvvm,reconcile-unrealized-casts", error));
   }
-  retype(kernels, map_as_pointer);
+  ir_retype(kernels, map_as_pointer);
   rewrite_values(kernels, "builtin.unrealized_conversion_cast", skip_idle_cast);
   return LOCKSTEP_OK;
 }

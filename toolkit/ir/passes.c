@@ -11,7 +11,7 @@ static MlirLogicalResult keep_first_error(MlirDiagnostic diagnostic, void *user)
     if (diagnostics->file && (!place.file || same_string(place.file, "-")))
       place.file = diagnostics->file;
     text_append_place(&diagnostics->message, place);
-    mlirDiagnosticPrint(diagnostic, append_to_text, &diagnostics->message);
+    mlirDiagnosticPrint(diagnostic, ir_append_to_text, &diagnostics->message);
   }
   return mlirLogicalResultSuccess();
 }
@@ -33,7 +33,7 @@ lockstep_status_t diagnostics_end(diagnostics_t *diagnostics, lockstep_status_t 
   return status;
 }
 
-void error_set_at(lockstep_error_t *error, MlirOperation op, const char *format, ...) {
+void ir_set_error_at(lockstep_error_t *error, MlirOperation op, const char *format, ...) {
   if (!error) return;
   place_t place = op_place(op);
   while (!place.file && (op = op_parent(op)).ptr) place = op_place(op);
@@ -60,7 +60,7 @@ lockstep_status_t run_passes(MlirOperation root, const char *pipeline, lockstep_
   mlirPassManagerEnableVerifier(manager, false);
   bool succeeded = mlirLogicalResultIsSuccess(mlirOpPassManagerAddPipeline(
                        mlirPassManagerGetAsOpPassManager(manager), string_ref(pipeline),
-                       append_to_text, &diagnostics.message)) &&
+                       ir_append_to_text, &diagnostics.message)) &&
                    mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(manager, root)) &&
                    mlirOperationVerify(root);
   mlirPassManagerDestroy(manager);
@@ -78,25 +78,25 @@ lockstep_status_t run_transform(MlirOperation root, const char *script, const ch
     MlirTransformOptions options = mlirTransformOptionsCreate();
     mlirTransformOptionsEnableExpensiveChecks(options, false);
     succeeded = mlirLogicalResultIsSuccess(
-        mlirTransformApplyNamedSequence(root, find_symbol(library, name), library, options));
+        mlirTransformApplyNamedSequence(root, ir_find_symbol(library, name), library, options));
     mlirTransformOptionsDestroy(options);
     mlirOperationDestroy(library);
   }
   return diagnostics_end(&diagnostics, compile_status(succeeded), "a transform failed", error);
 }
 
-lockstep_status_t verify_op(MlirOperation root, lockstep_error_t *error) {
+lockstep_status_t ir_verify_op(MlirOperation root, lockstep_error_t *error) {
   diagnostics_t diagnostics;
   diagnostics_begin(&diagnostics, mlirOperationGetContext(root));
   return diagnostics_end(&diagnostics, compile_status(mlirOperationVerify(root)), "invalid IR",
                          error);
 }
 
-lockstep_status_t require_dialects(MlirOperation root, const char *dialects, const char *target,
-                                   lockstep_error_t *error) {
+lockstep_status_t ir_require_dialects(MlirOperation root, const char *dialects, const char *target,
+                                      lockstep_error_t *error) {
   /* A leftover op brings casts with it, and is the better thing to name. */
   MlirOperation leftover = NO_OP;
-  op_list_t ops = collect_ops(root, NULL);
+  op_list_t ops = ir_collect_ops(root, NULL);
   LIST_EACH (op, ops)
     if (!op_in_dialects(*op, dialects) &&
         (!leftover.ptr || op_in_dialects(leftover, "builtin") || op_is_inside(leftover, *op)))
@@ -117,6 +117,6 @@ static void write_piece(MlirStringRef piece, void *user) {
   sink->write(sink->user, piece.data, piece.length);
 }
 
-void print_op(MlirOperation root, lockstep_writer_t write, void *user) {
+void ir_print_op(MlirOperation root, lockstep_writer_t write, void *user) {
   mlirOperationPrint(root, write_piece, &(sink_t){write, user});
 }

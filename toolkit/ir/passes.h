@@ -22,10 +22,10 @@ lockstep_status_t diagnostics_end(diagnostics_t *diagnostics, lockstep_status_t 
                                   const char *fallback, lockstep_error_t *error);
 
 /* Sets an error that begins with the place of `op`. */
-void error_set_at(lockstep_error_t *error, MlirOperation op, const char *format, ...)
+void ir_set_error_at(lockstep_error_t *error, MlirOperation op, const char *format, ...)
     PRINTF_LIKE(3);
 #define FAIL_AT(error, status, op, ...)                                                            \
-  (error_set_at(error, op, __VA_ARGS__), (lockstep_status_t)(status))
+  (ir_set_error_at(error, op, __VA_ARGS__), (lockstep_status_t)(status))
 
 /* The canonicalizer, without a pattern that changes results: [while-repeated-result] in
  * docs/upstream.md. */
@@ -36,10 +36,10 @@ lockstep_status_t run_passes(MlirOperation root, const char *pipeline, lockstep_
 /* Applies the sequence called `name` of a transform-dialect script. */
 lockstep_status_t run_transform(MlirOperation root, const char *script, const char *name,
                                 lockstep_error_t *error);
-void print_op(MlirOperation root, lockstep_writer_t write, void *user);
-lockstep_status_t verify_op(MlirOperation root, lockstep_error_t *error);
+void ir_print_op(MlirOperation root, lockstep_writer_t write, void *user);
+lockstep_status_t ir_verify_op(MlirOperation root, lockstep_error_t *error);
 /* Fails at the first op that is in none of `dialects`, other than `root`. */
-lockstep_status_t require_dialects(MlirOperation root, const char *dialects, const char *target,
-                                   lockstep_error_t *error);
+lockstep_status_t ir_require_dialects(MlirOperation root, const char *dialects, const char *target,
+                                      lockstep_error_t *error);
 
 #endif

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <mlir-c/AffineMap.h>
 
-void append_to_text(MlirStringRef piece, void *text) {
+void ir_append_to_text(MlirStringRef piece, void *text) {
   text_append(text, piece.data, piece.length);
 }
 
@@ -23,7 +23,7 @@ bool op_in_dialects(MlirOperation op, const char *dialects) {
   char dialect[32] = "";
   size_t length = strcspn(op_name(op), ".");
   if (length < sizeof dialect) memcpy(dialect, op_name(op), length);
-  return is_one_of(dialect, dialects);
+  return string_is_one_of(dialect, dialects);
 }
 
 value_list_t op_operands(MlirOperation op) {
@@ -57,7 +57,7 @@ const char *op_enum_attr(MlirOperation op, const char *name) {
   MlirAttribute attr = op_attr(op, name);
   if (!attr.ptr) return "";
   text_t text = {0};
-  mlirAttributePrint(attr, append_to_text, &text);
+  mlirAttributePrint(attr, ir_append_to_text, &text);
   const char *printed = text_string(&text);
   const char *end = printed + strcspn(printed, ">");
   const char *word = end;
@@ -72,9 +72,11 @@ const char *op_enum_attr(MlirOperation op, const char *name) {
 bytes_t
 mlir_resource_data(MlirAttribute *attr) __asm__("_ZN4mlir25DenseResourceElementsAttr7getDataEv");
 
-bytes_t resource_bytes(MlirAttribute dense_resource) { return mlir_resource_data(&dense_resource); }
+bytes_t ir_resource_bytes(MlirAttribute dense_resource) {
+  return mlir_resource_data(&dense_resource);
+}
 
-MlirOperation find_symbol(MlirOperation table, const char *name) {
+MlirOperation ir_find_symbol(MlirOperation table, const char *name) {
   FOR_EACH_OP (op, op_body(table))
     if (same_string(symbol_name(op), name)) return op;
   return NO_OP;
@@ -83,7 +85,7 @@ MlirOperation find_symbol(MlirOperation table, const char *name) {
 typedef struct {
   const char *names, *dialects;
   bool (*matches)(MlirOperation);
-  MlirOperation root; /* which collect_ops leaves out */
+  MlirOperation root; /* which ir_collect_ops leaves out */
   op_list_t found;
   MlirOperation first; /* for first_match */
 } search_t;
@@ -95,7 +97,7 @@ static MlirWalkResult collect(MlirOperation op, void *user) {
   return MlirWalkResultAdvance;
 }
 
-op_list_t collect_ops(MlirOperation root, const char *names) {
+op_list_t ir_collect_ops(MlirOperation root, const char *names) {
   search_t search = {.names = names, .root = root};
   mlirOperationWalk(root, collect, &search, MlirWalkPostOrder);
   return search.found;
@@ -119,19 +121,19 @@ static MlirOperation first_match(MlirOperation root, search_t search) {
   return search.first;
 }
 
-MlirOperation find_op(MlirOperation root, bool (*matches)(MlirOperation)) {
+MlirOperation ir_find_op(MlirOperation root, bool (*matches)(MlirOperation)) {
   return first_match(root, (search_t){.matches = matches});
 }
 
-bool contains_op(MlirOperation root, const char *names) {
+bool ir_contains_op(MlirOperation root, const char *names) {
   return first_match(root, (search_t){.names = names}).ptr;
 }
 
-bool contains_dialect(MlirOperation root, const char *dialects) {
+bool ir_contains_dialect(MlirOperation root, const char *dialects) {
   return first_match(root, (search_t){.dialects = dialects}).ptr;
 }
 
-MlirOperation enclosing_op(MlirOperation op, const char *names) {
+MlirOperation ir_enclosing_op(MlirOperation op, const char *names) {
   do op = op_parent(op);
   while (op.ptr && !op_is_any(op, names));
   return op;
@@ -142,30 +144,30 @@ bool op_is_inside(MlirOperation op, MlirOperation ancestor) {
   return op.ptr;
 }
 
-MlirOperation ancestor_in_block(MlirOperation op, MlirBlock block) {
+MlirOperation ir_ancestor_in_block(MlirOperation op, MlirBlock block) {
   while (op.ptr && mlirOperationGetBlock(op).ptr != block.ptr) op = op_parent(op);
   return op;
 }
 
-MlirBlock defining_block(MlirValue value) {
+MlirBlock ir_defining_block(MlirValue value) {
   if (!mlirValueIsAOpResult(value)) return mlirBlockArgumentGetOwner(value);
   return mlirOperationGetBlock(mlirOpResultGetOwner(value));
 }
 
-bool has_one_use(MlirValue value) {
+bool ir_has_one_use(MlirValue value) {
   MlirOpOperand use = mlirValueGetFirstUse(value);
   return use.ptr && !mlirOpOperandGetNextUse(use).ptr;
 }
 
-bool defined_inside(MlirValue value, MlirOperation op) {
-  MlirBlock block = defining_block(value);
+bool ir_defined_inside(MlirValue value, MlirOperation op) {
+  MlirBlock block = ir_defining_block(value);
   return block.ptr && op_is_inside(mlirBlockGetParentOperation(block), op);
 }
 
 bool constant_int(MlirValue value, int64_t *out) {
   MlirOperation op = defining_op(value);
   if (!op_is_any(op, "arith.constant index.constant")) return false;
-  if (!mlirAttributeIsAInteger(op_attr(op, "value")) || bit_width(type_of(value)) > 64)
+  if (!mlirAttributeIsAInteger(op_attr(op, "value")) || ir_bit_width(type_of(value)) > 64)
     return false;
   *out = op_int_attr(op, "value", 0);
   return true;
@@ -183,7 +185,7 @@ bool constant_float(MlirValue value, double *out) {
   return true;
 }
 
-double dense_float_at(MlirAttribute dense, int64_t index) {
+double ir_dense_float_at(MlirAttribute dense, int64_t index) {
   MlirType type = element_type(mlirAttributeGetType(dense));
   const void *data = mlirDenseElementsAttrGetRawData(dense);
   if (mlirDenseElementsAttrIsSplat(dense)) index = 0;
@@ -193,7 +195,7 @@ double dense_float_at(MlirAttribute dense, int64_t index) {
   return mlirTypeIsAF64(type) ? ((const double *)data)[index] : NAN;
 }
 
-bool is_constant(MlirValue value, int64_t expected) {
+bool ir_is_constant(MlirValue value, int64_t expected) {
   int64_t actual = 0;
   return constant_int(value, &actual) && actual == expected;
 }
@@ -204,7 +206,7 @@ int64_t element_count(MlirType type) {
   return count;
 }
 
-int bit_width(MlirType scalar) {
+int ir_bit_width(MlirType scalar) {
   if (mlirTypeIsAIndex(scalar)) return 64;
   if (mlirTypeIsAInteger(scalar)) return (int)mlirIntegerTypeGetWidth(scalar);
   return mlirTypeIsAFloat(scalar) ? (int)mlirFloatTypeGetWidth(scalar) : 0;
@@ -216,7 +218,7 @@ static int64_t row_length(MlirType vector) {
 }
 
 static int64_t row_bytes(MlirType vector) {
-  return power_of_two_above(ceil_div(row_length(vector) * bit_width(element_type(vector)), 8));
+  return power_of_two_above(ceil_div(row_length(vector) * ir_bit_width(element_type(vector)), 8));
 }
 
 int64_t type_bytes(MlirType type) {
@@ -225,21 +227,21 @@ int64_t type_bytes(MlirType type) {
   if (mlirTypeIsAShaped(type))
     return mlirShapedTypeHasStaticShape(type) ? element_count(type) * type_bytes(element_type(type))
                                               : 0;
-  return bit_width(type) ? power_of_two_above(ceil_div(bit_width(type), 8)) : 0;
+  return ir_bit_width(type) ? power_of_two_above(ceil_div(ir_bit_width(type), 8)) : 0;
 }
 
-int64_t buffer_alignment(MlirType memref) {
+int64_t ir_buffer_alignment(MlirType memref) {
   enum { WIDEST_ACCESS = 16 }; /* of a GPU's thread, in bytes */
   MlirType element = mlirShapedTypeGetElementType(memref);
   return max_i64(mlirTypeIsAVector(element) ? row_bytes(element) : 0, WIDEST_ACCESS);
 }
 
-bool has_identity_layout(MlirType memref) {
+bool ir_has_identity_layout(MlirType memref) {
   return !mlirAttributeIsAStridedLayout(mlirMemRefTypeGetLayout(memref)) &&
          mlirAffineMapIsIdentity(mlirMemRefTypeGetAffineMap(memref));
 }
 
-MlirType with_element_type(MlirType shaped, MlirType element) {
+MlirType ir_with_element_type(MlirType shaped, MlirType element) {
   if (!mlirTypeIsAShaped(shaped)) return element;
   if (mlirTypeIsAUnrankedTensor(shaped)) return mlirUnrankedTensorTypeGet(element);
   if (mlirTypeIsAUnrankedMemRef(shaped))
@@ -261,7 +263,7 @@ MlirType with_element_type(MlirType shaped, MlirType element) {
 
 const char *type_string(MlirType type) {
   text_t text = {0};
-  mlirTypePrint(type, append_to_text, &text);
+  mlirTypePrint(type, ir_append_to_text, &text);
   const char *interned = intern(mlirTypeGetContext(type), text.data, text.size);
   text_free(&text);
   return interned;

@@ -29,7 +29,7 @@ typedef LIST(MlirType) type_list_t;
 
 static inline MlirStringRef string_ref(const char *s) { return mlirStringRefCreate(s, strlen(s)); }
 /* An MlirStringCallback that appends to a text_t. */
-void append_to_text(MlirStringRef piece, void *text);
+void ir_append_to_text(MlirStringRef piece, void *text);
 
 /* ---- Operations ---- */
 
@@ -40,7 +40,7 @@ static inline bool op_is(MlirOperation op, const char *name) {
 }
 /* `names` is separated by spaces. */
 static inline bool op_is_any(MlirOperation op, const char *names) {
-  return is_one_of(op_name(op), names);
+  return string_is_one_of(op_name(op), names);
 }
 bool op_in_dialects(MlirOperation op, const char *dialects);
 
@@ -85,22 +85,22 @@ int64_t op_int_attr(MlirOperation op, const char *name, int64_t fallback);
 const char *op_string_attr(MlirOperation op, const char *name);
 /* The word inside an enum attribute, such as "xor" in #gpu<shuffle_mode xor>; "" if absent. */
 const char *op_enum_attr(MlirOperation op, const char *name);
-bytes_t resource_bytes(MlirAttribute dense_resource); /* none if it was elided */
+bytes_t ir_resource_bytes(MlirAttribute dense_resource); /* none if it was elided */
 static inline const char *symbol_name(MlirOperation op) { return op_string_attr(op, "sym_name"); }
-MlirOperation find_symbol(MlirOperation table, const char *name);
+MlirOperation ir_find_symbol(MlirOperation table, const char *name);
 static inline MlirType function_type(MlirOperation function) {
   return mlirTypeAttrGetValue(op_attr(function, "function_type"));
 }
 
 /* Every op inside `root`, inner ones first. With `names`, only those. */
-op_list_t collect_ops(MlirOperation root, const char *names);
-MlirOperation find_op(MlirOperation root, bool (*matches)(MlirOperation)); /* `root` counts */
-bool contains_op(MlirOperation root, const char *names);
-bool contains_dialect(MlirOperation root, const char *dialects);
-MlirOperation enclosing_op(MlirOperation op, const char *names);
+op_list_t ir_collect_ops(MlirOperation root, const char *names);
+MlirOperation ir_find_op(MlirOperation root, bool (*matches)(MlirOperation)); /* `root` counts */
+bool ir_contains_op(MlirOperation root, const char *names);
+bool ir_contains_dialect(MlirOperation root, const char *dialects);
+MlirOperation ir_enclosing_op(MlirOperation op, const char *names);
 bool op_is_inside(MlirOperation op, MlirOperation ancestor); /* or is it */
 /* The ancestor of `op`, or itself, that stands directly in `block`; null if there is none. */
-MlirOperation ancestor_in_block(MlirOperation op, MlirBlock block);
+MlirOperation ir_ancestor_in_block(MlirOperation op, MlirBlock block);
 
 /* ---- Values ---- */
 
@@ -110,14 +110,14 @@ static inline bool value_is_used(MlirValue value) { return mlirValueGetFirstUse(
 static inline MlirOperation defining_op(MlirValue value) {
   return mlirValueIsAOpResult(value) ? mlirOpResultGetOwner(value) : NO_OP;
 }
-MlirBlock defining_block(MlirValue value);
-bool has_one_use(MlirValue value);
-bool defined_inside(MlirValue value, MlirOperation op); /* in one of its regions */
+MlirBlock ir_defining_block(MlirValue value);
+bool ir_has_one_use(MlirValue value);
+bool ir_defined_inside(MlirValue value, MlirOperation op); /* in one of its regions */
 bool constant_int(MlirValue value, int64_t *out);
 bool constant_float(MlirValue value, double *out); /* also one that was rounded to f32 */
-bool is_constant(MlirValue value, int64_t expected);
+bool ir_is_constant(MlirValue value, int64_t expected);
 /* An element of a dense attribute of f16, bf16, f32 or f64; NaN for another type. */
-double dense_float_at(MlirAttribute dense, int64_t index);
+double ir_dense_float_at(MlirAttribute dense, int64_t index);
 
 /* ---- Types ---- */
 
@@ -133,14 +133,14 @@ static inline int rank_of(MlirType type) {
 }
 static inline bool is_dynamic(int64_t size) { return mlirShapedTypeIsDynamicSize(size); }
 int64_t element_count(MlirType type); /* of a static shape; 1 for a scalar */
-int bit_width(MlirType scalar);       /* 0 unless it is an integer, index or float */
+int ir_bit_width(MlirType scalar);    /* 0 unless it is an integer, index or float */
 /* What it takes in memory, with padding; of a memref, all its elements. 0 if unknown. */
 int64_t type_bytes(MlirType type);
 /* Enough for 16-byte accesses, and for elements that are wider vectors. */
-int64_t buffer_alignment(MlirType memref);
-bool has_identity_layout(MlirType memref);
+int64_t ir_buffer_alignment(MlirType memref);
+bool ir_has_identity_layout(MlirType memref);
 /* `shaped` with another element type, or that type itself if `shaped` is a scalar. */
-MlirType with_element_type(MlirType shaped, MlirType element);
+MlirType ir_with_element_type(MlirType shaped, MlirType element);
 const char *type_string(MlirType type); /* lives as long as the context */
 
 /* ---- Locations ---- */

@@ -8,31 +8,31 @@ static MlirWalkResult remap_operands(MlirOperation op, void *map) {
   return MlirWalkResultAdvance;
 }
 
-MlirOperation clone_op(builder_t *b, MlirOperation op, map_t *map) {
+MlirOperation ir_clone_op(builder_t *b, MlirOperation op, map_t *map) {
   MlirOperation copy = mlirOperationClone(op);
   mlirOperationWalk(copy, remap_operands, map, MlirWalkPreOrder);
-  insert_op(b, copy);
+  ir_insert_op(b, copy);
   for (int i = 0; i < result_count(op); i++) bind_value(map, op_result(op, i), op_result(copy, i));
   return copy;
 }
 
-MlirOperation rebuild_op(builder_t *b, MlirOperation op, values_t operands, types_t results) {
+MlirOperation ir_rebuild_op(builder_t *b, MlirOperation op, values_t operands, types_t results) {
   MlirOperation copy = mlirOperationClone(op);
   mlirOperationSetOperands(copy, (intptr_t)operands.count, operands.items);
   for (size_t i = 0; i < results.count; i++)
     mlirValueSetType(op_result(copy, (int)i), results.items[i]);
-  insert_op(b, copy);
+  ir_insert_op(b, copy);
   return copy;
 }
 
-void move_op(builder_t *b, MlirOperation op) {
+void ir_move_op(builder_t *b, MlirOperation op) {
   mlirOperationRemoveFromParent(op);
-  insert_op(b, op);
+  ir_insert_op(b, op);
 }
 
-void move_body(builder_t *b, MlirBlock from) {
+void ir_move_body(builder_t *b, MlirBlock from) {
   FOR_EACH_OP (op, from)
-    if (!op_is_terminator(op)) move_op(b, op);
+    if (!op_is_terminator(op)) ir_move_op(b, op);
 }
 
 typedef struct {
@@ -45,14 +45,14 @@ static MlirWalkResult note_captures(MlirOperation op, void *user) {
   captures_t *captures = user;
   for (int i = 0; i < operand_count(op); i++) {
     MlirValue value = op_operand(op, i);
-    if (map_get(&captures->seen, value.ptr) || defined_inside(value, captures->root)) continue;
+    if (map_get(&captures->seen, value.ptr) || ir_defined_inside(value, captures->root)) continue;
     bind_value(&captures->seen, value, value);
     LIST_PUSH(&captures->values, value);
   }
   return MlirWalkResultAdvance;
 }
 
-value_list_t used_values(MlirOperation op) {
+value_list_t ir_used_values(MlirOperation op) {
   captures_t captures = {.root = op};
   mlirOperationWalk(op, note_captures, &captures, MlirWalkPreOrder);
   map_free(&captures.seen);
@@ -72,7 +72,7 @@ static void bring_inside(isolation_t *isolation, MlirValue value) {
   MlirOperation op = defining_op(value);
   if (op.ptr && isolation->sink(op)) {
     for (int i = 0; i < operand_count(op); i++) bring_inside(isolation, op_operand(op, i));
-    clone_op(&isolation->start, op, &isolation->inside);
+    ir_clone_op(&isolation->start, op, &isolation->inside);
     return;
   }
   bind_value(&isolation->inside, value,
@@ -81,9 +81,9 @@ static void bring_inside(isolation_t *isolation, MlirValue value) {
   LIST_PUSH(&isolation->arguments, value);
 }
 
-value_list_t isolate_body(MlirOperation op, int position, bool (*sink)(MlirOperation)) {
+value_list_t ir_isolate_body(MlirOperation op, int position, bool (*sink)(MlirOperation)) {
   isolation_t isolation = {.start = builder_at_start(op), .position = position, .sink = sink};
-  value_list_t captured = used_values(op);
+  value_list_t captured = ir_used_values(op);
   LIST_EACH (value, captured) bring_inside(&isolation, *value);
   mlirOperationWalk(op, remap_operands, &isolation.inside, MlirWalkPreOrder);
   LIST_FREE(&captured);
@@ -91,25 +91,25 @@ value_list_t isolate_body(MlirOperation op, int position, bool (*sink)(MlirOpera
   return isolation.arguments;
 }
 
-void set_function_type(MlirOperation function, types_t arguments, types_t results) {
+void ir_set_function_type(MlirOperation function, types_t arguments, types_t results) {
   MlirType type = mlirFunctionTypeGet(mlirOperationGetContext(function), (intptr_t)arguments.count,
                                       arguments.items, (intptr_t)results.count, results.items);
   op_set_attr(function, "function_type", mlirTypeAttrGet(type));
 }
 
-void derive_function_type(MlirOperation function, int count, values_t returned) {
+void ir_derive_function_type(MlirOperation function, int count, values_t returned) {
   type_list_t arguments = {0}, results = types_of(returned);
   for (int i = 0; i < count; i++)
     LIST_PUSH(&arguments, type_of(block_argument(op_body(function), i)));
-  set_function_type(function, TYPES_OF(arguments), TYPES_OF(results));
+  ir_set_function_type(function, TYPES_OF(arguments), TYPES_OF(results));
   mlirOperationRemoveAttributeByName(function, string_ref("res_attrs"));
   LIST_FREE(&arguments);
   LIST_FREE(&results);
 }
 
 /* Backwards, so that an op's users go before it is looked at. */
-void erase_dead_ops(MlirOperation root) {
-  op_list_t ops = collect_ops(root, NULL);
+void ir_erase_dead_ops(MlirOperation root) {
+  op_list_t ops = ir_collect_ops(root, NULL);
   for (size_t i = ops.count; i-- > 0;) {
     MlirOperation op = ops.items[i];
     bool dead = op_is_pure(op) || op_is_any(op, "memref.alloc tensor.empty tensor.dim");
@@ -137,8 +137,8 @@ static void retype_value(MlirValue value, type_rule_t rule) {
   mlirValueSetType(value, retype_function(type_of(value), rule));
 }
 
-void retype(MlirOperation root, type_rule_t rule) {
-  op_list_t ops = collect_ops(root, NULL);
+void ir_retype(MlirOperation root, type_rule_t rule) {
+  op_list_t ops = ir_collect_ops(root, NULL);
   LIST_EACH (op, ops) {
     for (int i = 0; i < result_count(*op); i++) retype_value(op_result(*op, i), rule);
     for (int r = 0; r < region_count(*op); r++)
@@ -155,11 +155,11 @@ void retype(MlirOperation root, type_rule_t rule) {
 
 void rewrite_values(MlirOperation root, const char *names,
                     MlirValue (*rewrite)(builder_t *, MlirOperation)) {
-  op_list_t ops = collect_ops(root, names);
+  op_list_t ops = ir_collect_ops(root, names);
   LIST_EACH (op, ops) {
     builder_t b = builder_before(*op);
     MlirValue replacement = rewrite(&b, *op);
-    if (replacement.ptr) replace_op(*op, VALUES(replacement));
+    if (replacement.ptr) ir_replace_op(*op, VALUES(replacement));
   }
   LIST_FREE(&ops);
 }

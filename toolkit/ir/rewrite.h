@@ -15,31 +15,31 @@ static inline MlirValue bound_value(const map_t *map, MlirValue value) {
 }
 
 /* Clones `op` with the values that it uses taken from `map`, and binds its results there. */
-MlirOperation clone_op(builder_t *b, MlirOperation op, map_t *map);
+MlirOperation ir_clone_op(builder_t *b, MlirOperation op, map_t *map);
 /* The same op without regions, on other operands and result types. */
-MlirOperation rebuild_op(builder_t *b, MlirOperation op, values_t operands, types_t results);
-void move_op(builder_t *b, MlirOperation op);
+MlirOperation ir_rebuild_op(builder_t *b, MlirOperation op, values_t operands, types_t results);
+void ir_move_op(builder_t *b, MlirOperation op);
 /* Moves all but the terminator. */
-void move_body(builder_t *b, MlirBlock from);
+void ir_move_body(builder_t *b, MlirBlock from);
 
 /* The values that `op` or its regions use, and that are defined outside it; each once. */
-value_list_t used_values(MlirOperation op);
+value_list_t ir_used_values(MlirOperation op);
 /* Cuts the body of `op` off from the values around it: those for which `sink` holds are computed
  * again inside, and the rest become new arguments, from `position` on. Returns the latter. */
-value_list_t isolate_body(MlirOperation op, int position, bool (*sink)(MlirOperation));
-void set_function_type(MlirOperation function, types_t arguments, types_t results);
+value_list_t ir_isolate_body(MlirOperation op, int position, bool (*sink)(MlirOperation));
+void ir_set_function_type(MlirOperation function, types_t arguments, types_t results);
 /* Sets a function's type from its first `count` block arguments, and from values that it returns.
  */
-void derive_function_type(MlirOperation function, int count, values_t returned);
+void ir_derive_function_type(MlirOperation function, int count, values_t returned);
 
 /* Replaces each op of these names, which has one result, with what `rewrite` gives, unless that is
  * null. */
 void rewrite_values(MlirOperation root, const char *names,
                     MlirValue (*rewrite)(builder_t *, MlirOperation));
-void erase_dead_ops(MlirOperation root);
+void ir_erase_dead_ops(MlirOperation root);
 
 /* Rewrites the type of every value, function and global inside `root`. */
 typedef MlirType (*type_rule_t)(MlirType type);
-void retype(MlirOperation root, type_rule_t rule);
+void ir_retype(MlirOperation root, type_rule_t rule);
 
 #endif

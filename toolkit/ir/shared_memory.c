@@ -17,7 +17,7 @@ static bool comes_before(const shared_buffer_t *a, const shared_buffer_t *b) {
 }
 
 /* By insertion, which keeps equal ones in their order, and so the PTX the same on every libc. */
-void sort_shared_buffers(shared_buffer_list_t *buffers) {
+void ir_sort_shared_buffers(shared_buffer_list_t *buffers) {
   for (size_t next = 1; next < buffers->count; next++) {
     shared_buffer_t moved = buffers->items[next];
     size_t at = next;
@@ -40,8 +40,9 @@ static bool is_new(survey_t *survey, MlirOperation symbol) {
 }
 
 static void add_memref(survey_t *survey, MlirType type, int64_t declared) {
-  LIST_PUSH(&survey->buffers,
-            (shared_buffer_t){type_bytes(type), max_i64(declared, buffer_alignment(type)), NULL});
+  LIST_PUSH(
+      &survey->buffers,
+      (shared_buffer_t){type_bytes(type), max_i64(declared, ir_buffer_alignment(type)), NULL});
 }
 
 static int64_t mbarrier_bytes(MlirType group) {
@@ -50,10 +51,10 @@ static int64_t mbarrier_bytes(MlirType group) {
 }
 
 static void add_buffers_of(survey_t *survey, MlirOperation function) {
-  op_list_t ops = collect_ops(function, "memref.get_global nvgpu.mbarrier.create func.call");
+  op_list_t ops = ir_collect_ops(function, "memref.get_global nvgpu.mbarrier.create func.call");
   LIST_EACH (op, ops) {
     if (op_is(*op, "func.call")) {
-      MlirOperation callee = find_symbol(survey->kernels, op_string_attr(*op, "callee"));
+      MlirOperation callee = ir_find_symbol(survey->kernels, op_string_attr(*op, "callee"));
       if (is_new(survey, callee)) add_buffers_of(survey, callee);
       continue;
     }
@@ -62,29 +63,29 @@ static void add_buffers_of(survey_t *survey, MlirOperation function) {
       LIST_PUSH(&survey->buffers, (shared_buffer_t){mbarrier_bytes(type), sizeof(uint64_t), NULL});
       continue;
     }
-    MlirOperation global = find_symbol(survey->kernels, op_string_attr(*op, "name"));
-    if (in_workgroup_memory(type) && is_new(survey, global))
+    MlirOperation global = ir_find_symbol(survey->kernels, op_string_attr(*op, "name"));
+    if (ir_in_workgroup_memory(type) && is_new(survey, global))
       add_memref(survey, type, op_int_attr(global, "alignment", 0));
   }
   LIST_FREE(&ops);
 }
 
-int64_t static_shared_bytes(MlirOperation kernel) {
+int64_t ir_static_shared_bytes(MlirOperation kernel) {
   survey_t survey = {.kernels = op_parent(kernel)};
-  segment_t own = workgroup_arguments(kernel);
+  segment_t own = ir_workgroup_arguments(kernel);
   for (int i = 0; i < own.count; i++)
     add_memref(&survey, type_of(block_argument(op_body(kernel), own.first + i)), 0);
   add_buffers_of(&survey, kernel);
   map_free(&survey.seen);
   if (!survey.buffers.count) return 0; /* and no walk over all the module's kernels */
-  bool with_nvidia_ops = uses_nvidia_ops(survey.kernels);
+  bool with_nvidia_ops = ir_uses_nvidia_ops(survey.kernels);
   LIST_EACH (buffer, survey.buffers)
     buffer->alignment = shared_alignment(buffer->bytes, buffer->alignment, with_nvidia_ops);
-  sort_shared_buffers(&survey.buffers);
+  ir_sort_shared_buffers(&survey.buffers);
   int64_t end = 0;
   LIST_EACH (buffer, survey.buffers) end = round_up(end, buffer->alignment) + buffer->bytes;
   LIST_FREE(&survey.buffers);
-  if (contains_op(survey.kernels, "gpu.dynamic_shared_memory"))
+  if (ir_contains_op(survey.kernels, "gpu.dynamic_shared_memory"))
     return round_up(end, DYNAMIC_SHARED_ALIGNMENT);
   return end;
 }

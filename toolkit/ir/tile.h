@@ -37,12 +37,12 @@
 #define TILE_WATCH_FINISH TILE_WATCH_PREFIX "finish"
 
 /* Those whose callee begins with `prefix`. */
-op_list_t collect_calls(MlirOperation root, const char *prefix);
-void drop_tile_watch(MlirOperation module);
-MlirOperation find_tile_grid(MlirOperation module); /* null if there is none */
+op_list_t ir_collect_calls(MlirOperation root, const char *prefix);
+void ir_drop_tile_watch(MlirOperation module);
+MlirOperation ir_find_tile_grid(MlirOperation module); /* null if there is none */
 
 /* An scf.parallel from 0 in steps of 1, with the builder moved into its body. */
-MlirOperation begin_parallel(builder_t *b, values_t extents);
-void end_parallel(builder_t *b, MlirOperation loop);
+MlirOperation ir_begin_parallel(builder_t *b, values_t extents);
+void ir_end_parallel(builder_t *b, MlirOperation loop);
 
 #endif

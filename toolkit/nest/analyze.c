@@ -43,7 +43,7 @@ static bool operand_is_strided(MlirOperation op, int operand, loop_set_t *sized)
   if (!mlirTypeIsAShaped(type)) return true;
   int64_t strides[NEST_MAX_RANK], offset = 0;
   if (!mlirTypeIsAMemRef(type) || rank_of(type) > NEST_MAX_RANK ||
-      !(bit_width(element) || mlirTypeIsAComplex(element)) ||
+      !(ir_bit_width(element) || mlirTypeIsAComplex(element)) ||
       mlirLogicalResultIsFailure(mlirMemRefTypeGetStridesAndOffset(type, strides, &offset)))
     return false;
   MlirAffineMap map = operand_map(op, operand);
@@ -250,7 +250,7 @@ static void connect_member(nest_t *nest, member_t *member) {
                        .stored = true,
                        .initial = previous};
     if (member->role == MEMBER_REDUCTION) {
-      output.combiner = find_combiner(previous.inner, i);
+      output.combiner = nest_find_combiner(previous.inner, i);
       wait_for(nest, member, previous);
     }
     if (previous.member >= 0)
@@ -262,7 +262,7 @@ static void connect_member(nest_t *nest, member_t *member) {
 
 static bool touches_written(const nest_t *nest, MlirValue memref, const access_t *except) {
   LIST_EACH (access, nest->accesses)
-    if (access != except && access->written && may_alias(access->memref, memref)) return true;
+    if (access != except && access->written && ir_may_alias(access->memref, memref)) return true;
   return false;
 }
 
@@ -286,7 +286,7 @@ static bool points_are_independent(const nest_t *nest) {
     independent &= !access->memref.ptr || !touches_written(nest, access->memref, access);
   LIST_EACH (member, nest->members) {
     effect_list_t effects = {0};
-    independent &= collect_effects(member->op, &effects);
+    independent &= ir_collect_effects(member->op, &effects);
     LIST_EACH (effect, effects)
       independent &= !touches_written(nest, effect->memref, NULL) &&
                      (!effect->writes || may_store_from_body(nest, member));
@@ -297,7 +297,7 @@ static bool points_are_independent(const nest_t *nest) {
 
 static bool is_private_to(const nest_t *nest, MlirValue memref) {
   if (!op_is(defining_op(memref), "memref.alloc") ||
-      defining_block(memref).ptr != mlirOperationGetBlock(nest_anchor(nest)->op).ptr)
+      ir_defining_block(memref).ptr != mlirOperationGetBlock(nest_anchor(nest)->op).ptr)
     return false;
   FOR_EACH_USE (use, memref) {
     MlirOperation user = mlirOpOperandGetOwner(use);

@@ -10,20 +10,20 @@ bool body_is_speculatable(MlirBlock body) {
   return true;
 }
 
-bool is_ready(MlirOperation op, MlirBlock body, const map_t *values) {
+bool nest_is_ready(MlirOperation op, MlirBlock body, const map_t *values) {
   if (op_is_terminator(op) || op_is(op, "linalg.index")) return false;
   if (result_count(op) && map_get(values, op_result(op, 0).ptr)) return false;
   bool ready = true;
-  value_list_t used = used_values(op);
+  value_list_t used = ir_used_values(op);
   LIST_EACH (value, used)
-    ready &= defining_block(*value).ptr != body.ptr || map_get(values, value->ptr);
+    ready &= ir_defining_block(*value).ptr != body.ptr || map_get(values, value->ptr);
   LIST_FREE(&used);
   return ready;
 }
 
-void evaluate_body(builder_t *b, MlirBlock body, map_t *values) {
+void nest_evaluate_body(builder_t *b, MlirBlock body, map_t *values) {
   FOR_EACH_OP (op, body)
-    if (is_ready(op, body, values)) clone_op(b, op, values);
+    if (nest_is_ready(op, body, values)) ir_clone_op(b, op, values);
 }
 
 static const char *combiner_of(MlirOperation op, unsigned operand) {
@@ -37,10 +37,10 @@ static const char *combiner_of(MlirOperation op, unsigned operand) {
   return op_is(op, "arith.subi") && operand == 0 ? "arith.addi" : NULL;
 }
 
-const char *find_combiner(MlirValue accumulator, int position) {
+const char *nest_find_combiner(MlirValue accumulator, int position) {
   const char *combiner = NULL;
-  MlirBlock body = defining_block(accumulator);
-  for (MlirValue value = accumulator; has_one_use(value);) {
+  MlirBlock body = ir_defining_block(accumulator);
+  for (MlirValue value = accumulator; ir_has_one_use(value);) {
     MlirOpOperand use = mlirValueGetFirstUse(value);
     MlirOperation user = mlirOpOperandGetOwner(use);
     unsigned operand = mlirOpOperandGetOperandNumber(use);
@@ -54,7 +54,7 @@ const char *find_combiner(MlirValue accumulator, int position) {
   return NULL;
 }
 
-MlirValue build_identity(builder_t *b, const char *combiner, MlirType type) {
+MlirValue nest_build_identity(builder_t *b, const char *combiner, MlirType type) {
   static const struct {
     const char *combiners;
     double value;
@@ -64,30 +64,31 @@ MlirValue build_identity(builder_t *b, const char *combiner, MlirType type) {
                 {"arith.minimumf", INFINITY},
                 {"arith.maxnumf arith.minnumf", NAN}};
   for (size_t i = 0; i < COUNT_OF(floats); i++)
-    if (is_one_of(combiner, floats[i].combiners)) return build_float(b, type, floats[i].value);
+    if (string_is_one_of(combiner, floats[i].combiners))
+      return build_float(b, type, floats[i].value);
   if (mlirTypeIsAComplex(type)) {
     MlirValue part = build_float(b, mlirComplexTypeGetElementType(type), -0.0);
     return build_value(b, "complex.create", VALUES(part, part), type, NO_ATTRS);
   }
-  if (is_one_of(combiner, "arith.maxsi arith.minsi")) {
+  if (string_is_one_of(combiner, "arith.maxsi arith.minsi")) {
     MlirValue lowest = build_binary(b, "arith.shli", build_int(b, type, 1),
-                                    build_int(b, type, bit_width(element_type(type)) - 1));
+                                    build_int(b, type, ir_bit_width(element_type(type)) - 1));
     if (same_string(combiner, "arith.maxsi")) return lowest;
     return build_binary(b, "arith.xori", lowest, build_int(b, type, -1));
   }
-  if (is_one_of(combiner, "arith.andi arith.minui")) return build_int(b, type, -1);
+  if (string_is_one_of(combiner, "arith.andi arith.minui")) return build_int(b, type, -1);
   return build_int(b, type, same_string(combiner, "arith.muli"));
 }
 
 static bool depends_on(MlirValue value, MlirValue source, map_t *visited) {
   MlirOperation op = defining_op(value);
   if (same_value(value, source)) return true;
-  if (!op.ptr || defining_block(value).ptr != defining_block(source).ptr ||
+  if (!op.ptr || ir_defining_block(value).ptr != ir_defining_block(source).ptr ||
       map_get(visited, op.ptr))
     return false;
   map_put(visited, op.ptr, op.ptr);
   bool depends = false;
-  value_list_t used = used_values(op);
+  value_list_t used = ir_used_values(op);
   LIST_EACH (operand, used) depends = depends || depends_on(*operand, source, visited);
   LIST_FREE(&used);
   return depends;
@@ -119,11 +120,11 @@ static bool only_computes_values(MlirBlock body) {
   return true;
 }
 
-bool match_product(const nest_t *nest, contraction_t *contraction) {
+bool nest_match_product(const nest_t *nest, contraction_t *contraction) {
   const member_t *anchor = nest_anchor(nest);
   if (anchor->role != MEMBER_REDUCTION || anchor->outputs.count != 1) return false;
   MlirOperation product = find_product(&anchor->outputs.items[0]);
-  if (!product.ptr || !is_lane_type(type_of(op_result(product, 0))) ||
+  if (!product.ptr || !nest_is_lane_type(type_of(op_result(product, 0))) ||
       !only_computes_values(op_body(anchor->op)))
     return false;
   *contraction = (contraction_t){.sides = {op_operand(product, 0), op_operand(product, 1)},
@@ -149,8 +150,8 @@ bool match_product(const nest_t *nest, contraction_t *contraction) {
   return true;
 }
 
-bool match_contraction(const nest_t *nest, contraction_t *contraction) {
-  return match_product(nest, contraction) && contraction->loops[0] && contraction->loops[1];
+bool nest_match_contraction(const nest_t *nest, contraction_t *contraction) {
+  return nest_match_product(nest, contraction) && contraction->loops[0] && contraction->loops[1];
 }
 
 double strip_scale(MlirValue *value) {
@@ -165,8 +166,8 @@ double strip_scale(MlirValue *value) {
   return 1;
 }
 
-MlirValue build_multiply_add(builder_t *b, MlirValue x, MlirValue y, MlirValue accumulator,
-                             bool fused) {
+MlirValue nest_build_multiply_add(builder_t *b, MlirValue x, MlirValue y, MlirValue accumulator,
+                                  bool fused) {
   if (!mlirTypeIsAFloat(element_type(type_of(x))))
     return build_binary(b, "arith.addi", accumulator, build_binary(b, "arith.muli", x, y));
   if (fused) return build_value(b, "math.fma", VALUES(x, y, accumulator), type_of(x), NO_ATTRS);

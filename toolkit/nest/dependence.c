@@ -36,8 +36,9 @@ static bool upper_bound(MlirValue value, int64_t *bound) {
 }
 
 static MlirOperation loop_of_index(MlirValue value) {
-  MlirOperation owner =
-      mlirValueIsABlockArgument(value) ? mlirBlockGetParentOperation(defining_block(value)) : NO_OP;
+  MlirOperation owner = mlirValueIsABlockArgument(value)
+                            ? mlirBlockGetParentOperation(ir_defining_block(value))
+                            : NO_OP;
   return op_is(owner, "scf.for") && mlirBlockArgumentGetArgNumber(value) == 0 ? owner : NO_OP;
 }
 
@@ -56,7 +57,7 @@ static bool add_index(footprint_t *footprint, MlirOperation loop, MlirValue inde
            add_index(footprint, loop, op_operand(op, 1), op_is(op, "arith.addi") ? scale : -scale);
   if (op_is(op, "arith.muli") && constant_int(op_operand(op, 1), &low) && llabs(low) <= INT32_MAX)
     return add_index(footprint, loop, op_operand(op, 0), scale * low);
-  if (!defined_inside(index, loop)) {
+  if (!ir_defined_inside(index, loop)) {
     if (footprint->count == MOST_INVARIANTS) return false;
     footprint->invariants[footprint->count] = index;
     footprint->weights[footprint->count++] = scale;
@@ -73,20 +74,20 @@ static bool add_index(footprint_t *footprint, MlirOperation loop, MlirValue inde
 static MlirValue outer_memref(MlirOperation loop, const effect_t *effect,
                               MlirOperation *out_subview) {
   MlirValue memref = effect->memref;
-  while (defined_inside(memref, loop) && op_is(defining_op(memref), "memref.cast"))
+  while (ir_defined_inside(memref, loop) && op_is(defining_op(memref), "memref.cast"))
     memref = op_operand(defining_op(memref), 0);
-  *out_subview = defined_inside(memref, loop) && op_is(defining_op(memref), "memref.subview")
+  *out_subview = ir_defined_inside(memref, loop) && op_is(defining_op(memref), "memref.subview")
                      ? defining_op(memref)
                      : NO_OP;
   if (out_subview->ptr) memref = op_operand(*out_subview, 0);
-  return defined_inside(memref, loop) || !mlirTypeIsAMemRef(type_of(memref)) ? NO_VALUE : memref;
+  return ir_defined_inside(memref, loop) || !mlirTypeIsAMemRef(type_of(memref)) ? NO_VALUE : memref;
 }
 
 static bool subview_footprint(footprint_t *footprint, MlirOperation loop, MlirOperation subview,
                               int dim) {
-  mixed_t offset = subview_part(subview, SUBVIEW_OFFSETS, dim);
-  mixed_t size = subview_part(subview, SUBVIEW_SIZES, dim);
-  mixed_t stride = subview_part(subview, SUBVIEW_STRIDES, dim);
+  mixed_t offset = ir_subview_part(subview, SUBVIEW_OFFSETS, dim);
+  mixed_t size = ir_subview_part(subview, SUBVIEW_SIZES, dim);
+  mixed_t stride = ir_subview_part(subview, SUBVIEW_STRIDES, dim);
   if (stride.value.ptr || stride.constant != 1 ||
       (size.value.ptr && !upper_bound(size.value, &size.constant)))
     return false;
@@ -100,7 +101,7 @@ static bool find_footprint(footprint_t *footprint, MlirOperation loop, const eff
   *footprint = (footprint_t){0};
   if (subview.ptr) return subview_footprint(footprint, loop, subview, dim);
   memory_access_t access;
-  if (!match_access(effect->op, &access) ||
+  if (!ir_match_access(effect->op, &access) ||
       !add_index(footprint, loop, op_operand(effect->op, access.indices.first + dim), 1))
     return false;
   return widen(footprint, 1, 0, access_reach(effect->op, &access, dim) - 1);
@@ -121,8 +122,8 @@ static bool is_flattened_row(MlirOperation loop, MlirValue index) {
   for (int side = 0; side < 2 && op_is(sum, "arith.addi"); side++) {
     MlirOperation product = defining_op(op_operand(sum, side));
     MlirOperation inner = loop_of_index(op_operand(sum, !side));
-    if (!op_is(product, "arith.muli") || !inner.ptr || !is_constant(op_operand(inner, 0), 0) ||
-        defined_inside(op_operand(inner, 1), loop))
+    if (!op_is(product, "arith.muli") || !inner.ptr || !ir_is_constant(op_operand(inner, 0), 0) ||
+        ir_defined_inside(op_operand(inner, 1), loop))
       continue;
     for (int i = 0; i < 2; i++)
       if (loop_of_index(op_operand(product, i)).ptr == loop.ptr &&
@@ -134,7 +135,7 @@ static bool is_flattened_row(MlirOperation loop, MlirValue index) {
 
 static MlirValue scalar_index(const effect_t *effect, int dim) {
   memory_access_t access;
-  if (match_access(effect->op, &access) && !access.vector.ptr)
+  if (ir_match_access(effect->op, &access) && !access.vector.ptr)
     return op_operand(effect->op, access.indices.first + dim);
   return NO_VALUE;
 }
@@ -157,12 +158,12 @@ static bool never_meet(MlirOperation loop, const effect_t *a, const effect_t *b)
   return false;
 }
 
-bool iterations_are_independent(MlirOperation loop) {
+bool nest_iterations_are_independent(MlirOperation loop) {
   effect_list_t effects = {0};
-  bool independent = collect_effects(loop, &effects);
+  bool independent = ir_collect_effects(loop, &effects);
   LIST_EACH (write, effects)
     LIST_EACH (other, effects)
-      independent = independent && (!write->writes || !may_alias(write->memref, other->memref) ||
+      independent = independent && (!write->writes || !ir_may_alias(write->memref, other->memref) ||
                                     never_meet(loop, write, other));
   LIST_FREE(&effects);
   return independent;

@@ -4,6 +4,6 @@
 
 #include "ir/query.h"
 
-bool iterations_are_independent(MlirOperation scf_for);
+bool nest_iterations_are_independent(MlirOperation scf_for);
 
 #endif

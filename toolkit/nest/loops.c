@@ -11,13 +11,13 @@ static value_list_t build_indices(builder_t *b, MlirOperation generic, int opera
   return indices;
 }
 
-void lower_generic_to_loops(MlirOperation generic) {
+void nest_lower_generic_to_loops(MlirOperation generic) {
   builder_t b = builder_before(generic);
   MlirBlock body = op_body(generic);
   int rank = (int)mlirAffineMapGetNumDims(operand_map(generic, 0));
   MlirValue *at = NEW_ARRAY(MlirValue, rank);
   loop_t *loops = NEW_ARRAY(loop_t, rank);
-  build_loop_extents(&b, generic, at);
+  nest_build_loop_extents(&b, generic, at);
   for (int d = 0; d < rank; d++) {
     loops[d] = begin_range(&b, ix(&b, 0), at[d], 1);
     at[d] = loops[d].index;
@@ -35,7 +35,7 @@ void lower_generic_to_loops(MlirOperation generic) {
   FOR_EACH_OP (op, body)
     if (op_is(op, "linalg.index"))
       bind_value(&values, op_result(op, 0), at[op_int_attr(op, "dim", 0)]);
-  evaluate_body(&b, body, &values);
+  nest_evaluate_body(&b, body, &values);
   segment_t outputs = op_segment(generic, LINALG_OUTPUTS);
   for (int i = 0; i < outputs.count; i++) {
     value_list_t indices = build_indices(&b, generic, outputs.first + i, at);
@@ -44,7 +44,7 @@ void lower_generic_to_loops(MlirOperation generic) {
     LIST_FREE(&indices);
   }
 
-  for (int d = rank - 1; d >= 0; d--) end_for(&b, &loops[d], NULL);
+  for (int d = rank - 1; d >= 0; d--) ir_end_for(&b, &loops[d], NULL);
   mlirOperationDestroy(generic);
   map_free(&values);
   free(at);

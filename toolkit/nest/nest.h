@@ -111,15 +111,15 @@ void nest_locate(builder_t *b, const nest_t *nest, loop_set_t loops, MlirValue p
                  point_t *point);
 
 MlirType access_type(const builder_t *b, const access_t *access);
-bool is_lane_type(MlirType type); /* its vectors lie in memory as its arrays do */
+bool nest_is_lane_type(MlirType type); /* its vectors lie in memory as its arrays do */
 static inline bool access_moves(const access_t *access, int loop) {
-  return !is_constant(access->strides[loop], 0);
+  return !ir_is_constant(access->strides[loop], 0);
 }
 static inline bool access_is_contiguous(const access_t *access, int loop) {
-  return access->memref.ptr && is_constant(access->strides[loop], 1);
+  return access->memref.ptr && ir_is_constant(access->strides[loop], 1);
 }
 static inline bool access_moves_whole(const builder_t *b, const access_t *access, int loop) {
-  return access_is_contiguous(access, loop) && is_lane_type(access_type(b, access));
+  return access_is_contiguous(access, loop) && nest_is_lane_type(access_type(b, access));
 }
 static inline MlirValue access_lane(builder_t *b, const access_t *access, MlirValue first,
                                     lanes_t lanes, int lane) {
@@ -133,9 +133,9 @@ MlirValue access_index(builder_t *b, const access_t *access, const point_t *poin
 MlirValue access_load(builder_t *b, const access_t *access, MlirValue index);
 
 /* Replaces any linalg op on memrefs that has indexing maps with scf.for loops. */
-void lower_generic_to_loops(MlirOperation generic);
+void nest_lower_generic_to_loops(MlirOperation generic);
 /* The size of each loop, from the first operand that has it as a dimension. Null where none has. */
-void build_loop_extents(builder_t *b, MlirOperation linalg, MlirValue *extents);
+void nest_build_loop_extents(builder_t *b, MlirOperation linalg, MlirValue *extents);
 MlirAffineMap operand_map(MlirOperation linalg, int operand);
 
 #endif

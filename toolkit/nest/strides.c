@@ -6,7 +6,7 @@
  * so that is decided on products of SSA values. */
 #include "nest/nest.h"
 
-void build_loop_extents(builder_t *b, MlirOperation linalg, MlirValue *extents) {
+void nest_build_loop_extents(builder_t *b, MlirOperation linalg, MlirValue *extents) {
   intptr_t loops = mlirAffineMapGetNumDims(operand_map(linalg, 0));
   for (intptr_t loop = 0; loop < loops; loop++) extents[loop] = NO_VALUE;
   /* Static sizes first, since they let more fold. */
@@ -50,7 +50,7 @@ static void prepare_access(builder_t *b, const nest_t *nest, access_t *access) {
     return;
   }
   layout_t layout = build_layout(b, access->memref);
-  bool dense = has_identity_layout(type_of(access->memref));
+  bool dense = ir_has_identity_layout(type_of(access->memref));
   MlirValue dense_stride = ix(b, 1);
   MlirValue end = ix_plus(b, layout.offset, 1); /* past the highest element */
   access->offset = layout.offset;
@@ -144,7 +144,7 @@ static bool walks_as_one(const nest_t *nest, int outer) {
 
 void nest_prepare_unmerged(builder_t *b, nest_t *nest) {
   MlirValue extents[NEST_MAX_RANK];
-  build_loop_extents(b, nest_anchor(nest)->op, extents);
+  nest_build_loop_extents(b, nest_anchor(nest)->op, extents);
   for (int loop = 0; loop < nest->rank; loop++)
     nest->extents[nest_anchor(nest)->loop_of[loop]] = extents[loop];
   LIST_EACH (access, nest->accesses) prepare_access(b, nest, access);
@@ -158,7 +158,7 @@ void nest_prepare(builder_t *b, nest_t *nest) {
 void nest_merge_loops(builder_t *b, nest_t *nest) {
   for (int loop = nest->rank - 1; loop >= 0; loop--) {
     bool only_reduction = loop == nest->parallel_rank && loop == nest->rank - 1;
-    if (is_constant(nest->extents[loop], 1) && !only_reduction) remove_loop(nest, loop);
+    if (ir_is_constant(nest->extents[loop], 1) && !only_reduction) remove_loop(nest, loop);
   }
   for (int loop = nest->rank - 2; loop >= 0; loop--) {
     if (!walks_as_one(nest, loop)) continue;
@@ -195,8 +195,8 @@ MlirType access_type(const builder_t *b, const access_t *access) {
   return access->memref.ptr ? element_type(type_of(access->memref)) : index_type(b);
 }
 
-bool is_lane_type(MlirType type) {
-  int bits = bit_width(type);
+bool nest_is_lane_type(MlirType type) {
+  int bits = ir_bit_width(type);
   return (bits == 8 || bits == 16 || bits == 32 || bits == 64) &&
          (!mlirTypeIsAInteger(type) || mlirIntegerTypeIsSignless(type));
 }

@@ -14,7 +14,7 @@ static int ascending(const void *a, const void *b) {
   return (x > y) - (x < y);
 }
 
-double median_of(double *values, size_t count) {
+double clock_median(double *values, size_t count) {
   qsort(values, count, sizeof *values, ascending);
   return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-double clock_seconds(void);                     /* monotonic, and the same in every process */
-double median_of(double *values, size_t count); /* leaves them sorted */
+double clock_seconds(void);                        /* monotonic, and the same in every process */
+double clock_median(double *values, size_t count); /* leaves them sorted */
 
 #endif

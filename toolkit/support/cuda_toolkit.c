@@ -21,7 +21,7 @@ static bool find_under(const char *folder, size_t length, const char *root, cons
   return any;
 }
 
-bool find_in_cuda_toolkit(const char *pattern, text_t *path) {
+bool cuda_toolkit_find(const char *pattern, text_t *path) {
   static const struct {
     const char *variable, *root; /* a variable may hold a list of folders */
   } places[] = {

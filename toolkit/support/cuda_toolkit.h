@@ -6,6 +6,6 @@
 
 /* Appends the path of a file, given by a shell's pattern from a toolkit's root, as "bin/nvcc" is.
  * It looks under CUDA_HOME and the like, in the usual folders, and in NVIDIA's wheels. */
-bool find_in_cuda_toolkit(const char *pattern, text_t *path);
+bool cuda_toolkit_find(const char *pattern, text_t *path);
 
 #endif

@@ -6,7 +6,7 @@
 
 /* A message may quote a file, and is likely to reach a terminal. Frees the text. */
 static void set_message(lockstep_error_t *error, text_t *text) {
-  char *printable = printable_copy(text_string(text));
+  char *printable = string_copy_printable(text_string(text));
   size_t length = utf8_prefix(printable, sizeof error->message - 1);
   memcpy(error->message, printable, length);
   error->message[length] = '\0';

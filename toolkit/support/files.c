@@ -10,27 +10,27 @@
 #include <stdio.h>
 #include <unistd.h>
 
-bool name_matches(const char *name, const char *pattern) {
+bool path_name_matches(const char *name, const char *pattern) {
   return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
 
-char *folder_of(const char *path) {
+char *path_folder(const char *path) {
   const char *slash = strrchr(path, '/');
-  if (!slash) return copy_string(".");
-  char *folder = copy_string(path);
+  if (!slash) return string_copy(".");
+  char *folder = string_copy(path);
   folder[max_i64(slash - path, 1)] = '\0'; /* the root keeps its slash */
   return folder;
 }
 
-char *join_path(const char *folder, const char *name) {
+char *path_join(const char *folder, const char *name) {
   text_t path = {0};
   if (folder) text_printf(&path, "%s/", folder);
   text_printf(&path, "%s", name);
   return path.data;
 }
 
-bool make_folders(const char *path, unsigned mode) {
-  char *partial = copy_string(path);
+bool path_make_folders(const char *path, unsigned mode) {
+  char *partial = string_copy(path);
   for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
     *slash = '\0';
     mkdir(partial, mode);
@@ -77,8 +77,8 @@ static void follow_dangling_links(char path[PATH_MAX]) {
   char content[PATH_MAX];
   for (ssize_t size; (size = readlink(path, content, sizeof content - 1)) > 0;) {
     content[size] = '\0';
-    char *folder = folder_of(path);
-    char *next = join_path(*content == '/' ? NULL : folder, content);
+    char *folder = path_folder(path);
+    char *next = path_join(*content == '/' ? NULL : folder, content);
     snprintf(path, PATH_MAX, "%s", next);
     free(folder);
     free(next);
@@ -102,7 +102,7 @@ static lockstep_status_t find_target(const char *path, target_t *target, lockste
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s: this file is write-protected", path);
   if (!S_ISBLK(mode) && (!S_ISREG(mode) || target->status.st_size == 0)) return LOCKSTEP_OK;
   if (!realpath(path, target->path)) return fail_with_errno(path, error);
-  owner_t owner = S_ISREG(mode) ? find_owner(target->path, &target->status) : OWNED_BY_USER;
+  owner_t owner = S_ISREG(mode) ? ownership_find(target->path, &target->status) : OWNED_BY_USER;
   if (owner == OWNED_BY_USER)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                 "%s: Lockstep did not write this file, or it has been changed since, so it is not "
@@ -120,14 +120,14 @@ static bool can_write_in(const char *folder) {
     return S_ISDIR(status.st_mode) && access(folder, W_OK | X_OK) == 0;
   }
   if (errno != ENOENT || same_string(folder, ".")) return false;
-  char *above = folder_of(folder);
+  char *above = path_folder(folder);
   bool can = can_write_in(above);
   free(above);
   return can;
 }
 
-lockstep_status_t check_destination(const char *path, const paths_t *inputs,
-                                    lockstep_error_t *error) {
+lockstep_status_t file_check_destination(const char *path, const paths_t *inputs,
+                                         lockstep_error_t *error) {
   struct stat file, input_file;
   bool is_regular = stat(path, &file) == 0 && S_ISREG(file.st_mode);
   LIST_EACH (input, *inputs)
@@ -136,41 +136,42 @@ lockstep_status_t check_destination(const char *path, const paths_t *inputs,
                   "%s: this file is an input, so it is not replaced. Choose another place", path);
   target_t target;
   TRY(find_target(path, &target, error));
-  char *folder = folder_of(target.path);
+  char *folder = path_folder(target.path);
   bool writable = target.method == APPEND || can_write_in(folder);
   free(folder);
   return writable ? LOCKSTEP_OK : fail_with_errno(path, error);
 }
 
-lockstep_status_t check_destination_folder(const char *folder, const char *pattern,
-                                           const paths_t *inputs, lockstep_error_t *error) {
+lockstep_status_t file_check_destination_folder(const char *folder, const char *pattern,
+                                                const paths_t *inputs, lockstep_error_t *error) {
   if (!can_write_in(folder)) return fail_with_errno(folder, error);
   DIR *listing = opendir(folder);
   if (!listing) return LOCKSTEP_OK;
   lockstep_status_t status = LOCKSTEP_OK;
   for (const struct dirent *entry; status == LOCKSTEP_OK && (entry = readdir(listing));) {
-    char *path = join_path(folder, entry->d_name);
-    if (name_matches(entry->d_name, pattern)) status = check_destination(path, inputs, error);
+    char *path = path_join(folder, entry->d_name);
+    if (path_name_matches(entry->d_name, pattern))
+      status = file_check_destination(path, inputs, error);
     free(path);
   }
   closedir(listing);
   return status;
 }
 
-bool is_own_file(const char *path) {
+bool file_is_own(const char *path) {
   struct stat status;
-  return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && has_stamp(path, &status);
+  return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && file_has_stamp(path, &status);
 }
 
-void remove_own_file(const char *folder, const char *name) {
-  char *path = join_path(folder, name);
-  if (is_own_file(path)) unlink(path);
+void file_remove_own(const char *folder, const char *name) {
+  char *path = path_join(folder, name);
+  if (file_is_own(path)) unlink(path);
   free(path);
 }
 
 /* ---- Writing ---- */
 
-bool write_pieces(int file, const bytes_t *pieces, size_t count) {
+bool file_write_pieces(int file, const bytes_t *pieces, size_t count) {
   for (const bytes_t *piece = pieces; piece < pieces + count; piece++)
     for (size_t done = 0; done < piece->size;) {
       ssize_t wrote = write(file, (const char *)piece->data + done, piece->size - done);
@@ -181,13 +182,14 @@ bool write_pieces(int file, const bytes_t *pieces, size_t count) {
 }
 
 static bool append_to_target(const target_t *target, const bytes_t *pieces, size_t count) {
-  if (target->stream >= 0) return fflush(NULL) == 0 && write_pieces(target->stream, pieces, count);
+  if (target->stream >= 0)
+    return fflush(NULL) == 0 && file_write_pieces(target->stream, pieces, count);
   int file = open(target->path, O_WRONLY | O_APPEND | O_CLOEXEC);
   if (file < 0) return false;
-  bool whole = write_pieces(file, pieces, count);
+  bool whole = file_write_pieces(file, pieces, count);
   int reason = errno;
   if (S_ISREG(target->status.st_mode) && (whole || ftruncate(file, 0) == 0))
-    stamp_file(file, target->path);
+    file_stamp(file, target->path);
   errno = reason;
   return close(file) == 0 && whole;
 }
@@ -208,7 +210,7 @@ static bool keep_old_file(const char *path) {
  * leaves a part of one behind. Elsewhere it is called `partial` from the start. */
 static bool write_partial(const target_t *target, const char *partial, mode_t mode,
                           const bytes_t *pieces, size_t count) {
-  char *folder = folder_of(target->path);
+  char *folder = path_folder(target->path);
   int file = -1;
   if (access("/proc/self/fd", X_OK) == 0)
     file = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
@@ -216,12 +218,12 @@ static bool write_partial(const target_t *target, const char *partial, mode_t mo
   bool is_named = file < 0;
   if (is_named) file = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   if (file < 0) return false;
-  bool whole = write_pieces(file, pieces, count);
+  bool whole = file_write_pieces(file, pieces, count);
   if (whole && target->method != CREATE) {
     (void)!fchown(file, target->status.st_uid, target->status.st_gid); /* if we may */
     fchmod(file, target->status.st_mode & ACCESSPERMS);
   }
-  if (whole) stamp_file(file, target->path);
+  if (whole) file_stamp(file, target->path);
   if (whole && !is_named) {
     char self[32];
     snprintf(self, sizeof self, "/proc/self/fd/%d", file);
@@ -263,24 +265,24 @@ static lockstep_status_t write_with_mode(const char *path, mode_t mode, const by
   TRY(find_target(path, &target, error));
   if (target.method == KEEP_AND_REPLACE && already_holds(target.path, pieces, count))
     target.method = REPLACE;
-  char *folder = folder_of(target.path);
+  char *folder = path_folder(target.path);
   bool written = false;
   if (target.method == APPEND)
     written = append_to_target(&target, pieces, count);
-  else if (make_folders(folder, ACCESSPERMS))
+  else if (path_make_folders(folder, ACCESSPERMS))
     written = replace_target(&target, mode, pieces, count);
   free(folder);
   return written ? LOCKSTEP_OK : fail_with_errno(path, error);
 }
 
-lockstep_status_t write_whole_file(const char *path, const bytes_t *pieces, size_t count,
+lockstep_status_t file_write_whole(const char *path, const bytes_t *pieces, size_t count,
                                    lockstep_error_t *error) {
   return write_with_mode(path, DEFFILEMODE, pieces, count, error);
 }
 
-lockstep_status_t write_text_file(const char *folder, const char *name, const text_t *text,
+lockstep_status_t file_write_text(const char *folder, const char *name, const text_t *text,
                                   lockstep_error_t *error) {
-  char *path = join_path(folder, name);
+  char *path = path_join(folder, name);
   mode_t mode = starts_with(text_string(text), "#!") ? ACCESSPERMS : DEFFILEMODE;
   lockstep_status_t status =
       write_with_mode(path, mode, &(bytes_t){text->data, text->size}, 1, error);
@@ -288,12 +290,12 @@ lockstep_status_t write_text_file(const char *folder, const char *name, const te
   return status;
 }
 
-bool write_private_file(const char *path, const bytes_t *pieces, size_t count) {
+bool file_write_private(const char *path, const bytes_t *pieces, size_t count) {
   target_t target = {.method = CREATE};
   snprintf(target.path, sizeof target.path, "%s", path);
-  char *folder = folder_of(path);
-  bool written =
-      make_folders(folder, S_IRWXU) && replace_target(&target, S_IRUSR | S_IWUSR, pieces, count);
+  char *folder = path_folder(path);
+  bool written = path_make_folders(folder, S_IRWXU) &&
+                 replace_target(&target, S_IRUSR | S_IWUSR, pieces, count);
   free(folder);
   return written;
 }

@@ -4,15 +4,15 @@
 #include <string.h>
 #include <sys/mman.h>
 
-void *allocate_array(size_t count, size_t size) {
+void *alloc_array(size_t count, size_t size) {
   void *block = calloc(count ? count : 1, size);
   if (!block) abort();
   return block;
 }
 
-char *copy_string(const char *string) {
+char *string_copy(const char *string) {
   size_t size = strlen(string) + 1;
-  return memcpy(allocate_array(size, 1), string, size);
+  return memcpy(alloc_array(size, 1), string, size);
 }
 
 void *list_reserve(void *items, size_t count, size_t *capacity, size_t size) {
@@ -24,14 +24,14 @@ void *list_reserve(void *items, size_t count, size_t *capacity, size_t size) {
   return grown;
 }
 
-void read_sized(void *to, size_t size, const void *from) {
+void memory_copy_sized(void *to, size_t size, const void *from) {
   uint32_t theirs = *(const uint32_t *)from;
   uint32_t ours = (uint32_t)size;
   memcpy(to, from, theirs < size ? theirs : size);
   memcpy(to, &ours, sizeof ours);
 }
 
-void *allocate_host_buffer(size_t bytes) {
+void *alloc_host_buffer(size_t bytes) {
   enum { HUGE_PAGE = 2 << 20 };
   const size_t most_bytes = (size_t)1 << 46; /* half of all addresses */
   bool large = bytes >= (size_t)2 * HUGE_PAGE;

@@ -10,17 +10,17 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Zeroed, and never NULL, even for a count of 0. */
-void *allocate_array(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
-#define NEW_ARRAY(type, count) ((type *)allocate_array((size_t)(count), sizeof(type)))
+void *alloc_array(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+#define NEW_ARRAY(type, count) ((type *)alloc_array((size_t)(count), sizeof(type)))
 #define NEW(type) NEW_ARRAY(type, 1)
-char *copy_string(const char *string) __attribute__((returns_nonnull));
+char *string_copy(const char *string) __attribute__((returns_nonnull));
 
 enum { HOST_BUFFER_ALIGNMENT = 256 }; /* as CUDA's allocations have */
 /* For a size that a user chose: NULL if there is no room. Release it with free. */
-void *allocate_host_buffer(size_t bytes);
+void *alloc_host_buffer(size_t bytes);
 
 /* Copies a struct that begins with its size over the defaults in `to`. */
-void read_sized(void *to, size_t size, const void *from);
+void memory_copy_sized(void *to, size_t size, const void *from);
 
 /* Zero-initialise a list to start it. */
 #define LIST(type)                                                                                 \

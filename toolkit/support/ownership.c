@@ -33,7 +33,7 @@ static long stamped_nanoseconds(const char *path, const struct stat *status) {
   return is_coarse(stamped) ? stamped + TICK : stamped;
 }
 
-void stamp_file(int file, const char *path) {
+void file_stamp(int file, const char *path) {
   struct stat status;
   if (fstat(file, &status) != 0) return;
   struct timespec accessed = {.tv_nsec = UTIME_OMIT};
@@ -41,7 +41,7 @@ void stamp_file(int file, const char *path) {
   futimens(file, (struct timespec[]){accessed, modified});
 }
 
-bool has_stamp(const char *path, const struct stat *status) {
+bool file_has_stamp(const char *path, const struct stat *status) {
   return status->st_mtim.tv_nsec == stamped_nanoseconds(path, status);
 }
 
@@ -58,20 +58,20 @@ static char *read_opening(const char *path) {
 }
 
 static bool is_report(const char *opening) {
-  return name_matches(opening, "<?xml *<testsuites>\n  <testsuite name=\"lockstep\" *") ||
-         name_matches(opening, "<!DOCTYPE html>\n*<title>Lockstep report</title>*");
+  return path_name_matches(opening, "<?xml *<testsuites>\n  <testsuite name=\"lockstep\" *") ||
+         path_name_matches(opening, "<!DOCTYPE html>\n*<title>Lockstep report</title>*");
 }
 
 /* Whether a reproducer's script, itself without a stamp, lies beside the file and names it. If the
  * script has a stamp, then so had the file, and the user has changed it since. */
 static bool is_part_of_unstamped_reproducer(const char *path) {
-  char *folder = folder_of(path);
-  char *script_path = join_path(folder, "repro.sh");
+  char *folder = path_folder(path);
+  char *script_path = path_join(folder, "repro.sh");
   char *script = read_opening(script_path);
   text_t word = {0};
   text_printf(&word, " %s ", basename(path));
   bool is_part = starts_with(script, "#!/bin/sh\n# A Lockstep reproducer, format ") &&
-                 !is_own_file(script_path) &&
+                 !file_is_own(script_path) &&
                  (same_string(basename(path), "repro.sh") || strstr(script, word.data));
   text_free(&word);
   free(script);
@@ -82,14 +82,14 @@ static bool is_part_of_unstamped_reproducer(const char *path) {
 
 /* MLIR's printer begins with the module or its aliases; people seldom do. */
 static bool has_our_name_and_form(const char *name, const char *opening) {
-  if (name_matches(name, RESULT_FILES)) return starts_with(opening, "\x93NUMPY\x01");
-  if (name_matches(name, FUZZED_FILES)) return strstr(opening, "func.func @fuzzed(");
-  return name_matches(name, "@(" BISECTION_FILES "|" DUMPED_FILES ")") &&
-         name_matches(opening, "@(module|\"builtin.module\"|#|!|// RUN: mlir-opt)*");
+  if (path_name_matches(name, RESULT_FILES)) return starts_with(opening, "\x93NUMPY\x01");
+  if (path_name_matches(name, FUZZED_FILES)) return strstr(opening, "func.func @fuzzed(");
+  return path_name_matches(name, "@(" BISECTION_FILES "|" DUMPED_FILES ")") &&
+         path_name_matches(opening, "@(module|\"builtin.module\"|#|!|// RUN: mlir-opt)*");
 }
 
-owner_t find_owner(const char *path, const struct stat *status) {
-  if (has_stamp(path, status)) return OWNED_BY_US;
+owner_t ownership_find(const char *path, const struct stat *status) {
+  if (file_has_stamp(path, status)) return OWNED_BY_US;
   char *opening = read_opening(path);
   owner_t owner = OWNED_BY_USER;
   if (is_report(opening))

@@ -12,9 +12,9 @@ typedef enum {
 } owner_t;
 
 /* `file` is open, and will be called `path`. Stamp it after its last write. */
-void stamp_file(int file, const char *path);
-bool has_stamp(const char *path, const struct stat *status);
+void file_stamp(int file, const char *path);
+bool file_has_stamp(const char *path, const struct stat *status);
 /* Of a regular file, whose `path` is absolute. */
-owner_t find_owner(const char *path, const struct stat *status);
+owner_t ownership_find(const char *path, const struct stat *status);
 
 #endif

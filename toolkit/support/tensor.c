@@ -46,7 +46,7 @@ int64_t tensor_count(const DLTensor *tensor) {
   return count;
 }
 
-bool same_shape(const DLTensor *a, const DLTensor *b) {
+bool shape_is_same(const DLTensor *a, const DLTensor *b) {
   if (a->ndim != b->ndim) return false;
   for (int d = 0; d < a->ndim; d++)
     if (a->shape[d] != b->shape[d]) return false;
@@ -109,7 +109,7 @@ static span_t intersect(span_t a, span_t b) {
 
 /* Spans that meet settle most cases. But strided views may interleave, as a matrix's columns do, so
  * for those one view's bytes are marked and the other's looked up. */
-bool tensors_overlap(const DLTensor *a, const DLTensor *b) {
+bool tensor_overlaps(const DLTensor *a, const DLTensor *b) {
   if (on_host(a) != on_host(b)) return false;
   byte_set_t set = {.span = intersect(tensor_span(a), tensor_span(b))};
   if (set.span.begin >= set.span.end) return false;
@@ -162,7 +162,7 @@ void text_append_tensor_type(text_t *text, const DLTensor *tensor) {
   text_append_dtype(text, tensor->dtype);
 }
 
-bool same_view(const DLTensor *a, const DLTensor *b) {
-  return a->data == b->data && same_shape(a, b) &&
+bool view_is_same(const DLTensor *a, const DLTensor *b) {
+  return a->data == b->data && shape_is_same(a, b) &&
          memcmp(a->strides, b->strides, (size_t)a->ndim * sizeof *a->strides) == 0;
 }

@@ -40,7 +40,7 @@ int64_t tensor_count(const DLTensor *tensor);
 static inline size_t tensor_bytes(const DLTensor *tensor) {
   return (size_t)(tensor_count(tensor) * dtype_bytes(tensor->dtype));
 }
-bool same_shape(const DLTensor *a, const DLTensor *b);
+bool shape_is_same(const DLTensor *a, const DLTensor *b);
 bool tensor_is_dense(const DLTensor *tensor); /* C order, with no gaps */
 
 /* These take explicit strides and no byte offset. */
@@ -48,8 +48,8 @@ typedef struct {
   char *begin, *end;
 } span_t;
 span_t tensor_span(const DLTensor *tensor);
-bool same_view(const DLTensor *a, const DLTensor *b);
-bool tensors_overlap(const DLTensor *a, const DLTensor *b); /* exact, also for interleaved views */
+bool view_is_same(const DLTensor *a, const DLTensor *b);
+bool tensor_overlaps(const DLTensor *a, const DLTensor *b); /* exact, also for interleaved views */
 void tensor_copy_on_host(const DLTensor *to, const DLTensor *from);
 
 void text_append_dtype(text_t *text, DLDataType dtype);       /* f32 */

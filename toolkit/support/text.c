@@ -28,7 +28,9 @@ static locale_t c_locale(void) {
   return newlocale(LC_ALL_MASK, "C", (locale_t)0); /* glibc's own static object */
 }
 
-double read_double(const char *text, char **out_end) { return strtod_l(text, out_end, c_locale()); }
+double string_to_double(const char *text, char **out_end) {
+  return strtod_l(text, out_end, c_locale());
+}
 
 void text_vprintf(text_t *text, const char *format, va_list arguments) {
   int reason = errno;
@@ -140,13 +142,13 @@ bool text_expand(text_t *text, const char *template, const binding_t *bindings, 
   return true;
 }
 
-bool ends_with(const char *string, const char *suffix) {
+bool string_ends_with(const char *string, const char *suffix) {
   size_t length = strlen(string);
   size_t tail = strlen(suffix);
   return length >= tail && same_string(string + length - tail, suffix);
 }
 
-bool is_one_of(const char *word, const char *words) {
+bool string_is_one_of(const char *word, const char *words) {
   size_t length = strlen(word);
   if (!length) return false;
   for (const char *at = words; (at = strstr(at, word)); at++)
@@ -154,11 +156,11 @@ bool is_one_of(const char *word, const char *words) {
   return false;
 }
 
-bool read_byte_count(const char *text, int64_t *out) {
+bool string_to_byte_count(const char *text, int64_t *out) {
   static const char prefixes[] = "kmgt";
   if (*text < '0' || *text > '9') return false;
   char *unit = NULL;
-  double bytes = read_double(text, &unit);
+  double bytes = string_to_double(text, &unit);
   unit += strspn(unit, " ");
   const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
   if (prefix) {

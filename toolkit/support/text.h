@@ -47,12 +47,12 @@ static inline bool same_string(const char *a, const char *b) { return strcmp(a, 
 static inline bool starts_with(const char *string, const char *prefix) {
   return strncmp(string, prefix, strlen(prefix)) == 0;
 }
-bool ends_with(const char *string, const char *suffix);
+bool string_ends_with(const char *string, const char *suffix);
 /* Whether `word` is one of the space-separated `words`. */
-bool is_one_of(const char *word, const char *words);
+bool string_is_one_of(const char *word, const char *words);
 
-double read_double(const char *text, char **out_end); /* strtod, whatever the locale */
+double string_to_double(const char *text, char **out_end); /* strtod, whatever the locale */
 /* "4096", "64K", "1.5GiB" or "2 GB"; a K is 1024. */
-bool read_byte_count(const char *text, int64_t *out);
+bool string_to_byte_count(const char *text, int64_t *out);
 
 #endif

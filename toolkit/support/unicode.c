@@ -56,7 +56,7 @@ void text_append_printable(text_t *text, const char *bytes, size_t size) {
   }
 }
 
-char *printable_copy(const char *string) {
+char *string_copy_printable(const char *string) {
   text_t text = {0};
   text_append_printable(&text, string, strlen(string));
   return text.data;

@@ -12,6 +12,6 @@ size_t utf8_prefix(const char *string, size_t most);
 /* Appends valid UTF-8 that a terminal will not take for a command: what it would obey is spelled
  * out, as in \x1B, and a stray byte becomes U+FFFD. Tabs and line feeds stay. */
 void text_append_printable(text_t *text, const char *bytes, size_t size);
-char *printable_copy(const char *string); /* the caller frees it */
+char *string_copy_printable(const char *string); /* the caller frees it */
 
 #endif

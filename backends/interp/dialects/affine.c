@@ -2,7 +2,7 @@
 
 #include <mlir-c/IntegerSet.h>
 
-static int64_t fitting(const step_t *s, wide_t value) {
+static int64_t fitting(const step_t *s, signed_bits_t value) {
   if (!fits_signed(value, 64))
     step_fault(s, LOCKSTEP_FAULT_POISON, "an affine expression overflows its 64 bits");
   return (int64_t)value;
@@ -15,13 +15,15 @@ static int64_t positive(const step_t *s, int64_t divisor) {
   return divisor;
 }
 
-static wide_t modulo(wide_t a, wide_t b) { return a - floor_quotient(a, b) * b; }
+static signed_bits_t modulo(signed_bits_t a, signed_bits_t b) {
+  return a - floor_quotient(a, b) * b;
+}
 
 int64_t interp_evaluate(const step_t *s, const affine_expression_t *expression,
                         const int64_t *inputs) {
   if (expression->kind == AFFINE_INPUT) return inputs[expression->value];
   if (expression->kind == AFFINE_CONSTANT) return expression->value;
-  wide_t a = interp_evaluate(s, expression->left, inputs);
+  signed_bits_t a = interp_evaluate(s, expression->left, inputs);
   int64_t b = interp_evaluate(s, expression->right, inputs);
   switch (expression->kind) {
   case AFFINE_ADD: return fitting(s, a + b);
@@ -84,7 +86,7 @@ static shape_t basis_of(const step_t *s, int first, int count) {
 
 static void delinearize(const step_t *s) {
   shape_t basis = basis_of(s, 1, results_of(s));
-  wide_t rest = operand_index(s, 0);
+  signed_bits_t rest = operand_index(s, 0);
   for (int d = basis.rank - 1; d > 0; d--) {
     step_t digit = for_result(s, d);
     give_number(&digit, index_number((int64_t)modulo(rest, positive(s, basis.sizes[d]))));
@@ -98,7 +100,7 @@ static void linearize(const step_t *s) {
   shape_t basis = basis_of(s, count, count);
   int64_t linear = 0;
   for (int d = 0; d < count; d++)
-    linear = fitting(s, (wide_t)linear * basis.sizes[d] + operand_index(s, d));
+    linear = fitting(s, (signed_bits_t)linear * basis.sizes[d] + operand_index(s, d));
   give_number(s, index_number(linear));
 }
 

@@ -25,7 +25,7 @@ static number_t unless_wrapping(const step_t *s, bits_t result, bool wraps_signe
   number_t name(const step_t *s, const number_t *x) {                                              \
     int width = result_format(s)->width;                                                           \
     bits_t plain = 0;                                                                              \
-    wide_t with_sign = 0;                                                                          \
+    signed_bits_t with_sign = 0;                                                                   \
     bool wraps_unsigned = overflows(x[0].bits, x[1].bits, &plain) || plain > low_bits(width);      \
     bool wraps_signed =                                                                            \
         s->node->no_signed_wrap &&                                                                 \
@@ -71,8 +71,8 @@ static void require_divisor(const step_t *s, number_t divisor) {
 number_t interp_divide_signed(const step_t *s, const number_t *x) {
   require_divisor(s, x[1]);
   if (x[0].poison) return x[0];
-  wide_t a = signed_operand(s, x, 0);
-  wide_t b = signed_operand(s, x, 1);
+  signed_bits_t a = signed_operand(s, x, 0);
+  signed_bits_t b = signed_operand(s, x, 1);
   if (b == -1 && variant_of(s) == REMAINDER) return integer_result(s, 0);
   if (b == -1 && a == lowest_signed(result_format(s)->width))
     step_fault(s, LOCKSTEP_FAULT_ASSERT, "a signed division overflows");
@@ -226,7 +226,7 @@ static number_t scale_down(const step_t *s, const number_t *x) {
 }
 
 static number_t integer_to_float(const step_t *s, const number_t *x) {
-  wide_t value = signed_operand(s, x, 0);
+  signed_bits_t value = signed_operand(s, x, 0);
   if (variant_of(s) == SIGNED && value < 0)
     return number_from_integer(result_format(s), -(bits_t)value, true);
   return number_from_integer(result_format(s), x[0].bits, false);
@@ -266,7 +266,7 @@ static void select_value(const step_t *s) {
   else if (operand_number(s, 0).poison && result_type(s)->kind == TYPE_VECTOR)
     array_define_filled(s, operand_shape(s, 1), operand_number(s, 0));
   else
-    give_value(s, retained(operand_value(s, operand_condition(s, 0) ? 1 : 2)));
+    interp_give_value(s, retained(operand_value(s, operand_condition(s, 0) ? 1 : 2)));
 }
 
 const definition_t interp_arith_ops[] = {

@@ -4,7 +4,7 @@
 static void alloc_tensor(const step_t *s) {
   segment_t copy = node_segment(s->node, 1);
   if (copy.count) {
-    give_value(s, retained(operand_value(s, copy.first)));
+    interp_give_value(s, retained(operand_value(s, copy.first)));
     return;
   }
   shape_t shape = operand_result_shape(s, 0);

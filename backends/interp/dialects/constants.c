@@ -2,7 +2,7 @@
 #include "interp/dialects/dialects.h"
 
 static const char *stored_bytes(MlirAttribute elements) {
-  if (mlirAttributeIsADenseResourceElements(elements)) return resource_bytes(elements).data;
+  if (mlirAttributeIsADenseResourceElements(elements)) return ir_resource_bytes(elements).data;
   return mlirDenseElementsAttrGetRawData(elements);
 }
 

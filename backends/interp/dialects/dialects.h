@@ -15,7 +15,7 @@ const definition_t *interp_find_definition(const char *name);
 static inline double real_operand(const step_t *s, const number_t *x, int i) {
   return number_to_double(operand_format(s, i), x[i]);
 }
-static inline wide_t signed_operand(const step_t *s, const number_t *x, int i) {
+static inline signed_bits_t signed_operand(const step_t *s, const number_t *x, int i) {
   return as_signed(operand_format(s, i), x[i]);
 }
 static inline number_t real_result(const step_t *s, double value) {
@@ -108,9 +108,10 @@ void interp_store_vector(const step_t *s, const array_t *vector, const array_t *
 bool interp_is_enabled(const step_t *s, const array_t *mask, const int64_t *at); /* may be NULL */
 
 /* tosa_elementwise.c */
-number_t interp_tosa_integer(const step_t *s, wide_t value); /* poison if it does not fit */
-number_t interp_tosa_clip(const format_t *format, bool is_unsigned, wide_t value);
-wide_t interp_tosa_scale(wide_t value, wide_t multiplier, int shift, bool rounds_twice);
+number_t interp_tosa_integer(const step_t *s, signed_bits_t value); /* poison if it does not fit */
+number_t interp_tosa_clip(const format_t *format, bool is_unsigned, signed_bits_t value);
+signed_bits_t interp_tosa_scale(signed_bits_t value, signed_bits_t multiplier, int shift,
+                                bool rounds_twice);
 join_t interp_tosa_extreme(const step_t *s, bool is_maximum);
 
 /* printing.c */

@@ -43,7 +43,7 @@ static number_t float_to_integer_power(const step_t *s, const number_t *x) {
 }
 
 static number_t integer_power(const step_t *s, const number_t *x) {
-  wide_t base = signed_operand(s, x, 0);
+  signed_bits_t base = signed_operand(s, x, 0);
   if (signed_operand(s, x, 1) < 0) {
     if (base == 0) step_fault(s, LOCKSTEP_FAULT_ASSERT, "an integer division by zero");
     if (base != 1 && base != -1) return integer_result(s, 0);

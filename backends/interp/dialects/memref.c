@@ -19,12 +19,12 @@ array_t *interp_allocate(const step_t *s, const shape_t *shape) {
   const type_t *type = result_type(s);
   array_t view = array_dense_view(NULL, &type->format, shape);
   view.lanes = shape_count(&type->lanes);
-  wide_t span = step_checked_count(s, shape);
-  if (span && type->is_ranked && !has_identity_layout(type->mlir)) {
+  signed_bits_t span = step_checked_count(s, shape);
+  if (span && type->is_ranked && !ir_has_identity_layout(type->mlir)) {
     take_static_layout(type, &view);
     span = view.offset + 1;
     for (int d = 0; d < shape->rank; d++)
-      span += (wide_t)(shape->sizes[d] - 1) * max_i64(view.strides[d], 0);
+      span += (signed_bits_t)(shape->sizes[d] - 1) * max_i64(view.strides[d], 0);
   }
   span *= view.lanes;
   view.storage = storage_create(s, &s->run->heap, span > INT64_MAX ? INT64_MAX : (int64_t)span,

@@ -62,7 +62,7 @@ static const char *punctuation(const char *name) {
                                          {"open printOpen", "( "},
                                          {"close printClose", " )"}};
   for (size_t i = 0; i < COUNT_OF(marks); i++)
-    if (is_one_of(name, marks[i][0])) return marks[i][1];
+    if (string_is_one_of(name, marks[i][0])) return marks[i][1];
   return "";
 }
 
@@ -154,7 +154,8 @@ static void observe_number(const step_t *s) {
 bool interp_has_external(const char *name) {
   return *punctuation(name) || interp_is_tile_call(name) ||
          starts_with(name, OBSERVE_BUFFER_PREFIX) ||
-         is_one_of(name, NUMBER_PRINTERS " " MEMREF_PRINTERS " " NUMBER_OBSERVERS " rtclock");
+         string_is_one_of(name,
+                          NUMBER_PRINTERS " " MEMREF_PRINTERS " " NUMBER_OBSERVERS " rtclock");
 }
 
 void interp_call_external(const step_t *s, const char *name, int first_argument) {
@@ -163,11 +164,12 @@ void interp_call_external(const step_t *s, const char *name, int first_argument)
   if (interp_call_tile(s, name)) return;
   if (starts_with(name, OBSERVE_BUFFER_PREFIX) && takes_array && operands_of(s) == 3)
     observe_array(s);
-  else if (is_one_of(name, NUMBER_OBSERVERS) && operands_of(s) == 3)
+  else if (string_is_one_of(name, NUMBER_OBSERVERS) && operands_of(s) == 3)
     observe_number(s);
-  else if (is_one_of(name, MEMREF_PRINTERS) && takes_array && !results_of(s))
+  else if (string_is_one_of(name, MEMREF_PRINTERS) && takes_array && !results_of(s))
     print_memref(s);
-  else if (is_one_of(name, NUMBER_PRINTERS) && operands_of(s) && !takes_array && !results_of(s))
+  else if (string_is_one_of(name, NUMBER_PRINTERS) && operands_of(s) && !takes_array &&
+           !results_of(s))
     emit_number(s, operand_format(s, 0), operand_number(s, 0));
   else if (same_string(name, "rtclock") && results_of(s) == 1 && result_format(s)->is_float)
     give_number(s, real_result(s, clock_seconds()));

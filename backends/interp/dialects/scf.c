@@ -3,25 +3,26 @@
 
 static const block_t *region(const step_t *s, size_t i) { return s->node->regions.items[i]; }
 
-static void require_positive_step(const step_t *s, wide_t step) {
+static void require_positive_step(const step_t *s, signed_bits_t step) {
   if (step <= 0) step_fault(s, LOCKSTEP_FAULT_UNDEFINED, "a loop's step is not positive");
 }
 
-static wide_t loop_bound(const step_t *s, int i) {
+static signed_bits_t loop_bound(const step_t *s, int i) {
   number_t x = step_require_defined(s, operand_number(s, i), "bounds a loop");
-  return node_integer(s->node, "unsignedCmp") ? (wide_t)x.bits : as_signed(operand_format(s, i), x);
+  return node_integer(s->node, "unsignedCmp") ? (signed_bits_t)x.bits
+                                              : as_signed(operand_format(s, i), x);
 }
 
 static void for_loop(const step_t *s) {
   enum { LOWER, UPPER, STEP, INITIAL };
   const block_t *body = region(s, 0);
   variables_t carried = s->node->results;
-  wide_t lower = loop_bound(s, LOWER);
-  wide_t upper = loop_bound(s, UPPER);
-  wide_t step = loop_bound(s, STEP);
+  signed_bits_t lower = loop_bound(s, LOWER);
+  signed_bits_t upper = loop_bound(s, UPPER);
+  signed_bits_t step = loop_bound(s, STEP);
   if (lower < upper) require_positive_step(s, step);
   step_pass(s, INITIAL, carried.items, carried.count);
-  for (wide_t i = lower; i < upper;) {
+  for (signed_bits_t i = lower; i < upper;) {
     value_of(s, body->arguments.items[0])->number = wrapped(operand_format(s, LOWER), i);
     step_move(s, carried.items, body->arguments.items + 1, carried.count);
     step_run_region(s, body);
@@ -68,7 +69,8 @@ loop_nest_t interp_loop_nest(const step_t *s, shape_t lower, shape_t upper, shap
   loop_nest_t nest = {lower, step, {0}};
   for (int d = 0; d < lower.rank; d++) {
     require_positive_step(s, step.sizes[d]);
-    wide_t rounds = ceiling_quotient((wide_t)upper.sizes[d] - lower.sizes[d], step.sizes[d]);
+    signed_bits_t rounds =
+        ceiling_quotient((signed_bits_t)upper.sizes[d] - lower.sizes[d], step.sizes[d]);
     shape_append(&nest.rounds, rounds > 0 ? (int64_t)rounds : 0);
   }
   return nest;
@@ -77,8 +79,8 @@ loop_nest_t interp_loop_nest(const step_t *s, shape_t lower, shape_t upper, shap
 void interp_set_induction_variables(const step_t *s, const loop_nest_t *nest,
                                     const int64_t *round) {
   for (int d = 0; d < nest->rounds.rank; d++)
-    value_of(s, region(s, 0)->arguments.items[d])->number =
-        index_number((int64_t)(nest->lower.sizes[d] + (wide_t)round[d] * nest->step.sizes[d]));
+    value_of(s, region(s, 0)->arguments.items[d])->number = index_number(
+        (int64_t)(nest->lower.sizes[d] + (signed_bits_t)round[d] * nest->step.sizes[d]));
 }
 
 static shape_t operand_group(const step_t *s, int group) {

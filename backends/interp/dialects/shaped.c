@@ -6,7 +6,7 @@
 void interp_forward(const step_t *s) {
   for (int i = 0; i < results_of(s); i++) {
     step_t each = for_result(s, i);
-    give_value(&each, retained(operand_value(s, i)));
+    interp_give_value(&each, retained(operand_value(s, i)));
   }
 }
 
@@ -21,7 +21,8 @@ void interp_dim(const step_t *s) {
 
 void interp_rank(const step_t *s) { give_number(s, index_number(operand_shape(s, 0)->rank)); }
 
-static void require_inside(const step_t *s, const char *verb, wide_t index, int d, int64_t size) {
+static void require_inside(const step_t *s, const char *verb, signed_bits_t index, int d,
+                           int64_t size) {
   if (index < 0 || index >= size)
     step_fault(s, LOCKSTEP_FAULT_OUT_OF_BOUNDS,
                "a slice %s index %" PRId64 " of dimension %d, whose size is %" PRId64, verb,
@@ -39,11 +40,12 @@ array_t interp_slice(const step_t *s, const array_t *whole, int first, const typ
   int to_drop = sizes.rank - part->shape.rank;
   for (int d = 0; d < sizes.rank; d++) {
     if (!is_empty) {
-      wide_t last = offsets.sizes[d] + (wide_t)(sizes.sizes[d] - 1) * strides.sizes[d];
+      signed_bits_t last =
+          offsets.sizes[d] + (signed_bits_t)(sizes.sizes[d] - 1) * strides.sizes[d];
       require_inside(s, "starts at", offsets.sizes[d], d, whole->shape.sizes[d]);
       require_inside(s, "reaches", last, d, whole->shape.sizes[d]);
     }
-    view.offset = (int64_t)(view.offset + (wide_t)offsets.sizes[d] * whole->strides[d]);
+    view.offset = (int64_t)(view.offset + (signed_bits_t)offsets.sizes[d] * whole->strides[d]);
     /* Which dimensions of size 1 go makes no difference to the elements or their order. */
     int next = view.shape.rank;
     bool part_has_it = next < part->shape.rank && part->shape.sizes[next] == 1;
@@ -51,7 +53,7 @@ array_t interp_slice(const step_t *s, const array_t *whole, int first, const typ
       to_drop--;
       continue;
     }
-    view.strides[next] = (int64_t)((wide_t)whole->strides[d] * strides.sizes[d]);
+    view.strides[next] = (int64_t)((signed_bits_t)whole->strides[d] * strides.sizes[d]);
     shape_append(&view.shape, sizes.sizes[d]);
   }
   return view;

@@ -41,7 +41,7 @@ static void pad(const step_t *s) {
   shape_t high = operand_mixed_list(s, node_integers(s->node, "static_high"), &next);
   shape_t shape = *operand_shape(s, 0);
   for (int d = 0; d < shape.rank; d++)
-    shape.sizes[d] = (int64_t)((wide_t)low.sizes[d] + shape.sizes[d] + high.sizes[d]);
+    shape.sizes[d] = (int64_t)((signed_bits_t)low.sizes[d] + shape.sizes[d] + high.sizes[d]);
   array_define_planned(s, &shape, padded_element, &low, sizeof low);
 }
 

@@ -4,14 +4,14 @@
 
 #include <math.h>
 
-static wide_t integer_operand(const step_t *s, const number_t *x, int i) {
+static signed_bits_t integer_operand(const step_t *s, const number_t *x, int i) {
   return as_integer(operand_format(s, i), x[i]);
 }
 
 static bool on_floats(const step_t *s) { return operand_format(s, 0)->is_float; }
 
 /* The specification has such sums only in 32 and 48 bits. The dialect's other widths wrap. */
-number_t interp_tosa_integer(const step_t *s, wide_t value) {
+number_t interp_tosa_integer(const step_t *s, signed_bits_t value) {
   const format_t *format = result_format(s);
   if ((format->width == 32 || format->width == 48) && !format->is_unsigned &&
       !fits_signed(value, format->width))
@@ -19,17 +19,20 @@ number_t interp_tosa_integer(const step_t *s, wide_t value) {
   return integer_result(s, value);
 }
 
-number_t interp_tosa_clip(const format_t *format, bool is_unsigned, wide_t value) {
-  wide_t lowest = is_unsigned ? 0 : lowest_signed(format->width);
-  wide_t highest = is_unsigned ? (wide_t)low_bits(format->width) : highest_signed(format->width);
+number_t interp_tosa_clip(const format_t *format, bool is_unsigned, signed_bits_t value) {
+  signed_bits_t lowest = is_unsigned ? 0 : lowest_signed(format->width);
+  signed_bits_t highest =
+      is_unsigned ? (signed_bits_t)low_bits(format->width) : highest_signed(format->width);
   if (value < lowest) value = lowest;
   if (value > highest) value = highest;
   return wrapped(format, value);
 }
 
-wide_t interp_tosa_scale(wide_t value, wide_t multiplier, int shift, bool rounds_twice) {
+signed_bits_t interp_tosa_scale(signed_bits_t value, signed_bits_t multiplier, int shift,
+                                bool rounds_twice) {
   enum { FIRST_SHIFT = 31 };
-  wide_t half = (wide_t)1 << (shift - 1), first_half = (wide_t)1 << (FIRST_SHIFT - 1);
+  signed_bits_t half = (signed_bits_t)1 << (shift - 1),
+                first_half = (signed_bits_t)1 << (FIRST_SHIFT - 1);
   if (rounds_twice && shift > FIRST_SHIFT) half += value >= 0 ? first_half : -first_half;
   return (value * multiplier + half) >> shift;
 }
@@ -59,9 +62,9 @@ static number_t subtract(const step_t *s, const number_t *x) {
 static number_t multiply(const step_t *s, const number_t *x) {
   enum { MOST_SHIFT = 63 };
   if (on_floats(s)) return real_result(s, real_operand(s, x, 0) * real_operand(s, x, 1));
-  wide_t a = integer_operand(s, x, 0);
-  wide_t b = integer_operand(s, x, 1);
-  wide_t shift = operands_of(s) > 2 ? integer_operand(s, x, 2) : 0;
+  signed_bits_t a = integer_operand(s, x, 0);
+  signed_bits_t b = integer_operand(s, x, 1);
+  signed_bits_t shift = operands_of(s) > 2 ? integer_operand(s, x, 2) : 0;
   if (shift == 0) return integer_result(s, (bits_t)a * (bits_t)b);
   if (shift < 0 || shift > MOST_SHIFT) return poisoned(s, POISON_TOSA_REQUIREMENT);
   return interp_tosa_integer(s, interp_tosa_scale(a, b, (int)shift, false));
@@ -69,15 +72,15 @@ static number_t multiply(const step_t *s, const number_t *x) {
 
 static number_t magnitude(const step_t *s, const number_t *x) {
   if (on_floats(s)) return real_result(s, fabs(real_operand(s, x, 0)));
-  wide_t value = integer_operand(s, x, 0);
+  signed_bits_t value = integer_operand(s, x, 0);
   return interp_tosa_integer(s, value < 0 ? -value : value);
 }
 
 static number_t negate(const step_t *s, const number_t *x) {
   enum { INPUT, INPUT_ZERO, OUTPUT_ZERO };
   if (on_floats(s)) return real_result(s, -real_operand(s, x, INPUT));
-  wide_t value = integer_operand(s, x, INPUT_ZERO) - integer_operand(s, x, INPUT) +
-                 integer_operand(s, x, OUTPUT_ZERO);
+  signed_bits_t value = integer_operand(s, x, INPUT_ZERO) - integer_operand(s, x, INPUT) +
+                        integer_operand(s, x, OUTPUT_ZERO);
   number_t clipped = interp_tosa_clip(result_format(s), result_format(s)->is_unsigned, value);
   return with_poison(clipped, interp_tosa_integer(s, value).poison);
 }
@@ -144,7 +147,7 @@ static number_t power(const step_t *s, const number_t *x) {
 static number_t cast(const step_t *s, const number_t *x) {
   const format_t *to = result_format(s);
   if (!on_floats(s)) {
-    wide_t value = integer_operand(s, x, 0);
+    signed_bits_t value = integer_operand(s, x, 0);
     if (to->is_float) return number_from_integer(to, value < 0 ? -value : value, value < 0);
     return to->width == 1 ? truth(value) : integer_result(s, value);
   }
@@ -154,11 +157,11 @@ static number_t cast(const step_t *s, const number_t *x) {
   if (to->width == 1) return truth(value != 0);
   if (isnan(value)) return poisoned(s, POISON_TOSA_REQUIREMENT);
   return interp_tosa_clip(to, to->is_unsigned,
-                          (wide_t)nearbyint(fmax(-beyond, fmin(value, beyond))));
+                          (signed_bits_t)nearbyint(fmax(-beyond, fmin(value, beyond))));
 }
 
-static number_t scaled(const step_t *s, wide_t value, wide_t multiplier, wide_t shift,
-                       wide_t *out) {
+static number_t scaled(const step_t *s, signed_bits_t value, signed_bits_t multiplier,
+                       signed_bits_t shift, signed_bits_t *out) {
   enum { LEAST_SHIFT = 2, MOST_SHIFT = 62 };
   if (shift < LEAST_SHIFT || shift > MOST_SHIFT) return poisoned(s, POISON_TOSA_REQUIREMENT);
   bool rounds_twice = same_string(node_word(s->node, "rounding_mode"), "DOUBLE_ROUND");
@@ -167,8 +170,9 @@ static number_t scaled(const step_t *s, wide_t value, wide_t multiplier, wide_t 
 }
 
 static number_t apply_scale(const step_t *s, const number_t *x) {
-  wide_t result = 0;
-  return scaled(s, signed_operand(s, x, 0), signed_operand(s, x, 1), (wide_t)x[2].bits, &result);
+  signed_bits_t result = 0;
+  return scaled(s, signed_operand(s, x, 0), signed_operand(s, x, 1), (signed_bits_t)x[2].bits,
+                &result);
 }
 
 /* A multiplier and a shift for each channel lie along the last dimension, as broadcasting has it.
@@ -177,11 +181,12 @@ static number_t rescale(const step_t *s, const number_t *x) {
   enum { INPUT, MULTIPLIER, SHIFT, INPUT_ZERO, OUTPUT_ZERO };
   bool reads_unsigned = node_integer(s->node, "input_unsigned");
   bool writes_unsigned = node_integer(s->node, "output_unsigned");
-  wide_t value = signed_operand(s, x, INPUT) - signed_operand(s, x, INPUT_ZERO), result = 0;
-  if (reads_unsigned) value = (wide_t)x[INPUT].bits - (wide_t)x[INPUT_ZERO].bits;
+  signed_bits_t value = signed_operand(s, x, INPUT) - signed_operand(s, x, INPUT_ZERO), result = 0;
+  if (reads_unsigned) value = (signed_bits_t)x[INPUT].bits - (signed_bits_t)x[INPUT_ZERO].bits;
   number_t checked =
       scaled(s, value, signed_operand(s, x, MULTIPLIER), signed_operand(s, x, SHIFT), &result);
-  result += writes_unsigned ? (wide_t)x[OUTPUT_ZERO].bits : signed_operand(s, x, OUTPUT_ZERO);
+  result +=
+      writes_unsigned ? (signed_bits_t)x[OUTPUT_ZERO].bits : signed_operand(s, x, OUTPUT_ZERO);
   if (!fits_signed(result, 32)) return poisoned(s, POISON_TOSA_REQUIREMENT);
   return with_poison(interp_tosa_clip(result_format(s), writes_unsigned, result), checked.poison);
 }
@@ -198,8 +203,8 @@ static number_t table_element(const step_t *s, const int64_t *at) {
   if (width == 8) return array_read(s, table, &from_lowest);
   number_t below = array_read(s, table, AT(from_lowest >> FRACTION_BITS));
   number_t above = array_read(s, table, AT((from_lowest >> FRACTION_BITS) + 1));
-  wide_t base = as_signed(table->format, below);
-  wide_t slope = as_signed(table->format, above) - base;
+  signed_bits_t base = as_signed(table->format, below);
+  signed_bits_t slope = as_signed(table->format, above) - base;
   number_t between =
       integer_result(s, base * (1 << FRACTION_BITS) + slope * (from_lowest % (1 << FRACTION_BITS)));
   return with_poison(with_poison(between, below.poison), above.poison);

@@ -11,7 +11,7 @@ enum { INPUT, WEIGHT, BIAS };
 typedef struct {
   format_t format;
   number_t real; /* and the poison of either kind */
-  wide_t integer;
+  signed_bits_t integer;
 } sum_t;
 
 static format_t accumulator_format(const step_t *s) {
@@ -29,7 +29,7 @@ static number_t open_unless_finite(const step_t *s, int operand, number_t x) {
   return with_poison(x, step_poison(s, POISON_UNSPECIFIED));
 }
 
-static wide_t zero_point(const step_t *s, int operand) {
+static signed_bits_t zero_point(const step_t *s, int operand) {
   number_t x = array_read_nth(s, operand_array(s, operand), 0);
   return as_integer(operand_format(s, operand), step_require_defined(s, x, "is a zero point"));
 }
@@ -190,11 +190,11 @@ static number_t max_pool_element(const step_t *s, const int64_t *at) {
 }
 
 /* By a multiplier of 31 bits that is a little too large, and a shift. */
-static wide_t divide_by_scaling(wide_t sum, int64_t count) {
+static signed_bits_t divide_by_scaling(signed_bits_t sum, int64_t count) {
   enum { MULTIPLIER_BITS = 30 };
   int count_bits = 0;
   while ((count - 1) >> count_bits) count_bits++;
-  wide_t multiplier = ((((wide_t)1 << MULTIPLIER_BITS) + 1) << count_bits) / count;
+  signed_bits_t multiplier = ((((signed_bits_t)1 << MULTIPLIER_BITS) + 1) << count_bits) / count;
   return interp_tosa_scale(sum, multiplier, MULTIPLIER_BITS + count_bits, false);
 }
 
@@ -332,7 +332,7 @@ static number_t resized_element(const step_t *s, const int64_t *at) {
     return with_poison(integer_result(s, as_integer(format, nearest)), nearest.poison);
   }
   double real = 0;
-  wide_t integer = 0;
+  signed_bits_t integer = 0;
   number_t result = {0};
   for (int corner = 0; corner < 4; corner++) {
     number_t v = operand_element(s, 0, AT(at[0], y.index[corner / 2], x.index[corner % 2], at[3]));

@@ -23,7 +23,7 @@ static box_t box_at(builder_t *b, MlirOperation op, int memref) {
 /* ---- Bounds ---- */
 
 static MlirValue part_of(builder_t *b, MlirOperation subview, subview_list_t list, int dim) {
-  mixed_t part = subview_part(subview, list, dim);
+  mixed_t part = ir_subview_part(subview, list, dim);
   return part.value.ptr ? part.value : ix(b, part.constant);
 }
 
@@ -32,7 +32,7 @@ static box_t in_source_of(builder_t *b, const box_t *box, MlirOperation subview)
   MlirType type = type_of(box->memref);
   int rank = rank_of(type_of(outer.memref));
   for (int d = 0, kept = 0; d < rank; d++) {
-    mixed_t size = subview_part(subview, SUBVIEW_SIZES, d);
+    mixed_t size = ir_subview_part(subview, SUBVIEW_SIZES, d);
     outer.index[d] = part_of(b, subview, SUBVIEW_OFFSETS, d);
     /* A rank-reducing subview drops dimensions of size 1. */
     bool has_more_to_drop = rank - d > rank_of(type) - kept;
@@ -70,11 +70,11 @@ static MlirValue check_bounds(builder_t *b, converter_t *c, step_site_t site, bo
   site.groups[0] = (segment_t){0, rank};
   site.groups[1] = (segment_t){rank, rank};
   MlirValue fails = build_and(b, box.active, build_not(b, inside));
-  if (!is_constant(fails, 0)) {
+  if (!ir_is_constant(fails, 0)) {
 
-    branch_t branch = begin_if(b, fails);
-    build_step(b, c, site, (values_t){shown, 2 * (size_t)rank}, NO_TYPES, NULL);
-    end_if(b, &branch, NULL, 0);
+    branch_t branch = ir_begin_if(b, fails);
+    modelled_build_step(b, c, site, (values_t){shown, 2 * (size_t)rank}, NO_TYPES, NULL);
+    ir_end_if(b, &branch, NULL, 0);
   }
   while (op_is(defining_op(box.memref), "memref.cast") &&
          mlirTypeIsAMemRef(type_of(op_operand(defining_op(box.memref), 0))))
@@ -93,7 +93,7 @@ static void check_run(converter_t *c, MlirOperation op, int memref, model_role_t
   if (rank > 1) box.reach[rank - 2] = rows;
   if (rank > 0) box.reach[rank - 1] = columns;
   if (columns.ptr) box.active = build_not(&b, ix_equals(&b, columns, 0));
-  step_site_t site = site_of(op, NULL);
+  step_site_t site = modelled_site_of(op, NULL);
   site.described.role = role;
   check_bounds(&b, c, site, box);
 }
@@ -119,9 +119,10 @@ static void check_subgroup_matrix(converter_t *c, MlirOperation op) {
 }
 
 /* These lose their memrefs on the way to nvvm. */
-void check_matrix_bounds(converter_t *c, MlirOperation kernels) {
-  op_list_t ops = collect_ops(kernels, "gpu.subgroup_mma_load_matrix gpu.subgroup_mma_store_matrix "
-                                       "nvgpu.device_async_copy nvgpu.ldmatrix");
+void modelled_check_matrix_bounds(converter_t *c, MlirOperation kernels) {
+  op_list_t ops =
+      ir_collect_ops(kernels, "gpu.subgroup_mma_load_matrix gpu.subgroup_mma_store_matrix "
+                              "nvgpu.device_async_copy nvgpu.ldmatrix");
   LIST_EACH (op, ops) {
     builder_t b = builder_before(*op);
     if (op_is(*op, "nvgpu.device_async_copy")) {
@@ -134,7 +135,7 @@ void check_matrix_bounds(converter_t *c, MlirOperation kernels) {
     } else if (op_is(*op, "nvgpu.ldmatrix")) {
       /* The lanes past the last tile give addresses that nothing reads. */
       enum { TILE_ROWS = 8, ROW_BYTES = 16 };
-      MlirValue lane = ix_rem(&b, read_id(&b, c, ID_RANK), ix(&b, WARP_SIZE));
+      MlirValue lane = ix_rem(&b, modelled_read_id(&b, c, ID_RANK), ix(&b, WARP_SIZE));
       MlirValue row = ix(&b, ROW_BYTES / type_bytes(element_type(type_of(op_operand(*op, 0)))));
       check_run(c, *op, 0, MODEL_READS, NO_VALUE,
                 build_select(&b,
@@ -156,30 +157,31 @@ static MlirValue needs_watching(builder_t *b, converter_t *c, MlirValue memref) 
     memref = op_operand(defining_op(memref), 0);
   enum { WATCHED_BITS = 63 }; /* ID_WATCHED has one for each of the kernel's first arguments */
   if (!mlirValueIsABlockArgument(memref)) return build_bool(b, true);
-  MlirOperation owner = mlirBlockGetParentOperation(defining_block(memref));
-  if (!op_is(owner, "gpu.func") || defining_block(memref).ptr != op_body(owner).ptr)
+  MlirOperation owner = mlirBlockGetParentOperation(ir_defining_block(memref));
+  if (!op_is(owner, "gpu.func") || ir_defining_block(memref).ptr != op_body(owner).ptr)
     return build_bool(b, true);
   int64_t position = mlirBlockArgumentGetArgNumber(memref);
-  if (position >= WATCHED_BITS || position >= workgroup_arguments(owner).first)
+  if (position >= WATCHED_BITS || position >= ir_workgroup_arguments(owner).first)
     return build_bool(b, true);
-  return build_cmpi(
-      b, "ne",
-      build_binary(b, "arith.andi", read_id(b, c, ID_WATCHED), ix(b, INT64_C(1) << position)),
-      ix(b, 0));
+  return build_cmpi(b, "ne",
+                    build_binary(b, "arith.andi", modelled_read_id(b, c, ID_WATCHED),
+                                 ix(b, INT64_C(1) << position)),
+                    ix(b, 0));
 }
 
 /* `allowed` where the access need not be watched. */
 static MlirValue build_watch(builder_t *b, converter_t *c, step_site_t site, MlirValue address,
                              MlirValue stored, MlirValue needed, MlirValue allowed) {
-  branch_t branch = begin_if(b, build_and(b, needed, allowed));
-  MlirValue bits = stored.ptr ? build_scalar_bits(b, stored) : NO_VALUE;
+  branch_t branch = ir_begin_if(b, build_and(b, needed, allowed));
+  MlirValue bits = stored.ptr ? modelled_build_scalar_bits(b, stored) : NO_VALUE;
   site.has_value = bits.ptr;
   if (!bits.ptr) bits = ix(b, 0);
-  MlirValue answer = op_result(
-      build_call(b, FIBER_WATCH, VALUES(add_site(b, c, site), address, bits), TYPES(index_type(b))),
-      0);
-  begin_else(b, &branch, VALUES(build_cmpi(b, "ne", answer, ix(b, 0))));
-  end_if(b, &branch, &allowed, 1);
+  MlirValue answer =
+      op_result(build_call(b, FIBER_WATCH, VALUES(modelled_add_site(b, c, site), address, bits),
+                           TYPES(index_type(b))),
+                0);
+  ir_begin_else(b, &branch, VALUES(build_cmpi(b, "ne", answer, ix(b, 0))));
+  ir_end_if(b, &branch, &allowed, 1);
   return allowed;
 }
 
@@ -189,9 +191,9 @@ static MlirValue check_alignment(builder_t *b, converter_t *c, step_site_t site,
   MlirValue aligned = ix_divisible(b, address, alignment);
   site.step = step_misaligned;
   site.number = alignment;
-  branch_t branch = begin_if(b, build_and(b, allowed, build_not(b, aligned)));
-  build_notice(b, c, site, VALUES(address));
-  end_if(b, &branch, NULL, 0);
+  branch_t branch = ir_begin_if(b, build_and(b, allowed, build_not(b, aligned)));
+  modelled_build_notice(b, c, site, VALUES(address));
+  ir_end_if(b, &branch, NULL, 0);
   return build_and(b, allowed, aligned);
 }
 
@@ -210,7 +212,7 @@ static MlirValue check_box(builder_t *b, converter_t *c, step_site_t site, const
   MlirType type = type_of(box->memref);
   int64_t element = type_bytes(element_type(type));
   MlirValue allowed = check_bounds(b, c, site, *box);
-  if (is_byte_view(box->memref) && bit_width(element_type(type)))
+  if (is_byte_view(box->memref) && ir_bit_width(element_type(type)))
     alignment = max_i64(alignment, element);
   if (alignment < 2 && !c->table->finds_faults) return allowed;
   MlirValue address = build_address(b, box->memref, (values_t){box->index, (size_t)rank_of(type)});
@@ -232,9 +234,9 @@ static MlirValue lane_of_mask(MlirOperation op, const value_list_t *mask, const 
       result_count(op) && op_is(op, "vector.transfer_read") ? op_result(op, 0) : op_operand(op, 0));
   lane = 0;
   for (int d = 0; d < rank; d++)
-    if (transfer_dimension(op, d) >= 0)
-      lane = lane * mlirShapedTypeGetDimSize(type, transfer_dimension(op, d)) +
-             position[transfer_dimension(op, d)];
+    if (ir_transfer_dimension(op, d) >= 0)
+      lane = lane * mlirShapedTypeGetDimSize(type, ir_transfer_dimension(op, d)) +
+             position[ir_transfer_dimension(op, d)];
   return mask->items[lane];
 }
 
@@ -251,7 +253,7 @@ static void move_to_lane(builder_t *b, MlirOperation op, box_t *box, MlirType ve
   int rank = rank_of(type_of(box->memref));
   for (int d = 0; d < rank; d++) {
     bool is_transfer = op_has_attr(op, "permutation_map");
-    int along = is_transfer ? transfer_dimension(op, d) : d - rank + rank_of(vector);
+    int along = is_transfer ? ir_transfer_dimension(op, d) : d - rank + rank_of(vector);
     if (along < 0) continue;
     box->index[d] = ix_plus(b, box->index[d], position[along]);
     if (is_transfer &&
@@ -324,13 +326,13 @@ static bool only_moves(MlirValue value) {
 }
 
 static step_site_t describe_access(MlirOperation op, bool writes) {
-  step_site_t site = site_of(op, NULL);
+  step_site_t site = modelled_site_of(op, NULL);
   site.described.role = writes ? MODEL_WRITES : MODEL_READS;
   if (writes && is_atomic(op) && result_count(op)) site.described.role = MODEL_UPDATES;
   site.described.order = order_of(op);
   site.described.ignores_result = !result_count(op) || !value_is_used(op_result(op, 0));
   /* Bufferization copies tensors whole, also those that are still being filled. */
-  const char *strategy = op_string_attr(enclosing_op(op, "gpu.func func.func"), STRATEGY_ATTR);
+  const char *strategy = op_string_attr(ir_enclosing_op(op, "gpu.func func.func"), STRATEGY_ATTR);
   site.described.only_moves = site.described.role == MODEL_READS &&
                               copies_whole_buffers(strategy) && only_moves(op_result(op, 0));
   return site;
@@ -338,18 +340,19 @@ static step_site_t describe_access(MlirOperation op, bool writes) {
 
 /* Whether the op reads one place again and again, which another thread may be meant to change. */
 static bool may_poll(MlirOperation op, int first_address, int address_count) {
-  MlirOperation loop = enclosing_op(op, "scf.while");
-  MlirOperation function = enclosing_op(op, "gpu.func func.func");
+  MlirOperation loop = ir_enclosing_op(op, "scf.while");
+  MlirOperation function = ir_enclosing_op(op, "gpu.func func.func");
   if (!result_count(op) || !value_is_used(op_result(op, 0))) return false;
-  if (!loop.ptr) return is_atomic(op) && !ancestor_in_block(op, op_body(function)).ptr;
+  if (!loop.ptr) return is_atomic(op) && !ir_ancestor_in_block(op, op_body(function)).ptr;
   int64_t ignored = 0;
   for (int i = first_address; i < first_address + address_count; i++)
-    if (defined_inside(op_operand(op, i), loop) && !constant_int(op_operand(op, i), &ignored) &&
+    if (ir_defined_inside(op_operand(op, i), loop) && !constant_int(op_operand(op, i), &ignored) &&
         operand_count(loop))
       return false;
-  return is_atomic(op) || (!operand_count(loop) && op_is(op, "memref.load") &&
-                           !op_is(defining_op(memory_root(op_operand(op, 0))), "memref.alloca") &&
-                           bit_width(type_of(op_result(op, 0))));
+  return is_atomic(op) ||
+         (!operand_count(loop) && op_is(op, "memref.load") &&
+          !op_is(defining_op(ir_memory_root(op_operand(op, 0))), "memref.alloca") &&
+          ir_bit_width(type_of(op_result(op, 0))));
 }
 
 /* Reports a poll, and moves the op under `allowed`. Where it is skipped, its result is zero. */
@@ -358,23 +361,23 @@ static void finish_access(builder_t *b, converter_t *c, MlirOperation op, MlirVa
   MlirType type = result_count(op) ? type_of(op_result(op, 0)) : (MlirType){NULL};
   if (polls) {
     builder_t after = builder_after(op);
-    step_site_t site = site_of(op, step_poll);
+    step_site_t site = modelled_site_of(op, step_poll);
     site.flag = !is_shared;
-    build_notice(&after, c, site, VALUES(op_result(op, 0)));
+    modelled_build_notice(&after, c, site, VALUES(op_result(op, 0)));
   }
-  if (!c->table->finds_faults || is_constant(allowed, 1)) return;
+  if (!c->table->finds_faults || ir_is_constant(allowed, 1)) return;
   b->before = op_next(op);
-  branch_t branch = begin_if(b, allowed);
-  move_op(b, op);
+  branch_t branch = ir_begin_if(b, allowed);
+  ir_move_op(b, op);
   MlirValue result = NO_VALUE;
   if (type.ptr) {
-    begin_else(b, &branch, VALUES(op_result(op, 0)));
+    ir_begin_else(b, &branch, VALUES(op_result(op, 0)));
     result = type_bytes(type) && !is_memref(type)
                  ? build_zero(b, type)
                  : build_value(b, "ub.poison", NO_VALUES, type,
-                               ATTRS({"value", parse_attr(b, "#ub.poison")}));
+                               ATTRS({"value", ir_parse_attr(b, "#ub.poison")}));
   }
-  end_if(b, &branch, &result, type.ptr != NULL);
+  ir_end_if(b, &branch, &result, type.ptr != NULL);
   if (!type.ptr || same_value(result, op_result(op, 0))) return;
   MlirOperation yield = mlirBlockGetTerminator(mlirOperationGetBlock(op));
   mlirValueReplaceAllUsesExcept(op_result(op, 0), result, 1, &yield);
@@ -396,7 +399,7 @@ static void instrument_memref_access(converter_t *c, MlirOperation op,
                              : check_lanes(&b, c, site, op, &box, access->vector);
   finish_access(&b, c, op, allowed,
                 is_single && may_poll(op, access->indices.first - 1, 1 + access->indices.count),
-                in_workgroup_memory(type));
+                ir_in_workgroup_memory(type));
 }
 
 static void instrument_pointer_access(converter_t *c, MlirOperation op) {
@@ -405,7 +408,7 @@ static void instrument_pointer_access(converter_t *c, MlirOperation op) {
   MlirType type = type_of(op_is(op, "llvm.load") ? op_result(op, 0) : op_operand(op, !pointer));
   step_site_t site = describe_access(op, !op_is(op, "llvm.load"));
   site.described.bytes = mlirTypeIsALLVMPointerType(type) ? 8 : (int32_t)type_bytes(type);
-  MlirValue address = pointer_to_index(&b, op_operand(op, pointer));
+  MlirValue address = modelled_pointer_to_index(&b, op_operand(op, pointer));
   MlirValue allowed = build_bool(&b, true);
   allowed = check_alignment(&b, c, site, address,
                             op_int_attr(op, "alignment", site.described.bytes), allowed);
@@ -414,24 +417,24 @@ static void instrument_pointer_access(converter_t *c, MlirOperation op) {
   if (site.described.bytes)
     allowed = build_watch(&b, c, site, address, stored, build_bool(&b, true), allowed);
   finish_access(&b, c, op, allowed, may_poll(op, pointer, 1),
-                ends_with(type_string(type_of(op_operand(op, pointer))), "<3>"));
+                string_ends_with(type_string(type_of(op_operand(op, pointer))), "<3>"));
 }
 
 static void register_private_buffer(converter_t *c, MlirOperation alloca) {
   builder_t b = builder_after(alloca);
   MlirValue buffer = op_result(alloca, 0);
-  step_site_t site = site_of(alloca, step_private_buffer);
+  step_site_t site = modelled_site_of(alloca, step_private_buffer);
   site.text = type_string(type_of(buffer));
   site.described.bytes = (int32_t)max_i64(type_bytes(element_type(type_of(buffer))), 1);
   MlirValue bytes = ix(&b, site.described.bytes);
   for (int d = 0; d < rank_of(type_of(buffer)); d++)
     bytes = ix_mul(&b, bytes, build_dim(&b, buffer, d));
-  MlirValue flags = build_value(&b, "memref.alloca", VALUES(bytes), parse_type(&b, "memref<?xi8>"),
-                                ATTRS(SEGMENTS(&b, 1, 0)));
+  MlirValue flags = build_value(&b, "memref.alloca", VALUES(bytes),
+                                ir_parse_type(&b, "memref<?xi8>"), ATTRS(SEGMENTS(&b, 1, 0)));
   for (int i = 0; i < 3; i++) site.groups[i] = (segment_t){i, 1};
-  build_step(&b, c, site,
-             VALUES(build_base_address(&b, buffer), bytes, build_base_address(&b, flags)), NO_TYPES,
-             NULL);
+  modelled_build_step(&b, c, site,
+                      VALUES(build_base_address(&b, buffer), bytes, build_base_address(&b, flags)),
+                      NO_TYPES, NULL);
 }
 
 static bool match_scattered(MlirOperation op, memory_access_t *out) {
@@ -447,11 +450,11 @@ static bool match_scattered(MlirOperation op, memory_access_t *out) {
   return true;
 }
 
-void instrument_accesses(converter_t *c, MlirOperation kernels) {
-  op_list_t ops = collect_ops(kernels, NULL);
+void modelled_instrument_accesses(converter_t *c, MlirOperation kernels) {
+  op_list_t ops = ir_collect_ops(kernels, NULL);
   LIST_EACH (op, ops) {
     memory_access_t access;
-    if (match_access(*op, &access) || match_scattered(*op, &access)) {
+    if (ir_match_access(*op, &access) || match_scattered(*op, &access)) {
       MlirOperation source = defining_op(access.memref);
       if ((!source.ptr || !op_has_attr(source, HOST_BUFFER_ATTR)) &&
           access.indices.count <= LOCKSTEP_MAX_RANK)

@@ -22,13 +22,13 @@ static const struct {
 };
 
 static MlirValue lane(builder_t *b, converter_t *c) {
-  return ix_rem(b, read_id(b, c, ID_RANK), ix(b, WARP_SIZE));
+  return ix_rem(b, modelled_read_id(b, c, ID_RANK), ix(b, WARP_SIZE));
 }
 
 static MlirValue lane_mask(builder_t *b, converter_t *c, const char *relation) {
   MlirValue own = build_binary(b, "arith.shli", ix(b, 1), lane(b, c));
   if (same_string(relation, "eq")) return own;
-  MlirValue low = ix_plus(b, is_one_of(relation, "le gt") ? ix_add(b, own, own) : own, -1);
+  MlirValue low = ix_plus(b, string_is_one_of(relation, "le gt") ? ix_add(b, own, own) : own, -1);
   return relation[0] == 'l' ? low : ix_sub(b, ix(b, -1), low);
 }
 
@@ -39,22 +39,24 @@ static MlirValue compute_id(builder_t *b, converter_t *c, MlirOperation op) {
     const char *letter = name + strlen(name) - 1;
     if (op_is(op, axis_ids[i].gpu)) letter = op_enum_attr(op, "dimension");
     int axis = *letter - 'x';
-    MlirValue id = read_id(b, c, axis_ids[i].id + axis);
+    MlirValue id = modelled_read_id(b, c, axis_ids[i].id + axis);
     if (!axis_ids[i].by_cluster) return id;
-    return axis_ids[i].by_cluster(b, id, read_id(b, c, ID_CLUSTER_SIZE + axis));
+    return axis_ids[i].by_cluster(b, id, modelled_read_id(b, c, ID_CLUSTER_SIZE + axis));
   }
   if (op_is_any(op, "gpu.lane_id " REGISTER "laneid")) return lane(b, c);
   if (op_is(op, REGISTER "warpsize")) return ix(b, WARP_SIZE);
-  if (op_is(op, REGISTER "warpid")) return ix_div(b, read_id(b, c, ID_RANK), ix(b, WARP_SIZE));
-  if (op_is(op, REGISTER "dynamic.smem.size")) return read_id(b, c, ID_DYNAMIC_SHARED_BYTES);
+  if (op_is(op, REGISTER "warpid"))
+    return ix_div(b, modelled_read_id(b, c, ID_RANK), ix(b, WARP_SIZE));
+  if (op_is(op, REGISTER "dynamic.smem.size"))
+    return modelled_read_id(b, c, ID_DYNAMIC_SHARED_BYTES);
   if (starts_with(name, REGISTER "lanemask.")) return lane_mask(b, c, strrchr(name, '.') + 1);
   if (op_is(op, REGISTER "cluster.ctarank"))
-    return ix_div(b, ix_rem(b, read_id(b, c, ID_SHARED), ix(b, MODEL_CLUSTER_WINDOW)),
+    return ix_div(b, ix_rem(b, modelled_read_id(b, c, ID_SHARED), ix(b, MODEL_CLUSTER_WINDOW)),
                   ix(b, MODEL_SHARED_WINDOW));
   if (!op_is(op, REGISTER "cluster.nctarank")) return NO_VALUE;
   MlirValue blocks = ix(b, 1);
   for (int axis = 0; axis < 3; axis++)
-    blocks = ix_mul(b, blocks, read_id(b, c, ID_CLUSTER_SIZE + axis));
+    blocks = ix_mul(b, blocks, modelled_read_id(b, c, ID_CLUSTER_SIZE + axis));
   return blocks;
 }
 
@@ -64,7 +66,7 @@ enum { SHARED_SPACE = 3, CLUSTER_SPACE = 7 };
 
 /* The place with these low bits, in the window that this thread's block is in. */
 static MlirValue in_window(builder_t *b, converter_t *c, MlirValue address, int64_t window) {
-  MlirValue own = read_id(b, c, ID_SHARED);
+  MlirValue own = modelled_read_id(b, c, ID_SHARED);
   return ix_add(b, ix_sub(b, own, ix_rem(b, own, ix(b, window))),
                 ix_rem(b, address, ix(b, window)));
 }
@@ -76,7 +78,7 @@ static MlirValue compute_pointer(builder_t *b, converter_t *c, MlirOperation op)
   if (op_is(op, "nvvm.mapa")) {
     MlirValue rank = build_resize(b, op_operand(op, 1), index_type(b));
     MlirValue offset =
-        ix_rem(b, pointer_to_index(b, op_operand(op, 0)), ix(b, MODEL_SHARED_WINDOW));
+        ix_rem(b, modelled_pointer_to_index(b, op_operand(op, 0)), ix(b, MODEL_SHARED_WINDOW));
     address = ix_add(b, in_window(b, c, offset, MODEL_CLUSTER_WINDOW),
                      ix_times(b, rank, MODEL_SHARED_WINDOW));
   } else if (space == SHARED_SPACE || space == CLUSTER_SPACE) {
@@ -105,8 +107,8 @@ static MlirValue first_operand(builder_t *b, MlirOperation op) {
   return op_operand(op, 0);
 }
 
-void erase_pointer_spaces(MlirOperation kernels) {
-  retype(kernels, in_generic_space);
+void modelled_erase_pointer_spaces(MlirOperation kernels) {
+  ir_retype(kernels, in_generic_space);
   rewrite_values(kernels, "llvm.addrspacecast", first_operand);
 }
 
@@ -143,14 +145,15 @@ static MlirValue compute_conversion(builder_t *b, MlirOperation op) {
                     type);
 }
 
-MlirValue compute_in_place(builder_t *b, converter_t *c, MlirOperation op) {
+MlirValue modelled_compute_in_place(builder_t *b, converter_t *c, MlirOperation op) {
   if (op_is_any(op, "nvvm.mapa llvm.inttoptr")) return compute_pointer(b, c, op);
   if (op_is_any(op, "nvvm.rcp.approx.ftz.f nvvm.convert.float.to.tf32 nvvm.convert.f32x2.to.f16x2 "
                     "nvvm.convert.f32x2.to.bf16x2"))
     return compute_conversion(b, op);
   if (op_is(op, "gpu.dynamic_shared_memory"))
-    return build_memref_over(b, read_id(b, c, ID_DYNAMIC_SHARED), type_of(op_result(op, 0)),
-                             VALUES(read_id(b, c, ID_DYNAMIC_SHARED_BYTES)));
+    return build_memref_over(b, modelled_read_id(b, c, ID_DYNAMIC_SHARED),
+                             type_of(op_result(op, 0)),
+                             VALUES(modelled_read_id(b, c, ID_DYNAMIC_SHARED_BYTES)));
   MlirValue id = op_in_dialects(op, "gpu nvvm") ? compute_id(b, c, op) : NO_VALUE;
   return id.ptr ? build_resize(b, id, type_of(op_result(op, 0))) : NO_VALUE;
 }

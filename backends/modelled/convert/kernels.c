@@ -23,7 +23,7 @@ static const char *interned(MlirOperation op, text_t *text) {
 /* ---- Arguments and shared buffers ---- */
 
 static void list_parameters(MlirOperation function, fiber_kernel_t *kernel) {
-  for (int i = 0; i < workgroup_arguments(function).first; i++) {
+  for (int i = 0; i < ir_workgroup_arguments(function).first; i++) {
     MlirValue argument = block_argument(op_body(function), i);
     MlirType type = type_of(argument);
     bool is_described = mlirTypeIsAMemRef(type) && rank_of(type) <= LOCKSTEP_MAX_RANK &&
@@ -31,7 +31,7 @@ static void list_parameters(MlirOperation function, fiber_kernel_t *kernel) {
     kernel->uses_pointers |= mlirTypeIsALLVMPointerType(type) || (is_memref(type) && !is_described);
     kernel->model.has_unlisted_memory |= is_memref(type) && !is_described;
     LIST_PUSH(&kernel->writes_argument,
-              (is_described || is_tensor_map(type)) && may_be_written(argument));
+              (is_described || ir_is_tensor_map(type)) && ir_may_be_written(argument));
   }
 }
 
@@ -50,7 +50,7 @@ static int count_registers(MlirOperation function) {
 /* Takes `name`. */
 static model_shared_buffer_t place_shared(int64_t *used, MlirOperation op, MlirType type,
                                           int64_t alignment, text_t *name) {
-  text_printf(name, ", a %s", type_string(in_default_space(type)));
+  text_printf(name, ", a %s", type_string(ir_in_default_space(type)));
   model_shared_buffer_t shared = {.name = interned(op, name),
                                   .offset = round_up(*used, alignment),
                                   .element_bytes = max_i64(type_bytes(element_type(type)), 1),
@@ -62,15 +62,16 @@ static model_shared_buffer_t place_shared(int64_t *used, MlirOperation op, MlirT
 }
 
 static MlirValue shared_at(builder_t *b, converter_t *c, int64_t offset, MlirType type) {
-  return build_memref_over(b, ix_plus(b, read_id(b, c, ID_SHARED), offset), type, NO_VALUES);
+  return build_memref_over(b, ix_plus(b, modelled_read_id(b, c, ID_SHARED), offset), type,
+                           NO_VALUES);
 }
 
 static void place_attributions(converter_t *c, MlirOperation function, fiber_kernel_t *kernel,
                                bool with_nvidia_ops) {
-  segment_t workgroup = workgroup_arguments(function);
+  segment_t workgroup = ir_workgroup_arguments(function);
   MlirBlock body = op_body(function);
   builder_t b = builder_at_start(function);
-  b = builder_after(defining_op(record_of(&b, c)));
+  b = builder_after(defining_op(modelled_record_of(&b, c)));
   for (int i = 0; argument_count(body) > workgroup.first; i++) {
     MlirValue buffer = block_argument(body, workgroup.first), placed = NO_VALUE;
     MlirType type = type_of(buffer);
@@ -79,13 +80,13 @@ static void place_attributions(converter_t *c, MlirOperation function, fiber_ker
       text_printf(&name, "workgroup buffer %d", i);
       model_shared_buffer_t shared = place_shared(
           &kernel->model.dynamic_shared_offset, function, type,
-          shared_alignment(type_bytes(type), buffer_alignment(type), with_nvidia_ops), &name);
+          shared_alignment(type_bytes(type), ir_buffer_alignment(type), with_nvidia_ops), &name);
       LIST_PUSH(&kernel->shared_buffers, shared);
       placed = shared_at(&b, c, shared.offset, type);
     } else {
       placed = build_value(
           &b, "memref.alloca", NO_VALUES, type,
-          ATTRS(SEGMENTS(&b, 0, 0), {"alignment", int_attr(&b, 64, buffer_alignment(type))}));
+          ATTRS(SEGMENTS(&b, 0, 0), {"alignment", int_attr(&b, 64, ir_buffer_alignment(type))}));
     }
     mlirValueReplaceAllUsesOfWith(buffer, placed);
     mlirBlockEraseArgument(body, (unsigned)workgroup.first);
@@ -97,17 +98,17 @@ static void place_attributions(converter_t *c, MlirOperation function, fiber_ker
 static void place_globals(converter_t *c, MlirOperation kernels, const launched_list_t *launched,
                           bool with_nvidia_ops) {
   int64_t used = 0;
-  op_list_t uses = collect_ops(kernels, "memref.get_global");
+  op_list_t uses = ir_collect_ops(kernels, "memref.get_global");
   FOR_EACH_OP (global, op_body(kernels)) {
     if (!op_is(global, "memref.global")) continue;
     MlirType type = mlirTypeAttrGetValue(op_attr(global, "type"));
-    if (!in_workgroup_memory(type)) continue;
+    if (!ir_in_workgroup_memory(type)) continue;
     text_t name = {0};
     if (starts_with(symbol_name(global), "__mbarrier"))
       text_printf(&name, "a group of mbarriers");
     else
       text_printf(&name, "@%s", symbol_name(global));
-    int64_t declared = op_int_attr(global, "alignment", buffer_alignment(type));
+    int64_t declared = op_int_attr(global, "alignment", ir_buffer_alignment(type));
     model_shared_buffer_t shared = place_shared(
         &used, global, type, shared_alignment(type_bytes(type), declared, with_nvidia_ops), &name);
     LIST_EACH (kernel, *launched) {
@@ -117,7 +118,7 @@ static void place_globals(converter_t *c, MlirOperation kernels, const launched_
     LIST_EACH (use, uses) {
       if (!use->ptr || !same_string(op_string_attr(*use, "name"), symbol_name(global))) continue;
       builder_t b = builder_before(*use);
-      replace_op(*use, VALUES(shared_at(&b, c, shared.offset, type)));
+      ir_replace_op(*use, VALUES(shared_at(&b, c, shared.offset, type)));
       *use = NO_OP;
     }
     mlirOperationDestroy(global);
@@ -137,9 +138,9 @@ static int64_t stack_bytes_of(MlirOperation op, MlirType result) {
 static void note_op(const converter_t *c, MlirOperation op, fiber_kernel_t *kernel) {
   for (int i = 0; i < result_count(op); i++)
     kernel->stack_bytes += stack_bytes_of(op, type_of(op_result(op, i)));
-  kernel->model.orders_blocks |= is_atomic(op) && !atomic_commutes(op);
+  kernel->model.orders_blocks |= is_atomic(op) && !ir_atomic_commutes(op);
   kernel->model.has_unlisted_memory |= op_is_any(op, "memref.alloc llvm.mlir.addressof");
-  const step_site_t *site = called_site(c, op);
+  const step_site_t *site = modelled_called_site(c, op);
   if (!site) return;
   const model_site_t *described = &site->described;
   step_t step = site->step;
@@ -154,7 +155,7 @@ static void note_op(const converter_t *c, MlirOperation op, fiber_kernel_t *kern
 }
 
 static void note_function(const converter_t *c, MlirOperation function, fiber_kernel_t *kernel) {
-  op_list_t ops = collect_ops(function, NULL);
+  op_list_t ops = ir_collect_ops(function, NULL);
   LIST_EACH (op, ops) note_op(c, *op, kernel);
   LIST_FREE(&ops);
 }
@@ -168,7 +169,7 @@ static void move_function(MlirOperation source, MlirOperation module, const char
   op_set_attr(function, "function_type", op_attr(source, "function_type"));
   op_set_attr(function, DEVICE_CODE_ATTR, unit_attr(&b));
   mlirRegionTakeBody(mlirOperationGetRegion(function, 0), mlirOperationGetRegion(source, 0));
-  op_list_t returns = collect_ops(function, "gpu.return");
+  op_list_t returns = ir_collect_ops(function, "gpu.return");
   LIST_EACH (op, returns) {
     b = builder_before(*op);
     value_list_t operands = op_operands(*op);
@@ -183,7 +184,8 @@ static void move_function(MlirOperation source, MlirOperation module, const char
 static void qualify_symbols(MlirOperation kernels, MlirOperation module) {
   FOR_EACH_OP (op, op_body(kernels)) {
     if (op_is(op, "gpu.func") || starts_with(symbol_name(op), "lockstep.") ||
-        (op_is(op, "func.func") && !op_body(op).ptr) || !find_symbol(module, symbol_name(op)).ptr)
+        (op_is(op, "func.func") && !op_body(op).ptr) ||
+        !ir_find_symbol(module, symbol_name(op)).ptr)
       continue;
     text_t name = {0};
     text_printf(&name, "%s.%s", symbol_name(kernels), symbol_name(op));
@@ -215,7 +217,7 @@ static void move_out(converter_t *c, MlirOperation kernels, const launched_list_
     text_free(&name);
   }
   FOR_EACH_OP (op, op_body(kernels)) {
-    if (op_is(op, "gpu.func") || find_symbol(module, symbol_name(op)).ptr) continue;
+    if (op_is(op, "gpu.func") || ir_find_symbol(module, symbol_name(op)).ptr) continue;
     builder_t b = builder_at_end(module);
     if (op_is(op, "memref.global") && !op_has_attr(op, "constant")) {
       int64_t bytes = type_bytes(mlirTypeAttrGetValue(op_attr(op, "type")));
@@ -227,7 +229,7 @@ static void move_out(converter_t *c, MlirOperation kernels, const launched_list_
     if (op_is(op, "func.func") && op_body(op).ptr)
       move_function(op, module, symbol_name(op));
     else
-      move_op(&b, op);
+      ir_move_op(&b, op);
   }
 }
 
@@ -237,27 +239,27 @@ static bool is_sparse_product(MlirOperation op) { return op_is(op, "nvgpu.mma.sp
 
 static lockstep_status_t convert_module(converter_t *c, MlirOperation kernels,
                                         const launched_list_t *launched, lockstep_error_t *error) {
-  if (find_op(kernels, is_sparse_product).ptr)
-    return refuse_op(find_op(kernels, is_sparse_product), error);
-  if (contains_dialect(kernels, "linalg"))
+  if (ir_find_op(kernels, is_sparse_product).ptr)
+    return modelled_refuse_op(ir_find_op(kernels, is_sparse_product), error);
+  if (ir_contains_dialect(kernels, "linalg"))
     TRY(run_passes(kernels, "convert-linalg-to-loops,lower-affine", error));
-  if (contains_op(kernels, "vector.mask vector.contract vector.multi_reduction"))
+  if (ir_contains_op(kernels, "vector.mask vector.contract vector.multi_reduction"))
     TRY(run_transform(kernels, scripts_mlir, "unfold_vector_arithmetic", error));
   LIST_EACH (one, *launched) list_parameters(one->function, &c->table->kernels.items[one->index]);
-  bool with_nvidia_ops = uses_nvidia_ops(kernels);
+  bool with_nvidia_ops = ir_uses_nvidia_ops(kernels);
   check_divisions(kernels);
-  check_matrix_bounds(c, kernels);
-  TRY(convert_subgroup_matrices(c, kernels, error));
-  TRY(lower_nvgpu(kernels, error));
+  modelled_check_matrix_bounds(c, kernels);
+  TRY(modelled_convert_subgroup_matrices(c, kernels, error));
+  TRY(ir_lower_nvgpu(kernels, error));
   map_free(&c->records); /* a pass may have removed one */
-  if (c->table->finds_faults && contains_op(kernels, "nvvm.wgmma.mma_async"))
-    watch_accumulators(c, kernels);
+  if (c->table->finds_faults && ir_contains_op(kernels, "nvvm.wgmma.mma_async"))
+    modelled_watch_accumulators(c, kernels);
   place_globals(c, kernels, launched, with_nvidia_ops);
   LIST_EACH (one, *launched)
     place_attributions(c, one->function, &c->table->kernels.items[one->index], with_nvidia_ops);
-  instrument_accesses(c, kernels);
-  TRY(convert_ops(c, kernels, error));
-  erase_pointer_spaces(kernels);
+  modelled_instrument_accesses(c, kernels);
+  TRY(modelled_convert_ops(c, kernels, error));
+  modelled_erase_pointer_spaces(kernels);
   move_out(c, kernels, launched);
   return LOCKSTEP_OK;
 }
@@ -288,7 +290,7 @@ static launched_list_t find_launched(MlirOperation kernels, const lockstep_launc
 static void build_globals_function(MlirOperation module, const kernel_table_t *table) {
   builder_t b = builder_at_end(module);
   MlirOperation function = build_function(&b, GLOBALS_FUNCTION, TYPES(index_type(&b)), NO_TYPES,
-                                          create_block(&b, TYPES(index_type(&b))));
+                                          ir_create_block(&b, TYPES(index_type(&b))));
   op_set_attr(function, DEVICE_CODE_ATTR, unit_attr(&b));
   b = builder_at_start(function);
   MlirType list_type = memref_type_for(
@@ -296,7 +298,7 @@ static void build_globals_function(MlirOperation module, const kernel_table_t *t
   MlirValue list = build_memref_at(&b, block_argument(op_body(function), 0), list_type, NO_VALUES);
   for (size_t i = 0; i < table->globals.count; i++) {
     const char *name = table->globals.items[i].name;
-    MlirType type = mlirTypeAttrGetValue(op_attr(find_symbol(module, name), "type"));
+    MlirType type = mlirTypeAttrGetValue(op_attr(ir_find_symbol(module, name), "type"));
     MlirValue global = build_value(&b, "memref.get_global", NO_VALUES, type,
                                    ATTRS({"name", symbol_attr(&b, name)}));
     build_store(&b, build_base_address(&b, global), list, VALUES(ix(&b, (int64_t)i)));
@@ -306,12 +308,12 @@ static void build_globals_function(MlirOperation module, const kernel_table_t *t
 
 static bool is_unmodelled(MlirOperation op) {
   return op_in_dialects(op, "gpu nvgpu nvvm") && !op_is(op, "gpu.module") &&
-         !enclosing_op(op, "gpu.module").ptr;
+         !ir_enclosing_op(op, "gpu.module").ptr;
 }
 
-lockstep_status_t convert_kernels(MlirOperation module, const lockstep_launch_t *launches,
-                                  size_t launch_count, kernel_table_t *table,
-                                  lockstep_error_t *error) {
+lockstep_status_t modelled_convert_kernels(MlirOperation module, const lockstep_launch_t *launches,
+                                           size_t launch_count, kernel_table_t *table,
+                                           lockstep_error_t *error) {
   for (size_t i = 0; i < launch_count; i++) LIST_PUSH(&table->kernel_of, 0);
   FOR_EACH_OP (op, op_body(module)) {
     if (!op_is(op, "gpu.module")) continue;
@@ -324,6 +326,6 @@ lockstep_status_t convert_kernels(MlirOperation module, const lockstep_launch_t 
     TRY(status);
   }
   if (table->globals.count) build_globals_function(module, table);
-  MlirOperation refused = find_op(module, is_unmodelled);
-  return refused.ptr ? refuse_op(refused, error) : LOCKSTEP_OK;
+  MlirOperation refused = ir_find_op(module, is_unmodelled);
+  return refused.ptr ? modelled_refuse_op(refused, error) : LOCKSTEP_OK;
 }

@@ -9,7 +9,7 @@ static model_format_t format_named(const char *name) {
                                       "f64", "s8 si8",  "u8 ui8",        "s4",
                                       "u4",  "s32 i32", "e4m3 f8E4M3FN", "e5m2 f8E5M2"};
   model_format_t format = MODEL_F16;
-  while (format < COUNT_OF(names) && !is_one_of(name, names[format])) format++;
+  while (format < COUNT_OF(names) && !string_is_one_of(name, names[format])) format++;
   return format < COUNT_OF(names) ? format : MODEL_FORMAT_COUNT;
 }
 
@@ -19,7 +19,7 @@ static model_format_t format_of(MlirType type) {
 
 static void read_shape(MlirOperation op, model_product_t *product) {
   text_t text = {0};
-  mlirAttributePrint(op_attr(op, "shape"), append_to_text, &text);
+  mlirAttributePrint(op_attr(op, "shape"), ir_append_to_text, &text);
   char *at = text.data;
   product->m = (int)strtol(strchr(at, '=') + 1, &at, 10);
   product->n = (int)strtol(strchr(at, '=') + 1, &at, 10);
@@ -36,7 +36,7 @@ static model_format_t multiplicand_format(MlirOperation op, const char *attribut
   return format_named(op_enum_attr(op, attribute));
 }
 
-bool read_product(MlirOperation op, model_product_t *p) {
+bool modelled_read_product(MlirOperation op, model_product_t *p) {
   read_shape(op, p);
   if (op_is(op, "nvvm.mma.sync")) {
     p->a = multiplicand_format(op, "multiplicandAPtxType");
@@ -70,7 +70,7 @@ typedef struct {
 /* The C API cannot read this type's parameters. */
 static bool read_matrix(MlirType type, matrix_t *matrix) {
   static const char prefix[] = "!gpu.mma_matrix<";
-  if (mlirTypeIsAShaped(type) || bit_width(type) || !starts_with(type_string(type), prefix))
+  if (mlirTypeIsAShaped(type) || ir_bit_width(type) || !starts_with(type_string(type), prefix))
     return false;
   char *at = NULL;
   matrix->rows = (int)strtol(type_string(type) + strlen(prefix), &at, 10);
@@ -99,7 +99,7 @@ static bool is_modelled_matrix(MlirValue value) {
 static bool describe_matrix_op(MlirOperation op, step_site_t *site) {
   if (result_count(op) && !is_modelled_matrix(op_result(op, 0))) return false;
   matrix_t a = {0}, b = {0}, c = {0};
-  *site = site_of(op, NULL);
+  *site = modelled_site_of(op, NULL);
   if (op_is(op, "gpu.subgroup_mma_compute")) {
     read_matrix(type_of(op_operand(op, 0)), &a);
     read_matrix(type_of(op_operand(op, 1)), &b);
@@ -131,7 +131,7 @@ static void add_group(builder_t *b, step_site_t *site, int group, MlirValue valu
                       value_list_t *operands) {
   value_list_t scalars = build_scalars(b, value);
   site->groups[group] = (segment_t){(int)operands->count, (int)scalars.count};
-  push_values(operands, VALUES_OF(scalars));
+  ir_push_values(operands, VALUES_OF(scalars));
   LIST_FREE(&scalars);
 }
 
@@ -151,7 +151,7 @@ static MlirValue build_matrix_step(builder_t *b, converter_t *c, MlirOperation o
   MlirValue results[WARP_SIZE];
   size_t count = memref ? 0 : (size_t)element_count(type);
   for (size_t i = 0; i < count; i++) types[i] = element_type(type);
-  build_step(b, c, site, VALUES_OF(operands), (types_t){types, count}, results);
+  modelled_build_step(b, c, site, VALUES_OF(operands), (types_t){types, count}, results);
   LIST_FREE(&all);
   LIST_FREE(&operands);
   return count ? build_vector(b, results, (int)count) : NO_VALUE;
@@ -194,9 +194,9 @@ static MlirValue build_local_op(builder_t *b, MlirOperation op) {
   return result;
 }
 
-lockstep_status_t convert_subgroup_matrices(converter_t *c, MlirOperation kernels,
-                                            lockstep_error_t *error) {
-  op_list_t ops = collect_ops(
+lockstep_status_t modelled_convert_subgroup_matrices(converter_t *c, MlirOperation kernels,
+                                                     lockstep_error_t *error) {
+  op_list_t ops = ir_collect_ops(
       kernels,
       "gpu.subgroup_mma_load_matrix gpu.subgroup_mma_store_matrix gpu.subgroup_mma_compute "
       "gpu.subgroup_mma_constant_matrix gpu.subgroup_mma_elementwise "
@@ -204,13 +204,14 @@ lockstep_status_t convert_subgroup_matrices(converter_t *c, MlirOperation kernel
   step_site_t *sites = NEW_ARRAY(step_site_t, ops.count);
   lockstep_status_t status = LOCKSTEP_OK;
   for (size_t i = 0; status == LOCKSTEP_OK && i < ops.count; i++)
-    if (!describe_matrix_op(ops.items[i], &sites[i])) status = refuse_op(ops.items[i], error);
-  if (status == LOCKSTEP_OK && ops.count) retype(kernels, as_fragment);
+    if (!describe_matrix_op(ops.items[i], &sites[i]))
+      status = modelled_refuse_op(ops.items[i], error);
+  if (status == LOCKSTEP_OK && ops.count) ir_retype(kernels, as_fragment);
   for (size_t i = 0; status == LOCKSTEP_OK && i < ops.count; i++) {
     builder_t b = builder_before(ops.items[i]);
     MlirValue result = sites[i].step ? build_matrix_step(&b, c, ops.items[i], sites[i])
                                      : build_local_op(&b, ops.items[i]);
-    replace_op(ops.items[i], (values_t){&result, result.ptr != NULL});
+    ir_replace_op(ops.items[i], (values_t){&result, result.ptr != NULL});
   }
   free(sites);
   LIST_FREE(&ops);
@@ -223,15 +224,15 @@ static bool is_accumulator(MlirType type, intptr_t fields) {
   if (fields < 2) return false;
   MlirType first = mlirLLVMStructTypeGetElementType(type, 0);
   bool is =
-      mlirTypeIsAVector(first) ? type_bytes(first) == 4 : bit_width(first) == 32 && fields >= 4;
+      mlirTypeIsAVector(first) ? type_bytes(first) == 4 : ir_bit_width(first) == 32 && fields >= 4;
   for (intptr_t i = 1; is && i < fields; i++)
     is = mlirTypeEqual(mlirLLVMStructTypeGetElementType(type, i), first);
   return is;
 }
 
-bool is_accumulator_tag(MlirType structure, intptr_t field) {
+bool modelled_is_accumulator_tag(MlirType structure, intptr_t field) {
   return field == mlirLLVMStructTypeGetNumElementTypes(structure) - 1 &&
-         bit_width(mlirLLVMStructTypeGetElementType(structure, field)) == 64 &&
+         ir_bit_width(mlirLLVMStructTypeGetElementType(structure, field)) == 64 &&
          is_accumulator(structure, field);
 }
 
@@ -266,21 +267,21 @@ static void check_field_use(converter_t *c, MlirOperation op, map_t *checked) {
   if (depth > 2 || !mlirTypeIsALLVMStructType(type)) return;
   path[depth - 1] = mlirLLVMStructTypeGetNumElementTypes(type) - 1;
   MlirBlock block = mlirOperationGetBlock(op);
-  if (!is_accumulator_tag(type, path[depth - 1]) ||
+  if (!modelled_is_accumulator_tag(type, path[depth - 1]) ||
       (depth == 1 && map_get(checked, whole.ptr) == block.ptr))
     return;
   map_put(checked, whole.ptr, block.ptr);
   builder_t b = builder_before(op);
   MlirValue tag = build_value(&b, "llvm.extractvalue", VALUES(whole), int_type(&b, 64),
                               ATTRS({"position", mlirDenseI64ArrayGet(b.context, depth, path)}));
-  build_notice(&b, c, site_of(op, step_read_accumulator), VALUES(tag));
+  modelled_build_notice(&b, c, modelled_site_of(op, step_read_accumulator), VALUES(tag));
 }
 
-void watch_accumulators(converter_t *c, MlirOperation kernels) {
-  retype(kernels, with_tag);
+void modelled_watch_accumulators(converter_t *c, MlirOperation kernels) {
+  ir_retype(kernels, with_tag);
   rewrite_values(kernels, "llvm.mlir.undef llvm.mlir.poison", as_zero);
   map_t checked = {0};
-  op_list_t reads = collect_ops(kernels, "llvm.extractvalue");
+  op_list_t reads = ir_collect_ops(kernels, "llvm.extractvalue");
   LIST_EACH (op, reads) check_field_use(c, *op, &checked);
   LIST_FREE(&reads);
   map_free(&checked);

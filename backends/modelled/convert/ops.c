@@ -81,7 +81,7 @@ static const char hints[] =
     "nvvm.prefetch nvvm.cp.async.bulk.prefetch " TENSOR "prefetch nvvm.nanosleep nvvm.pmevent "
     "nvvm.griddepcontrol nvvm.fence.proxy.acquire nvvm.fence.proxy.release";
 
-lockstep_status_t refuse_op(MlirOperation op, lockstep_error_t *error) {
+lockstep_status_t modelled_refuse_op(MlirOperation op, lockstep_error_t *error) {
   if (op_is_any(op, "nvvm.inline_ptx llvm.inline_asm"))
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, op,
                    "inline PTX ('%s') has no meaning in MLIR; use --backend sim or cuda, and "
@@ -117,7 +117,8 @@ static bool read_attributes(MlirOperation op, const form_t *form, step_site_t *s
       (has_other(op, "mode", "tile") || op_has_attr(op, "group")))
     return false;
   if (has_other(op, "eltType", "b16")) return false;
-  return (form->step != step_mma && form->step != step_wgmma) || read_product(op, &site->product);
+  return (form->step != step_mma && form->step != step_wgmma) ||
+         modelled_read_product(op, &site->product);
 }
 
 static void find_groups(MlirOperation op, const form_t *form, step_site_t *site) {
@@ -157,7 +158,7 @@ static void describe_step(MlirOperation op, step_site_t *site) {
 }
 
 static bool convert_step(builder_t *b, converter_t *c, MlirOperation op, const form_t *form) {
-  step_site_t site = site_of(op, form->step);
+  step_site_t site = modelled_site_of(op, form->step);
   if (!read_attributes(op, form, &site)) return false;
   describe_step(op, &site);
   find_groups(op, form, &site);
@@ -166,21 +167,21 @@ static bool convert_step(builder_t *b, converter_t *c, MlirOperation op, const f
   MlirValue results[2];
   size_t count = (size_t)result_count(op);
   for (size_t i = 0; i < count; i++) types[i] = type_of(op_result(op, (int)i));
-  build_step(b, c, site, VALUES_OF(operands), (types_t){types, count}, results);
+  modelled_build_step(b, c, site, VALUES_OF(operands), (types_t){types, count}, results);
   LIST_FREE(&operands);
-  replace_op(op, (values_t){results, count});
+  ir_replace_op(op, (values_t){results, count});
   return true;
 }
 
 /* As C promotes them. */
 static void convert_print(builder_t *b, converter_t *c, MlirOperation op) {
-  step_site_t site = site_of(op, step_print);
+  step_site_t site = modelled_site_of(op, step_print);
   site.text = op_string_attr(op, "format");
   value_list_t operands = op_operands(op);
   LIST_EACH (operand, operands)
     if (mlirTypeIsAFloat(type_of(*operand)))
       *operand = build_cast(b, "arith.extf", *operand, mlirF64TypeGet(b->context));
-  build_notice(b, c, site, VALUES_OF(operands));
+  modelled_build_notice(b, c, site, VALUES_OF(operands));
   LIST_FREE(&operands);
   mlirOperationDestroy(op);
 }
@@ -194,20 +195,20 @@ static const char *function_named_by(MlirLocation location) {
 
 static void convert_assertion(converter_t *c, MlirOperation op) {
   builder_t b = builder_before(op);
-  step_site_t site = site_of(op, step_print_assertion);
+  step_site_t site = modelled_site_of(op, step_print_assertion);
   site.text = op_string_attr(op, "msg");
   site.function = function_named_by(b.location);
-  branch_t failed = begin_if(&b, build_not(&b, op_operand(op, 0)));
-  build_notice(&b, c, site, NO_VALUES);
+  branch_t failed = ir_begin_if(&b, build_not(&b, op_operand(op, 0)));
+  modelled_build_notice(&b, c, site, NO_VALUES);
   site.step = step_fail_assertion;
-  build_notice(&b, c, site, NO_VALUES);
-  end_if(&b, &failed, NULL, 0);
+  modelled_build_notice(&b, c, site, NO_VALUES);
+  ir_end_if(&b, &failed, NULL, 0);
   mlirOperationDestroy(op);
 }
 
 static bool is_shared_symbol(MlirOperation op) {
   return op_is(op, "llvm.mlir.addressof") &&
-         ends_with(type_string(type_of(op_result(op, 0))), "<3>");
+         string_ends_with(type_string(type_of(op_result(op, 0))), "<3>");
 }
 
 static bool convert_op(converter_t *c, MlirOperation op) {
@@ -219,7 +220,7 @@ static bool convert_op(converter_t *c, MlirOperation op) {
     return true;
   if (op_is_any(op, hints) ||
       (op_is(op, "nvvm.fence.proxy") &&
-       !is_one_of(op_enum_attr(op, "kind"), "async async.shared async.global"))) {
+       !string_is_one_of(op_enum_attr(op, "kind"), "async async.shared async.global"))) {
     mlirOperationDestroy(op);
     return true;
   }
@@ -231,19 +232,20 @@ static bool convert_op(converter_t *c, MlirOperation op) {
   for (size_t i = 0;
        (!op_in_dialects(op, "llvm") || op_is(op, "llvm.fence")) && i < COUNT_OF(forms); i++)
     if (op_is_any(op, forms[i].names)) return convert_step(&b, c, op, &forms[i]);
-  MlirValue value = compute_in_place(&b, c, op);
+  MlirValue value = modelled_compute_in_place(&b, c, op);
   if (!value.ptr)
     return op_in_dialects(op, "llvm") && !op_is(op, "llvm.inline_asm") && !is_shared_symbol(op) &&
            !starts_with(op_string_attr(op, "intrin"), "llvm.nvvm.");
-  replace_op(op, VALUES(value));
+  ir_replace_op(op, VALUES(value));
   return true;
 }
 
-lockstep_status_t convert_ops(converter_t *c, MlirOperation kernels, lockstep_error_t *error) {
+lockstep_status_t modelled_convert_ops(converter_t *c, MlirOperation kernels,
+                                       lockstep_error_t *error) {
   lockstep_status_t status = LOCKSTEP_OK;
-  op_list_t ops = collect_ops(kernels, NULL);
+  op_list_t ops = ir_collect_ops(kernels, NULL);
   LIST_EACH (op, ops)
-    if (status == LOCKSTEP_OK && !convert_op(c, *op)) status = refuse_op(*op, error);
+    if (status == LOCKSTEP_OK && !convert_op(c, *op)) status = modelled_refuse_op(*op, error);
   LIST_FREE(&ops);
   return status;
 }

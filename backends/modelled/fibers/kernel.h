@@ -84,9 +84,9 @@ typedef struct {
 
 /* Turns each launched gpu.func into the host function KERNEL_PREFIX and its index in the table.
  * GLOBALS_FUNCTION, if there are globals, fills an array with their addresses. */
-lockstep_status_t convert_kernels(MlirOperation module, const lockstep_launch_t *launches,
-                                  size_t launch_count, kernel_table_t *table,
-                                  lockstep_error_t *error);
+lockstep_status_t modelled_convert_kernels(MlirOperation module, const lockstep_launch_t *launches,
+                                           size_t launch_count, kernel_table_t *table,
+                                           lockstep_error_t *error);
 #define GLOBALS_FUNCTION KERNEL_PREFIX "globals"
 
 /* A model_launch_t's arguments. */

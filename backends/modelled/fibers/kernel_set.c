@@ -42,7 +42,7 @@ static lockstep_status_t prepare(void *self, pending_launch_t *pending, lockstep
   const fiber_kernel_t *kernel = &table->kernels.items[table->kernel_of.items[pending->index]];
   size_t count = 0;
   while (pending->parameters[count]) count++;
-  fiber_launch_t *launch = allocate_array(1, sizeof *launch + (count + 1) * sizeof(void *));
+  fiber_launch_t *launch = alloc_array(1, sizeof *launch + (count + 1) * sizeof(void *));
   launch->kernel = kernel;
   launch->sites = table->sites.items;
   memcpy((void *)launch->parameters, (void *)pending->parameters, count * sizeof(void *));
@@ -80,7 +80,7 @@ static void destroy(void *self) {
 
 static lockstep_status_t take_kernels(void *self, MlirOperation module,
                                       const launch_list_t *launches, lockstep_error_t *error) {
-  return convert_kernels(module, launches->items, launches->count, self, error);
+  return modelled_convert_kernels(module, launches->items, launches->count, self, error);
 }
 
 static void locate_globals(kernel_table_t *table, lockstep_program_t *program) {
@@ -118,7 +118,7 @@ lockstep_status_t modelled_compile_mlir(const lockstep_source_t *source, MlirOpe
                                         const lockstep_device_t *device, void **out_compiled,
                                         lockstep_error_t *error) {
   FOR_EACH_OP (op, op_body(module))
-    if (op_is(op, "gpu.binary") || (op_is(op, "gpu.module") && has_lowered_kernels(op)))
+    if (op_is(op, "gpu.binary") || (op_is(op, "gpu.module") && ir_has_lowered_kernels(op)))
       return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, op,
                      "this %s is a GPU's own code, which has no meaning in MLIR; use --backend sim "
                      "or cuda, and --against a spec to check it",

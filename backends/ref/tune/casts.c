@@ -26,11 +26,11 @@ static bool leaves_alone(MlirOperation op, MlirValue memref) {
   if (!op_is(op, "linalg.generic"))
     return op_is_pure(op) || op_is_check(op) || op_is(op, "memref.alloc");
   effect_list_t effects = {0};
-  bool leaves = collect_effects(op, &effects);
+  bool leaves = ir_collect_effects(op, &effects);
   LIST_EACH (effect, effects) leaves &= !effect->writes;
   LIST_FREE(&effects);
   for (int i = op_segment(op, 1).first; i < operand_count(op); i++)
-    leaves &= !may_alias(op_operand(op, i), memref);
+    leaves &= !ir_may_alias(op_operand(op, i), memref);
   return leaves;
 }
 
@@ -50,7 +50,7 @@ static bool can_forward(MlirOperation generic) {
 static void read_source(MlirOperation reader, int input, MlirValue source, MlirOperation cast) {
   builder_t b = builder_at_start(reader);
   MlirValue argument = block_argument(op_body(reader), input);
-  MlirOperation widening = rebuild_op(&b, cast, VALUES(argument), NO_TYPES);
+  MlirOperation widening = ir_rebuild_op(&b, cast, VALUES(argument), NO_TYPES);
   mlirValueReplaceAllUsesExcept(argument, op_result(widening, 0), 1, &widening);
   mlirValueSetType(argument, element_type(type_of(source)));
   mlirOperationSetOperand(reader, input, source);
@@ -71,8 +71,8 @@ static void forward(MlirOperation generic, MlirOperation cast) {
   mlirOperationDestroy(generic);
 }
 
-void forward_widenings(MlirOperation module) {
-  op_list_t generics = collect_ops(module, "linalg.generic");
+void ref_forward_widenings(MlirOperation module) {
+  op_list_t generics = ir_collect_ops(module, "linalg.generic");
   LIST_EACH (generic, generics) {
     MlirOperation cast = find_widening(*generic);
     if (cast.ptr && can_forward(*generic)) forward(*generic, cast);

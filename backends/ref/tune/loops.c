@@ -22,13 +22,13 @@ static void serialize(MlirOperation parallel) {
   int rank = argument_count(op_body(parallel));
   loop_t *loops = NEW_ARRAY(loop_t, rank);
   for (int d = 0; d < rank; d++) {
-    loops[d] = begin_for(&b, op_operand(parallel, LOWER * rank + d),
-                         op_operand(parallel, UPPER * rank + d),
-                         op_operand(parallel, STEP * rank + d), NULL, 0);
+    loops[d] = ir_begin_for(&b, op_operand(parallel, LOWER * rank + d),
+                            op_operand(parallel, UPPER * rank + d),
+                            op_operand(parallel, STEP * rank + d), NULL, 0);
     mlirValueReplaceAllUsesOfWith(block_argument(op_body(parallel), d), loops[d].index);
   }
-  move_body(&b, op_body(parallel));
-  for (int d = rank - 1; d >= 0; d--) end_for(&b, &loops[d], NULL);
+  ir_move_body(&b, op_body(parallel));
+  for (int d = rank - 1; d >= 0; d--) ir_end_for(&b, &loops[d], NULL);
   mlirOperationDestroy(parallel);
   free(loops);
 }
@@ -40,7 +40,7 @@ static bool counts_in_indices(MlirOperation op) {
 
 static bool has_bounds_before(MlirOperation loop, MlirOperation outermost) {
   for (int i = LOWER; i <= STEP; i++)
-    if (defined_inside(op_operand(loop, i), outermost)) return false;
+    if (ir_defined_inside(op_operand(loop, i), outermost)) return false;
   return true;
 }
 
@@ -77,14 +77,14 @@ static MlirValue build_work(builder_t *b, MlirOperation op, MlirOperation outerm
 }
 
 static bool is_innermost(MlirOperation loop) {
-  op_list_t inner = collect_ops(loop, LOOPS " linalg.generic");
+  op_list_t inner = ir_collect_ops(loop, LOOPS " linalg.generic");
   bool is = !inner.count;
   LIST_FREE(&inner);
   return is;
 }
 
 static bool can_thread(MlirOperation op) {
-  return counts_in_indices(op) && !result_count(op) && iterations_are_independent(op);
+  return counts_in_indices(op) && !result_count(op) && nest_iterations_are_independent(op);
 }
 
 /* The loop whose rounds can be counted together with this one's, or null. An innermost loop stays
@@ -105,15 +105,15 @@ static MlirValue build_all_rounds(builder_t *b, const op_list_t *loops) {
 }
 
 static bool choose_loop(MlirOperation loop, threaded_list_t *chosen) {
-  if (!can_thread(loop) || (is_innermost(loop) && enclosing_op(loop, LOOPS).ptr)) return false;
+  if (!can_thread(loop) || (is_innermost(loop) && ir_enclosing_op(loop, LOOPS).ptr)) return false;
   builder_t b = builder_before(loop);
   threaded_nest_t nest = {.threads =
-                              count_useful_threads(&b, build_work(&b, loop, loop), TASK_OPS)};
-  if (is_constant(nest.threads, 1)) return false;
+                              ref_count_useful_threads(&b, build_work(&b, loop, loop), TASK_OPS)};
+  if (ir_is_constant(nest.threads, 1)) return false;
   for (MlirOperation inner = loop; inner.ptr; inner = only_inner_loop(inner, loop))
     LIST_PUSH(&nest.loops, inner);
   /* With few rounds, the linalg ops inside make better use of the threads. */
-  if (contains_op(loop, "linalg.generic"))
+  if (ir_contains_op(loop, "linalg.generic"))
     nest.threads = build_select(&b, ix_less(&b, build_all_rounds(&b, &nest.loops), nest.threads),
                                 ix(&b, 1), nest.threads);
   LIST_PUSH(chosen, nest);
@@ -127,12 +127,12 @@ static void choose_inside(MlirOperation parent, threaded_list_t *chosen) {
         if (!choose_loop(op, chosen) && op_in_dialects(op, "scf func")) choose_inside(op, chosen);
 }
 
-lockstep_status_t choose_threaded_loops(MlirOperation module, threaded_list_t *out,
-                                        lockstep_error_t *error) {
+lockstep_status_t ref_choose_threaded_loops(MlirOperation module, threaded_list_t *out,
+                                            lockstep_error_t *error) {
   /* The model follows the host's accesses to a kernel's memory in order. */
-  if (contains_dialect(module, "gpu")) return LOCKSTEP_OK;
-  if (contains_op(module, "scf.forall")) TRY(run_passes(module, "scf-forall-to-for", error));
-  op_list_t parallels = collect_ops(module, "scf.parallel");
+  if (ir_contains_dialect(module, "gpu")) return LOCKSTEP_OK;
+  if (ir_contains_op(module, "scf.forall")) TRY(run_passes(module, "scf-forall-to-for", error));
+  op_list_t parallels = ir_collect_ops(module, "scf.parallel");
   LIST_EACH (parallel, parallels)
     if (!result_count(*parallel)) serialize(*parallel);
   LIST_FREE(&parallels);
@@ -144,7 +144,7 @@ static void thread_nest(const threaded_nest_t *nest) {
   const op_list_t *loops = &nest->loops;
   builder_t b = builder_before(loops->items[0]);
   MlirValue first = NO_VALUE, end = NO_VALUE;
-  tasks_t tasks = begin_shares(&b, build_all_rounds(&b, loops), nest->threads, &first, &end);
+  tasks_t tasks = ref_begin_shares(&b, build_all_rounds(&b, loops), nest->threads, &first, &end);
   loop_t round = begin_range(&b, first, end, 1);
   MlirValue rest = round.index;
   for (size_t i = loops->count; i-- > 0;) {
@@ -161,14 +161,14 @@ static void thread_nest(const threaded_nest_t *nest) {
   }
   for (size_t i = 0; i + 1 < loops->count; i++)
     FOR_EACH_OP (op, op_body(loops->items[i]))
-      if (op_is_pure(op)) move_op(&b, op);
-  move_body(&b, op_body(loops->items[loops->count - 1]));
-  end_for(&b, &round, NULL);
-  end_tasks(&b, &tasks);
+      if (op_is_pure(op)) ir_move_op(&b, op);
+  ir_move_body(&b, op_body(loops->items[loops->count - 1]));
+  ir_end_for(&b, &round, NULL);
+  tasks_end(&b, &tasks);
   mlirOperationDestroy(loops->items[0]);
 }
 
-void thread_loops(threaded_list_t *nests) {
+void ref_thread_loops(threaded_list_t *nests) {
   LIST_EACH (nest, *nests) {
     thread_nest(nest);
     LIST_FREE(&nest->loops);

@@ -45,7 +45,7 @@ static bool has_dense_rows(const matmul_t *m) {
 
 static MlirValue is_in_place(builder_t *b, const matmul_t *m, const tile_t *tile) {
   if (!has_dense_rows(m)) return build_bool(b, false);
-  if (is_constant(ix_divisible(b, m->size[COLUMNS], m->panel[COLUMNS]), 1))
+  if (ir_is_constant(ix_divisible(b, m->size[COLUMNS], m->panel[COLUMNS]), 1))
     return build_bool(b, true);
   return build_cmpi(b, "sle", ix_plus(b, tile->column, m->panel[COLUMNS]), m->size[COLUMNS]);
 }
@@ -57,19 +57,19 @@ static void move_edge(builder_t *b, const matmul_t *m, const tile_t *tile, MlirV
   MlirValue width = ix_min(b, ix_sub(b, m->size[COLUMNS], tile->column), ix(b, m->panel[COLUMNS]));
   loop_t row = begin_range(b, ix(b, 0), ix(b, m->panel[ROWS]), 1);
   loop_t column = begin_range(b, ix(b, 0), width, lanes);
-  keep_loop_as_is(column.op);
+  ir_keep_loop_as_is(column.op);
   strip_t strip = strip_until(b, 0, lanes, column.index, width);
-  MlirValue clamped = nth_in_panel(b, m, ROWS, tile->rows[0], row.index);
+  MlirValue clamped = ref_nth_in_panel(b, m, ROWS, tile->rows[0], row.index);
   MlirValue outside = output_index(b, m, clamped, ix_add(b, tile->column, column.index));
   MlirValue inside = ix_add(b, ix_times(b, row.index, m->panel[COLUMNS]), column.index);
   MlirValue output = output_access(m)->flat;
   const strip_t whole = {.count = lanes};
   if (to_output)
-    store_strip(b, load_strip(b, edge, inside, whole), output, outside, strip);
+    strip_store(b, strip_load(b, edge, inside, whole), output, outside, strip);
   else
-    store_strip(b, load_strip(b, output, outside, strip), edge, inside, whole);
-  end_for(b, &column, NULL);
-  end_for(b, &row, NULL);
+    strip_store(b, strip_load(b, output, outside, strip), edge, inside, whole);
+  ir_end_for(b, &column, NULL);
+  ir_end_for(b, &row, NULL);
 }
 
 /* With a null `edge`, in place. */
@@ -88,12 +88,12 @@ static void move_sums(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue e
 }
 
 static void load_sums(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue edge) {
-  branch_t branch = begin_if(b, is_in_place(b, m, tile));
+  branch_t branch = ir_begin_if(b, is_in_place(b, m, tile));
   move_sums(b, m, tile, NO_VALUE, false);
-  begin_else(b, &branch, (values_t){tile->sums, (size_t)count_sums(m)});
+  ir_begin_else(b, &branch, (values_t){tile->sums, (size_t)count_sums(m)});
   move_edge(b, m, tile, edge, false);
   move_sums(b, m, tile, edge, false);
-  end_if(b, &branch, tile->sums, count_sums(m));
+  ir_end_if(b, &branch, tile->sums, count_sums(m));
 }
 
 static void begin_sums(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue edge) {
@@ -102,30 +102,30 @@ static void begin_sums(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue 
     load_sums(b, m, tile, edge);
     return;
   }
-  branch_t is_first = begin_if(b, ix_equals(b, m->first_term, 0));
+  branch_t is_first = ir_begin_if(b, ix_equals(b, m->first_term, 0));
   initial = build_splat(b, initial, m->lanes);
   for (int i = 0; i < count_sums(m); i++) tile->sums[i] = initial;
-  begin_else(b, &is_first, (values_t){tile->sums, (size_t)count_sums(m)});
+  ir_begin_else(b, &is_first, (values_t){tile->sums, (size_t)count_sums(m)});
   load_sums(b, m, tile, edge);
-  end_if(b, &is_first, tile->sums, count_sums(m));
+  ir_end_if(b, &is_first, tile->sums, count_sums(m));
 }
 
 static void store_sums(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue edge) {
-  branch_t branch = begin_if(b, is_in_place(b, m, tile));
+  branch_t branch = ir_begin_if(b, is_in_place(b, m, tile));
   move_sums(b, m, tile, NO_VALUE, true);
-  begin_else(b, &branch, NO_VALUES);
+  ir_begin_else(b, &branch, NO_VALUES);
   move_sums(b, m, tile, edge, true);
   move_edge(b, m, tile, edge, true);
-  end_if(b, &branch, NULL, 0);
+  ir_end_if(b, &branch, NULL, 0);
 }
 
 /* ---- Multiplying ---- */
 
 static MlirValue first_factor(builder_t *b, const matmul_t *m, const tile_t *tile, int row) {
-  if (!rows_in_place(m)) return ix_times(b, m->pitch, row);
+  if (!ref_rows_in_place(m)) return ix_times(b, m->pitch, row);
   point_t point = m->batch;
   nest_locate(b, m->nest, m->contraction->loops[ROWS], tile->rows[row], &point);
-  return ix_add(b, access_index(b, rows_in_place(m), &point), m->first_term);
+  return ix_add(b, access_index(b, ref_rows_in_place(m), &point), m->first_term);
 }
 
 typedef enum { FUSE_NEVER, FUSE_IF_MODERATE, FUSE_ALWAYS } fusion_t;
@@ -147,20 +147,20 @@ static fusion_t choose_fusion(const contraction_t *contraction) {
 
 /* Each term asks for one line of the next panel, from one row after another. */
 static void prefetch_next_rows(builder_t *b, const matmul_t *m, MlirValue first, MlirValue term) {
-  const access_t *rows = rows_in_place(m);
+  const access_t *rows = ref_rows_in_place(m);
   MlirValue row = ix_plus(b, ix_rem(b, term, ix(b, MOST_ROWS)), m->panel[ROWS]);
   MlirValue stride = rows->strides[last_loop(m->contraction->loops[ROWS])];
-  build_prefetch(b, rows->flat, ix_add(b, ix_add(b, first, term), ix_mul(b, row, stride)));
+  ref_build_prefetch(b, rows->flat, ix_add(b, ix_add(b, first, term), ix_mul(b, row, stride)));
 }
 
 static void add_terms(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue panel, bool fused) {
-  MlirValue rows = rows_in_place(m) ? rows_in_place(m)->flat : m->packed[ROWS];
+  MlirValue rows = ref_rows_in_place(m) ? ref_rows_in_place(m)->flat : m->packed[ROWS];
   MlirValue firsts[MOST_ROWS] = {0};
   for (int row = 0; row < m->panel[ROWS]; row++) firsts[row] = first_factor(b, m, tile, row);
-  loop_t term = begin_for(b, ix(b, 0), m->terms, ix(b, 1), tile->sums, count_sums(m));
-  keep_loop_as_is(term.op); /* unrolled, the sums spill */
+  loop_t term = ir_begin_for(b, ix(b, 0), m->terms, ix(b, 1), tile->sums, count_sums(m));
+  ir_keep_loop_as_is(term.op); /* unrolled, the sums spill */
   MlirValue index = ix_add(b, panel, ix_times(b, term.index, m->panel[COLUMNS]));
-  if (rows_in_place(m)) prefetch_next_rows(b, m, firsts[0], term.index);
+  if (ref_rows_in_place(m)) prefetch_next_rows(b, m, firsts[0], term.index);
   MlirValue right[MOST_PIECES];
   MlirValue *sum = tile->sums;
   for (int piece = 0; piece < count_pieces(m); piece++)
@@ -170,44 +170,44 @@ static void add_terms(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue p
     MlirValue left = build_load(b, rows, VALUES(ix_add(b, firsts[row], term.index)));
     left = build_splat(b, left, m->lanes);
     for (int piece = 0; piece < count_pieces(m); piece++, sum++)
-      *sum = build_multiply_add(b, left, right[piece], *sum, fused);
+      *sum = nest_build_multiply_add(b, left, right[piece], *sum, fused);
   }
-  end_for(b, &term, tile->sums);
+  ir_end_for(b, &term, tile->sums);
 }
 
 static void add_terms_fused_if(builder_t *b, const matmul_t *m, tile_t *tile, MlirValue panel,
                                MlirValue may_fuse) {
-  if (is_constant(may_fuse, 0) || is_constant(may_fuse, 1)) {
-    add_terms(b, m, tile, panel, is_constant(may_fuse, 1));
+  if (ir_is_constant(may_fuse, 0) || ir_is_constant(may_fuse, 1)) {
+    add_terms(b, m, tile, panel, ir_is_constant(may_fuse, 1));
     return;
   }
   tile_t fused = *tile;
-  branch_t branch = begin_if(b, may_fuse);
+  branch_t branch = ir_begin_if(b, may_fuse);
   add_terms(b, m, &fused, panel, true);
-  begin_else(b, &branch, (values_t){fused.sums, (size_t)count_sums(m)});
+  ir_begin_else(b, &branch, (values_t){fused.sums, (size_t)count_sums(m)});
   add_terms(b, m, tile, panel, false);
-  end_if(b, &branch, tile->sums, count_sums(m));
+  ir_end_if(b, &branch, tile->sums, count_sums(m));
 }
 
 static void multiply_block(builder_t *b, const matmul_t *m, const MlirValue *first,
                            const MlirValue *count, MlirValue edge) {
-  pack_columns(b, m, first[COLUMNS], count[COLUMNS]);
+  panels_pack_columns(b, m, first[COLUMNS], count[COLUMNS]);
   fusion_t fusion = choose_fusion(m->contraction);
-  MlirValue may_fuse = fusion == FUSE_IF_MODERATE ? columns_are_moderate(b, m, count[COLUMNS])
+  MlirValue may_fuse = fusion == FUSE_IF_MODERATE ? ref_columns_are_moderate(b, m, count[COLUMNS])
                                                   : build_bool(b, fusion == FUSE_ALWAYS);
   loop_t top = begin_range(b, first[ROWS], ix_add(b, first[ROWS], count[ROWS]), m->panel[ROWS]);
-  if (!rows_in_place(m)) pack_rows(b, m, top.index);
-  if (fusion == FUSE_IF_MODERATE) may_fuse = build_and(b, may_fuse, rows_are_moderate(b, m));
+  if (!ref_rows_in_place(m)) panels_pack_rows(b, m, top.index);
+  if (fusion == FUSE_IF_MODERATE) may_fuse = build_and(b, may_fuse, ref_rows_are_moderate(b, m));
   tile_t tile = {0};
   for (int row = 0; row < m->panel[ROWS]; row++)
-    tile.rows[row] = nth_in_panel(b, m, ROWS, top.index, ix(b, row));
+    tile.rows[row] = ref_nth_in_panel(b, m, ROWS, top.index, ix(b, row));
   loop_t column = begin_range(b, ix(b, 0), count[COLUMNS], m->panel[COLUMNS]);
   tile.column = ix_add(b, first[COLUMNS], column.index);
   begin_sums(b, m, &tile, edge);
   add_terms_fused_if(b, m, &tile, ix_mul(b, column.index, m->pitch), may_fuse);
   store_sums(b, m, &tile, edge);
-  end_for(b, &column, NULL);
-  end_for(b, &top, NULL);
+  ir_end_for(b, &column, NULL);
+  ir_end_for(b, &top, NULL);
 }
 
 /* ---- Sizes ---- */
@@ -255,18 +255,18 @@ static void choose_rectangle(builder_t *b, const matmul_t *m, MlirValue batches,
 static void multiply_rectangle(builder_t *b, matmul_t *m, const MlirValue *first,
                                const MlirValue *count, MlirValue edge) {
   MlirValue terms = nest_size(b, m->nest, reduction_loops(m->nest));
-  if (is_constant(build_cmpi(b, "sle", terms, m->pitch), 1)) {
+  if (ir_is_constant(build_cmpi(b, "sle", terms, m->pitch), 1)) {
     m->first_term = ix(b, 0);
     m->terms = terms;
     multiply_block(b, m, first, count, edge);
     return;
   }
   /* With no terms, one block still stores the initial values. */
-  loop_t block = begin_for(b, ix(b, 0), ix_max(b, terms, ix(b, 1)), m->pitch, NULL, 0);
+  loop_t block = ir_begin_for(b, ix(b, 0), ix_max(b, terms, ix(b, 1)), m->pitch, NULL, 0);
   m->first_term = block.index;
   m->terms = ix_min(b, ix_sub(b, terms, block.index), m->pitch);
   multiply_block(b, m, first, count, edge);
-  end_for(b, &block, NULL);
+  ir_end_for(b, &block, NULL);
 }
 
 static MlirValue build_edge(builder_t *b, const matmul_t *m) {
@@ -286,14 +286,15 @@ static contraction_t with_dense_columns(builder_t *b, const nest_t *nest,
   const access_t *output = &nest->accesses.items[nest_anchor(nest)->outputs.items[0].access];
   loop_set_t columns = contraction.loops[COLUMNS];
   while (columns && !access_is_dense(nest, output, columns)) columns &= columns - 1;
-  if (columns && !is_constant(ix_less(b, nest_size(b, nest, columns), ix(b, LEAST_COLUMNS)), 1)) {
+  if (columns &&
+      !ir_is_constant(ix_less(b, nest_size(b, nest, columns), ix(b, LEAST_COLUMNS)), 1)) {
     contraction.batch |= contraction.loops[COLUMNS] & ~columns;
     contraction.loops[COLUMNS] = columns;
   }
   return contraction;
 }
 
-void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *matched) {
+void ref_emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *matched) {
   const contraction_t adjusted = with_dense_columns(b, nest, *matched);
   const contraction_t *contraction = &adjusted;
   matmul_t m = {.nest = nest, .contraction = contraction};
@@ -302,15 +303,16 @@ void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *matched)
   m.pitch = even_part(b, nest_size(b, nest, reduction_loops(nest)),
                       ix(b, BLOCK_TERM_BYTES / type_bytes(contraction->type)), m.lanes);
   MlirValue batches = nest_size(b, nest, contraction->batch);
-  MlirValue threads = count_useful_threads(b, nest_size(b, nest, all_loops(nest)), TASK_PRODUCTS);
+  MlirValue threads =
+      ref_count_useful_threads(b, nest_size(b, nest, all_loops(nest)), TASK_PRODUCTS);
   MlirValue size[2], parts[2], first[2], count[2];
   choose_rectangle(b, &m, batches, threads, size);
   for (int side = 0; side < 2; side++) parts[side] = ix_ceil_div(b, m.size[side], size[side]);
 
   MlirValue from = NO_VALUE, to = NO_VALUE;
-  tasks_t tasks = begin_shares(b, ix_mul(b, batches, ix_mul(b, parts[ROWS], parts[COLUMNS])),
-                               threads, &from, &to);
-  allocate_panels(b, &m, size[COLUMNS]);
+  tasks_t tasks = ref_begin_shares(b, ix_mul(b, batches, ix_mul(b, parts[ROWS], parts[COLUMNS])),
+                                   threads, &from, &to);
+  panels_allocate(b, &m, size[COLUMNS]);
   MlirValue edge = build_edge(b, &m);
   loop_t rectangle = begin_range(b, from, to, 1);
   MlirValue rest = rectangle.index;
@@ -322,6 +324,6 @@ void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *matched)
   }
   nest_locate(b, nest, contraction->batch, rest, &m.batch);
   multiply_rectangle(b, &m, first, count, edge);
-  end_for(b, &rectangle, NULL);
-  end_tasks(b, &tasks);
+  ir_end_for(b, &rectangle, NULL);
+  tasks_end(b, &tasks);
 }

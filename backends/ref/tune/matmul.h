@@ -20,15 +20,15 @@ typedef struct {
 } matmul_t;
 
 /* The memory that holds the left factors as a panel would, or NULL if they have to be packed. */
-const access_t *rows_in_place(const matmul_t *m);
-void allocate_panels(builder_t *b, matmul_t *m, MlirValue columns);
+const access_t *ref_rows_in_place(const matmul_t *m);
+void panels_allocate(builder_t *b, matmul_t *m, MlirValue columns);
 /* The nth row or column from `first` on. Past the end, `first` stands in. */
-MlirValue nth_in_panel(builder_t *b, const matmul_t *m, int side, MlirValue first, MlirValue n);
-void pack_rows(builder_t *b, const matmul_t *m, MlirValue top);
-void pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue count);
+MlirValue ref_nth_in_panel(builder_t *b, const matmul_t *m, int side, MlirValue first, MlirValue n);
+void panels_pack_rows(builder_t *b, const matmul_t *m, MlirValue top);
+void panels_pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue count);
 /* Whether every packed f32 is 0, or so far from the ends of its range that a product of two is
  * normal. */
-MlirValue rows_are_moderate(builder_t *b, const matmul_t *m);
-MlirValue columns_are_moderate(builder_t *b, const matmul_t *m, MlirValue count);
+MlirValue ref_rows_are_moderate(builder_t *b, const matmul_t *m);
+MlirValue ref_columns_are_moderate(builder_t *b, const matmul_t *m, MlirValue count);
 
 #endif

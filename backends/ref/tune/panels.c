@@ -12,9 +12,10 @@ static MlirValue evaluate_side(builder_t *b, const matmul_t *m, int side, const 
   map_t values = {0};
   LIST_EACH (input, member->inputs)
     if (side_uses(m->contraction, side, input))
-      bind_value(&values, input->inner, read_input(b, m->nest, input, point, strip));
-  evaluate_lanes(b, op_body(member->op), &values, strip.count);
-  MlirValue value = in_all_lanes(b, bound_value(&values, m->contraction->sides[side]), strip.count);
+      bind_value(&values, input->inner, ref_read_input(b, m->nest, input, point, strip));
+  lanes_evaluate(b, op_body(member->op), &values, strip.count);
+  MlirValue value =
+      ref_in_all_lanes(b, bound_value(&values, m->contraction->sides[side]), strip.count);
   map_free(&values);
   return value;
 }
@@ -26,7 +27,7 @@ static void prefetch_side(builder_t *b, const matmul_t *m, int side, const point
     if (input->uniform.ptr || !side_uses(m->contraction, side, input)) continue;
     const access_t *access = &m->nest->accesses.items[input->access];
     if (access->memref.ptr && access_moves(access, across))
-      build_prefetch(
+      ref_build_prefetch(
           b, access->flat,
           ix_add(b, access_index(b, access, point), ix_times(b, access->strides[across], lines)));
   }
@@ -40,11 +41,11 @@ static bool lies_along(const matmul_t *m, int side, int loop) {
   bool lies = can_run_idle(m->nest) && length >= LEAST_LENGTH;
   LIST_EACH (input, nest_anchor(m->nest)->inputs)
     if (!input->uniform.ptr && side_uses(m->contraction, side, input))
-      lies &= !reads_lane_by_lane(&m->nest->accesses.items[input->access], loop);
+      lies &= !ref_reads_lane_by_lane(&m->nest->accesses.items[input->access], loop);
   return lies;
 }
 
-const access_t *rows_in_place(const matmul_t *m) {
+const access_t *ref_rows_in_place(const matmul_t *m) {
   LIST_EACH (input, nest_anchor(m->nest)->inputs) {
     if (input->uniform.ptr || !same_value(input->inner, m->contraction->sides[ROWS])) continue;
     const access_t *access = &m->nest->accesses.items[input->access];
@@ -59,8 +60,8 @@ static bool transposes_columns(const matmul_t *m) {
 }
 
 /* Columns that are to be transposed pass through the panel of rows. */
-void allocate_panels(builder_t *b, matmul_t *m, MlirValue columns) {
-  int64_t rows = rows_in_place(m) ? 0 : m->panel[ROWS];
+void panels_allocate(builder_t *b, matmul_t *m, MlirValue columns) {
+  int64_t rows = ref_rows_in_place(m) ? 0 : m->panel[ROWS];
   if (transposes_columns(m)) rows = max_i64(rows, m->lanes);
   if (rows)
     m->packed[ROWS] = build_alloc(b, m->contraction->type, VALUES(ix_times(b, m->pitch, rows)));
@@ -91,32 +92,33 @@ static walk_t begin_walk(builder_t *b, const nest_t *nest, loop_set_t loops, Mli
     to = ix_min(b, ix_add(b, line_start, length), count);
   }
   walk.step = begin_range(b, ix_sub(b, from, ix_rem(b, from, ix(b, lanes))), to, lanes);
-  keep_loop_as_is(walk.step.op);
+  ir_keep_loop_as_is(walk.step.op);
   walk.position = walk.line.op.ptr ? ix_max(b, walk.step.index, from) : walk.step.index;
   walk.strip = strip_until(b, inner, lanes, walk.position,
                            ix_min(b, to, ix_plus(b, walk.step.index, lanes)));
   /* Blocks and panels begin at whole vectors. */
-  if (is_constant(ix_divisible(b, nest->extents[inner], lanes), 1)) walk.strip.active = NO_VALUE;
+  if (ir_is_constant(ix_divisible(b, nest->extents[inner], lanes), 1)) walk.strip.active = NO_VALUE;
   point->at[inner] = ix_sub(b, walk.position, line_start);
   return walk;
 }
 
 static void end_walk(builder_t *b, const walk_t *walk) {
-  end_for(b, &walk->step, NULL);
-  if (walk->line.op.ptr) end_for(b, &walk->line, NULL);
+  ir_end_for(b, &walk->step, NULL);
+  if (walk->line.op.ptr) ir_end_for(b, &walk->line, NULL);
 }
 
 static loop_t begin_terms(builder_t *b, const matmul_t *m, point_t *point) {
   loop_t term = begin_range(b, ix(b, 0), m->terms, 1);
   nest_locate(b, m->nest, reduction_loops(m->nest), ix_add(b, m->first_term, term.index), point);
-  keep_loop_as_is(term.op);
+  ir_keep_loop_as_is(term.op);
   return term;
 }
 
 /* Not a minimum, which LLVM would work out again in the innermost loop. */
-MlirValue nth_in_panel(builder_t *b, const matmul_t *m, int side, MlirValue first, MlirValue n) {
+MlirValue ref_nth_in_panel(builder_t *b, const matmul_t *m, int side, MlirValue first,
+                           MlirValue n) {
   MlirValue nth = ix_add(b, first, n);
-  if (is_constant(n, 0) || is_constant(ix_divisible(b, m->size[side], m->panel[side]), 1))
+  if (ir_is_constant(n, 0) || ir_is_constant(ix_divisible(b, m->size[side], m->panel[side]), 1))
     return nth;
   return build_select(b, ix_less(b, nth, m->size[side]), nth, first);
 }
@@ -126,19 +128,19 @@ static void pack_along_terms(builder_t *b, const matmul_t *m, int side, MlirValu
                              int count) {
   point_t point = m->batch;
   loop_t line = begin_range(b, ix(b, 0), ix(b, count), 1);
-  nest_locate(b, m->nest, m->contraction->loops[side], nth_in_panel(b, m, side, first, line.index),
-              &point);
+  nest_locate(b, m->nest, m->contraction->loops[side],
+              ref_nth_in_panel(b, m, side, first, line.index), &point);
   walk_t walk =
       begin_walk(b, m->nest, reduction_loops(m->nest), m->first_term, m->terms, m->lanes, &point);
   prefetch_side(b, m, side, &point, last_loop(m->contraction->loops[side]),
                 side == ROWS ? count : LINES_AHEAD);
-  store_strip(b, evaluate_side(b, m, side, &point, walk.strip), m->packed[ROWS],
+  strip_store(b, evaluate_side(b, m, side, &point, walk.strip), m->packed[ROWS],
               ix_add(b, ix_mul(b, line.index, m->pitch), walk.position), walk.strip);
   end_walk(b, &walk);
-  end_for(b, &line, NULL);
+  ir_end_for(b, &line, NULL);
 }
 
-void pack_rows(builder_t *b, const matmul_t *m, MlirValue top) {
+void panels_pack_rows(builder_t *b, const matmul_t *m, MlirValue top) {
   if (lies_along(m, ROWS, m->nest->rank - 1)) {
     pack_along_terms(b, m, ROWS, top, m->panel[ROWS]);
     return;
@@ -146,12 +148,12 @@ void pack_rows(builder_t *b, const matmul_t *m, MlirValue top) {
   point_t point = m->batch;
   loop_t term = begin_terms(b, m, &point);
   for (int row = 0; row < m->panel[ROWS]; row++) {
-    nest_locate(b, m->nest, m->contraction->loops[ROWS], nth_in_panel(b, m, ROWS, top, ix(b, row)),
-                &point);
+    nest_locate(b, m->nest, m->contraction->loops[ROWS],
+                ref_nth_in_panel(b, m, ROWS, top, ix(b, row)), &point);
     build_store(b, evaluate_side(b, m, ROWS, &point, (strip_t){.count = 1}), m->packed[ROWS],
                 VALUES(ix_add(b, ix_times(b, m->pitch, row), term.index)));
   }
-  end_for(b, &term, NULL);
+  ir_end_for(b, &term, NULL);
 }
 
 /* ---- Columns ---- */
@@ -166,35 +168,35 @@ static void pack_transposed(builder_t *b, const matmul_t *m, MlirValue left, Mli
   loop_t column = begin_range(b, ix(b, 0), count, m->lanes);
   pack_along_terms(b, m, COLUMNS, ix_add(b, left, column.index), m->lanes);
   loop_t term = begin_range(b, ix(b, 0), m->terms, m->lanes);
-  keep_loop_as_is(term.op);
+  ir_keep_loop_as_is(term.op);
   MlirValue square[MOST_SQUARE_LANES], first = column_index(b, m, column.index, term.index);
   for (int i = 0; i < m->lanes; i++)
     square[i] = build_vector_load(b, m->packed[ROWS],
                                   ix_add(b, ix_times(b, m->pitch, i), term.index), m->lanes, 0);
-  transpose_square(b, square, m->lanes);
+  ref_transpose_square(b, square, m->lanes);
   for (int i = 0; i < m->lanes; i++)
     build_vector_store(b, square[i], m->packed[COLUMNS],
                        ix_plus(b, first, (int64_t)i * m->panel[COLUMNS]), 0);
-  end_for(b, &term, NULL);
-  end_for(b, &column, NULL);
+  ir_end_for(b, &term, NULL);
+  ir_end_for(b, &column, NULL);
 }
 
 /* What is left in memory could be subnormal, and slow to multiply. */
 static void clear_last_panel(builder_t *b, const matmul_t *m, MlirValue count) {
   MlirValue rest = ix_rem(b, count, ix(b, m->panel[COLUMNS]));
-  branch_t is_partial = begin_if(b, build_not(b, ix_equals(b, rest, 0)));
+  branch_t is_partial = ir_begin_if(b, build_not(b, ix_equals(b, rest, 0)));
   MlirValue first = ix_mul(b, ix_sub(b, count, rest), m->pitch);
   loop_t at =
       begin_range(b, first, ix_add(b, first, ix_times(b, m->terms, m->panel[COLUMNS])), m->lanes);
-  keep_loop_as_is(at.op);
+  ir_keep_loop_as_is(at.op);
   build_vector_store(b, build_zero(b, vector_type(m->lanes, m->contraction->type)),
                      m->packed[COLUMNS], at.index, 0);
-  end_for(b, &at, NULL);
-  end_if(b, &is_partial, NULL, 0);
+  ir_end_for(b, &at, NULL);
+  ir_end_if(b, &is_partial, NULL, 0);
 }
 
-void pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue count) {
-  if (!is_constant(ix_divisible(b, m->size[COLUMNS], m->panel[COLUMNS]), 1))
+void panels_pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue count) {
+  if (!ir_is_constant(ix_divisible(b, m->size[COLUMNS], m->panel[COLUMNS]), 1))
     clear_last_panel(b, m, count);
   if (transposes_columns(m)) {
     pack_transposed(b, m, left, count);
@@ -210,11 +212,11 @@ void pack_columns(builder_t *b, const matmul_t *m, MlirValue left, MlirValue cou
   walk_t walk = begin_walk(b, m->nest, loops, left, count, lanes, &point);
   if (!by_terms) term = begin_terms(b, m, &point);
   if (by_terms) prefetch_side(b, m, COLUMNS, &point, m->nest->parallel_rank, LINES_AHEAD);
-  store_strip(b, evaluate_side(b, m, COLUMNS, &point, walk.strip), m->packed[COLUMNS],
+  strip_store(b, evaluate_side(b, m, COLUMNS, &point, walk.strip), m->packed[COLUMNS],
               column_index(b, m, walk.position, term.index), walk.strip);
-  if (!by_terms) end_for(b, &term, NULL);
+  if (!by_terms) ir_end_for(b, &term, NULL);
   end_walk(b, &walk);
-  if (by_terms) end_for(b, &term, NULL);
+  if (by_terms) ir_end_for(b, &term, NULL);
 }
 
 /* ---- The range of the factors ---- */
@@ -225,31 +227,31 @@ static MlirValue lines_are_moderate(builder_t *b, const matmul_t *m, MlirValue p
   enum { LEAST, GREATEST };
   MlirType bits = vector_type(m->lanes, int_type(b, 32));
   MlirValue range[] = {build_int(b, bits, -1), build_int(b, bits, 0)};
-  loop_t line = begin_for(b, ix(b, 0), lines, ix(b, 1), range, 2);
-  keep_loop_as_is(line.op);
-  loop_t at = begin_for(b, ix(b, 0), length, ix(b, m->lanes), range, 2);
-  keep_loop_as_is(at.op);
+  loop_t line = ir_begin_for(b, ix(b, 0), lines, ix(b, 1), range, 2);
+  ir_keep_loop_as_is(line.op);
+  loop_t at = ir_begin_for(b, ix(b, 0), length, ix(b, m->lanes), range, 2);
+  ir_keep_loop_as_is(at.op);
   strip_t strip = strip_until(b, 0, m->lanes, at.index, length);
-  if (is_constant(ix_divisible(b, length, m->lanes), 1)) strip.active = NO_VALUE;
+  if (ir_is_constant(ix_divisible(b, length, m->lanes), 1)) strip.active = NO_VALUE;
   MlirValue factors =
-      load_strip(b, packed, ix_add(b, ix_mul(b, line.index, spacing), at.index), strip);
+      strip_load(b, packed, ix_add(b, ix_mul(b, line.index, spacing), at.index), strip);
   MlirValue size = build_bitcast(b, build_unary(b, "math.absf", factors), bits);
   range[LEAST] =
       build_binary(b, "arith.minui", range[LEAST], build_with_int(b, "arith.subi", size, 1));
   range[GREATEST] = build_binary(b, "arith.maxui", range[GREATEST], size);
-  end_for(b, &at, range);
-  end_for(b, &line, range);
+  ir_end_for(b, &at, range);
+  ir_end_for(b, &line, range);
   MlirValue is_tiny = build_cmpi(b, "ult", range[LEAST], build_int(b, bits, float_bits(0x1p-63F)));
   MlirValue is_huge =
       build_cmpi(b, "ugt", range[GREATEST], build_int(b, bits, float_bits(0x1p63F)));
   return build_not(b, build_any(b, build_or(b, is_tiny, is_huge)));
 }
 
-MlirValue rows_are_moderate(builder_t *b, const matmul_t *m) {
+MlirValue ref_rows_are_moderate(builder_t *b, const matmul_t *m) {
   return lines_are_moderate(b, m, m->packed[ROWS], ix(b, m->panel[ROWS]), m->pitch, m->terms);
 }
 
-MlirValue columns_are_moderate(builder_t *b, const matmul_t *m, MlirValue count) {
+MlirValue ref_columns_are_moderate(builder_t *b, const matmul_t *m, MlirValue count) {
   MlirValue width = ix(b, m->panel[COLUMNS]);
   return lines_are_moderate(b, m, m->packed[COLUMNS], ix_ceil_div(b, count, width),
                             ix_mul(b, m->pitch, width), ix_mul(b, m->terms, width));

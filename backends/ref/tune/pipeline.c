@@ -27,7 +27,7 @@ typedef struct {
 /* The nest's nth parallel loop, or -1. */
 static int row_loop(const nest_t *nest, int n) {
   for (int loop = 0; loop < nest->parallel_rank; loop++)
-    if (!is_constant(nest->extents[loop], 1) && n-- == 0) return loop;
+    if (!ir_is_constant(nest->extents[loop], 1) && n-- == 0) return loop;
   return -1;
 }
 
@@ -39,7 +39,7 @@ static loop_set_t row_loops(const nest_t *nest, int first, int end) {
 
 static int count_loops(const nest_t *nest, int end) {
   int count = 0;
-  for (int loop = 0; loop < end; loop++) count += !is_constant(nest->extents[loop], 1);
+  for (int loop = 0; loop < end; loop++) count += !ir_is_constant(nest->extents[loop], 1);
   return count;
 }
 
@@ -53,8 +53,8 @@ static int dims_kept_by_slice(MlirOperation subview) {
   MlirValue source = op_operand(subview, 0);
   int kept = 0;
   for (int d = 0; d < rank_of(type_of(source)); d++) {
-    mixed_t size = subview_part(subview, SUBVIEW_SIZES, d);
-    mixed_t stride = subview_part(subview, SUBVIEW_STRIDES, d);
+    mixed_t size = ir_subview_part(subview, SUBVIEW_SIZES, d);
+    mixed_t stride = ir_subview_part(subview, SUBVIEW_STRIDES, d);
     if (size.value.ptr || size.constant != size_of(source, d) || stride.value.ptr ||
         stride.constant != 1)
       break;
@@ -68,7 +68,7 @@ static int dims_kept_by_reshape(MlirOperation reshape, MlirValue expanded) {
   for (int group = 0; group < mlirArrayAttrGetNumElements(op_attr(reshape, "reassociation"));
        group++) {
     int proper = 0;
-    for (intptr_t i = 0; i < group_length(reshape, group); i++)
+    for (intptr_t i = 0; i < lower_group_length(reshape, group); i++)
       proper += size_of(expanded, dim++) != 1;
     if (proper > 1) break;
     kept += proper;
@@ -108,21 +108,21 @@ static int rows_before_transposition(const nest_t *nest, const access_t *access)
   int n = 0;
   for (int row; (row = row_loop(nest, n)) >= 0; n++)
     for (int loop = row + 1; loop < nest->rank && access_is_contiguous(access, row); loop++)
-      if (access_moves(access, loop) && !is_constant(nest->extents[loop], 1)) return n;
+      if (access_moves(access, loop) && !ir_is_constant(nest->extents[loop], 1)) return n;
   return n;
 }
 
 static bool have_one_root(const access_t *a, const access_t *b) {
   return a->memref.ptr && b->memref.ptr &&
-         same_value(memory_root(a->memref), memory_root(b->memref));
+         same_value(ir_memory_root(a->memref), ir_memory_root(b->memref));
 }
 
 static bool body_reads_output(const nest_t *reader, const nest_t *writer) {
   effect_list_t effects = {0};
-  bool reads = !collect_effects(nest_anchor(reader)->op, &effects);
+  bool reads = !ir_collect_effects(nest_anchor(reader)->op, &effects);
   LIST_EACH (effect, effects)
     LIST_EACH (access, writer->accesses)
-      reads |= access->written && may_alias(effect->memref, access->memref);
+      reads |= access->written && ir_may_alias(effect->memref, access->memref);
   LIST_FREE(&effects);
   return reads;
 }
@@ -138,7 +138,7 @@ static int depth_of_pair(const nest_t *first, const nest_t *second, int *shared)
       int rows = 0;
       if (have_one_root(a, b)) rows = (int)min_i64(leading_rows(first, a), leading_rows(second, b));
       *shared = (int)max_i64(*shared, rows);
-      if ((a->written || b->written) && may_alias(a->memref, b->memref))
+      if ((a->written || b->written) && ir_may_alias(a->memref, b->memref))
         depth = (int)min_i64(depth, rows);
     }
   return depth;
@@ -154,7 +154,7 @@ static int depth_of_last(nests_t nests) {
   for (const nest_t *earlier = nests.items; earlier < last; earlier++)
     depth = (int)min_i64(depth, depth_of_pair(earlier, last, &shared));
   contraction_t contraction; /* which has blocks of its own */
-  return match_contraction(last, &contraction) ? 0 : (int)min_i64(depth, shared);
+  return nest_match_contraction(last, &contraction) ? 0 : (int)min_i64(depth, shared);
 }
 
 /* ---- The size of a block ---- */
@@ -245,12 +245,12 @@ static bool is_used_only_by(MlirValue memref, nests_t nests) {
 
 static bool can_shrink(MlirValue root, nests_t nests, int depth) {
   MlirOperation first = nest_anchor(nests.items)->op;
-  if (!op_is(defining_op(root), "memref.alloc") || !has_identity_layout(type_of(root)) ||
-      defining_block(root).ptr != mlirOperationGetBlock(first).ptr)
+  if (!op_is(defining_op(root), "memref.alloc") || !ir_has_identity_layout(type_of(root)) ||
+      ir_defining_block(root).ptr != mlirOperationGetBlock(first).ptr)
     return false;
   LIST_EACH (nest, nests)
     LIST_EACH (access, nest->accesses)
-      if (access->memref.ptr && same_value(memory_root(access->memref), root) &&
+      if (access->memref.ptr && same_value(ir_memory_root(access->memref), root) &&
           leading_rows(nest, access) < depth)
         return false;
   return is_used_only_by(root, nests);
@@ -273,7 +273,7 @@ static shrunk_list_t find_shrinkable(builder_t *b, nests_t nests, int depth) {
   LIST_EACH (nest, nests)
     LIST_EACH (access, nest->accesses) {
       if (!access->written) continue;
-      MlirValue root = memory_root(access->memref);
+      MlirValue root = ir_memory_root(access->memref);
       bool is_new = true;
       LIST_EACH (known, found) is_new &= !same_value(known->root, root);
       if (is_new && can_shrink(root, nests, depth))
@@ -300,7 +300,8 @@ static void restrict_to_block(builder_t *b, nest_t *nest, int depth, MlirValue f
   LIST_EACH (access, nest->accesses) {
     access->offset = access_index(b, access, &corner);
     LIST_EACH (buffer, *shrunk) {
-      if (!access->memref.ptr || !same_value(memory_root(access->memref), buffer->root)) continue;
+      if (!access->memref.ptr || !same_value(ir_memory_root(access->memref), buffer->root))
+        continue;
       access->flat = buffer->scratch;
       access->offset = ix_sub(b, access->offset, ix_mul(b, first_row, buffer->row_length));
     }
@@ -332,8 +333,8 @@ static void emit_blocks(builder_t *b, nest_t *stages, nests_t nests, int depth) 
   MlirValue points = ix(b, 0);
   LIST_EACH (nest, nests) points = ix_add(b, points, nest_size(b, nest, all_loops(nest)));
 
-  tasks_t tasks = begin_shares(b, ix_mul(b, bands, blocks),
-                               count_useful_threads(b, points, TASK_POINTS), &first, &end);
+  tasks_t tasks = ref_begin_shares(b, ix_mul(b, bands, blocks),
+                                   ref_count_useful_threads(b, points, TASK_POINTS), &first, &end);
   LIST_EACH (buffer, shrunk)
     buffer->scratch = build_alloc(b, element_type(type_of(buffer->root)),
                                   VALUES(ix_mul(b, height, buffer->row_length)));
@@ -341,23 +342,23 @@ static void emit_blocks(builder_t *b, nest_t *stages, nests_t nests, int depth) 
   blocks = ix_max(b, blocks, one);
   MlirValue top = ix_mul(b, ix_rem(b, block.index, blocks), height);
   MlirValue first_row = ix_add(b, ix_mul(b, ix_div(b, block.index, blocks), rows), top);
-  if (!is_constant(ix_rem(b, rows, height), 0)) height = ix_min(b, height, ix_sub(b, rows, top));
+  if (!ir_is_constant(ix_rem(b, rows, height), 0)) height = ix_min(b, height, ix_sub(b, rows, top));
   for (size_t i = 0; i < nests.count; i++) {
     restrict_to_block(b, &stages[i], depth, first_row, height, &shrunk);
-    emit_nest(b, &stages[i]);
+    ref_emit_nest(b, &stages[i]);
   }
-  end_for(b, &block, NULL);
-  end_tasks(b, &tasks);
+  ir_end_for(b, &block, NULL);
+  tasks_end(b, &tasks);
   LIST_FREE(&shrunk);
 }
 
-size_t emit_pipeline(nest_t *nests, size_t available) {
+size_t ref_emit_pipeline(nest_t *nests, size_t available) {
   int depth = 0;
   nests_t taken = gather_nests(nests, available, &depth);
   /* All that they use is defined where the last one stands. */
   builder_t b = builder_before(nest_anchor(&nests[taken.count - 1])->op);
   if (taken.count == 1)
-    emit_nest(&b, nests);
+    ref_emit_nest(&b, nests);
   else
     emit_blocks(&b, nests, taken, depth);
   return taken.count;

@@ -78,13 +78,13 @@ static bool can_read_pairs(const builder_t *b, const plan_t *plan) {
 
 static int choose_lanes(const builder_t *b, plan_t *plan) {
   const nest_t *nest = plan->nest;
-  if (!can_vectorize(nest)) return 1;
+  if (!ref_can_vectorize(nest)) return 1;
   if (plan->gathers) {
     int side = plan->transposes || nest_reduces(nest) ? square_side(b, plan) : 0;
     plan->reads_squares = side;
     return side ? side : (int)min_i64(plan->vector_lanes, GATHERED_LANES);
   }
-  if (contains_op(nest_anchor(nest)->op, "memref.load"))
+  if (ir_contains_op(nest_anchor(nest)->op, "memref.load"))
     return (int)min_i64(plan->vector_lanes, 16);
   /* A reduction waits for each add, so it keeps more vectors going. */
   return (int)min_i64((int64_t)plan->vector_lanes * (nest_reduces(nest) ? 4 : 2), MOST_LANES);
@@ -98,7 +98,7 @@ static plan_t make_plan(const builder_t *b, const nest_t *nest) {
     if (access->memref.ptr && access_moves(access, plan.column_loop))
       widest = max_i64(widest, type_bytes(access_type(b, access)));
     plan.gathers |= !access_is_contiguous(access, plan.column_loop) &&
-                    (access->written || reads_lane_by_lane(access, plan.column_loop));
+                    (access->written || ref_reads_lane_by_lane(access, plan.column_loop));
   }
   plan.vector_lanes = (int)max_i64(1, jit_vector_bytes() / widest);
   plan.transposes = plan.gathers && !nest_reduces(nest) && plan.rows;
@@ -118,7 +118,7 @@ static void write_results(builder_t *b, const nest_t *nest, const point_t *point
                           const MlirValue *results) {
   const member_t *member = nest_anchor(nest);
   for (size_t i = 0; i < member->outputs.count; i++)
-    write_strip(b, &nest->accesses.items[member->outputs.items[i].access], point, strip,
+    strip_write(b, &nest->accesses.items[member->outputs.items[i].access], point, strip,
                 results[i]);
 }
 
@@ -134,7 +134,7 @@ typedef LIST(square_t) square_list_t;
 static bool is_cheap_to_copy(const nest_t *nest) {
   enum { MOST_OPS = 8 };
   int ops = 0;
-  FOR_EACH_OP (op, op_body(nest_anchor(nest)->op)) ops += is_library_function(op) ? MOST_OPS : 1;
+  FOR_EACH_OP (op, op_body(nest_anchor(nest)->op)) ops += math_has_function(op) ? MOST_OPS : 1;
   return ops <= MOST_OPS && nest_anchor(nest)->speculatable;
 }
 
@@ -150,7 +150,7 @@ static void take_step(builder_t *b, const plan_t *plan, point_t point, strip_t s
                    : build_vector_load(b, square->spilled, ix_times(b, step, strip.count),
                                        strip.count, 0));
   point.at[plan->square_loop] = ix_add(b, point.at[plan->square_loop], step);
-  apply_body(b, plan->nest, &point, strip, &values, results);
+  ref_apply_body(b, plan->nest, &point, strip, &values, results);
   if (plan->transposes) write_results(b, plan->nest, &point, strip, results);
   map_free(&values);
 }
@@ -174,9 +174,9 @@ static void apply_to_square(builder_t *b, const plan_t *plan, point_t point, str
     square_t square = {.inner = input->inner};
     const access_t *access = &nest->accesses.items[input->access];
     if (plan->square_steps > strip.count)
-      read_square_of_pairs(b, access, &point, strip, square.steps);
+      ref_read_square_of_pairs(b, access, &point, strip, square.steps);
     else
-      read_square(b, access, &point, strip, square.steps);
+      ref_read_square(b, access, &point, strip, square.steps);
     if (!is_cheap_to_copy(nest)) spill(b, &square, plan->square_steps, strip.count);
     LIST_PUSH(&squares, square);
   }
@@ -185,10 +185,10 @@ static void apply_to_square(builder_t *b, const plan_t *plan, point_t point, str
       take_step(b, plan, point, strip, &squares, ix(b, step), known, results);
   } else {
     int carried = plan->transposes ? 0 : (int)nest_anchor(nest)->outputs.count;
-    loop_t step = begin_for(b, ix(b, 0), ix(b, plan->square_steps), ix(b, 1), results, carried);
-    keep_loop_as_is(step.op);
+    loop_t step = ir_begin_for(b, ix(b, 0), ix(b, plan->square_steps), ix(b, 1), results, carried);
+    ir_keep_loop_as_is(step.op);
     take_step(b, plan, point, strip, &squares, step.index, known, results);
-    end_for(b, &step, results);
+    ir_end_for(b, &step, results);
   }
   LIST_FREE(&squares);
 }
@@ -199,12 +199,12 @@ static MlirValue take_squares(builder_t *b, const plan_t *plan, point_t point, s
   const nest_t *nest = plan->nest;
   MlirValue terms = nest->extents[nest->rank - 1],
             whole = ix_sub(b, terms, ix_rem(b, terms, ix(b, plan->square_steps)));
-  loop_t loop = begin_for(b, ix(b, 0), whole, ix(b, plan->square_steps), results,
-                          (int)nest_anchor(nest)->outputs.count);
-  keep_loop_as_is(loop.op);
+  loop_t loop = ir_begin_for(b, ix(b, 0), whole, ix(b, plan->square_steps), results,
+                             (int)nest_anchor(nest)->outputs.count);
+  ir_keep_loop_as_is(loop.op);
   point.at[nest->rank - 1] = loop.index;
   apply_to_square(b, plan, point, strip, known, results);
-  end_for(b, &loop, results);
+  ir_end_for(b, &loop, results);
   return whole;
 }
 
@@ -212,12 +212,12 @@ static MlirValue take_squares(builder_t *b, const plan_t *plan, point_t point, s
 
 static MlirValue read_initial(builder_t *b, const plan_t *plan, const output_t *output,
                               const point_t *point, strip_t strip) {
-  MlirValue initial =
-      in_all_lanes(b, read_input(b, plan->nest, &output->initial, point, strip), strip.count);
+  MlirValue initial = ref_in_all_lanes(
+      b, ref_read_input(b, plan->nest, &output->initial, point, strip), strip.count);
   if (!plan->sweeps || !output->initial.uniform.ptr) return initial;
-  MlirValue so_far = read_strip(b, &plan->nest->accesses.items[output->access], point, strip);
+  MlirValue so_far = strip_read(b, &plan->nest->accesses.items[output->access], point, strip);
   return build_select(b, ix_equals(b, plan->first_term, 0), initial,
-                      in_all_lanes(b, so_far, strip.count));
+                      ref_in_all_lanes(b, so_far, strip.count));
 }
 
 static void reduce(builder_t *b, const plan_t *plan, point_t point, strip_t strip,
@@ -227,20 +227,20 @@ static void reduce(builder_t *b, const plan_t *plan, point_t point, strip_t stri
   for (int i = 0; i < count; i++)
     results[i] = read_initial(b, plan, &nest_anchor(nest)->outputs.items[i], &point, strip);
   map_t known = map_copy(of_row);
-  hoist_invariants(b, nest, &point, strip, reduction_loops(nest), &known);
+  ref_hoist_invariants(b, nest, &point, strip, reduction_loops(nest), &known);
   loop_t loops[NEST_MAX_RANK];
   for (int loop = nest->parallel_rank; loop < nest->rank; loop++) {
     MlirValue first = plan->sweeps ? plan->first_term : ix(b, 0);
     if (plan->reads_squares && strip.count > 1 && loop == nest->rank - 1)
       first = take_squares(b, plan, point, strip, &known, results);
-    loops[loop] = begin_for(b, first, plan->sweeps ? plan->end_term : nest->extents[loop], ix(b, 1),
-                            results, count);
+    loops[loop] = ir_begin_for(b, first, plan->sweeps ? plan->end_term : nest->extents[loop],
+                               ix(b, 1), results, count);
     point.at[loop] = loops[loop].index;
-    if (plan->lanes > 1) keep_loop_as_is(loops[loop].op);
+    if (plan->lanes > 1) ir_keep_loop_as_is(loops[loop].op);
   }
-  apply_body(b, nest, &point, strip, &known, results);
+  ref_apply_body(b, nest, &point, strip, &known, results);
   for (int loop = nest->rank - 1; loop >= nest->parallel_rank; loop--)
-    end_for(b, &loops[loop], results);
+    ir_end_for(b, &loops[loop], results);
   map_free(&known);
 }
 
@@ -251,7 +251,7 @@ static void emit_strip(builder_t *b, const plan_t *plan, point_t point, strip_t 
   if (nest_reduces(nest))
     reduce(b, plan, point, strip, of_row, results);
   else
-    apply_body(b, nest, &point, strip, of_row, results);
+    ref_apply_body(b, nest, &point, strip, of_row, results);
   write_results(b, nest, &point, strip, results);
   free(results);
 }
@@ -262,11 +262,11 @@ static void emit_strip(builder_t *b, const plan_t *plan, point_t point, strip_t 
 static void emit_columns(builder_t *b, const plan_t *plan, point_t point, const map_t *of_row,
                          MlirValue from, MlirValue to, strip_t strip, bool may_end_early) {
   loop_t column = begin_range(b, from, to, strip.count);
-  if (plan->lanes > 1) keep_loop_as_is(column.op); /* or else LLVM may find a way */
+  if (plan->lanes > 1) ir_keep_loop_as_is(column.op); /* or else LLVM may find a way */
   point.at[strip.loop] = column.index;
   if (may_end_early) strip = strip_until(b, strip.loop, strip.count, column.index, to);
   emit_strip(b, plan, point, strip, of_row);
-  end_for(b, &column, NULL);
+  ir_end_for(b, &column, NULL);
 }
 
 /* The columns that are too few for a whole strip. */
@@ -289,15 +289,16 @@ static void emit_row(builder_t *b, const plan_t *plan, point_t point, MlirValue 
   const nest_t *nest = plan->nest;
   strip_t strip = {.loop = plan->column_loop, .count = plan->lanes};
   map_t of_row = {0};
-  hoist_invariants(b, nest, &point, strip, loop_bit(strip.loop) | reduction_loops(nest), &of_row);
+  ref_hoist_invariants(b, nest, &point, strip, loop_bit(strip.loop) | reduction_loops(nest),
+                       &of_row);
   MlirValue columns = nest->extents[strip.loop];
-  bool comes_out_even = is_constant(ix_divisible(b, columns, strip.count), 1);
+  bool comes_out_even = ir_is_constant(ix_divisible(b, columns, strip.count), 1);
   /* With a row of its own for each lane, a short strip costs no more code than a whole one. */
   if (comes_out_even || (plan->gathers && nest_reduces(nest) && can_run_idle(nest))) {
     emit_columns(b, plan, point, &of_row, from, to, strip, !comes_out_even);
   } else {
     MlirValue whole = ix_sub(b, to, ix_rem(b, to, ix(b, strip.count)));
-    if (!is_constant(ix_less(b, columns, ix(b, strip.count)), 1))
+    if (!ir_is_constant(ix_less(b, columns, ix(b, strip.count)), 1))
       emit_columns(b, plan, point, &of_row, from, whole, strip, false);
     emit_leftover(b, plan, point, &of_row, whole, to);
   }
@@ -319,18 +320,18 @@ static void emit_bands(builder_t *b, const plan_t *plan, MlirValue top, MlirValu
   MlirValue whole =
       build_select(b, unbroken, ix_sub(b, right, ix_rem(b, right, ix(b, side))), left);
   loop_t square = begin_range(b, left, whole, side);
-  keep_loop_as_is(square.op);
+  ir_keep_loop_as_is(square.op);
   point.at[plan->column_loop] = square.index;
   apply_to_square(b, plan, point, (strip_t){.loop = plan->column_loop, .count = side}, &nothing,
                   results);
-  end_for(b, &square, NULL);
+  ir_end_for(b, &square, NULL);
   loop_t row = begin_range(b, band.index, ix_min(b, ix_plus(b, band.index, side), bottom), 1);
-  keep_loop_as_is(row.op);
+  ir_keep_loop_as_is(row.op);
   nest_locate(b, nest, plan->rows, row.index, &point);
   emit_columns(b, plan, point, &nothing, whole, right,
                (strip_t){.loop = plan->column_loop, .count = 1}, false);
-  end_for(b, &row, NULL);
-  end_for(b, &band, NULL);
+  ir_end_for(b, &row, NULL);
+  ir_end_for(b, &band, NULL);
   free(results);
 }
 
@@ -347,11 +348,11 @@ static void emit_rows(builder_t *b, plan_t *plan, MlirValue top, MlirValue botto
     plan->end_term = ix_min(b, ix_plus(b, sweep.index, SWEEP_ROWS), terms);
   }
   emit_row(b, plan, point, left, right);
-  if (plan->sweeps) end_for(b, &sweep, NULL);
-  end_for(b, &row, NULL);
+  if (plan->sweeps) ir_end_for(b, &sweep, NULL);
+  ir_end_for(b, &row, NULL);
 }
 
-void emit_pointwise(builder_t *b, const nest_t *nest) {
+void ref_emit_pointwise(builder_t *b, const nest_t *nest) {
   plan_t plan = make_plan(b, nest);
   MlirValue one = ix(b, 1), lanes = ix(b, plan.lanes);
   MlirValue columns = nest->extents[plan.column_loop], rows = nest_size(b, nest, plan.rows);
@@ -363,7 +364,7 @@ void emit_pointwise(builder_t *b, const nest_t *nest) {
   MlirValue height = plan.transposes ? ix(b, TRANSPOSE_TILE) : ix_ceil_div(b, points, width);
   MlirValue across = ix_ceil_div(b, columns, width);
 
-  tasks_t tasks = begin_tasks(b, ix_mul(b, across, ix_ceil_div(b, rows, height)));
+  tasks_t tasks = tasks_begin(b, ix_mul(b, across, ix_ceil_div(b, rows, height)));
   across = ix_max(b, across, one);
   MlirValue left = ix_mul(b, ix_rem(b, tasks.index, across), width),
             top = ix_mul(b, ix_div(b, tasks.index, across), height);
@@ -373,5 +374,5 @@ void emit_pointwise(builder_t *b, const nest_t *nest) {
     emit_bands(b, &plan, top, bottom, left, right);
   else
     emit_rows(b, &plan, top, bottom, left, right);
-  end_tasks(b, &tasks);
+  tasks_end(b, &tasks);
 }

@@ -33,26 +33,26 @@ static bool is_search(const nest_t *nest) {
 /* Cheaper terms are ready before the sum so far is. */
 static bool has_costly_terms(const nest_t *nest) {
   FOR_EACH_OP (op, op_body(nest_anchor(nest)->op))
-    if (is_library_function(op) || op_is_any(op, "arith.divf math.sqrt math.rsqrt")) return true;
+    if (math_has_function(op) || op_is_any(op, "arith.divf math.sqrt math.rsqrt")) return true;
   return false;
 }
 
-bool suits_whole_rows(builder_t *b, const nest_t *nest) {
-  if (!has_rows_of_terms(nest) || nest->rank != nest->parallel_rank + 1) return false;
+bool ref_suits_whole_rows(builder_t *b, const nest_t *nest) {
+  if (!ref_has_rows_of_terms(nest) || nest->rank != nest->parallel_rank + 1) return false;
   bool are_few =
-      is_constant(ix_less(b, nest_size(b, nest, parallel_loops(nest)), ix(b, FEW_ROWS)), 1);
+      ir_is_constant(ix_less(b, nest_size(b, nest, parallel_loops(nest)), ix(b, FEW_ROWS)), 1);
   if (!is_search(nest)) return are_few && has_costly_terms(nest);
-  return are_few || is_constant(ix_less(b, ix(b, LONG_ROW), nest->extents[nest->rank - 1]), 1);
+  return are_few || ir_is_constant(ix_less(b, ix(b, LONG_ROW), nest->extents[nest->rank - 1]), 1);
 }
 
 static void take_one_by_one(builder_t *b, const row_t *row, MlirValue from, MlirValue to,
                             MlirValue *state) {
-  loop_t term = begin_for(b, from, to, ix(b, 1), state, row->count);
-  keep_loop_as_is(term.op);
+  loop_t term = ir_begin_for(b, from, to, ix(b, 1), state, row->count);
+  ir_keep_loop_as_is(term.op);
   point_t point = row->point;
   point.at[row->strip.loop] = term.index;
-  apply_body(b, row->nest, &point, (strip_t){.count = 1}, &row->known, state);
-  end_for(b, &term, state);
+  ref_apply_body(b, row->nest, &point, (strip_t){.count = 1}, &row->known, state);
+  ir_end_for(b, &term, state);
 }
 
 /* ---- A search ---- */
@@ -60,7 +60,7 @@ static void take_one_by_one(builder_t *b, const row_t *row, MlirValue from, Mlir
 static MlirValue differ_in_bits(builder_t *b, MlirValue x, MlirValue y) {
   MlirType element = element_type(type_of(x));
   if (!mlirTypeIsAFloat(element)) return build_cmpi(b, "ne", x, y);
-  MlirType bits = with_element_type(type_of(x), int_type(b, bit_width(element)));
+  MlirType bits = ir_with_element_type(type_of(x), int_type(b, ir_bit_width(element)));
   return build_cmpi(b, "ne", build_bitcast(b, x, bits), build_bitcast(b, y, bits));
 }
 
@@ -68,17 +68,17 @@ static void search_strip(builder_t *b, const row_t *row, MlirValue *state) {
   size_t bytes = (size_t)row->count * sizeof *state;
   int lanes = row->strip.count;
   MlirValue *next = memcpy(NEW_ARRAY(MlirValue, row->count), state, bytes);
-  apply_body(b, row->nest, &row->point, row->strip, &row->known, next);
+  ref_apply_body(b, row->nest, &row->point, row->strip, &row->known, next);
   MlirValue changes = build_zero(b, vector_type(lanes, int_type(b, 1)));
   for (int i = 0; i < row->count; i++)
     changes = build_or(b, changes, differ_in_bits(b, next[i], build_splat(b, state[i], lanes)));
 
-  branch_t matters = begin_if(b, build_any(b, changes));
+  branch_t matters = ir_begin_if(b, build_any(b, changes));
   MlirValue first = row->point.at[row->strip.loop];
   memcpy(next, state, bytes);
   take_one_by_one(b, row, first, ix_plus(b, first, lanes), next);
-  begin_else(b, &matters, (values_t){next, (size_t)row->count});
-  end_if(b, &matters, state, row->count);
+  ir_begin_else(b, &matters, (values_t){next, (size_t)row->count});
+  ir_end_if(b, &matters, state, row->count);
   free(next);
 }
 
@@ -86,11 +86,11 @@ static void search_strip(builder_t *b, const row_t *row, MlirValue *state) {
 
 static void sum_strip(builder_t *b, const row_t *row, MlirValue *state) {
   map_t values = map_copy(&row->known);
-  hoist_invariants(b, row->nest, &row->point, row->strip, 0, &values);
-  loop_t lane = begin_for(b, ix(b, 0), ix(b, row->strip.count), ix(b, 1), state, row->count);
-  keep_one_lane(b, op_body(nest_anchor(row->nest)->op), lane.index, &values);
-  apply_body(b, row->nest, &row->point, (strip_t){.count = 1}, &values, state);
-  end_for(b, &lane, state);
+  ref_hoist_invariants(b, row->nest, &row->point, row->strip, 0, &values);
+  loop_t lane = ir_begin_for(b, ix(b, 0), ix(b, row->strip.count), ix(b, 1), state, row->count);
+  ref_keep_one_lane(b, op_body(nest_anchor(row->nest)->op), lane.index, &values);
+  ref_apply_body(b, row->nest, &row->point, (strip_t){.count = 1}, &values, state);
+  ir_end_for(b, &lane, state);
   map_free(&values);
 }
 
@@ -106,24 +106,26 @@ static void reduce_row(builder_t *b, const nest_t *nest, point_t point) {
                .count = (int)nest_anchor(nest)->outputs.count};
   MlirValue *state = NEW_ARRAY(MlirValue, row.count);
   for (int i = 0; i < row.count; i++)
-    state[i] = read_input(b, nest, &outputs[i].initial, &point, scalar);
-  hoist_invariants(b, nest, &point, scalar, reduction_loops(nest), &row.known);
+    state[i] = ref_read_input(b, nest, &outputs[i].initial, &point, scalar);
+  ref_hoist_invariants(b, nest, &point, scalar, reduction_loops(nest), &row.known);
 
   MlirValue terms = nest->extents[row.strip.loop];
   MlirValue whole = ix_sub(b, terms, ix_rem(b, terms, ix(b, lanes)));
-  loop_t first = begin_for(b, ix(b, 0), whole, ix(b, lanes), state, row.count);
+  loop_t first = ir_begin_for(b, ix(b, 0), whole, ix(b, lanes), state, row.count);
   row.point.at[row.strip.loop] = first.index;
   if (is_search(nest))
     search_strip(b, &row, state);
   else
     sum_strip(b, &row, state);
-  end_for(b, &first, state);
+  ir_end_for(b, &first, state);
   take_one_by_one(b, &row, whole, terms, state);
 
   for (int i = 0; i < row.count; i++)
-    write_strip(b, &nest->accesses.items[outputs[i].access], &point, scalar, state[i]);
+    strip_write(b, &nest->accesses.items[outputs[i].access], &point, scalar, state[i]);
   map_free(&row.known);
   free(state);
 }
 
-void emit_whole_rows(builder_t *b, const nest_t *nest) { for_each_output(b, nest, reduce_row); }
+void ref_emit_whole_rows(builder_t *b, const nest_t *nest) {
+  ref_for_each_output(b, nest, reduce_row);
+}

@@ -11,14 +11,14 @@ strip_t strip_until(builder_t *b, int loop, int count, MlirValue first, MlirValu
 }
 
 static bool is_whole(strip_t strip) {
-  return !strip.active.ptr || is_constant(strip.active, strip.count);
+  return !strip.active.ptr || ir_is_constant(strip.active, strip.count);
 }
 
 static MlirValue build_lane_numbers(builder_t *b, int count) {
   return build_value(b, "vector.step", NO_VALUES, vector_type(count, index_type(b)), NO_ATTRS);
 }
 
-MlirValue build_lane_mask(builder_t *b, strip_t strip) {
+MlirValue ref_build_lane_mask(builder_t *b, strip_t strip) {
   MlirType i32 = int_type(b, 32);
   MlirValue numbers =
       build_resize(b, build_lane_numbers(b, strip.count), vector_type(strip.count, i32));
@@ -27,37 +27,37 @@ MlirValue build_lane_mask(builder_t *b, strip_t strip) {
 
 static void mark_if_narrow(const builder_t *b, MlirOperation access, MlirValue memory) {
   MlirType element = element_type(type_of(memory));
-  if (bit_width(element) == 1 || mlirTypeIsABF16(element))
+  if (ir_bit_width(element) == 1 || mlirTypeIsABF16(element))
     op_set_attr(access, AS_INTEGERS_ATTR, unit_attr(b));
 }
 
-MlirValue load_strip(builder_t *b, MlirValue memory, MlirValue index, strip_t strip) {
+MlirValue strip_load(builder_t *b, MlirValue memory, MlirValue index, strip_t strip) {
   if (strip.count == 1) return build_load(b, memory, VALUES(index));
   MlirType type = vector_type(strip.count, element_type(type_of(memory)));
   MlirValue value =
       is_whole(strip)
           ? build_vector_load(b, memory, index, strip.count, 0)
           : build_value(b, "vector.maskedload",
-                        VALUES(memory, index, build_lane_mask(b, strip), build_zero(b, type)), type,
-                        NO_ATTRS);
+                        VALUES(memory, index, ref_build_lane_mask(b, strip), build_zero(b, type)),
+                        type, NO_ATTRS);
   mark_if_narrow(b, defining_op(value), memory);
   return value;
 }
 
-void store_strip(builder_t *b, MlirValue value, MlirValue memory, MlirValue index, strip_t strip) {
+void strip_store(builder_t *b, MlirValue value, MlirValue memory, MlirValue index, strip_t strip) {
   if (strip.count == 1) {
     build_store(b, value, memory, VALUES(index));
     return;
   }
-  MlirOperation store =
-      is_whole(strip)
-          ? build_vector_store(b, value, memory, index, 0)
-          : build_op(b, "vector.maskedstore",
-                     VALUES(memory, index, build_lane_mask(b, strip), value), NO_TYPES, NO_ATTRS);
+  MlirOperation store = is_whole(strip)
+                            ? build_vector_store(b, value, memory, index, 0)
+                            : build_op(b, "vector.maskedstore",
+                                       VALUES(memory, index, ref_build_lane_mask(b, strip), value),
+                                       NO_TYPES, NO_ATTRS);
   mark_if_narrow(b, store, memory);
 }
 
-void build_prefetch(builder_t *b, MlirValue memory, MlirValue index) {
+void ref_build_prefetch(builder_t *b, MlirValue memory, MlirValue index) {
   enum { SECOND_LEVEL = 2 };
   build_op(b, "memref.prefetch", VALUES(memory, index), NO_TYPES,
            ATTRS({"isWrite", mlirBoolAttrGet(b->context, false)},
@@ -65,10 +65,10 @@ void build_prefetch(builder_t *b, MlirValue memory, MlirValue index) {
                  {"isDataCache", mlirBoolAttrGet(b->context, true)}));
 }
 
-MlirValue pick_lanes(builder_t *b, MlirValue x, MlirValue y, const int64_t *lanes, int count) {
+MlirValue ref_pick_lanes(builder_t *b, MlirValue x, MlirValue y, const int64_t *lanes, int count) {
   MlirType element = element_type(type_of(x)), moved = element;
   if (mlirTypeIsABF16(element)) moved = int_type(b, 16); /* or LLVM moves them one by one */
-  MlirType whole = with_element_type(type_of(x), moved);
+  MlirType whole = ir_with_element_type(type_of(x), moved);
   MlirValue picked = build_value(
       b, "vector.shuffle",
       VALUES(build_cast(b, "arith.bitcast", x, whole), build_cast(b, "arith.bitcast", y, whole)),
@@ -84,7 +84,7 @@ static MlirValue lane_index(builder_t *b, const access_t *access, MlirValue firs
   return ix_add(b, first, ix_mul(b, steps, access->strides[strip.loop]));
 }
 
-bool reads_lane_by_lane(const access_t *access, int loop) {
+bool ref_reads_lane_by_lane(const access_t *access, int loop) {
   int64_t stride = -1;
   constant_int(access->strides[loop], &stride);
   if (!access->memref.ptr || stride == 0) return false;
@@ -96,23 +96,23 @@ static MlirValue load_thinned(builder_t *b, MlirValue memory, MlirValue first, s
   MlirValue active = strip.active.ptr ? strip.active : ix(b, strip.count);
   strip_t span = {.count = (int)power_of_two_above(strip.count * stride),
                   .active = ix_plus(b, ix_times(b, active, stride), 1 - stride)};
-  MlirValue all = load_strip(b, memory, first, span);
+  MlirValue all = strip_load(b, memory, first, span);
   int64_t lanes[MOST_LANES];
   for (int lane = 0; lane < strip.count; lane++) lanes[lane] = lane * stride;
-  return pick_lanes(b, all, all, lanes, strip.count);
+  return ref_pick_lanes(b, all, all, lanes, strip.count);
 }
 
-MlirValue read_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip) {
+MlirValue strip_read(builder_t *b, const access_t *access, const point_t *point, strip_t strip) {
   MlirValue first = access_index(b, access, point), stride = access->strides[strip.loop];
   if (strip.count == 1 || !access_moves(access, strip.loop)) return access_load(b, access, first);
   if (!access->memref.ptr) {
     MlirValue steps = build_lane_numbers(b, strip.count);
-    if (!is_constant(stride, 1)) steps = ix_mul(b, steps, build_splat(b, stride, strip.count));
+    if (!ir_is_constant(stride, 1)) steps = ix_mul(b, steps, build_splat(b, stride, strip.count));
     return ix_add(b, steps, build_splat(b, first, strip.count));
   }
   int64_t known = 0;
-  if (!reads_lane_by_lane(access, strip.loop) && constant_int(stride, &known))
-    return known == 1 ? load_strip(b, access->flat, first, strip)
+  if (!ref_reads_lane_by_lane(access, strip.loop) && constant_int(stride, &known))
+    return known == 1 ? strip_load(b, access->flat, first, strip)
                       : load_thinned(b, access->flat, first, strip, known);
   MlirValue scalars[MOST_LANES];
   for (int lane = 0; lane < strip.count; lane++)
@@ -120,12 +120,12 @@ MlirValue read_strip(builder_t *b, const access_t *access, const point_t *point,
   return build_vector(b, scalars, strip.count);
 }
 
-void write_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
+void strip_write(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
                  MlirValue value) {
   MlirValue first = access_index(b, access, point);
-  value = in_all_lanes(b, value, strip.count);
+  value = ref_in_all_lanes(b, value, strip.count);
   if (strip.count == 1 || access_is_contiguous(access, strip.loop)) {
-    store_strip(b, value, access->flat, first, strip);
+    strip_store(b, value, access->flat, first, strip);
     return;
   }
   /* Backwards, so that the last active lane overwrites what the idle ones store. */
@@ -140,7 +140,7 @@ static MlirValue interleave(builder_t *b, MlirValue x, MlirValue y, int count, i
   int64_t lanes[MOST_SQUARE_LANES];
   for (int i = 0; i < count; i++)
     lanes[i] = i / group * group + half * group / 2 + i % group / 2 + i % 2 * count;
-  return pick_lanes(b, x, y, lanes, count);
+  return ref_pick_lanes(b, x, y, lanes, count);
 }
 
 /* Takes the even or the odd groups of x, and then of y. */
@@ -148,12 +148,12 @@ static MlirValue deal_groups(builder_t *b, MlirValue x, MlirValue y, int count, 
                              int odd) {
   int64_t lanes[MOST_SQUARE_LANES];
   for (int i = 0; i < count; i++) lanes[i] = (i / group * 2 + odd) * group + i % group;
-  return pick_lanes(b, x, y, lanes, count);
+  return ref_pick_lanes(b, x, y, lanes, count);
 }
 
 /* x86 shuffles best within groups of 16 bytes, or whole groups. So the small squares that those
  * make are transposed first, and then change places. */
-void transpose_square(builder_t *b, MlirValue *vectors, int count) {
+void ref_transpose_square(builder_t *b, MlirValue *vectors, int count) {
   int group = (int)min_i64(count, 16 / type_bytes(element_type(type_of(*vectors)))),
       groups = count / group;
   MlirValue before[MOST_SQUARE_LANES];
@@ -174,25 +174,25 @@ void transpose_square(builder_t *b, MlirValue *vectors, int count) {
   }
 }
 
-void read_square(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
-                 MlirValue *out) {
+void ref_read_square(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
+                     MlirValue *out) {
   MlirValue first = access_index(b, access, point);
   for (int lane = 0; lane < strip.count; lane++)
     out[lane] = build_vector_load(b, access->flat, lane_index(b, access, first, strip, lane),
                                   strip.count, 0);
-  transpose_square(b, out, strip.count);
+  ref_transpose_square(b, out, strip.count);
 }
 
-void read_square_of_pairs(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
-                          MlirValue *out) {
+void ref_read_square_of_pairs(builder_t *b, const access_t *access, const point_t *point,
+                              strip_t strip, MlirValue *out) {
   enum { HALF_BITS = 16 };
   MlirValue first = access_index(b, access, point), pairs[MOST_SQUARE_LANES];
   for (int lane = 0; lane < strip.count; lane++) {
-    MlirValue row = load_strip(b, access->flat, lane_index(b, access, first, strip, lane),
+    MlirValue row = strip_load(b, access->flat, lane_index(b, access, first, strip, lane),
                                (strip_t){.count = 2 * strip.count});
     pairs[lane] = build_cast(b, "vector.bitcast", row, vector_type(strip.count, int_type(b, 32)));
   }
-  transpose_square(b, pairs, strip.count);
+  ref_transpose_square(b, pairs, strip.count);
   for (int step = 0; step < 2 * strip.count; step++) {
     MlirValue half = build_with_int(b, "arith.shrui", pairs[step / 2], step % 2 ? HALF_BITS : 0);
     half = build_resize(b, half, vector_type(strip.count, int_type(b, HALF_BITS)));

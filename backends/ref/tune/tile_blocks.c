@@ -34,17 +34,17 @@ static void multiply_block(builder_t *b, const product_t *p, MlirValue batch, Ml
   for (int j = 0; j < p->pieces; j++) columns[j] = ix_plus(b, first_column, (int64_t)j * p->lanes);
   for (int i = 0; i < count; i++)
     sums[i] = load_piece(b, p, p->sums, VALUES(batch, rows[i / p->pieces], columns[i % p->pieces]));
-  loop_t term = begin_for(b, ix(b, 0), ix(b, size_of(p->left, 2)), ix(b, 1), sums, count);
-  keep_loop_as_is(term.op);
+  loop_t term = ir_begin_for(b, ix(b, 0), ix(b, size_of(p->left, 2)), ix(b, 1), sums, count);
+  ir_keep_loop_as_is(term.op);
   for (int j = 0; j < p->pieces; j++)
     right[j] = load_piece(b, p, p->right, VALUES(batch, term.index, columns[j]));
   for (int i = 0, at = 0; i < p->rows; i++) {
     MlirValue left =
         build_splat(b, build_load(b, p->left, VALUES(batch, rows[i], term.index)), p->lanes);
     for (int j = 0; j < p->pieces; j++, at++)
-      sums[at] = build_multiply_add(b, left, right[j], sums[at], p->is_fused);
+      sums[at] = nest_build_multiply_add(b, left, right[j], sums[at], p->is_fused);
   }
-  end_for(b, &term, sums);
+  ir_end_for(b, &term, sums);
   for (int i = 0; i < count; i++)
     build_op(b, "vector.store",
              VALUES(sums[i], p->sums, batch, rows[i / p->pieces], columns[i % p->pieces]), NO_TYPES,
@@ -64,12 +64,12 @@ static void expand_product(MlirOperation generic, bool is_fused) {
   loop_t batch = begin_range(&b, ix(&b, 0), ix(&b, size_of(p.sums, 0)), 1);
   loop_t column = begin_range(&b, ix(&b, 0), ix(&b, width), (int64_t)p.pieces * p.lanes);
   loop_t row = begin_range(&b, ix(&b, 0), ix(&b, height), p.rows);
-  keep_loop_as_is(column.op);
-  keep_loop_as_is(row.op);
+  ir_keep_loop_as_is(column.op);
+  ir_keep_loop_as_is(row.op);
   multiply_block(&b, &p, batch.index, row.index, column.index);
-  end_for(&b, &row, NULL);
-  end_for(&b, &column, NULL);
-  end_for(&b, &batch, NULL);
+  ir_end_for(&b, &row, NULL);
+  ir_end_for(&b, &column, NULL);
+  ir_end_for(&b, &batch, NULL);
   mlirOperationDestroy(generic);
 }
 
@@ -80,13 +80,13 @@ static void vectorise_rows_only(MlirOperation sweep) {
   builder_t b = builder_before(sweep);
   loop_t loops[LOCKSTEP_MAX_RANK];
   for (int d = 0; d < rank; d++) {
-    loops[d] = begin_for(&b, op_operand(sweep, d), op_operand(sweep, rank + d),
-                         op_operand(sweep, 2 * rank + d), NULL, 0);
-    if (d + 1 < rank) keep_loop_as_is(loops[d].op);
+    loops[d] = ir_begin_for(&b, op_operand(sweep, d), op_operand(sweep, rank + d),
+                            op_operand(sweep, 2 * rank + d), NULL, 0);
+    if (d + 1 < rank) ir_keep_loop_as_is(loops[d].op);
     mlirValueReplaceAllUsesOfWith(block_argument(op_body(sweep), d), loops[d].index);
   }
-  move_body(&b, op_body(sweep));
-  for (int d = rank; d-- > 0;) end_for(&b, &loops[d], NULL);
+  ir_move_body(&b, op_body(sweep));
+  for (int d = rank; d-- > 0;) ir_end_for(&b, &loops[d], NULL);
   mlirOperationDestroy(sweep);
 }
 
@@ -97,13 +97,13 @@ static void move_to_stack(const builder_t *b, MlirOperation alloc) {
   FOR_EACH_OP (op, mlirOperationGetBlock(alloc))
     if (op_is(op, "memref.dealloc") && same_value(op_operand(op, 0), buffer))
       mlirOperationDestroy(op);
-  replace_op(alloc, VALUES(fixed));
+  ir_replace_op(alloc, VALUES(fixed));
 }
 
 /* Moves the grid's body to the builder. */
 static void take_block(builder_t *b, MlirOperation grid, MlirValue index) {
   int64_t room = MOST_STACK_BYTES;
-  op_list_t allocations = collect_ops(grid, "memref.alloc memref.alloca");
+  op_list_t allocations = ir_collect_ops(grid, "memref.alloc memref.alloca");
   LIST_EACH (alloc, allocations) {
     int64_t bytes = type_bytes(type_of(op_result(*alloc, 0)));
     bool is_variable = op_is(*alloc, "memref.alloca");
@@ -113,7 +113,7 @@ static void take_block(builder_t *b, MlirOperation grid, MlirValue index) {
   }
   LIST_FREE(&allocations);
   mlirValueReplaceAllUsesOfWith(block_argument(op_body(grid), 0), index);
-  move_body(b, op_body(grid));
+  ir_move_body(b, op_body(grid));
 }
 
 static void spread_blocks(MlirOperation grid, bool is_in_order) {
@@ -123,28 +123,28 @@ static void spread_blocks(MlirOperation grid, bool is_in_order) {
   if (is_in_order) {
     loop_t loop = begin_range(&b, ix(&b, 0), count, 1);
     take_block(&b, grid, loop.index);
-    end_for(&b, &loop, NULL);
+    ir_end_for(&b, &loop, NULL);
   } else {
-    tasks_t tasks = begin_tasks(&b, count);
+    tasks_t tasks = tasks_begin(&b, count);
     take_block(&b, grid, tasks.index);
-    end_tasks(&b, &tasks);
+    tasks_end(&b, &tasks);
   }
   mlirOperationDestroy(grid);
 }
 
-lockstep_status_t lower_tile_blocks(const lockstep_source_t *source, MlirOperation *out_module,
-                                    lockstep_error_t *error) {
+lockstep_status_t ref_lower_tile_blocks(const lockstep_source_t *source, MlirOperation *out_module,
+                                        lockstep_error_t *error) {
   const lockstep_options_t *options = source->options;
   bool is_tracked = op_has_attr(source->module, TRACKED_MODULE_ATTR);
   bool is_tuned = options->opt_level > 0 && !is_tracked;
   lockstep_source_t prepared = *source;
   prepared.module = mlirOperationClone(source->module);
-  op_list_t products = collect_ops(prepared.module, "linalg.generic");
+  op_list_t products = ir_collect_ops(prepared.module, "linalg.generic");
   LIST_EACH (product, products)
     if (is_tuned && op_has_attr(*product, TILE_PRODUCT_ATTR))
       expand_product(*product, options->fuse_fma);
   LIST_FREE(&products);
-  op_list_t sweeps = collect_ops(prepared.module, "scf.parallel");
+  op_list_t sweeps = ir_collect_ops(prepared.module, "scf.parallel");
   LIST_EACH (sweep, sweeps)
     if (is_tuned) vectorise_rows_only(*sweep);
   LIST_FREE(&sweeps);
@@ -154,10 +154,10 @@ lockstep_status_t lower_tile_blocks(const lockstep_source_t *source, MlirOperati
 
   /* The translation checks the kernel's accesses, and level 0 checks the translation's. */
   if (!options->opt_level) check_accesses(*out_module);
-  MlirOperation grid = find_tile_grid(*out_module); /* a grid of one block has been folded */
+  MlirOperation grid = ir_find_tile_grid(*out_module); /* a grid of one block has been folded */
   if (grid.ptr)
     spread_blocks(grid, !is_tuned || options->find_faults || op_has_attr(grid, TILE_IN_ORDER_ATTR));
-  status = verify_op(*out_module, error);
+  status = ir_verify_op(*out_module, error);
   if (status != LOCKSTEP_OK) mlirOperationDestroy(*out_module);
   return status;
 }

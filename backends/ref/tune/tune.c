@@ -6,17 +6,17 @@ enum { FEW_OPS = 16 };
 
 typedef LIST(nest_t) run_t; /* generics with nothing between them that touches memory */
 
-void emit_nest(builder_t *b, nest_t *nest) {
+void ref_emit_nest(builder_t *b, nest_t *nest) {
   nest_merge_loops(b, nest);
   contraction_t contraction;
-  if (match_contraction(nest, &contraction))
-    emit_matmul(b, nest, &contraction);
-  else if (suits_exact_reduction(nest))
-    emit_exact_reduction(b, nest);
-  else if (suits_whole_rows(b, nest))
-    emit_whole_rows(b, nest);
+  if (nest_match_contraction(nest, &contraction))
+    ref_emit_matmul(b, nest, &contraction);
+  else if (ref_suits_exact_reduction(nest))
+    ref_emit_exact_reduction(b, nest);
+  else if (ref_suits_whole_rows(b, nest))
+    ref_emit_whole_rows(b, nest);
   else
-    emit_pointwise(b, nest);
+    ref_emit_pointwise(b, nest);
 }
 
 static bool covers_buffer(const access_t *access) {
@@ -46,7 +46,7 @@ static void absorb_fill(run_t *run, const nest_t *reduction, output_t *output) {
     nest_t *fill = &run->items[i];
     if (!fill_value(fill).ptr) return;
     MlirValue filled = output_buffer(fill, nest_anchor(fill)->outputs.items);
-    if (!may_alias(filled, output_buffer(reduction, output))) continue;
+    if (!ir_may_alias(filled, output_buffer(reduction, output))) continue;
     if (!same_value(filled, output_buffer(reduction, output))) return;
     output->initial.uniform = fill_value(fill);
     mlirOperationDestroy(nest_anchor(fill)->op);
@@ -58,7 +58,7 @@ static void absorb_fill(run_t *run, const nest_t *reduction, output_t *output) {
 
 static void emit_run(run_t *run) {
   for (size_t done = 0; done < run->count;)
-    done += emit_pipeline(run->items + done, run->count - done);
+    done += ref_emit_pipeline(run->items + done, run->count - done);
   LIST_EACH (nest, *run) {
     mlirOperationDestroy(nest_anchor(nest)->op);
     nest_free(nest);
@@ -115,21 +115,21 @@ static MlirValue size_from_allocation(builder_t *b, MlirOperation dim_op) {
 }
 
 lockstep_status_t tune_module(MlirOperation module, lockstep_error_t *error) {
-  forward_widenings(module);
+  ref_forward_widenings(module);
   threaded_list_t threaded = {0};
-  TRY(choose_threaded_loops(module, &threaded, error));
-  op_list_t ops = collect_ops(module, "linalg.generic");
+  TRY(ref_choose_threaded_loops(module, &threaded, error));
+  op_list_t ops = ir_collect_ops(module, "linalg.generic");
   /* Code that is generated inside a threaded loop needs a stack frame of its own. */
   if (ops.count > FEW_OPS || threaded.count)
     op_set_attr(module, MANY_OPS_ATTR, mlirUnitAttrGet(mlirOperationGetContext(module)));
   run_t run = {0};
   LIST_EACH (op, ops)
-    if (!enclosing_op(*op, "gpu.module linalg.generic").ptr) add_to_run(&run, *op);
+    if (!ir_enclosing_op(*op, "gpu.module linalg.generic").ptr) add_to_run(&run, *op);
   emit_run(&run);
   LIST_FREE(&run);
   LIST_FREE(&ops);
-  thread_loops(&threaded);
+  ref_thread_loops(&threaded);
   rewrite_values(module, "memref.dim", size_from_allocation);
-  erase_dead_ops(module);
+  ir_erase_dead_ops(module);
   return LOCKSTEP_OK;
 }

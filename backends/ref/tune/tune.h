@@ -22,23 +22,23 @@
 lockstep_status_t tune_module(MlirOperation module, lockstep_error_t *error);
 
 /* The nest is prepared, but its loops are not merged yet. */
-void emit_nest(builder_t *b, nest_t *nest);
-void emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *contraction);
-bool has_rows_of_terms(const nest_t *nest); /* which can be read in vectors */
-bool suits_exact_reduction(const nest_t *nest);
-void emit_exact_reduction(builder_t *b, const nest_t *nest);
-bool suits_whole_rows(builder_t *b, const nest_t *nest);
-void emit_whole_rows(builder_t *b, const nest_t *nest);
-void emit_pointwise(builder_t *b, const nest_t *nest);
+void ref_emit_nest(builder_t *b, nest_t *nest);
+void ref_emit_matmul(builder_t *b, const nest_t *nest, const contraction_t *contraction);
+bool ref_has_rows_of_terms(const nest_t *nest); /* which can be read in vectors */
+bool ref_suits_exact_reduction(const nest_t *nest);
+void ref_emit_exact_reduction(builder_t *b, const nest_t *nest);
+bool ref_suits_whole_rows(builder_t *b, const nest_t *nest);
+void ref_emit_whole_rows(builder_t *b, const nest_t *nest);
+void ref_emit_pointwise(builder_t *b, const nest_t *nest);
 /* Emits the first nest, with as many of the next as gain from it. Returns how many that is. */
-size_t emit_pipeline(nest_t *nests, size_t available);
+size_t ref_emit_pipeline(nest_t *nests, size_t available);
 
 /* tile_blocks.c: all of the lowering, for a module that was made from CUDA Tile IR. */
-lockstep_status_t lower_tile_blocks(const lockstep_source_t *source, MlirOperation *out_module,
-                                    lockstep_error_t *error);
+lockstep_status_t ref_lower_tile_blocks(const lockstep_source_t *source, MlirOperation *out_module,
+                                        lockstep_error_t *error);
 
 /* casts.c */
-void forward_widenings(MlirOperation module);
+void ref_forward_widenings(MlirOperation module);
 
 /* loops.c. The loops are chosen while their linalg ops still show what they touch. */
 typedef struct {
@@ -46,9 +46,9 @@ typedef struct {
   MlirValue threads;
 } threaded_nest_t;
 typedef LIST(threaded_nest_t) threaded_list_t;
-lockstep_status_t choose_threaded_loops(MlirOperation module, threaded_list_t *out,
-                                        lockstep_error_t *error);
-void thread_loops(threaded_list_t *nests); /* and frees the list */
+lockstep_status_t ref_choose_threaded_loops(MlirOperation module, threaded_list_t *out,
+                                            lockstep_error_t *error);
+void ref_thread_loops(threaded_list_t *nests); /* and frees the list */
 
 /* ---- tasks.c: a loop whose iterations are spread over threads ---- */
 
@@ -62,17 +62,17 @@ typedef struct {
   loop_t loop;            /* ...or inside another task, where they are a plain loop */
   MlirValue count, index;
 } tasks_t;
-tasks_t begin_tasks(builder_t *b, MlirValue count);
-void end_tasks(builder_t *b, const tasks_t *tasks);
+tasks_t tasks_begin(builder_t *b, MlirValue count);
+void tasks_end(builder_t *b, const tasks_t *tasks);
 /* How many threads there are, or fewer if they would each get less than `least` of the work. */
-MlirValue count_useful_threads(builder_t *b, MlirValue work, int64_t least);
+MlirValue ref_count_useful_threads(builder_t *b, MlirValue work, int64_t least);
 /* The same for items that share a task's scratch memory: each task gets those from `first` to
  * `end`, and each thread a few tasks. */
-tasks_t begin_shares(builder_t *b, MlirValue items, MlirValue threads, MlirValue *first,
-                     MlirValue *end);
+tasks_t ref_begin_shares(builder_t *b, MlirValue items, MlirValue threads, MlirValue *first,
+                         MlirValue *end);
 /* Spreads a reduction's outputs over tasks, one at a time. */
-void for_each_output(builder_t *b, const nest_t *nest,
-                     void (*emit)(builder_t *, const nest_t *, point_t));
+void ref_for_each_output(builder_t *b, const nest_t *nest,
+                         void (*emit)(builder_t *, const nest_t *, point_t));
 
 /* ---- strips.c: memory, for several neighbours along one loop at once ---- */
 
@@ -84,45 +84,45 @@ typedef struct {
 enum { MOST_LANES = 64, MOST_SQUARE_LANES = 16 };
 /* The lanes from `first` on that come before `end`. */
 strip_t strip_until(builder_t *b, int loop, int count, MlirValue first, MlirValue end);
-MlirValue build_lane_mask(builder_t *b, strip_t strip);
-MlirValue load_strip(builder_t *b, MlirValue memory, MlirValue index, strip_t strip);
-void store_strip(builder_t *b, MlirValue value, MlirValue memory, MlirValue index, strip_t strip);
+MlirValue ref_build_lane_mask(builder_t *b, strip_t strip);
+MlirValue strip_load(builder_t *b, MlirValue memory, MlirValue index, strip_t strip);
+void strip_store(builder_t *b, MlirValue value, MlirValue memory, MlirValue index, strip_t strip);
 /* Asks for the cache line early. The index may be out of bounds. */
-void build_prefetch(builder_t *b, MlirValue memory, MlirValue index);
-bool reads_lane_by_lane(const access_t *access, int loop);
-MlirValue read_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip);
-void write_strip(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
+void ref_build_prefetch(builder_t *b, MlirValue memory, MlirValue index);
+bool ref_reads_lane_by_lane(const access_t *access, int loop);
+MlirValue strip_read(builder_t *b, const access_t *access, const point_t *point, strip_t strip);
+void strip_write(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
                  MlirValue value);
-/* What read_strip would give at `strip.count` points in a row that are neighbours in memory:
+/* What strip_read would give at `strip.count` points in a row that are neighbours in memory:
  * a square that is loaded the other way round, and transposed. */
-void read_square(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
-                 MlirValue *out);
+void ref_read_square(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
+                     MlirValue *out);
 /* The same at twice as many points, for bf16. Two elements move as one, and parting them costs no
  * more than widening them does. */
-void read_square_of_pairs(builder_t *b, const access_t *access, const point_t *point, strip_t strip,
-                          MlirValue *out);
-void transpose_square(builder_t *b, MlirValue *vectors, int count);
-MlirValue pick_lanes(builder_t *b, MlirValue x, MlirValue y, const int64_t *lanes, int count);
+void ref_read_square_of_pairs(builder_t *b, const access_t *access, const point_t *point,
+                              strip_t strip, MlirValue *out);
+void ref_transpose_square(builder_t *b, MlirValue *vectors, int count);
+MlirValue ref_pick_lanes(builder_t *b, MlirValue x, MlirValue y, const int64_t *lanes, int count);
 
 /* ---- lanes.c: a nest's body, for a strip ---- */
 
-bool can_vectorize(const nest_t *nest);
+bool ref_can_vectorize(const nest_t *nest);
 /* Whether it may also run on the idle lanes of a strip. */
 static inline bool can_run_idle(const nest_t *nest) {
-  return can_vectorize(nest) && nest_anchor(nest)->speculatable;
+  return ref_can_vectorize(nest) && nest_anchor(nest)->speculatable;
 }
-MlirValue in_all_lanes(builder_t *b, MlirValue value, int count);
-MlirValue read_input(builder_t *b, const nest_t *nest, const input_t *input, const point_t *point,
-                     strip_t strip);
+MlirValue ref_in_all_lanes(builder_t *b, MlirValue value, int count);
+MlirValue ref_read_input(builder_t *b, const nest_t *nest, const input_t *input,
+                         const point_t *point, strip_t strip);
 /* Computes ahead of some loops what does not change in them, and adds that to `values`. */
-void hoist_invariants(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,
-                      loop_set_t loops, map_t *values);
+void ref_hoist_invariants(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,
+                          loop_set_t loops, map_t *values);
 /* Builds the ops that `values` has operands for, and no result yet. */
-void evaluate_lanes(builder_t *b, MlirBlock body, map_t *values, int count);
+void lanes_evaluate(builder_t *b, MlirBlock body, map_t *values, int count);
 /* Makes scalars of the vectors that `values` has for the body. */
-void keep_one_lane(builder_t *b, MlirBlock body, MlirValue lane, map_t *values);
+void ref_keep_one_lane(builder_t *b, MlirBlock body, MlirValue lane, map_t *values);
 /* The whole body, but for what is `known`. A reduction's `results` hold its accumulators. */
-void apply_body(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,
-                const map_t *known, MlirValue *results);
+void ref_apply_body(builder_t *b, const nest_t *nest, const point_t *point, strip_t strip,
+                    const map_t *known, MlirValue *results);
 
 #endif

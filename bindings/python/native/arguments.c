@@ -21,13 +21,13 @@ static const exchange_t *exchange_of(PyObject *object) {
 static void read_complex(PyObject *object, const DLTensor *scalar) {
   PyObject *number = PyObject_CallFunctionObjArgs((PyObject *)&PyComplex_Type, object, NULL);
   if (!number) return;
-  set_float(scalar, 0, PyComplex_RealAsDouble(number));
-  set_float(scalar, 1, PyComplex_ImagAsDouble(number));
+  array_set_float(scalar, 0, PyComplex_RealAsDouble(number));
+  array_set_float(scalar, 1, PyComplex_ImagAsDouble(number));
   Py_DECREF(number);
 }
 
 static void read_real(PyObject *object, const DLTensor *scalar) {
-  set_float(scalar, 0, PyFloat_AsDouble(object));
+  array_set_float(scalar, 0, PyFloat_AsDouble(object));
 }
 
 /* A signless integer takes the values of both readings. */
@@ -41,7 +41,7 @@ static void read_integer(PyObject *object, int bits, const DLTensor *scalar) {
   else if (overflow > 0)
     value = (int64_t)PyLong_AsUnsignedLongLong(object);
   if (!fits && !PyErr_Occurred()) PyErr_SetNone(PyExc_OverflowError);
-  set_integer(scalar, 0, value);
+  array_set_integer(scalar, 0, value);
 }
 
 static bool read_number(PyObject *object, const lockstep_param_t *param, size_t index,
@@ -57,10 +57,10 @@ static bool read_number(PyObject *object, const lockstep_param_t *param, size_t 
   if (!PyErr_Occurred()) return true;
   lockstep_error_t error;
   PyErr_Clear();
-  return succeeded(FAIL(&error, LOCKSTEP_INVALID_ARGUMENT,
-                        "argument %zu has type %s, and got a value that is no such number", index,
-                        param->type),
-                   &error);
+  return native_succeeded(FAIL(&error, LOCKSTEP_INVALID_ARGUMENT,
+                               "argument %zu has type %s, and got a value that is no such number",
+                               index, param->type),
+                          &error);
 }
 
 static bool dtype_of_format(const Py_buffer *buffer, DLDataType *dtype) {
@@ -75,7 +75,7 @@ static bool dtype_of_format(const Py_buffer *buffer, DLDataType *dtype) {
   const char *format = buffer->format + strspn(buffer->format, "@=<"); /* little-endian, all */
   for (size_t i = 0; i < COUNT_OF(kinds); i++) {
     *dtype = (DLDataType){kinds[i].code, (uint8_t)(8 * buffer->itemsize), 1};
-    if (is_one_of(format, kinds[i].formats)) return true;
+    if (string_is_one_of(format, kinds[i].formats)) return true;
   }
   return false;
 }
@@ -142,18 +142,19 @@ static bool read_argument(PyObject *program, PyObject *object, const lockstep_pa
   return true;
 }
 
-bool read_arguments(PyObject *program, const lockstep_entry_t *entry, PyObject *tuple,
-                    bool as_results, arguments_t *arguments) {
+bool native_read_arguments(PyObject *program, const lockstep_entry_t *entry, PyObject *tuple,
+                           bool as_results, arguments_t *arguments) {
   size_t count = (size_t)PyTuple_Size(tuple);
   size_t wanted =
       as_results ? lockstep_entry_result_count(entry) : lockstep_entry_argument_count(entry);
   *arguments = (arguments_t){0};
   lockstep_error_t error;
   if (count != wanted)
-    return succeeded(FAIL(&error, LOCKSTEP_INVALID_ARGUMENT, "@%s takes %zu %s%s, and got %zu",
-                          lockstep_entry_name(entry), wanted, as_results ? "output" : "argument",
-                          wanted == 1 ? "" : "s", count),
-                     &error);
+    return native_succeeded(FAIL(&error, LOCKSTEP_INVALID_ARGUMENT,
+                                 "@%s takes %zu %s%s, and got %zu", lockstep_entry_name(entry),
+                                 wanted, as_results ? "output" : "argument", wanted == 1 ? "" : "s",
+                                 count),
+                            &error);
   /* One block, not zeroed: a small call takes little more than a microsecond in all. */
   arguments->items = malloc(count * (sizeof(argument_t) + sizeof(DLTensor)) + 1);
   if (!arguments->items) return PyErr_NoMemory();
@@ -173,7 +174,7 @@ bool read_arguments(PyObject *program, const lockstep_entry_t *entry, PyObject *
   return true;
 }
 
-void release_arguments(arguments_t *arguments) {
+void native_release_arguments(arguments_t *arguments) {
   LIST_EACH (argument, *arguments) {
     if (argument->buffer.obj) PyBuffer_Release(&argument->buffer);
     Py_XDECREF(argument->owner);

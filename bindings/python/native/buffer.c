@@ -8,7 +8,7 @@ typedef struct {
 
 PyTypeObject *buffer_type;
 
-PyObject *wrap_buffer(DLManagedTensor *array) {
+PyObject *native_wrap_buffer(DLManagedTensor *array) {
   buffer_t *buffer = PyObject_New(buffer_t, buffer_type);
   if (!buffer) {
     lockstep_buffer_destroy(array);
@@ -116,7 +116,7 @@ static void release_versioned(versioned_t *tensor) {
   free(tensor);
 }
 
-PyObject *hand_to_framework(const exchange_t *exchange, DLManagedTensor *array) {
+PyObject *native_hand_to_framework(const exchange_t *exchange, DLManagedTensor *array) {
   versioned_t *tensor = NEW(versioned_t);
   *tensor = (versioned_t){1, 2, array, release_versioned, 0, array->dl_tensor};
   void *object = NULL;
@@ -127,7 +127,7 @@ PyObject *number_of(const DLTensor *scalar) {
   if (parts_of(scalar->dtype) == 2)
     return PyComplex_FromDoubles(get_float(scalar, 0), get_float(scalar, 1));
   if (holds_floats(scalar->dtype)) return PyFloat_FromDouble(get_float(scalar, 0));
-  int64_t value = get_integer(scalar, 0);
+  int64_t value = array_get_integer(scalar, 0);
   if (scalar->dtype.code == LOCKSTEP_DL_BOOL) return PyBool_FromLong(value);
   if (scalar->dtype.code == kDLUInt) return PyLong_FromUnsignedLongLong((uint64_t)value);
   return PyLong_FromLongLong(value);

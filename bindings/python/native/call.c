@@ -6,14 +6,14 @@ static bool call_library(program_t *program, const lockstep_call_t *call) {
   lockstep_status_t status;
   if (!program_compile(program)) return false;
   WITHOUT_GIL(program, status = lockstep_call(program->executable, call, &error));
-  return succeeded(status, &error);
+  return native_succeeded(status, &error);
 }
 
 static bool await_stream(program_t *program, void *stream) {
   lockstep_error_t error;
   lockstep_status_t status;
   WITHOUT_GIL(program, status = lockstep_backend_synchronize(program->backend, stream, &error));
-  return succeeded(status, &error);
+  return native_succeeded(status, &error);
 }
 
 /* Whether an array on a GPU came in a DLPack capsule. Its owner has made it ready for the default
@@ -68,8 +68,9 @@ static PyObject *present(PyObject *self, size_t index, DLManagedTensor *result, 
     lockstep_buffer_destroy(result);
     return number;
   }
-  if (exchange && !holds_f8(param)) return hand_to_framework(exchange, result);
-  return PyObject_CallMethod(self, "_present", "NsO", wrap_buffer(result), param->type, example);
+  if (exchange && !holds_f8(param)) return native_hand_to_framework(exchange, result);
+  return PyObject_CallMethod(self, "_present", "NsO", native_wrap_buffer(result), param->type,
+                             example);
 }
 
 static PyObject *call_for_results(PyObject *self, PyObject *tuple, const arguments_t *arguments) {
@@ -105,10 +106,10 @@ PyObject *program_call(PyObject *self, PyObject *tuple, PyObject *keywords) {
   if (!program->entry || (keywords && PyDict_Size(keywords)))
     return PyErr_Format(PyExc_TypeError, "a kernel takes its arguments by position");
   arguments_t arguments;
-  PyObject *results = read_arguments(self, program->entry, tuple, false, &arguments)
+  PyObject *results = native_read_arguments(self, program->entry, tuple, false, &arguments)
                           ? call_for_results(self, tuple, &arguments)
                           : NULL;
-  release_arguments(&arguments);
+  native_release_arguments(&arguments);
   return results;
 }
 
@@ -120,8 +121,8 @@ PyObject *program_call_into(PyObject *self, PyObject *words) {
   arguments_t arguments = {0}, outputs = {0};
   bool done = PyArg_ParseTuple(words, "O!O!Kp", &PyTuple_Type, &given, &PyTuple_Type, &destinations,
                                &stream, &unverified) &&
-              read_arguments(self, program->entry, given, false, &arguments) &&
-              read_arguments(self, program->entry, destinations, true, &outputs);
+              native_read_arguments(self, program->entry, given, false, &arguments) &&
+              native_read_arguments(self, program->entry, destinations, true, &outputs);
   bool with_loans = done && (has_loans(&arguments) || has_loans(&outputs));
   lockstep_call_t call = {.struct_size = sizeof call,
                           .arguments = arguments.views,
@@ -131,8 +132,8 @@ PyObject *program_call_into(PyObject *self, PyObject *words) {
                           .stream = (void *)(uintptr_t)stream,
                           .unverified = unverified};
   done = done && call_in_order(program, &call, with_loans, with_loans);
-  release_arguments(&arguments);
-  release_arguments(&outputs);
+  native_release_arguments(&arguments);
+  native_release_arguments(&outputs);
   return done ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -142,13 +143,13 @@ PyObject *program_trim(PyObject *self, PyObject *unused) {
   lockstep_error_t error;
   lockstep_status_t status;
   WITHOUT_GIL(program, status = lockstep_backend_trim(program->backend, &error));
-  return succeeded(status, &error) ? Py_NewRef(Py_None) : NULL;
+  return native_succeeded(status, &error) ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *borrow_all(const DLTensor *views, size_t count) {
   PyObject *list = PyList_New((Py_ssize_t)count);
   for (size_t i = 0; list && i < count; i++) {
-    PyObject *buffer = wrap_buffer(borrow_array(&views[i]));
+    PyObject *buffer = native_wrap_buffer(arrays_borrow_one(&views[i]));
     if (!buffer || PyList_SetItem(list, (Py_ssize_t)i, buffer) < 0) Py_CLEAR(list);
   }
   return list;
@@ -158,13 +159,13 @@ static PyObject *borrow_all(const DLTensor *views, size_t count) {
 lockstep_status_t run_python_callback(void *function, const DLTensor *arguments,
                                       size_t argument_count, const DLTensor *results,
                                       size_t result_count, lockstep_error_t *error) {
-  python_visit_t visit = begin_python_visit();
+  python_visit_t visit = native_begin_python_visit();
   PyObject *answer = PyErr_Occurred() ? NULL
                                       : PyObject_CallFunction(function, "NN",
                                                               borrow_all(arguments, argument_count),
                                                               borrow_all(results, result_count));
   bool answered = answer;
   Py_XDECREF(answer);
-  end_python_visit(visit);
+  native_end_python_visit(visit);
   return answered ? LOCKSTEP_OK : FAIL(error, LOCKSTEP_UNSUPPORTED, "it raised an exception");
 }

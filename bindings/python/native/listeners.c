@@ -8,26 +8,28 @@ static PyObject *decode(const char *text, size_t size) {
 }
 
 static void tell(const audience_t *listener, const char *method, const char *text, size_t size) {
-  python_visit_t visit = begin_python_visit();
+  python_visit_t visit = native_begin_python_visit();
   if (!PyErr_Occurred())
     Py_XDECREF(PyObject_CallMethod(listener->object, method, "N", decode(text, size)));
-  end_python_visit(visit);
+  native_end_python_visit(visit);
 }
 
-void hear_note(void *user, const char *note) { tell(user, "note", note, strlen(note)); }
-void hear_print(void *user, const char *text, size_t size) { tell(user, "print", text, size); }
+void native_hear_note(void *user, const char *note) { tell(user, "note", note, strlen(note)); }
+void native_hear_print(void *user, const char *text, size_t size) {
+  tell(user, "print", text, size);
+}
 
-void hear_profile(void *user, const lockstep_profile_t *profile) {
+void native_hear_profile(void *user, const lockstep_profile_t *profile) {
   const audience_t *listener = user;
   json_t *launch = profile_as_json(profile, NULL);
   char *encoded = json_dumps(launch, JSON_COMPACT);
   text_t text = {0};
   profile_append_text(&text, launch);
-  python_visit_t visit = begin_python_visit();
+  python_visit_t visit = native_begin_python_visit();
   if (!PyErr_Occurred())
     Py_XDECREF(PyObject_CallMethod(listener->object, "profile", "sN", encoded,
                                    decode(text.data, text.size)));
-  end_python_visit(visit);
+  native_end_python_visit(visit);
   text_free(&text);
   free(encoded);
   json_decref(launch);
@@ -43,26 +45,26 @@ static PyObject *party_fields(const lockstep_fault_t *fault, int index) {
                        fault->ptx_lines[index]);
 }
 
-void hear_fault(void *user, const lockstep_fault_t *fault) {
+void native_hear_fault(void *user, const lockstep_fault_t *fault) {
   const audience_t *listener = user;
-  python_visit_t visit = begin_python_visit();
+  python_visit_t visit = native_begin_python_visit();
   if (!PyErr_Occurred())
     Py_XDECREF(PyObject_CallMethod(listener->object, "fault", "slNNs(NN)",
                                    lockstep_fault_name(fault->kind), fault->count,
                                    decode(fault->message, strlen(fault->message)),
                                    decode(fault->buffer, strlen(fault->buffer)), fault->index,
                                    party_fields(fault, 0), party_fields(fault, 1)));
-  end_python_visit(visit);
+  native_end_python_visit(visit);
 }
 
 /* The exception of a signal's handler stays set on the calling thread. */
-bool hear_launch_pulse(void *user, bool advancing) {
+bool native_hear_launch_pulse(void *user, bool advancing) {
   (void)advancing;
   audience_t *listener = user;
   if (pthread_equal(pthread_self(), listener->caller) && !listener->interrupted) {
-    python_visit_t visit = begin_python_visit();
+    python_visit_t visit = native_begin_python_visit();
     listener->interrupted = PyErr_Occurred() || PyErr_CheckSignals() < 0;
-    end_python_visit(visit);
+    native_end_python_visit(visit);
   }
   return !listener->interrupted;
 }

@@ -2,7 +2,7 @@
 
 static PyObject *make_exception;
 
-bool succeeded(lockstep_status_t status, const lockstep_error_t *error) {
+bool native_succeeded(lockstep_status_t status, const lockstep_error_t *error) {
   if (PyErr_Occurred()) return false;
   if (status == LOCKSTEP_OK) return true;
   PyObject *exception = PyObject_CallFunction(
@@ -24,7 +24,8 @@ LOCKSTEP_API PyObject *PyInit__native(void) {
   PyObject *module = make_exception ? PyModule_Create(&definition) : NULL;
   PyObject *program = module ? PyType_FromSpec(&program_spec) : NULL;
   buffer_type = program ? (PyTypeObject *)PyType_FromSpec(&buffer_spec) : NULL;
-  if (!buffer_type || !watch_forks() || PyModule_AddObjectRef(module, "Program", program) < 0 ||
+  if (!buffer_type || !native_watch_forks() ||
+      PyModule_AddObjectRef(module, "Program", program) < 0 ||
       PyModule_AddObjectRef(module, "Buffer", (PyObject *)buffer_type) < 0 ||
       PyModule_AddStringConstant(module, "version", lockstep_version()) < 0)
     Py_CLEAR(module);

@@ -30,27 +30,27 @@ typedef struct {
 } program_t;
 
 /* threads.c */
-void prepare_turns(program_t *program); /* once it has its context */
-PyThreadState *begin_turn(program_t *program);
-void end_turn(program_t *program, PyThreadState *saved);
+void native_prepare_turns(program_t *program); /* once it has its context */
+PyThreadState *native_begin_turn(program_t *program);
+void native_end_turn(program_t *program, PyThreadState *saved);
 /* Runs a statement with the program to itself, and without the GIL. */
 #define WITHOUT_GIL(program, ...)                                                                  \
   do {                                                                                             \
-    PyThreadState *saved_ = begin_turn(program);                                                   \
+    PyThreadState *saved_ = native_begin_turn(program);                                            \
     __VA_ARGS__;                                                                                   \
-    end_turn(program, saved_);                                                                     \
+    native_end_turn(program, saved_);                                                              \
   } while (0)
 /* From inside the library, on any thread: between these, Python may be called. */
 typedef struct {
   PyGILState_STATE gil;
   bool was_past_gate;
 } python_visit_t;
-python_visit_t begin_python_visit(void);
-void end_python_visit(python_visit_t visit);
-bool watch_forks(void);
+python_visit_t native_begin_python_visit(void);
+void native_end_python_visit(python_visit_t visit);
+bool native_watch_forks(void);
 
 /* module.c. An exception that a callback or a signal's handler has raised stays. */
-bool succeeded(lockstep_status_t status, const lockstep_error_t *error);
+bool native_succeeded(lockstep_status_t status, const lockstep_error_t *error);
 
 /* program.c */
 extern PyType_Spec program_spec;
@@ -58,7 +58,7 @@ lockstep_status_t program_parse(program_t *program, const char *source, size_t s
                                 const char *name, lockstep_module_t **out, lockstep_error_t *error);
 bool program_compile(program_t *program);
 /* For "O&". A path comes as bytes, since it need not be UTF-8. None leaves the string as it is. */
-int read_path(PyObject *path, void *out_string);
+int native_read_path(PyObject *path, void *out_string);
 
 /* arguments.c: Python's values as views. */
 typedef struct exchange exchange_t;
@@ -76,9 +76,9 @@ typedef struct {
   DLTensor *views;
 } arguments_t;
 /* Release them even after a failure. None leaves a view with no data and a rank of -1. */
-bool read_arguments(PyObject *program, const lockstep_entry_t *entry, PyObject *tuple,
-                    bool as_results, arguments_t *arguments);
-void release_arguments(arguments_t *arguments);
+bool native_read_arguments(PyObject *program, const lockstep_entry_t *entry, PyObject *tuple,
+                           bool as_results, arguments_t *arguments);
+void native_release_arguments(arguments_t *arguments);
 
 /* DLPack 1.2's table of C functions, through which a framework skips __dlpack__'s microseconds. */
 typedef struct versioned {
@@ -99,8 +99,8 @@ struct exchange {
 /* buffer.c. Each takes the array. */
 extern PyType_Spec buffer_spec;
 extern PyTypeObject *buffer_type;
-PyObject *wrap_buffer(DLManagedTensor *array);
-PyObject *hand_to_framework(const exchange_t *exchange, DLManagedTensor *array);
+PyObject *native_wrap_buffer(DLManagedTensor *array);
+PyObject *native_hand_to_framework(const exchange_t *exchange, DLManagedTensor *array);
 PyObject *number_of(const DLTensor *scalar);
 
 /* call.c */
@@ -117,15 +117,15 @@ typedef struct {
   pthread_t caller;
   _Atomic bool interrupted;
 } audience_t;
-void hear_note(void *user, const char *note);
-void hear_print(void *user, const char *text, size_t size);
-void hear_profile(void *user, const lockstep_profile_t *profile);
-void hear_fault(void *user, const lockstep_fault_t *fault);
-bool hear_launch_pulse(void *user, bool advancing);
+void native_hear_note(void *user, const char *note);
+void native_hear_print(void *user, const char *text, size_t size);
+void native_hear_profile(void *user, const lockstep_profile_t *profile);
+void native_hear_fault(void *user, const lockstep_fault_t *fault);
+bool native_hear_launch_pulse(void *user, bool advancing);
 
 /* ptx.c */
 extern PyMethodDef ptx_functions[];
-bool read_view(PyObject *fields, view_t *view);
+bool native_read_view(PyObject *fields, view_t *view);
 
 /* tile.c */
 PyObject *program_open_tile(PyObject *self, PyObject *words);

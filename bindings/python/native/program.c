@@ -3,7 +3,7 @@
 
 static const char *keep_string(program_t *program, const char *string) {
   if (!string) return NULL;
-  LIST_PUSH(&program->strings, copy_string(string));
+  LIST_PUSH(&program->strings, string_copy(string));
   return program->strings.items[program->strings.count - 1];
 }
 
@@ -11,9 +11,9 @@ static PyObject *program_new(PyTypeObject *type, PyObject *words, PyObject *keyw
   program_t *program = (program_t *)PyType_GenericNew(type, words, keywords);
   lockstep_error_t error;
   if (program && (!(program->callbacks = PyList_New(0)) ||
-                  !succeeded(lockstep_context_create(&program->context, &error), &error)))
+                  !native_succeeded(lockstep_context_create(&program->context, &error), &error)))
     Py_CLEAR(program);
-  if (program) prepare_turns(program);
+  if (program) native_prepare_turns(program);
   return (PyObject *)program;
 }
 
@@ -53,7 +53,7 @@ static PyObject *program_extend(PyObject *self, PyObject *words) {
   const char *kind = NULL, *path = NULL, *name = NULL;
   lockstep_error_t error;
   if (!PyArg_ParseTuple(words, "sy|s", &kind, &path, &name) ||
-      !succeeded(extend(((program_t *)self)->context, kind, path, name, &error), &error))
+      !native_succeeded(extend(((program_t *)self)->context, kind, path, name, &error), &error))
     return NULL;
   Py_RETURN_NONE;
 }
@@ -65,14 +65,14 @@ static PyObject *program_define(PyObject *self, PyObject *words) {
   lockstep_error_t error;
   if (!PyArg_ParseTuple(words, "sO", &name, &function) ||
       PyList_Append(program->callbacks, function) < 0 ||
-      !succeeded(
+      !native_succeeded(
           lockstep_define_function(program->context, name, run_python_callback, function, &error),
           &error))
     return NULL;
   Py_RETURN_NONE;
 }
 
-int read_path(PyObject *path, void *out_string) {
+int native_read_path(PyObject *path, void *out_string) {
   return path == Py_None || PyBytes_AsStringAndSize(path, out_string, NULL) == 0;
 }
 
@@ -175,9 +175,10 @@ static PyObject *program_open(PyObject *self, PyObject *words, PyObject *keyword
   if (!PyArg_ParseTupleAndKeywords(
           words, keywords, "y#yzzsz#zzO&iippp(lll)(lll)(lll)lip", names, &r.source, &r.source_size,
           &r.name, &r.entry, &r.backend, &r.fallback, &r.script, &r.script_size, &pipeline,
-          &o.schedule, read_path, &o.dump_folder, &o.opt_level, &o.loop_split_threshold, &fuse_fma,
-          &allow_tf32, &verify, &grid[0], &grid[1], &grid[2], &block[0], &block[1], &block[2],
-          &cluster[0], &cluster[1], &cluster[2], &r.geometry.shared_bytes, &o.vscale, &find_faults))
+          &o.schedule, native_read_path, &o.dump_folder, &o.opt_level, &o.loop_split_threshold,
+          &fuse_fma, &allow_tf32, &verify, &grid[0], &grid[1], &grid[2], &block[0], &block[1],
+          &block[2], &cluster[0], &cluster[1], &cluster[2], &r.geometry.shared_bytes, &o.vscale,
+          &find_faults))
     return NULL;
   o.fuse_fma = fuse_fma;
   o.allow_tf32 = allow_tf32;
@@ -190,7 +191,7 @@ static PyObject *program_open(PyObject *self, PyObject *words, PyObject *keyword
   lockstep_error_t error;
   lockstep_status_t status;
   WITHOUT_GIL(p, status = open_program(p, &r, &error));
-  if (!succeeded(status, &error)) return NULL;
+  if (!native_succeeded(status, &error)) return NULL;
   return Py_BuildValue("(ssNN)", lockstep_entry_name(p->entry), lockstep_backend_name(p->backend),
                        describe_all(p->entry, lockstep_entry_argument),
                        describe_all(p->entry, lockstep_entry_result));
@@ -202,7 +203,7 @@ bool program_compile(program_t *p) {
   if (!p->executable)
     WITHOUT_GIL(p, if (!p->executable) status =
                        lockstep_compile(p->entry, p->backend, &p->options, &p->executable, &error));
-  return succeeded(status, &error);
+  return native_succeeded(status, &error);
 }
 
 static PyObject *compile_now(PyObject *self, PyObject *unused) {

@@ -17,7 +17,8 @@ static PyObject *load(PyObject *module, PyObject *words) {
   if (!PyArg_ParseTuple(words, "y#yz", &text, &size, &file, &kernel)) return NULL;
   lockstep_ptx_t *ptx = NULL;
   lockstep_error_t error = {0};
-  if (!succeeded(lockstep_ptx_create(text, (size_t)size, file, kernel, &ptx, &error), &error))
+  if (!native_succeeded(lockstep_ptx_create(text, (size_t)size, file, kernel, &ptx, &error),
+                        &error))
     return NULL;
   PyObject *parameters = PyList_New(0);
   const lockstep_ptx_parameter_t *parameter = NULL;
@@ -41,7 +42,7 @@ static bool read_sizes(PyObject *tuple, int rank, int64_t *sizes) {
   return !PyErr_Occurred();
 }
 
-bool read_view(PyObject *fields, view_t *view) {
+bool native_read_view(PyObject *fields, view_t *view) {
   unsigned long long address = 0;
   DLDataType dtype = {.lanes = 1};
   PyObject *shape = NULL, *strides = NULL;
@@ -68,15 +69,15 @@ static bool read_argument(PyObject *fields, lockstep_ptx_argument_t *argument, v
   argument->size = (size_t)size;
   if (buffer == Py_None) return true;
   argument->buffer = &view->tensor;
-  return read_view(buffer, view);
+  return native_read_view(buffer, view);
 }
 
 static void hear_written(void *user, lockstep_ptx_span_t span) {
   const audience_t *listener = user;
-  python_visit_t visit = begin_python_visit();
+  python_visit_t visit = native_begin_python_visit();
   if (!PyErr_Occurred())
     Py_XDECREF(PyObject_CallMethod(listener->object, "wrote", "kk", span.begin, span.end));
-  end_python_visit(visit);
+  native_end_python_visit(visit);
 }
 
 static PyObject *launch(PyObject *module, PyObject *words) {
@@ -110,20 +111,20 @@ static PyObject *launch(PyObject *module, PyObject *words) {
     call.others = arguments + call.argument_count;
     call.other_count = (size_t)other_count;
     call.find_faults = find_faults;
-    call.visit_fault = hear_fault;
-    call.visit_note = hear_note;
-    call.print = hear_print;
-    if (profiles) call.visit_profile = hear_profile;
+    call.visit_fault = native_hear_fault;
+    call.visit_note = native_hear_note;
+    call.print = native_hear_print;
+    if (profiles) call.visit_profile = native_hear_profile;
     if (hears_written) call.visit_written = hear_written;
     call.pending = pending;
     call.pending_count = (size_t)pending_bytes / sizeof *call.pending;
     call.user = &listener;
-    call.pulse = (lockstep_pulse_t){hear_launch_pulse, &listener};
+    call.pulse = (lockstep_pulse_t){native_hear_launch_pulse, &listener};
     lockstep_error_t error = {0};
     PyThreadState *saved = PyEval_SaveThread();
     lockstep_status_t status = lockstep_ptx_launch(ptx, &call, &error);
     PyEval_RestoreThread(saved);
-    ready = succeeded(status, &error);
+    ready = native_succeeded(status, &error);
   }
   free(views);
   free(arguments);
@@ -140,7 +141,7 @@ static PyObject *encode_tensor_map(PyObject *module, PyObject *words) {
   lockstep_ptx_tiling_t tiling = LOCKSTEP_PTX_TILING_INIT;
   if (!PyArg_ParseTuple(words, "OOipp", &tensor, &sizes, &tiling.swizzle_bytes, &fills_with_nan,
                         &rounds_to_tf32) ||
-      !read_view(tensor, &view) || !read_sizes(sizes, view.tensor.ndim, box))
+      !native_read_view(tensor, &view) || !read_sizes(sizes, view.tensor.ndim, box))
     return NULL;
   tiling.tensor = &view.tensor;
   tiling.box = box;
@@ -148,7 +149,7 @@ static PyObject *encode_tensor_map(PyObject *module, PyObject *words) {
   tiling.rounds_to_tf32 = rounds_to_tf32;
   char map[LOCKSTEP_PTX_TENSOR_MAP_BYTES];
   lockstep_error_t error = {0};
-  if (!succeeded(lockstep_ptx_encode_tensor_map(&tiling, map, &error), &error)) return NULL;
+  if (!native_succeeded(lockstep_ptx_encode_tensor_map(&tiling, map, &error), &error)) return NULL;
   return PyBytes_FromStringAndSize(map, sizeof map);
 }
 

@@ -23,7 +23,7 @@ static void append(PyObject **list, PyObject *item) {
 
 static PyObject *take_text(text_t *text, lockstep_status_t status, const lockstep_error_t *error) {
   PyObject *string =
-      succeeded(status, error)
+      native_succeeded(status, error)
           ? PyUnicode_DecodeUTF8(text_string(text), (Py_ssize_t)text->size, "replace")
           : NULL;
   text_free(text);
@@ -56,7 +56,7 @@ static PyObject *run_check(PyObject *self, lockstep_check_t *check, PyObject *gi
     PyTuple_SetItem(padded, i,
                     Py_NewRef(i < PyTuple_Size(given) ? PyTuple_GetItem(given, i) : Py_None));
   arguments_t arguments = {0};
-  if (padded && read_arguments(self, reference, padded, false, &arguments)) {
+  if (padded && native_read_arguments(self, reference, padded, false, &arguments)) {
     const DLTensor *inputs[arguments.count + 1];
     for (size_t i = 0; i < arguments.count; i++)
       inputs[i] = arguments.views[i].ndim < 0 ? NULL : &arguments.views[i];
@@ -66,11 +66,11 @@ static PyObject *run_check(PyObject *self, lockstep_check_t *check, PyObject *gi
     lockstep_error_t error;
     lockstep_status_t status;
     WITHOUT_GIL((program_t *)self, status = lockstep_check(check, &report, &error));
-    if (succeeded(status, &error)) json = PyUnicode_FromString(report->json);
+    if (native_succeeded(status, &error)) json = PyUnicode_FromString(report->json);
     lockstep_report_destroy(report);
     check->inputs = NULL;
   }
-  release_arguments(&arguments);
+  native_release_arguments(&arguments);
   Py_XDECREF(padded);
   return json;
 }
@@ -92,7 +92,7 @@ PyObject *program_check(PyObject *self, PyObject *words, PyObject *keywords) {
   if (PyArg_ParseTupleAndKeywords(
           words, keywords, "z#yO!O&O&ki(dd)pppddO&dpp", names, &spec, &size, &name, &PyTuple_Type,
           &inputs, read_strings, &shapes, read_strings, &assumptions, &c.seed, &c.trials, &c.low,
-          &c.high, &special_values, &exact, &has_tolerance, &c.atol, &c.rtol, read_path,
+          &c.high, &special_values, &exact, &has_tolerance, &c.atol, &c.rtol, native_read_path,
           &c.repro_folder, &c.budget, &in_place, &poison_unread)) {
     c.shapes = shapes.items;
     c.shape_count = shapes.count;
@@ -109,7 +109,7 @@ PyObject *program_check(PyObject *self, PyObject *words, PyObject *keywords) {
     if (!spec && !p->written)
       status = FAIL(&error, LOCKSTEP_UNSUPPORTED,
                     "the reference cannot call it without your passes; give a spec");
-    if (succeeded(status, &error)) json = run_check(self, &c, inputs);
+    if (native_succeeded(status, &error)) json = run_check(self, &c, inputs);
   }
   LIST_FREE(&shapes);
   LIST_FREE(&assumptions);
@@ -130,10 +130,10 @@ PyObject *program_plan(PyObject *self, PyObject *tuple) {
   launches_t launches = {0};
   lockstep_error_t error;
   lockstep_status_t status = LOCKSTEP_INVALID_ARGUMENT;
-  if (read_arguments(self, p->entry, tuple, false, &arguments))
+  if (native_read_arguments(self, p->entry, tuple, false, &arguments))
     WITHOUT_GIL(p, status = lockstep_plan(p->entry, p->backend, &p->options, arguments.views,
                                           arguments.count, keep_launch, &launches, &error));
-  PyObject *list = succeeded(status, &error) ? PyList_New(0) : NULL;
+  PyObject *list = native_succeeded(status, &error) ? PyList_New(0) : NULL;
   for (const lockstep_launch_t *l = launches.items;
        list && l && l < launches.items + launches.count; l++)
     append(&list, Py_BuildValue("(ssiNNNL)", l->strategy, l->kernel, l->line,
@@ -141,7 +141,7 @@ PyObject *program_plan(PyObject *self, PyObject *tuple) {
                                 list_of_sizes(l->grid, 3), list_of_sizes(l->block, 3),
                                 (long long)l->static_shared_bytes + l->dynamic_shared_bytes));
   LIST_FREE(&launches);
-  release_arguments(&arguments);
+  native_release_arguments(&arguments);
   return list;
 }
 
@@ -153,7 +153,7 @@ PyObject *program_sites(PyObject *self, PyObject *unused) {
   lockstep_status_t status;
   WITHOUT_GIL(
       p, status = lockstep_formulas_create(p->entry, p->backend, &p->options, &formulas, &error));
-  PyObject *list = succeeded(status, &error) ? PyList_New(0) : NULL;
+  PyObject *list = native_succeeded(status, &error) ? PyList_New(0) : NULL;
   const lockstep_site_t *s = NULL;
   for (size_t i = 0; list && (s = lockstep_formulas_site(formulas, i)); i++)
     append(&list,
@@ -183,13 +183,13 @@ PyObject *program_result_shapes(PyObject *self, PyObject *tuple) {
   arguments_t arguments;
   lockstep_error_t error;
   lockstep_status_t status = LOCKSTEP_INVALID_ARGUMENT;
-  if (read_arguments(self, p->entry, tuple, false, &arguments))
+  if (native_read_arguments(self, p->entry, tuple, false, &arguments))
     WITHOUT_GIL(p, status = lockstep_entry_result_shapes(p->entry, arguments.views, arguments.count,
                                                          shapes, &error));
-  PyObject *list = succeeded(status, &error) ? PyList_New(0) : NULL;
+  PyObject *list = native_succeeded(status, &error) ? PyList_New(0) : NULL;
   for (size_t i = 0; list && i < count; i++)
     append(&list, list_of_sizes(shapes[i].sizes, shapes[i].rank));
-  release_arguments(&arguments);
+  native_release_arguments(&arguments);
   free(shapes);
   return list;
 }

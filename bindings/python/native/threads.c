@@ -20,7 +20,7 @@ static void leave_gate(void) {
   pthread_rwlock_unlock(&gate);
 }
 
-PyThreadState *begin_turn(program_t *program) {
+PyThreadState *native_begin_turn(program_t *program) {
   if (program->forks != forks) {
     pthread_mutex_init(&program->lock, NULL);
     program->forks = forks;
@@ -32,19 +32,19 @@ PyThreadState *begin_turn(program_t *program) {
   return saved;
 }
 
-void end_turn(program_t *program, PyThreadState *saved) {
+void native_end_turn(program_t *program, PyThreadState *saved) {
   leave_gate();
   pthread_mutex_unlock(&program->lock);
   PyEval_RestoreThread(saved);
 }
 
-python_visit_t begin_python_visit(void) {
+python_visit_t native_begin_python_visit(void) {
   bool was_past_gate = is_past_gate;
   if (was_past_gate) leave_gate();
   return (python_visit_t){PyGILState_Ensure(), was_past_gate};
 }
 
-void end_python_visit(python_visit_t visit) {
+void native_end_python_visit(python_visit_t visit) {
   PyGILState_Release(visit.gil);
   if (visit.was_past_gate) pass_gate();
 }
@@ -55,14 +55,14 @@ static bool hear_pulse(void *user, bool advancing) {
   (void)advancing;
   program_t *program = user;
   if (is_past_gate && !program->interrupted) { /* the library's own threads only obey */
-    python_visit_t visit = begin_python_visit();
+    python_visit_t visit = native_begin_python_visit();
     program->interrupted = PyErr_Occurred() || PyErr_CheckSignals() < 0;
-    end_python_visit(visit);
+    native_end_python_visit(visit);
   }
   return !program->interrupted;
 }
 
-void prepare_turns(program_t *program) {
+void native_prepare_turns(program_t *program) {
   pthread_mutex_init(&program->lock, NULL);
   program->forks = forks;
   lockstep_context_swap_pulse(program->context, (lockstep_pulse_t){hear_pulse, program});
@@ -91,7 +91,7 @@ static PyObject *after_fork_in_child(PyObject *module, PyObject *unused) {
   Py_RETURN_NONE;
 }
 
-bool watch_forks(void) {
+bool native_watch_forks(void) {
   static PyMethodDef hooks[] = {{"before", before_fork, METH_NOARGS, NULL},
                                 {"after_in_parent", after_fork_in_parent, METH_NOARGS, NULL},
                                 {"after_in_child", after_fork_in_child, METH_NOARGS, NULL}};

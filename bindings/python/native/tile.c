@@ -52,7 +52,7 @@ PyObject *program_open_tile(PyObject *self, PyObject *words) {
   free(arrays);
   free((void *)like);
   free((void *)names);
-  PyObject *written = succeeded(status, &error) ? PyList_New((Py_ssize_t)count) : NULL;
+  PyObject *written = native_succeeded(status, &error) ? PyList_New((Py_ssize_t)count) : NULL;
   for (size_t i = 0; written && i < count; i++)
     PyList_SetItem(written, (Py_ssize_t)i,
                    PyBool_FromLong(lockstep_entry_argument(p->entry, i)->written));
@@ -63,8 +63,12 @@ PyObject *program_launch_tile(PyObject *self, PyObject *words) {
   program_t *p = (program_t *)self;
   PyObject *given = NULL;
   audience_t listener = {0};
-  lockstep_call_t call = {sizeof call,         .visit_fault = hear_fault, .visit_note = hear_note,
-                          .print = hear_print, .user = &listener,         .unverified = true};
+  lockstep_call_t call = {sizeof call,
+                          .visit_fault = native_hear_fault,
+                          .visit_note = native_hear_note,
+                          .print = native_hear_print,
+                          .user = &listener,
+                          .unverified = true};
   if (!PyArg_ParseTuple(words, "O!IO", &PyTuple_Type, &given, &call.thread_order,
                         &listener.object) ||
       !program_compile(p))
@@ -75,7 +79,7 @@ PyObject *program_launch_tile(PyObject *self, PyObject *words) {
   call.arguments = arguments;
   bool ready = true;
   for (size_t i = 0; ready && i < call.argument_count; i++) {
-    ready = read_view(PyTuple_GetItem(given, (Py_ssize_t)i), &views[i]);
+    ready = native_read_view(PyTuple_GetItem(given, (Py_ssize_t)i), &views[i]);
     arguments[i] = views[i].tensor;
   }
   lockstep_error_t error;
@@ -83,5 +87,5 @@ PyObject *program_launch_tile(PyObject *self, PyObject *words) {
   if (ready) WITHOUT_GIL(p, status = lockstep_call(p->executable, &call, &error));
   free(views);
   free(arguments);
-  return succeeded(status, &error) ? Py_NewRef(Py_None) : NULL;
+  return native_succeeded(status, &error) ? Py_NewRef(Py_None) : NULL;
 }

@@ -21,9 +21,9 @@ static wide_t reduce_plain_angle(const math_t *m, MlirValue x, int quarters) {
   for (int part = 0; part < (m->pairs ? 3 : 2); part++)
     r = wide_fused(m, wide(multiple), wide(number(m, -pi[part])), r);
   /* Each half turn changes the sign. */
-  MlirValue sign = build_with_int(m->b, "arith.shli", to_bits(m, shifted), 63);
-  MlirValue unit = build_binary(m->b, "arith.ori", sign, to_bits(m, number(m, 1)));
-  return wide_scaled(m, r, from_bits(m, unit));
+  MlirValue sign = build_with_int(m->b, "arith.shli", wide_to_bits(m, shifted), 63);
+  MlirValue unit = build_binary(m->b, "arith.ori", sign, wide_to_bits(m, number(m, 1)));
+  return wide_scaled(m, r, wide_from_bits(m, unit));
 }
 
 static MlirValue reduce_in_runtime(const math_t *m, MlirValue x, int quarters, int part) {
@@ -44,17 +44,17 @@ static wide_t reduce_angle(const math_t *m, MlirValue x, int quarters) {
   wide_t plain = reduce_plain_angle(m, x, quarters);
   MlirValue is_huge = is_above(m, magnitude(m, x), MOST_PLAIN_ANGLE);
   size_t count = m->pairs ? 2 : 1;
-  branch_t branch = begin_if(m->b, build_any(m->b, is_huge));
+  branch_t branch = ir_begin_if(m->b, build_any(m->b, is_huge));
   wide_t huge = wide(reduce_in_runtime(m, x, quarters, 0));
   if (m->pairs) huge.low = reduce_in_runtime(m, x, quarters, 1);
   huge = wide_choose(m, is_huge, huge, plain);
-  begin_else(m->b, &branch, (values_t){(MlirValue[]){huge.high, huge.low}, count});
+  ir_begin_else(m->b, &branch, (values_t){(MlirValue[]){huge.high, huge.low}, count});
   MlirValue parts[] = {plain.high, plain.low};
-  end_if(m->b, &branch, parts, (int)count);
+  ir_end_if(m->b, &branch, parts, (int)count);
   return (wide_t){parts[0], parts[1]};
 }
 
-static exact_t sine_coefficient(int n) { return (n % 2 ? -1 : 1) / factorial(2 * n + 1); }
+static exact_t sine_coefficient(int n) { return (n % 2 ? -1 : 1) / math_factorial(2 * n + 1); }
 
 static wide_t sine(const math_t *m, MlirValue x, int quarters) {
   wide_t r = reduce_angle(m, x, quarters);
@@ -62,13 +62,13 @@ static wide_t sine(const math_t *m, MlirValue x, int quarters) {
 }
 
 MlirValue math_sin(const math_t *m, MlirValue x) {
-  return unless_tiny(m, x, 3, rounded(m, sine(m, x, 0)));
+  return wide_unless_tiny(m, x, 3, wide_rounded(m, sine(m, x, 0)));
 }
 
-MlirValue math_cos(const math_t *m, MlirValue x) { return rounded(m, sine(m, x, 1)); }
+MlirValue math_cos(const math_t *m, MlirValue x) { return wide_rounded(m, sine(m, x, 1)); }
 
 MlirValue math_tan(const math_t *m, MlirValue x) {
-  return unless_tiny(m, x, 3, rounded(m, wide_over(m, sine(m, x, 0), sine(m, x, 1))));
+  return wide_unless_tiny(m, x, 3, wide_rounded(m, wide_over(m, sine(m, x, 0), sine(m, x, 1))));
 }
 
 static exact_t arctangent_coefficient(int n) { return (exact_t)(n % 2 ? -1 : 1) / (2 * n + 1); }
@@ -91,7 +91,7 @@ static MlirValue angle(const math_t *m, wide_t up, wide_t across, MlirValue is_l
   wide_t result = arctangent(m, wide_over(m, shorter, longer));
   result = wide_choose(m, is_steep, wide_minus(m, wide_number(m, EXACT_PI / 2), result), result);
   result = wide_choose(m, is_left, wide_minus(m, wide_number(m, EXACT_PI), result), result);
-  return rounded(m, result);
+  return wide_rounded(m, result);
 }
 
 /* With an infinity in the pair, that counts as 1 and any number as 0. Small pairs are scaled up,
@@ -108,7 +108,7 @@ MlirValue math_atan2(const math_t *m, MlirValue y, MlirValue x) {
   MlirValue longer = choose(m, build_cmpf(m->b, "ogt", up, across), up, across);
   across = choose(m, is_equal(m, longer, 0), number(m, 1), across);
   MlirValue result =
-      angle(m, wide(tame(m, up, longer)), wide(tame(m, across, longer)), has_sign_bit(m, x));
+      angle(m, wide(tame(m, up, longer)), wide(tame(m, across, longer)), wide_has_sign_bit(m, x));
   return signed_like(m, result, y);
 }
 
@@ -124,5 +124,5 @@ MlirValue math_asin(const math_t *m, MlirValue x) {
 }
 
 MlirValue math_acos(const math_t *m, MlirValue x) {
-  return angle(m, other_side(m, x), wide(magnitude(m, x)), has_sign_bit(m, x));
+  return angle(m, other_side(m, x), wide(magnitude(m, x)), wide_has_sign_bit(m, x));
 }

@@ -34,7 +34,7 @@ static exact_t slope_coefficient_for_f32(int n) { return slope_for_f32[n]; }
 
 static exact_t taylor_coefficient(int n) {
   const exact_t two_over_root_pi = 1.12837916709551257389615890312154517Q;
-  return (n % 2 ? -1 : 1) * two_over_root_pi / (factorial(n) * (2 * n + 1));
+  return (n % 2 ? -1 : 1) * two_over_root_pi / (math_factorial(n) * (2 * n + 1));
 }
 
 static MlirValue complement(const math_t *m, MlirValue magnitude_of_x) {
@@ -46,7 +46,7 @@ static MlirValue complement(const math_t *m, MlirValue magnitude_of_x) {
           ? wide_polynomial(m, t, COUNT_OF(complement_for_f64), 9, complement_coefficient_for_f64)
           : wide_series(m, t, COUNT_OF(complement_for_f32), complement_coefficient_for_f32);
   wide_t factor = wide_over(m, p, wide_fused(m, a, wide_number(m, 2), wide_number(m, 1)));
-  return times_exp(m, factor, wide_times(m, wide_negated(m, a), a));
+  return math_times_exp(m, factor, wide_times(m, wide_negated(m, a), a));
 }
 
 MlirValue math_erfc(const math_t *m, MlirValue x) {

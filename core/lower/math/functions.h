@@ -12,7 +12,7 @@ typedef MlirValue binary_function_t(const math_t *m, MlirValue x, MlirValue y);
 unary_function_t math_exp, math_exp2, math_expm1, math_sinh, math_cosh, math_tanh;
 MlirValue math_exp_in_f32(builder_t *b, MlirValue x);
 /* factor * e^x, for x up to exponent_limit in size. Past that, e^x is out of the result's range. */
-MlirValue times_exp(const math_t *m, wide_t factor, wide_t x);
+MlirValue math_times_exp(const math_t *m, wide_t factor, wide_t x);
 static inline double exponent_limit(const math_t *m) { return m->pairs ? 800 : 200; }
 
 /* logarithms.c */

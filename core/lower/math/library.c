@@ -43,11 +43,11 @@ static const function_t *function_for(MlirOperation op) {
   return NULL;
 }
 
-bool is_library_function(MlirOperation op) { return function_for(op); }
+bool math_has_function(MlirOperation op) { return function_for(op); }
 
 static MlirValue compute(builder_t *b, const function_t *function, MlirValue x, MlirValue y) {
   MlirType type = type_of(x);
-  math_t m = {b, with_element_type(type, mlirF64TypeGet(b->context)),
+  math_t m = {b, ir_with_element_type(type, mlirF64TypeGet(b->context)),
               mlirTypeIsAF64(element_type(type))};
   if (function->unary == math_exp && !m.pairs) return math_exp_in_f32(b, x);
   x = build_cast(b, "arith.extf", x, m.type);
@@ -60,7 +60,7 @@ static MlirValue compute(builder_t *b, const function_t *function, MlirValue x, 
 static void define(const builder_t *caller, const function_t *function, const char *name,
                    values_t operands) {
   type_list_t types = types_of(operands);
-  MlirBlock body = create_block(caller, TYPES_OF(types));
+  MlirBlock body = ir_create_block(caller, TYPES_OF(types));
   MlirOperation definition =
       build_function(caller, name, TYPES_OF(types), TYPES(types.items[0]), body);
   builder_t b = builder_at_end(definition);
@@ -75,7 +75,7 @@ static MlirValue call(builder_t *b, const function_t *function, values_t operand
   text_t name = {0};
   text_printf(&name, "lockstep.%s.%s", function->op, type_string(element_type(type)));
   if (mlirTypeIsAVector(type)) text_printf(&name, "x%d", (int)element_count(type));
-  if (!find_symbol(b->table, name.data).ptr) define(b, function, name.data, operands);
+  if (!ir_find_symbol(b->table, name.data).ptr) define(b, function, name.data, operands);
   MlirValue result = op_result(build_call(b, name.data, operands, TYPES(type)), 0);
   text_free(&name);
   return result;
@@ -102,11 +102,11 @@ static MlirValue replace_with_call(builder_t *b, MlirOperation op) {
   const function_t *function = function_for(op);
   MlirType type = result_type_of(op);
   MlirType element = element_type(type);
-  if (bit_width(element) > 64) return NO_VALUE;
+  if (ir_bit_width(element) > 64) return NO_VALUE;
   if (!mlirTypeIsAF64(element)) element = mlirF32TypeGet(b->context);
   value_list_t operands = op_operands(op);
   LIST_EACH (operand, operands)
-    *operand = build_cast(b, "arith.extf", *operand, with_element_type(type, element));
+    *operand = build_cast(b, "arith.extf", *operand, ir_with_element_type(type, element));
   bool fits = !mlirTypeIsAVector(type) || (rank_of(type) == 1 && element_count(type) <= MOST_LANES);
   MlirValue result = (fits ? call : call_in_pieces)(b, function, VALUES_OF(operands));
   LIST_FREE(&operands);

@@ -13,11 +13,11 @@ static wide_t logarithm_in_range(const math_t *m, wide_t x, MlirValue extra_k) {
   builder_t *b = m->b;
   /* Adding this to the bits carries into the exponent from sqrt 2 on. */
   const int64_t carry = (int64_t)(double_bits(1) - double_bits(M_SQRT1_2));
-  MlirValue biased = build_with_int(b, "arith.shrui",
-                                    build_with_int(b, "arith.addi", to_bits(m, x.high), carry), 52);
+  MlirValue biased = build_with_int(
+      b, "arith.shrui", build_with_int(b, "arith.addi", wide_to_bits(m, x.high), carry), 52);
   MlirValue shifted = build_with_int(b, "arith.ori", biased, (int64_t)double_bits(ROUNDER));
-  MlirValue k = minus(m, from_bits(m, shifted), number(m, ROUNDER + 1023));
-  wide_t f = wide_scaled(m, x, two_to(m, negated(m, k)));
+  MlirValue k = minus(m, wide_from_bits(m, shifted), number(m, ROUNDER + 1023));
+  wide_t f = wide_scaled(m, x, wide_two_to(m, negated(m, k)));
   wide_t one = wide_number(m, 1);
   wide_t s = wide_over(m, wide_minus(m, f, one), wide_plus(m, f, one));
   wide_t series = wide_series(m, wide_times(m, s, s), m->pairs ? 13 : 7, doubled_atanh_coefficient);
@@ -29,7 +29,7 @@ static wide_t logarithm_in_range(const math_t *m, wide_t x, MlirValue extra_k) {
 static wide_t logarithm(const math_t *m, wide_t x) {
   if (!m->pairs) return logarithm_in_range(m, x, NO_VALUE);
   MlirValue k = choose(m, is_below(m, x.high, 1), number(m, -64), number(m, 64));
-  return logarithm_in_range(m, wide_scaled(m, x, two_to(m, negated(m, k))), k);
+  return logarithm_in_range(m, wide_scaled(m, x, wide_two_to(m, negated(m, k))), k);
 }
 
 /* `result` where x is finite and above 0, and elsewhere what a logarithm of x is. */
@@ -40,12 +40,12 @@ static MlirValue with_limits(const math_t *m, MlirValue x, MlirValue result) {
 }
 
 MlirValue math_log(const math_t *m, MlirValue x) {
-  return with_limits(m, x, rounded(m, logarithm(m, wide(x))));
+  return with_limits(m, x, wide_rounded(m, logarithm(m, wide(x))));
 }
 
 static MlirValue in_base(const math_t *m, MlirValue x, exact_t ln_base) {
   wide_t result = wide_times(m, logarithm(m, wide(x)), wide_number(m, 1 / ln_base));
-  return with_limits(m, x, rounded(m, result));
+  return with_limits(m, x, wide_rounded(m, result));
 }
 
 MlirValue math_log2(const math_t *m, MlirValue x) { return in_base(m, x, EXACT_LN_2); }
@@ -53,7 +53,7 @@ MlirValue math_log10(const math_t *m, MlirValue x) { return in_base(m, x, EXACT_
 
 MlirValue math_log1p(const math_t *m, MlirValue x) {
   wide_t sum = wide_plus(m, wide(x), wide_number(m, 1));
-  return unless_tiny(m, x, 2, with_limits(m, sum.high, rounded(m, logarithm(m, sum))));
+  return wide_unless_tiny(m, x, 2, with_limits(m, sum.high, wide_rounded(m, logarithm(m, sum))));
 }
 
 /* ln(a + sqrt(a^2 + sign)). Where the square might overflow, that is ln a + ln 2. */
@@ -62,11 +62,12 @@ static MlirValue area(const math_t *m, MlirValue a, double sign) {
   wide_t root = wide_root(m, wide_fused(m, wide(a), wide(a), wide_number(m, sign)));
   wide_t sum = wide_choose(m, is_huge, wide(a), wide_plus(m, wide(a), root));
   wide_t rest = wide_choose(m, is_huge, wide_number(m, EXACT_LN_2), wide_number(m, 0));
-  return choose(m, is_below(m, a, INFINITY), rounded(m, wide_plus(m, logarithm(m, sum), rest)), a);
+  return choose(m, is_below(m, a, INFINITY), wide_rounded(m, wide_plus(m, logarithm(m, sum), rest)),
+                a);
 }
 
 MlirValue math_asinh(const math_t *m, MlirValue x) {
-  return unless_tiny(m, x, 3, signed_like(m, area(m, magnitude(m, x), 1), x));
+  return wide_unless_tiny(m, x, 3, signed_like(m, area(m, magnitude(m, x), 1), x));
 }
 
 MlirValue math_acosh(const math_t *m, MlirValue x) {
@@ -77,14 +78,14 @@ MlirValue math_acosh(const math_t *m, MlirValue x) {
 MlirValue math_atanh(const math_t *m, MlirValue x) {
   wide_t one = wide_number(m, 1);
   wide_t ratio = wide_over(m, wide_plus(m, one, wide(x)), wide_minus(m, one, wide(x)));
-  MlirValue twice = with_limits(m, ratio.high, rounded(m, logarithm(m, ratio)));
-  return unless_tiny(m, x, 3, times(m, twice, number(m, 0.5)));
+  MlirValue twice = with_limits(m, ratio.high, wide_rounded(m, logarithm(m, ratio)));
+  return wide_unless_tiny(m, x, 3, times(m, twice, number(m, 0.5)));
 }
 
 MlirValue math_cbrt(const math_t *m, MlirValue x) {
   MlirValue a = magnitude(m, x);
   wide_t third = wide_times(m, logarithm(m, wide(a)), wide_number(m, (exact_t)1 / 3));
-  MlirValue root = signed_like(m, times_exp(m, wide_number(m, 1), third), x);
+  MlirValue root = signed_like(m, math_times_exp(m, wide_number(m, 1), third), x);
   return choose(m, build_and(m->b, is_above(m, a, 0), is_below(m, a, INFINITY)), root, x);
 }
 
@@ -92,7 +93,7 @@ MlirValue math_cbrt(const math_t *m, MlirValue x) {
 static MlirValue power_of_magnitude(const math_t *m, MlirValue a, MlirValue y) {
   wide_t ln_a = logarithm(m, wide(a));
   MlirValue estimate = times(m, y, with_limits(m, a, ln_a.high));
-  MlirValue result = times_exp(m, wide_number(m, 1), wide_times(m, wide(y), ln_a));
+  MlirValue result = math_times_exp(m, wide_number(m, 1), wide_times(m, wide(y), ln_a));
   MlirValue extreme =
       choose(m, is_below(m, estimate, 0), number(m, 0), times(m, estimate, number(m, INFINITY)));
   result = choose(m, is_below(m, magnitude(m, estimate), exponent_limit(m)), result, extreme);

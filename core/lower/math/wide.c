@@ -2,28 +2,30 @@
 
 #include <math.h>
 
-MlirValue to_bits(const math_t *m, MlirValue x) {
-  MlirType integer = int_type(m->b, bit_width(element_type(m->type)));
-  return build_bitcast(m->b, x, with_element_type(m->type, integer));
+MlirValue wide_to_bits(const math_t *m, MlirValue x) {
+  MlirType integer = int_type(m->b, ir_bit_width(element_type(m->type)));
+  return build_bitcast(m->b, x, ir_with_element_type(m->type, integer));
 }
 
-MlirValue from_bits(const math_t *m, MlirValue bits) { return build_bitcast(m->b, bits, m->type); }
+MlirValue wide_from_bits(const math_t *m, MlirValue bits) {
+  return build_bitcast(m->b, bits, m->type);
+}
 
-MlirValue has_sign_bit(const math_t *m, MlirValue x) {
-  MlirValue bits = to_bits(m, x);
+MlirValue wide_has_sign_bit(const math_t *m, MlirValue x) {
+  MlirValue bits = wide_to_bits(m, x);
   return build_cmpi(m->b, "slt", bits, build_zero(m->b, type_of(bits)));
 }
 
-MlirValue nearest_integer_to(const math_t *m, MlirValue x, double factor) {
+MlirValue wide_nearest_integer(const math_t *m, MlirValue x, double factor) {
   return minus(m, fused(m, x, number(m, factor), number(m, ROUNDER)), number(m, ROUNDER));
 }
 
-MlirValue two_to(const math_t *m, MlirValue k) {
-  MlirValue biased = to_bits(m, plus(m, k, number(m, ROUNDER + 1023)));
-  return from_bits(m, build_with_int(m->b, "arith.shli", biased, 52));
+MlirValue wide_two_to(const math_t *m, MlirValue k) {
+  MlirValue biased = wide_to_bits(m, plus(m, k, number(m, ROUNDER + 1023)));
+  return wide_from_bits(m, build_with_int(m->b, "arith.shli", biased, 52));
 }
 
-MlirValue unless_tiny(const math_t *m, MlirValue x, int order, MlirValue result) {
+MlirValue wide_unless_tiny(const math_t *m, MlirValue x, int order, MlirValue result) {
   int digits = m->pairs ? 53 : 24;
   return choose(m, is_below(m, magnitude(m, x), ldexp(1, -(digits + 3) / (order - 1))), x, result);
 }
@@ -33,7 +35,9 @@ wide_t wide_number(const math_t *m, exact_t x) {
   return (wide_t){number(m, high), m->pairs && low != 0 ? number(m, low) : NO_VALUE};
 }
 
-MlirValue rounded(const math_t *m, wide_t x) { return x.low.ptr ? plus(m, x.high, x.low) : x.high; }
+MlirValue wide_rounded(const math_t *m, wide_t x) {
+  return x.low.ptr ? plus(m, x.high, x.low) : x.high;
+}
 
 wide_t wide_negated(const math_t *m, wide_t x) {
   return (wide_t){negated(m, x.high), x.low.ptr ? negated(m, x.low) : NO_VALUE};
@@ -119,4 +123,4 @@ wide_t wide_polynomial(const math_t *m, wide_t x, int terms, int large_terms,
   return sum;
 }
 
-exact_t factorial(int n) { return n ? n * factorial(n - 1) : 1; }
+exact_t math_factorial(int n) { return n ? n * math_factorial(n - 1) : 1; }

@@ -74,23 +74,23 @@ static inline MlirValue at_most(const math_t *m, MlirValue x, double limit) {
 static inline MlirValue at_least(const math_t *m, MlirValue x, double limit) {
   return choose(m, is_below(m, x, limit), number(m, limit), x);
 }
-MlirValue to_bits(const math_t *m, MlirValue x);
-MlirValue from_bits(const math_t *m, MlirValue bits);
-MlirValue has_sign_bit(const math_t *m, MlirValue x);
+MlirValue wide_to_bits(const math_t *m, MlirValue x);
+MlirValue wide_from_bits(const math_t *m, MlirValue bits);
+MlirValue wide_has_sign_bit(const math_t *m, MlirValue x);
 
 /* A sum with this is rounded to an integer, which then stands in the low bits. */
 #define ROUNDER 0x1.8p52
-MlirValue nearest_integer_to(const math_t *m, MlirValue x, double factor); /* of their product */
-MlirValue two_to(const math_t *m, MlirValue k); /* an integer from -1022 to 1023 */
+MlirValue wide_nearest_integer(const math_t *m, MlirValue x, double factor); /* of their product */
+MlirValue wide_two_to(const math_t *m, MlirValue k); /* an integer from -1022 to 1023 */
 
 /* `result`, or x where that is so small that x + c x^order rounds to it. */
-MlirValue unless_tiny(const math_t *m, MlirValue x, int order, MlirValue result);
+MlirValue wide_unless_tiny(const math_t *m, MlirValue x, int order, MlirValue result);
 
 /* ---- Wide numbers. With two parts, an infinity or an overflow gives NaN. ---- */
 
 static inline wide_t wide(MlirValue x) { return (wide_t){x, NO_VALUE}; }
 wide_t wide_number(const math_t *m, exact_t x);
-MlirValue rounded(const math_t *m, wide_t x); /* to f64 */
+MlirValue wide_rounded(const math_t *m, wide_t x); /* to f64 */
 wide_t wide_negated(const math_t *m, wide_t x);
 wide_t wide_scaled(const math_t *m, wide_t x, MlirValue power_of_two);
 wide_t wide_choose(const math_t *m, MlirValue condition, wide_t x, wide_t y);
@@ -109,6 +109,6 @@ static inline wide_t wide_series(const math_t *m, wide_t x, int terms,
                                  exact_t (*coefficient)(int n)) {
   return wide_polynomial(m, x, terms, 3, coefficient);
 }
-exact_t factorial(int n);
+exact_t math_factorial(int n);
 
 #endif

@@ -125,7 +125,7 @@ static void split_mnemonic(ptx_decoder_t *d) {
 }
 
 static const ptx_opcode_t *search(const ptx_opcode_t *table, const char *name) {
-  while (table->name && !is_one_of(name, table->name)) table++;
+  while (table->name && !string_is_one_of(name, table->name)) table++;
   return table->name ? table : NULL;
 }
 
@@ -153,7 +153,8 @@ static void take_shortcut(ptx_decoder_t *d) {
   const ptx_shortcut_t *shortcut = map_get(&d->shortcuts, d->statement->mnemonic);
   if (!shortcut) {
     shortcut = ptx_shortcuts;
-    while (shortcut->step && !is_one_of(d->statement->mnemonic, shortcut->mnemonics)) shortcut++;
+    while (shortcut->step && !string_is_one_of(d->statement->mnemonic, shortcut->mnemonics))
+      shortcut++;
     map_put(&d->shortcuts, d->statement->mnemonic, shortcut);
   }
   if (shortcut->step && (size_t)shortcut->word_count == d->results.count + d->operands.count)

@@ -164,13 +164,13 @@ static void emit_address(ptx_decoder_t *d, const ptx_operand_t *operand, ptx_wor
 }
 
 static bool find_reserved_memory(const char *name, ptx_operand_t *out) {
-  if (!is_one_of(name,
-                 "%reserved_smem_offset_begin %reserved_smem_offset_0 %reserved_smem_offset_1"))
+  if (!string_is_one_of(
+          name, "%reserved_smem_offset_begin %reserved_smem_offset_0 %reserved_smem_offset_1"))
     return false;
   enum { SECOND_PART = 64 };
   *out = (ptx_operand_t){.kind = PTX_VARIABLE,
                          .variable = &reserved_memory,
-                         .value = ends_with(name, "1") ? SECOND_PART : 0};
+                         .value = string_ends_with(name, "1") ? SECOND_PART : 0};
   return true;
 }
 

@@ -7,7 +7,7 @@ static bool has_modifier(const char *mnemonic, const char *choices) {
     size_t length = (size_t)min_i64((int64_t)strcspn(dot + 1, ".:"), sizeof modifier - 1);
     memcpy(modifier, dot + 1, length);
     modifier[length] = '\0';
-    if (is_one_of(modifier, choices)) return true;
+    if (string_is_one_of(modifier, choices)) return true;
   }
   return false;
 }
@@ -38,7 +38,7 @@ lockstep_counter_t ptx_unit_of(const char *opcode, const char *mnemonic) {
       {NULL, "f32", LOCKSTEP_COUNT_UNIT_F32},
   };
   for (size_t i = 0; i < COUNT_OF(rules); i++)
-    if ((!rules[i].opcodes || is_one_of(opcode, rules[i].opcodes)) &&
+    if ((!rules[i].opcodes || string_is_one_of(opcode, rules[i].opcodes)) &&
         (!rules[i].modifiers || has_modifier(mnemonic, rules[i].modifiers)))
       return rules[i].unit;
   return LOCKSTEP_COUNT_UNIT_INTEGER;

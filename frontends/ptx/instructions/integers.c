@@ -62,7 +62,7 @@ static void decode_sum(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
   d->in.arithmetic.other_mode = starts_with(opcode->name, "sub") ? SUBTRACTS : ADDS;
   d->in.arithmetic.saturates = d->in.arithmetic.type == PTX_S32 && ptx_take(d, "sat");
   d->in.is_sum = true;
-  add_carries(d, ends_with(opcode->name, "c"));
+  add_carries(d, string_ends_with(opcode->name, "c"));
 }
 
 /* ---- Products ---- */
@@ -102,7 +102,7 @@ static void decode_product(ptx_decoder_t *d, const ptx_opcode_t *opcode) {
   ptx_arithmetic_operands(d, type, 2);
   if (!adds) return;
   ptx_arithmetic_operands(d, result, 1);
-  add_carries(d, ends_with(opcode->name, "c"));
+  add_carries(d, string_ends_with(opcode->name, "c"));
   if (d->results.count + d->operands.count > 4 * (size_t)ptx_words_of(result))
     d->in.lineage = PTX_INHERITS;
 }

@@ -229,10 +229,11 @@ static bool has_signature(const ptx_function_t *callee, const char *signature, p
 static bool find_mathematics(ptx_instruction_t *in, const char *name, ptx_type_t type) {
   in->type = type;
   in->step = step_sine_and_cosine;
-  if (is_one_of(name, "sincos fast_sincos")) return has_signature(in->call.callee, "-xpp", type);
+  if (string_is_one_of(name, "sincos fast_sincos"))
+    return has_signature(in->call.callee, "-xpp", type);
   in->step = step_mathematics;
   for (in->choice = 0; in->choice < (int)COUNT_OF(functions); in->choice++)
-    if (is_one_of(name, functions[in->choice].names) &&
+    if (string_is_one_of(name, functions[in->choice].names) &&
         has_signature(in->call.callee, functions[in->choice].signature, type))
       return true;
   return false;
@@ -255,7 +256,7 @@ bool ptx_decode_library_call(ptx_decoder_t *d, const ptx_function_t *callee) {
   char stem[64] = {0};
   snprintf(stem, sizeof stem, "%s", name + strlen(prefix));
   if (find_mathematics(&d->in, stem, PTX_F64)) return true;
-  if (!ends_with(stem, "f")) return false;
+  if (!string_ends_with(stem, "f")) return false;
   stem[strlen(stem) - 1] = '\0';
   return find_mathematics(&d->in, stem, PTX_F32);
 }

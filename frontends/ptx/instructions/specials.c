@@ -123,7 +123,7 @@ bool ptx_emit_special(ptx_decoder_t *d, const char *name, const ptx_word_t *word
     if (!starts_with(name, specials[i].name)) continue;
     const char *rest = name + strlen(specials[i].name);
     bool has_axis = specials[i].special <= CLUSTER_SIZE;
-    if (has_axis ? !is_one_of(rest, ".x .y .z") : *rest) continue;
+    if (has_axis ? !string_is_one_of(rest, ".x .y .z") : *rest) continue;
     ptx_instruction_t *in = ptx_emit(d, step_special, words, 2, 2);
     in->choice = (int)specials[i].special;
     in->number = has_axis ? rest[1] - 'x' : specials[i].number;

@@ -202,7 +202,7 @@ lockstep_status_t ptx_prepare_launch(const ptx_kernel_t *kernel, void *const *pa
   TRY(check_geometry(kernel, launch, error));
   const ptx_function_t *function = kernel->function;
   size_t head = sizeof(ptx_launch_t) + kernel->origins.count * sizeof(ptx_home_t);
-  ptx_launch_t *own = allocate_array(1, head + ALIGNMENT + (size_t)function->parameter_bytes);
+  ptx_launch_t *own = alloc_array(1, head + ALIGNMENT + (size_t)function->parameter_bytes);
   own->kernel = kernel;
   own->homes = (ptx_home_t *)(own + 1);
   own->parameters = (char *)(uintptr_t)round_up((int64_t)((uintptr_t)own + head), ALIGNMENT);

@@ -30,7 +30,7 @@ static int64_t parse_unary(ptx_parser_t *p) {
 
 static int64_t apply(ptx_parser_t *p, const char *operator, int64_t left, int64_t right) {
   uint64_t a = (uint64_t)left, b = (uint64_t)right;
-  if (is_one_of(operator, "/ %") && !right)
+  if (string_is_one_of(operator, "/ %") && !right)
     ptx_syntax_error(p, LOCKSTEP_INVALID_IR, "a constant is divided by zero");
   if (same_string(operator, "/")) return right == -1 ? (int64_t)-a : left / right;
   if (same_string(operator, "%")) return (int64_t)(a % b);
@@ -58,7 +58,7 @@ static int64_t parse_binary(ptx_parser_t *p, size_t loosest) {
     char operator[3] = {0};
     memcpy(operator, p->token.text, p->token.length);
     size_t level = loosest;
-    while (level < COUNT_OF(levels) && !is_one_of(operator, levels[level])) level++;
+    while (level < COUNT_OF(levels) && !string_is_one_of(operator, levels[level])) level++;
     if (level == COUNT_OF(levels)) break;
     ptx_advance(p);
     value = apply(p, operator, value, parse_binary(p, level + 1));

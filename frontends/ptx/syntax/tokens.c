@@ -153,7 +153,7 @@ static void read_mark(ptx_parser_t *p) {
     ptx_syntax_error(p, LOCKSTEP_INVALID_IR, "this is UTF-16; save the file as UTF-8");
   if (!*pair || !strchr("{}[]()<>,;:@!|&^~+-*/%=?", *pair))
     ptx_syntax_error(p, LOCKSTEP_INVALID_IR, "the byte 0x%02X cannot stand in PTX", (uint8_t)*pair);
-  p->at += pair[1] && is_one_of(pair, "<< >> <= >= == != && ||") ? 2 : 1;
+  p->at += pair[1] && string_is_one_of(pair, "<< >> <= >= == != && ||") ? 2 : 1;
 }
 
 void ptx_advance(ptx_parser_t *p) {

@@ -6,49 +6,49 @@ static const char magic[] = "\x7FTileIR";
 enum { END, STRINGS, FUNCTIONS, DEBUG, CONSTANTS, TYPES, GLOBALS, KNOWN_SECTIONS };
 enum { IS_ALIGNED = 0x80 };
 
-bool is_tile_bytecode(const void *data, size_t size) {
+bool tile_is_bytecode(const void *data, size_t size) {
   return size >= sizeof magic && !memcmp(data, magic, sizeof magic);
 }
 
 static void read_header(cursor_t *c) {
-  if (!is_tile_bytecode(c->at, (size_t)(c->end - c->at)))
-    reject(c, "this is not Tile IR bytecode, which begins with 0x7F and 'TileIR'");
-  take_bytes(c, sizeof magic);
-  cursor_t version = take_bytes(c, 4); /* the last two bytes mark previews */
+  if (!tile_is_bytecode(c->at, (size_t)(c->end - c->at)))
+    tile_reject(c, "this is not Tile IR bytecode, which begins with 0x7F and 'TileIR'");
+  tile_take_bytes(c, sizeof magic);
+  cursor_t version = tile_take_bytes(c, 4); /* the last two bytes mark previews */
   int major = version.at[0], minor = version.at[1];
   if (major != MAJOR_VERSION || minor < FIRST_MINOR || minor > LAST_MINOR)
-    refuse(&version,
-           "this is Tile IR bytecode %d.%d, and Lockstep reads %d.%d to %d.%d; export it with "
-           "bytecode_version=\"%d.%d\"",
-           major, minor, MAJOR_VERSION, FIRST_MINOR, MAJOR_VERSION, LAST_MINOR, MAJOR_VERSION,
-           LAST_MINOR);
+    tile_refuse(&version,
+                "this is Tile IR bytecode %d.%d, and Lockstep reads %d.%d to %d.%d; export it with "
+                "bytecode_version=\"%d.%d\"",
+                major, minor, MAJOR_VERSION, FIRST_MINOR, MAJOR_VERSION, LAST_MINOR, MAJOR_VERSION,
+                LAST_MINOR);
   c->reader->minor = minor;
 }
 
 static void find_sections(cursor_t *c, cursor_t sections[KNOWN_SECTIONS]) {
-  for (uint64_t header; (header = read_fixed(c, 1)) != END;) {
-    uint64_t size = read_varint(c), id = header % IS_ALIGNED;
-    if (header & IS_ALIGNED) skip_padding(c, c->reader->start, read_varint(c));
-    cursor_t section = take_bytes(c, size);
+  for (uint64_t header; (header = tile_read_fixed(c, 1)) != END;) {
+    uint64_t size = tile_read_varint(c), id = header % IS_ALIGNED;
+    if (header & IS_ALIGNED) tile_skip_padding(c, c->reader->start, tile_read_varint(c));
+    cursor_t section = tile_take_bytes(c, size);
     if (id >= KNOWN_SECTIONS) continue; /* such as the producer's name */
-    if (sections[id].at) reject(&section, "section %d comes twice", (int)id);
+    if (sections[id].at) tile_reject(&section, "section %d comes twice", (int)id);
     sections[id] = section;
   }
 }
 
 static table_t read_table_section(cursor_t section, int offset_bytes, const char *what) {
   if (!section.at) return (table_t){.what = what};
-  return read_table(&section, section.at, offset_bytes, what);
+  return tile_read_table(&section, section.at, offset_bytes, what);
 }
 
 static void read_global(cursor_t *c) {
-  tile_global_t global = {.name = read_string(c)};
-  global.type = read_type(c);
-  global.value = read_constant(c, global.type);
-  read_varint(c); /* its alignment */
+  tile_global_t global = {.name = tile_read_string(c)};
+  global.type = tile_read_type(c);
+  global.value = tile_read_constant(c, global.type);
+  tile_read_varint(c); /* its alignment */
   if (c->reader->minor >= 3) {
-    read_varint(c); /* its visibility */
-    read_varint(c); /* whether it is constant */
+    tile_read_varint(c); /* its visibility */
+    tile_read_varint(c); /* whether it is constant */
   }
   LIST_PUSH(&c->reader->program->globals, global);
 }
@@ -56,25 +56,26 @@ static void read_global(cursor_t *c) {
 static void read_function(cursor_t *c) {
   enum { IS_ENTRY = 2, HAS_HINTS = 4 };
   reader_t *reader = c->reader;
-  tile_kernel_t kernel = {.name = read_string(c)};
-  const tile_type_t *signature = read_type(c);
-  uint64_t flags = read_fixed(c, 1);
+  tile_kernel_t kernel = {.name = tile_read_string(c)};
+  const tile_type_t *signature = tile_read_type(c);
+  uint64_t flags = tile_read_fixed(c, 1);
   if (!(flags & IS_ENTRY))
-    refuse(c, "'%s' is a function that kernels call, which is a preview feature", kernel.name);
+    tile_refuse(c, "'%s' is a function that kernels call, which is a preview feature", kernel.name);
   if (signature->kind != TYPE_FUNCTION || !*kernel.name)
-    reject(c, "a kernel needs a name and a function's type");
-  begin_places(c, read_varint(c));
-  kernel.place = next_place(reader, (place_t){reader->file, 1, 1});
-  if (flags & HAS_HINTS || reader->minor >= 5) skip_attribute(c);
-  if (reader->minor >= 5) skip_attribute(c); /* those of its parameters */
-  cursor_t body = take_bytes(c, read_varint(c));
+    tile_reject(c, "a kernel needs a name and a function's type");
+  tile_begin_places(c, tile_read_varint(c));
+  kernel.place = tile_next_place(reader, (place_t){reader->file, 1, 1});
+  if (flags & HAS_HINTS || reader->minor >= 5) tile_skip_attribute(c);
+  if (reader->minor >= 5) tile_skip_attribute(c); /* those of its parameters */
+  cursor_t body = tile_take_bytes(c, tile_read_varint(c));
   LIST_PUSH(&reader->program->kernels, kernel);
   reader->kernel = &reader->program->kernels.items[reader->program->kernels.count - 1];
-  read_body(&body, signature);
+  tile_read_body(&body, signature);
 }
 
 static void read_each(cursor_t section, void (*read_one)(cursor_t *)) {
-  for (size_t count = section.at ? read_count(&section) : 0; count; count--) read_one(&section);
+  for (size_t count = section.at ? tile_read_count(&section) : 0; count; count--)
+    read_one(&section);
 }
 
 static void read_file(cursor_t *c) {
@@ -87,7 +88,7 @@ static void read_file(cursor_t *c) {
   reader->constants = read_table_section(sections[CONSTANTS], sizeof(uint64_t), "constant");
   reader->read_strings = READER_NEW(reader, const char *, reader->strings.count);
   reader->read_types = READER_NEW(reader, const tile_type_t *, reader->types.count);
-  if (sections[DEBUG].at) read_debug_section(&sections[DEBUG]);
+  if (sections[DEBUG].at) tile_read_debug_section(&sections[DEBUG]);
   read_each(sections[GLOBALS], read_global);
   read_each(sections[FUNCTIONS], read_function);
 }
@@ -101,7 +102,7 @@ lockstep_status_t tile_program_read(const void *data, size_t size, const char *f
                                     int most_nesting, tile_program_t **out,
                                     lockstep_error_t *error) {
   reader_t reader = {.program = NEW(tile_program_t),
-                     .file = copy_string(file),
+                     .file = string_copy(file),
                      .start = size ? data : magic,
                      .most_nesting = most_nesting,
                      .error = error};
@@ -122,7 +123,7 @@ void tile_program_destroy(tile_program_t *program) {
   free(program);
 }
 
-const tile_global_t *find_tile_global(const tile_program_t *program, const char *name) {
+const tile_global_t *tile_find_global(const tile_program_t *program, const char *name) {
   LIST_EACH (global, program->globals)
     if (same_string(global->name, name)) return global;
   return NULL;

@@ -61,6 +61,6 @@ typedef struct {
   int memory;
 } form_t;
 
-const form_t *find_form(uint64_t opcode); /* NULL if there is none */
+const form_t *tile_find_form(uint64_t opcode); /* NULL if there is none */
 
 #endif

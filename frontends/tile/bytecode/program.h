@@ -43,7 +43,7 @@ typedef enum {
   TYPE_GRID_VIEW,   /* a partition view or a strided one: an index counts tiles */
   TYPE_GATHER_VIEW, /* an index counts elements, and one of them is a tile */
   TYPE_FUNCTION,
-} type_kind_t;
+} tile_type_kind_t;
 
 typedef enum {
   PAD_ZERO,
@@ -61,7 +61,7 @@ typedef struct {
 } tile_types_t;
 
 struct tile_type {
-  type_kind_t kind;
+  tile_type_kind_t kind;
   const number_type_t *number; /* of the elements, or of what they point to */
   bool has_pointers;
   int rank;
@@ -78,8 +78,8 @@ struct tile_type {
 };
 
 int64_t tile_count(const tile_type_t *tile);
-bool same_shape_of_tiles(const tile_type_t *a, const tile_type_t *b);
-bool same_tile_type(const tile_type_t *a, const tile_type_t *b);
+bool tile_same_shape_of_tiles(const tile_type_t *a, const tile_type_t *b);
+bool tile_same_type(const tile_type_t *a, const tile_type_t *b);
 
 /* ---- Ops. The enums have the bytecode's values. ---- */
 
@@ -92,11 +92,11 @@ typedef enum {
   ROUND_FULL,
   ROUND_INTEGER_TO_ZERO,
   ROUND_NEAREST_AWAY,
-} rounding_t;
+} tile_rounding_t;
 
 typedef enum { ORDER_WEAK, ORDER_RELAXED, ORDER_ACQUIRE, ORDER_RELEASE, ORDER_BOTH } order_t;
 typedef enum { SCOPE_BLOCK, SCOPE_DEVICE, SCOPE_SYSTEM } scope_t;
-typedef enum { EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL, GREATER, GREATER_OR_EQUAL } comparison_t;
+typedef enum { EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL, GREATER, GREATER_OR_EQUAL } tile_comparison_t;
 
 typedef enum {
   UPDATE_AND,
@@ -165,8 +165,8 @@ struct tile_op {
 
   tile_values_t sizes, strides; /* the dynamic ones of a new tensor view */
 
-  rounding_t rounding;
-  comparison_t comparison;
+  tile_rounding_t rounding;
+  tile_comparison_t comparison;
   bool is_signed[2], is_ordered, is_reversed;
   uint64_t flags; /* their meaning is the op's own */
   int64_t dim, count;
@@ -179,7 +179,7 @@ struct tile_op {
 };
 
 static inline bool tile_op_is(const tile_op_t *op, const char *names) {
-  return is_one_of(op->name, names);
+  return string_is_one_of(op->name, names);
 }
 static inline const tile_type_t *operand_tile(const tile_op_t *op, size_t i) {
   return op->operands.items[i]->type;
@@ -200,7 +200,7 @@ typedef struct {
   char conversion[24]; /* as in "%+08.3f"; empty if there is none */
 } format_piece_t;
 /* False if the conversion is not one of a number. */
-bool read_format_piece(const char *format, format_piece_t *out);
+bool tile_read_format_piece(const char *format, format_piece_t *out);
 
 /* ---- Files ---- */
 
@@ -223,12 +223,12 @@ typedef struct tile_program {
   LIST(void *) allocations;
 } tile_program_t;
 
-bool is_tile_bytecode(const void *data, size_t size);
+bool tile_is_bytecode(const void *data, size_t size);
 /* `data` is borrowed for this call only, and `file` stands for it in messages. */
 lockstep_status_t tile_program_read(const void *data, size_t size, const char *file,
                                     int most_nesting, tile_program_t **out,
                                     lockstep_error_t *error);
 void tile_program_destroy(tile_program_t *program); /* accepts NULL */
-const tile_global_t *find_tile_global(const tile_program_t *program, const char *name);
+const tile_global_t *tile_find_global(const tile_program_t *program, const char *name);
 
 #endif

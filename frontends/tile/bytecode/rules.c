@@ -38,14 +38,14 @@ static bool all_are(tile_values_t values, bool (*is)(type_t)) {
 
 static bool all_have_type(tile_values_t values, type_t type) {
   LIST_EACH (value, values)
-    if (!same_tile_type((*value)->type, type)) return false;
+    if (!tile_same_type((*value)->type, type)) return false;
   return true;
 }
 
 static bool same_types(tile_values_t a, tile_values_t b) {
   if (a.count != b.count) return false;
   for (size_t i = 0; i < a.count; i++)
-    if (!same_tile_type(a.items[i]->type, b.items[i]->type)) return false;
+    if (!tile_same_type(a.items[i]->type, b.items[i]->type)) return false;
   return true;
 }
 
@@ -53,26 +53,28 @@ static bool same_types(tile_values_t a, tile_values_t b) {
 
 static bool maps(const tile_op_t *op, bool (*from)(type_t), bool (*to)(type_t)) {
   LIST_EACH (operand, op->operands)
-    if (!is_tile((*operand)->type) || !same_shape_of_tiles((*operand)->type, result_tile(op)))
+    if (!is_tile((*operand)->type) || !tile_same_shape_of_tiles((*operand)->type, result_tile(op)))
       return false;
   return from(operand_tile(op, 0)) && to(result_tile(op));
 }
 
 static bool keeps_type(const tile_op_t *op) { return all_have_type(op->operands, result_tile(op)); }
 
-bool on_nothing(const tile_op_t *op) { return !op->operands.count && !op->results.count; }
-bool on_floats(const tile_op_t *op) { return has_floats(result_tile(op)) && keeps_type(op); }
-bool on_integers(const tile_op_t *op) { return has_integers(result_tile(op)) && keeps_type(op); }
+bool rule_on_nothing(const tile_op_t *op) { return !op->operands.count && !op->results.count; }
+bool rule_on_floats(const tile_op_t *op) { return has_floats(result_tile(op)) && keeps_type(op); }
+bool rule_on_integers(const tile_op_t *op) {
+  return has_integers(result_tile(op)) && keeps_type(op);
+}
 
 static bool compares(const tile_op_t *op, bool (*is)(type_t)) {
   return maps(op, is, has_integers) && has_bits(result_tile(op), 1) &&
          all_have_type(op->operands, operand_tile(op, 0));
 }
 
-bool compares_floats(const tile_op_t *op) { return compares(op, has_floats); }
-bool compares_integers(const tile_op_t *op) { return compares(op, has_integers); }
+bool rule_compares_floats(const tile_op_t *op) { return compares(op, has_floats); }
+bool rule_compares_integers(const tile_op_t *op) { return compares(op, has_integers); }
 
-bool selects(const tile_op_t *op) {
+bool rule_selects(const tile_op_t *op) {
   return maps(op, is_tile, is_tile) && has_bits(operand_tile(op, 0), 1) &&
          all_have_type(after(op->operands, 1), result_tile(op));
 }
@@ -82,40 +84,40 @@ static bool takes_integer_second(const tile_op_t *op, bool (*is)(type_t)) {
          has_integers(operand_tile(op, 1));
 }
 
-bool raises(const tile_op_t *op) { return takes_integer_second(op, has_floats); }
-bool offsets(const tile_op_t *op) { return takes_integer_second(op, has_pointers); }
-bool converts_floats(const tile_op_t *op) { return maps(op, has_any_floats, has_any_floats); }
-bool float_to_integer(const tile_op_t *op) { return maps(op, has_any_floats, has_integers); }
-bool integer_to_float(const tile_op_t *op) { return maps(op, has_integers, has_any_floats); }
-bool casts_pointer(const tile_op_t *op) { return maps(op, has_pointers, has_pointers); }
+bool rule_raises(const tile_op_t *op) { return takes_integer_second(op, has_floats); }
+bool rule_offsets(const tile_op_t *op) { return takes_integer_second(op, has_pointers); }
+bool rule_converts_floats(const tile_op_t *op) { return maps(op, has_any_floats, has_any_floats); }
+bool rule_float_to_integer(const tile_op_t *op) { return maps(op, has_any_floats, has_integers); }
+bool rule_integer_to_float(const tile_op_t *op) { return maps(op, has_integers, has_any_floats); }
+bool rule_casts_pointer(const tile_op_t *op) { return maps(op, has_pointers, has_pointers); }
 
 static int growth_in_bits(const tile_op_t *op) {
   return result_tile(op)->number->bits - operand_tile(op, 0)->number->bits;
 }
 
-bool extends(const tile_op_t *op) {
+bool rule_extends(const tile_op_t *op) {
   return maps(op, has_integers, has_integers) && growth_in_bits(op) > 0;
 }
 
-bool truncates(const tile_op_t *op) {
+bool rule_truncates(const tile_op_t *op) {
   return maps(op, has_integers, has_integers) && growth_in_bits(op) < 0;
 }
 
-bool casts_bits(const tile_op_t *op) {
+bool rule_casts_bits(const tile_op_t *op) {
   return maps(op, has_numbers, has_numbers) && growth_in_bits(op) == 0;
 }
 
-bool integer_to_pointer(const tile_op_t *op) {
+bool rule_integer_to_pointer(const tile_op_t *op) {
   return maps(op, is_tile, has_pointers) && has_bits(operand_tile(op, 0), 64);
 }
 
-bool pointer_to_integer(const tile_op_t *op) {
+bool rule_pointer_to_integer(const tile_op_t *op) {
   return maps(op, has_pointers, is_tile) && has_bits(result_tile(op), 64);
 }
 
 /* ---- Promises and debugging ---- */
 
-bool assumes(const tile_op_t *op) {
+bool rule_assumes(const tile_op_t *op) {
   const assumption_t *assumption = &op->assumption;
   type_t type = result_tile(op);
   bool fits = keeps_type(op) && (has_integers(type) || has_pointers(type) ||
@@ -127,15 +129,15 @@ bool assumes(const tile_op_t *op) {
   return fits && (assumption->kind != ASSUME_SAME || op->list_size == type->rank);
 }
 
-bool asserts(const tile_op_t *op) { return has_bits(operand_tile(op, 0), 1); }
+bool rule_asserts(const tile_op_t *op) { return has_bits(operand_tile(op, 0), 1); }
 
 static bool takes_token(const tile_op_t *op) { return !op->token || is_token(op->token->type); }
 
-bool prints(const tile_op_t *op) {
+bool rule_prints(const tile_op_t *op) {
   size_t conversions = 0;
   format_piece_t piece;
   for (const char *at = op->text; *at; at += piece.size) {
-    if (!read_format_piece(at, &piece)) return false;
+    if (!tile_read_format_piece(at, &piece)) return false;
     conversions += *piece.conversion != '\0';
   }
   return conversions == op->operands.count && all_are(op->operands, is_tile) && takes_token(op) &&
@@ -144,9 +146,9 @@ bool prints(const tile_op_t *op) {
 
 /* ---- Shapes ---- */
 
-bool is_constant_op(const tile_op_t *op) { return has_numbers(result_tile(op)); }
+bool rule_is_constant_op(const tile_op_t *op) { return has_numbers(result_tile(op)); }
 
-bool is_iota(const tile_op_t *op) {
+bool rule_is_iota(const tile_op_t *op) {
   return has_integers(result_tile(op)) && result_tile(op)->rank == 1;
 }
 
@@ -154,7 +156,7 @@ static bool keeps_rank(type_t from, type_t to) {
   return same_elements(from, to) && from->rank == to->rank;
 }
 
-bool broadcasts(const tile_op_t *op) {
+bool rule_broadcasts(const tile_op_t *op) {
   type_t from = operand_tile(op, 0);
   type_t to = result_tile(op);
   bool fits = keeps_rank(from, to);
@@ -162,13 +164,13 @@ bool broadcasts(const tile_op_t *op) {
   return fits;
 }
 
-bool reshapes(const tile_op_t *op) {
+bool rule_reshapes(const tile_op_t *op) {
   type_t from = operand_tile(op, 0);
   type_t to = result_tile(op);
   return same_elements(from, to) && tile_count(from) == tile_count(to);
 }
 
-bool permutes(const tile_op_t *op) {
+bool rule_permutes(const tile_op_t *op) {
   type_t from = operand_tile(op, 0);
   type_t to = result_tile(op);
   if (!keeps_rank(from, to) || op->list_size != to->rank) return false;
@@ -182,7 +184,7 @@ bool permutes(const tile_op_t *op) {
 }
 
 /* Sizes are powers of two, so the two parts are equal. */
-bool concatenates(const tile_op_t *op) {
+bool rule_concatenates(const tile_op_t *op) {
   type_t part = operand_tile(op, 0);
   type_t whole = result_tile(op);
   bool fits = keeps_rank(part, whole) && op->dim < whole->rank && all_have_type(op->operands, part);
@@ -198,14 +200,14 @@ static bool is_part_of(type_t part, type_t whole, tile_values_t indices) {
   return fits;
 }
 
-bool extracts(const tile_op_t *op) {
+bool rule_extracts(const tile_op_t *op) {
   return op->results.count == 1 && op->operands.count >= 1 &&
          is_part_of(result_tile(op), operand_tile(op, 0), after(op->operands, 1));
 }
 
-bool inserts(const tile_op_t *op) {
+bool rule_inserts(const tile_op_t *op) {
   return op->results.count == 1 && op->operands.count >= 2 &&
-         same_tile_type(operand_tile(op, 1), result_tile(op)) &&
+         tile_same_type(operand_tile(op, 1), result_tile(op)) &&
          is_part_of(operand_tile(op, 0), result_tile(op), after(op->operands, 2));
 }
 
@@ -214,8 +216,10 @@ static bool are_bytes_of(type_t bytes, type_t numbers) {
          8 * bytes->shape[0] == numbers->number->bits * numbers->shape[0];
 }
 
-bool packs(const tile_op_t *op) { return are_bytes_of(result_tile(op), operand_tile(op, 0)); }
-bool unpacks(const tile_op_t *op) { return are_bytes_of(operand_tile(op, 0), result_tile(op)); }
+bool rule_packs(const tile_op_t *op) { return are_bytes_of(result_tile(op), operand_tile(op, 0)); }
+bool rule_unpacks(const tile_op_t *op) {
+  return are_bytes_of(operand_tile(op, 0), result_tile(op));
+}
 
 /* ---- Reductions and products ---- */
 
@@ -230,7 +234,7 @@ static bool combines(const tile_op_t *op) {
               arguments.count == 2 * count && op->dim < operand_tile(op, 0)->rank;
   for (size_t i = 0; fits && i < count; i++) {
     type_t tile = operand_tile(op, i);
-    fits = same_shape_of_tiles(tile, operand_tile(op, 0)) &&
+    fits = tile_same_shape_of_tiles(tile, operand_tile(op, 0)) &&
            same_elements(op->results.items[i]->type, tile) &&
            is_element_of(arguments.items[2 * i], tile) &&
            is_element_of(arguments.items[2 * i + 1], tile);
@@ -238,9 +242,11 @@ static bool combines(const tile_op_t *op) {
   return fits;
 }
 
-bool scans(const tile_op_t *op) { return combines(op) && same_types(op->operands, op->results); }
+bool rule_scans(const tile_op_t *op) {
+  return combines(op) && same_types(op->operands, op->results);
+}
 
-bool reduces(const tile_op_t *op) {
+bool rule_reduces(const tile_op_t *op) {
   if (!combines(op)) return false;
   type_t from = operand_tile(op, 0);
   LIST_EACH (result, op->results) {
@@ -264,34 +270,34 @@ static bool are_factors_of(type_t a, type_t b, type_t product) {
 
 static bool multiplies(const tile_op_t *op) {
   return are_factors_of(operand_tile(op, 0), operand_tile(op, 1), result_tile(op)) &&
-         same_tile_type(operand_tile(op, 2), result_tile(op));
+         tile_same_type(operand_tile(op, 2), result_tile(op));
 }
 
-bool multiplies_floats(const tile_op_t *op) {
+bool rule_multiplies_floats(const tile_op_t *op) {
   return multiplies(op) && has_any_floats(operand_tile(op, 0)) && has_floats(result_tile(op));
 }
 
-bool multiplies_integers(const tile_op_t *op) {
+bool rule_multiplies_integers(const tile_op_t *op) {
   return multiplies(op) && has_bits(operand_tile(op, 0), 8) && has_bits(result_tile(op), 32);
 }
 
-bool multiplies_scaled(const tile_op_t *op) {
+bool rule_multiplies_scaled(const tile_op_t *op) {
   type_t scales = operand_tile(op, 3);
   int terms = scales->rank - 1;
-  return multiplies_floats(op) && has_any_floats(scales) &&
+  return rule_multiplies_floats(op) && has_any_floats(scales) &&
          are_factors_of(scales, operand_tile(op, 4), result_tile(op)) &&
          scales->shape[terms] <= operand_tile(op, 0)->shape[terms];
 }
 
 /* ---- Memory ---- */
 
-bool gives_pointer(const tile_op_t *op) {
+bool rule_gives_pointer(const tile_op_t *op) {
   return has_pointers(result_tile(op)) && !result_tile(op)->rank;
 }
 
-bool gives_integers(const tile_op_t *op) { return all_are(op->results, is_integer); }
+bool rule_gives_integers(const tile_op_t *op) { return all_are(op->results, is_integer); }
 
-bool gives_token(const tile_op_t *op) {
+bool rule_gives_token(const tile_op_t *op) {
   return op->results.count == 1 && is_token(result_tile(op)) && all_are(op->operands, is_token);
 }
 
@@ -301,7 +307,7 @@ static bool fills_gaps(tile_values_t values, const int64_t *list, int rank) {
   return values.count == gaps && all_are(values, is_integer);
 }
 
-bool makes_tensor_view(const tile_op_t *op) {
+bool rule_makes_tensor_view(const tile_op_t *op) {
   if (op->results.count != 1) return false;
   type_t base = operand_tile(op, 0);
   type_t view = result_tile(op);
@@ -310,19 +316,19 @@ bool makes_tensor_view(const tile_op_t *op) {
          fills_gaps(op->strides, view->strides, view->rank);
 }
 
-bool makes_tile_view(const tile_op_t *op) {
-  return result_tile(op)->tensor && same_tile_type(result_tile(op)->tensor, operand_tile(op, 0));
+bool rule_makes_tile_view(const tile_op_t *op) {
+  return result_tile(op)->tensor && tile_same_type(result_tile(op)->tensor, operand_tile(op, 0));
 }
 
 static bool measures(const tile_op_t *op) {
-  return op->results.count == (size_t)operand_tile(op, 0)->rank && gives_integers(op);
+  return op->results.count == (size_t)operand_tile(op, 0)->rank && rule_gives_integers(op);
 }
 
-bool measures_tensor(const tile_op_t *op) {
+bool rule_measures_tensor(const tile_op_t *op) {
   return operand_tile(op, 0)->kind == TYPE_TENSOR_VIEW && measures(op);
 }
 
-bool measures_index_space(const tile_op_t *op) {
+bool rule_measures_index_space(const tile_op_t *op) {
   return operand_tile(op, 0)->tensor && measures(op);
 }
 
@@ -336,7 +342,7 @@ static bool can_update(const tile_op_t *op, const number_type_t *number) {
 
 static bool is_data_for(const tile_value_t *value, type_t target) {
   return !value || (has_numbers(value->type) && value->type->number == target->number &&
-                    same_shape_of_tiles(value->type, target));
+                    tile_same_shape_of_tiles(value->type, target));
 }
 
 /* The results are a tile, if it gives what it read, and then a token. */
@@ -350,14 +356,14 @@ static bool accesses(const tile_op_t *op, bool gives_tile) {
          (!op->reads || !op->writes || can_update(op, target->number));
 }
 
-bool accesses_pointers(const tile_op_t *op) {
+bool rule_accesses_pointers(const tile_op_t *op) {
   type_t pointers = op->target->type;
   return has_pointers(pointers) && pointers->number->bits != 4 && accesses(op, op->reads) &&
          (!op->mask ||
-          (has_bits(op->mask->type, 1) && same_shape_of_tiles(op->mask->type, pointers)));
+          (has_bits(op->mask->type, 1) && tile_same_shape_of_tiles(op->mask->type, pointers)));
 }
 
-bool accesses_view(const tile_op_t *op) {
+bool rule_accesses_view(const tile_op_t *op) {
   type_t view = op->target->type;
   bool fits = view->tensor && op->indices.count == (size_t)view->rank && accesses(op, !op->writes);
   for (int d = 0; fits && d < view->rank; d++) {
@@ -372,7 +378,7 @@ bool accesses_view(const tile_op_t *op) {
 
 /* ---- Control flow ---- */
 
-bool is_for(const tile_op_t *op) {
+bool rule_is_for(const tile_op_t *op) {
   enum { BOUNDS = 3 }; /* from, to and step */
   tile_values_t arguments = op->blocks[0].arguments;
   return op->operands.count >= BOUNDS && arguments.count && is_integer(arguments.items[0]->type) &&
@@ -381,18 +387,18 @@ bool is_for(const tile_op_t *op) {
          same_types(after(arguments, 1), op->results) && all_are(op->results, can_be_carried);
 }
 
-bool is_loop(const tile_op_t *op) {
+bool rule_is_loop(const tile_op_t *op) {
   return same_types(op->operands, op->blocks[0].arguments) &&
          all_are(op->operands, can_be_carried) && all_are(op->results, can_be_carried);
 }
 
-bool is_if(const tile_op_t *op) {
+bool rule_is_if(const tile_op_t *op) {
   return has_bits(operand_tile(op, 0), 1) && !operand_tile(op, 0)->rank &&
          all_are(op->results, can_be_carried) && (op->blocks[1].first || !op->results.count) &&
          !op->blocks[0].arguments.count && !op->blocks[1].arguments.count;
 }
 
-bool yields(const tile_op_t *op) {
+bool rule_yields(const tile_op_t *op) {
   const tile_op_t *parent = op->parent;
   if (op->results.count || !parent || tile_op_is(parent, "for loop")) return false;
   if (tile_op_is(parent, "if")) return same_types(op->operands, parent->results);
@@ -402,13 +408,13 @@ bool yields(const tile_op_t *op) {
   return fits;
 }
 
-bool continues(const tile_op_t *op) {
+bool rule_continues(const tile_op_t *op) {
   const tile_op_t *loop = enclosing_loop(op);
   return !op->results.count && loop && tile_op_is(loop, "for loop") &&
          same_types(op->operands, after(loop->blocks[0].arguments, tile_op_is(loop, "for")));
 }
 
-bool breaks(const tile_op_t *op) {
+bool rule_breaks(const tile_op_t *op) {
   const tile_op_t *loop = enclosing_loop(op);
   return !op->results.count && loop && tile_op_is(loop, "loop") &&
          same_types(op->operands, loop->results);

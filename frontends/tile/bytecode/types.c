@@ -43,71 +43,73 @@ int64_t tile_count(const tile_type_t *tile) {
   return count;
 }
 
-bool same_shape_of_tiles(const tile_type_t *a, const tile_type_t *b) {
+bool tile_same_shape_of_tiles(const tile_type_t *a, const tile_type_t *b) {
   return a->rank == b->rank && !memcmp(a->shape, b->shape, sizeof a->shape);
 }
 
-bool same_tile_type(const tile_type_t *a, const tile_type_t *b) {
+bool tile_same_type(const tile_type_t *a, const tile_type_t *b) {
   if (a == b) return true;
   return a->kind == b->kind && !a->tensor && a->number == b->number &&
-         a->has_pointers == b->has_pointers && same_shape_of_tiles(a, b) &&
+         a->has_pointers == b->has_pointers && tile_same_shape_of_tiles(a, b) &&
          !memcmp(a->strides, b->strides, sizeof a->strides);
 }
 
 static const number_type_t *read_number_type(cursor_t *c) {
-  const tile_type_t *type = read_type(c);
-  if (type->kind != TYPE_NUMBER) reject(c, "only a type of numbers can stand here");
+  const tile_type_t *type = tile_read_type(c);
+  if (type->kind != TYPE_NUMBER) tile_reject(c, "only a type of numbers can stand here");
   return type->number;
 }
 
 /* Since 13.4, a pointer may say that it is to other GPUs' memory too. There is only one here. */
-static bool read_pointer_flags(cursor_t *c) { return c->reader->minor >= 4 && read_varint(c) & 1; }
+static bool read_pointer_flags(cursor_t *c) {
+  return c->reader->minor >= 4 && tile_read_varint(c) & 1;
+}
 
 static void read_pointer(cursor_t *c, tile_type_t *type) {
   bool has_attribute = read_pointer_flags(c);
   type->kind = TYPE_POINTER;
   type->has_pointers = true;
   type->number = read_number_type(c);
-  if (has_attribute) read_varint(c);
+  if (has_attribute) tile_read_varint(c);
 }
 
 static void read_tile_shape(cursor_t *c, int bytes, tile_type_t *type) {
-  type->rank = read_list(c, bytes, type->shape);
+  type->rank = tile_read_list(c, bytes, type->shape);
   int64_t count = 1;
   for (int d = 0; d < type->rank; d++) {
     int64_t size = type->shape[d];
     if (size < 1 || size & (size - 1))
-      reject(c, "a tile has the size %" PRId64 ", which is no power of two", size);
+      tile_reject(c, "a tile has the size %" PRId64 ", which is no power of two", size);
     if (size > MOST_TILE_ELEMENTS / count)
-      refuse(c, "a tile has more than %d elements", MOST_TILE_ELEMENTS);
+      tile_refuse(c, "a tile has more than %d elements", MOST_TILE_ELEMENTS);
     count *= size;
   }
 }
 
 static void read_tile(cursor_t *c, tile_type_t *type) {
-  const tile_type_t *element = read_type(c);
+  const tile_type_t *element = tile_read_type(c);
   if (element->kind != TYPE_NUMBER && element->kind != TYPE_POINTER)
-    reject(c, "a tile holds numbers or pointers");
+    tile_reject(c, "a tile holds numbers or pointers");
   *type = *element;
   type->kind = TYPE_TILE;
   read_tile_shape(c, 8, type);
 }
 
 static void read_list_of_rank(cursor_t *c, int bytes, int rank, int64_t *out) {
-  if (read_list(c, bytes, out) != rank) reject(c, "the lists of a view differ in length");
+  if (tile_read_list(c, bytes, out) != rank) tile_reject(c, "the lists of a view differ in length");
 }
 
 static void read_tensor_view(cursor_t *c, tile_type_t *type) {
   bool has_attribute = read_pointer_flags(c);
   type->kind = TYPE_TENSOR_VIEW;
   type->number = read_number_type(c);
-  type->rank = read_list(c, 8, type->shape);
+  type->rank = tile_read_list(c, 8, type->shape);
   read_list_of_rank(c, 8, type->rank, type->strides);
-  if (has_attribute) read_varint(c);
+  if (has_attribute) tile_read_varint(c);
   for (int d = 0; d < type->rank; d++)
     if ((type->shape[d] < 0 && type->shape[d] != TILE_DYNAMIC) ||
         (type->strides[d] < 0 && type->strides[d] != TILE_DYNAMIC))
-      reject(c, "a tensor view has a negative size or stride");
+      tile_reject(c, "a tensor view has a negative size or stride");
 }
 
 static void read_dim_map(cursor_t *c, tile_type_t *type) {
@@ -116,41 +118,42 @@ static void read_dim_map(cursor_t *c, tile_type_t *type) {
   for (int d = 0; d < type->rank; d++)
     if (type->tensor_dim[d] >= 0 && type->tensor_dim[d] < type->rank)
       seen |= 1U << type->tensor_dim[d];
-  if (__builtin_popcount(seen) != type->rank) reject(c, "a view's dim_map is no permutation");
+  if (__builtin_popcount(seen) != type->rank) tile_reject(c, "a view's dim_map is no permutation");
 }
 
 static void read_tile_view(cursor_t *c, uint64_t tag, tile_type_t *type) {
-  bool has_flags = c->reader->minor >= 3, has_padding = has_flags && read_varint(c) & 1;
+  bool has_flags = c->reader->minor >= 3, has_padding = has_flags && tile_read_varint(c) & 1;
   type->kind = tag == GATHER_VIEW_TAG ? TYPE_GATHER_VIEW : TYPE_GRID_VIEW;
   read_tile_shape(c, 4, type);
   memcpy(type->strides, type->shape, sizeof type->strides);
   if (tag == STRIDED_VIEW_TAG) read_list_of_rank(c, 4, type->rank, type->strides);
   for (int d = 0; d < type->rank; d++) {
-    if (type->strides[d] < 1) reject(c, "a view's traversal stride is not positive");
+    if (type->strides[d] < 1) tile_reject(c, "a view's traversal stride is not positive");
     type->tensor_dim[d] = d;
   }
-  type->tensor = read_type(c);
+  type->tensor = tile_read_type(c);
   if (type->tensor->kind != TYPE_TENSOR_VIEW || type->tensor->rank != type->rank)
-    reject(c, "a view of tiles needs a tensor view of its own rank");
+    tile_reject(c, "a view of tiles needs a tensor view of its own rank");
   type->number = type->tensor->number;
   if (tag == GATHER_VIEW_TAG)
-    type->sparse_dim = read_enum(c, (int)max_i64(type->rank - 1, 0), "dimension of the view");
+    type->sparse_dim = tile_read_enum(c, (int)max_i64(type->rank - 1, 0), "dimension of the view");
   else
     read_dim_map(c, type);
-  if (!has_flags) has_padding = read_varint(c);
+  if (!has_flags) has_padding = tile_read_varint(c);
   type->padding = PAD_UNDETERMINED;
-  if (has_padding) type->padding = (padding_t)read_enum(c, PAD_NEGATIVE_INFINITY, "padding value");
+  if (has_padding)
+    type->padding = (padding_t)tile_read_enum(c, PAD_NEGATIVE_INFINITY, "padding value");
 }
 
 static tile_types_t read_types(cursor_t *c) {
-  tile_types_t types = {.count = read_count(c)};
+  tile_types_t types = {.count = tile_read_count(c)};
   types.items = READER_NEW(c->reader, const tile_type_t *, types.count);
-  for (size_t i = 0; i < types.count; i++) types.items[i] = read_type(c);
+  for (size_t i = 0; i < types.count; i++) types.items[i] = tile_read_type(c);
   return types;
 }
 
 static void read_definition(cursor_t *c, tile_type_t *type) {
-  uint64_t tag = read_varint(c);
+  uint64_t tag = tile_read_varint(c);
   switch (tag) {
   case POINTER_TAG: read_pointer(c, type); return;
   case TILE_TAG: read_tile(c, type); return;
@@ -166,17 +169,17 @@ static void read_definition(cursor_t *c, tile_type_t *type) {
   default:
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
       if ((uint64_t)numbers[i].tag == tag) type->number = &numbers[i];
-    if (!type->number) refuse(c, "the type with tag %" PRIu64 " is not supported", tag);
+    if (!type->number) tile_refuse(c, "the type with tag %" PRIu64 " is not supported", tag);
   }
 }
 
-const tile_type_t *read_type(cursor_t *c) {
+const tile_type_t *tile_read_type(cursor_t *c) {
   enum { MOST_DEPTH = 8 }; /* a function of tiles of pointers to numbers has 4 */
   reader_t *reader = c->reader;
-  uint64_t index = read_varint(c);
+  uint64_t index = tile_read_varint(c);
   cursor_t entry = table_entry(c, &reader->types, index);
   if (reader->read_types[index]) return reader->read_types[index];
-  if (++reader->type_depth > MOST_DEPTH) reject(c, "type %" PRIu64 " holds itself", index);
+  if (++reader->type_depth > MOST_DEPTH) tile_reject(c, "type %" PRIu64 " holds itself", index);
   tile_type_t *type = READER_NEW(reader, tile_type_t, 1);
   read_definition(&entry, type);
   reader->type_depth--;

@@ -23,9 +23,9 @@ static const char *noun_of(const tile_op_t *op) {
 static MlirValue extreme_number(builder_t *b, const number_type_t *number, bool is_highest) {
   if (number->kind == NUMBER_INTEGER) {
     uint64_t sign = UINT64_C(1) << (number->bits - 1);
-    return build_number(b, number, is_highest ? sign - 1 : sign);
+    return tile_build_number(b, number, is_highest ? sign - 1 : sign);
   }
-  if (!is_highest && number->is_unsigned) return build_number(b, number, 0);
+  if (!is_highest && number->is_unsigned) return tile_build_number(b, number, 0);
   double value = is_highest ? number->largest : -number->largest;
   if (number->kind != NUMBER_SMALL) return build_float(b, number_scalar_type(b, number), value);
   return float_from_f64(b, build_float(b, mlirF64TypeGet(b->context), value), number,
@@ -36,13 +36,13 @@ static MlirValue extreme_number(builder_t *b, const number_type_t *number, bool 
  * then both ends of the type's range, since a maximum or a comparison passes over a NaN. */
 static MlirValue undetermined(translator_t *t, const number_type_t *number) {
   builder_t *b = &t->b;
-  MlirValue choices[] = {build_number(b, number, UINT64_MAX >> (64 - number->bits)),
+  MlirValue choices[] = {tile_build_number(b, number, UINT64_MAX >> (64 - number->bits)),
                          extreme_number(b, number, true), extreme_number(b, number, false)};
   MlirValue turn = ix_rem(b, ix_plus(b, t->variation, -1), ix(b, COUNT_OF(choices)));
   MlirValue chosen = choices[0];
   for (int i = 1; i < (int)COUNT_OF(choices); i++)
     chosen = build_select(b, ix_equals(b, turn, i), choices[i], chosen);
-  return build_select(b, ix_equals(b, t->variation, 0), build_number(b, number, 0), chosen);
+  return build_select(b, ix_equals(b, t->variation, 0), tile_build_number(b, number, 0), chosen);
 }
 
 static MlirValue view_padding(translator_t *t, const tile_type_t *view) {
@@ -55,16 +55,16 @@ static MlirValue view_padding(translator_t *t, const tile_type_t *view) {
   const number_type_t *number = view->number;
   if (view->padding == PAD_UNDETERMINED) return undetermined(t, number);
   if (view->padding == PAD_ZERO || number->kind == NUMBER_INTEGER)
-    return build_number(b, number, 0);
+    return tile_build_number(b, number, 0);
   double value = values[view->padding];
   if (number->kind != NUMBER_SMALL) return build_float(b, number_scalar_type(b, number), value);
   if (isinf(value) && number->infinity_code)
-    return build_number(b, number, (uint64_t)number->infinity_code | (value < 0 ? 0x80 : 0));
+    return tile_build_number(b, number, (uint64_t)number->infinity_code | (value < 0 ? 0x80 : 0));
   return float_from_f64(b, build_float(b, mlirF64TypeGet(b->context), value), number,
                         ROUND_NEAREST_EVEN);
 }
 
-static MlirValue padding_at(const access_t *a, position_t position) {
+static MlirValue padding_at(const access_t *a, tile_position_t position) {
   const tile_value_t *given = a->op->expected ? a->op->expected : a->op->padding;
   if (given) return element_of(a->t, given, position);
   return a->tile->tensor ? view_padding(a->t, a->tile) : undetermined(a->t, a->tile->number);
@@ -72,23 +72,24 @@ static MlirValue padding_at(const access_t *a, position_t position) {
 
 /* ---- One element ---- */
 
-static void watch_element(const access_t *a, const target_t *target, MlirValue changes_nothing) {
+static void watch_element(const access_t *a, const access_target_t *target,
+                          MlirValue changes_nothing) {
   builder_t *b = &a->t->b;
   int bits = bits_in_memory(target->number);
   /* Numbers of 4 bits are accessed in pairs, and the first stands for its byte. */
-  branch_t is_first = begin_if(b, ix_divisible(b, target->index, bits == 4 ? 2 : 1));
+  branch_t is_first = ir_begin_if(b, ix_divisible(b, target->index, bits == 4 ? 2 : 1));
   MlirValue offset = ix_div(b, ix_times(b, target->index, bits), ix(b, 8));
-  build_tile_call(b, TILE_WATCH_TOUCH,
-                  VALUES(ix_add(b, target->start, offset), to_index(b, changes_nothing)), NULL,
+  tile_build_call(b, TILE_WATCH_TOUCH,
+                  VALUES(ix_add(b, target->start, offset), tile_to_index(b, changes_nothing)), NULL,
                   false);
-  end_if(b, &is_first, NULL, 0);
+  ir_end_if(b, &is_first, NULL, 0);
 }
 
 static MlirValue compare_bits(builder_t *b, const char *predicate, MlirValue x, MlirValue y) {
-  return build_cmpi(b, predicate, raw_bits(b, x), raw_bits(b, y));
+  return build_cmpi(b, predicate, tile_raw_bits(b, x), tile_raw_bits(b, y));
 }
 
-static bool fits_atomics(translator_t *t, const tile_op_t *op, const target_t *target) {
+static bool fits_atomics(translator_t *t, const tile_op_t *op, const access_target_t *target) {
   int64_t bits = 8 * type_bytes(element_type(type_of(target->memory)));
   if (bits == target->number->bits) return true;
   t->status = FAIL(t->error, LOCKSTEP_UNSUPPORTED,
@@ -98,22 +99,23 @@ static bool fits_atomics(translator_t *t, const tile_op_t *op, const target_t *t
 }
 
 /* Returns what it read, or null. */
-static MlirValue access_element(const access_t *a, const target_t *target, position_t position) {
+static MlirValue access_element(const access_t *a, const access_target_t *target,
+                                tile_position_t position) {
   builder_t *b = &a->t->b;
   const tile_op_t *op = a->op;
   MlirValue stored = op->stored ? element_of(a->t, op->stored, position) : NO_VALUE;
   MlirValue old = NO_VALUE, changes_nothing = build_bool(b, false);
   if (!op->writes) {
-    old = read_element(b, target, op->order);
+    old = tile_read_element(b, target, op->order);
   } else if (!op->reads) {
     if (op->order == ORDER_WEAK)
-      changes_nothing = compare_bits(b, "eq", read_element(b, target, ORDER_WEAK), stored);
-    write_element(b, target, stored, op->order);
+      changes_nothing = compare_bits(b, "eq", tile_read_element(b, target, ORDER_WEAK), stored);
+    tile_write_element(b, target, stored, op->order);
   } else if (!fits_atomics(a->t, op, target)) {
     old = stored;
   } else if (op->expected) {
     MlirValue expected = element_of(a->t, op->expected, position);
-    old = swap_element(b, target, expected, stored);
+    old = tile_swap_element(b, target, expected, stored);
     changes_nothing = compare_bits(b, "ne", old, expected);
   } else {
     old = update_element(b, target, op->update, stored);
@@ -122,36 +124,38 @@ static MlirValue access_element(const access_t *a, const target_t *target, posit
   return old;
 }
 
-static void keep_result(const access_t *a, position_t position, MlirValue element) {
+static void keep_result(const access_t *a, tile_position_t position, MlirValue element) {
   builder_t *b = &a->t->b;
-  if (a->result.ptr) write_buffer(b, a->result, flat_index(b, a->tile, position), element);
+  if (a->result.ptr)
+    tile_write_buffer(b, a->result, tile_flat_index(b, a->tile, position), element);
 }
 
 /* Ends the branch that the builder is in, which is taken for an element that is not masked. */
-static void access_or_pad(const access_t *a, branch_t *is_active, const target_t *target,
-                          position_t position) {
+static void access_or_pad(const access_t *a, branch_t *is_active, const access_target_t *target,
+                          tile_position_t position) {
   builder_t *b = &a->t->b;
-  require(b, build_cmpi(b, "ult", target->index, target->count), LOCKSTEP_FAULT_OUT_OF_BOUNDS,
-          target->index, target->count, "%s at element {a} of %s, which spans {b}", noun_of(a->op),
-          target->name);
+  tile_require(b, build_cmpi(b, "ult", target->index, target->count), LOCKSTEP_FAULT_OUT_OF_BOUNDS,
+               target->index, target->count, "%s at element {a} of %s, which spans {b}",
+               noun_of(a->op), target->name);
   MlirValue element = access_element(a, target, position);
   if (a->result.ptr) {
-    begin_else(b, is_active, VALUES(element));
+    ir_begin_else(b, is_active, VALUES(element));
     element = padding_at(a, position);
   }
-  end_if(b, is_active, &element, a->result.ptr != NULL);
+  ir_end_if(b, is_active, &element, a->result.ptr != NULL);
   keep_result(a, position, element);
 }
 
 static void through_pointers(const access_t *a) {
   translator_t *t = a->t;
   const tile_op_t *op = a->op;
-  sweep_t sweep = begin_sweep(t, a->tile);
-  branch_t is_active =
-      begin_if(&t->b, op->mask ? element_of(t, op->mask, sweep.position) : build_bool(&t->b, true));
-  target_t target = find_target(t, op->target, element_of(t, op->target, sweep.position));
+  sweep_t sweep = tile_begin_sweep(t, a->tile);
+  branch_t is_active = ir_begin_if(&t->b, op->mask ? element_of(t, op->mask, sweep.position)
+                                                   : build_bool(&t->b, true));
+  access_target_t target =
+      tile_find_target(t, op->target, element_of(t, op->target, sweep.position));
   access_or_pad(a, &is_active, &target, sweep.position);
-  end_sweep(t, &sweep);
+  tile_end_sweep(t, &sweep);
 }
 
 /* ---- Views ---- */
@@ -174,26 +178,27 @@ static MlirValue distance(builder_t *b, MlirValue steps, MlirValue stride) {
       TYPES(i64, i64), NO_ATTRS);
   MlirValue far = build_int(b, i64, INT64_C(1) << 56);
   MlirValue fits = build_cmpi(b, "eq", op_result(product, 1), build_zero(b, i64));
-  return to_index(
+  return tile_to_index(
       b, build_select(b, fits, build_binary(b, "arith.minui", op_result(product, 0), far), far));
 }
 
 static void through_gather_view(const access_t *a) {
   translator_t *t = a->t;
   builder_t *b = &t->b;
-  target_t target = find_target(t, a->op->target, tensor_of(a)->address);
-  sweep_t sweep = begin_sweep(t, a->tile);
+  access_target_t target = tile_find_target(t, a->op->target, tensor_of(a)->address);
+  sweep_t sweep = tile_begin_sweep(t, a->tile);
   MlirValue is_inside = build_bool(b, true);
   for (int d = 0; d < a->tile->rank; d++) {
     const tile_value_t *given = a->op->indices.items[d];
-    MlirValue index = to_index(b, element_of(t, given, (position_t){{sweep.position.at[d]}}));
+    MlirValue index =
+        tile_to_index(b, element_of(t, given, (tile_position_t){{sweep.position.at[d]}}));
     if (d != a->tile->sparse_dim) index = ix_add(b, index, sweep.position.at[d]);
     is_inside = build_and(b, is_inside, build_cmpi(b, "ult", index, size_along(a, d)));
     target.index = ix_add(b, target.index, distance(b, index, stride_along(a, d)));
   }
-  branch_t is_active = begin_if(b, is_inside);
+  branch_t is_active = ir_begin_if(b, is_inside);
   access_or_pad(a, &is_active, &target, sweep.position);
-  end_sweep(t, &sweep);
+  tile_end_sweep(t, &sweep);
 }
 
 /* Checks the index along one dimension, and gives the tile's first position in the tensor. */
@@ -204,36 +209,37 @@ static MlirValue find_corner(const access_t *a, const char *array, int d) {
   MlirValue size = size_along(a, d);
   MlirValue step = ix(b, a->tile->strides[d]);
   MlirValue tiles = ix_ceil_div(b, size, step);
-  MlirValue index = to_index(b, given);
+  MlirValue index = tile_to_index(b, given);
   MlirValue corner = ix_mul(b, index, step);
-  require(
+  tile_require(
       b, build_cmpi(b, "ult", index, tiles), LOCKSTEP_FAULT_OUT_OF_BOUNDS,
-      build_extension(b, given, true, index_type(b)), tiles,
+      tile_build_extension(b, given, true, index_type(b)), tiles,
       "%s of a tile that is wholly outside %s: index %d is {a}, and there are {b} tiles that way",
       noun_of(op), array, d);
   MlirValue end = ix_plus(b, corner, a->tile->shape[d]);
   if (d < op->list_size && op->list[d])
-    require(b, build_cmpi(b, "ule", end, size), LOCKSTEP_FAULT_OUT_OF_BOUNDS, end, size,
-            "%s without a bounds check needs a size of {a} in dimension %d of %s, which has {b}",
-            noun_of(op), (int)a->tile->tensor_dim[d], array);
+    tile_require(
+        b, build_cmpi(b, "ule", end, size), LOCKSTEP_FAULT_OUT_OF_BOUNDS, end, size,
+        "%s without a bounds check needs a size of {a} in dimension %d of %s, which has {b}",
+        noun_of(op), (int)a->tile->tensor_dim[d], array);
   return corner;
 }
 
 static void pad_unless(const access_t *a, MlirValue is_whole) {
   builder_t *b = &a->t->b;
-  branch_t is_ragged = begin_if(b, build_not(b, is_whole));
+  branch_t is_ragged = ir_begin_if(b, build_not(b, is_whole));
   MlirValue padding = view_padding(a->t, a->tile);
-  sweep_t sweep = begin_sweep(a->t, a->tile);
+  sweep_t sweep = tile_begin_sweep(a->t, a->tile);
   keep_result(a, sweep.position, padding);
-  end_sweep(a->t, &sweep);
-  end_if(b, &is_ragged, NULL, 0);
+  tile_end_sweep(a->t, &sweep);
+  ir_end_if(b, &is_ragged, NULL, 0);
 }
 
 /* The part of the tile that is inside the tensor is a box, so its two corners are all to check. */
 static void through_grid_view(const access_t *a) {
   translator_t *t = a->t;
   builder_t *b = &t->b;
-  target_t target = find_target(t, a->op->target, tensor_of(a)->address);
+  access_target_t target = tile_find_target(t, a->op->target, tensor_of(a)->address);
   MlirValue extents[MOST_TILE_RANK];
   MlirValue base = target.index;
   MlirValue last = base;
@@ -251,15 +257,15 @@ static void through_grid_view(const access_t *a) {
   }
   MlirValue is_before = ix_less(b, target.index, ix(b, 0));
   MlirValue outermost = build_select(b, is_before, target.index, last);
-  require(b, build_cmpi(b, "ult", outermost, target.count), LOCKSTEP_FAULT_OUT_OF_BOUNDS, outermost,
-          target.count, "%s reaches element {a} of %s, which spans {b}", noun_of(a->op),
-          target.name);
+  tile_require(b, build_cmpi(b, "ult", outermost, target.count), LOCKSTEP_FAULT_OUT_OF_BOUNDS,
+               outermost, target.count, "%s reaches element {a} of %s, which spans {b}",
+               noun_of(a->op), target.name);
   if (a->result.ptr) pad_unless(a, is_whole);
-  sweep_t sweep = begin_sweep_over(t, (values_t){extents, (size_t)a->tile->rank});
+  sweep_t sweep = tile_begin_sweep_over(t, (values_t){extents, (size_t)a->tile->rank});
   for (int d = 0; d < a->tile->rank; d++)
     target.index = ix_add(b, target.index, ix_mul(b, sweep.position.at[d], stride_along(a, d)));
   keep_result(a, sweep.position, access_element(a, &target, sweep.position));
-  end_sweep(t, &sweep);
+  tile_end_sweep(t, &sweep);
 }
 
 /* ---- The op ---- */
@@ -275,21 +281,21 @@ static int64_t describe(const tile_op_t *op) {
   return traits;
 }
 
-void translate_access(translator_t *t, const tile_op_t *op) {
+void tile_translate_access(translator_t *t, const tile_op_t *op) {
   builder_t *b = &t->b;
   int origin = held(t, op->target)->origin;
   access_t a = {t, op, op->target->type,
                 .is_watched = origin < 0 || t->arrays.items[origin].is_written};
   const tile_value_t *result = op->results.count > 1 ? op->results.items[0] : NULL;
-  if (result) a.result = create_tile_buffer(t, result->type);
+  if (result) a.result = tile_create_buffer_for(t, result->type);
   if (op->order != ORDER_WEAK && op->writes) op_set_attr(t->grid, TILE_IN_ORDER_ATTR, unit_attr(b));
   MlirValue token = op->token ? held(t, op->token)->scalar : ix(b, 0);
   if (a.is_watched)
-    build_tile_call(b, TILE_WATCH_BEGIN, VALUES(token, ix(b, describe(op))), op->name, false);
+    tile_build_call(b, TILE_WATCH_BEGIN, VALUES(token, ix(b, describe(op))), op->name, false);
   if (a.tile->kind == TYPE_GRID_VIEW) through_grid_view(&a);
   if (a.tile->kind == TYPE_GATHER_VIEW) through_gather_view(&a);
   if (a.tile->kind == TYPE_TILE) through_pointers(&a);
-  if (a.is_watched) token = build_tile_call(b, TILE_WATCH_END, NO_VALUES, NULL, true);
+  if (a.is_watched) token = tile_build_call(b, TILE_WATCH_END, NO_VALUES, NULL, true);
   held(t, op->results.items[op->results.count - 1])->scalar = token;
-  if (result) define_in_buffer(t, result, a.result);
+  if (result) tile_define_in_buffer(t, result, a.result);
 }

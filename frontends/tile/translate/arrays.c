@@ -12,10 +12,12 @@ MlirValue array_address(builder_t *b, int array) {
   return build_int(b, int_type(b, 64), (int64_t)(array + 1) << TILE_OFFSET_BITS);
 }
 
-static MlirType stored_type(const array_t *array) { return element_type(type_of(array->memory)); }
+static MlirType stored_type(const tile_array_t *array) {
+  return element_type(type_of(array->memory));
+}
 
 static int add_array(translator_t *t, const char *name, MlirValue memory) {
-  array_t array = {.name = copy_string(name), .memory = memory};
+  tile_array_t array = {.name = string_copy(name), .memory = memory};
   if (memory.ptr) array.least_bytes = (int)type_bytes(stored_type(&array));
   LIST_PUSH(&t->arrays, array);
   return (int)t->arrays.count - 1;
@@ -32,16 +34,18 @@ static int add_global(translator_t *t, const tile_op_t *op) {
   for (size_t i = t->launch->arguments.count; i < t->arrays.count; i++)
     if (!t->arrays.items[i].is_private && same_string(t->arrays.items[i].name, op->text))
       return (int)i;
-  const tile_global_t *global = find_tile_global(t->launch->program, op->text);
+  const tile_global_t *global = tile_find_global(t->launch->program, op->text);
   builder_t outside = builder_before(t->grid);
   int bits = bits_in_memory(global->type->number);
-  return add_array(t, op->text, build_global(&outside, global->type, global->value, bits, false));
+  return add_array(t, op->text,
+                   tile_build_global(&outside, global->type, global->value, bits, false));
 }
 
 static int add_allocation(translator_t *t, const tile_op_t *op) {
   const number_type_t *number = result_tile(op)->number;
   int64_t count = max_i64(number->bits == 4 ? ceil_div(op->count, 2) : op->count, 1);
-  int array = add_array(t, "an alloca", create_buffer(t, tile_stored_type(&t->b, number), count));
+  int array =
+      add_array(t, "an alloca", tile_create_buffer(t, tile_stored_type(&t->b, number), count));
   t->arrays.items[array].is_private = true;
   return array;
 }
@@ -115,7 +119,8 @@ static MlirType reachable_type(const translator_t *t, const number_type_t *numbe
   return other;
 }
 
-static bool can_reach(const translator_t *t, const tile_value_t *pointer, const array_t *array) {
+static bool can_reach(const translator_t *t, const tile_value_t *pointer,
+                      const tile_array_t *array) {
   int origin = held(t, pointer)->origin;
   if (origin >= 0) return array == &t->arrays.items[origin];
   return array->memory.ptr &&
@@ -133,7 +138,7 @@ static bool note_access(translator_t *t, const tile_op_t *op) {
   return false;
 }
 
-void find_arrays(translator_t *t) {
+void tile_find_arrays(translator_t *t) {
   const tile_launch_t *launch = t->launch;
   const tile_block_t *body = &launch->kernel->body;
   builder_t outside = builder_before(t->grid);
@@ -149,10 +154,10 @@ void find_arrays(translator_t *t) {
   visit_ops(t, body->first, note_access);
 }
 
-void watch_arrays(translator_t *t, builder_t *b, bool private_ones) {
+void tile_watch_arrays(translator_t *t, builder_t *b, bool private_ones) {
   LIST_EACH (array, t->arrays)
     if (array->is_written && array->is_private == private_ones)
-      build_tile_call(b, TILE_WATCH_ARRAY,
+      tile_build_call(b, TILE_WATCH_ARRAY,
                       VALUES(ix(b, array - t->arrays.items), build_dim(b, array->memory, 0),
                              ix(b, type_bytes(stored_type(array))), ix(b, array->least_bytes)),
                       array->name, false);
@@ -160,46 +165,46 @@ void watch_arrays(translator_t *t, builder_t *b, bool private_ones) {
 
 /* ---- Following a pointer ---- */
 
-static MlirValue size_in_bytes(builder_t *b, const array_t *array) {
+static MlirValue size_in_bytes(builder_t *b, const tile_array_t *array) {
   return ix_times(b, build_dim(b, array->memory, 0), type_bytes(stored_type(array)));
 }
 
 static MlirValue with_any_size(builder_t *b, MlirValue memory) {
   return build_cast(b, "memref.cast", memory,
-                    parse_type(b, "memref<?x%s>", type_string(element_type(type_of(memory)))));
+                    ir_parse_type(b, "memref<?x%s>", type_string(element_type(type_of(memory)))));
 }
 
 /* A pointer into none of them gets a size of 0, so the access fails its check. */
 static MlirValue choose_array(translator_t *t, const tile_value_t *pointer, MlirValue address,
-                              target_t *target) {
+                              access_target_t *target) {
   builder_t *b = &t->b;
   MlirValue bytes = ix(b, 0);
   target->name = "the array that its pointer is into";
   target->start = build_with_int(b, "arith.andi", address, -(INT64_C(1) << TILE_OFFSET_BITS));
   LIST_EACH (array, t->arrays) {
     if (!can_reach(t, pointer, array)) continue;
-    MlirValue own = to_index(b, array_address(b, (int)(array - t->arrays.items)));
+    MlirValue own = tile_to_index(b, array_address(b, (int)(array - t->arrays.items)));
     MlirValue is_it = build_cmpi(b, "eq", target->start, own);
     MlirValue memory = with_any_size(b, array->memory);
     target->memory = target->memory.ptr ? build_select(b, is_it, memory, target->memory) : memory;
     bytes = build_select(b, is_it, size_in_bytes(b, array), bytes);
   }
   if (!target->memory.ptr)
-    target->memory = create_buffer(t, tile_stored_type(b, target->number), 1);
+    target->memory = tile_create_buffer(t, tile_stored_type(b, target->number), 1);
   return bytes;
 }
 
-target_t find_target(translator_t *t, const tile_value_t *pointer, MlirValue address) {
+access_target_t tile_find_target(translator_t *t, const tile_value_t *pointer, MlirValue address) {
   builder_t *b = &t->b;
   int origin = held(t, pointer)->origin;
   int bits = bits_in_memory(pointer->type->number);
-  target_t target = {.number = pointer->type->number};
+  access_target_t target = {.number = pointer->type->number};
   MlirValue bytes = NO_VALUE;
-  address = to_index(b, address);
+  address = tile_to_index(b, address);
   if (origin < 0) {
     bytes = choose_array(t, pointer, address, &target);
   } else {
-    const array_t *array = &t->arrays.items[origin];
+    const tile_array_t *array = &t->arrays.items[origin];
     target.name = array->name;
     target.memory = array->memory;
     target.start = ix(b, (int64_t)(origin + 1) << TILE_OFFSET_BITS);
@@ -211,8 +216,9 @@ target_t find_target(translator_t *t, const tile_value_t *pointer, MlirValue add
     target.count = ix_times(b, bytes, 2);
     return target;
   }
-  require(b, ix_divisible(b, offset, bits / 8), LOCKSTEP_FAULT_OUT_OF_BOUNDS, offset, NO_VALUE,
-          "a pointer to %s is misaligned, at byte {a} of %s", target.number->name, target.name);
+  tile_require(b, ix_divisible(b, offset, bits / 8), LOCKSTEP_FAULT_OUT_OF_BOUNDS, offset, NO_VALUE,
+               "a pointer to %s is misaligned, at byte {a} of %s", target.number->name,
+               target.name);
   target.index = build_with_int(b, "arith.shrsi", offset, __builtin_ctz((unsigned)bits / 8));
   target.count = ix_div(b, bytes, ix(b, bits / 8));
   return target;
@@ -228,7 +234,7 @@ static void point_to_array(translator_t *t, const tile_op_t *op) {
 static void fill_list(translator_t *t, const int64_t *known, int rank, tile_values_t dynamic,
                       MlirValue *out) {
   for (int d = 0, next = 0; d < rank; d++)
-    out[d] = known[d] == TILE_DYNAMIC ? to_index(&t->b, held(t, dynamic.items[next++])->scalar)
+    out[d] = known[d] == TILE_DYNAMIC ? tile_to_index(&t->b, held(t, dynamic.items[next++])->scalar)
                                       : ix(&t->b, known[d]);
 }
 
@@ -244,19 +250,19 @@ static void make_tensor_view(translator_t *t, const tile_op_t *op) {
 
 /* The rest is in its type. */
 static void make_tile_view(translator_t *t, const tile_op_t *op) {
-  define_as(t, op->results.items[0], held(t, op->operands.items[0]));
+  tile_define_as(t, op->results.items[0], held(t, op->operands.items[0]));
 }
 
 /* Launches never overlap, and an array has one address, so the fences only pass a token on. */
 static void join_tokens(translator_t *t, const tile_op_t *op) {
   MlirValue token = op->operands.count ? operand_scalar(t, op, 0) : ix(&t->b, 0);
   for (size_t i = 1; i < op->operands.count; i++)
-    token = build_tile_call(&t->b, TILE_WATCH_JOIN, VALUES(token, operand_scalar(t, op, i)), NULL,
+    token = tile_build_call(&t->b, TILE_WATCH_JOIN, VALUES(token, operand_scalar(t, op, i)), NULL,
                             true);
   held(t, op->results.items[0])->scalar = token;
 }
 
-const definition_t array_ops[] = {
+const translation_t array_ops[] = {
     {"get_global alloca", .translate = point_to_array},
     {"make_tensor_view", .translate = make_tensor_view},
     {"make_partition_view make_strided_view make_gather_scatter_view", .translate = make_tile_view},

@@ -10,8 +10,8 @@ static bool is_scalar(const tile_value_t *value) {
 static void create_slots(translator_t *t, tile_values_t values) {
   LIST_EACH (value, values)
     held(t, *value)->slot = is_scalar(*value)
-                                ? create_variable(t, tile_scalar_type(&t->b, (*value)->type))
-                                : create_tile_buffer(t, (*value)->type);
+                                ? tile_create_variable(t, tile_scalar_type(&t->b, (*value)->type))
+                                : tile_create_buffer_for(t, (*value)->type);
 }
 
 static void take_slots(translator_t *t, tile_value_t *const *values, tile_values_t owners) {
@@ -19,9 +19,9 @@ static void take_slots(translator_t *t, tile_value_t *const *values, tile_values
     MlirValue slot = held(t, owners.items[i])->slot;
     if (is_scalar(values[i]))
       held(t, values[i])->scalar =
-          read_buffer(&t->b, slot, NO_VALUE, tile_scalar_type(&t->b, values[i]->type));
+          tile_read_buffer(&t->b, slot, NO_VALUE, tile_scalar_type(&t->b, values[i]->type));
     else
-      define_in_buffer(t, values[i], slot);
+      tile_define_in_buffer(t, values[i], slot);
   }
 }
 
@@ -29,9 +29,9 @@ static void fill_slots(translator_t *t, tile_values_t owners, tile_value_t *cons
   for (size_t i = 0; i < owners.count; i++) {
     MlirValue slot = held(t, owners.items[i])->slot;
     if (is_scalar(values[i]))
-      write_buffer(&t->b, slot, NO_VALUE, held(t, values[i])->scalar);
+      tile_write_buffer(&t->b, slot, NO_VALUE, held(t, values[i])->scalar);
     else if (!same_value(held(t, values[i])->buffer, slot))
-      copy_tile(t, values[i], slot);
+      tile_copy(t, values[i], slot);
   }
 }
 
@@ -48,7 +48,7 @@ static void refill_slots(translator_t *t, tile_values_t owners, tile_value_t *co
   for (size_t i = 0; i < owners.count; i++) before[i] = *held(t, values[i]);
   for (size_t i = 0; i < owners.count; i++)
     if (may_read_other_slots(t, owners, i, held(t, values[i])))
-      define_in_buffer(t, values[i], spill_tile(t, values[i]));
+      tile_define_in_buffer(t, values[i], tile_spill(t, values[i]));
   fill_slots(t, owners, values);
   for (size_t i = 0; i < owners.count; i++) *held(t, values[i]) = before[i];
   free(before);
@@ -69,15 +69,15 @@ static void settle_exit(translator_t *t) {
 }
 
 static const tile_op_t *translate_unless_leaving(translator_t *t, const tile_op_t *first) {
-  branch_t stays = begin_if(&t->b, ix_equals(&t->b, current_exit(t), 0));
-  const tile_op_t *terminator = translate_ops(t, first);
-  end_if(&t->b, &stays, NULL, 0);
+  branch_t stays = ir_begin_if(&t->b, ix_equals(&t->b, current_exit(t), 0));
+  const tile_op_t *terminator = tile_translate_ops(t, first);
+  ir_end_if(&t->b, &stays, NULL, 0);
   return terminator;
 }
 
-const tile_op_t *translate_ops(translator_t *t, const tile_op_t *first) {
+const tile_op_t *tile_translate_ops(translator_t *t, const tile_op_t *first) {
   for (const tile_op_t *op = first;; op = op->next) {
-    translate_op(t, op);
+    tile_translate_op(t, op);
     if (!op->next) return op;
     if (op->exits) return translate_unless_leaving(t, op->next);
   }
@@ -108,13 +108,13 @@ static void return_from_kernel(translator_t *t, const tile_op_t *op) {
 
 static void branch(translator_t *t, const tile_op_t *op) {
   create_slots(t, op->results);
-  branch_t arms = begin_if(&t->b, operand_scalar(t, op, 0));
-  translate_ops(t, op->blocks[0].first);
+  branch_t arms = ir_begin_if(&t->b, operand_scalar(t, op, 0));
+  tile_translate_ops(t, op->blocks[0].first);
   if (op->blocks[1].first) {
-    begin_else(&t->b, &arms, NO_VALUES);
-    translate_ops(t, op->blocks[1].first);
+    ir_begin_else(&t->b, &arms, NO_VALUES);
+    tile_translate_ops(t, op->blocks[1].first);
   }
-  end_if(&t->b, &arms, NULL, 0);
+  ir_end_if(&t->b, &arms, NULL, 0);
   take_slots(t, op->results.items, op->results);
 }
 
@@ -124,23 +124,24 @@ static void counted_loop(translator_t *t, const tile_op_t *op) {
   const tile_block_t *body = &op->blocks[0];
   MlirValue bounds[BOUNDS];
   for (size_t i = 0; i < BOUNDS; i++)
-    bounds[i] =
-        build_extension(b, operand_scalar(t, op, i), !(op->flags & IS_UNSIGNED), index_type(b));
+    bounds[i] = tile_build_extension(b, operand_scalar(t, op, i), !(op->flags & IS_UNSIGNED),
+                                     index_type(b));
   MlirValue is_empty = build_cmpi(b, "sge", bounds[FROM], bounds[TO]);
-  require(b, build_or(b, ix_less(b, ix(b, 0), bounds[STEP]), is_empty), LOCKSTEP_FAULT_ASSERT,
-          bounds[STEP], NO_VALUE, "a loop's step is {a}, and must be positive");
+  tile_require(b, build_or(b, ix_less(b, ix(b, 0), bounds[STEP]), is_empty), LOCKSTEP_FAULT_ASSERT,
+               bounds[STEP], NO_VALUE, "a loop's step is {a}, and must be positive");
   create_slots(t, op->results);
   fill_slots(t, op->results, op->operands.items + BOUNDS);
-  loop_t loop = begin_for(b, bounds[FROM], bounds[TO], ix_max(b, bounds[STEP], ix(b, 1)), NULL, 0);
+  loop_t loop =
+      ir_begin_for(b, bounds[FROM], bounds[TO], ix_max(b, bounds[STEP], ix(b, 1)), NULL, 0);
   held(t, body->arguments.items[0])->scalar =
       build_cast(b, "arith.index_cast", loop.index, type_of(operand_scalar(t, op, FROM)));
   take_slots(t, body->arguments.items + 1, op->results);
   if (op->exits)
     translate_unless_leaving(t, body->first);
   else
-    translate_ops(t, body->first);
+    tile_translate_ops(t, body->first);
   settle_exit(t);
-  end_for(b, &loop, NULL);
+  ir_end_for(b, &loop, NULL);
   take_slots(t, op->results.items, op->results);
 }
 
@@ -150,13 +151,13 @@ static void open_loop(translator_t *t, const tile_op_t *op) {
   create_slots(t, body->arguments);
   create_slots(t, op->results);
   fill_slots(t, body->arguments, op->operands.items);
-  MlirBlock blocks[] = {create_block(b, NO_TYPES), create_block(b, NO_TYPES)};
+  MlirBlock blocks[] = {ir_create_block(b, NO_TYPES), ir_create_block(b, NO_TYPES)};
   build_with_regions(b, "scf.while", NO_VALUES, NO_TYPES, NO_ATTRS, blocks, 2);
   builder_t outside = *b;
   b->block = blocks[0];
   b->before = NO_OP;
   take_slots(t, body->arguments.items, body->arguments);
-  translate_ops(t, body->first);
+  tile_translate_ops(t, body->first);
   MlirValue goes_on = ix_less(b, current_exit(t), ix(b, EXIT_BREAK));
   settle_exit(t);
   b->location = outside.location;
@@ -167,7 +168,7 @@ static void open_loop(translator_t *t, const tile_op_t *op) {
   take_slots(t, op->results.items, op->results);
 }
 
-const definition_t control_ops[] = {
+const translation_t control_ops[] = {
     {"if", .translate = branch},
     {"for", .translate = counted_loop},
     {"loop", .translate = open_loop},

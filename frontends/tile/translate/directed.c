@@ -69,16 +69,18 @@ static MlirValue mirrored_sum(builder_t *b, values_t x) {
   return negate(b, x.count == 2 ? add(b, first, last) : fuse(b, first, x.items[1], last));
 }
 
-MlirValue build_directed(builder_t *b, const char *upstream, values_t x, rounding_t rounding) {
+MlirValue tile_build_directed(builder_t *b, const char *upstream, values_t x,
+                              tile_rounding_t rounding) {
   if (same_string(upstream, "arith.subf"))
-    return build_directed(b, "arith.addf", VALUES(x.items[0], negate(b, x.items[1])), rounding);
+    return tile_build_directed(b, "arith.addf", VALUES(x.items[0], negate(b, x.items[1])),
+                               rounding);
   MlirType type = type_of(x.items[0]);
   MlirValue nearest = build_value(b, upstream, x, type, NO_ATTRS);
-  if (rounding == ROUND_DOWN && is_one_of(upstream, "arith.addf math.fma"))
+  if (rounding == ROUND_DOWN && string_is_one_of(upstream, "arith.addf math.fma"))
     nearest = mirrored_sum(b, x);
   MlirValue error = build_select(b, overflows(b, upstream, x, nearest), negate(b, nearest),
                                  find_error(b, upstream, x.items, nearest));
-  MlirValue bits = raw_bits(b, nearest);
+  MlirValue bits = tile_raw_bits(b, nearest);
   MlirValue is_negative = build_cmpi(b, "slt", bits, build_zero(b, type_of(bits)));
   MlirValue goes_up = rounding == ROUND_TO_ZERO ? is_negative : build_bool(b, rounding == ROUND_UP);
   MlirValue steps =

@@ -2,19 +2,23 @@
  * after a cast of the pointer also of another size. */
 #include "frontends/tile/translate/translator.h"
 
-static MlirType word_type(const target_t *target) { return element_type(type_of(target->memory)); }
-static int word_bits(const target_t *target) { return 8 * (int)type_bytes(word_type(target)); }
+static MlirType word_type(const access_target_t *target) {
+  return element_type(type_of(target->memory));
+}
+static int word_bits(const access_target_t *target) {
+  return 8 * (int)type_bytes(word_type(target));
+}
 
 /* A truth value is a byte in memory, and any byte but 0 is true. */
 static MlirValue stored_bits(builder_t *b, MlirValue value) {
-  MlirValue bits = raw_bits(b, value);
-  return bit_width(type_of(bits)) == 1 ? build_resize(b, bits, int_type(b, 8)) : bits;
+  MlirValue bits = tile_raw_bits(b, value);
+  return ir_bit_width(type_of(bits)) == 1 ? build_resize(b, bits, int_type(b, 8)) : bits;
 }
 
 static MlirValue stored_as(builder_t *b, MlirValue value, MlirType type) {
   if (mlirTypeEqual(type_of(value), type)) return value;
   MlirValue bits = stored_bits(b, value);
-  if (bit_width(type) > 1) return from_raw_bits(b, bits, type);
+  if (ir_bit_width(type) > 1) return tile_from_raw_bits(b, bits, type);
   return build_cmpi(b, "ne", build_resize(b, bits, int_type(b, 8)), build_zero(b, int_type(b, 8)));
 }
 
@@ -26,14 +30,15 @@ static void mark_order(const builder_t *b, MlirOperation access, order_t order) 
   if (order != ORDER_WEAK) op_set_attr(access, TILE_ORDER_ATTR, string_attr(b, names[order]));
 }
 
-static MlirValue read_word(builder_t *b, const target_t *target, MlirValue index, order_t order) {
+static MlirValue read_word(builder_t *b, const access_target_t *target, MlirValue index,
+                           order_t order) {
   MlirValue word = build_load(b, target->memory, VALUES(index));
   mark_order(b, defining_op(word), order);
   return word;
 }
 
-static void write_word(builder_t *b, const target_t *target, MlirValue index, MlirValue value,
-                       order_t order) {
+static void write_word(builder_t *b, const access_target_t *target, MlirValue index,
+                       MlirValue value, order_t order) {
   MlirValue word = stored_as(b, value, word_type(target));
   mark_order(b,
              build_op(b, "memref.store", VALUES(word, target->memory, index), NO_TYPES, NO_ATTRS),
@@ -41,7 +46,7 @@ static void write_word(builder_t *b, const target_t *target, MlirValue index, Ml
 }
 
 /* The word that holds a narrower number, and by how many bits that is shifted in it. */
-static MlirValue find_in_word(builder_t *b, const target_t *target, MlirValue *out_shift) {
+static MlirValue find_in_word(builder_t *b, const access_target_t *target, MlirValue *out_shift) {
   int bits = bits_in_memory(target->number);
   MlirValue ratio = ix(b, word_bits(target) / bits);
   *out_shift = build_resize(b, ix_times(b, ix_rem(b, target->index, ratio), bits),
@@ -49,7 +54,7 @@ static MlirValue find_in_word(builder_t *b, const target_t *target, MlirValue *o
   return ix_div(b, target->index, ratio);
 }
 
-MlirValue read_element(builder_t *b, const target_t *target, order_t order) {
+MlirValue tile_read_element(builder_t *b, const access_target_t *target, order_t order) {
   MlirType type = number_scalar_type(b, target->number);
   int bits = bits_in_memory(target->number);
   int step = word_bits(target);
@@ -77,8 +82,8 @@ typedef struct {
   MlirValue word;
 } exchange_t;
 
-static exchange_t begin_exchange(builder_t *b, const target_t *target, MlirValue index) {
-  MlirBlock body = create_block(b, TYPES(word_type(target)));
+static exchange_t begin_exchange(builder_t *b, const access_target_t *target, MlirValue index) {
+  MlirBlock body = ir_create_block(b, TYPES(word_type(target)));
   exchange_t exchange = {*b,
                          build_with_regions(b, "memref.generic_atomic_rmw",
                                             VALUES(target->memory, index), TYPES(word_type(target)),
@@ -97,29 +102,32 @@ static MlirValue end_exchange(builder_t *b, const exchange_t *exchange, MlirValu
 }
 
 /* Another thread may be writing the rest of the word. */
-static void write_into_word(builder_t *b, const target_t *target, MlirValue value) {
+static void write_into_word(builder_t *b, const access_target_t *target, MlirValue value) {
   MlirValue shift = NO_VALUE, index = find_in_word(b, target, &shift);
   MlirType type = type_of(shift);
   MlirValue ones = build_int(b, type, (INT64_C(1) << bits_in_memory(target->number)) - 1);
   MlirValue others =
       build_with_int(b, "arith.xori", build_binary(b, "arith.shli", ones, shift), -1);
-  MlirValue own = build_binary(b, "arith.shli", build_resize(b, raw_bits(b, value), type), shift);
+  MlirValue own =
+      build_binary(b, "arith.shli", build_resize(b, tile_raw_bits(b, value), type), shift);
   exchange_t exchange = begin_exchange(b, target, index);
   MlirValue kept = build_binary(b, "arith.andi", stored_bits(b, exchange.word), others);
   end_exchange(b, &exchange, build_binary(b, "arith.ori", kept, own));
 }
 
-void write_element(builder_t *b, const target_t *target, MlirValue value, order_t order) {
+void tile_write_element(builder_t *b, const access_target_t *target, MlirValue value,
+                        order_t order) {
   int bits = bits_in_memory(target->number);
   int step = word_bits(target);
   if (bits == step) write_word(b, target, target->index, value, order);
   if (bits < step) write_into_word(b, target, value);
   for (int i = 0; bits > step && i < bits / step; i++)
     write_word(b, target, ix_plus(b, ix_times(b, target->index, bits / step), i),
-               build_with_int(b, "arith.shrui", raw_bits(b, value), (int64_t)i * step), order);
+               build_with_int(b, "arith.shrui", tile_raw_bits(b, value), (int64_t)i * step), order);
 }
 
-MlirValue update_element(builder_t *b, const target_t *target, update_t update, MlirValue value) {
+MlirValue update_element(builder_t *b, const access_target_t *target, update_t update,
+                         MlirValue value) {
   /* With the kinds of memref.atomic_rmw. */
   static const struct {
     int kind;
@@ -147,10 +155,11 @@ MlirValue update_element(builder_t *b, const target_t *target, update_t update, 
   return stored_as(b, end_exchange(b, &exchange, value), type);
 }
 
-MlirValue swap_element(builder_t *b, const target_t *target, MlirValue expected, MlirValue value) {
+MlirValue tile_swap_element(builder_t *b, const access_target_t *target, MlirValue expected,
+                            MlirValue value) {
   MlirType type = type_of(value);
   exchange_t exchange = begin_exchange(b, target, target->index);
   MlirValue old = stored_as(b, exchange.word, type);
-  MlirValue matches = build_cmpi(b, "eq", raw_bits(b, old), raw_bits(b, expected));
+  MlirValue matches = build_cmpi(b, "eq", tile_raw_bits(b, old), tile_raw_bits(b, expected));
   return stored_as(b, end_exchange(b, &exchange, build_select(b, matches, value, old)), type);
 }

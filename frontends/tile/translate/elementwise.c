@@ -25,7 +25,7 @@ static bool flushes(const tile_op_t *op) {
 }
 
 static MlirValue flush_if_asked(builder_t *b, const tile_op_t *op, MlirValue x) {
-  return flushes(op) ? flush_subnormal(b, x) : x;
+  return flushes(op) ? tile_flush_subnormal(b, x) : x;
 }
 
 /* Takes the operands to `type`, and the result back. */
@@ -41,7 +41,7 @@ static MlirValue compute_in(builder_t *b, const tile_op_t *op, const char *upstr
   const number_type_t *number = result_tile(op)->number;
   for (size_t i = 0; i < op->operands.count; i++)
     wide[i] = build_cast(b, "arith.extf", wide[i], mlirF64TypeGet(b->context));
-  MlirValue directed = build_directed(b, upstream, all_of(op, wide), op->rounding);
+  MlirValue directed = tile_build_directed(b, upstream, all_of(op, wide), op->rounding);
   return flush_if_asked(b, op, float_from_f64(b, directed, number, op->rounding));
 }
 
@@ -53,7 +53,8 @@ static MlirValue arithmetic(builder_t *b, const tile_op_t *op, const char *upstr
 static MlirValue function(builder_t *b, const tile_op_t *op, const char *upstream,
                           const MlirValue *x) {
   MlirType type = type_of(x[0]);
-  return compute_in(b, op, upstream, x, bit_width(type) < 32 ? mlirF32TypeGet(b->context) : type);
+  return compute_in(b, op, upstream, x,
+                    ir_bit_width(type) < 32 ? mlirF32TypeGet(b->context) : type);
 }
 
 /* Both kinds put -0 below +0, which upstream's maxnumf leaves open. */
@@ -129,7 +130,7 @@ static MlirValue divide(builder_t *b, const tile_op_t *op, const char *upstream,
 static MlirValue offset(builder_t *b, const tile_op_t *op, const char *upstream,
                         const MlirValue *x) {
   int bits = bits_in_memory(result_tile(op)->number);
-  MlirValue count = build_extension(b, x[1], true, type_of(x[0]));
+  MlirValue count = tile_build_extension(b, x[1], true, type_of(x[0]));
   MlirValue bytes = bits == 4 ? build_with_int(b, "arith.shrsi", count, 1)
                               : build_with_int(b, "arith.muli", count, bits / 8);
   return build_binary(b, upstream, x[0], bytes);
@@ -140,7 +141,8 @@ static MlirValue offset(builder_t *b, const tile_op_t *op, const char *upstream,
 static MlirValue float_to_float(builder_t *b, const tile_op_t *op, const char *upstream,
                                 const MlirValue *x) {
   (void)upstream;
-  return convert_float(b, x[0], operand_tile(op, 0)->number, result_tile(op)->number, op->rounding);
+  return tile_convert_float(b, x[0], operand_tile(op, 0)->number, result_tile(op)->number,
+                            op->rounding);
 }
 
 static MlirValue from_integer(builder_t *b, const tile_op_t *op, const char *upstream,
@@ -158,7 +160,7 @@ static MlirValue to_integer(builder_t *b, const tile_op_t *op, const char *upstr
   MlirType type = tile_scalar_type(b, result_tile(op));
   MlirValue real = from->bits < 32 ? float_to_f64(b, x[0], from) : x[0];
   bool is_signed = op->is_signed[0];
-  int digits = bit_width(type) - is_signed;
+  int digits = ir_bit_width(type) - is_signed;
   int64_t highest = digits ? (int64_t)(UINT64_MAX >> (64 - digits)) : 0;
   MlirValue is_high = build_cmpf(b, "oge", real, build_float(b, type_of(real), ldexp(1, digits)));
   MlirValue lowest = build_float(b, type_of(real), is_signed ? -ldexp(1, digits) : 0);
@@ -169,7 +171,7 @@ static MlirValue to_integer(builder_t *b, const tile_op_t *op, const char *upstr
                       build_cast(b, upstream, inside, type));
 }
 
-const definition_t elementwise_ops[] = {
+const translation_t elementwise_ops[] = {
     {"absf", .compute = plain, .upstream = {"math.absf"}},
     {"negf", .compute = plain, .upstream = {"arith.negf"}},
     {"ceil", .compute = function, .upstream = {"math.ceil"}},

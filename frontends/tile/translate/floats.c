@@ -26,7 +26,7 @@ static int least_exponent(const number_type_t *number) {
 /* The exponent of x's last digit, were it a number of this type. */
 static MlirValue last_digit(builder_t *b, MlirValue x, const number_type_t *number) {
   enum { BEYOND_ANY_TYPE = 256 };
-  MlirValue field = build_with_int(b, "arith.shrui", raw_bits(b, x), F64_MANTISSA_BITS);
+  MlirValue field = build_with_int(b, "arith.shrui", tile_raw_bits(b, x), F64_MANTISSA_BITS);
   MlirValue exponent = build_with_int(
       b, "arith.subi", build_with_int(b, "arith.andi", field, F64_EXPONENT_MASK), F64_BIAS);
   exponent = build_with_int(b, "arith.maxsi", exponent, least_exponent(number));
@@ -38,7 +38,7 @@ static MlirValue in_last_digits(builder_t *b, MlirValue x, MlirValue digit) {
   return times_power_of_two(b, x, build_binary(b, "arith.subi", i64(b, 0), digit));
 }
 
-static const char *to_integer(rounding_t rounding) {
+static const char *to_integer(tile_rounding_t rounding) {
   switch (rounding) {
   case ROUND_TO_ZERO: return "math.trunc";
   case ROUND_DOWN: return "math.floor";
@@ -50,7 +50,7 @@ static const char *to_integer(rounding_t rounding) {
 
 /* Small floats saturate. The others do only where the rounding leads toward zero. */
 static MlirValue saturates(builder_t *b, MlirValue x, const number_type_t *to,
-                           rounding_t rounding) {
+                           tile_rounding_t rounding) {
   if (to->kind == NUMBER_SMALL) return build_bool(b, true);
   MlirValue is_inward = build_bool(b, rounding == ROUND_TO_ZERO);
   if (rounding == ROUND_DOWN) is_inward = build_cmpf(b, "ogt", x, f64(b, 0));
@@ -59,7 +59,8 @@ static MlirValue saturates(builder_t *b, MlirValue x, const number_type_t *to,
                    build_cmpf(b, "ole", build_unary(b, "math.absf", x), f64(b, DBL_MAX)));
 }
 
-static MlirValue round_to(builder_t *b, MlirValue x, const number_type_t *to, rounding_t rounding) {
+static MlirValue round_to(builder_t *b, MlirValue x, const number_type_t *to,
+                          tile_rounding_t rounding) {
   MlirValue digit = last_digit(b, x, to);
   MlirValue whole = build_unary(b, to_integer(rounding), in_last_digits(b, x, digit));
   MlirValue rounded = times_power_of_two(b, whole, digit);
@@ -81,7 +82,7 @@ static MlirValue encode_small(builder_t *b, MlirValue x, const number_type_t *to
   code = build_with_int(b, "arith.maxsi", code, 0);
   MlirValue of_nan = to->nan_code ? i64(b, to->nan_code) : code;
   if (!to->is_unsigned) {
-    MlirValue sign = build_with_int(b, "arith.shrui", raw_bits(b, x), 63);
+    MlirValue sign = build_with_int(b, "arith.shrui", tile_raw_bits(b, x), 63);
     code = build_binary(b, "arith.ori", code, build_with_int(b, "arith.shli", sign, to->bits - 1));
   }
   return build_resize(b, build_select(b, is_nan, of_nan, code), int_type(b, to->bits));
@@ -116,18 +117,19 @@ MlirValue float_to_f64(builder_t *b, MlirValue x, const number_type_t *from) {
   return build_cast(b, "arith.extf", x, f64_type(b));
 }
 
-static bool upstream_rounds(const number_type_t *to, rounding_t rounding) {
+static bool upstream_rounds(const number_type_t *to, tile_rounding_t rounding) {
   return to->kind == NUMBER_FLOAT && (to->bits == 64 || rounding == ROUND_NEAREST_EVEN);
 }
 
-MlirValue float_from_f64(builder_t *b, MlirValue x, const number_type_t *to, rounding_t rounding) {
+MlirValue float_from_f64(builder_t *b, MlirValue x, const number_type_t *to,
+                         tile_rounding_t rounding) {
   if (!upstream_rounds(to, rounding)) x = round_to(b, x, to, rounding);
   if (to->kind == NUMBER_SMALL) return encode_small(b, x, to);
   return build_cast(b, "arith.truncf", x, number_scalar_type(b, to));
 }
 
-MlirValue convert_float(builder_t *b, MlirValue x, const number_type_t *from,
-                        const number_type_t *to, rounding_t rounding) {
+MlirValue tile_convert_float(builder_t *b, MlirValue x, const number_type_t *from,
+                             const number_type_t *to, tile_rounding_t rounding) {
   MlirType type = number_scalar_type(b, to);
   bool are_upstreams = from->kind != NUMBER_SMALL && to->kind == NUMBER_FLOAT;
   if (from == to) return x;
@@ -138,7 +140,7 @@ MlirValue convert_float(builder_t *b, MlirValue x, const number_type_t *from,
   return float_from_f64(b, float_to_f64(b, x, from), to, rounding);
 }
 
-MlirValue flush_subnormal(builder_t *b, MlirValue x) {
+MlirValue tile_flush_subnormal(builder_t *b, MlirValue x) {
   MlirType type = type_of(x);
   if (!mlirTypeIsAF32(type)) return x;
   MlirValue is_tiny =

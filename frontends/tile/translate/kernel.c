@@ -3,12 +3,12 @@
 
 #include "ir/effects.h"
 
-MlirLocation location_of(const builder_t *b, place_t place) {
+MlirLocation tile_location_of(const builder_t *b, place_t place) {
   return mlirLocationFileLineColGet(b->context, string_ref(place.file), (unsigned)place.line,
                                     (unsigned)place.column);
 }
 
-MlirValue build_tile_call(builder_t *b, const char *callee, values_t operands, const char *text,
+MlirValue tile_build_call(builder_t *b, const char *callee, values_t operands, const char *text,
                           bool has_result) {
   MlirOperation call =
       build_call(b, callee, operands, has_result ? TYPES(index_type(b)) : NO_TYPES);
@@ -16,8 +16,8 @@ MlirValue build_tile_call(builder_t *b, const char *callee, values_t operands, c
   return has_result ? op_result(call, 0) : NO_VALUE;
 }
 
-void require(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, MlirValue a, MlirValue b_value,
-             const char *format, ...) {
+void tile_require(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, MlirValue a,
+                  MlirValue b_value, const char *format, ...) {
   text_t message = {0};
   va_list arguments;
   va_start(arguments, format);
@@ -28,26 +28,26 @@ void require(builder_t *b, MlirValue ok, lockstep_fault_kind_t kind, MlirValue a
 }
 
 /* The reader lets through no op that lacks one. */
-static const definition_t *find_definition(const tile_op_t *op) {
-  static const definition_t *const tables[] = {elementwise_ops, shape_ops, reduction_ops,
-                                               control_ops,     array_ops, debugging_ops};
+static const translation_t *find_definition(const tile_op_t *op) {
+  static const translation_t *const tables[] = {elementwise_ops, shape_ops, reduction_ops,
+                                                control_ops,     array_ops, debugging_ops};
   for (size_t i = 0; i < COUNT_OF(tables); i++)
-    for (const definition_t *definition = tables[i]; definition->names; definition++)
+    for (const translation_t *definition = tables[i]; definition->names; definition++)
       if (tile_op_is(op, definition->names)) return definition;
   abort();
 }
 
-void translate_op(translator_t *t, const tile_op_t *op) {
-  t->b.location = location_of(&t->b, op->place);
+void tile_translate_op(translator_t *t, const tile_op_t *op) {
+  t->b.location = tile_location_of(&t->b, op->place);
   if (op->target) {
-    translate_access(t, op);
+    tile_translate_access(t, op);
     return;
   }
-  const definition_t *definition = find_definition(op);
+  const translation_t *definition = find_definition(op);
   if (definition->translate)
     definition->translate(t, op);
   else
-    define_by_recipe(t, op, definition);
+    tile_define_by_recipe(t, op, definition);
 }
 
 static void bind_parameters(translator_t *t) {
@@ -90,13 +90,13 @@ static void begin_grid(translator_t *t) {
   MlirValue sizes[3], count = ix(b, 1);
   for (int d = 0; d < 3; d++) {
     sizes[d] = ix_max(b, t->launch->grid[d], ix(b, 0));
-    require(b, build_cmpi(b, "sle", sizes[d], ix(b, d ? UINT16_MAX : INT32_MAX)),
-            LOCKSTEP_FAULT_NONE, sizes[d], ix(b, d ? UINT16_MAX : INT32_MAX),
-            "cannot launch: the grid's %c size is {a}, and the limit is {b}", 'x' + d);
+    tile_require(b, build_cmpi(b, "sle", sizes[d], ix(b, d ? UINT16_MAX : INT32_MAX)),
+                 LOCKSTEP_FAULT_NONE, sizes[d], ix(b, d ? UINT16_MAX : INT32_MAX),
+                 "cannot launch: the grid's %c size is {a}, and the limit is {b}", 'x' + d);
     count = ix_mul(b, count, sizes[d]);
   }
   for (int d = 0; d < 3; d++) sizes[d] = ix_max(b, sizes[d], ix(b, 1));
-  t->grid = begin_parallel(b, VALUES(count));
+  t->grid = ir_begin_parallel(b, VALUES(count));
   op_set_attr(t->grid, TILE_GRID_ATTR, unit_attr(b));
   MlirValue rest = choose_block(t, block_argument(op_body(t->grid), 0), count);
   for (int d = 0; d < 3; d++) {
@@ -107,29 +107,29 @@ static void begin_grid(translator_t *t) {
 
 static void translate_kernel(translator_t *t) {
   builder_t *b = &t->b;
-  t->variation = build_tile_call(b, TILE_SCRAMBLES, NO_VALUES, NULL, true);
+  t->variation = tile_build_call(b, TILE_SCRAMBLES, NO_VALUES, NULL, true);
   begin_grid(t);
-  find_arrays(t);
+  tile_find_arrays(t);
   builder_t before = builder_before(t->grid);
-  watch_arrays(t, &before, false);
-  build_tile_call(b, TILE_WATCH_BLOCK, (values_t){t->block, 3}, NULL, false);
-  watch_arrays(t, b, true);
+  tile_watch_arrays(t, &before, false);
+  tile_build_call(b, TILE_WATCH_BLOCK, (values_t){t->block, 3}, NULL, false);
+  tile_watch_arrays(t, b, true);
   bind_parameters(t);
-  t->exit = create_variable(t, index_type(b));
+  t->exit = tile_create_variable(t, index_type(b));
   build_store(b, ix(b, 0), t->exit, NO_VALUES);
-  translate_ops(t, t->launch->kernel->body.first);
+  tile_translate_ops(t, t->launch->kernel->body.first);
   LIST_EACH (buffer, t->buffers) build_op(b, "memref.dealloc", VALUES(*buffer), NO_TYPES, NO_ATTRS);
-  end_parallel(b, t->grid);
-  build_tile_call(b, TILE_WATCH_FINISH, NO_VALUES, NULL, false);
+  ir_end_parallel(b, t->grid);
+  tile_build_call(b, TILE_WATCH_FINISH, NO_VALUES, NULL, false);
 }
 
-lockstep_status_t build_tile_launch(builder_t *b, const tile_launch_t *launch,
+lockstep_status_t tile_build_launch(builder_t *b, const tile_launch_t *launch,
                                     lockstep_error_t *error) {
   translator_t t = {.b = *b,
                     .launch = launch,
                     .values = NEW_ARRAY(held_t, launch->kernel->value_count),
                     .error = error};
-  t.b.location = location_of(b, launch->kernel->place);
+  t.b.location = tile_location_of(b, launch->kernel->place);
   op_set_attr(b->table, TILE_MODULE_ATTR, unit_attr(b));
   translate_kernel(&t);
   LIST_EACH (array, t.arrays) free(array->name);

@@ -7,7 +7,7 @@
 
 MlirType number_scalar_type(const builder_t *b, const number_type_t *number) {
   if (number->kind == NUMBER_TF32) return mlirF32TypeGet(b->context);
-  if (number->kind == NUMBER_FLOAT) return parse_type(b, "%s", number->name);
+  if (number->kind == NUMBER_FLOAT) return ir_parse_type(b, "%s", number->name);
   return int_type(b, number->bits);
 }
 
@@ -30,32 +30,32 @@ static double float_of_bits(MlirType type, uint64_t bits) {
   return mlirTypeIsAF32(type) ? narrow : wide;
 }
 
-MlirValue build_number(builder_t *b, const number_type_t *number, uint64_t bits) {
+MlirValue tile_build_number(builder_t *b, const number_type_t *number, uint64_t bits) {
   MlirType type = number_scalar_type(b, number);
   if (mlirTypeIsAFloat(type) && !isnan(float_of_bits(type, bits)))
     return build_float(b, type, float_of_bits(type, bits));
   return build_bitcast(b, build_int(b, int_type(b, number->bits), (int64_t)bits), type);
 }
 
-MlirValue build_extension(builder_t *b, MlirValue integer, bool is_signed, MlirType to) {
+MlirValue tile_build_extension(builder_t *b, MlirValue integer, bool is_signed, MlirType to) {
   if (!is_signed) return build_resize(b, integer, to);
   return build_cast(b, mlirTypeIsAIndex(to) ? "arith.index_cast" : "arith.extsi", integer, to);
 }
 
-MlirValue to_index(builder_t *b, MlirValue integer) {
+MlirValue tile_to_index(builder_t *b, MlirValue integer) {
   return build_resize(b, integer, index_type(b));
 }
 
-MlirValue raw_bits(builder_t *b, MlirValue number) {
-  return build_bitcast(b, number, int_type(b, bit_width(type_of(number))));
+MlirValue tile_raw_bits(builder_t *b, MlirValue number) {
+  return build_bitcast(b, number, int_type(b, ir_bit_width(type_of(number))));
 }
 
-MlirValue from_raw_bits(builder_t *b, MlirValue bits, MlirType type) {
-  return build_bitcast(b, build_resize(b, bits, int_type(b, bit_width(type))), type);
+MlirValue tile_from_raw_bits(builder_t *b, MlirValue bits, MlirType type) {
+  return build_bitcast(b, build_resize(b, bits, int_type(b, ir_bit_width(type))), type);
 }
 
-MlirValue build_global(builder_t *b, const tile_type_t *tile, constant_t value, int bits,
-                       bool is_constant) {
+MlirValue tile_build_global(builder_t *b, const tile_type_t *tile, constant_t value, int bits,
+                            bool is_constant) {
   int64_t count = tile_count(tile);
   int64_t bytes = ceil_div(count * bits, 8);
   uint8_t *data = NEW_ARRAY(uint8_t, bytes);
@@ -72,7 +72,7 @@ MlirValue build_global(builder_t *b, const tile_type_t *tile, constant_t value, 
   MlirAttribute initial = mlirDenseElementsAttrRawBufferGet(
       mlirRankedTensorTypeGet(1, &size, element, mlirAttributeGetNull()), (size_t)bytes, data);
   free(data);
-  const char *name = fresh_symbol(b->table, "tile_data");
+  const char *name = ir_fresh_symbol(b->table, "tile_data");
   builder_t top = builder_at_end(b->table);
   top.location = b->location;
   build_op(&top, "memref.global", NO_VALUES, NO_TYPES,

@@ -11,7 +11,7 @@ static void combine(translator_t *t, const tile_op_t *op, MlirValue *left, const
     held(t, body->arguments.items[2 * i])->scalar = left[i];
     held(t, body->arguments.items[2 * i + 1])->scalar = right[i];
   }
-  const tile_op_t *yield = translate_ops(t, body->first);
+  const tile_op_t *yield = tile_translate_ops(t, body->first);
   for (size_t i = 0; i < op->operands.count; i++) left[i] = operand_scalar(t, yield, i);
   t->b.location = location;
 }
@@ -26,27 +26,27 @@ static void fold_rows(translator_t *t, const tile_op_t *op, rows_t rows, const M
   builder_t *b = &t->b;
   size_t count = op->operands.count;
   MlirValue *left = NEW_ARRAY(MlirValue, 2 * count), *right = left + count;
-  sweep_t sweep = begin_sweep_over(t, VALUES(ix(b, rows.count), half));
+  sweep_t sweep = tile_begin_sweep_over(t, VALUES(ix(b, rows.count), half));
   MlirValue index = ix_add(b, ix_times(b, sweep.position.at[0], rows.length), sweep.position.at[1]);
   for (size_t i = 0; i < count; i++) {
     MlirType type = tile_scalar_type(b, operand_tile(op, i));
-    left[i] = read_buffer(b, buffers[i], index, type);
-    right[i] = read_buffer(b, buffers[i], ix_add(b, index, half), type);
+    left[i] = tile_read_buffer(b, buffers[i], index, type);
+    right[i] = tile_read_buffer(b, buffers[i], ix_add(b, index, half), type);
   }
   combine(t, op, left, right);
-  for (size_t i = 0; i < count; i++) write_buffer(b, buffers[i], index, left[i]);
-  end_sweep(t, &sweep);
+  for (size_t i = 0; i < count; i++) tile_write_buffer(b, buffers[i], index, left[i]);
+  tile_end_sweep(t, &sweep);
   free(left);
 }
 
 static MlirValue gather_kept(translator_t *t, rows_t rows, MlirValue folded) {
   builder_t *b = &t->b;
-  MlirValue buffer = create_buffer(t, element_type(type_of(folded)), rows.count * rows.kept);
-  sweep_t sweep = begin_sweep_over(t, VALUES(ix(b, rows.count), ix(b, rows.kept)));
+  MlirValue buffer = tile_create_buffer(t, element_type(type_of(folded)), rows.count * rows.kept);
+  sweep_t sweep = tile_begin_sweep_over(t, VALUES(ix(b, rows.count), ix(b, rows.kept)));
   MlirValue row = sweep.position.at[0], column = sweep.position.at[1];
   MlirValue kept = build_load(b, folded, VALUES(ix_add(b, ix_times(b, row, rows.length), column)));
   build_store(b, kept, buffer, VALUES(ix_add(b, ix_times(b, row, rows.kept), column)));
-  end_sweep(t, &sweep);
+  tile_end_sweep(t, &sweep);
   return buffer;
 }
 
@@ -60,14 +60,14 @@ static void reduce(translator_t *t, const tile_op_t *op) {
   rows.length = rows.kept * tile->shape[op->dim];
   rows.count = tile_count(tile) / rows.length;
   MlirValue *buffers = NEW_ARRAY(MlirValue, op->operands.count);
-  for (size_t i = 0; i < op->operands.count; i++) buffers[i] = spill_tile(t, op->operands.items[i]);
+  for (size_t i = 0; i < op->operands.count; i++) buffers[i] = tile_spill(t, op->operands.items[i]);
   loop_t step = begin_range(b, ix(b, 0), ix(b, __builtin_ctzll((uint64_t)tile->shape[op->dim])), 1);
   fold_rows(t, op, rows, buffers,
             build_binary(b, "arith.shrui", ix(b, rows.length / 2), step.index));
-  end_for(b, &step, NULL);
+  ir_end_for(b, &step, NULL);
   for (size_t i = 0; i < op->operands.count; i++)
-    define_in_buffer(t, op->results.items[i],
-                     rows.count == 1 ? buffers[i] : gather_kept(t, rows, buffers[i]));
+    tile_define_in_buffer(t, op->results.items[i],
+                          rows.count == 1 ? buffers[i] : gather_kept(t, rows, buffers[i]));
   free(buffers);
 }
 
@@ -80,24 +80,25 @@ static void scan(translator_t *t, const tile_op_t *op) {
   MlirValue *elements = totals + count;
   tile_type_t lines = *tile;
   lines.shape[op->dim] = 1;
-  sweep_t sweep = begin_sweep(t, &lines);
+  sweep_t sweep = tile_begin_sweep(t, &lines);
   for (size_t i = 0; i < count; i++) {
     const tile_type_t *operand = operand_tile(op, i);
-    buffers[i] = create_tile_buffer(t, operand);
-    totals[i] = operand->has_pointers ? build_zero(b, int_type(b, 64))
-                                      : build_number(b, operand->number, op->constant.items[i]);
+    buffers[i] = tile_create_buffer_for(t, operand);
+    totals[i] = operand->has_pointers
+                    ? build_zero(b, int_type(b, 64))
+                    : tile_build_number(b, operand->number, op->constant.items[i]);
   }
   int64_t length = tile->shape[op->dim];
-  loop_t along = begin_for(b, ix(b, 0), ix(b, length), ix(b, 1), totals, (int)count);
-  position_t position = sweep.position;
+  loop_t along = ir_begin_for(b, ix(b, 0), ix(b, length), ix(b, 1), totals, (int)count);
+  tile_position_t position = sweep.position;
   position.at[op->dim] = op->is_reversed ? ix_sub(b, ix(b, length - 1), along.index) : along.index;
   for (size_t i = 0; i < count; i++) elements[i] = element_of(t, op->operands.items[i], position);
   combine(t, op, totals, elements);
   for (size_t i = 0; i < count; i++)
-    write_buffer(b, buffers[i], flat_index(b, tile, position), totals[i]);
-  end_for(b, &along, totals);
-  end_sweep(t, &sweep);
-  for (size_t i = 0; i < count; i++) define_in_buffer(t, op->results.items[i], buffers[i]);
+    tile_write_buffer(b, buffers[i], tile_flat_index(b, tile, position), totals[i]);
+  ir_end_for(b, &along, totals);
+  tile_end_sweep(t, &sweep);
+  for (size_t i = 0; i < count; i++) tile_define_in_buffer(t, op->results.items[i], buffers[i]);
   free(buffers);
 }
 
@@ -107,11 +108,11 @@ enum { LEFT, RIGHT, ACCUMULATOR, LEFT_SCALES };
 
 static MlirValue widen(builder_t *b, MlirValue x, const number_type_t *from, MlirType to) {
   if (from->kind == NUMBER_SMALL) x = float_to_f64(b, x, from);
-  return build_cast(b, bit_width(type_of(x)) < bit_width(to) ? "arith.extf" : "arith.truncf", x,
-                    to);
+  return build_cast(b, ir_bit_width(type_of(x)) < ir_bit_width(to) ? "arith.extf" : "arith.truncf",
+                    x, to);
 }
 
-static MlirValue scale_of(translator_t *t, const tile_op_t *op, int side, position_t position,
+static MlirValue scale_of(translator_t *t, const tile_op_t *op, int side, tile_position_t position,
                           MlirType type) {
   const tile_value_t *scales = op->operands.items[LEFT_SCALES + side];
   int terms = scales->type->rank - 1 - side;
@@ -121,14 +122,14 @@ static MlirValue scale_of(translator_t *t, const tile_op_t *op, int side, positi
 }
 
 /* An integer sum starts from 0, since it must saturate when the accumulator is added. */
-static MlirValue term_of(translator_t *t, const tile_op_t *op, int which, position_t position,
+static MlirValue term_of(translator_t *t, const tile_op_t *op, int which, tile_position_t position,
                          MlirType type) {
   builder_t *b = &t->b;
   const tile_value_t *tile = op->operands.items[which];
   bool is_integer = !mlirTypeIsAFloat(type);
   if (is_integer && which == ACCUMULATOR) return build_zero(b, type);
   MlirValue element = element_of(t, tile, position);
-  if (is_integer) return build_extension(b, element, op->is_signed[which], type);
+  if (is_integer) return tile_build_extension(b, element, op->is_signed[which], type);
   element = widen(b, element, tile->type->number, type);
   if (which == ACCUMULATOR || !tile_op_is(op, "mmaf_scaled")) return element;
   return build_binary(b, "arith.mulf", element, scale_of(t, op, which, position, type));
@@ -140,11 +141,11 @@ static MlirValue prepare_matrix(translator_t *t, const tile_op_t *op, int which,
   if (which != ACCUMULATOR && tile_op_is(op, "mmaf") && buffer.ptr &&
       mlirTypeEqual(element_type(type_of(buffer)), type))
     return buffer;
-  buffer = create_buffer(t, type, tile_count(tile->type));
-  sweep_t sweep = begin_sweep(t, tile->type);
+  buffer = tile_create_buffer(t, type, tile_count(tile->type));
+  sweep_t sweep = tile_begin_sweep(t, tile->type);
   MlirValue term = term_of(t, op, which, sweep.position, type);
-  write_buffer(&t->b, buffer, flat_index(&t->b, tile->type, sweep.position), term);
-  end_sweep(t, &sweep);
+  tile_write_buffer(&t->b, buffer, tile_flat_index(&t->b, tile->type, sweep.position), term);
+  tile_end_sweep(t, &sweep);
   return buffer;
 }
 
@@ -163,24 +164,26 @@ static MlirValue as_matrices(builder_t *b, MlirValue buffer, const tile_type_t *
 
 static void build_product(builder_t *b, const MlirValue *matrices) {
   MlirOperation generic =
-      begin_generic(b, 4, (values_t){matrices, 2}, VALUES(matrices[ACCUMULATOR]), false);
+      ir_begin_generic(b, 4, (values_t){matrices, 2}, VALUES(matrices[ACCUMULATOR]), false);
   op_set_attr(generic, "indexing_maps",
-              parse_attr(b, "[affine_map<(b, i, j, k) -> (b, i, k)>, affine_map<(b, i, j, k) -> "
-                            "(b, k, j)>, affine_map<(b, i, j, k) -> (b, i, j)>]"));
+              ir_parse_attr(b, "[affine_map<(b, i, j, k) -> (b, i, k)>, affine_map<(b, i, j, k) -> "
+                               "(b, k, j)>, affine_map<(b, i, j, k) -> (b, i, j)>]"));
   op_set_attr(generic, "iterator_types",
-              parse_attr(b, "[#linalg.iterator_type<parallel>, #linalg.iterator_type<parallel>, "
+              ir_parse_attr(b,
+                            "[#linalg.iterator_type<parallel>, #linalg.iterator_type<parallel>, "
                             "#linalg.iterator_type<parallel>, #linalg.iterator_type<reduction>]"));
   op_set_attr(generic, TILE_PRODUCT_ATTR, unit_attr(b));
   MlirBlock body = op_body(generic);
-  end_generic(b, generic,
-              VALUES(build_multiply_add(b, block_argument(body, LEFT), block_argument(body, RIGHT),
-                                        block_argument(body, ACCUMULATOR), false)));
+  ir_end_generic(
+      b, generic,
+      VALUES(nest_build_multiply_add(b, block_argument(body, LEFT), block_argument(body, RIGHT),
+                                     block_argument(body, ACCUMULATOR), false)));
 }
 
 static MlirValue add_saturating(builder_t *b, MlirValue x, MlirValue y) {
   MlirType wide = int_type(b, 64);
-  MlirValue sum = build_binary(b, "arith.addi", build_extension(b, x, true, wide),
-                               build_extension(b, y, true, wide));
+  MlirValue sum = build_binary(b, "arith.addi", tile_build_extension(b, x, true, wide),
+                               tile_build_extension(b, y, true, wide));
   sum =
       build_with_int(b, "arith.maxsi", build_with_int(b, "arith.minsi", sum, INT32_MAX), INT32_MIN);
   return build_resize(b, sum, type_of(x));
@@ -191,30 +194,31 @@ static MlirValue finish_sums(translator_t *t, const tile_op_t *op, MlirValue sum
   const tile_type_t *tile = result_tile(op);
   bool is_integer = tile->number->kind == NUMBER_INTEGER;
   if (!is_integer && tile->number->bits >= 32) return sums;
-  MlirValue buffer = create_tile_buffer(t, tile);
-  sweep_t sweep = begin_sweep(t, tile);
-  MlirValue index = flat_index(b, tile, sweep.position);
+  MlirValue buffer = tile_create_buffer_for(t, tile);
+  sweep_t sweep = tile_begin_sweep(t, tile);
+  MlirValue index = tile_flat_index(b, tile, sweep.position);
   MlirValue sum = build_load(b, sums, VALUES(index));
   if (is_integer)
     sum = add_saturating(b, sum, element_of(t, op->operands.items[ACCUMULATOR], sweep.position));
-  write_buffer(b, buffer, index, build_cast(b, "arith.truncf", sum, tile_scalar_type(b, tile)));
-  end_sweep(t, &sweep);
+  tile_write_buffer(b, buffer, index,
+                    build_cast(b, "arith.truncf", sum, tile_scalar_type(b, tile)));
+  tile_end_sweep(t, &sweep);
   return buffer;
 }
 
 static void multiply(translator_t *t, const tile_op_t *op) {
   MlirType type = tile_scalar_type(&t->b, result_tile(op));
-  if (bit_width(type) < 32) type = mlirF32TypeGet(t->b.context);
+  if (ir_bit_width(type) < 32) type = mlirF32TypeGet(t->b.context);
   MlirValue buffers[3], matrices[3];
   for (int which = LEFT; which <= ACCUMULATOR; which++) {
     buffers[which] = prepare_matrix(t, op, which, type);
     matrices[which] = as_matrices(&t->b, buffers[which], operand_tile(op, (size_t)which));
   }
   build_product(&t->b, matrices);
-  define_in_buffer(t, op->results.items[0], finish_sums(t, op, buffers[ACCUMULATOR]));
+  tile_define_in_buffer(t, op->results.items[0], finish_sums(t, op, buffers[ACCUMULATOR]));
 }
 
-const definition_t reduction_ops[] = {
+const translation_t reduction_ops[] = {
     {"reduce", .translate = reduce},
     {"scan", .translate = scan},
     {"mmaf mmai mmaf_scaled", .translate = multiply},

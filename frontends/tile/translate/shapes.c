@@ -5,13 +5,14 @@ static void constant(translator_t *t, const tile_op_t *op) {
   const tile_value_t *result = op->results.items[0];
   const number_type_t *number = result->type->number;
   if (op->constant.count == 1) {
-    held(t, result)->scalar = build_number(&t->b, number, op->constant.items[0]);
+    held(t, result)->scalar = tile_build_number(&t->b, number, op->constant.items[0]);
     return;
   }
   builder_t outside = builder_before(t->grid);
   outside.location = t->b.location;
   int bits = (int)max_i64(number->bits, 8);
-  define_in_buffer(t, result, build_global(&outside, result->type, op->constant, bits, true));
+  tile_define_in_buffer(t, result,
+                        tile_build_global(&outside, result->type, op->constant, bits, true));
 }
 
 static void give_indices(translator_t *t, const tile_op_t *op, const MlirValue *indices) {
@@ -42,20 +43,20 @@ static void index_space(translator_t *t, const tile_op_t *op) {
   give_indices(t, op, counts);
 }
 
-static MlirValue iota(translator_t *t, const tile_op_t *op, position_t position) {
+static MlirValue iota(translator_t *t, const tile_op_t *op, tile_position_t position) {
   return build_cast(&t->b, "arith.index_castui", position.at[0],
                     tile_scalar_type(&t->b, result_tile(op)));
 }
 
-static MlirValue broadcast(translator_t *t, const tile_op_t *op, position_t position) {
+static MlirValue broadcast(translator_t *t, const tile_op_t *op, tile_position_t position) {
   const tile_type_t *from = operand_tile(op, 0);
   for (int d = 0; d < from->rank; d++)
     if (from->shape[d] == 1) position.at[d] = ix(&t->b, 0);
   return element_of(t, op->operands.items[0], position);
 }
 
-static MlirValue permute(translator_t *t, const tile_op_t *op, position_t position) {
-  position_t source = {0};
+static MlirValue permute(translator_t *t, const tile_op_t *op, tile_position_t position) {
+  tile_position_t source = {0};
   for (int d = 0; d < op->list_size; d++) source.at[op->list[d]] = position.at[d];
   return element_of(t, op->operands.items[0], source);
 }
@@ -72,10 +73,10 @@ static bool match_dimensions(const tile_type_t *from, const tile_type_t *to, int
   return true;
 }
 
-static MlirValue skip_ones(translator_t *t, const tile_op_t *op, position_t position) {
+static MlirValue skip_ones(translator_t *t, const tile_op_t *op, tile_position_t position) {
   const tile_type_t *from = operand_tile(op, 0);
   int dims[MOST_TILE_RANK];
-  position_t source = first_position(&t->b, from);
+  tile_position_t source = tile_first_position(&t->b, from);
   if (match_dimensions(from, result_tile(op), dims))
     for (int d = 0; d < from->rank; d++)
       if (dims[d] >= 0) source.at[d] = position.at[dims[d]];
@@ -84,17 +85,17 @@ static MlirValue skip_ones(translator_t *t, const tile_op_t *op, position_t posi
 
 /* Any other reshape would divide its indices, so it takes its operand's buffer as it lies. */
 static void reshape(translator_t *t, const tile_op_t *op) {
-  static const definition_t lazily = {.pick = skip_ones};
+  static const translation_t lazily = {.pick = skip_ones};
   const tile_value_t *source = op->operands.items[0];
   int dims[MOST_TILE_RANK];
   if (held(t, source)->scalar.ptr ||
       (!held(t, source)->buffer.ptr && match_dimensions(source->type, result_tile(op), dims)))
-    define_by_recipe(t, op, &lazily);
+    tile_define_by_recipe(t, op, &lazily);
   else
-    define_in_buffer(t, op->results.items[0], buffer_of(t, source));
+    tile_define_in_buffer(t, op->results.items[0], tile_buffer_of(t, source));
 }
 
-static MlirValue concatenate(translator_t *t, const tile_op_t *op, position_t position) {
+static MlirValue concatenate(translator_t *t, const tile_op_t *op, tile_position_t position) {
   builder_t *b = &t->b;
   MlirValue half = ix(b, operand_tile(op, 0)->shape[op->dim]);
   MlirValue is_first = ix_less(b, position.at[op->dim], half);
@@ -107,7 +108,7 @@ static MlirValue concatenate(translator_t *t, const tile_op_t *op, position_t po
 
 static MlirValue part_index(translator_t *t, const tile_op_t *op, int d) {
   size_t first = op->operands.count - (size_t)result_tile(op)->rank;
-  return to_index(&t->b, operand_scalar(t, op, first + (size_t)d));
+  return tile_to_index(&t->b, operand_scalar(t, op, first + (size_t)d));
 }
 
 static void check_part(translator_t *t, const tile_op_t *op, const tile_type_t *part,
@@ -116,13 +117,13 @@ static void check_part(translator_t *t, const tile_op_t *op, const tile_type_t *
   for (int d = 0; d < whole->rank; d++) {
     MlirValue index = part_index(t, op, d);
     MlirValue count = ix(b, whole->shape[d] / part->shape[d]);
-    require(b, build_cmpi(b, "ult", index, count), LOCKSTEP_FAULT_OUT_OF_BOUNDS, index, count,
-            "an '%s' at index {a} of dimension %d of a tile, which has {b} such parts", op->name,
-            d);
+    tile_require(b, build_cmpi(b, "ult", index, count), LOCKSTEP_FAULT_OUT_OF_BOUNDS, index, count,
+                 "an '%s' at index {a} of dimension %d of a tile, which has {b} such parts",
+                 op->name, d);
   }
 }
 
-static MlirValue from_part(translator_t *t, const tile_op_t *op, position_t position) {
+static MlirValue from_part(translator_t *t, const tile_op_t *op, tile_position_t position) {
   const tile_type_t *part = result_tile(op);
   for (int d = 0; d < part->rank; d++)
     position.at[d] =
@@ -131,16 +132,16 @@ static MlirValue from_part(translator_t *t, const tile_op_t *op, position_t posi
 }
 
 static void extract(translator_t *t, const tile_op_t *op) {
-  static const definition_t lazily = {.pick = from_part};
+  static const translation_t lazily = {.pick = from_part};
   check_part(t, op, result_tile(op), operand_tile(op, 0));
-  define_by_recipe(t, op, &lazily);
+  tile_define_by_recipe(t, op, &lazily);
 }
 
-static MlirValue with_part(translator_t *t, const tile_op_t *op, position_t position) {
+static MlirValue with_part(translator_t *t, const tile_op_t *op, tile_position_t position) {
   builder_t *b = &t->b;
   const tile_type_t *part = operand_tile(op, 0);
   MlirValue is_inside = build_bool(b, true);
-  position_t within = {0};
+  tile_position_t within = {0};
   for (int d = 0; d < part->rank; d++) {
     MlirValue size = ix(b, part->shape[d]);
     MlirValue index = ix_div(b, position.at[d], size);
@@ -152,18 +153,18 @@ static MlirValue with_part(translator_t *t, const tile_op_t *op, position_t posi
 }
 
 static void insert(translator_t *t, const tile_op_t *op) {
-  static const definition_t lazily = {.pick = with_part};
+  static const translation_t lazily = {.pick = with_part};
   check_part(t, op, operand_tile(op, 0), result_tile(op));
-  define_by_recipe(t, op, &lazily);
+  tile_define_by_recipe(t, op, &lazily);
 }
 
 /* ---- The same bits in wider or narrower elements, the lowest first ---- */
 
 static MlirValue source_bits(translator_t *t, const tile_op_t *op, MlirValue index) {
-  return raw_bits(&t->b, element_of(t, op->operands.items[0], (position_t){{index}}));
+  return tile_raw_bits(&t->b, element_of(t, op->operands.items[0], (tile_position_t){{index}}));
 }
 
-static MlirValue repack(translator_t *t, const tile_op_t *op, position_t position) {
+static MlirValue repack(translator_t *t, const tile_op_t *op, tile_position_t position) {
   builder_t *b = &t->b;
   int from = operand_tile(op, 0)->number->bits;
   int to = result_tile(op)->number->bits;
@@ -173,7 +174,7 @@ static MlirValue repack(translator_t *t, const tile_op_t *op, position_t positio
     MlirValue ratio = ix(b, from / to);
     MlirValue whole = source_bits(t, op, ix_div(b, index, ratio));
     MlirValue shift = build_resize(b, ix_times(b, ix_rem(b, index, ratio), to), type_of(whole));
-    return from_raw_bits(b, build_binary(b, "arith.shrui", whole, shift), type);
+    return tile_from_raw_bits(b, build_binary(b, "arith.shrui", whole, shift), type);
   }
   MlirValue whole = build_zero(b, int_type(b, to));
   for (int i = 0; i < to / from; i++) {
@@ -182,17 +183,17 @@ static MlirValue repack(translator_t *t, const tile_op_t *op, position_t positio
         build_with_int(b, "arith.shli", build_resize(b, piece, type_of(whole)), (int64_t)i * from);
     whole = build_binary(b, "arith.ori", whole, piece);
   }
-  return from_raw_bits(b, whole, type);
+  return tile_from_raw_bits(b, whole, type);
 }
 
 /* An element follows its operand's recipe several times, so a chain of these must not stay lazy. */
 static void pack(translator_t *t, const tile_op_t *op) {
   enum { NEVER_LAZY = 1000 };
-  static const definition_t at_once = {.pick = repack, .cost = NEVER_LAZY};
-  define_by_recipe(t, op, &at_once);
+  static const translation_t at_once = {.pick = repack, .cost = NEVER_LAZY};
+  tile_define_by_recipe(t, op, &at_once);
 }
 
-const definition_t shape_ops[] = {
+const translation_t shape_ops[] = {
     {"constant", .translate = constant},
     {"get_tile_block_id", .translate = block_id},
     {"get_num_tile_blocks", .translate = grid_size},

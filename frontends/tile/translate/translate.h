@@ -21,7 +21,7 @@ MlirType tile_scalar_type(const builder_t *b, const tile_type_t *tile);
 MlirType tile_stored_type(const builder_t *b, const number_type_t *number);
 
 /* `b` is in a function. It leaves valid IR also where it refuses. */
-lockstep_status_t build_tile_launch(builder_t *b, const tile_launch_t *launch,
+lockstep_status_t tile_build_launch(builder_t *b, const tile_launch_t *launch,
                                     lockstep_error_t *error);
 
 #endif

@@ -30,7 +30,7 @@ typedef uint32_t event_id_t, link_id_t; /* 0 stands for none */
 
 typedef struct {
   uint32_t site, block;
-  node_t node;
+  node_id_t node;
 } event_t;
 
 typedef struct {
@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
   event_id_t store;
   link_id_t since;
-  node_t released; /* what an acquire gets here */
+  node_id_t released; /* what an acquire gets here */
 } cell_t;
 
 typedef struct {
@@ -76,7 +76,7 @@ struct tile_watch {
   /* The op in hand. */
   event_id_t event;
   int traits;
-  node_t awaited, acquired, last_acquired;
+  node_id_t awaited, acquired, last_acquired;
   size_t array;
   int64_t element;
   struct {
@@ -217,7 +217,7 @@ static cell_t store_plainly(tile_watch_t *watch, cell_t cell, bool is_same_value
 }
 
 /* Nothing if the last atomic store is another block's, and one of the two has a block's scope. */
-static node_t acquire(const tile_watch_t *watch, cell_t cell) {
+static node_id_t acquire(const tile_watch_t *watch, cell_t cell) {
   int apart = watch->traits & TILE_ATOMIC ? BLOCK_STORE : BLOCK_STORE | ATOMIC_STORE;
   link_t link = watch->links.items[cell.since];
   while (link.roles & apart && !(link.role & (BLOCK_STORE | ATOMIC_STORE)))
@@ -231,7 +231,7 @@ static cell_t access_cell(tile_watch_t *watch, cell_t cell, bool changes_nothing
   int role = role_of(traits, writes);
   if (role == TWIN_STORE) return store_plainly(watch, cell, changes_nothing);
 
-  node_t acquired = reads && traits & TILE_ACQUIRES ? acquire(watch, cell) : 0;
+  node_id_t acquired = reads && traits & TILE_ACQUIRES ? acquire(watch, cell) : 0;
   int conflicts = writes ? ANY_ROLE : ANY_STORE;
   if (traits & TILE_ATOMIC) conflicts &= ~(ATOMIC_LOAD | ATOMIC_STORE);
   if (cell.store && !comes_after(watch, cell.store)) add_race(watch, cell.store, false);

@@ -32,7 +32,7 @@ static unit_t *next_unit(const batch_t *batch) {
 static lockstep_status_t write_fuzzed(const unit_t *unit, lockstep_error_t *error) {
   text_t program = {0};
   text_append_random_program(&program, unit->seed);
-  lockstep_status_t status = write_text_file(NULL, unit->path, &program, error);
+  lockstep_status_t status = file_write_text(NULL, unit->path, &program, error);
   text_free(&program);
   return status;
 }
@@ -44,7 +44,7 @@ static void show_unit(const batch_t *batch, const unit_t *unit) {
   if (unit->status != EXIT_DONE) text_append_indented(&shown, unit_text(unit));
   const char *last_words = json_string_value(json_object_get(unit->report, "stderr"));
   if (last_words) text_printf(&shown, "%s", last_words);
-  print_text(stdout, shown.data);
+  command_print_text(stdout, shown.data);
   text_free(&shown);
 }
 
@@ -64,13 +64,13 @@ static void show_progress(batch_t *batch) {
 
 static void take_result(batch_t *batch, unit_t *unit) {
   if (unit->functions.count) {
-    divide_unit(batch->units, unit);
+    unit_divide(batch->units, unit);
     return;
   }
   batch->finished++;
   batch->failed += has_failed(batch, unit);
   if (!is_fuzzing(batch) || has_failed(batch, unit)) return;
-  remove_own_file(NULL, unit->path);
+  file_remove_own(NULL, unit->path);
   json_object_del(unit->report, "closest"); /* ten thousand heat maps would add up */
 }
 
@@ -78,7 +78,7 @@ static void take_result(batch_t *batch, unit_t *unit) {
 static void start_unit(batch_t *batch, unit_t *unit, worker_t *worker, char **argv) {
   lockstep_error_t error;
   lockstep_status_t status = is_fuzzing(batch) ? write_fuzzed(unit, &error) : LOCKSTEP_OK;
-  if (status == LOCKSTEP_OK) status = start_worker(worker, argv, unit, true, batch->places, &error);
+  if (status == LOCKSTEP_OK) status = worker_start(worker, argv, unit, true, batch->places, &error);
   if (status == LOCKSTEP_OK) return;
   unit->started = unit->done = true;
   unit->status = EXIT_BAD_INPUT;
@@ -95,11 +95,11 @@ static void share_cpus(int64_t workers) {
 static bool write_reports(const destinations_t *places, const units_t *units) {
   lockstep_error_t error;
   bool complete = !places->lacks_report;
-  if (places->junit && write_junit(places->junit, units, &error) != LOCKSTEP_OK) {
+  if (places->junit && junit_write(places->junit, units, &error) != LOCKSTEP_OK) {
     report_error(false, EXIT_BAD_INPUT, "--junit: %s", error.message);
     complete = false;
   }
-  if (places->html && write_html(places->html, units, &error) != LOCKSTEP_OK) {
+  if (places->html && html_write(places->html, units, &error) != LOCKSTEP_OK) {
     report_error(false, EXIT_BAD_INPUT, "--html: %s", error.message);
     complete = false;
   }
@@ -108,7 +108,7 @@ static bool write_reports(const destinations_t *places, const units_t *units) {
 
 static bool holds_old_report(const char *path) {
   char *real = path ? realpath(path, NULL) : NULL;
-  bool holds = real && is_own_file(real);
+  bool holds = real && file_is_own(real);
   free(real);
   return holds;
 }
@@ -132,10 +132,10 @@ static void run_all(batch_t *batch, char **argv) {
       any_runs |= worker->pid != 0;
     }
     if (!any_runs) continue;
-    unit_t *unit = await_worker(batch->options, workers, (size_t)jobs);
+    unit_t *unit = worker_await(batch->options, workers, (size_t)jobs);
     if (!unit) {
       write_reports(batch->places, batch->units);
-      end_by_interrupt();
+      command_end_by_interrupt();
     }
     take_result(batch, unit);
   }
@@ -196,21 +196,22 @@ static json_t *list_reports(const batch_t *batch) {
 
 /* NULL if there is no unit. */
 static const char *gravest_outcome(const batch_t *batch) {
-  if (is_fuzzing(batch) && !batch->failed && count_outcome(batch->units, "agree")) return "agree";
+  if (is_fuzzing(batch) && !batch->failed && units_count_outcome(batch->units, "agree"))
+    return "agree";
   const char *const *outcome = unit_outcomes;
-  while (*outcome && !count_outcome(batch->units, *outcome)) outcome++;
+  while (*outcome && !units_count_outcome(batch->units, *outcome)) outcome++;
   return *outcome;
 }
 
 static json_t *summarize(const batch_t *batch) {
-  const char *candidate = find_candidate(batch->units);
+  const char *candidate = unit_find_candidate(batch->units);
   text_t text = {0};
   text_printf(&text, "%zu %s", batch->units->count, name_units(batch));
   if (candidate) text_printf(&text, " on %s, against ref", candidate);
   json_t *counts = json_object();
   json_t *groups = group_findings(batch->units);
   for (const char *const *outcome = unit_outcomes; *outcome; outcome++) {
-    size_t count = count_outcome(batch->units, *outcome);
+    size_t count = units_count_outcome(batch->units, *outcome);
     if (!count) continue;
     text_printf(&text, "%s %zu %s", json_object_size(counts) ? "," : ":", count, *outcome);
     json_object_set_new(counts, *outcome, json_integer((json_int_t)count));
@@ -243,14 +244,14 @@ static void print_verdict(const batch_t *batch) {
   if (was_named && json_object_get(only->report, "error")) {
     report_error(options->json, only->status, "%s", unit_text(only));
   } else if (was_named) {
-    print_report(options->json, stdout, json_incref(only->report));
+    report_print(options->json, stdout, json_incref(only->report));
   } else {
     if (only && !options->json) show_unit(batch, only);
-    print_report(options->json, stdout, summarize(batch));
+    report_print(options->json, stdout, summarize(batch));
   }
 }
 
-exit_status_t run_batch(const destinations_t *places, char **argv, units_t *units) {
+exit_status_t batch_run(const destinations_t *places, char **argv, units_t *units) {
   batch_t batch = {.options = places->options, .places = places, .units = units};
   outdate_reports(places, units);
   run_all(&batch, argv);

@@ -8,7 +8,7 @@
 
 static bool may_write_report(const char *flag, const char *path, const paths_t *inputs) {
   lockstep_error_t error;
-  if (check_destination(path, inputs, &error) == LOCKSTEP_OK) return true;
+  if (file_check_destination(path, inputs, &error) == LOCKSTEP_OK) return true;
   report_error(false, EXIT_BAD_INPUT, "%s: %s", flag, error.message);
   return false;
 }
@@ -21,10 +21,10 @@ static const char *report_path(const char *word) {
 static char *resolve_path(const char *path) {
   char *resolved = realpath(path, NULL);
   if (resolved) return resolved;
-  if (same_string(path, ".")) return copy_string(path); /* it has been removed */
-  char *folder = folder_of(path);
+  if (same_string(path, ".")) return string_copy(path); /* it has been removed */
+  char *folder = path_folder(path);
   char *resolved_folder = resolve_path(folder);
-  resolved = join_path(resolved_folder, basename(path));
+  resolved = path_join(resolved_folder, basename(path));
   free(resolved_folder);
   free(folder);
   return resolved;
@@ -51,9 +51,10 @@ static void place_reports(destinations_t *places) {
 
 static lockstep_status_t check_bisection_folder(const char *folder, const paths_t *inputs,
                                                 lockstep_error_t *error) {
-  TRY(check_destination_folder(folder, BISECTION_FILES, inputs, error));
-  char *reproducer = join_path(folder, REPRODUCER_SUBFOLDER);
-  lockstep_status_t status = check_destination_folder(reproducer, REPRODUCER_FILES, inputs, error);
+  TRY(file_check_destination_folder(folder, BISECTION_FILES, inputs, error));
+  char *reproducer = path_join(folder, REPRODUCER_SUBFOLDER);
+  lockstep_status_t status =
+      file_check_destination_folder(reproducer, REPRODUCER_FILES, inputs, error);
   free(reproducer);
   return status;
 }
@@ -68,22 +69,22 @@ static char *choose_bisection_folder(const paths_t *inputs) {
     if (check_bisection_folder(folder.data, inputs, NULL) == LOCKSTEP_OK) return folder.data;
     text_free(&folder);
   }
-  return copy_string(BISECT_FOLDER); /* whose trouble place_unit reports */
+  return string_copy(BISECT_FOLDER); /* whose trouble destinations_place_unit reports */
 }
 
 destinations_t destinations_create(const options_t *options, const units_t *units) {
-  destinations_t places = {.options = options, .inputs = list_input_files(options)};
+  destinations_t places = {.options = options, .inputs = paths_list_inputs(options)};
   verb_t verb = options->subcommand->verb;
   for (size_t i = 0; verb != FUZZ && i < units->count; i++)
-    LIST_PUSH(&places.inputs, copy_string(units->items[i]->path));
+    LIST_PUSH(&places.inputs, string_copy(units->items[i]->path));
   place_reports(&places);
 
   if (options->out)
-    places.out = copy_string(options->out);
+    places.out = string_copy(options->out);
   else if (verb == BISECT)
     places.out = choose_bisection_folder(&places.inputs);
   else if (verb == FUZZ)
-    places.out = copy_string(FUZZ_FOLDER);
+    places.out = string_copy(FUZZ_FOLDER);
   places.out_is_scratch = !options->out && places.out && access(places.out, F_OK) != 0;
   return places;
 }
@@ -101,8 +102,8 @@ static void place_folder(char field[PATH_MAX], const char *folder, const unit_t 
     snprintf(field, PATH_MAX, "%s", folder);
 }
 
-lockstep_status_t place_unit(const destinations_t *places, const unit_t *unit, board_t *board,
-                             lockstep_error_t *error) {
+lockstep_status_t destinations_place_unit(const destinations_t *places, const unit_t *unit,
+                                          board_t *board, lockstep_error_t *error) {
   const options_t *options = places->options;
   verb_t verb = options->subcommand->verb;
   if (verb == FUZZ) {
@@ -113,13 +114,13 @@ lockstep_status_t place_unit(const destinations_t *places, const unit_t *unit, b
   place_folder(board->out, places->out, unit);
   place_folder(board->dump_folder, options->compile.dump_folder, unit);
   place_folder(board->repro, options->repro, unit);
-  if (*board->repro && check_destination_folder(board->repro, REPRODUCER_FILES, &places->inputs,
-                                                error) != LOCKSTEP_OK) {
-    print_note("no reproducer will be written: %s", error->message);
+  if (*board->repro && file_check_destination_folder(board->repro, REPRODUCER_FILES,
+                                                     &places->inputs, error) != LOCKSTEP_OK) {
+    command_print_note("no reproducer will be written: %s", error->message);
     *board->repro = '\0';
   }
   if (*board->dump_folder)
-    TRY(check_destination_folder(board->dump_folder, DUMPED_FILES, &places->inputs, error));
+    TRY(file_check_destination_folder(board->dump_folder, DUMPED_FILES, &places->inputs, error));
   /* The names that `run` gives depend on the function, so its worker asks. */
   return verb == BISECT ? check_bisection_folder(board->out, &places->inputs, error) : LOCKSTEP_OK;
 }

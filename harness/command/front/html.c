@@ -112,7 +112,7 @@ static void append_lines(text_t *html, const char *source, const lines_t *marks)
 static void append_source(text_t *html, const unit_t *unit) {
   text_t source = {0};
   lines_t marks = marked_lines(unit->report);
-  if (text_read_file_within(&source, readable_path(unit->path), MOST_SOURCE_BYTES) &&
+  if (text_read_file_within(&source, command_readable_path(unit->path), MOST_SOURCE_BYTES) &&
       strlen(source.data) == source.size) {
     text_printf(html, "<h2>Source</h2><pre>");
     append_lines(html, source.data, &marks);
@@ -142,16 +142,16 @@ static void append_summary(text_t *html, const units_t *units) {
   double seconds = 0;
   LIST_EACH (unit, *units) seconds += (*unit)->seconds;
   text_printf(html, "<h1>Lockstep report</h1>\n<p id='summary'><b>%zu of %zu agree</b>",
-              count_outcome(units, "agree"), units->count);
-  if (find_candidate(units)) {
+              units_count_outcome(units, "agree"), units->count);
+  if (unit_find_candidate(units)) {
     text_printf(html, " on ");
-    append_string(html, find_candidate(units));
+    append_string(html, unit_find_candidate(units));
     text_printf(html, ", against ref");
   }
   text_printf(html, ", in %.1f s of checking.</p>\n<div class='shares'>", seconds);
   for (const char *const *outcome = unit_outcomes; *outcome; outcome++)
     text_printf(html, "<span class='%s' style='flex:%zu'></span>", *outcome,
-                count_outcome(units, *outcome));
+                units_count_outcome(units, *outcome));
   text_t caveats = {0};
   text_append_caveats(&caveats, units);
   text_printf(html, "</div>\n<small class='caveats'>");
@@ -167,7 +167,7 @@ static void append_choice(text_t *html, const char *outcome, size_t count) {
               outcome, same_string(outcome, "all") ? " checked" : "", outcome, outcome, count);
 }
 
-lockstep_status_t write_html(const char *path, const units_t *units, lockstep_error_t *error) {
+lockstep_status_t html_write(const char *path, const units_t *units, lockstep_error_t *error) {
   text_t html = {0};
   text_printf(
       &html,
@@ -178,13 +178,13 @@ lockstep_status_t write_html(const char *path, const units_t *units, lockstep_er
   append_summary(&html, units);
   append_choice(&html, "all", units->count);
   for (const char *const *outcome = unit_outcomes; *outcome; outcome++)
-    if (count_outcome(units, *outcome))
-      append_choice(&html, *outcome, count_outcome(units, *outcome));
+    if (units_count_outcome(units, *outcome))
+      append_choice(&html, *outcome, units_count_outcome(units, *outcome));
   for (const char *const *outcome = unit_outcomes; *outcome; outcome++)
     LIST_EACH (unit, *units)
       if (same_string(unit_outcome(*unit), *outcome)) append_unit(&html, *unit);
   text_printf(&html, "</body></html>\n");
-  lockstep_status_t status = write_text_file(NULL, path, &html, error);
+  lockstep_status_t status = file_write_text(NULL, path, &html, error);
   text_free(&html);
   return status;
 }

@@ -37,7 +37,7 @@ static void append_case(text_t *xml, const unit_t *unit) {
   text_printf(xml, "</%s>\n    </testcase>\n", tag);
 }
 
-lockstep_status_t write_junit(const char *path, const units_t *units, lockstep_error_t *error) {
+lockstep_status_t junit_write(const char *path, const units_t *units, lockstep_error_t *error) {
   size_t failures = 0, errors = 0;
   double seconds = 0;
   LIST_EACH (unit, *units) {
@@ -53,7 +53,7 @@ lockstep_status_t write_junit(const char *path, const units_t *units, lockstep_e
       units->count, failures, errors, seconds);
   LIST_EACH (unit, *units) append_case(&xml, *unit);
   text_printf(&xml, "  </testsuite>\n</testsuites>\n");
-  lockstep_status_t status = write_text_file(NULL, path, &xml, error);
+  lockstep_status_t status = file_write_text(NULL, path, &xml, error);
   text_free(&xml);
   return status;
 }

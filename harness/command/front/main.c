@@ -7,14 +7,14 @@ static exit_status_t run_alone(const destinations_t *places, char **argv, unit_t
   const options_t *options = places->options;
   worker_t worker;
   lockstep_error_t error;
-  if (start_worker(&worker, argv, unit, false, places, &error) != LOCKSTEP_OK)
+  if (worker_start(&worker, argv, unit, false, places, &error) != LOCKSTEP_OK)
     return report_error(options->json, EXIT_BAD_INPUT, "%s", error.message);
-  if (!await_worker(options, &worker, 1)) end_by_interrupt();
+  if (!worker_await(options, &worker, 1)) command_end_by_interrupt();
   if (!unit->report) return unit->status;
   if (json_object_get(unit->report, "error"))
     return report_error(options->json, unit->status, "%s", unit_text(unit));
   verb_t verb = options->subcommand->verb;
-  print_report(options->json, verb == CHECK || verb == BISECT ? stdout : stderr,
+  report_print(options->json, verb == CHECK || verb == BISECT ? stdout : stderr,
                json_incref(unit->report));
   return unit->status;
 }
@@ -25,8 +25,8 @@ static exit_status_t run_in_turn(const destinations_t *places, char **argv, unit
   for (size_t i = 0; i < units->count; i++) {
     exit_status_t latest = run_alone(places, argv, units->items[i]);
     if (units->items[i]->functions.count) {
-      divide_unit(units, units->items[i]);
-      return run_batch(places, argv, units);
+      unit_divide(units, units->items[i]);
+      return batch_run(places, argv, units);
     }
     if (status == EXIT_DONE) status = latest;
   }
@@ -46,10 +46,10 @@ static void note_unreadable_variables(void) {
   const char *bytes = getenv("LOCKSTEP_CACHE_BYTES");
   const char *threads = getenv("LOCKSTEP_THREADS");
   int64_t count = 0;
-  if (bytes && *bytes && !read_byte_count(bytes, &count))
-    print_note("LOCKSTEP_CACHE_BYTES is ignored: '%s' is not a size, such as 500M", bytes);
+  if (bytes && *bytes && !string_to_byte_count(bytes, &count))
+    command_print_note("LOCKSTEP_CACHE_BYTES is ignored: '%s' is not a size, such as 500M", bytes);
   if (threads && threads[strspn(threads, "0123456789")]) {
-    print_note("LOCKSTEP_THREADS is ignored: '%s' is not a count", threads);
+    command_print_note("LOCKSTEP_THREADS is ignored: '%s' is not a count", threads);
     unsetenv("LOCKSTEP_THREADS");
   }
 }
@@ -57,19 +57,19 @@ static void note_unreadable_variables(void) {
 static exit_status_t perform(const options_t *options, char **argv) {
   note_unreadable_variables();
   if (options->repeated)
-    print_note("only the last --%s counts: the passes of the others are not run",
-               options->repeated);
+    command_print_note("only the last --%s counts: the passes of the others are not run",
+                       options->repeated);
   units_t units = {0};
   lockstep_error_t error;
   exit_status_t status = EXIT_DONE;
-  if (find_units(options, &units, &error) != LOCKSTEP_OK) {
+  if (units_find(options, &units, &error) != LOCKSTEP_OK) {
     status = report_error(options->json, EXIT_BAD_INPUT, "%s", error.message);
   } else {
     destinations_t places = destinations_create(options, &units);
-    prefer_slim_mlir(options);
-    watch_signals();
+    command_prefer_slim_mlir(options);
+    command_watch_signals();
     if (needs_batch(options, &units))
-      status = run_batch(&places, argv, &units);
+      status = batch_run(&places, argv, &units);
     else
       status = run_in_turn(&places, argv, &units);
     destinations_free(&places);
@@ -82,7 +82,7 @@ int main(int argc, char **argv) {
   options_t options;
   exit_status_t status = EXIT_DONE;
   signal(SIGXFSZ, SIG_IGN); /* so that a write fails as it does on a full disk */
-  if (parse_options(argc, argv, &options, &status)) status = perform(&options, argv);
+  if (options_parse(argc, argv, &options, &status)) status = perform(&options, argv);
   options_free(&options);
   if (fflush(NULL) != 0 || ferror(stdout))
     status = report_error(false, EXIT_BAD_INPUT, "cannot write the output");

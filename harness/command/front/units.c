@@ -15,7 +15,7 @@ static unit_t *add_unit(units_t *units, const char *path, int part) {
   if (part != WHOLE_FILE) text_printf(&name, ", part %d", part + 1);
   unit_t *unit = NEW(unit_t);
   *unit = (unit_t){
-      .path = copy_string(path), .name = name.data, .part = part, .status = EXIT_BAD_INPUT};
+      .path = string_copy(path), .name = name.data, .part = part, .status = EXIT_BAD_INPUT};
   LIST_PUSH(units, unit);
   return unit;
 }
@@ -24,13 +24,15 @@ static size_t most_file_bytes(const options_t *options) {
   return (size_t)(options->quota.file_bytes ? options->quota.file_bytes : LOCKSTEP_FILE_BYTES);
 }
 
-const char *readable_path(const char *path) { return same_string(path, "-") ? "/dev/stdin" : path; }
+const char *command_readable_path(const char *path) {
+  return same_string(path, "-") ? "/dev/stdin" : path;
+}
 
 /* Standard input, or a shell's <(...), can be read only once, and several workers may need it. So a
  * file in memory takes the pipe's place. */
 static lockstep_status_t keep_piped_file(const options_t *options, const char *path,
                                          lockstep_error_t *error) {
-  path = readable_path(path);
+  path = command_readable_path(path);
   int pipe = STDIN_FILENO;
   if (starts_with(path, "/dev/fd/"))
     pipe = (int)strtol(path + strlen("/dev/fd/"), NULL, 10);
@@ -41,7 +43,8 @@ static lockstep_status_t keep_piped_file(const options_t *options, const char *p
   text_t source = {0};
   int file = memfd_create("piped", MFD_CLOEXEC);
   bool kept = file >= 0 && text_read_file_within(&source, path, most_file_bytes(options)) &&
-              write_pieces(file, &(bytes_t){source.data, source.size}, 1) && dup2(file, pipe) >= 0;
+              file_write_pieces(file, &(bytes_t){source.data, source.size}, 1) &&
+              dup2(file, pipe) >= 0;
   if (!kept && errno == EFBIG)
     error_set(error, "%s: it has more than %zu bytes; --max-file-bytes allows more", path,
               most_file_bytes(options));
@@ -55,10 +58,10 @@ static lockstep_status_t keep_piped_file(const options_t *options, const char *p
 /* A file that cannot be read is the worker's to report. */
 static void add_file(const options_t *options, units_t *units, const char *path) {
   text_t source = {0};
-  bool readable = options->split &&
-                  text_read_file_within(&source, readable_path(path), most_file_bytes(options));
+  bool readable = options->split && text_read_file_within(&source, command_readable_path(path),
+                                                          most_file_bytes(options));
   bool is_text = readable && strlen(source.data) == source.size;
-  int parts = is_text ? count_parts(&source) : 0;
+  int parts = is_text ? parts_count(&source) : 0;
   for (int part = 0; parts > 1 && part < parts; part++) add_unit(units, path, part);
   if (parts <= 1) add_unit(units, path, WHOLE_FILE);
   text_free(&source);
@@ -92,11 +95,12 @@ static lockstep_status_t add_folder(const options_t *options, units_t *units, co
   for (int i = 0; i < count; i++) {
     text_t path = {0};
     struct stat file;
-    text_printf(&path, "%s%s%s", folder, ends_with(folder, "/") ? "" : "/", entries[i]->d_name);
+    text_printf(&path, "%s%s%s", folder, string_ends_with(folder, "/") ? "" : "/",
+                entries[i]->d_name);
     if (status == LOCKSTEP_OK && lstat(path.data, &file) == 0 && S_ISDIR(file.st_mode))
       status = is_for_output(options, &file) ? LOCKSTEP_OK
                                              : add_folder(options, units, path.data, error);
-    else if (ends_with(path.data, ".mlir") || ends_with(path.data, ".mlirbc"))
+    else if (string_ends_with(path.data, ".mlir") || string_ends_with(path.data, ".mlirbc"))
       add_file(options, units, path.data);
     text_free(&path);
     free(entries[i]);
@@ -150,13 +154,13 @@ static char *function_subfolder(const unit_t *whole, size_t index) {
   return name.data;
 }
 
-void divide_unit(units_t *units, unit_t *unit) {
+void unit_divide(units_t *units, unit_t *unit) {
   units_t divided = {0};
   LIST_EACH (other, *units) {
     if (*other != unit) LIST_PUSH(&divided, *other);
     for (size_t i = 0; *other == unit && i < unit->functions.count; i++) {
       unit_t *piece = add_unit(&divided, unit->path, unit->part);
-      piece->function = copy_string(unit->functions.items[i]);
+      piece->function = string_copy(unit->functions.items[i]);
       piece->subfolder = function_subfolder(unit, i);
       text_t name = {0};
       text_printf(&name, "%s, @%s", unit->name, piece->function);
@@ -179,7 +183,7 @@ static void keep_shard(shard_t shard, units_t *units) {
   units->count = kept;
 }
 
-lockstep_status_t find_units(const options_t *options, units_t *units, lockstep_error_t *error) {
+lockstep_status_t units_find(const options_t *options, units_t *units, lockstep_error_t *error) {
   verb_t verb = options->subcommand->verb;
   if (verb == FUZZ) add_fuzzed(options, units);
   if (verb == BACKENDS) add_unit(units, "", WHOLE_FILE);
@@ -216,7 +220,7 @@ const char *unit_outcome(const unit_t *unit) {
 const char *const unit_outcomes[] = {"fault", "disagree", "error", "inconclusive",
                                      "agree", "done",     NULL};
 
-size_t count_outcome(const units_t *units, const char *outcome) {
+size_t units_count_outcome(const units_t *units, const char *outcome) {
   size_t count = 0;
   LIST_EACH (unit, *units) count += same_string(unit_outcome(*unit), outcome);
   return count;
@@ -229,7 +233,7 @@ const char *unit_text(const unit_t *unit) {
   return text ? json_string_value(text) : "";
 }
 
-const char *find_candidate(const units_t *units) {
+const char *unit_find_candidate(const units_t *units) {
   LIST_EACH (unit, *units)
     if (*json_text_at((*unit)->report, "candidate"))
       return json_text_at((*unit)->report, "candidate");
@@ -247,6 +251,6 @@ void text_append_caveats(text_t *text, const units_t *units) {
   if (dependent)
     text_printf(text, "note: %zu had no independent reference, and were only searched for faults\n",
                 dependent);
-  if (simulated && find_candidate(units))
-    text_printf(text, "note: %s" NO_GPU_NOTE "\n", find_candidate(units));
+  if (simulated && unit_find_candidate(units))
+    text_printf(text, "note: %s" NO_GPU_NOTE "\n", unit_find_candidate(units));
 }

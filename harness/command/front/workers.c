@@ -15,7 +15,7 @@
 static sigset_t awaited, original_mask;
 static int interrupt;
 
-void watch_signals(void) {
+void command_watch_signals(void) {
   static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
   sigemptyset(&awaited);
   sigaddset(&awaited, SIGCHLD);
@@ -29,7 +29,7 @@ void watch_signals(void) {
   sigprocmask(SIG_BLOCK, &awaited, &original_mask);
 }
 
-_Noreturn void end_by_interrupt(void) {
+_Noreturn void command_end_by_interrupt(void) {
   fflush(NULL);
   fputs("\ninterrupted\n", stderr);
   raise(interrupt);
@@ -39,7 +39,7 @@ _Noreturn void end_by_interrupt(void) {
 
 /* A build folder has a slim MLIR under the system's names (cmake/SlimMlir.cmake). Code of the
  * user's may need any part of LLVM, so it gets the system's. */
-void prefer_slim_mlir(const options_t *options) {
+void command_prefer_slim_mlir(const options_t *options) {
   if (options->dialect_plugins.count || options->pass_plugins.count || options->dialects.count ||
       options->passes.count || options->shared_libraries.count || getenv("LOCKSTEP_PLUGIN_PATH"))
     return;
@@ -100,10 +100,10 @@ static lockstep_status_t fill_board(worker_t *worker, bool in_batch, const desti
   board->part = unit->part;
   board->in_batch = in_batch;
   board->last_advance = worker->started;
-  return place_unit(places, unit, board, error);
+  return destinations_place_unit(places, unit, board, error);
 }
 
-lockstep_status_t start_worker(worker_t *worker, char **argv, unit_t *unit, bool in_batch,
+lockstep_status_t worker_start(worker_t *worker, char **argv, unit_t *unit, bool in_batch,
                                const destinations_t *places, lockstep_error_t *error) {
   *worker = (worker_t){
       .unit = unit, .board = MAP_FAILED, .output = -1, .errors = -1, .started = clock_seconds()};
@@ -169,16 +169,17 @@ static void report_death(const options_t *options, const worker_t *worker, bool 
   unit->status = EXIT_FINDING;
   if (options->subcommand->verb == BISECT && *board->pass && (board->in_pass || board->running)) {
     lockstep_error_t error;
-    if (publish_pending(board->out, !board->in_pass, &error) != LOCKSTEP_OK)
-      print_note("the IR was not saved: %s", error.message);
-    unit->report = bisect_report(board->out, (pass_place_t){board->pass, board->pass_index, NULL},
-                                 effect_of_pass(board, in_time), message.data, !board->in_pass);
+    if (paths_publish_pending(board->out, !board->in_pass, &error) != LOCKSTEP_OK)
+      command_print_note("the IR was not saved: %s", error.message);
+    unit->report =
+        report_of_bisect(board->out, (pass_place_t){board->pass, board->pass_index, NULL},
+                         effect_of_pass(board, in_time), message.data, !board->in_pass);
   } else if (options->subcommand->verb == FUZZ && board->in_pass) {
-    unit->report = bisect_report(NULL, (pass_place_t){board->pass, board->pass_index, NULL},
-                                 effect_of_pass(board, in_time), message.data, false);
+    unit->report = report_of_bisect(NULL, (pass_place_t){board->pass, board->pass_index, NULL},
+                                    effect_of_pass(board, in_time), message.data, false);
   } else if (board->running) {
     unit->report =
-        fault_report(options, &(faults_t){&fault, 1, 1}, board->candidate, board->independent);
+        report_of_fault(options, &(faults_t){&fault, 1, 1}, board->candidate, board->independent);
   } else {
     unit->report = json_pack("{s:o}", "error", json_text(message.data));
     unit->status = EXIT_BAD_INPUT;
@@ -201,7 +202,7 @@ static void take_functions(const worker_t *worker) {
   char *names = NEW_ARRAY(char, size + 1);
   if (pread(worker->board_file, names, size, sizeof(board_t)) == (ssize_t)size)
     for (const char *name = names; name < names + size; name += strlen(name) + 1)
-      LIST_PUSH(&worker->unit->functions, copy_string(name));
+      LIST_PUSH(&worker->unit->functions, string_copy(name));
   free(names);
 }
 
@@ -249,7 +250,7 @@ static int await_signal(double seconds) {
 
 /* Sleeps until a signal comes or the nearest timeout is due, and then looks at every worker. The
  * signals are blocked meanwhile, so none is lost between a look and the next sleep. */
-unit_t *await_worker(const options_t *options, worker_t *workers, size_t count) {
+unit_t *worker_await(const options_t *options, worker_t *workers, size_t count) {
   for (double wait = 0;;) {
     int signal = await_signal(wait);
     if (signal < 0 && errno == EINTR) continue; /* it was stopped, and SIGCONT comes next */

@@ -22,8 +22,8 @@ static _Noreturn void work_as_copy(apart_work_t work, void *user, int answer_fil
   dup2(errors_file, STDERR_FILENO);
   text_t answer = {0};
   work(user, &answer);
-  _exit(write_pieces(answer_file, &(bytes_t){answer.data, answer.size}, 1) ? EXIT_SUCCESS
-                                                                           : EXIT_FAILURE);
+  _exit(file_write_pieces(answer_file, &(bytes_t){answer.data, answer.size}, 1) ? EXIT_SUCCESS
+                                                                                : EXIT_FAILURE);
 }
 
 /* The copy holds the only other end of the pipe, which closes when it ends. */
@@ -46,7 +46,7 @@ static void take_file(int file, text_t *text) {
   close(file);
 }
 
-apart_t run_apart(apart_work_t work, void *user, double seconds) {
+apart_t apart_run(apart_work_t work, void *user, double seconds) {
   apart_t result = {.fate = NEVER_STARTED};
   int ends[2];
   if (pipe(ends) != 0) return result;

@@ -26,7 +26,7 @@ lockstep_status_t list_backends(job_t *job, lockstep_error_t *error) {
              available ? description : error->message);
   }
   if (job->options->json)
-    print_json(json_pack("{s:o}", "backends", list));
+    command_print_json(json_pack("{s:o}", "backends", list));
   else
     json_decref(list);
   return LOCKSTEP_OK;

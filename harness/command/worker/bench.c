@@ -41,8 +41,8 @@ static lockstep_status_t place(const job_t *job, timing_t *t, const arrays_t *fr
   *to = arrays_create(from->count);
   for (size_t i = 0; i < from->count; i++) {
     const DLTensor *array = &from->items[i]->dl_tensor;
-    TRY(copy_array(param(t->entry, i)->kind == LOCKSTEP_SCALAR ? NULL : job->backend, array,
-                   &to->items[i], error));
+    TRY(arrays_copy_one(param(t->entry, i)->kind == LOCKSTEP_SCALAR ? NULL : job->backend, array,
+                        &to->items[i], error));
     t->bytes += (double)tensor_bytes(array);
   }
   return LOCKSTEP_OK;
@@ -70,7 +70,7 @@ static lockstep_status_t time_calls(job_t *job, timing_t *t, double budget,
                                     &(int64_t){COOLING_BYTES}, &cooling.items[i], error);
   DLTensor *arguments = arrays_views(&t->arguments);
   DLTensor *outputs = arrays_views(&t->outputs);
-  lockstep_call_t call = listening_call(&job->listener, true);
+  lockstep_call_t call = call_with_listener(&job->listener, true);
   call.arguments = arguments;
   call.argument_count = t->arguments.count;
   call.outputs = outputs;
@@ -84,7 +84,7 @@ static lockstep_status_t time_calls(job_t *job, timing_t *t, double budget,
     status = reset(job, t, &cooling, error);
     if (status == LOCKSTEP_OK) status = lockstep_call(t->executable, &call, error);
   }
-  if (status == LOCKSTEP_OK) t->median = median_of(t->seconds, t->calls);
+  if (status == LOCKSTEP_OK) t->median = clock_median(t->seconds, t->calls);
   free(arguments);
   free(outputs);
   arrays_free(&cooling);
@@ -203,14 +203,14 @@ static void print_times(job_t *job, const timing_t *t, double compile_seconds,
       lockstep_entry_name(t->entry), backend, 1e3 * t->median, t->calls,
       is_gpu(job) ? ", with a cold L2" : "", 1e3 * low, 1e3 * high);
   if (is_model)
-    print_note("these are times of a model on the CPU, and say nothing about a GPU's");
+    command_print_note("these are times of a model on the CPU, and say nothing about a GPU's");
   else
     add_rates(job, t, report, &text);
   text_printf(&text, "  compiling took %.3g ms; check: %s\n", 1e3 * compile_seconds,
               verdict ? verdict : "not made");
   json_object_set_new(report, "text", json_text(text.data));
   text_free(&text);
-  print_report(job->options->json, stdout, report);
+  report_print(job->options->json, stdout, report);
 }
 
 /* On the very inputs that are timed. A kernel that is wrong gets its report, and no time. */
@@ -221,14 +221,14 @@ static lockstep_status_t check_first(job_t *job, const timing_t *t, const char *
   lockstep_report_t *report = NULL;
   lockstep_status_t status = check_with(job, check, &t->inputs, &report, error);
   if (status == LOCKSTEP_UNSUPPORTED) {
-    print_note("it is not checked: %s", error->message);
+    command_print_note("it is not checked: %s", error->message);
     return LOCKSTEP_OK;
   }
   TRY(status);
   *out_verdict = report->verdict == LOCKSTEP_AGREE ? "agree" : "inconclusive";
-  if (status_of(report) == EXIT_FINDING) {
+  if (worker_status_of(report) == EXIT_FINDING) {
     job->status = EXIT_FINDING;
-    print_report(job->options->json, stdout, json_loads(report->json, 0, NULL));
+    report_print(job->options->json, stdout, json_loads(report->json, 0, NULL));
   }
   lockstep_report_destroy(report);
   return LOCKSTEP_OK;
@@ -236,10 +236,10 @@ static lockstep_status_t check_first(job_t *job, const timing_t *t, const char *
 
 lockstep_status_t bench_file(job_t *job, lockstep_error_t *error) {
   TRY(lockstep_backend_open(job->backend, NULL, error));
-  size_destinations(job);
+  worker_size_destinations(job);
   timing_t t = {.entry = job->entry};
   double start = clock_seconds();
-  TRY(compile_job(job, &t.executable, error));
+  TRY(job_compile(job, &t.executable, error));
   double compile_seconds = clock_seconds() - start;
   const char *verdict = NULL;
   lockstep_status_t status = set_up(job, &job->wishes, &t, error);

@@ -31,15 +31,15 @@ static bool goes_on(const bisection_t *b) { return !b->report && b->status == LO
 
 /* The IR is saved before it is run, so that it is there if that takes the worker down. */
 static bool save(bisection_t *b, const char *name, const text_t *text) {
-  if (b->folder) b->status = write_text_file(b->folder, name, text, b->error);
+  if (b->folder) b->status = file_write_text(b->folder, name, text, b->error);
   return b->status == LOCKSTEP_OK;
 }
 
 static void remove_saved(const bisection_t *b, const char *name) {
-  if (b->folder) remove_own_file(b->folder, name);
+  if (b->folder) file_remove_own(b->folder, name);
 }
 
-lockstep_check_t judged_check(const job_t *job, judge_t judge) {
+lockstep_check_t bisect_judged_check(const job_t *job, judge_t judge) {
   lockstep_check_t check = job_check(job);
   check.backend = judge.backend;
   check.reference = judge.interprets ? judge.backend : NULL;
@@ -48,7 +48,7 @@ lockstep_check_t judged_check(const job_t *job, judge_t judge) {
 }
 
 /* The library has no status of its own for arguments that fit their types, and not the body. */
-bool refuses_sizes(const lockstep_error_t *error) {
+bool bisect_refuses_sizes(const lockstep_error_t *error) {
   return starts_with(error->message, "argument ") && strstr(error->message, ", but ");
 }
 
@@ -80,14 +80,14 @@ static bool switch_to_simulator(const job_t *job, judge_t *judge) {
  */
 static json_t *hold_against_original(const job_t *job, judge_t *judge, lockstep_module_t *module,
                                      lockstep_error_t *error) {
-  lockstep_check_t check = judged_check(job, *judge);
+  lockstep_check_t check = bisect_judged_check(job, *judge);
   check.is_derived_from_spec = !check.spec;
   if (!check.spec) check.spec = job->written;
-  if (find_job_entry(job, module, lockstep_entry_name(job->written), &check.entry, error) !=
+  if (job_find_entry(job, module, lockstep_entry_name(job->written), &check.entry, error) !=
       LOCKSTEP_OK)
     return NULL;
   json_t *report = check_for_json(job, check, &job->wishes.given, error);
-  if (judge->interprets || (!report && error && refuses_sizes(error))) return report;
+  if (judge->interprets || (!report && error && bisect_refuses_sizes(error))) return report;
   if (!report && lockstep_entry_launches_kernels(check.entry) && switch_to_simulator(job, judge))
     return hold_against_original(job, judge, module, error);
   bool ref_fails =
@@ -114,7 +114,7 @@ static void compile_original(void *user, text_t *answer) {
  * crash ref, which runs some of the same. */
 static json_t *choose_judge(const job_t *job, judge_t *judge, lockstep_error_t *error) {
   *judge = (judge_t){0};
-  apart_t trial = run_apart(compile_original, (void *)job, job->options->timeout);
+  apart_t trial = apart_run(compile_original, (void *)job, job->options->timeout);
   bool crashes_ref = trial.fate == CRASHED;
   apart_free(&trial);
   if (!(crashes_ref && find_interpreter(job, judge)) &&
@@ -134,14 +134,15 @@ static void blame(bisection_t *b, const culprit_t *culprit, const char *details)
                 "note: the IR could not be judged from pass %d on, so an earlier pass may be to "
                 "blame: %s\n",
                 b->first_unjudged, b->doubt.data);
-  b->report = bisect_report(b->folder, (pass_place_t){culprit->name, b->index, b->within},
-                            effect_names[culprit->effect], text.data, has_after);
+  b->report = report_of_bisect(b->folder, (pass_place_t){culprit->name, b->index, b->within},
+                               effect_names[culprit->effect], text.data, has_after);
   text_free(&text);
   lockstep_error_t error;
-  if (b->folder && publish_pending(b->folder, has_after, &error) != LOCKSTEP_OK)
-    print_note("the IR was not saved: %s", error.message);
+  if (b->folder && paths_publish_pending(b->folder, has_after, &error) != LOCKSTEP_OK)
+    command_print_note("the IR was not saved: %s", error.message);
   specimen_t specimen = {0};
-  if (b->folder && reduce_module(culprit, &specimen)) write_reduced(culprit, &specimen, b->report);
+  if (b->folder && reduce_module(culprit, &specimen))
+    worker_write_reduced(culprit, &specimen, b->report);
   specimen_free(&specimen);
 }
 
@@ -151,9 +152,9 @@ static void judge_step(bisection_t *b, culprit_t *suspect, lockstep_module_t *af
   suspect->judge = b->judge;
   if (reports_finding(report)) {
     suspect->effect = CHANGES_RESULTS;
-    suspect->cause = first_fault_kind(report);
+    suspect->cause = report_first_fault_kind(report);
     blame(b, suspect, json_text_at(report, "text"));
-  } else if (!report && refuses_sizes(&error)) {
+  } else if (!report && bisect_refuses_sizes(&error)) {
     suspect->effect = NARROWS_INPUTS;
     blame(b, suspect, error.message);
   } else if (same_string(json_text_at(report, "verdict"), "agree")) {
@@ -178,7 +179,7 @@ static void run_suspect(void *user, text_t *answer) {
 static bool survives(bisection_t *b, culprit_t *suspect) {
   enum { MOST_LAST_WORDS = 1000 };
   double timeout = b->job->options->timeout;
-  apart_t trial = run_apart(run_suspect, suspect, timeout);
+  apart_t trial = apart_run(run_suspect, suspect, timeout);
   text_t details = {0};
   if (trial.fate == OUT_OF_TIME) {
     suspect->effect = HANGS;
@@ -348,7 +349,8 @@ lockstep_status_t bisect_file(job_t *job, lockstep_error_t *error) {
   json_t *report = choose_judge(job, &judge, error);
   if (!report) return LOCKSTEP_COMPILE_FAILED;
   if (!same_string(json_text_at(report, "verdict"), "agree")) {
-    print_note("no pass was tried, since the module gets no agreement even before the first");
+    command_print_note(
+        "no pass was tried, since the module gets no agreement even before the first");
     job->status = reports_finding(report) ? EXIT_FINDING : EXIT_INCONCLUSIVE;
     json_object_update_new(report, json_pack("{s:n, s:n}", "pass", "index"));
   } else {
@@ -357,7 +359,7 @@ lockstep_status_t bisect_file(job_t *job, lockstep_error_t *error) {
     if (*json_text_at(report, "pass")) job->status = EXIT_FINDING;
     if (json_is_false(json_object_get(report, "conclusive"))) job->status = EXIT_INCONCLUSIVE;
   }
-  print_report(job->options->json, stdout, report);
+  report_print(job->options->json, stdout, report);
   return LOCKSTEP_OK;
 }
 
@@ -375,17 +377,17 @@ static void bisect_apart(void *user, text_t *answer) {
   if (*json_text_at(report, "pass")) text_printf(answer, "%s", json_dumps(report, 0));
 }
 
-json_t *find_guilty_pass(const job_t *job) {
+json_t *bisect_find_guilty_pass(const job_t *job) {
   if (!job->written) return NULL;
-  apart_t result = run_apart(bisect_apart, (void *)job, job->options->budget);
+  apart_t result = apart_run(bisect_apart, (void *)job, job->options->budget);
   json_t *report = json_loads(text_string(&result.answer), 0, NULL);
   apart_free(&result);
   return report;
 }
 
-bool passes_break_down(const job_t *job) {
+bool bisect_passes_break_down(const job_t *job) {
   culprit_t all = {.lowering = job->lowering, .module = job->module};
-  apart_t trial = run_apart(run_suspect, &all, job->options->timeout);
+  apart_t trial = apart_run(run_suspect, &all, job->options->timeout);
   bool broke = trial.fate == CRASHED || trial.fate == OUT_OF_TIME || trial.answer.size;
   apart_free(&trial);
   return broke;

@@ -13,14 +13,14 @@ typedef enum {
   LEAVES_INVALID_IR,
   CRASHES,
   HANGS
-} effect_t;
+} pass_effect_t;
 
 /* What runs the IR on both sides of a pass. */
 typedef struct {
   lockstep_backend_t *backend;
   bool interprets; /* since ref has been seen to miscompile it, with the passes that it shares */
 } judge_t;
-lockstep_check_t judged_check(const job_t *job, judge_t judge);
+lockstep_check_t bisect_judged_check(const job_t *job, judge_t judge);
 
 typedef struct {
   const job_t *job;
@@ -29,7 +29,7 @@ typedef struct {
   const char *name;             /* of the pass, or of a script's op */
   lockstep_lowering_t lowering; /* that pass alone, or the script up to that op */
   lockstep_module_t *module;    /* that it got */
-  effect_t effect;
+  pass_effect_t effect;
   int signal;        /* of a crash */
   const char *cause; /* the kind of a fault, or the message of a failure; else "" */
 } culprit_t;
@@ -42,12 +42,13 @@ typedef struct {
 } specimen_t;
 
 /* reduce.c */
-char *gist_of_complaint(const char *message); /* without its place, types and numbers; free it */
+char *
+worker_gist_of_complaint(const char *message); /* without its place, types and numbers; free it */
 bool reduce_module(const culprit_t *culprit, specimen_t *out);
 void specimen_free(specimen_t *specimen);
 lockstep_check_t specimen_check(const culprit_t *culprit, const specimen_t *specimen);
 
 /* upstream.c: writes reduced.mlir, and tells of it in a bisection's report. */
-void write_reduced(const culprit_t *culprit, const specimen_t *specimen, json_t *report);
+void worker_write_reduced(const culprit_t *culprit, const specimen_t *specimen, json_t *report);
 
 #endif

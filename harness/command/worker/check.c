@@ -63,27 +63,27 @@ json_t *check_for_json(const job_t *job, lockstep_check_t check, const arrays_t 
   return json;
 }
 
-exit_status_t status_of(const lockstep_report_t *report) {
+exit_status_t worker_status_of(const lockstep_report_t *report) {
   if (report->verdict == LOCKSTEP_AGREE) return EXIT_DONE;
   return report->verdict == LOCKSTEP_INCONCLUSIVE ? EXIT_INCONCLUSIVE : EXIT_FINDING;
 }
 
 /* The script runs the lockstep on the PATH, or else this one. */
-void append_own_command(text_t *command, const options_t *options) {
+void worker_append_own_command(text_t *command, const options_t *options) {
   text_t path = {0};
   text_append_build_path(&path, "../bin/lockstep");
   char *whole = realpath(path.data, NULL);
   text_printf(command, "\"$(command -v lockstep || echo");
   text_append_shell_word(command, whole ? whole : "lockstep");
   text_printf(command, ")\" check");
-  append_extension_flags(command, options);
+  extensions_append_flags(command, options);
   free(whole);
   text_free(&path);
 }
 
 /* The lines that a report quotes are the input's, so it must say when the input is not to blame. */
 static void lay_blame(const job_t *job, json_t *report) {
-  json_t *bisection = find_guilty_pass(job);
+  json_t *bisection = bisect_find_guilty_pass(job);
   if (!bisection) return;
   const char *story = json_text_at(bisection, "text");
   const char *reproducer = strstr(story, "\na reproducer of ");
@@ -95,7 +95,7 @@ static void lay_blame(const job_t *job, json_t *report) {
     text_printf(&text, "  `lockstep bisect%s%s` with the same passes writes a small reproducer\n",
                 job->options->entry ? " --entry " : "",
                 job->options->entry ? job->options->entry : "");
-  extend_report(report, text.data);
+  report_extend(report, text.data);
   text_free(&text);
   json_object_update_missing(report, bisection);
   json_decref(bisection);
@@ -103,10 +103,10 @@ static void lay_blame(const job_t *job, json_t *report) {
 
 /* For harm that leaves no verdict. False if no pass can be blamed. */
 static bool report_guilty_pass(job_t *job) {
-  json_t *report = find_guilty_pass(job);
+  json_t *report = bisect_find_guilty_pass(job);
   if (!report) return false;
   json_object_set_new(report, "verdict", json_string("fault"));
-  print_report(job->options->json, stdout, report);
+  report_print(job->options->json, stdout, report);
   job->status = EXIT_FINDING;
   return true;
 }
@@ -124,19 +124,20 @@ lockstep_status_t check_file(job_t *job, lockstep_error_t *error) {
                 board->file);
   lockstep_check_t check = job_check(job);
   text_t command = {0};
-  if (*board->repro) append_own_command(&command, job->options);
+  if (*board->repro) worker_append_own_command(&command, job->options);
   check.repro_folder = *board->repro ? board->repro : NULL;
   check.repro_command = command.data;
   lockstep_report_t *report = NULL;
   lockstep_status_t status = check_with(job, check, &job->wishes.given, &report, error);
   text_free(&command);
-  if (status != LOCKSTEP_OK && check.lowering && refuses_sizes(error) && report_guilty_pass(job))
+  if (status != LOCKSTEP_OK && check.lowering && bisect_refuses_sizes(error) &&
+      report_guilty_pass(job))
     return LOCKSTEP_OK;
   TRY(status);
-  job->status = status_of(report);
+  job->status = worker_status_of(report);
   json_t *json = json_loads(report->json, 0, NULL);
   if (job->status == EXIT_FINDING && check.lowering) lay_blame(job, json);
-  print_report(job->options->json, stdout, json);
+  report_print(job->options->json, stdout, json);
   lockstep_report_destroy(report);
   return LOCKSTEP_OK;
 }

@@ -7,7 +7,7 @@ typedef lockstep_status_t (*loader_t)(lockstep_context_t *, const char *, lockst
 
 static lockstep_status_t load_with_name(lockstep_context_t *context, const char *word, bool dialect,
                                         lockstep_error_t *error) {
-  char *path = copy_string(word);
+  char *path = string_copy(word);
   char *colon = strrchr(path, ':');
   lockstep_status_t status = LOCKSTEP_INVALID_ARGUMENT;
   if (colon) *colon = '\0';
@@ -35,7 +35,7 @@ static lockstep_status_t load_passes(lockstep_context_t *context, const char *wo
 /* Tests name the GPU runtimes of mlir-runner, whose work is the backend's here. */
 static lockstep_status_t load_libraries(lockstep_context_t *context, const char *word,
                                         lockstep_error_t *error) {
-  char *paths = copy_string(word), *rest = NULL;
+  char *paths = string_copy(word), *rest = NULL;
   lockstep_status_t status = LOCKSTEP_OK;
   for (char *path = strtok_r(paths, ",", &rest); path && status == LOCKSTEP_OK;
        path = strtok_r(NULL, ",", &rest))
@@ -62,7 +62,7 @@ static const words_t *words_of(const options_t *options, size_t kind) {
   return (const words_t *)((const char *)options + kinds[kind].offset);
 }
 
-lockstep_status_t load_extensions(const job_t *job, lockstep_error_t *error) {
+lockstep_status_t extensions_load(const job_t *job, lockstep_error_t *error) {
   for (size_t i = 0; i < COUNT_OF(kinds); i++)
     LIST_EACH (word, *words_of(job->options, i)) TRY(kinds[i].load(job->context, *word, error));
   return LOCKSTEP_OK;
@@ -82,7 +82,7 @@ static void append_with_whole_paths(text_t *text, const char *word) {
   }
 }
 
-void append_extension_flags(text_t *command, const options_t *options) {
+void extensions_append_flags(text_t *command, const options_t *options) {
   for (size_t i = 0; i < COUNT_OF(kinds); i++)
     LIST_EACH (word, *words_of(options, i)) {
       text_t value = {0};

@@ -17,8 +17,8 @@ static bool fits(int64_t value, int bits) {
 }
 
 static bool parse_integer(const char *word, int bits, const DLTensor *scalar) {
-  if (bits == 1 && is_one_of(word, "true True false False")) {
-    set_integer(scalar, 0, is_one_of(word, "true True"));
+  if (bits == 1 && string_is_one_of(word, "true True false False")) {
+    array_set_integer(scalar, 0, string_is_one_of(word, "true True"));
     return true;
   }
   if (bits == 64 && same_string(word, "null")) word = "0";
@@ -27,24 +27,24 @@ static bool parse_integer(const char *word, int bits, const DLTensor *scalar) {
   errno = 0;
   bool is_signed = word[0] == '-' || bits < 64;
   int64_t value = is_signed ? strtoll(word, &end, base) : (int64_t)strtoull(word, &end, base);
-  set_integer(scalar, 0, value);
+  array_set_integer(scalar, 0, value);
   return *word && !*end && !errno && fits(value, bits);
 }
 
 /* 1, 2j or 1+2j, as Python writes them. */
 static bool parse_complex(const char *word, const DLTensor *scalar) {
   char *end = NULL;
-  double real = read_double(word, &end), imaginary = 0;
+  double real = string_to_double(word, &end), imaginary = 0;
   if (end == word) return false;
   bool has_imaginary = *end != '\0';
   if (*end == '+' || *end == '-') {
-    imaginary = read_double(end, &end);
+    imaginary = string_to_double(end, &end);
   } else if (has_imaginary) {
     imaginary = real;
     real = 0;
   }
-  set_float(scalar, 0, real);
-  set_float(scalar, 1, imaginary);
+  array_set_float(scalar, 0, real);
+  array_set_float(scalar, 1, imaginary);
   return !has_imaginary || same_string(end, "j");
 }
 
@@ -52,7 +52,7 @@ static bool parse_literal(const char *word, const lockstep_param_t *param, const
   if (!holds_floats(param->dtype)) return parse_integer(word, param->bits, scalar);
   if (parts_of(param->dtype) == 2) return parse_complex(word, scalar);
   char *end = NULL;
-  set_float(scalar, 0, read_double(word, &end));
+  array_set_float(scalar, 0, string_to_double(word, &end));
   return end != word && !*end;
 }
 
@@ -67,11 +67,11 @@ static bool is_numpy_default(DLDataType given, DLDataType wanted) {
 static bool convert_number(const DLTensor *from, int64_t i, const lockstep_param_t *param,
                            const DLTensor *to) {
   if (holds_floats(param->dtype)) {
-    set_float(to, i, get_float(from, i));
+    array_set_float(to, i, get_float(from, i));
     return isfinite(get_float(to, i)) || !isfinite(get_float(from, i));
   }
-  int64_t value = get_integer(from, i);
-  set_integer(to, i, value);
+  int64_t value = array_get_integer(from, i);
+  array_set_integer(to, i, value);
   return fits(value, param->bits) && (param->dtype.code != kDLUInt || value >= 0);
 }
 
@@ -84,14 +84,14 @@ static lockstep_status_t convert(const char *path, const DLTensor *from,
     if (convert_number(from, i, param, &(*out)->dl_tensor)) continue;
     if (!holds_floats(param->dtype))
       return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
-                  "element %" PRId64 ", %" PRId64 ", does not fit in %s", i, get_integer(from, i),
-                  param->type);
+                  "element %" PRId64 ", %" PRId64 ", does not fit in %s", i,
+                  array_get_integer(from, i), param->type);
     overflows++;
   }
   /* No error, since a mask of -1e9 for f16 is meant to overflow. */
   if (overflows)
-    print_note("%s: %" PRId64 " of its numbers became infinite in %s", path, overflows,
-               param->type);
+    command_print_note("%s: %" PRId64 " of its numbers became infinite in %s", path, overflows,
+                       param->type);
   return LOCKSTEP_OK;
 }
 
@@ -117,8 +117,8 @@ static lockstep_status_t adapt(const char *path, size_t index, const lockstep_pa
   else
     error_set(error, "argument %zu has type %s, and got %s", index, param->type, type.data);
   if (status == LOCKSTEP_OK)
-    print_note("%s: converted %s for argument %zu, of type %s", path, type.data, index,
-               param->type);
+    command_print_note("%s: converted %s for argument %zu, of type %s", path, type.data, index,
+                       param->type);
   else
     error_prefix(error, "%s: ", path);
   text_free(&type);
@@ -128,7 +128,7 @@ static lockstep_status_t adapt(const char *path, size_t index, const lockstep_pa
 
 static lockstep_status_t read_given(const char *word, size_t index, const lockstep_param_t *param,
                                     DLManagedTensor **out, lockstep_error_t *error) {
-  if (param->kind != LOCKSTEP_SCALAR || ends_with(word, ".npy") || strchr(word, '/')) {
+  if (param->kind != LOCKSTEP_SCALAR || string_ends_with(word, ".npy") || strchr(word, '/')) {
     TRY(npy_read(word, out, error));
     return adapt(word, index, param, out, error);
   }
@@ -146,7 +146,7 @@ static lockstep_status_t read_archive(const char *path, const char *member, arra
   lockstep_status_t status = LOCKSTEP_OK;
   if (!text_read_file(&file, path))
     status = FAIL(error, LOCKSTEP_NOT_FOUND, "%s", strerror(errno));
-  else if (ends_with(path, ".npz"))
+  else if (string_ends_with(path, ".npz"))
     status = npz_parse(file.data, file.size, member, arrays, error);
   else
     status = safetensors_parse(file.data, file.size, member, arrays, error);
@@ -155,15 +155,15 @@ static lockstep_status_t read_archive(const char *path, const char *member, arra
   return status;
 }
 
-lockstep_status_t read_inputs(const words_t *words, const lockstep_entry_t *entry, arrays_t *given,
-                              lockstep_error_t *error) {
+lockstep_status_t worker_read_inputs(const words_t *words, const lockstep_entry_t *entry,
+                                     arrays_t *given, lockstep_error_t *error) {
   *given = arrays_create(lockstep_entry_argument_count(entry));
   size_t next = 0;
   lockstep_status_t status = LOCKSTEP_OK;
   LIST_EACH (word, *words) {
     arrays_t arrays = {0};
     const char *member = NULL;
-    char *archive = archive_path(*word, &member);
+    char *archive = path_of_archive(*word, &member);
     if (archive)
       status = read_archive(archive, member, &arrays, error);
     else if (next++ < given->count && !same_string(*word, "_"))

@@ -10,16 +10,16 @@ static lockstep_status_t choose_backend(job_t *job, lockstep_error_t *error) {
   const char *name = options->subcommand->verb == BISECT ? "ref" : options->backend;
   if (options->subcommand->verb == PROFILE) name = "sim";
   if (!name && options->tileiras) name = "cuda";
-  if (!name && options->subcommand->verb == CHECK && ends_with(board->file, ".tileirbc"))
+  if (!name && options->subcommand->verb == CHECK && string_ends_with(board->file, ".tileirbc"))
     name = "ref";
   if (name) return lockstep_backend_find(job->context, name, &job->backend, error);
   if (lockstep_backend_find(job->context, "cuda", &job->backend, error) == LOCKSTEP_OK &&
       lockstep_backend_open(job->backend, NULL, error) == LOCKSTEP_OK)
     return LOCKSTEP_OK;
-  bool is_ptx = ends_with(board->file, ".ptx") || ends_with(board->file, ".cu");
+  bool is_ptx = string_ends_with(board->file, ".ptx") || string_ends_with(board->file, ".cu");
   const char *fallback = is_ptx ? "sim" : options->subcommand->fallback;
   if (board->part <= 0 && !*board->entry)
-    print_note("using %s, since cuda is not available: %s", fallback, error->message);
+    command_print_note("using %s, since cuda is not available: %s", fallback, error->message);
   return lockstep_backend_find(job->context, fallback, &job->backend, error);
 }
 
@@ -28,7 +28,7 @@ static lockstep_status_t load_part(const job_t *job, const char *path, int part,
   text_t source = {0};
   lockstep_status_t status = LOCKSTEP_NOT_FOUND;
   if (text_read_file(&source, path)) {
-    keep_only_part(&source, part);
+    parts_keep_only(&source, part);
     status = lockstep_module_create(job->context, source.data, source.size, path, out, error);
   } else {
     error_set(error, "%s: %s", path, strerror(errno));
@@ -46,7 +46,7 @@ static lockstep_status_t load(job_t *job, const char *path, int part, lockstep_m
   return LOCKSTEP_OK;
 }
 
-lockstep_status_t find_job_entry(const job_t *job, lockstep_module_t *module, const char *name,
+lockstep_status_t job_find_entry(const job_t *job, lockstep_module_t *module, const char *name,
                                  const lockstep_entry_t **out, lockstep_error_t *error) {
   return job->options->has_geometry
              ? lockstep_module_find_kernel(module, name, &job->options->geometry, out, error)
@@ -66,7 +66,7 @@ static lockstep_status_t load_spec(job_t *job, lockstep_error_t *error) {
     return LOCKSTEP_OK;
   lockstep_status_t status = lockstep_module_find_entry(spec, NULL, &job->spec, error);
   if (status != LOCKSTEP_NOT_FOUND || is_bare_kernel(job->module)) return status;
-  return find_job_entry(job, spec, NULL, &job->spec, error);
+  return job_find_entry(job, spec, NULL, &job->spec, error);
 }
 
 typedef struct {
@@ -82,7 +82,7 @@ static lockstep_status_t dump_step(const lowerer_t *lowerer, const char *name) {
   text_printf(&file, "0-pass-%02d-%s.mlir", lowerer->index, name);
   lockstep_module_print(lowerer->module, text_write, &text);
   lockstep_status_t status =
-      write_text_file(lowerer->job->options->compile.dump_folder, file.data, &text, lowerer->error);
+      file_write_text(lowerer->job->options->compile.dump_folder, file.data, &text, lowerer->error);
   text_free(&file);
   text_free(&text);
   return status;
@@ -111,7 +111,7 @@ static void note_idle_passes(const job_t *job, const lockstep_module_t *lowered)
   text_t before = {0}, after = {0};
   lockstep_module_print(untouched, text_write, &before);
   lockstep_module_print(lowered, text_write, &after);
-  if (same_string(before.data, after.data)) print_note("your passes changed nothing");
+  if (same_string(before.data, after.data)) command_print_note("your passes changed nothing");
   text_free(&before);
   text_free(&after);
   lockstep_module_destroy(untouched);
@@ -129,7 +129,7 @@ static lockstep_status_t lower(job_t *job, lockstep_error_t *error) {
   verb_t verb = job->options->subcommand->verb;
   if (verb != CHECK && verb != FUZZ) note_idle_passes(job, lowerer.module);
   const char *name = job->written ? lockstep_entry_name(job->written) : job->options->entry;
-  status = find_job_entry(job, lowerer.module, name, &job->entry, error);
+  status = job_find_entry(job, lowerer.module, name, &job->entry, error);
   if (status == LOCKSTEP_NOT_FOUND && job->written)
     error_prefix(error, "your passes removed or renamed @%s: ", name);
   return status;
@@ -157,7 +157,7 @@ static lockstep_status_t offer_functions(job_t *job, lockstep_error_t *error) {
     if (!spec || has_function(spec, name))
       text_append(&names, name, strlen(name) + 1);
     else
-      print_note("@%s is not checked, since the spec has no function of that name", name);
+      command_print_note("@%s is not checked, since the spec has no function of that name", name);
   worker_offers_functions(&names);
   text_free(&names);
   return LOCKSTEP_OK;
@@ -171,7 +171,7 @@ static lockstep_status_t load_modules(job_t *job, lockstep_error_t *error) {
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "--tileiras is only for Tile IR");
   if (is_bare_kernel(job->module)) {
     if (options->against) TRY(load_spec(job, error));
-    return find_kernel_entry(job, error);
+    return worker_find_kernel_entry(job, error);
   }
   if (options->grid_expressions || options->parameters)
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s is only for PTX and Tile IR",
@@ -179,16 +179,16 @@ static lockstep_status_t load_modules(job_t *job, lockstep_error_t *error) {
   if (options->transform) TRY(load(job, options->transform, WHOLE_FILE, &script, error));
   job->lowering = (lockstep_lowering_t){sizeof job->lowering, script, options->pipeline};
   /* Before the user's passes, a function may have types that a call cannot pass. */
-  lockstep_status_t status = find_job_entry(job, job->module, options->entry, &job->written, error);
+  lockstep_status_t status = job_find_entry(job, job->module, options->entry, &job->written, error);
   job->entry = job->written;
   if (status != LOCKSTEP_OK && !has_function(job->module, "main")) TRY(offer_functions(job, error));
   if (board->function_bytes) return LOCKSTEP_OK;
   if (options->subcommand->verb == CHECK && job->written && !options->entry &&
       !options->has_geometry && lockstep_module_entry_name(job->module, 1))
-    print_note("only @main and what it calls are checked; --entry names another function");
+    command_print_note("only @main and what it calls are checked; --entry names another function");
   verb_t verb = options->subcommand->verb;
   bool lowers = verb != BISECT && (script || options->pipeline);
-  job->passes_broke_down = lowers && verb == FUZZ && passes_break_down(job);
+  job->passes_broke_down = lowers && verb == FUZZ && bisect_passes_break_down(job);
   TRY(lowers && !job->passes_broke_down ? lower(job, error) : status);
   return options->against ? load_spec(job, error) : LOCKSTEP_OK;
 }
@@ -206,7 +206,7 @@ static void note_own_spec(const options_t *options) {
   if (!options->against || options->pipeline || options->transform || board->part > 0) return;
   char *spec = realpath(options->against, NULL), *file = realpath(board->file, NULL);
   if (spec && file && same_string(spec, file))
-    print_note("%s is its own spec, so a mistake in it cannot show", board->file);
+    command_print_note("%s is its own spec, so a mistake in it cannot show", board->file);
   free(spec);
   free(file);
 }
@@ -220,14 +220,14 @@ static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
   lockstep_context_set_cuda_flags(job->context, options->cuda_flags);
   if (verb != BENCH) /* which must time the very code that a program would get */
     lockstep_context_swap_pulse(job->context, (lockstep_pulse_t){worker_hears_pulse, NULL});
-  TRY(load_extensions(job, error));
+  TRY(extensions_load(job, error));
   TRY(choose_backend(job, error)); /* first, since it may bring dialects */
   TRY(load_modules(job, error));
   if (board->function_bytes) return LOCKSTEP_OK;
   note_own_spec(options);
   if (options->compile.schedule && lockstep_backend_has(job->backend, LOCKSTEP_IGNORES_SCHEDULES))
-    print_note("%s has no use for a schedule; --backend sim runs it",
-               lockstep_backend_name(job->backend));
+    command_print_note("%s has no use for a schedule; --backend sim runs it",
+                       lockstep_backend_name(job->backend));
   board->simulated = lockstep_backend_has(job->backend, LOCKSTEP_SIMULATES_DEVICE);
   job->wishes =
       (wishes_t){.entry = entry_for_inputs(job),
@@ -237,10 +237,10 @@ static lockstep_status_t prepare(job_t *job, lockstep_error_t *error) {
                  .low = options->range.low,
                  .high = options->range.high};
   job->listener = (listener_t){.entry = job->entry, .backend = job->backend};
-  return read_inputs(&options->inputs, job->wishes.entry, &job->wishes.given, error);
+  return worker_read_inputs(&options->inputs, job->wishes.entry, &job->wishes.given, error);
 }
 
-lockstep_status_t compile_job(const job_t *job, lockstep_executable_t **out,
+lockstep_status_t job_compile(const job_t *job, lockstep_executable_t **out,
                               lockstep_error_t *error) {
   worker_progress(NULL, false, lockstep_backend_name(job->backend));
   TRY(lockstep_compile(job->entry, job->backend, &job->options->compile, out, error));
@@ -252,21 +252,22 @@ static exit_status_t report_failure(job_t *job, lockstep_status_t status,
                                     const lockstep_error_t *error) {
   const options_t *options = job->options;
   if (status == LOCKSTEP_KERNEL_FAULT) {
-    note_error(&job->listener, error);
-    print_report(
+    faults_note_error(&job->listener, error);
+    report_print(
         options->json, stderr,
-        fault_report(options, &job->listener.faults, lockstep_backend_name(job->backend), true));
+        report_of_fault(options, &job->listener.faults, lockstep_backend_name(job->backend), true));
     faults_free(&job->listener.faults);
     return EXIT_FINDING;
   }
   if (status == LOCKSTEP_INTERRUPTED) {
-    print_report(options->json, options->subcommand->verb == RUN ? stderr : stdout,
-                 budget_report(options, lockstep_backend_name(job->backend)));
+    report_print(options->json, options->subcommand->verb == RUN ? stderr : stdout,
+                 report_of_budget(options, lockstep_backend_name(job->backend)));
     return EXIT_INCONCLUSIVE;
   }
   fprintf(stderr, "error: %s\n", error->message);
   if (options->json)
-    print_json(json_pack("{s:o, s:i}", "error", json_text(error->message), "line", error->line));
+    command_print_json(
+        json_pack("{s:o, s:i}", "error", json_text(error->message), "line", error->line));
   switch (status) {
   case LOCKSTEP_DISAGREEMENT: return EXIT_FINDING;
   case LOCKSTEP_UNAVAILABLE:
@@ -276,7 +277,7 @@ static exit_status_t report_failure(job_t *job, lockstep_status_t status,
   }
 }
 
-exit_status_t run_job(const options_t *options) {
+exit_status_t job_run(const options_t *options) {
   static lockstep_status_t (*const verbs[])(job_t *, lockstep_error_t *) = {
       [CHECK] = check_file,     [RUN] = run_file,          [PLAN] = plan_file,
       [PROFILE] = profile_file, [BENCH] = bench_file,      [BISECT] = bisect_file,

@@ -14,7 +14,7 @@ static bool is_float_literal(const char *word) {
 static lockstep_status_t read_like(const char *word, DLManagedTensor **out,
                                    lockstep_error_t *error) {
   const char *member = NULL;
-  char *archive = archive_path(word, &member);
+  char *archive = path_of_archive(word, &member);
   bool is_refused = archive || same_string(word, "_");
   free(archive);
   if (is_refused)
@@ -23,7 +23,7 @@ static lockstep_status_t read_like(const char *word, DLManagedTensor **out,
         "--input '%s': a kernel says nothing of its buffers, so each parameter needs a .npy file, "
         "a number or null",
         word);
-  if (ends_with(word, ".npy") || strchr(word, '/')) return npy_read(word, out, error);
+  if (string_ends_with(word, ".npy") || strchr(word, '/')) return npy_read(word, out, error);
   if (!is_float_literal(word)) return LOCKSTEP_OK;
   return lockstep_buffer_create(NULL, (DLDataType){kDLFloat, 64, 1}, 0, NULL, out, error);
 }
@@ -80,7 +80,7 @@ static lockstep_status_t find_tile_entry(job_t *job, const DLTensor *const *like
   return status;
 }
 
-lockstep_status_t find_kernel_entry(job_t *job, lockstep_error_t *error) {
+lockstep_status_t worker_find_kernel_entry(job_t *job, lockstep_error_t *error) {
   const options_t *options = job->options;
   bool is_ptx = lockstep_module_is_ptx(job->module);
   if (options->pipeline || options->transform)

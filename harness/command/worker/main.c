@@ -71,11 +71,11 @@ int main(int argc, char **argv) {
   board->started = true;
   options_t options;
   exit_status_t status = EXIT_DONE;
-  if (parse_options(argc, argv, &options, &status)) {
+  if (options_parse(argc, argv, &options, &status)) {
     if (shared == MAP_FAILED) set_own_job(&options);
     take_job(&options);
-    if (options.json) reserve_stdout_for_json();
-    status = run_job(&options);
+    if (options.json) command_reserve_stdout_for_json();
+    status = job_run(&options);
   }
   options_free(&options);
   if (fflush(NULL) != 0 || ferror(stdout))

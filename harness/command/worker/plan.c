@@ -75,7 +75,7 @@ static void append_launches(text_t *text, const launches_t *launches) {
     append_sizes(text, launch->extents, launch->extent_count, 0);
     text_printf(text, "%s\n", launch->follows_readback ? " *" : "");
     bool is_last_of_group = launch + 1 == launches->items + launches->count ||
-                            !ends_with(launch[1].strategy, "-finish");
+                            !string_ends_with(launch[1].strategy, "-finish");
     if (*launch->obstacle && is_last_of_group && !same_string(launch->strategy, "pack"))
       text_printf(text, "%8snot fused further: %s\n", "", launch->obstacle);
     guessed |= launch->follows_readback;
@@ -88,7 +88,7 @@ static lockstep_status_t plan_for_sizes(job_t *job, json_t *plan, text_t *text,
                                         lockstep_error_t *error) {
   arrays_t inputs = {0};
   launches_t launches = {0};
-  TRY(make_inputs(&job->wishes, &(draw_t){0}, false, &inputs, error));
+  TRY(inputs_make(&job->wishes, &(draw_t){0}, false, &inputs, error));
   DLTensor *views = arrays_views(&inputs);
   lockstep_status_t status = lockstep_plan(job->entry, job->backend, &job->options->compile, views,
                                            inputs.count, keep_launch, &launches, error);
@@ -183,11 +183,11 @@ lockstep_status_t plan_file(job_t *job, lockstep_error_t *error) {
     status = plan_for_sizes(job, plan, &text, error);
   if (options->emit) json_object_set_new(plan, options->emit, json_text(text_string(&code)));
   if (status == LOCKSTEP_OK && options->json)
-    print_json(json_incref(plan));
+    command_print_json(json_incref(plan));
   else if (status == LOCKSTEP_OK && options->emit)
     fputs(text_string(&code), stdout);
   else if (status == LOCKSTEP_OK)
-    print_text(stdout, text_string(&text));
+    command_print_text(stdout, text_string(&text));
   json_decref(plan);
   text_free(&text);
   text_free(&code);

@@ -55,7 +55,7 @@ static void print_as_text(const counted_t *counted, const arrays_t *inputs) {
     text_printf(&text, "\nall launches: %lld sectors, %lld bank conflicts\n",
                 total_of(counted, "global_load_sectors", "global_store_sectors"),
                 total_of(counted, "shared_load_conflicts", "shared_store_conflicts"));
-  print_text(stdout, text.data);
+  command_print_text(stdout, text.data);
   text_free(&text);
 }
 
@@ -65,18 +65,19 @@ static void print_as_json(const counted_t *counted, const arrays_t *inputs) {
   LIST_EACH (input, *inputs)
     json_array_append_new(shapes,
                           json_integers((*input)->dl_tensor.shape, (*input)->dl_tensor.ndim));
-  print_json(json_pack("{s:i, s:s, s:o, s:I, s:O, s:O}", "version", FORMAT_VERSION, "backend",
-                       "sim", "shapes", shapes, "launch_count", counted->launch_count, "counts",
-                       counted->totals, "launches", counted->launches));
+  command_print_json(json_pack("{s:i, s:s, s:o, s:I, s:O, s:O}", "version", FORMAT_VERSION,
+                               "backend", "sim", "shapes", shapes, "launch_count",
+                               counted->launch_count, "counts", counted->totals, "launches",
+                               counted->launches));
 }
 
 lockstep_status_t profile_file(job_t *job, lockstep_error_t *error) {
   if (job->spec && !lockstep_module_is_ptx(job->module))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT,
                 "profile compares nothing, and takes --against only to make inputs for PTX");
-  size_destinations(job);
+  worker_size_destinations(job);
   lockstep_executable_t *executable = NULL;
-  TRY(compile_job(job, &executable, error));
+  TRY(job_compile(job, &executable, error));
   counted_t counted = {.entry = job->entry, .launches = json_array(), .totals = json_object()};
   job->listener.hear_profile = keep_launch;
   job->listener.hear_new_call = forget_launches;

@@ -25,7 +25,7 @@ void specimen_free(specimen_t *specimen) {
 }
 
 lockstep_check_t specimen_check(const culprit_t *culprit, const specimen_t *specimen) {
-  lockstep_check_t check = judged_check(culprit->job, culprit->judge);
+  lockstep_check_t check = bisect_judged_check(culprit->job, culprit->judge);
   check.entry = specimen->entry;
   check.spec = NULL;
   check.lowering = &culprit->lowering;
@@ -37,7 +37,7 @@ lockstep_check_t specimen_check(const culprit_t *culprit, const specimen_t *spec
 
 /* ---- Whether the harm is the same ---- */
 
-char *gist_of_complaint(const char *message) {
+char *worker_gist_of_complaint(const char *message) {
   const char *start = message;
   for (const char *at = message; (at = strstr(at, ": ")); at++)
     if (at > message && isdigit((unsigned char)at[-1])) start = at + 1; /* after FILE:LINE:COLUMN */
@@ -52,7 +52,7 @@ char *gist_of_complaint(const char *message) {
 }
 
 static bool is_same_complaint(const char *a, const char *b) {
-  char *gists[] = {gist_of_complaint(a), gist_of_complaint(b)};
+  char *gists[] = {worker_gist_of_complaint(a), worker_gist_of_complaint(b)};
   bool same = same_string(gists[0], gists[1]);
   free(gists[0]);
   free(gists[1]);
@@ -66,8 +66,8 @@ static bool changes_results(const culprit_t *culprit, const specimen_t *specimen
   lockstep_error_t error;
   json_t *with_pass = check_for_json(culprit->job, check, &specimen->inputs, &error);
   bool same =
-      reports_finding(with_pass) && same_string(first_fault_kind(with_pass), culprit->cause);
-  if (culprit->effect == NARROWS_INPUTS) same = !with_pass && refuses_sizes(&error);
+      reports_finding(with_pass) && same_string(report_first_fault_kind(with_pass), culprit->cause);
+  if (culprit->effect == NARROWS_INPUTS) same = !with_pass && bisect_refuses_sizes(&error);
   json_decref(with_pass);
   if (!same) return false;
   check.lowering = &(lockstep_lowering_t)LOCKSTEP_LOWERING_INIT;
@@ -96,7 +96,7 @@ static void try_specimen(void *user, text_t *answer) {
 }
 
 static bool does_same_harm(const reduction_t *r, const specimen_t *specimen) {
-  apart_t result = run_apart(try_specimen, &(attempt_t){r->culprit, specimen}, r->seconds_a_try);
+  apart_t result = apart_run(try_specimen, &(attempt_t){r->culprit, specimen}, r->seconds_a_try);
   bool same = result.answer.size > 0;
   if (r->culprit->effect == CRASHES)
     same = result.fate == CRASHED && result.signal == r->culprit->signal;
@@ -118,7 +118,7 @@ static specimen_t inherit(const lockstep_entry_t *entry, const specimen_t *from,
     if (trimmed && !param->uses) continue;
     if (shape) LIST_PUSH(&heir.shapes, shape);
     if (from->inputs.items[i])
-      heir.inputs.items[kept] = borrow_array(&from->inputs.items[i]->dl_tensor);
+      heir.inputs.items[kept] = arrays_borrow_one(&from->inputs.items[i]->dl_tensor);
     kept++;
   }
   return heir;
@@ -159,7 +159,7 @@ static const lockstep_entry_t *isolate_entry(const culprit_t *culprit) {
   const job_t *job = culprit->job;
   const char *name = lockstep_entry_name(job->written);
   const lockstep_entry_t *entry = NULL;
-  if (find_job_entry(job, culprit->module, name, &entry, NULL) != LOCKSTEP_OK) return NULL;
+  if (job_find_entry(job, culprit->module, name, &entry, NULL) != LOCKSTEP_OK) return NULL;
   text_t text = {0};
   lockstep_entry_print(entry, text_write, &text);
   lockstep_module_t *alone = NULL;

@@ -48,7 +48,7 @@ static void append_values(text_t *text, const DLTensor *array) {
 
 /* JSON has no NaN or infinity, so those are strings. */
 static json_t *json_number_at(const DLTensor *array, int64_t index) {
-  if (!holds_floats(array->dtype)) return json_integer(get_integer(array, index));
+  if (!holds_floats(array->dtype)) return json_integer(array_get_integer(array, index));
   double value = get_float(array, index);
   if (isnan(value)) return json_string("nan");
   if (isinf(value)) return json_string(value > 0 ? "inf" : "-inf");
@@ -74,11 +74,11 @@ static lockstep_status_t prepare_folder(const job_t *job, lockstep_error_t *erro
     if (lockstep_entry_argument(job->entry, i)->kind == LOCKSTEP_MEMREF)
       text_printf(&names, "arg%zu|", i);
   text_printf(&names, "/).npy"); /* the last choice, which no name can be */
-  paths_t inputs = list_input_files(job->options);
-  lockstep_status_t status = check_destination_folder(folder, names.data, &inputs, error);
+  paths_t inputs = paths_list_inputs(job->options);
+  lockstep_status_t status = file_check_destination_folder(folder, names.data, &inputs, error);
   paths_free(&inputs);
   text_free(&names);
-  if (status == LOCKSTEP_OK && !make_folders(folder, ACCESSPERMS))
+  if (status == LOCKSTEP_OK && !path_make_folders(folder, ACCESSPERMS))
     return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "%s: %s", folder, strerror(errno));
   return status;
 }
@@ -104,7 +104,7 @@ static lockstep_status_t show(const options_t *options, bool is_result, size_t i
     else
       append_values(&text, array);
     text_printf(&text, "\n");
-    print_text(stdout, text.data);
+    command_print_text(stdout, text.data);
   }
   text_free(&path);
   text_free(&text);
@@ -130,7 +130,7 @@ static lockstep_status_t show_all(const job_t *job, const arrays_t *inputs,
                     arguments, error);
   }
   if (status == LOCKSTEP_OK && options->json)
-    print_json(all);
+    command_print_json(all);
   else
     json_decref(all);
   return status;
@@ -142,7 +142,8 @@ static bool is_for_runner(const job_t *job) {
   const lockstep_param_t *result = lockstep_entry_result(job->entry, 0);
   return !options->json && !options->out && !lockstep_entry_argument_count(job->entry) &&
          (options->as_runner || same_string(lockstep_entry_name(job->entry), "main")) &&
-         lockstep_entry_result_count(job->entry) == 1 && is_one_of(result->type, "f32 i32 i64");
+         lockstep_entry_result_count(job->entry) == 1 &&
+         string_is_one_of(result->type, "f32 i32 i64");
 }
 
 static void print_as_runner(const job_t *job, const DLTensor *result) {
@@ -150,7 +151,7 @@ static void print_as_runner(const job_t *job, const DLTensor *result) {
   if (holds_floats(result->dtype))
     printf("%e\n", get_float(result, 0));
   else
-    printf("%lld\n", (long long)get_integer(result, 0));
+    printf("%lld\n", (long long)array_get_integer(result, 0));
 }
 
 static lockstep_status_t require_result_type(const job_t *job, lockstep_error_t *error) {
@@ -166,7 +167,7 @@ lockstep_status_t run_file(job_t *job, lockstep_error_t *error) {
   lockstep_executable_t *executable = NULL;
   TRY(require_result_type(job, error));
   if (job->options->out) TRY(prepare_folder(job, error));
-  TRY(compile_job(job, &executable, error));
+  TRY(job_compile(job, &executable, error));
   arrays_t inputs = {0};
   outcome_t outcome = {0};
   worker_begins_work(job->options->budget, false);

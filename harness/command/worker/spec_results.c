@@ -37,7 +37,7 @@ static void give_if_missing(DLManagedTensor **given, DLManagedTensor **made) {
   *made = NULL;
 }
 
-void size_destinations(job_t *job) {
+void worker_size_destinations(job_t *job) {
   if (!job->spec || !has_open_result(job->spec)) return;
   arrays_t *given = &job->wishes.given;
   size_t first = lockstep_entry_argument_count(job->spec);

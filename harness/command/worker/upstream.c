@@ -69,7 +69,7 @@ static void append_outcome(text_t *text, const json_t *report) {
   const json_t *mismatch = json_array_get(json_object_get(report, "mismatches"), 0);
   if (!mismatch) {
     text_printf(text, "After the pass, and not before, it has a fault: %s.\n",
-                first_fault_kind(report));
+                report_first_fault_kind(report));
     return;
   }
   const char *position = json_text_at(mismatch, "position");
@@ -81,7 +81,7 @@ static void append_outcome(text_t *text, const json_t *report) {
 
 /* Reads back the reproducer that a check wrote, with its plainer inputs. */
 static bool load_reproducer(const culprit_t *culprit, const char *folder, specimen_t *out) {
-  char *path = join_path(folder, "kernel.mlir");
+  char *path = path_join(folder, "kernel.mlir");
   lockstep_module_t *module = NULL;
   bool loaded = lockstep_module_load(culprit->job->context, path, &module, NULL) == LOCKSTEP_OK &&
                 lockstep_module_find_entry(module, lockstep_entry_name(culprit->job->written),
@@ -106,9 +106,9 @@ static bool load_reproducer(const culprit_t *culprit, const char *folder, specim
 
 static bool shrink_inputs(const culprit_t *culprit, const specimen_t *specimen, specimen_t *out) {
   lockstep_check_t check = specimen_check(culprit, specimen);
-  char *folder = join_path(culprit->folder, REPRODUCER_SUBFOLDER);
+  char *folder = path_join(culprit->folder, REPRODUCER_SUBFOLDER);
   text_t command = {0};
-  append_own_command(&command, culprit->job->options);
+  worker_append_own_command(&command, culprit->job->options);
   check.repro_folder = folder;
   check.repro_command = command.data;
   json_t *report = check_for_json(culprit->job, check, &specimen->inputs, NULL);
@@ -164,7 +164,7 @@ static void append_module(text_t *text, const culprit_t *culprit, const lockstep
     entry = marked;
   text_t printed = {0};
   lockstep_entry_print(entry, text_write, &printed);
-  if (!ends_with(printed.data, "\n")) text_printf(&printed, "\n");
+  if (!string_ends_with(printed.data, "\n")) text_printf(&printed, "\n");
   append_bare(text, printed.data);
   text_free(&printed);
   if (marked) lockstep_module_destroy(lockstep_entry_module(marked));
@@ -174,15 +174,15 @@ static lockstep_status_t write_script(const culprit_t *culprit, lockstep_error_t
   if (!culprit->lowering.transform) return LOCKSTEP_OK;
   text_t text = {0};
   lockstep_module_print(culprit->lowering.transform, text_write, &text);
-  lockstep_status_t status = write_text_file(culprit->folder, "transform.mlir", &text, error);
+  lockstep_status_t status = file_write_text(culprit->folder, "transform.mlir", &text, error);
   text_free(&text);
   return status;
 }
 
 static void tell_of_file(const culprit_t *culprit, const text_t *file, json_t *report) {
   enum { MOST_SHOWN_LINES = 40 };
-  char *path = join_path(culprit->folder, "reduced.mlir");
-  char *script_path = join_path(culprit->folder, "transform.mlir");
+  char *path = path_join(culprit->folder, "reduced.mlir");
+  char *script_path = path_join(culprit->folder, "transform.mlir");
   text_t command = {0}, text = {0};
   text_printf(&command, "mlir-opt");
   text_append_shell_word(&command, path);
@@ -191,7 +191,7 @@ static void tell_of_file(const culprit_t *culprit, const text_t *file, json_t *r
   for (const char *at = file->data; (at = strchr(at, '\n')); at++) lines++;
   text_printf(&text, "a reproducer of %d lines is in %s\n", lines, path);
   if (lines <= MOST_SHOWN_LINES) text_append_indented(&text, file->data);
-  extend_report(report, text.data);
+  report_extend(report, text.data);
   json_object_update_new(report,
                          json_pack("{s:o, s:i, s:o}", "reduced", json_text(path), "reduced_lines",
                                    lines, "command", json_text(command.data)));
@@ -206,12 +206,12 @@ static void tell_of_file(const culprit_t *culprit, const text_t *file, json_t *r
 static json_t *json_signature(const culprit_t *culprit, const lockstep_entry_t *entry) {
   text_t text = {0};
   if (culprit->effect == FAILS || culprit->effect == LEAVES_INVALID_IR) {
-    text.data = gist_of_complaint(culprit->cause);
+    text.data = worker_gist_of_complaint(culprit->cause);
   } else {
     for (size_t i = 0; i < lockstep_entry_step_count(entry); i++) {
       lockstep_party_t step;
       lockstep_entry_step(entry, i, &step);
-      if (!is_one_of(step.op, text_string(&text))) text_printf(&text, " %s", step.op);
+      if (!string_is_one_of(step.op, text_string(&text))) text_printf(&text, " %s", step.op);
     }
   }
   json_t *signature = json_text(text_string(&text) + strspn(text_string(&text), " "));
@@ -219,7 +219,7 @@ static json_t *json_signature(const culprit_t *culprit, const lockstep_entry_t *
   return signature;
 }
 
-void write_reduced(const culprit_t *culprit, const specimen_t *specimen, json_t *report) {
+void worker_write_reduced(const culprit_t *culprit, const specimen_t *specimen, json_t *report) {
   text_t file = {0};
   text_printf(&file, "// RUN: mlir-opt %%s");
   append_flags(&file, culprit, "%S/transform.mlir");
@@ -230,11 +230,11 @@ void write_reduced(const culprit_t *culprit, const specimen_t *specimen, json_t 
   append_module(&file, culprit, has_values ? shrunk.entry : specimen->entry);
   lockstep_error_t error;
   if (write_script(culprit, &error) == LOCKSTEP_OK &&
-      write_text_file(culprit->folder, "reduced.mlir", &file, &error) == LOCKSTEP_OK) {
+      file_write_text(culprit->folder, "reduced.mlir", &file, &error) == LOCKSTEP_OK) {
     tell_of_file(culprit, &file, report);
     json_object_set_new(report, "signature", json_signature(culprit, specimen->entry));
   } else {
-    print_note("the reproducer was not written: %s", error.message);
+    command_print_note("the reproducer was not written: %s", error.message);
   }
   specimen_free(&shrunk);
   text_free(&file);

@@ -29,10 +29,10 @@ lockstep_status_t bisect_file(job_t *job, lockstep_error_t *error);
 lockstep_status_t list_backends(job_t *job, lockstep_error_t *error);
 
 /* job.c */
-exit_status_t run_job(const options_t *options);
-lockstep_status_t find_job_entry(const job_t *job, lockstep_module_t *module, const char *name,
+exit_status_t job_run(const options_t *options);
+lockstep_status_t job_find_entry(const job_t *job, lockstep_module_t *module, const char *name,
                                  const lockstep_entry_t **out, lockstep_error_t *error);
-lockstep_status_t compile_job(const job_t *job, lockstep_executable_t **out,
+lockstep_status_t job_compile(const job_t *job, lockstep_executable_t **out,
                               lockstep_error_t *error);
 
 /* check.c. The options as a check, which the caller may change before check_with. */
@@ -42,13 +42,14 @@ lockstep_status_t check_with(const job_t *job, lockstep_check_t check, const arr
 /* The same, as a report in JSON. NULL after an error. */
 json_t *check_for_json(const job_t *job, lockstep_check_t check, const arrays_t *inputs,
                        lockstep_error_t *error);
-exit_status_t status_of(const lockstep_report_t *report);
-void append_own_command(text_t *command, const options_t *options); /* for a reproducer's script */
+exit_status_t worker_status_of(const lockstep_report_t *report);
+void worker_append_own_command(text_t *command,
+                               const options_t *options); /* for a reproducer's script */
 
 /* bisect.c. The report of a bisection; NULL if no pass is found to be to blame. */
-json_t *find_guilty_pass(const job_t *job);
-bool refuses_sizes(const lockstep_error_t *error);
-bool passes_break_down(const job_t *job); /* they crash, hang or leave invalid IR */
+json_t *bisect_find_guilty_pass(const job_t *job);
+bool bisect_refuses_sizes(const lockstep_error_t *error);
+bool bisect_passes_break_down(const job_t *job); /* they crash, hang or leave invalid IR */
 
 /* apart.c */
 typedef void (*apart_work_t)(void *user, text_t *answer);
@@ -57,22 +58,22 @@ typedef struct {
   int signal;
   text_t answer, last_words;
 } apart_t;
-apart_t run_apart(apart_work_t work, void *user, double seconds); /* 0 seconds is no limit */
+apart_t apart_run(apart_work_t work, void *user, double seconds); /* 0 seconds is no limit */
 void apart_free(apart_t *result);
 
 /* extensions.c */
-lockstep_status_t load_extensions(const job_t *job, lockstep_error_t *error);
-void append_extension_flags(text_t *command, const options_t *options);
+lockstep_status_t extensions_load(const job_t *job, lockstep_error_t *error);
+void extensions_append_flags(text_t *command, const options_t *options);
 
 /* given.c: the --input options, which are files or literals, as the arguments' types. */
-lockstep_status_t read_inputs(const words_t *words, const lockstep_entry_t *entry, arrays_t *given,
-                              lockstep_error_t *error);
+lockstep_status_t worker_read_inputs(const words_t *words, const lockstep_entry_t *entry,
+                                     arrays_t *given, lockstep_error_t *error);
 
 /* kernels.c. Sets the job's entry; its spec, if it has one, comes first. */
-lockstep_status_t find_kernel_entry(job_t *job, lockstep_error_t *error);
+lockstep_status_t worker_find_kernel_entry(job_t *job, lockstep_error_t *error);
 
 /* spec_results.c. Where the spec's results have dynamic sizes, runs it, and settles all inputs. */
-void size_destinations(job_t *job);
+void worker_size_destinations(job_t *job);
 
 /* main.c */
 extern board_t *board;

@@ -58,7 +58,7 @@ static int count_in_cubin(MlirStringRef image, const char *kernel) {
 
 static int count_parameters(MlirStringRef image, const char *kernel) {
   if (starts_with(image.data, ELFMAG)) return count_in_cubin(image, kernel);
-  return image_is_ptx(image) ? count_in_ptx(image.data, kernel) : UNKNOWN_COUNT;
+  return ir_image_is_ptx(image) ? count_in_ptx(image.data, kernel) : UNKNOWN_COUNT;
 }
 
 static lockstep_status_t adapt_launch(MlirOperation launch, const char *kernel, int count,
@@ -66,7 +66,7 @@ static lockstep_status_t adapt_launch(MlirOperation launch, const char *kernel, 
   segment_t operands = op_segment(launch, LAUNCH_ARGUMENTS);
   int spread = 0;
   for (int i = 0; i < operands.count; i++)
-    spread += parameter_count(type_of(op_operand(launch, operands.first + i)));
+    spread += ir_parameter_count(type_of(op_operand(launch, operands.first + i)));
   if (count == UNKNOWN_COUNT || count == spread) return LOCKSTEP_OK;
   if (count != operands.count)
     return FAIL_AT(
@@ -83,12 +83,12 @@ static lockstep_status_t adapt_launch(MlirOperation launch, const char *kernel, 
 static lockstep_status_t adapt_if_foreign(MlirOperation module, MlirOperation launch,
                                           lockstep_error_t *error) {
   const char *name = mlirSymbolRefAttrGetLeafReference(op_attr(launch, "kernel")).data;
-  MlirOperation kernel = find_kernel(module, launch);
+  MlirOperation kernel = ir_find_kernel(module, launch);
   if (op_is(kernel, "llvm.func") && op_body(kernel).ptr)
     return adapt_launch(launch, name, argument_count(op_body(kernel)), error);
-  MlirOperation binary = find_symbol(module, op_string_attr(launch, "kernel"));
+  MlirOperation binary = ir_find_symbol(module, op_string_attr(launch, "kernel"));
   if (!op_is(binary, "gpu.binary")) return LOCKSTEP_OK;
-  MlirStringRef image = find_image(binary);
+  MlirStringRef image = ir_find_image(binary);
   if (!image.length)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, binary, "it has no object for an #nvvm.target");
   int count = count_parameters(image, name);
@@ -98,9 +98,9 @@ static lockstep_status_t adapt_if_foreign(MlirOperation module, MlirOperation la
   return adapt_launch(launch, name, count, error);
 }
 
-lockstep_status_t adapt_foreign_launches(MlirOperation module, lockstep_error_t *error) {
+lockstep_status_t codegen_adapt_foreign_launches(MlirOperation module, lockstep_error_t *error) {
   lockstep_status_t status = LOCKSTEP_OK;
-  op_list_t launches = collect_ops(module, "gpu.launch_func");
+  op_list_t launches = ir_collect_ops(module, "gpu.launch_func");
   LIST_EACH (launch, launches)
     if (status == LOCKSTEP_OK) status = adapt_if_foreign(module, *launch, error);
   LIST_FREE(&launches);

@@ -40,9 +40,9 @@ typedef struct {
   int opt_level;
   const char *libdevice;   /* its path, or NULL */
   bool may_lack_libdevice; /* then its functions stay external */
-} ptx_options_t;
+} codegen_options_t;
 /* Appends the PTX of one gpu.module, which it leaves as it is. */
-lockstep_status_t ptx_generate(MlirOperation kernels, const ptx_options_t *options, text_t *ptx,
+lockstep_status_t ptx_generate(MlirOperation kernels, const codegen_options_t *options, text_t *ptx,
                                lockstep_error_t *error);
 void ptx_append_name(text_t *text, const char *symbol);
 /* Afterwards each kernel's entry in the PTX has the name of its gpu.func. */
@@ -61,34 +61,34 @@ void guards_mark(MlirOperation module);
 void guards_insert(MlirOperation module, const lockstep_host_t *host);
 
 /* shapes.c */
-lockstep_status_t keep_shapes_on_host(MlirOperation module, lockstep_error_t *error);
+lockstep_status_t shapes_keep_on_host(MlirOperation module, lockstep_error_t *error);
 /* tile_blocks.c: comes before the host's `bufferize`. */
 void generate_tile_blocks(MlirOperation module);
 
 /* binary.c */
-lockstep_status_t adapt_foreign_launches(MlirOperation module, lockstep_error_t *error);
+lockstep_status_t codegen_adapt_foreign_launches(MlirOperation module, lockstep_error_t *error);
 
 /* raise.c */
-bool can_raise(MlirOperation loop);
+bool codegen_can_raise(MlirOperation loop);
 void raise_loop(MlirOperation loop);
 
 /* simplify/. `run` holds neighbouring generics, and gets those that replace them. */
-void simplify_run(op_list_t *run, const target_t *target);
+void sequence_simplify(op_list_t *run, const target_t *target);
 /* On a view whose dimensions overlap, as a convolution's windows do. */
 #define WINDOWS_ATTR "lockstep.windows"
 static inline bool is_quantised(MlirType element) {
-  return mlirTypeIsAInteger(element) && bit_width(element) > 1 && bit_width(element) <= 8;
+  return mlirTypeIsAInteger(element) && ir_bit_width(element) > 1 && ir_bit_width(element) <= 8;
 }
 
 /* place.c: whether an op has to be run by the host, or holds one that does. Parallel work counts.
  */
-bool needs_host(MlirOperation op);
+bool codegen_needs_host(MlirOperation op);
 void fuse_and_emit(MlirBlock block, const target_t *target);
 /* The ops that would become one kernel with this one. */
-op_list_t find_nest_around(MlirOperation generic);
-lockstep_status_t apply_schedule(MlirOperation function, const char *schedule,
+op_list_t codegen_find_nest_around(MlirOperation generic);
+lockstep_status_t schedule_apply(MlirOperation function, const char *schedule,
                                  lockstep_error_t *error);
-void emit_serial_kernels(MlirOperation function);
+void serial_emit_kernels(MlirOperation function);
 
 /* ---- kernel.c ---- */
 
@@ -106,12 +106,12 @@ typedef struct {
   MlirValue block, thread; /* inside the kernel */
 } launch_t;
 /* Grids have one dimension, which is the only one that can be large. */
-launch_t begin_kernel(builder_t *b, const char *strategy, MlirValue blocks, int threads);
-void end_kernel(builder_t *b, const launch_t *launch);
-MlirOperation generated_module(MlirOperation module);
+launch_t kernel_begin(builder_t *b, const char *strategy, MlirValue blocks, int threads);
+void kernel_end(builder_t *b, const launch_t *launch);
+MlirOperation codegen_generated_module(MlirOperation module);
 /* Whether each kernel of the gpu.module first waits for the stream's earlier kernel to end, and so
  * may be started before that. */
-bool kernels_await_earlier(MlirOperation kernels);
+bool kernel_await_earlier(MlirOperation kernels);
 
 /* ---- costs.c ---- */
 
@@ -119,8 +119,8 @@ typedef struct {
   MlirValue bytes, flops;
 } costs_t;
 /* These tell a plan about the next launches. The extents come first. */
-void announce_extents(builder_t *b, const MlirValue *extents, int count);
-void announce_costs(builder_t *b, costs_t costs);
+void costs_announce_extents(builder_t *b, const MlirValue *extents, int count);
+void costs_announce(builder_t *b, costs_t costs);
 costs_t nest_costs(builder_t *b, const nest_t *nest);
 MlirValue access_bytes(builder_t *b, const nest_t *nest, const access_t *access);
 
@@ -150,6 +150,6 @@ bool generate_attention(builder_t *b, const nest_t *nest, const MlirOperation *o
 bool generate_one_block(MlirOperation loop);
 
 /* How many times a reducing nest goes over its reduction loops. */
-int count_passes(const nest_t *nest);
+int codegen_count_passes(const nest_t *nest);
 
 #endif

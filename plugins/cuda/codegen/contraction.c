@@ -29,7 +29,7 @@ typedef struct {
   point_t batch;
 } matmul_t;
 
-/* ---- Match: see match_contraction. Choose ---- */
+/* ---- Match: see nest_match_contraction. Choose ---- */
 
 static MlirValue fills_gpu(builder_t *b, const matmul_t *m, int rows, int columns) {
   MlirValue tiles = ix_mul(b, ix_ceil_div(b, m->sides[ROWS].size, ix(b, rows)),
@@ -54,8 +54,8 @@ static void choose_side(builder_t *b, matmul_t *m, int s, int most) {
     if (!input->uniform.ptr && side_uses(m->contraction, s, input) &&
         access_is_contiguous(&nest->accesses.items[input->access], own))
       side->along_terms = false;
-  side->lanes = static_lanes(b, nest, side->along_terms ? nest->rank - 1 : own,
-                             side->tile * STAGE_TERMS / BLOCK_THREADS);
+  side->lanes = codegen_static_lanes(b, nest, side->along_terms ? nest->rank - 1 : own,
+                                     side->tile * STAGE_TERMS / BLOCK_THREADS);
   side->across = side->tile / side->lanes.count;
   if (side->along_terms)
     side->across = (int)min_i64(STAGE_TERMS / side->lanes.count, MOST_ACROSS_TERMS);
@@ -63,7 +63,7 @@ static void choose_side(builder_t *b, matmul_t *m, int s, int most) {
 
 /* The largest tile that still fills the GPU. No choice changes the order of a sum. */
 static void choose(builder_t *b, matmul_t *m, bool is_large) {
-  bool is_tall = is_large || is_constant(fills_gpu(b, m, LARGE_TILE, SMALL_TILE), 1);
+  bool is_tall = is_large || ir_is_constant(fills_gpu(b, m, LARGE_TILE, SMALL_TILE), 1);
   choose_side(b, m, ROWS, is_tall ? LARGE_TILE : SMALL_TILE);
   choose_side(b, m, COLUMNS, is_large ? LARGE_TILE : SMALL_TILE);
 }
@@ -112,7 +112,7 @@ static int piece_count(const side_t *side) {
 }
 
 static MlirValue within_size(builder_t *b, const side_t *side, MlirValue position) {
-  if (is_constant(ix_divisible(b, side->size, side->tile), 1)) return build_bool(b, true);
+  if (ir_is_constant(ix_divisible(b, side->size, side->tile), 1)) return build_bool(b, true);
   return ix_less(b, position, side->size);
 }
 
@@ -196,21 +196,21 @@ static factors_t load_factors(builder_t *b, const matmul_t *m, MlirValue buffer,
 static void multiply(builder_t *b, const matmul_t *m, const factors_t *factors, MlirValue *sums) {
   int rows = m->sides[ROWS].tile / SIDE_THREADS, columns = m->sides[COLUMNS].tile / SIDE_THREADS;
   MlirValue right = build_vector(b, factors->of[COLUMNS], columns);
-  bool fused = m->contraction->fused || bit_width(m->contraction->type) >= 32;
+  bool fused = m->contraction->fused || ir_bit_width(m->contraction->type) >= 32;
   for (int row = 0; row < rows; row++)
-    sums[row] = build_multiply_add(b, build_splat(b, factors->of[ROWS][row], columns), right,
-                                   sums[row], fused);
+    sums[row] = nest_build_multiply_add(b, build_splat(b, factors->of[ROWS][row], columns), right,
+                                        sums[row], fused);
 }
 
 /* Few warps of a large tile fit an SM, too few to hide a load from shared memory. So its terms are
  * written out, and each one's factors are loaded before the previous one's are multiplied. */
 static void multiply_stage(builder_t *b, const matmul_t *m, MlirValue buffer, MlirValue *sums) {
   if (m->sides[ROWS].tile < LARGE_TILE) {
-    loop_t term = begin_for(b, ix(b, 0), ix(b, STAGE_TERMS), ix(b, 1), sums,
-                            m->sides[ROWS].tile / SIDE_THREADS);
+    loop_t term = ir_begin_for(b, ix(b, 0), ix(b, STAGE_TERMS), ix(b, 1), sums,
+                               m->sides[ROWS].tile / SIDE_THREADS);
     factors_t factors = load_factors(b, m, buffer, term.index);
     multiply(b, m, &factors, sums);
-    end_for(b, &term, sums);
+    ir_end_for(b, &term, sums);
     return;
   }
   factors_t next = load_factors(b, m, buffer, ix(b, 0));
@@ -248,8 +248,8 @@ static void emit(builder_t *b, matmul_t m) {
   const nest_t *nest = m.nest;
   const contraction_t *contraction = m.contraction;
   lanes_t output_lanes =
-      static_lanes(b, nest, last_loop(contraction->loops[COLUMNS]), m.sides[COLUMNS].chunk);
-  launch_t launch = begin_kernel(
+      codegen_static_lanes(b, nest, last_loop(contraction->loops[COLUMNS]), m.sides[COLUMNS].chunk);
+  launch_t launch = kernel_begin(
       b, "contraction",
       ix_mul(b, m.batches, ix_mul(b, m.sides[ROWS].tiles, m.sides[COLUMNS].tiles)), BLOCK_THREADS);
   m.thread = launch.thread;
@@ -261,7 +261,7 @@ static void emit(builder_t *b, matmul_t m) {
     MlirValue threads = ix(b, SIDE_THREADS);
     MlirValue place = s == ROWS ? ix_div(b, m.thread, threads) : ix_rem(b, m.thread, threads);
     side->mine = ix_times(b, place, side->chunk);
-    side->shared = add_workgroup_buffer(b, contraction->type, 2 * stage_size(b, side));
+    side->shared = ir_add_workgroup_buffer(b, contraction->type, 2 * stage_size(b, side));
   }
   nest_locate(b, nest, contraction->batch, rest, &m.batch);
 
@@ -271,19 +271,19 @@ static void emit(builder_t *b, matmul_t m) {
   int rows = m.sides[ROWS].tile / SIDE_THREADS;
   const char *combiner = nest_anchor(nest)->outputs.items[0].combiner;
   for (int row = 0; row < rows; row++)
-    sums[row] = build_identity(
+    sums[row] = nest_build_identity(
         b, combiner, vector_type(m.sides[COLUMNS].tile / SIDE_THREADS, contraction->type));
   loop_t step =
-      begin_for(b, ix(b, 0), ix_ceil_div(b, m.terms, ix(b, STAGE_TERMS)), ix(b, 1), sums, rows);
-  keep_loop_as_is(step.op);
+      ir_begin_for(b, ix(b, 0), ix_ceil_div(b, m.terms, ix(b, STAGE_TERMS)), ix(b, 1), sums, rows);
+  ir_keep_loop_as_is(step.op);
   MlirValue next = ix_plus(b, step.index, 1);
   for (int s = 0; s < 2; s++) fetch(b, &m, s, ix_times(b, next, STAGE_TERMS), fetched[s]);
   multiply_stage(b, &m, ix_rem(b, step.index, ix(b, 2)), sums);
   for (int s = 0; s < 2; s++) stage(b, &m, s, ix_rem(b, next, ix(b, 2)), fetched[s]);
   build_barrier(b);
-  end_for(b, &step, sums);
+  ir_end_for(b, &step, sums);
   finish_tile(b, &m, output_lanes, sums);
-  end_kernel(b, &launch);
+  kernel_end(b, &launch);
 }
 
 static void choose_and_emit(builder_t *b, const void *matched, bool is_large) {
@@ -295,12 +295,12 @@ static void choose_and_emit(builder_t *b, const void *matched, bool is_large) {
 bool generate_contraction(builder_t *b, const nest_t *nest, const target_t *target) {
   (void)target;
   contraction_t contraction;
-  if (!match_contraction(nest, &contraction)) return false;
+  if (!nest_match_contraction(nest, &contraction)) return false;
   matmul_t m = {.nest = nest,
                 .contraction = &contraction,
                 .terms = nest_size(b, nest, reduction_loops(nest)),
                 .batches = nest_size(b, nest, contraction.batch)};
   for (int s = 0; s < 2; s++) m.sides[s].size = nest_size(b, nest, contraction.loops[s]);
-  emit_variants(b, fills_gpu(b, &m, LARGE_TILE, LARGE_TILE), choose_and_emit, &m);
+  codegen_emit_variants(b, fills_gpu(b, &m, LARGE_TILE, LARGE_TILE), choose_and_emit, &m);
   return true;
 }

@@ -6,11 +6,11 @@ static void announce(builder_t *b, int position, MlirValue value) {
   build_call(b, EXTENT_FUNCTION, VALUES(ix(b, position), value), NO_TYPES);
 }
 
-void announce_extents(builder_t *b, const MlirValue *extents, int count) {
+void costs_announce_extents(builder_t *b, const MlirValue *extents, int count) {
   for (int i = 0; i < count; i++) announce(b, i, extents[i]);
 }
 
-void announce_costs(builder_t *b, costs_t costs) {
+void costs_announce(builder_t *b, costs_t costs) {
   announce(b, BYTES_POSITION, costs.bytes);
   announce(b, FLOPS_POSITION, costs.flops);
 }
@@ -27,7 +27,7 @@ MlirValue access_bytes(builder_t *b, const nest_t *nest, const access_t *access)
 /* A function such as exp counts as one, and a conversion or a selection as none. */
 static int count_flops(MlirOperation generic) {
   int flops = 0;
-  op_list_t ops = collect_ops(generic, NULL);
+  op_list_t ops = ir_collect_ops(generic, NULL);
   LIST_EACH (op, ops) {
     bool computes = op_in_dialects(*op, "math") ||
                     op_is_any(*op, "arith.addf arith.subf arith.mulf arith.divf arith.remf "

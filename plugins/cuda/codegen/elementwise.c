@@ -17,13 +17,13 @@ typedef struct {
 
 /* A nest of one loop may leave a tail. Any other needs whole vectors in each row. */
 static MlirValue can_use_vectors(builder_t *b, const nest_t *nest) {
-  lanes_t lanes = widest_lanes(b, nest, nest->rank - 1);
+  lanes_t lanes = codegen_widest_lanes(b, nest, nest->rank - 1);
   return nest->rank == 1 ? lanes_are_aligned(b, nest, lanes) : lanes_fit(b, nest, lanes);
 }
 
 static plan_t choose(builder_t *b, const nest_t *nest, bool wide) {
   plan_t plan = {.lanes = {nest->rank - 1, 1}, .per_thread = 1};
-  if (wide) plan.lanes = widest_lanes(b, nest, nest->rank - 1);
+  if (wide) plan.lanes = codegen_widest_lanes(b, nest, nest->rank - 1);
   plan.size = nest_size(b, nest, parallel_loops(nest));
   plan.vectors = ix_div(b, plan.size, ix(b, plan.lanes.count));
   int64_t size = 0;
@@ -52,16 +52,16 @@ static sample_t thread_sample(builder_t *b, const nest_t *nest, const plan_t *pl
 static void emit_tail(builder_t *b, const nest_t *nest, const plan_t *plan,
                       const launch_t *launch) {
   MlirValue position = ix_add(b, ix_times(b, plan->vectors, plan->lanes.count), launch->thread);
-  branch_t guard =
-      begin_if(b, build_and(b, ix_equals(b, launch->block, 0), ix_less(b, position, plan->size)));
+  branch_t guard = ir_begin_if(
+      b, build_and(b, ix_equals(b, launch->block, 0), ix_less(b, position, plan->size)));
   run_point_in_order(b, nest, position);
-  end_if(b, &guard, NULL, 0);
+  ir_end_if(b, &guard, NULL, 0);
 }
 
 static void emit(builder_t *b, const nest_t *nest, const plan_t *plan) {
   bool was_loop = op_has_attr(nest_anchor(nest)->op, INDEPENDENT_ATTR);
   launch_t launch =
-      begin_kernel(b, was_loop ? "parallel-loop" : "elementwise", plan->blocks, BLOCK_THREADS);
+      kernel_begin(b, was_loop ? "parallel-loop" : "elementwise", plan->blocks, BLOCK_THREADS);
   sample_t samples[SCALARS_PER_THREAD];
   for (int i = 0; i < plan->per_thread; i++) {
     samples[i] = thread_sample(b, nest, plan, &launch, i);
@@ -72,7 +72,7 @@ static void emit(builder_t *b, const nest_t *nest, const plan_t *plan) {
     sample_free(&samples[i]);
   }
   if (plan->may_have_tail) emit_tail(b, nest, plan, &launch);
-  end_kernel(b, &launch);
+  kernel_end(b, &launch);
 }
 
 static void choose_and_emit(builder_t *b, const void *nest, bool wide) {
@@ -83,6 +83,6 @@ static void choose_and_emit(builder_t *b, const void *nest, bool wide) {
 bool generate_elementwise(builder_t *b, const nest_t *nest, const target_t *target) {
   (void)target;
   if (nest_reduces(nest)) return false;
-  emit_variants(b, can_use_vectors(b, nest), choose_and_emit, nest);
+  codegen_emit_variants(b, can_use_vectors(b, nest), choose_and_emit, nest);
   return true;
 }

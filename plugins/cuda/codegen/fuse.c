@@ -19,7 +19,7 @@ typedef struct {
 
 static traits_t examine(nest_t *nest) {
   builder_t b = builder_before(nest_anchor(nest)->op);
-  b.block = create_block(&b, NO_TYPES);
+  b.block = ir_create_block(&b, NO_TYPES);
   b.before = NO_OP;
   nest_prepare(&b, nest);
   contraction_t contraction;
@@ -27,8 +27,9 @@ static traits_t examine(nest_t *nest) {
   constant_int(nest_size(&b, nest, parallel_loops(nest)), &outputs);
   constant_int(nest_size(&b, nest, reduction_loops(nest)), &terms);
   /* Several passes keep an output in one block. */
-  traits_t traits = {match_product(nest, &contraction), match_contraction(nest, &contraction),
-                     count_passes(nest) > 1 && outputs <= FEW_OUTPUTS && terms > MANY_TERMS};
+  traits_t traits = {
+      nest_match_product(nest, &contraction), nest_match_contraction(nest, &contraction),
+      codegen_count_passes(nest) > 1 && outputs <= FEW_OUTPUTS && terms > MANY_TERMS};
   mlirBlockDestroy(b.block);
   return traits;
 }
@@ -85,9 +86,9 @@ static void emit_nest(const MlirOperation *ops, size_t count, const target_t *ta
   builder_t b = builder_before(ops[count - 1]);
   b.location = mlirOperationGetLocation(nest_anchor(&nest)->op);
   nest_prepare(&b, &nest);
-  announce_extents(&b, nest.extents, nest.rank);
-  announce_costs(&b, nest_costs(&b, &nest));
-  MlirOperation kernels = generated_module(b.table);
+  costs_announce_extents(&b, nest.extents, nest.rank);
+  costs_announce(&b, nest_costs(&b, &nest));
+  MlirOperation kernels = codegen_generated_module(b.table);
   MlirOperation earlier = last_op(kernels);
   generate_nest(&b, &nest, target);
   MlirOperation kernel =
@@ -126,9 +127,9 @@ static bool is_used_after(MlirValue memref, MlirOperation generic) {
 /* Whether nothing can read what the op writes. */
 static bool is_unread(MlirOperation generic) {
   for (int i = op_segment(generic, 1).first; i < operand_count(generic); i++) {
-    MlirValue buffer = memory_root(op_operand(generic, i));
+    MlirValue buffer = ir_memory_root(op_operand(generic, i));
     if (!op_is(defining_op(buffer), "memref.alloc") ||
-        defining_block(buffer).ptr != mlirOperationGetBlock(generic).ptr ||
+        ir_defining_block(buffer).ptr != mlirOperationGetBlock(generic).ptr ||
         is_used_after(buffer, generic))
       return false;
   }
@@ -146,7 +147,7 @@ static size_t try_attention(const op_list_t *run, size_t anchor, size_t *first) 
   builder_t b = builder_before(run->items[end - 1]);
   b.location = mlirOperationGetLocation(run->items[anchor]);
   nest_prepare(&b, &nest);
-  announce_extents(&b, nest.extents, nest.rank);
+  costs_announce_extents(&b, nest.extents, nest.rank);
   bool emitted = generate_attention(&b, &nest, run->items, end);
   nest_free(&nest);
   return emitted ? end : 0;
@@ -157,7 +158,7 @@ static bool uses_results(MlirOperation user, const MlirOperation *ops, size_t co
     for (int output = op_segment(ops[i], 1).first; output < operand_count(ops[i]); output++)
       for (int input = 0; input < op_segment(user, 0).count; input++)
         if (is_memref(type_of(op_operand(user, input))) &&
-            may_alias(op_operand(user, input), op_operand(ops[i], output)))
+            ir_may_alias(op_operand(user, input), op_operand(ops[i], output)))
           return true;
   return false;
 }
@@ -198,11 +199,11 @@ static void emit_before_attention(MlirOperation *ops, size_t first, size_t end,
 }
 
 static void emit_run(op_list_t *run, const target_t *target) {
-  if (target->options->opt_level) simplify_run(run, target);
+  if (target->options->opt_level) sequence_simplify(run, target);
   op_list_t rest = *run;
   bool follows_exp = false;
   for (size_t anchor = 1; uses_tensor_cores(target) && anchor < rest.count; anchor++) {
-    follows_exp |= contains_op(rest.items[anchor], "math.exp");
+    follows_exp |= ir_contains_op(rest.items[anchor], "math.exp");
     size_t first = 0, end = 0;
     if (follows_exp) end = try_attention(&rest, anchor, &first);
     if (!end) continue;
@@ -222,7 +223,7 @@ static bool ends_run(MlirOperation op) {
          !same_string(op_string_attr(op, "callee"), EXTENT_FUNCTION);
 }
 
-op_list_t find_nest_around(MlirOperation generic) {
+op_list_t codegen_find_nest_around(MlirOperation generic) {
   op_list_t run = {0};
   size_t position = SIZE_MAX, first = 0, count = 0;
   FOR_EACH_OP (op, mlirOperationGetBlock(generic)) {

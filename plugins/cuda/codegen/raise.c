@@ -27,8 +27,8 @@ static bool keeps_loop_on_host(MlirOperation op) {
   if (op_is_any(op, "memref.alloc memref.alloca"))
     return !type_bytes(type) || type_bytes(type) > MOST_PRIVATE_BYTES;
   /* The bits must be the same on every run. */
-  if (op_is_any(op, "memref.atomic_rmw memref.generic_atomic_rmw")) return !atomic_commutes(op);
-  return region_count(op) && returns_memref(op);
+  if (op_is_any(op, "memref.atomic_rmw memref.generic_atomic_rmw")) return !ir_atomic_commutes(op);
+  return region_count(op) && ir_returns_memref(op);
 }
 
 /* The one loop in a body that otherwise only computes values, if it hands on just what `loop`
@@ -44,35 +44,35 @@ static MlirOperation only_inner_loop(MlirOperation loop, MlirOperation outermost
       (result_count(loop) && !op_is(loop, "scf.for")))
     return NO_OP;
   for (int i = 0; i < 3 * loop_rank(inner); i++)
-    if (defined_inside(op_operand(inner, i), outermost)) return NO_OP;
+    if (ir_defined_inside(op_operand(inner, i), outermost)) return NO_OP;
   for (int i = 0; i < result_count(loop); i++) {
     MlirValue carried = block_argument(op_body(loop), 1 + i);
-    if (!has_one_use(carried) || !same_value(loop_operand(inner, 3, i), carried) ||
+    if (!ir_has_one_use(carried) || !same_value(loop_operand(inner, 3, i), carried) ||
         !same_value(op_operand(terminator, i), op_result(inner, i)))
       return NO_OP;
   }
-  return can_raise(inner) ? inner : NO_OP;
+  return codegen_can_raise(inner) ? inner : NO_OP;
 }
 
 static bool carries_reductions(MlirOperation loop) {
   bool reductions = true;
   for (int i = 0; i < result_count(loop); i++) {
     MlirType type = type_of(op_result(loop, i));
-    if (!bit_width(type) && !mlirTypeIsAComplex(type)) return false;
+    if (!ir_bit_width(type) && !mlirTypeIsAComplex(type)) return false;
     reductions &=
-        op_is(loop, "scf.parallel") || find_combiner(block_argument(op_body(loop), 1 + i), i);
+        op_is(loop, "scf.parallel") || nest_find_combiner(block_argument(op_body(loop), 1 + i), i);
   }
   return reductions || only_inner_loop(loop, loop).ptr;
 }
 
-bool can_raise(MlirOperation loop) {
+bool codegen_can_raise(MlirOperation loop) {
   if (!op_is_any(loop, "scf.for scf.parallel") || loop_rank(loop) >= NEST_MAX_RANK ||
-      op_has_attr(loop, "unsignedCmp") || find_op(loop, keeps_loop_on_host).ptr ||
+      op_has_attr(loop, "unsignedCmp") || ir_find_op(loop, keeps_loop_on_host).ptr ||
       !carries_reductions(loop))
     return false;
-  if (op_is(loop, "scf.for")) return iterations_are_independent(loop);
+  if (op_is(loop, "scf.for")) return nest_iterations_are_independent(loop);
   effect_list_t effects = {0};
-  bool known = collect_effects(loop, &effects);
+  bool known = ir_collect_effects(loop, &effects);
   LIST_FREE(&effects);
   return known;
 }
@@ -115,7 +115,7 @@ static value_list_t clone_bodies(builder_t *b, const space_t *space, MlirBlock b
   LIST_EACH (loop, space->loops)
     FOR_EACH_OP (op, op_body(*loop))
       if (!op_is_terminator(op) && (loop->ptr == innermost.ptr || op_is_pure(op)))
-        clone_op(b, op, &values);
+        ir_clone_op(b, op, &values);
 
   value_list_t yielded = {0};
   for (int i = 0; i < operand_count(terminator); i++) {
@@ -124,7 +124,7 @@ static value_list_t clone_bodies(builder_t *b, const space_t *space, MlirBlock b
       MlirBlock reducer = op_block(terminator, i);
       bind_value(&values, block_argument(reducer, 0), block_argument(body, 1 + i));
       bind_value(&values, block_argument(reducer, 1), bound_value(&values, value));
-      evaluate_body(b, reducer, &values);
+      nest_evaluate_body(b, reducer, &values);
       value = op_operand(mlirBlockGetTerminator(reducer), 0);
     }
     LIST_PUSH(&yielded, bound_value(&values, value));
@@ -146,16 +146,17 @@ void raise_loop(MlirOperation loop) {
   MlirValue shape = build_alloc(&b, int_type(&b, 8), VALUES_OF(trips));
   for (int i = 0; i < result_count(loop); i++) {
     MlirValue sum = build_alloc(&b, type_of(op_result(loop, i)), NO_VALUES);
-    MlirOperation fill = begin_generic(&b, 0, NO_VALUES, VALUES(sum), false);
-    end_generic(&b, fill, VALUES(loop_operand(loop, 3, i)));
+    MlirOperation fill = ir_begin_generic(&b, 0, NO_VALUES, VALUES(sum), false);
+    ir_end_generic(&b, fill, VALUES(loop_operand(loop, 3, i)));
     LIST_PUSH(&sums, sum);
   }
-  MlirOperation generic = begin_generic(&b, space.rank, VALUES(shape), VALUES_OF(sums), sums.count);
+  MlirOperation generic =
+      ir_begin_generic(&b, space.rank, VALUES(shape), VALUES_OF(sums), sums.count);
   op_set_attr(generic, INDEPENDENT_ATTR, unit_attr(&b));
   value_list_t yielded = clone_bodies(&b, &space, op_body(generic));
-  end_generic(&b, generic, VALUES_OF(yielded));
+  ir_end_generic(&b, generic, VALUES_OF(yielded));
   LIST_EACH (sum, sums) *sum = build_load(&b, *sum, NO_VALUES);
-  replace_op(loop, VALUES_OF(sums));
+  ir_replace_op(loop, VALUES_OF(sums));
   LIST_FREE(&yielded);
   LIST_FREE(&trips);
   LIST_FREE(&sums);

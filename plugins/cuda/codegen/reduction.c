@@ -50,7 +50,7 @@ typedef struct {
   bool in_order; /* one thread has all the terms, so it starts from the initial value */
 } kernel_t;
 
-int count_passes(const nest_t *nest) {
+int codegen_count_passes(const nest_t *nest) {
   int passes = 1;
   LIST_EACH (member, nest->members)
     if (member->role != MEMBER_OUTER) passes = (int)max_i64(passes, member->pass + 1);
@@ -71,9 +71,9 @@ static loop_set_t loops_moved(const nest_t *nest, const access_t *access) {
 /* The bulk of the data: it differs for each term of each output. */
 static bool is_streamed(const builder_t *b, const nest_t *nest, const access_t *access) {
   loop_set_t moved = loops_moved(nest, access);
-  return access->memref.ptr && nest_reads(nest, access) && is_lane_type(access_type(b, access)) &&
-         moved & reduction_loops(nest) &&
-         (moved & parallel_loops(nest) || is_constant(nest->extents[0], 1));
+  return access->memref.ptr && nest_reads(nest, access) &&
+         nest_is_lane_type(access_type(b, access)) && moved & reduction_loops(nest) &&
+         (moved & parallel_loops(nest) || ir_is_constant(nest->extents[0], 1));
 }
 
 /* ---- Match: any nest that reduces. Choose ---- */
@@ -109,39 +109,39 @@ static bool is_better_by_rows(builder_t *b, const nest_t *nest) {
     if (reads_small_windows(b, nest, access)) return false;
     votes += runs_along_terms(nest, access) - access_is_contiguous(access, nest->parallel_rank - 1);
   }
-  return votes > 0 || is_constant(nest->extents[0], 1);
+  return votes > 0 || ir_is_constant(nest->extents[0], 1);
 }
 
 static plan_t choose_plan(builder_t *b, const nest_t *nest) {
-  plan_t plan = {.nest = nest, .reorders = can_reorder(nest), .passes = count_passes(nest)};
+  plan_t plan = {.nest = nest, .reorders = can_reorder(nest), .passes = codegen_count_passes(nest)};
   plan.by_rows = plan.reorders && is_better_by_rows(b, nest);
   return plan;
 }
 
 static lanes_t lanes_of(const builder_t *b, const plan_t *plan) {
-  return widest_lanes(b, plan->nest,
-                      (plan->by_rows ? plan->nest->rank : plan->nest->parallel_rank) - 1);
+  return codegen_widest_lanes(b, plan->nest,
+                              (plan->by_rows ? plan->nest->rank : plan->nest->parallel_rank) - 1);
 }
 
 static teams_t choose_teams(builder_t *b, const cut_t *cut, int64_t most_terms) {
   const plan_t *plan = cut->plan;
-  if (!plan->reorders) return teams_create(b, BLOCK_THREADS, true, ix(b, 1));
+  if (!plan->reorders) return team_create(b, BLOCK_THREADS, true, ix(b, 1));
   MlirValue wanted =
       ix_ceil_div(b, ix_times(b, cut->terms, cut->lanes.count), ix(b, TERMS_PER_THREAD));
   if (!plan->by_rows) {
     /* Keep a warp of neighbours along the outputs, where there are that many. */
     MlirValue most =
         ix_div(b, ix(b, BLOCK_THREADS), build_power_of_two(b, cut->outputs, WARP_SIZE));
-    return teams_create(b, BLOCK_THREADS, true,
-                        ix_min(b, build_power_of_two(b, wanted, BLOCK_THREADS), most));
+    return team_create(b, BLOCK_THREADS, true,
+                       ix_min(b, build_power_of_two(b, wanted, BLOCK_THREADS), most));
   }
   /* Short rows still get enough threads to read whole sectors. */
   wanted = ix_max(b, wanted, ix_min(b, cut->terms, ix(b, WARP_SIZE / cut->lanes.count)));
   int64_t known = 0, threads = BLOCK_THREADS;
   if (plan->passes > 1 && constant_int(cut->terms, &known) &&
-      known * cut->lanes.count <= most_terms * hopper_limits.threads)
+      known * cut->lanes.count <= most_terms * ir_hopper_limits.threads)
     while (known * cut->lanes.count > threads * most_terms) threads *= 2;
-  return teams_create(b, (int)threads, false, build_power_of_two(b, wanted, threads));
+  return team_create(b, (int)threads, false, build_power_of_two(b, wanted, threads));
 }
 
 static cut_t cut_work(builder_t *b, const plan_t *plan, lanes_t lanes) {
@@ -187,8 +187,8 @@ static void begin_outputs(builder_t *b, kernel_t *k, MlirValue group, const team
                           MlirValue outputs, lanes_t lanes) {
   const nest_t *nest = k->cut->plan->nest;
   k->output = ix_add(b, ix_mul(b, group, teams->count), team_index(b, teams, k->launch.thread));
-  k->rank = rank_in_team(b, teams, k->launch.thread);
-  bool even = is_constant(ix_rem(b, outputs, teams->count), 0);
+  k->rank = team_rank(b, teams, k->launch.thread);
+  bool even = ir_is_constant(ix_rem(b, outputs, teams->count), 0);
   k->outer = (sample_t){.nest = nest,
                         .lanes = lanes,
                         .valid = even ? build_bool(b, true) : ix_less(b, k->output, outputs)};
@@ -200,7 +200,7 @@ static void begin_outputs(builder_t *b, kernel_t *k, MlirValue group, const team
     sample_load(b, &k->outer, access, 0);
     overwritten |= access->written;
   }
-  if (overwritten && !is_constant(teams->size, 1)) build_barrier(b);
+  if (overwritten && !ir_is_constant(teams->size, 1)) build_barrier(b);
 }
 
 static sample_t term_sample(builder_t *b, kernel_t *k, MlirValue step, bool may_be_past_steps) {
@@ -214,7 +214,7 @@ static sample_t term_sample(builder_t *b, kernel_t *k, MlirValue step, bool may_
                      .valid = k->outer.valid,
                      .outer = &k->outer};
   MlirValue covered = ix_mul(b, ix_mul(b, cut->splits, cut->steps), cut->teams.size);
-  if (!is_constant(build_cmpi(b, "eq", covered, cut->terms), 1))
+  if (!ir_is_constant(build_cmpi(b, "eq", covered, cut->terms), 1))
     sample.valid = build_and(b, sample.valid, ix_less(b, term, cut->terms));
   if (may_be_past_steps) sample.valid = build_and(b, sample.valid, ix_less(b, step, cut->steps));
   nest_locate(b, nest, reduction_loops(nest),
@@ -240,21 +240,21 @@ static void use_cache(builder_t *b, const kernel_t *k, sample_t *sample, MlirVal
     int64_t alignment = min_i64(lanes * type_bytes(element), VECTOR_BYTES);
     MlirValue cache = build_value(
         b, "memref.view", VALUES(k->cache, shift, slots),
-        mlirMemRefTypeContiguousGet(element, 1, &dynamic, parse_attr(b, WORKGROUP_SPACE)),
+        mlirMemRefTypeContiguousGet(element, 1, &dynamic, ir_parse_attr(b, WORKGROUP_SPACE)),
         NO_ATTRS);
     shift = ix_add(b, shift, ix_times(b, slots, type_bytes(element)));
     sample_t fresh = {
         .nest = nest, .point = sample->point, .lanes = sample->lanes, .valid = sample->valid};
     MlirValue values[MAX_LANES], vector = NO_VALUE;
-    branch_t branch = begin_if(b, pass ? cached : build_bool(b, false));
+    branch_t branch = ir_begin_if(b, pass ? cached : build_bool(b, false));
     vector = build_vector_load(b, cache, slot, lanes, alignment);
-    begin_else(b, &branch, VALUES(vector));
+    ir_begin_else(b, &branch, VALUES(vector));
     for (int lane = 0; lane < lanes; lane++) values[lane] = sample_load(b, &fresh, access, lane);
     vector = build_vector(b, values, lanes);
-    end_if(b, &branch, &vector, 1);
-    branch = begin_if(b, pass ? build_bool(b, false) : cached);
+    ir_end_if(b, &branch, &vector, 1);
+    branch = ir_begin_if(b, pass ? build_bool(b, false) : cached);
     build_vector_store(b, vector, cache, slot, alignment);
-    end_if(b, &branch, NULL, 0);
+    ir_end_if(b, &branch, NULL, 0);
     for (int lane = 0; lane < lanes; lane++)
       sample_set_load(sample, access, lane, build_lane(b, vector, lane));
     sample_free(&fresh);
@@ -271,7 +271,7 @@ static sums_t begin_sums(builder_t *b, kernel_t *k, int pass) {
         LIST_PUSH(&sums.combiners, output->combiner);
         LIST_PUSH(&sums.values,
                   k->in_order ? sample_input(b, &k->outer, &output->initial, lane)
-                              : build_identity(b, output->combiner, type_of(output->yielded)));
+                              : nest_build_identity(b, output->combiner, type_of(output->yielded)));
       }
   return sums;
 }
@@ -313,10 +313,10 @@ static void take_terms(builder_t *b, const kernel_t *k, sample_t *samples, int c
 }
 
 static void loop_over_terms(builder_t *b, kernel_t *k, int pass, sums_t *sums) {
-  bool ragged = !is_constant(ix_divisible(b, k->cut->steps, LOADS_IN_FLIGHT), 1);
-  loop_t loop = begin_for(b, ix(b, 0), k->cut->steps, ix(b, LOADS_IN_FLIGHT), sums->values.items,
-                          (int)sums->values.count);
-  keep_loop_as_is(loop.op);
+  bool ragged = !ir_is_constant(ix_divisible(b, k->cut->steps, LOADS_IN_FLIGHT), 1);
+  loop_t loop = ir_begin_for(b, ix(b, 0), k->cut->steps, ix(b, LOADS_IN_FLIGHT), sums->values.items,
+                             (int)sums->values.count);
+  ir_keep_loop_as_is(loop.op);
   sample_t samples[LOADS_IN_FLIGHT];
   for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
     MlirValue step = ix_plus(b, loop.index, i);
@@ -325,7 +325,7 @@ static void loop_over_terms(builder_t *b, kernel_t *k, int pass, sums_t *sums) {
   }
   take_terms(b, k, samples, LOADS_IN_FLIGHT, pass, sums);
   for (int i = 0; i < LOADS_IN_FLIGHT; i++) sample_free(&samples[i]);
-  end_for(b, &loop, sums->values.items);
+  ir_end_for(b, &loop, sums->values.items);
 }
 
 /* ---- Emit: outputs that several blocks share ---- */
@@ -352,7 +352,8 @@ static MlirValue index_of_part(builder_t *b, const cut_t *cut, MlirValue point, 
 static void store_lanes(builder_t *b, MlirValue *lanes, int count, MlirValue part,
                         MlirValue first) {
   MlirType type = type_of(lanes[0]);
-  if (count > 1 && is_lane_type(type) && (mlirTypeIsAFloat(type) || mlirTypeIsAInteger(type))) {
+  if (count > 1 && nest_is_lane_type(type) &&
+      (mlirTypeIsAFloat(type) || mlirTypeIsAInteger(type))) {
     build_vector_store(b, build_vector(b, lanes, count), part, first,
                        min_i64(count * type_bytes(type), VECTOR_BYTES));
     return;
@@ -367,7 +368,7 @@ static void store_parts(builder_t *b, const kernel_t *k, const sums_t *sums,
   int lane_count = k->outer.lanes.count;
   MlirValue shared = build_not(b, ix_equals(b, k->cut->splits, 1));
   branch_t guard =
-      begin_if(b, build_and(b, shared, build_and(b, k->outer.valid, ix_equals(b, k->rank, 0))));
+      ir_begin_if(b, build_and(b, shared, build_and(b, k->outer.valid, ix_equals(b, k->rank, 0))));
   MlirValue first = index_of_part(b, k->cut, ix_times(b, k->output, lane_count), k->split);
   LIST_EACH (member, k->outer.nest->members) {
     if (member->role != MEMBER_REDUCTION) continue;
@@ -380,15 +381,15 @@ static void store_parts(builder_t *b, const kernel_t *k, const sums_t *sums,
     next += lane_count * outputs;
     parts += outputs;
   }
-  end_if(b, &guard, NULL, 0);
+  ir_end_if(b, &guard, NULL, 0);
 }
 
 static teams_t choose_finishing_teams(builder_t *b, const cut_t *cut, MlirValue outputs) {
   enum { WORDS_IN_SECTOR = 8 };
   MlirValue size = build_power_of_two(b, cut->splits, BLOCK_THREADS);
-  if (cut->plan->by_rows) return teams_create(b, BLOCK_THREADS, false, size);
+  if (cut->plan->by_rows) return team_create(b, BLOCK_THREADS, false, size);
   MlirValue most = ix_div(b, ix(b, BLOCK_THREADS), build_power_of_two(b, outputs, WORDS_IN_SECTOR));
-  return teams_create(b, BLOCK_THREADS, true, ix_min(b, size, most));
+  return team_create(b, BLOCK_THREADS, true, ix_min(b, size, most));
 }
 
 static void emit_finish(builder_t *b, const cut_t *cut, values_t parts) {
@@ -396,28 +397,28 @@ static void emit_finish(builder_t *b, const cut_t *cut, values_t parts) {
   teams_t teams = choose_finishing_teams(b, cut, outputs);
   MlirValue blocks =
       build_select(b, ix_equals(b, cut->splits, 1), ix(b, 0), ix_ceil_div(b, outputs, teams.count));
-  kernel_t k = {.cut = cut, .launch = begin_kernel(b, "reduction-finish", blocks, BLOCK_THREADS)};
+  kernel_t k = {.cut = cut, .launch = kernel_begin(b, "reduction-finish", blocks, BLOCK_THREADS)};
   begin_outputs(b, &k, k.launch.block, &teams, outputs, (lanes_t){0, 1});
   sums_t sums = begin_sums(b, &k, 0);
   MlirValue *values = sums.values.items;
-  loop_t split = begin_for(b, k.rank, build_select(b, k.outer.valid, cut->splits, ix(b, 0)),
-                           teams.size, values, (int)parts.count);
+  loop_t split = ir_begin_for(b, k.rank, build_select(b, k.outer.valid, cut->splits, ix(b, 0)),
+                              teams.size, values, (int)parts.count);
   MlirValue index = index_of_part(b, cut, k.output, split.index);
   for (size_t i = 0; i < parts.count; i++)
     values[i] = build_binary(b, sums.combiners.items[i], values[i],
                              build_load(b, parts.items[i], VALUES(index)));
-  end_for(b, &split, values);
-  teams_combine(b, &teams, k.launch.thread, sums.combiners.items, values, (int)parts.count);
+  ir_end_for(b, &split, values);
+  team_combine(b, &teams, k.launch.thread, sums.combiners.items, values, (int)parts.count);
   end_sums(b, &k, 0, &sums);
   sample_store_all(b, &k.outer, true, ix_equals(b, k.rank, 0));
   sample_free(&k.outer);
-  end_kernel(b, &k.launch);
+  kernel_end(b, &k.launch);
 }
 
 /* ---- Emit: the kernel ---- */
 
 static const char *strategy_of(builder_t *b, const plan_t *plan) {
-  bool single = is_constant(nest_size(b, plan->nest, parallel_loops(plan->nest)), 1);
+  bool single = ir_is_constant(nest_size(b, plan->nest, parallel_loops(plan->nest)), 1);
   if (!plan->reorders) return single ? "serial" : "ordered-reduction";
   if (single) return "full-reduction";
   return plan->by_rows ? "row-reduction" : "column-reduction";
@@ -425,17 +426,17 @@ static const char *strategy_of(builder_t *b, const plan_t *plan) {
 
 static void emit(builder_t *b, cut_t cut) {
   const plan_t *plan = cut.plan;
-  bool splits = !is_constant(cut.splits, 1);
+  bool splits = !ir_is_constant(cut.splits, 1);
   value_list_t parts = splits ? allocate_parts(b, &cut) : (value_list_t){0};
   kernel_t k = {.cut = &cut,
-                .in_order = !splits && is_constant(cut.teams.size, 1),
+                .in_order = !splits && ir_is_constant(cut.teams.size, 1),
                 .held = NEW_ARRAY(sample_t, cut.held)};
   k.launch =
-      begin_kernel(b, strategy_of(b, plan), ix_mul(b, cut.groups, cut.splits), cut.teams.threads);
+      kernel_begin(b, strategy_of(b, plan), ix_mul(b, cut.groups, cut.splits), cut.teams.threads);
   k.launch.shared_bytes = cut.cache_bytes;
-  if (!is_constant(cut.cache_bytes, 0))
+  if (!ir_is_constant(cut.cache_bytes, 0))
     k.cache = build_value(b, "gpu.dynamic_shared_memory", NO_VALUES,
-                          parse_type(b, "memref<?xi8, " WORKGROUP_SPACE ">"), NO_ATTRS);
+                          ir_parse_type(b, "memref<?xi8, " WORKGROUP_SPACE ">"), NO_ATTRS);
   k.split = splits ? ix_div(b, k.launch.block, cut.groups) : ix(b, 0);
   begin_outputs(b, &k, splits ? ix_rem(b, k.launch.block, cut.groups) : k.launch.block, &cut.teams,
                 cut.outputs, cut.outer_lanes);
@@ -447,8 +448,8 @@ static void emit(builder_t *b, cut_t cut) {
       take_terms(b, &k, k.held, cut.held, pass, &sums);
     else
       loop_over_terms(b, &k, pass, &sums);
-    teams_combine(b, &cut.teams, k.launch.thread, sums.combiners.items, sums.values.items,
-                  (int)sums.values.count);
+    team_combine(b, &cut.teams, k.launch.thread, sums.combiners.items, sums.values.items,
+                 (int)sums.values.count);
     if (splits) store_parts(b, &k, &sums, parts.items);
     end_sums(b, &k, pass, &sums);
   }
@@ -458,7 +459,7 @@ static void emit(builder_t *b, cut_t cut) {
   for (int step = 0; step < cut.held; step++) sample_free(&k.held[step]);
   sample_free(&k.outer);
   free(k.held);
-  end_kernel(b, &k.launch);
+  kernel_end(b, &k.launch);
   if (splits) emit_finish(b, &cut, VALUES_OF(parts));
   LIST_FREE(&parts);
 }
@@ -473,6 +474,6 @@ bool generate_reduction(builder_t *b, const nest_t *nest, const target_t *target
   (void)target;
   if (!nest_reduces(nest)) return false;
   plan_t plan = choose_plan(b, nest);
-  emit_variants(b, lanes_fit(b, nest, lanes_of(b, &plan)), cut_and_emit, &plan);
+  codegen_emit_variants(b, lanes_fit(b, nest, lanes_of(b, &plan)), cut_and_emit, &plan);
   return true;
 }

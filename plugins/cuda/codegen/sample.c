@@ -28,12 +28,12 @@ static int64_t lane_bytes(const builder_t *b, const access_t *access, lanes_t la
 static MlirValue load_at(builder_t *b, const access_t *access, MlirValue index, lanes_t lanes) {
   MlirValue is_inside = build_bool(b, true), value = NO_VALUE;
   if (access->overhangs) is_inside = build_cmpi(b, "ult", index, build_dim(b, access->flat, 0));
-  branch_t guard = begin_if(b, is_inside);
+  branch_t guard = ir_begin_if(b, is_inside);
   if (moves_whole(b, access, lanes))
     value = build_vector_load(b, access->flat, index, lanes.count, lane_bytes(b, access, lanes));
   else
     value = access_load(b, access, index);
-  end_if(b, &guard, &value, 1);
+  ir_end_if(b, &guard, &value, 1);
   return value;
 }
 
@@ -42,10 +42,10 @@ static void load(builder_t *b, sample_t *sample, const access_t *access) {
   bool whole = moves_whole(b, access, lanes);
   int count = whole || !access_moves(access, lanes.loop) ? 1 : lanes.count;
   MlirValue first = access_index(b, access, &sample->point), loaded[MAX_LANES];
-  branch_t guard = begin_if(b, access->memref.ptr ? sample->valid : build_bool(b, true));
+  branch_t guard = ir_begin_if(b, access->memref.ptr ? sample->valid : build_bool(b, true));
   for (int lane = 0; lane < count; lane++)
     loaded[lane] = load_at(b, access, access_lane(b, access, first, lanes, lane), lanes);
-  end_if(b, &guard, loaded, count);
+  ir_end_if(b, &guard, loaded, count);
   for (int lane = 0; lane < lanes.count; lane++)
     sample_set_load(sample, access, lane,
                     whole ? build_lane(b, loaded[0], lane) : loaded[lane % count]);
@@ -72,10 +72,10 @@ MlirValue sample_input(builder_t *b, sample_t *sample, const input_t *input, int
  * `otherwise`, or if that is NULL, anything. */
 static void run_body(builder_t *b, const sample_t *sample, const member_t *member, map_t *values,
                      MlirValue *results, const MlirValue *otherwise, int count) {
-  branch_t guard = begin_if(b, member->speculatable ? build_bool(b, true) : sample->valid);
-  evaluate_body(b, op_body(member->op), values);
+  branch_t guard = ir_begin_if(b, member->speculatable ? build_bool(b, true) : sample->valid);
+  nest_evaluate_body(b, op_body(member->op), values);
   for (int i = 0; i < count; i++) results[i] = bound_value(values, results[i]);
-  end_if(b, &guard, results, count);
+  ir_end_if(b, &guard, results, count);
   for (int i = 0; otherwise && i < count; i++)
     results[i] = build_select(b, sample->valid, results[i], otherwise[i]);
   map_free(values);
@@ -151,11 +151,11 @@ static void store(builder_t *b, const sample_t *sample, const output_t *output) 
 
 void sample_store_all(builder_t *b, sample_t *sample, bool outer, MlirValue condition) {
   sample_evaluate_all(b, sample, outer);
-  branch_t guard = begin_if(b, build_and(b, sample->valid, condition));
+  branch_t guard = ir_begin_if(b, build_and(b, sample->valid, condition));
   LIST_EACH (member, sample->nest->members)
     LIST_EACH (output, member->outputs)
       if (output->stored && (member->role != MEMBER_FULL) == outer) store(b, sample, output);
-  end_if(b, &guard, NULL, 0);
+  ir_end_if(b, &guard, NULL, 0);
 }
 
 void run_point_in_order(builder_t *b, const nest_t *nest, MlirValue position) {
@@ -168,12 +168,12 @@ void run_point_in_order(builder_t *b, const nest_t *nest, MlirValue position) {
     for (int i = 0; i < count; i++)
       sums[i] = sample_input(b, &outer, &member->outputs.items[i].initial, 0);
     loop_t term =
-        begin_for(b, ix(b, 0), nest_size(b, nest, reduction_loops(nest)), ix(b, 1), sums, count);
+        ir_begin_for(b, ix(b, 0), nest_size(b, nest, reduction_loops(nest)), ix(b, 1), sums, count);
     sample_t inner = {
         .nest = nest, .point = outer.point, .lanes = outer.lanes, .valid = outer.valid};
     nest_locate(b, nest, reduction_loops(nest), term.index, &inner.point);
     sample_accumulate(b, &inner, member, 0, sums);
-    end_for(b, &term, sums);
+    ir_end_for(b, &term, sums);
     for (int i = 0; i < count; i++)
       sample_set_output(&outer, &member->outputs.items[i], 0, sums[i]);
     sample_free(&inner);
@@ -183,7 +183,7 @@ void run_point_in_order(builder_t *b, const nest_t *nest, MlirValue position) {
   sample_free(&outer);
 }
 
-lanes_t widest_lanes(const builder_t *b, const nest_t *nest, int loop) {
+lanes_t codegen_widest_lanes(const builder_t *b, const nest_t *nest, int loop) {
   int64_t widest = 1;
   bool any = false;
   LIST_EACH (access, nest->accesses) {
@@ -192,7 +192,7 @@ lanes_t widest_lanes(const builder_t *b, const nest_t *nest, int loop) {
       widest = max_i64(widest, type_bytes(access_type(b, access)));
   }
   LIST_EACH (member, nest->members)
-    any &= member->speculatable || !contains_dialect(member->op, "scf");
+    any &= member->speculatable || !ir_contains_dialect(member->op, "scf");
   return (lanes_t){loop, any ? (int)max_i64(VECTOR_BYTES / widest, 1) : 1};
 }
 
@@ -202,12 +202,12 @@ static bool is_known_aligned(MlirValue memref) {
     if (op_is(defining_op(memref), "memref.view")) return false;
   if (mlirValueIsAOpResult(memref))
     return op_is_any(defining_op(memref), "memref.alloc memref.alloca memref.get_global");
-  return op_has_attr(mlirBlockGetParentOperation(defining_block(memref)),
+  return op_has_attr(mlirBlockGetParentOperation(ir_defining_block(memref)),
                      DISTINCT_ARGUMENTS_ATTR) &&
-         (!mlirTypeIsAMemRef(type_of(memref)) || has_identity_layout(type_of(memref)));
+         (!mlirTypeIsAMemRef(type_of(memref)) || ir_has_identity_layout(type_of(memref)));
 }
 
-MlirValue base_is_aligned(builder_t *b, const access_t *access, int64_t bytes) {
+MlirValue codegen_base_is_aligned(builder_t *b, const access_t *access, int64_t bytes) {
   if (is_known_aligned(access->memref)) return build_bool(b, true);
   return ix_divisible(b, build_base_address(b, access->flat), bytes);
 }
@@ -222,7 +222,8 @@ MlirValue lanes_are_aligned(builder_t *b, const nest_t *nest, lanes_t lanes) {
     for (int loop = 0; loop < nest->rank; loop++)
       if (loop != lanes.loop)
         aligned = build_and(b, aligned, ix_divisible(b, access->strides[loop], lanes.count));
-    aligned = build_and(b, aligned, base_is_aligned(b, access, lane_bytes(b, access, lanes)));
+    aligned =
+        build_and(b, aligned, codegen_base_is_aligned(b, access, lane_bytes(b, access, lanes)));
   }
   return aligned;
 }
@@ -232,22 +233,22 @@ MlirValue lanes_fit(builder_t *b, const nest_t *nest, lanes_t lanes) {
                    ix_divisible(b, nest->extents[lanes.loop], lanes.count));
 }
 
-lanes_t static_lanes(builder_t *b, const nest_t *nest, int loop, int64_t most) {
-  lanes_t lanes = widest_lanes(b, nest, loop);
+lanes_t codegen_static_lanes(builder_t *b, const nest_t *nest, int loop, int64_t most) {
+  lanes_t lanes = codegen_widest_lanes(b, nest, loop);
   lanes.count = (int)min_i64(lanes.count, most);
-  return is_constant(lanes_fit(b, nest, lanes), 1) ? lanes : (lanes_t){loop, 1};
+  return ir_is_constant(lanes_fit(b, nest, lanes), 1) ? lanes : (lanes_t){loop, 1};
 }
 
-void emit_variants(builder_t *b, MlirValue condition,
-                   void (*emit)(builder_t *, const void *, bool wide), const void *plan) {
+void codegen_emit_variants(builder_t *b, MlirValue condition,
+                           void (*emit)(builder_t *, const void *, bool wide), const void *plan) {
   int64_t known = 0;
   if (constant_int(condition, &known)) {
     emit(b, plan, known);
     return;
   }
-  branch_t branch = begin_if(b, condition);
+  branch_t branch = ir_begin_if(b, condition);
   emit(b, plan, true);
-  begin_else(b, &branch, NO_VALUES);
+  ir_begin_else(b, &branch, NO_VALUES);
   emit(b, plan, false);
-  end_if(b, &branch, NULL, 0);
+  ir_end_if(b, &branch, NULL, 0);
 }

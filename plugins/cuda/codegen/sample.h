@@ -41,16 +41,16 @@ void sample_store_all(builder_t *b, sample_t *sample, bool outer, MlirValue cond
 void run_point_in_order(builder_t *b, const nest_t *nest, MlirValue position);
 
 /* As many lanes as fill a 16-byte access; 1 if nothing is contiguous along the loop. */
-lanes_t widest_lanes(const builder_t *b, const nest_t *nest, int loop);
+lanes_t codegen_widest_lanes(const builder_t *b, const nest_t *nest, int loop);
 /* Whether each contiguous access is aligned wherever the loop is at a multiple of the lanes. */
 MlirValue lanes_are_aligned(builder_t *b, const nest_t *nest, lanes_t lanes);
 /* That, and no lanes are left over. */
 MlirValue lanes_fit(builder_t *b, const nest_t *nest, lanes_t lanes);
 /* Up to `most` lanes if they are known to fit, and else one. */
-lanes_t static_lanes(builder_t *b, const nest_t *nest, int loop, int64_t most);
-MlirValue base_is_aligned(builder_t *b, const access_t *access, int64_t bytes);
+lanes_t codegen_static_lanes(builder_t *b, const nest_t *nest, int loop, int64_t most);
+MlirValue codegen_base_is_aligned(builder_t *b, const access_t *access, int64_t bytes);
 /* Emits the code for `wide` true where `condition` holds, and for false elsewhere. */
-void emit_variants(builder_t *b, MlirValue condition,
-                   void (*emit)(builder_t *, const void *, bool wide), const void *plan);
+void codegen_emit_variants(builder_t *b, MlirValue condition,
+                           void (*emit)(builder_t *, const void *, bool wide), const void *plan);
 
 #endif

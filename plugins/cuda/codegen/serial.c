@@ -14,7 +14,7 @@ static void list_host_level(MlirOperation parent, op_list_t *ops) {
     FOR_EACH_BLOCK (block, mlirOperationGetRegion(parent, r))
       FOR_EACH_OP (op, block) {
         LIST_PUSH(ops, op);
-        if (needs_host(op)) list_host_level(op, ops);
+        if (codegen_needs_host(op)) list_host_level(op, ops);
       }
 }
 
@@ -38,8 +38,8 @@ static bool host_needs(const map_t *on_device, MlirOperation op) {
 static map_t find_device_ops(const op_list_t *ops) {
   map_t on_device = {0}, from_device = {0};
   LIST_EACH (op, *ops) {
-    if (!op_is_pure(*op) && !op_is_check(*op) && !op_is_terminator(*op) && !needs_host(*op) &&
-        !op_is(*op, "memref.alloca"))
+    if (!op_is_pure(*op) && !op_is_check(*op) && !op_is_terminator(*op) &&
+        !codegen_needs_host(*op) && !op_is(*op, "memref.alloca"))
       map_put(&on_device, op->ptr, op->ptr);
     bool follows = map_get(&on_device, op->ptr);
     for (int i = 0; op_is_pure(*op) && i < operand_count(*op); i++)
@@ -88,7 +88,7 @@ static void replace_load(MlirOperation load) {
                         {"static_offsets", mlirDenseI64ArrayGet(b.context, 1, &dynamic)},
                         {"static_sizes", none}, {"static_strides", none}));
   layout_free(&layout);
-  replace_op(load, VALUES(read_back(&b, element)));
+  ir_replace_op(load, VALUES(read_back(&b, element)));
 }
 
 static bool is_used_outside(MlirValue value, const map_t *inside) {
@@ -107,12 +107,12 @@ static void emit_kernel(const op_list_t *run, const map_t *members) {
       LIST_PUSH(&results, op_result(*op, i));
       LIST_PUSH(&cells, build_alloc(&b, type_of(op_result(*op, i)), NO_VALUES));
     }
-  launch_t launch = begin_kernel(&b, "serial", ix(&b, 1), 1);
+  launch_t launch = kernel_begin(&b, "serial", ix(&b, 1), 1);
   map_t values = {0};
-  LIST_EACH (op, *run) clone_op(&b, *op, &values);
+  LIST_EACH (op, *run) ir_clone_op(&b, *op, &values);
   for (size_t i = 0; i < results.count; i++)
     build_store(&b, bound_value(&values, results.items[i]), cells.items[i], NO_VALUES);
-  end_kernel(&b, &launch);
+  kernel_end(&b, &launch);
   for (size_t i = 0; i < results.count; i++)
     mlirValueReplaceAllUsesOfWith(results.items[i], read_back(&b, cells.items[i]));
   for (size_t i = run->count; i-- > 0;) mlirOperationDestroy(run->items[i]);
@@ -139,7 +139,7 @@ static bool may_run_first(MlirOperation op, const map_t *members) {
   return may;
 }
 
-void emit_serial_kernels(MlirOperation function) {
+void serial_emit_kernels(MlirOperation function) {
   op_list_t ops = {0}, run = {0};
   list_host_level(function, &ops);
   map_t on_device = find_device_ops(&ops), members = {0};

@@ -15,7 +15,7 @@ static bool find_stores(MlirValue sizes, MlirOperation *stores) {
     MlirOperation user = mlirOpOperandGetOwner(use);
     int64_t index = 0;
     if (!op_is_any(user, "memref.load memref.store") || !has_constant_index(user, &index) ||
-        mlirOperationGetBlock(user).ptr != defining_block(sizes).ptr)
+        mlirOperationGetBlock(user).ptr != ir_defining_block(sizes).ptr)
       return false;
     if (op_is(user, "memref.load")) continue;
     if (stores[index].ptr) return false;
@@ -39,13 +39,13 @@ static void forward_sizes(MlirValue sizes) {
   LIST_EACH (load, loads) {
     int64_t index = 0;
     if (all_follow_stores && has_constant_index(*load, &index))
-      replace_op(*load, VALUES(op_operand(stores[index], 0)));
+      ir_replace_op(*load, VALUES(op_operand(stores[index], 0)));
   }
   LIST_FREE(&loads);
 }
 
-lockstep_status_t keep_shapes_on_host(MlirOperation module, lockstep_error_t *error) {
-  op_list_t reshapes = collect_ops(module, "memref.reshape");
+lockstep_status_t shapes_keep_on_host(MlirOperation module, lockstep_error_t *error) {
+  op_list_t reshapes = ir_collect_ops(module, "memref.reshape");
   value_list_t buffers = {0};
   LIST_EACH (reshape, reshapes)
     if (op_is_any(defining_op(op_operand(*reshape, 1)), "memref.alloc memref.alloca"))

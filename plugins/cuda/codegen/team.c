@@ -1,6 +1,6 @@
 #include "codegen/team.h"
 
-teams_t teams_create(builder_t *b, int threads, bool strided, MlirValue size) {
+teams_t team_create(builder_t *b, int threads, bool strided, MlirValue size) {
   return (teams_t){threads, strided, size, ix_div(b, ix(b, threads), size)};
 }
 
@@ -12,12 +12,12 @@ MlirValue build_power_of_two(builder_t *b, MlirValue n, int64_t most) {
 }
 
 MlirValue team_index(builder_t *b, const teams_t *teams, MlirValue thread) {
-  if (is_constant(teams->count, 1)) return ix(b, 0);
+  if (ir_is_constant(teams->count, 1)) return ix(b, 0);
   return teams->strided ? ix_rem(b, thread, teams->count) : ix_div(b, thread, teams->size);
 }
 
-MlirValue rank_in_team(builder_t *b, const teams_t *teams, MlirValue thread) {
-  if (is_constant(teams->size, 1)) return ix(b, 0);
+MlirValue team_rank(builder_t *b, const teams_t *teams, MlirValue thread) {
+  if (ir_is_constant(teams->size, 1)) return ix(b, 0);
   return teams->strided ? ix_div(b, thread, teams->count) : ix_rem(b, thread, teams->size);
 }
 
@@ -26,7 +26,7 @@ static void combine_in_warps(builder_t *b, const teams_t *teams, const char *con
   for (int64_t offset = 1; offset < WARP_SIZE; offset *= 2) {
     MlirValue same_team = teams->strided ? build_cmpi(b, "sge", ix(b, offset), teams->count)
                                          : ix_less(b, ix(b, offset), teams->size);
-    for (int i = 0; !is_constant(same_team, 0) && i < count; i++) {
+    for (int i = 0; !ir_is_constant(same_team, 0) && i < count; i++) {
       MlirValue other =
           build_shuffle(b, "xor", values[i], build_i32(b, offset), build_i32(b, WARP_SIZE), NULL);
       values[i] =
@@ -66,33 +66,33 @@ static exchange_t exchange_of_strided(builder_t *b, const teams_t *teams, MlirVa
                       .parts = ix_div(b, ix(b, teams->threads), step)};
 }
 
-void teams_combine(builder_t *b, const teams_t *teams, MlirValue thread,
-                   const char *const *combiners, MlirValue *values, int count) {
-  if (is_constant(teams->size, 1)) return;
+void team_combine(builder_t *b, const teams_t *teams, MlirValue thread,
+                  const char *const *combiners, MlirValue *values, int count) {
+  if (ir_is_constant(teams->size, 1)) return;
   combine_in_warps(b, teams, combiners, values, count);
   exchange_t exchange = teams->strided ? exchange_of_strided(b, teams, thread)
                                        : exchange_of_neighbours(b, teams, thread);
   MlirValue first = exchange.first, parts = exchange.parts;
-  if (is_constant(parts, 1) || !count) return;
+  if (ir_is_constant(parts, 1) || !count) return;
   MlirValue *shared = NEW_ARRAY(MlirValue, count);
   for (int i = 0; i < count; i++)
-    shared[i] = add_workgroup_buffer(b, type_of(values[i]), exchange.slots);
+    shared[i] = ir_add_workgroup_buffer(b, type_of(values[i]), exchange.slots);
 
-  branch_t spans_warps = begin_if(b, ix_less(b, ix(b, 1), parts));
-  branch_t writes = begin_if(b, exchange.writes);
+  branch_t spans_warps = ir_begin_if(b, ix_less(b, ix(b, 1), parts));
+  branch_t writes = ir_begin_if(b, exchange.writes);
   for (int i = 0; i < count; i++) build_store(b, values[i], shared[i], VALUES(exchange.slot));
-  end_if(b, &writes, NULL, 0);
+  ir_end_if(b, &writes, NULL, 0);
   build_barrier(b);
   MlirValue *totals = NEW_ARRAY(MlirValue, count);
   for (int i = 0; i < count; i++) totals[i] = build_load(b, shared[i], VALUES(first));
-  loop_t part = begin_for(b, ix(b, 1), parts, ix(b, 1), totals, count);
+  loop_t part = ir_begin_for(b, ix(b, 1), parts, ix(b, 1), totals, count);
   for (int i = 0; i < count; i++)
     totals[i] = build_binary(
         b, combiners[i], totals[i],
         build_load(b, shared[i], VALUES(ix_add(b, first, ix_mul(b, part.index, exchange.step)))));
-  end_for(b, &part, totals);
-  begin_else(b, &spans_warps, (values_t){totals, (size_t)count});
-  end_if(b, &spans_warps, values, count);
+  ir_end_for(b, &part, totals);
+  ir_begin_else(b, &spans_warps, (values_t){totals, (size_t)count});
+  ir_end_if(b, &spans_warps, values, count);
   free(totals);
   free(shared);
 }

@@ -13,16 +13,16 @@ typedef struct {
   MlirValue size, count; /* host values, whose product is `threads` */
 } teams_t;
 
-teams_t teams_create(builder_t *b, int threads, bool strided, MlirValue size);
+teams_t team_create(builder_t *b, int threads, bool strided, MlirValue size);
 /* The least power of two that is at least `n`, and at most `most`. */
 MlirValue build_power_of_two(builder_t *b, MlirValue n, int64_t most);
 MlirValue team_index(builder_t *b, const teams_t *teams, MlirValue thread);
-MlirValue rank_in_team(builder_t *b, const teams_t *teams, MlirValue thread);
+MlirValue team_rank(builder_t *b, const teams_t *teams, MlirValue thread);
 
 /* Gives every thread the combination of its team's values, by shuffles and then through shared
  * memory, always in the same order. All threads of the block must get here, and not inside a
  * branch. */
-void teams_combine(builder_t *b, const teams_t *teams, MlirValue thread,
-                   const char *const *combiners, MlirValue *values, int count);
+void team_combine(builder_t *b, const teams_t *teams, MlirValue thread,
+                  const char *const *combiners, MlirValue *values, int count);
 
 #endif

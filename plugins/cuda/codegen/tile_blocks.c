@@ -22,19 +22,19 @@ static void expand_product(MlirOperation generic) {
   MlirValue right = op_operand(generic, 1);
   MlirValue sums = op_operand(generic, 2);
   value_list_t sizes = build_sizes(&b, sums);
-  MlirOperation loop = begin_parallel(&b, VALUES_OF(sizes));
+  MlirOperation loop = ir_begin_parallel(&b, VALUES_OF(sizes));
   LIST_FREE(&sizes);
   MlirValue batch = block_argument(b.block, 0);
   MlirValue row = block_argument(b.block, 1);
   MlirValue column = block_argument(b.block, 2);
   MlirValue sum = build_load(&b, sums, VALUES(batch, row, column));
-  loop_t term = begin_for(&b, ix(&b, 0), build_dim(&b, left, 2), ix(&b, 1), &sum, 1);
+  loop_t term = ir_begin_for(&b, ix(&b, 0), build_dim(&b, left, 2), ix(&b, 1), &sum, 1);
   MlirValue x = build_load(&b, left, VALUES(batch, row, term.index));
-  sum = build_multiply_add(&b, x, build_load(&b, right, VALUES(batch, term.index, column)), sum,
-                           true);
-  end_for(&b, &term, &sum);
+  sum = nest_build_multiply_add(&b, x, build_load(&b, right, VALUES(batch, term.index, column)),
+                                sum, true);
+  ir_end_for(&b, &term, &sum);
   build_store(&b, sum, sums, VALUES(batch, row, column));
-  end_parallel(&b, loop);
+  ir_end_parallel(&b, loop);
   mlirOperationDestroy(generic);
 }
 
@@ -55,10 +55,10 @@ static void make_atomic(MlirOperation op) {
   attrs_t attrs =
       ATTRS({"ordering", int_attr(&b, 64, ordering)}, {"syncscope", string_attr(&b, "device")},
             {"alignment", int_attr(&b, 64, type_bytes(type))});
-  MlirType own_bits = int_type(&b, bit_width(type));
+  MlirType own_bits = int_type(&b, ir_bit_width(type));
   if (is_load) {
     MlirValue loaded = build_value(&b, "llvm.load", VALUES(pointer), bits, attrs);
-    replace_op(op, VALUES(build_bitcast(&b, build_resize(&b, loaded, own_bits), type)));
+    ir_replace_op(op, VALUES(build_bitcast(&b, build_resize(&b, loaded, own_bits), type)));
     return;
   }
   MlirValue stored = build_resize(&b, build_bitcast(&b, op_operand(op, 0), own_bits), bits);
@@ -69,7 +69,7 @@ static void make_atomic(MlirOperation op) {
 static void convert_print(MlirOperation call) {
   builder_t b = builder_before(call);
   MlirValue number = build_cast(&b, "arith.index_cast", op_operand(call, 0), int_type(&b, 64));
-  if (is_constant(op_operand(call, 1), 1))
+  if (ir_is_constant(op_operand(call, 1), 1))
     number = build_bitcast(&b, number, mlirF64TypeGet(b.context));
   build_op(&b, "gpu.printf", VALUES(number), NO_TYPES,
            ATTRS({"format", op_attr(call, TILE_TEXT_ATTR)}));
@@ -77,7 +77,7 @@ static void convert_print(MlirOperation call) {
 }
 
 static void convert_ops(MlirOperation grid) {
-  op_list_t ops = collect_ops(grid, "linalg.generic memref.load memref.store func.call");
+  op_list_t ops = ir_collect_ops(grid, "linalg.generic memref.load memref.store func.call");
   LIST_EACH (op, ops) {
     if (op_has_attr(*op, TILE_PRODUCT_ATTR))
       expand_product(*op);
@@ -116,8 +116,8 @@ static void share_out(MlirOperation loop, const launch_t *launch) {
                                   d ? ix_rem(&b, rest, extent) : rest);
     if (d) rest = ix_div(&b, rest, extent);
   }
-  move_body(&b, op_body(loop));
-  end_for(&b, &each, NULL);
+  ir_move_body(&b, op_body(loop));
+  ir_end_for(&b, &each, NULL);
   build_barrier(&b);
   mlirOperationDestroy(loop);
 }
@@ -146,13 +146,13 @@ static void place_tiles(builder_t *b, const op_list_t *tiles, MlirValue scratch,
     MlirType type = type_of(op_result(*tile, 0));
     MlirValue buffer = NO_VALUE;
     if (takes_shared(*tile, &room)) {
-      buffer = add_workgroup_buffer(b, element_type(type), element_count(type));
+      buffer = ir_add_workgroup_buffer(b, element_type(type), element_count(type));
       buffer = build_cast(b, "memref.memory_space_cast", buffer, type);
     } else {
       buffer = build_value(b, "memref.view", VALUES(scratch, offset), type, NO_ATTRS);
       offset = ix_plus(b, offset, bytes_of(*tile));
     }
-    replace_op(*tile, VALUES(buffer));
+    ir_replace_op(*tile, VALUES(buffer));
   }
 }
 
@@ -171,32 +171,32 @@ static void build_kernel(MlirOperation grid, const op_list_t *tiles, const op_li
   if (bytes)
     scratch = build_alloc(&b, int_type(&b, 8),
                           VALUES(ix_times(&b, ix_min(&b, count, ix(&b, most)), bytes)));
-  if (bytes) scratch = build_cast(&b, "memref.cast", scratch, parse_type(&b, "memref<?xi8>"));
+  if (bytes) scratch = build_cast(&b, "memref.cast", scratch, ir_parse_type(&b, "memref<?xi8>"));
   loop_t wave = begin_range(&b, ix(&b, 0), count, most);
   MlirValue blocks = ix_min(&b, ix_sub(&b, count, wave.index), ix(&b, most));
-  launch_t launch = begin_kernel(&b, "tile-blocks", blocks, count_threads(tiles));
+  launch_t launch = kernel_begin(&b, "tile-blocks", blocks, count_threads(tiles));
   place_tiles(&b, tiles, scratch, ix_times(&b, launch.block, bytes));
   mlirValueReplaceAllUsesOfWith(block_argument(op_body(grid), 0),
                                 ix_add(&b, wave.index, launch.block));
-  move_body(&b, op_body(grid));
+  ir_move_body(&b, op_body(grid));
   LIST_EACH (loop, *loops) share_out(*loop, &launch);
-  MlirOperation check = find_symbol(op_parent(b.table), CHECK_FUNCTION);
+  MlirOperation check = ir_find_symbol(op_parent(b.table), CHECK_FUNCTION);
   builder_t beside = builder_before(launch.function);
-  if (check.ptr) insert_op(&beside, mlirOperationClone(check));
-  end_kernel(&b, &launch);
-  end_for(&b, &wave, NULL);
+  if (check.ptr) ir_insert_op(&beside, mlirOperationClone(check));
+  kernel_end(&b, &launch);
+  ir_end_for(&b, &wave, NULL);
   mlirOperationDestroy(grid);
 }
 
 void generate_tile_blocks(MlirOperation module) {
-  drop_tile_watch(module);
-  MlirOperation grid = find_tile_grid(module);
+  ir_drop_tile_watch(module);
+  MlirOperation grid = ir_find_tile_grid(module);
   if (!grid.ptr) return;
   convert_ops(grid);
   FOR_EACH_OP (op, op_body(grid))
     if (op_is(op, "memref.dealloc")) mlirOperationDestroy(op);
-  op_list_t tiles = collect_ops(grid, "memref.alloc");
-  op_list_t loops = collect_ops(grid, "scf.parallel");
+  op_list_t tiles = ir_collect_ops(grid, "memref.alloc");
+  op_list_t loops = ir_collect_ops(grid, "scf.parallel");
   build_kernel(grid, &tiles, &loops);
   LIST_FREE(&tiles);
   LIST_FREE(&loops);

@@ -21,7 +21,7 @@ static bool is_cooperative(MlirBlock block, bool *has_work) {
     if (op_is_pure(op) || op_is_check(op) || op_is_terminator(op) || op_is(op, "memref.load"))
       continue;
     if (result_count(op)) return false;
-    if (op_is(op, "linalg.generic") ? is_nest(op) : can_raise(op)) {
+    if (op_is(op, "linalg.generic") ? is_nest(op) : codegen_can_raise(op)) {
       *has_work = true;
       continue;
     }
@@ -33,7 +33,7 @@ static bool is_cooperative(MlirBlock block, bool *has_work) {
 }
 
 static bool is_large(MlirOperation op) {
-  if (op_is_any(op, "scf.for scf.parallel")) return can_raise(op);
+  if (op_is_any(op, "scf.for scf.parallel")) return codegen_can_raise(op);
   if (!op_is(op, "linalg.generic")) return false;
   for (int i = 0; i < operand_count(op); i++) {
     MlirType type = type_of(op_operand(op, i));
@@ -46,23 +46,23 @@ static bool is_large(MlirOperation op) {
 
 /* On the host, each such load would wait for the GPU. */
 static bool loads_between_launches(MlirOperation op) {
-  return op_is(op, "memref.load") && !enclosing_op(op, "linalg.generic").ptr;
+  return op_is(op, "memref.load") && !ir_enclosing_op(op, "linalg.generic").ptr;
 }
 
 /* ---- Emit ---- */
 
 static bool is_written_nearby(MlirOperation load) {
   effect_list_t effects = {0};
-  bool is_written = !collect_effects(enclosing_op(load, "gpu.func"), &effects);
+  bool is_written = !ir_collect_effects(ir_enclosing_op(load, "gpu.func"), &effects);
   LIST_EACH (effect, effects)
-    is_written |= effect->writes && may_alias(effect->memref, op_operand(load, 0));
+    is_written |= effect->writes && ir_may_alias(effect->memref, op_operand(load, 0));
   LIST_FREE(&effects);
   return is_written;
 }
 
 static void distribute(MlirBlock block, MlirValue thread) {
   FOR_EACH_OP (op, block)
-    if (can_raise(op)) raise_loop(op);
+    if (codegen_can_raise(op)) raise_loop(op);
   FOR_EACH_OP (op, block) {
     if (op_is(op, "memref.load") && is_written_nearby(op)) {
       builder_t b = builder_after(op);
@@ -79,7 +79,7 @@ static void distribute(MlirBlock block, MlirValue thread) {
     loop_t point =
         begin_range(&b, thread, nest_size(&b, &nest, parallel_loops(&nest)), BLOCK_THREADS);
     run_point_in_order(&b, &nest, point.index);
-    end_for(&b, &point, NULL);
+    ir_end_for(&b, &point, NULL);
     build_barrier(&b);
     nest_free(&nest);
     mlirOperationDestroy(op);
@@ -94,22 +94,22 @@ bool generate_tiles(builder_t *b, const nest_t *nest, const target_t *target) {
       !is_cooperative(op_body(member->op), &has_work) || !has_work)
     return false;
   launch_t launch =
-      begin_kernel(b, "tiles", nest_size(b, nest, parallel_loops(nest)), BLOCK_THREADS);
+      kernel_begin(b, "tiles", nest_size(b, nest, parallel_loops(nest)), BLOCK_THREADS);
   run_point_in_order(b, nest, launch.block);
   distribute(op_body(launch.function), launch.thread);
-  end_kernel(b, &launch);
+  kernel_end(b, &launch);
   return true;
 }
 
 bool generate_one_block(MlirOperation loop) {
   bool has_work = false;
   if (!op_is(loop, "scf.for") || result_count(loop) || !is_cooperative(op_body(loop), &has_work) ||
-      !has_work || find_op(loop, is_large).ptr || !find_op(loop, loads_between_launches).ptr)
+      !has_work || ir_find_op(loop, is_large).ptr || !ir_find_op(loop, loads_between_launches).ptr)
     return false;
   builder_t b = builder_after(loop);
-  launch_t launch = begin_kernel(&b, "one-block", ix(&b, 1), BLOCK_THREADS);
-  move_op(&b, loop);
+  launch_t launch = kernel_begin(&b, "one-block", ix(&b, 1), BLOCK_THREADS);
+  ir_move_op(&b, loop);
   distribute(op_body(loop), launch.thread);
-  end_kernel(&b, &launch);
+  kernel_end(&b, &launch);
   return true;
 }

@@ -51,7 +51,7 @@ static bool match(const builder_t *b, plan_t *plan) {
 /* ---- Choose ---- */
 
 static lanes_t lanes_for(const builder_t *b, const plan_t *plan, int side, bool wide) {
-  lanes_t lanes = widest_lanes(b, plan->nest, plan->loops[side]);
+  lanes_t lanes = codegen_widest_lanes(b, plan->nest, plan->loops[side]);
   lanes.count = wide ? (int)min_i64(lanes.count, plan->tile * plan->tile / BLOCK_THREADS) : 1;
   return lanes;
 }
@@ -66,7 +66,7 @@ static void choose(builder_t *b, plan_t *plan) {
     has_room &= !is_short(plan->nest, plan->loops[side], LARGE_TILE);
   }
   /* Without vectors, the large tile would be 16 copies of the body. */
-  if (!has_room || !is_constant(plan->has_vectors, 1)) plan->tile = SMALL_TILE;
+  if (!has_room || !ir_is_constant(plan->has_vectors, 1)) plan->tile = SMALL_TILE;
 }
 
 /* ---- Emit ---- */
@@ -98,7 +98,7 @@ static sample_t piece(builder_t *b, const plan_t *plan, const launch_t *launch,
     MlirValue *at = &sample.point.at[plan->loops[i]];
     MlirValue extent = plan->nest->extents[plan->loops[i]];
     *at = ix_add(b, *at, within[i]);
-    if (!is_constant(ix_divisible(b, extent, plan->tile), 1))
+    if (!ir_is_constant(ix_divisible(b, extent, plan->tile), 1))
       sample.valid = build_and(b, sample.valid, ix_less(b, *at, extent));
   }
   return sample;
@@ -121,7 +121,7 @@ static void emit(builder_t *b, const void *user, bool wide) {
   MlirValue tiles[2];
   for (int side = 0; side < 2; side++)
     tiles[side] = ix_ceil_div(b, nest->extents[plan->loops[side]], ix(b, plan->tile));
-  launch_t launch = begin_kernel(
+  launch_t launch = kernel_begin(
       b, "transpose", ix_mul(b, nest_size(b, nest, others), ix_mul(b, tiles[READ], tiles[WRITE])),
       BLOCK_THREADS);
   point_t corner = {0};
@@ -135,7 +135,7 @@ static void emit(builder_t *b, const void *user, bool wide) {
   nest_locate(b, nest, others, rest, &corner);
   for (size_t i = 0; i < nest->accesses.count; i++)
     if (is_transposed(b, plan, &nest->accesses.items[i]))
-      shared[i] = add_workgroup_buffer(
+      shared[i] = ir_add_workgroup_buffer(
           b, access_type(b, &nest->accesses.items[i]),
           plan->tile * pitch_of(plan, access_type(b, &nest->accesses.items[i])));
 
@@ -158,7 +158,7 @@ static void emit(builder_t *b, const void *user, bool wide) {
     if (side == READ) build_barrier(b);
   }
   free(shared);
-  end_kernel(b, &launch);
+  kernel_end(b, &launch);
 }
 
 bool generate_transpose(builder_t *b, const nest_t *nest, const target_t *target) {
@@ -166,6 +166,6 @@ bool generate_transpose(builder_t *b, const nest_t *nest, const target_t *target
   plan_t plan = {.nest = nest};
   if (!match(b, &plan)) return false;
   choose(b, &plan);
-  emit_variants(b, plan.has_vectors, emit, &plan);
+  codegen_emit_variants(b, plan.has_vectors, emit, &plan);
   return true;
 }

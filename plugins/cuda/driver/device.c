@@ -111,7 +111,7 @@ static lockstep_status_t choose_device(gpu_t *gpu, lockstep_error_t *error) {
          CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu->device));
   gpu->major = major;
   gpu->minor = minor;
-  gpu->limits = hopper_limits;
+  gpu->limits = ir_hopper_limits;
   gpu->limits.shared_bytes = shared_bytes;
   return LOCKSTEP_OK;
 }

@@ -93,7 +93,7 @@ lockstep_status_t tileiras_compile(const char *program, const char *architecture
     return LOCKSTEP_UNAVAILABLE;
   }
   for (int i = 0; i < FILES; i++) text_printf(&paths[i], "%s/%s", folder.data, names[i]);
-  lockstep_status_t status = write_text_file(folder.data, names[INPUT], bytecode, error);
+  lockstep_status_t status = file_write_text(folder.data, names[INPUT], bytecode, error);
   if (status == LOCKSTEP_OK) status = compile_files(program, architecture, paths, cubin, error);
   for (int i = 0; i < FILES; i++) {
     unlink(paths[i].data);

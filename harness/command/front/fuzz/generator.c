@@ -70,7 +70,7 @@ static void append_formatted(text_t *text, const term_t *result, const char *for
   text_printf(text, "%s", format);
 }
 
-void emit(generator_t *g, const char *format, ...) {
+void fuzz_emit(generator_t *g, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   append_formatted(&g->body, &g->terms[g->term_count - 1], format, arguments);
@@ -84,14 +84,14 @@ static term_t *add_term(generator_t *g, term_t like) {
   return &g->terms[g->term_count++];
 }
 
-term_t *begin_op(generator_t *g, term_t like) {
+term_t *fuzz_begin_op(generator_t *g, term_t like) {
   term_t *term = add_term(g, like);
   text_printf(&g->body, "  %%v%d = ", term->id);
   return term;
 }
 
-term_t *define(generator_t *g, term_t like, const char *format, ...) {
-  term_t *term = begin_op(g, like);
+term_t *fuzz_define(generator_t *g, term_t like, const char *format, ...) {
+  term_t *term = fuzz_begin_op(g, like);
   va_list arguments;
   va_start(arguments, format);
   append_formatted(&g->body, term, format, arguments);
@@ -111,10 +111,10 @@ static void emit_extreme_float(generator_t *g, element_t element) {
   text_printf(&g->body, "0x%" PRIX64, magnitude | (chance(g, 2) ? sign : 0));
 }
 
-void emit_literal(generator_t *g, element_t element) {
+void fuzz_emit_literal(generator_t *g, element_t element) {
   int64_t highest = element == I1 ? 1 : INT64_MAX >> (64 - elements[element].bits);
   if (element == I1)
-    emit(g, DRAW_WORD(g, "true", "false"));
+    fuzz_emit(g, DRAW_WORD(g, "true", "false"));
   else if (!is_float(element))
     text_printf(&g->body, "%" PRId64,
                 DRAW_FROM(g, int64_t, 0, 0, 1, 1, -1, -1, 2, 3, -2, 7, -5, 100, highest,
@@ -122,75 +122,76 @@ void emit_literal(generator_t *g, element_t element) {
   else if (chance(g, 6))
     emit_extreme_float(g, element);
   else
-    emit(g, DRAW_WORD(g, "0.0", "0.0", "-0.0", "1.0", "1.0", "-1.0", "2.0", "0.5", "-2.5", "3.0"));
+    fuzz_emit(
+        g, DRAW_WORD(g, "0.0", "0.0", "-0.0", "1.0", "1.0", "-1.0", "2.0", "0.5", "-2.5", "3.0"));
 }
 
 static void emit_nested_literals(generator_t *g, const term_t *like, int d) {
   if (d == like->shape.count) {
-    emit_literal(g, like->element);
+    fuzz_emit_literal(g, like->element);
     return;
   }
   for (int i = 0; i < like->shape.at[d]; i++) {
-    emit(g, i ? ", " : "[");
+    fuzz_emit(g, i ? ", " : "[");
     emit_nested_literals(g, like, d + 1);
   }
-  emit(g, "]");
+  fuzz_emit(g, "]");
 }
 
-void emit_dense(generator_t *g, term_t like) {
+void fuzz_emit_dense(generator_t *g, term_t like) {
   enum { MOST_LISTED = 24 };
-  emit(g, "dense<");
+  fuzz_emit(g, "dense<");
   bool is_splat = chance(g, 2) || list_product(like.shape) > MOST_LISTED;
   emit_nested_literals(g, &like, is_splat ? like.shape.count : 0);
-  emit(g, "> : $t", &like);
+  fuzz_emit(g, "> : $t", &like);
 }
 
 static term_t *new_constant(generator_t *g, term_t like) {
-  term_t *term = begin_op(g, like);
-  emit(g, "arith.constant ");
+  term_t *term = fuzz_begin_op(g, like);
+  fuzz_emit(g, "arith.constant ");
   if (like.form != SCALAR) {
-    emit_dense(g, like);
+    fuzz_emit_dense(g, like);
   } else {
-    emit_literal(g, like.element);
-    if (like.element != I1) emit(g, " : $r");
+    fuzz_emit_literal(g, like.element);
+    if (like.element != I1) fuzz_emit(g, " : $r");
   }
-  emit(g, "\n");
+  fuzz_emit(g, "\n");
   return term;
 }
 
-term_t *whole_number(generator_t *g, term_t like, int value) {
+term_t *fuzz_whole_number(generator_t *g, term_t like, int value) {
   if (like.form == SCALAR && like.element == I1)
-    return define(g, like, "arith.constant $s", value ? "true" : "false");
-  return define(
+    return fuzz_define(g, like, "arith.constant $s", value ? "true" : "false");
+  return fuzz_define(
       g, like, like.form == SCALAR ? "arith.constant $d$s : $r" : "arith.constant dense<$d$s> : $r",
       value, is_float(like.element) ? ".0" : "");
 }
 
 static void emit_origin(generator_t *g, int rank) {
-  for (int d = 0; d < rank; d++) emit(g, d ? ", %c0" : "%c0");
+  for (int d = 0; d < rank; d++) fuzz_emit(g, d ? ", %c0" : "%c0");
 }
 
 static term_t *with_hidden_sizes(generator_t *g, term_t *whole, term_t like) {
   term_t *sizes[MOST_RANK] = {0};
   list_t zeros = {.count = like.shape.count}, ones = zeros;
   for (int d = 0; d < like.shape.count; d++) {
-    if (like.dynamic >> d & 1) sizes[d] = hidden_index(g, like.shape.at[d]);
+    if (like.dynamic >> d & 1) sizes[d] = fuzz_hidden_index(g, like.shape.at[d]);
     ones.at[d] = 1;
   }
-  term_t *term = begin_op(g, like);
-  emit(g, "tensor.extract_slice $v[$l] [", whole, zeros);
+  term_t *term = fuzz_begin_op(g, like);
+  fuzz_emit(g, "tensor.extract_slice $v[$l] [", whole, zeros);
   for (int d = 0; d < like.shape.count; d++) {
-    if (d) emit(g, ", ");
+    if (d) fuzz_emit(g, ", ");
     if (sizes[d])
-      emit(g, "$v", sizes[d]);
+      fuzz_emit(g, "$v", sizes[d]);
     else
-      emit(g, "$d", like.shape.at[d]);
+      fuzz_emit(g, "$d", like.shape.at[d]);
   }
-  emit(g, "] [$l] : $t to $r\n", ones, whole);
+  fuzz_emit(g, "] [$l] : $t to $r\n", ones, whole);
   return term;
 }
 
-term_t *new_argument(generator_t *g, term_t like) {
+term_t *fuzz_new_argument(generator_t *g, term_t like) {
   term_t *argument =
       add_term(g, shaped(like.form == SCALAR ? SCALAR : TENSOR, like.element, like.shape));
   text_printf(&g->arguments, "%s%%v%d: ", g->arguments.size ? ", " : "", argument->id);
@@ -198,11 +199,11 @@ term_t *new_argument(generator_t *g, term_t like) {
   argument->is_used = true;
   if (like.dynamic) return with_hidden_sizes(g, argument, like);
   if (like.form != VECTOR) return argument;
-  term_t *padding = whole_number(g, scalar_of(like.element), 0);
-  term_t *vector = begin_op(g, like);
-  emit(g, "vector.transfer_read $v[", argument);
+  term_t *padding = fuzz_whole_number(g, scalar_of(like.element), 0);
+  term_t *vector = fuzz_begin_op(g, like);
+  fuzz_emit(g, "vector.transfer_read $v[", argument);
   emit_origin(g, like.shape.count);
-  emit(g, "], $v : $t, $r\n", padding, argument);
+  fuzz_emit(g, "], $v : $t, $r\n", padding, argument);
   return vector;
 }
 
@@ -216,18 +217,18 @@ term_t *operand_like(generator_t *g, term_t like) {
   for (int i = g->term_count - 1; i >= 0; i--)
     if (same_type(&g->terms[i], &like) && !g->terms[i].is_empty && chance(g, 4))
       return &g->terms[i];
-  return !like.dynamic && chance(g, 2) ? new_constant(g, like) : new_argument(g, like);
+  return !like.dynamic && chance(g, 2) ? new_constant(g, like) : fuzz_new_argument(g, like);
 }
 
-term_t *hidden_index(generator_t *g, int value) {
+term_t *fuzz_hidden_index(generator_t *g, int value) {
   term_t index = scalar_of(INDEX);
-  term_t *known = whole_number(g, index, value);
-  term_t *raised = define(g, index, "arith.maxsi %unknown, $v : index", known);
-  return define(g, index, "arith.minsi $v, $v : index", raised, known);
+  term_t *known = fuzz_whole_number(g, index, value);
+  term_t *raised = fuzz_define(g, index, "arith.maxsi %unknown, $v : index", known);
+  return fuzz_define(g, index, "arith.minsi $v, $v : index", raised, known);
 }
 
-term_t *some_index(generator_t *g, int value) {
-  return chance(g, 2) ? hidden_index(g, value) : whole_number(g, scalar_of(INDEX), value);
+term_t *fuzz_some_index(generator_t *g, int value) {
+  return chance(g, 2) ? fuzz_hidden_index(g, value) : fuzz_whole_number(g, scalar_of(INDEX), value);
 }
 
 /* ---- A program ---- */
@@ -235,11 +236,11 @@ term_t *some_index(generator_t *g, int value) {
 static term_t *as_result(generator_t *g, term_t *term) {
   if (term->form != VECTOR) return term;
   term_t like = shaped(TENSOR, term->element, term->shape);
-  term_t *empty = define(g, like, "tensor.empty() : $r");
-  term_t *tensor = begin_op(g, like);
-  emit(g, "vector.transfer_write $v, $v[", term, empty);
+  term_t *empty = fuzz_define(g, like, "tensor.empty() : $r");
+  term_t *tensor = fuzz_begin_op(g, like);
+  fuzz_emit(g, "vector.transfer_write $v, $v[", term, empty);
   emit_origin(g, like.shape.count);
-  emit(g, "] : $t, $r\n", term);
+  fuzz_emit(g, "] : $t, $r\n", term);
   return tensor;
 }
 
@@ -265,7 +266,7 @@ static void append_stepwise_program(text_t *text, uint64_t seed) {
   enum { MOST_STEPS = 7, TERMS_PER_STEP = 60 };
   static const struct {
     void (*step)(generator_t *, term_t *);
-    form_t form;
+    fuzz_form_t form;
   } families[] = {{NULL, TENSOR},
                   {step_on_scalars, SCALAR},
                   {step_on_vectors, VECTOR},
@@ -274,12 +275,12 @@ static void append_stepwise_program(text_t *text, uint64_t seed) {
   generator_t *g = NEW(generator_t);
   g->random = random_split((random_t){seed}, 1);
   int family = draw(g, 0, (int)COUNT_OF(families) - 1);
-  form_t form = families[family].form;
+  fuzz_form_t form = families[family].form;
   element_t element = draw_element(g);
   if (families[family].step == step_in_tosa)
     element = DRAW_FROM(g, element_t, F32, F32, F16, I8, I8, I16, I32);
-  term_t *x =
-      new_argument(g, shaped(form, element, draw_shape(g, form == SCALAR ? 0 : draw(g, 1, 3))));
+  term_t *x = fuzz_new_argument(
+      g, shaped(form, element, draw_shape(g, form == SCALAR ? 0 : draw(g, 1, 3))));
   const term_t *first = x;
   for (int left = draw(g, 1, MOST_STEPS); families[family].step && (left > 0 || x == first);
        left--) {

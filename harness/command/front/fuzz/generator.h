@@ -14,7 +14,7 @@ typedef enum { I1, I8, I16, I32, I64, INDEX, F16, BF16, F32, F64, ELEMENT_KINDS 
 static inline bool is_float(element_t element) { return element >= F16; }
 int element_bits(element_t element);
 
-typedef enum { SCALAR, VECTOR, TENSOR } form_t;
+typedef enum { SCALAR, VECTOR, TENSOR } fuzz_form_t;
 
 /* A shape, or any other short list of numbers. */
 typedef struct {
@@ -26,7 +26,7 @@ int list_product(list_t list);
 
 typedef struct {
   int id;
-  form_t form;
+  fuzz_form_t form;
   element_t element;
   list_t shape;
   unsigned dynamic;       /* a bit for each size that the type does not tell */
@@ -57,13 +57,13 @@ element_t draw_element(generator_t *g);
  * In a format, $v is a term's name, $t its type and $e its element's type; $d is an int, $s a
  * string, and $l a list_t, without brackets. */
 
-void emit(generator_t *g, const char *format, ...);
+void fuzz_emit(generator_t *g, const char *format, ...);
 /* Writes `%name = ` and the format, and ends the line. There, $r is the new term's type. */
-term_t *define(generator_t *g, term_t like, const char *format, ...);
+term_t *fuzz_define(generator_t *g, term_t like, const char *format, ...);
 /* The same for an op that later calls of `emit` finish. */
-term_t *begin_op(generator_t *g, term_t like);
+term_t *fuzz_begin_op(generator_t *g, term_t like);
 static inline term_t scalar_of(element_t element) { return (term_t){.element = element}; }
-static inline term_t shaped(form_t form, element_t element, list_t shape) {
+static inline term_t shaped(fuzz_form_t form, element_t element, list_t shape) {
   return (term_t){.form = form, .element = element, .shape = shape};
 }
 static inline term_t retyped(const term_t *term, element_t element) {
@@ -74,16 +74,16 @@ static inline term_t retyped(const term_t *term, element_t element) {
 
 /* ---- Operands ---- */
 
-void emit_literal(generator_t *g, element_t element);
-void emit_dense(generator_t *g, term_t like); /* dense<...> : its type */
-term_t *new_argument(generator_t *g, term_t like);
-term_t *whole_number(generator_t *g, term_t like, int value);
+void fuzz_emit_literal(generator_t *g, element_t element);
+void fuzz_emit_dense(generator_t *g, term_t like); /* dense<...> : its type */
+term_t *fuzz_new_argument(generator_t *g, term_t like);
+term_t *fuzz_whole_number(generator_t *g, term_t like, int value);
 /* An earlier term of this type, a constant, or one from a new argument. */
 term_t *operand_like(generator_t *g, term_t like);
 /* An index that no folder knows to be this value. */
-term_t *hidden_index(generator_t *g, int value);
+term_t *fuzz_hidden_index(generator_t *g, int value);
 /* A constant or a hidden one. */
-term_t *some_index(generator_t *g, int value);
+term_t *fuzz_some_index(generator_t *g, int value);
 
 /* ---- The families ---- */
 

@@ -2,11 +2,11 @@
 #include "command/front/fuzz/generator.h"
 
 static term_t *apply(generator_t *g, const char *op, term_t *x, term_t *y) {
-  return define(g, *x, "$s $v, $v : $r", op, x, y);
+  return fuzz_define(g, *x, "$s $v, $v : $r", op, x, y);
 }
 
 static term_t *apply_with(generator_t *g, const char *op, term_t *x, int value) {
-  return apply(g, op, x, whole_number(g, *x, value));
+  return apply(g, op, x, fuzz_whole_number(g, *x, value));
 }
 
 static term_t *compare(generator_t *g, term_t *x, term_t *y) {
@@ -15,12 +15,13 @@ static term_t *compare(generator_t *g, term_t *x, term_t *y) {
                                           "f ult", "f uge", "f une")
                               : DRAW_WORD(g, "i eq", "i ne", "i slt", "i sle", "i sgt", "i sge",
                                           "i ult", "i ule", "i ugt", "i uge");
-  return define(g, retyped(x, I1), "arith.cmp$s, $v, $v : $t", predicate, x, y, x);
+  return fuzz_define(g, retyped(x, I1), "arith.cmp$s, $v, $v : $t", predicate, x, y, x);
 }
 
 /* Neither 0 nor -1, which a signed division can overflow by. */
 static term_t *divisor_like(generator_t *g, term_t *x) {
-  if (chance(g, 2)) return whole_number(g, *x, DRAW_FROM(g, int, 1, 2, 3, 8, -2, -3, 127, -128));
+  if (chance(g, 2))
+    return fuzz_whole_number(g, *x, DRAW_FROM(g, int, 1, 2, 3, 8, -2, -3, 127, -128));
   term_t *odd = apply_with(g, "arith.ori", operand_like(g, *x), 1);
   return apply_with(g, "arith.andi", odd, -3);
 }
@@ -49,9 +50,9 @@ static void guarded(generator_t *g, term_t *x) {
     term_t *y = operand_like(g, *x);
     term_t *z = operand_like(g, *x);
     if (chance(g, 2))
-      define(g, *x, "math.clampf $v to [$v, $v] : $r", x, y, z);
+      fuzz_define(g, *x, "math.clampf $v to [$v, $v] : $r", x, y, z);
     else if (chance(g, 2))
-      define(g, *x, "math.fma $v, $v, $v : $r", x, y, z);
+      fuzz_define(g, *x, "math.fma $v, $v, $v : $r", x, y, z);
     else
       apply(g, DRAW_WORD(g, "math.atan2", "math.powf"), y, z);
   } else if (chance(g, 3)) {
@@ -66,13 +67,13 @@ static void guarded(generator_t *g, term_t *x) {
 
 static void unary(generator_t *g, term_t *x) {
   if (x->element == INDEX) return;
-  define(g, *x, "$s $v : $r",
-         is_float(x->element)
-             ? DRAW_WORD(g, "arith.negf", "math.absf", "math.ceil", "math.floor", "math.round",
-                         "math.roundeven", "math.trunc", "math.sqrt", "math.rsqrt", "math.exp",
-                         "math.log", "math.tanh", "math.cbrt", "math.expm1", "math.log1p")
-             : DRAW_WORD(g, "math.absi", "math.ctlz", "math.cttz", "math.ctpop"),
-         x);
+  fuzz_define(g, *x, "$s $v : $r",
+              is_float(x->element)
+                  ? DRAW_WORD(g, "arith.negf", "math.absf", "math.ceil", "math.floor", "math.round",
+                              "math.roundeven", "math.trunc", "math.sqrt", "math.rsqrt", "math.exp",
+                              "math.log", "math.tanh", "math.cbrt", "math.expm1", "math.log1p")
+                  : DRAW_WORD(g, "math.absi", "math.ctlz", "math.cttz", "math.ctpop"),
+              x);
 }
 
 static void select_by_comparing(generator_t *g, term_t *x) {
@@ -80,7 +81,7 @@ static void select_by_comparing(generator_t *g, term_t *x) {
   term_t *z = chance(g, 2) ? y : operand_like(g, *x);
   term_t *condition = compare(g, x, y);
   if (chance(g, 4)) return;
-  define(g, *x, "arith.select $v, $v, $v : $t, $r", condition, x, z, condition);
+  fuzz_define(g, *x, "arith.select $v, $v, $v : $t, $r", condition, x, z, condition);
 }
 
 /* A float goes to an integer only through a comparison: it might not fit. */
@@ -100,18 +101,18 @@ static void convert(generator_t *g, term_t *x) {
     if (!widens && chance(g, 3))
       mode = DRAW_WORD(g, " downward", " upward", " toward_zero", " to_nearest_away");
   }
-  define(g, retyped(x, to), "arith.$s $v$s : $t to $r", op, x, mode, x);
+  fuzz_define(g, retyped(x, to), "arith.$s $v$s : $t to $r", op, x, mode, x);
 }
 
 static void extended(generator_t *g, term_t *x) {
   if (is_float(x->element)) return;
   term_t *y = operand_like(g, *x);
   int id = g->term_count;
-  emit(g, "  %low$d, %high$d = arith.$s $v, $v : $t\n", id, id,
-       DRAW_WORD(g, "mulsi_extended", "mului_extended"), x, y, x);
-  define(g, *x,
-         chance(g, 2) ? "arith.xori %low$d, %high$d : $r" : "arith.ori %high$d, %high$d : $r", id,
-         id);
+  fuzz_emit(g, "  %low$d, %high$d = arith.$s $v, $v : $t\n", id, id,
+            DRAW_WORD(g, "mulsi_extended", "mului_extended"), x, y, x);
+  fuzz_define(g, *x,
+              chance(g, 2) ? "arith.xori %low$d, %high$d : $r" : "arith.ori %high$d, %high$d : $r",
+              id, id);
 }
 
 void step_on_numbers(generator_t *g, term_t *x) {
@@ -125,7 +126,8 @@ void step_on_numbers(generator_t *g, term_t *x) {
 static term_t *as_index(generator_t *g, term_t *x) {
   if (x->element == INDEX) return x;
   if (is_float(x->element)) x = compare(g, x, operand_like(g, *x));
-  return define(g, scalar_of(INDEX), "index.cast$s $v : $t to index", DRAW_WORD(g, "s", "u"), x, x);
+  return fuzz_define(g, scalar_of(INDEX), "index.cast$s $v : $t to index", DRAW_WORD(g, "s", "u"),
+                     x, x);
 }
 
 static void index_op(generator_t *g, term_t *x) {
@@ -140,11 +142,11 @@ static void index_op(generator_t *g, term_t *x) {
     op = DRAW_WORD(g, "shl", "shrs", "shru");
     y = shift_like(g, x);
   }
-  x = define(g, index, "index.$s $v, $v", op, x, y);
+  x = fuzz_define(g, index, "index.$s $v, $v", op, x, y);
   if (!chance(g, 3)) return;
   y = operand_like(g, index);
-  define(g, scalar_of(I1), "index.cmp $s($v, $v)", DRAW_WORD(g, "eq", "slt", "sge", "ult", "ugt"),
-         x, y);
+  fuzz_define(g, scalar_of(I1), "index.cmp $s($v, $v)",
+              DRAW_WORD(g, "eq", "slt", "sge", "ult", "ugt"), x, y);
 }
 
 /* Far from overflowing, which in an affine expression is undefined. */
@@ -155,50 +157,50 @@ static term_t *small_index(generator_t *g, term_t *x) {
 /* Over d0, d1 and a positive s0. */
 static void emit_expression(generator_t *g, int depth) {
   if (depth == 0 || chance(g, 6)) {
-    emit(g, DRAW_WORD(g, "d0", "d0", "d0", "d1", "d1", "s0", "1", "-1", "4"));
+    fuzz_emit(g, DRAW_WORD(g, "d0", "d0", "d0", "d1", "d1", "s0", "1", "-1", "4"));
     return;
   }
-  emit(g, "(");
+  fuzz_emit(g, "(");
   emit_expression(g, depth - 1);
   if (chance(g, 2)) {
-    emit(g, DRAW_WORD(g, " + ", " - "));
+    fuzz_emit(g, DRAW_WORD(g, " + ", " - "));
     emit_expression(g, depth - 1);
   } else {
-    emit(g, DRAW_WORD(g, " * ", " * -", " floordiv ", " ceildiv ", " mod "));
-    emit(g, DRAW_WORD(g, "1", "2", "2", "3", "4", "4", "8", "s0"));
+    fuzz_emit(g, DRAW_WORD(g, " * ", " * -", " floordiv ", " ceildiv ", " mod "));
+    fuzz_emit(g, DRAW_WORD(g, "1", "2", "2", "3", "4", "4", "8", "s0"));
   }
-  emit(g, ")");
+  fuzz_emit(g, ")");
 }
 
 static void affine_map(generator_t *g, term_t *x) {
   term_t *d0 = small_index(g, x);
   term_t *d1 = small_index(g, operand_like(g, scalar_of(INDEX)));
   for (int composed = draw(g, 1, 2); composed; composed--) {
-    term_t *s0 = some_index(g, draw(g, 1, 5));
+    term_t *s0 = fuzz_some_index(g, draw(g, 1, 5));
     int results = chance(g, 3) ? draw(g, 2, 3) : 1;
-    term_t *result = begin_op(g, scalar_of(INDEX));
-    emit(g, "affine.$s affine_map<(d0, d1)[s0] -> (",
-         results == 1 ? "apply" : DRAW_WORD(g, "min", "max"));
+    term_t *result = fuzz_begin_op(g, scalar_of(INDEX));
+    fuzz_emit(g, "affine.$s affine_map<(d0, d1)[s0] -> (",
+              results == 1 ? "apply" : DRAW_WORD(g, "min", "max"));
     for (int i = 0; i < results; i++) {
-      if (i) emit(g, ", ");
+      if (i) fuzz_emit(g, ", ");
       emit_expression(g, 3);
     }
-    emit(g, ")>($v, $v)[$v]\n", d0, d1, s0);
+    fuzz_emit(g, ")>($v, $v)[$v]\n", d0, d1, s0);
     d0 = result;
   }
 }
 
 static void affine_indices(generator_t *g, term_t *x) {
   term_t *linear = small_index(g, x);
-  term_t *size = some_index(g, draw(g, 1, 4));
+  term_t *size = fuzz_some_index(g, draw(g, 1, 4));
   int id = g->term_count, last = draw(g, 1, 4);
-  emit(g, "  %digits$d:3 = affine.delinearize_index $v into ($v, $d) : index, index, index\n", id,
-       linear, size, last);
+  fuzz_emit(g, "  %digits$d:3 = affine.delinearize_index $v into ($v, $d) : index, index, index\n",
+            id, linear, size, last);
   list_t order = chance(g, 2) ? LIST_OF(0, 1, 2) : draw_permutation(g, 3);
-  define(g, scalar_of(INDEX),
-         "affine.linearize_index [%digits$d#$d, %digits$d#$d, %digits$d#$d] by ($v, $d) : index",
-         id, order.at[0], id, order.at[1], id, order.at[2], size,
-         chance(g, 2) ? last : draw(g, 1, 4));
+  fuzz_define(
+      g, scalar_of(INDEX),
+      "affine.linearize_index [%digits$d#$d, %digits$d#$d, %digits$d#$d] by ($v, $d) : index", id,
+      order.at[0], id, order.at[1], id, order.at[2], size, chance(g, 2) ? last : draw(g, 1, 4));
 }
 
 /* ---- Control flow. Names inside a region are its own, and are not offered outside. ---- */
@@ -206,79 +208,85 @@ static void affine_indices(generator_t *g, term_t *x) {
 /* Takes %sum and an index %i to %next. */
 static void emit_round(generator_t *g, term_t *x, const char *dialect, bool yields_counter) {
   if (is_float(x->element))
-    emit(g,
-         "    %n = arith.index_cast %i : index to i32\n    %term = arith.sitofp %n : i32 to $t\n"
-         "    %next = arith.subf %term, %sum : $t\n",
-         x, x);
+    fuzz_emit(
+        g,
+        "    %n = arith.index_cast %i : index to i32\n    %term = arith.sitofp %n : i32 to $t\n"
+        "    %next = arith.subf %term, %sum : $t\n",
+        x, x);
   else if (x->element == INDEX)
-    emit(g,
-         "    %twice = arith.addi %sum, %sum : index\n    %next = arith.subi %i, %twice : index\n");
+    fuzz_emit(
+        g,
+        "    %twice = arith.addi %sum, %sum : index\n    %next = arith.subi %i, %twice : index\n");
   else
-    emit(g,
-         "    %term = arith.index_cast %i : index to $t\n    %next = arith.subi %term, %sum : $t\n",
-         x, x);
-  emit(g, yields_counter ? "    $s.yield %later, $s : index, $t\n  }" : "    $s.yield $s : $t\n  }",
-       dialect, chance(g, 8) ? "%sum" : "%next", x);
+    fuzz_emit(
+        g,
+        "    %term = arith.index_cast %i : index to $t\n    %next = arith.subi %term, %sum : $t\n",
+        x, x);
+  fuzz_emit(
+      g, yields_counter ? "    $s.yield %later, $s : index, $t\n  }" : "    $s.yield $s : $t\n  }",
+      dialect, chance(g, 8) ? "%sum" : "%next", x);
 }
 
 static void counted_loop(generator_t *g, term_t *x) {
   term_t counter = scalar_of(I8);
   term_t *lower = operand_like(g, counter);
   term_t *upper = operand_like(g, counter);
-  term_t *step = whole_number(g, counter, DRAW_FROM(g, int, 1, 2, 3, 100, 127));
-  begin_op(g, *x);
-  emit(g, "scf.for $s%k = $v to $v step $v iter_args(%sum = $v) -> ($r) : i8 {\n",
-       chance(g, 3) ? "unsigned " : "", lower, upper, step, x);
-  emit(g, "    %i = arith.index_cast %k : i8 to index\n");
+  term_t *step = fuzz_whole_number(g, counter, DRAW_FROM(g, int, 1, 2, 3, 100, 127));
+  fuzz_begin_op(g, *x);
+  fuzz_emit(g, "scf.for $s%k = $v to $v step $v iter_args(%sum = $v) -> ($r) : i8 {\n",
+            chance(g, 3) ? "unsigned " : "", lower, upper, step, x);
+  fuzz_emit(g, "    %i = arith.index_cast %k : i8 to index\n");
   emit_round(g, x, "scf", false);
-  emit(g, "\n");
+  fuzz_emit(g, "\n");
 }
 
 static void affine_loop(generator_t *g, term_t *x) {
-  term_t *bound = some_index(g, draw(g, -2, 9));
-  begin_op(g, *x);
-  emit(g, "affine.for %i = $d to ", draw(g, -3, 3));
+  term_t *bound = fuzz_some_index(g, draw(g, -2, 9));
+  fuzz_begin_op(g, *x);
+  fuzz_emit(g, "affine.for %i = $d to ", draw(g, -3, 3));
   if (chance(g, 2))
-    emit(g, "$d", draw(g, -2, 9));
+    fuzz_emit(g, "$d", draw(g, -2, 9));
   else
-    emit(g, "min affine_map<()[s0] -> (s0, $d)>()[$v]", draw(g, 0, 9), bound);
-  emit(g, " step $d iter_args(%sum = $v) -> ($r) {\n", draw(g, 1, 4), x);
+    fuzz_emit(g, "min affine_map<()[s0] -> (s0, $d)>()[$v]", draw(g, 0, 9), bound);
+  fuzz_emit(g, " step $d iter_args(%sum = $v) -> ($r) {\n", draw(g, 1, 4), x);
   emit_round(g, x, "affine", false);
-  emit(g, "\n");
+  fuzz_emit(g, "\n");
 }
 
 static void choice(generator_t *g, term_t *x) {
   term_t *other = operand_like(g, *x);
   term_t *index = as_index(g, operand_like(g, scalar_of(INDEX)));
   if (chance(g, 2)) {
-    define(g, *x,
-           "scf.index_switch $v -> $r\n  case $s { scf.yield $v : $r }\n  default { scf.yield $v : "
-           "$r }",
-           index, DRAW_WORD(g, "0", "1", "-1", "4294967296"), x, other);
+    fuzz_define(
+        g, *x,
+        "scf.index_switch $v -> $r\n  case $s { scf.yield $v : $r }\n  default { scf.yield $v : "
+        "$r }",
+        index, DRAW_WORD(g, "0", "1", "-1", "4294967296"), x, other);
     return;
   }
   index = small_index(g, index);
-  term_t *s0 = some_index(g, draw(g, 1, 5));
-  begin_op(g, *x);
-  emit(g, "affine.if affine_set<(d0, d1)[s0] : (");
+  term_t *s0 = fuzz_some_index(g, draw(g, 1, 5));
+  fuzz_begin_op(g, *x);
+  fuzz_emit(g, "affine.if affine_set<(d0, d1)[s0] : (");
   emit_expression(g, 2);
-  emit(g, " $s 0)>($v, $v)[$v] -> $r { affine.yield $v : $r } else { affine.yield $v : $r }\n",
-       DRAW_WORD(g, ">=", "=="), index, s0, s0, x, other);
+  fuzz_emit(g, " $s 0)>($v, $v)[$v] -> $r { affine.yield $v : $r } else { affine.yield $v : $r }\n",
+            DRAW_WORD(g, ">=", "=="), index, s0, s0, x, other);
 }
 
 static void open_loop(generator_t *g, term_t *x) {
-  term_t *end = some_index(g, draw(g, -1, 6));
-  term_t *stride = some_index(g, draw(g, 1, 3));
+  term_t *end = fuzz_some_index(g, draw(g, -1, 6));
+  term_t *stride = fuzz_some_index(g, draw(g, 1, 3));
   int id = g->term_count;
-  emit(g, "  %exit$d:2 = scf.while (%i = %c0, %sum = $v) : (index, $t) -> (index, $t) {\n", id, x,
-       x, x);
-  emit(g, "    %more = arith.cmpi $s, %i, $v : index\n", DRAW_WORD(g, "slt", "sle"), end);
-  emit(g, "    scf.condition(%more) %i, %sum : index, $t\n  } do {\n  ^bb0(%i: index, %sum: $t):\n",
-       x, x);
-  emit(g, "    %later = arith.addi %i, $v : index\n", stride);
+  fuzz_emit(g, "  %exit$d:2 = scf.while (%i = %c0, %sum = $v) : (index, $t) -> (index, $t) {\n", id,
+            x, x, x);
+  fuzz_emit(g, "    %more = arith.cmpi $s, %i, $v : index\n", DRAW_WORD(g, "slt", "sle"), end);
+  fuzz_emit(
+      g, "    scf.condition(%more) %i, %sum : index, $t\n  } do {\n  ^bb0(%i: index, %sum: $t):\n",
+      x, x);
+  fuzz_emit(g, "    %later = arith.addi %i, $v : index\n", stride);
   emit_round(g, x, "scf", true);
-  emit(g, "\n");
-  define(g, *x, "scf.execute_region -> $r { scf.yield %exit$d#1 : $r }", id);
+  fuzz_emit(g, "\n");
+  fuzz_define(g, *x, "scf.execute_region -> $r { scf.yield %exit$d#1 : $r }", id);
 }
 
 /* ---- Powers and complex numbers ---- */
@@ -288,8 +296,9 @@ static void power(generator_t *g, term_t *x) {
   term_t like = is_float(x->element) ? scalar_of(I32) : *x;
   term_t *exponent = apply_with(g, "arith.andi", operand_like(g, like), 7);
   if (chance(g, 3)) x = operand_like(g, *x);
-  define(g, *x, is_float(x->element) ? "math.fpowi $v, $v : $r, i32" : "math.ipowi $v, $v : $r", x,
-         exponent);
+  fuzz_define(g, *x,
+              is_float(x->element) ? "math.fpowi $v, $v : $r, i32" : "math.ipowi $v, $v : $r", x,
+              exponent);
 }
 
 static void complex_op(generator_t *g, term_t *x) {
@@ -297,15 +306,16 @@ static void complex_op(generator_t *g, term_t *x) {
   term_t *y = operand_like(g, *x);
   term_t *z = operand_like(g, *x);
   int id = g->term_count;
-  emit(g, "  %p$d = complex.create $v, $v : complex<$t>\n", id, x, y, x);
-  emit(g, "  %q$d = complex.create $v, $v : complex<$t>\n", id, z, x, x);
+  fuzz_emit(g, "  %p$d = complex.create $v, $v : complex<$t>\n", id, x, y, x);
+  fuzz_emit(g, "  %q$d = complex.create $v, $v : complex<$t>\n", id, z, x, x);
   if (chance(g, 2))
-    emit(g, "  %z$d = complex.$s %p$d, %q$d", id, DRAW_WORD(g, "add", "sub", "mul", "div"), id, id);
+    fuzz_emit(g, "  %z$d = complex.$s %p$d, %q$d", id, DRAW_WORD(g, "add", "sub", "mul", "div"), id,
+              id);
   else
-    emit(g, "  %z$d = complex.$s %p$d", id,
-         DRAW_WORD(g, "neg", "conj", "exp", "sqrt", "sign", "tanh", "cos", "log"), id);
-  emit(g, " : complex<$t>\n", x);
-  define(g, *x, "complex.$s %z$d : complex<$r>", DRAW_WORD(g, "re", "im", "abs"), id);
+    fuzz_emit(g, "  %z$d = complex.$s %p$d", id,
+              DRAW_WORD(g, "neg", "conj", "exp", "sqrt", "sign", "tanh", "cos", "log"), id);
+  fuzz_emit(g, " : complex<$t>\n", x);
+  fuzz_define(g, *x, "complex.$s %z$d : complex<$r>", DRAW_WORD(g, "re", "im", "abs"), id);
 }
 
 void step_on_scalars(generator_t *g, term_t *x) {

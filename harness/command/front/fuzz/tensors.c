@@ -8,20 +8,20 @@ typedef struct {
 } mixed_t;
 
 static void mixed_append(generator_t *g, mixed_t *list, int number, bool is_value) {
-  list->values[list->numbers.count] = is_value ? some_index(g, number) : NULL;
+  list->values[list->numbers.count] = is_value ? fuzz_some_index(g, number) : NULL;
   list_append(&list->numbers, number);
 }
 
 static void emit_mixed(generator_t *g, const mixed_t *list) {
-  emit(g, "[");
+  fuzz_emit(g, "[");
   for (int i = 0; i < list->numbers.count; i++) {
-    if (i) emit(g, ", ");
+    if (i) fuzz_emit(g, ", ");
     if (list->values[i])
-      emit(g, "$v", list->values[i]);
+      fuzz_emit(g, "$v", list->values[i]);
     else
-      emit(g, "$d", list->numbers.at[i]);
+      fuzz_emit(g, "$d", list->numbers.at[i]);
   }
-  emit(g, "] ");
+  fuzz_emit(g, "] ");
 }
 
 static bool is_dynamic(const term_t *x, int d) { return x->dynamic >> d & 1; }
@@ -37,12 +37,12 @@ static term_t *empty_like(generator_t *g, term_t like) {
   term_t *sizes[MOST_RANK];
   int count = 0;
   for (int d = 0; d < like.shape.count; d++)
-    if (is_dynamic(&like, d)) sizes[count++] = some_index(g, like.shape.at[d]);
-  term_t *empty = begin_op(g, like);
+    if (is_dynamic(&like, d)) sizes[count++] = fuzz_some_index(g, like.shape.at[d]);
+  term_t *empty = fuzz_begin_op(g, like);
   empty->is_empty = true;
-  emit(g, "tensor.empty(");
-  for (int i = 0; i < count; i++) emit(g, i ? ", $v" : "$v", sizes[i]);
-  emit(g, ") : $r\n");
+  fuzz_emit(g, "tensor.empty(");
+  for (int i = 0; i < count; i++) fuzz_emit(g, i ? ", $v" : "$v", sizes[i]);
+  fuzz_emit(g, ") : $r\n");
   return empty;
 }
 
@@ -63,15 +63,15 @@ static void slice(generator_t *g, term_t *x) {
     if (hidden || size != 1 || chance(g, 2)) add_dimension(&like, size, hidden);
   }
   term_t *part = chance(g, 2) ? operand_like(g, like) : NULL;
-  begin_op(g, part ? *x : like);
+  fuzz_begin_op(g, part ? *x : like);
   if (part)
-    emit(g, "tensor.insert_slice $v into $v", part, x);
+    fuzz_emit(g, "tensor.insert_slice $v into $v", part, x);
   else
-    emit(g, "tensor.extract_slice $v", x);
+    fuzz_emit(g, "tensor.extract_slice $v", x);
   emit_mixed(g, &offsets);
   emit_mixed(g, &sizes);
   emit_mixed(g, &strides);
-  emit(g, part ? ": $t into $r\n" : ": $t to $r\n", part ? part : x);
+  fuzz_emit(g, part ? ": $t into $r\n" : ": $t to $r\n", part ? part : x);
 }
 
 static void pad(generator_t *g, term_t *x) {
@@ -85,13 +85,14 @@ static void pad(generator_t *g, term_t *x) {
                   is_dynamic(x, d) || sides[0].values[d] || sides[1].values[d]);
   }
   term_t *filler = operand_like(g, scalar_of(x->element));
-  begin_op(g, like);
-  emit(g, "tensor.pad $v low", x);
+  fuzz_begin_op(g, like);
+  fuzz_emit(g, "tensor.pad $v low", x);
   emit_mixed(g, &sides[0]);
-  emit(g, "high");
+  fuzz_emit(g, "high");
   emit_mixed(g, &sides[1]);
-  for (int d = 0; d < x->shape.count; d++) emit(g, "$s%i$d: index", d ? ", " : "{\n  ^bb0(", d);
-  emit(g, "):\n    tensor.yield $v : $t\n  } : $t to $r\n", filler, filler, x);
+  for (int d = 0; d < x->shape.count; d++)
+    fuzz_emit(g, "$s%i$d: index", d ? ", " : "{\n  ^bb0(", d);
+  fuzz_emit(g, "):\n    tensor.yield $v : $t\n  } : $t to $r\n", filler, filler, x);
 }
 
 static void concat(generator_t *g, term_t *x) {
@@ -101,19 +102,19 @@ static void concat(generator_t *g, term_t *x) {
   other.shape.at[axis] = draw(g, 1, x->shape.at[axis]);
   like.shape.at[axis] += other.shape.at[axis];
   term_t *y = operand_like(g, other);
-  define(g, like, "tensor.concat dim($d) $v, $v : ($t, $t) -> $r", axis, x, y, x, y);
+  fuzz_define(g, like, "tensor.concat dim($d) $v, $v : ($t, $t) -> $r", axis, x, y, x, y);
 }
 
 /* ---- Reshapes ---- */
 
 static void emit_groups(generator_t *g, list_t lengths) {
-  emit(g, "[");
+  fuzz_emit(g, "[");
   for (int group = 0, d = 0; group < lengths.count; group++) {
     list_t members = {0};
     while (members.count < lengths.at[group]) list_append(&members, d++);
-    emit(g, group ? ", [$l]" : "[$l]", members);
+    fuzz_emit(g, group ? ", [$l]" : "[$l]", members);
   }
-  emit(g, "]");
+  fuzz_emit(g, "]");
 }
 
 static void collapse(generator_t *g, term_t *x) {
@@ -129,10 +130,10 @@ static void collapse(generator_t *g, term_t *x) {
     like.dynamic |= (unsigned)is_dynamic(x, d) << (lengths.count - 1);
   }
   if (lengths.count == x->shape.count) return;
-  begin_op(g, like);
-  emit(g, "tensor.collapse_shape $v ", x);
+  fuzz_begin_op(g, like);
+  fuzz_emit(g, "tensor.collapse_shape $v ", x);
   emit_groups(g, lengths);
-  emit(g, " : $t into $r\n", x);
+  fuzz_emit(g, " : $t into $r\n", x);
 }
 
 static void expand(generator_t *g, term_t *x) {
@@ -152,18 +153,18 @@ static void expand(generator_t *g, term_t *x) {
       add_dimension(&like, size, is_hidden);
     }
   }
-  begin_op(g, like);
-  emit(g, "tensor.expand_shape $v ", x);
+  fuzz_begin_op(g, like);
+  fuzz_emit(g, "tensor.expand_shape $v ", x);
   emit_groups(g, lengths);
-  emit(g, " output_shape ");
+  fuzz_emit(g, " output_shape ");
   emit_mixed(g, &sizes);
-  emit(g, ": $t into $r\n", x);
+  fuzz_emit(g, ": $t into $r\n", x);
 }
 
 static void cast(generator_t *g, term_t *x) {
   term_t like = *x;
   like.dynamic = (unsigned)draw(g, 0, (1 << x->shape.count) - 1);
-  define(g, like, "tensor.cast $v : $t to $r", x, x);
+  fuzz_define(g, like, "tensor.cast $v : $t to $r", x, x);
 }
 
 static void pack(generator_t *g, term_t *x) {
@@ -183,20 +184,21 @@ static void pack(generator_t *g, term_t *x) {
   mixed_append(g, &tiles, tile, hides_tile);
   term_t *filler = operand_like(g, scalar_of(x->element));
   term_t *empty = empty_like(g, like);
-  term_t *packed = begin_op(g, like);
-  emit(g,
-       "linalg.pack $v padding_value($v : $t) outer_dims_perm = [$l] inner_dims_pos = [$d] "
-       "inner_tiles = ",
-       x, filler, filler, order, axis);
+  term_t *packed = fuzz_begin_op(g, like);
+  fuzz_emit(g,
+            "linalg.pack $v padding_value($v : $t) outer_dims_perm = [$l] inner_dims_pos = [$d] "
+            "inner_tiles = ",
+            x, filler, filler, order, axis);
   emit_mixed(g, &tiles);
-  emit(g, "into $v : $t -> $r\n", empty, x);
+  fuzz_emit(g, "into $v : $t -> $r\n", empty, x);
   if (chance(g, 2)) return;
   empty = empty_like(g, *x);
-  begin_op(g, *x);
-  emit(g, "linalg.unpack $v outer_dims_perm = [$l] inner_dims_pos = [$d] inner_tiles = ", packed,
-       order, axis);
+  fuzz_begin_op(g, *x);
+  fuzz_emit(g,
+            "linalg.unpack $v outer_dims_perm = [$l] inner_dims_pos = [$d] inner_tiles = ", packed,
+            order, axis);
   emit_mixed(g, &tiles);
-  emit(g, "into $v : $t -> $r\n", empty, packed);
+  fuzz_emit(g, "into $v : $t -> $r\n", empty, packed);
 }
 
 /* ---- Ops that fusion moves the others past ---- */
@@ -208,13 +210,13 @@ static void transpose(generator_t *g, term_t *x) {
   for (int d = 0; d < order.count; d++)
     add_dimension(&like, x->shape.at[order.at[d]], is_dynamic(x, order.at[d]));
   term_t *empty = empty_like(g, like);
-  define(g, like, "linalg.transpose ins($v : $t) outs($v : $r) permutation = [$l]", x, x, empty,
-         order);
+  fuzz_define(g, like, "linalg.transpose ins($v : $t) outs($v : $r) permutation = [$l]", x, x,
+              empty, order);
 }
 
 static void subtract(generator_t *g, term_t *x) {
   term_t *y = operand_like(g, *x);
-  define(g, *x, "arith.sub$s $v, $v : $r", is_float(x->element) ? "f" : "i", x, y);
+  fuzz_define(g, *x, "arith.sub$s $v, $v : $r", is_float(x->element) ? "f" : "i", x, y);
 }
 
 static void reduce(generator_t *g, term_t *x) {
@@ -224,8 +226,8 @@ static void reduce(generator_t *g, term_t *x) {
   for (int d = 0; d < x->shape.count; d++)
     if (d != axis) add_dimension(&like, x->shape.at[d], is_dynamic(x, d));
   term_t *start = operand_like(g, like);
-  define(g, like, "linalg.reduce { arith.$s } ins($v : $t) outs($v : $r) dimensions = [$d]",
-         is_float(x->element) ? "maximumf" : "addi", x, x, start, axis);
+  fuzz_define(g, like, "linalg.reduce { arith.$s } ins($v : $t) outs($v : $r) dimensions = [$d]",
+              is_float(x->element) ? "maximumf" : "addi", x, x, start, axis);
 }
 
 static void element(generator_t *g, term_t *x) {
@@ -233,13 +235,13 @@ static void element(generator_t *g, term_t *x) {
   for (int d = 0; d < x->shape.count; d++)
     mixed_append(g, &position, draw(g, 0, x->shape.at[d] - 1), true);
   term_t *value = chance(g, 2) ? operand_like(g, scalar_of(x->element)) : NULL;
-  begin_op(g, value ? *x : scalar_of(x->element));
+  fuzz_begin_op(g, value ? *x : scalar_of(x->element));
   if (value)
-    emit(g, "tensor.insert $v into $v", value, x);
+    fuzz_emit(g, "tensor.insert $v into $v", value, x);
   else
-    emit(g, "tensor.extract $v", x);
+    fuzz_emit(g, "tensor.extract $v", x);
   emit_mixed(g, &position);
-  emit(g, ": $t\n", x);
+  fuzz_emit(g, ": $t\n", x);
 }
 
 /* ---- Ops that bufferization may do in place, on values that others still need ---- */
@@ -251,14 +253,14 @@ static void overwrite(generator_t *g, term_t *x) {
   term_t *filler = operand_like(g, scalar_of(x->element));
   x->is_used = filler->is_used = true;
   if (chance(g, 3))
-    define(g, *x, "linalg.fill ins($v : $t) outs($v : $r) -> $r", filler, filler, x);
+    fuzz_define(g, *x, "linalg.fill ins($v : $t) outs($v : $r) -> $r", filler, filler, x);
   else if (chance(g, 2))
-    define(g, *x, "linalg.copy ins($v : $r) outs($v : $r) -> $r", y, x);
+    fuzz_define(g, *x, "linalg.copy ins($v : $r) outs($v : $r) -> $r", y, x);
   else
-    define(g, *x,
-           "linalg.map ins($v : $r) outs($v : $r) (%in: $e, %out: $e) {\n"
-           "    %sum = arith.$s %in, %out : $e\n    linalg.yield %sum : $e\n  }",
-           y, x, x, x, sum_op(x), x, x);
+    fuzz_define(g, *x,
+                "linalg.map ins($v : $r) outs($v : $r) (%in: $e, %out: $e) {\n"
+                "    %sum = arith.$s %in, %out : $e\n    linalg.yield %sum : $e\n  }",
+                y, x, x, x, sum_op(x), x, x);
   x->is_used = chance(g, 2);
 }
 
@@ -266,31 +268,34 @@ static void choose(generator_t *g, term_t *x) {
   term_t *y = chance(g, 3) ? x : operand_like(g, *x);
   term_t *condition = operand_like(g, scalar_of(I1));
   if (chance(g, 3))
-    define(g, *x, "arith.select $v, $v, $v : $r", condition, x, y);
+    fuzz_define(g, *x, "arith.select $v, $v, $v : $r", condition, x, y);
   else
-    define(g, *x, "scf.if $v -> $r { scf.yield $v : $r } else { scf.yield $v : $r }", condition, x,
-           y);
+    fuzz_define(g, *x, "scf.if $v -> $r { scf.yield $v : $r } else { scf.yield $v : $r }",
+                condition, x, y);
 }
 
 /* Each round moves an element of one tensor into the other, and may then swap the two. */
 static void loop(generator_t *g, term_t *x) {
   if (!x->shape.count) return;
   term_t *y = chance(g, 3) ? x : operand_like(g, *x);
-  term_t *one = some_index(g, 1);
-  term_t *rounds = some_index(g, draw(g, 0, x->shape.at[0]));
+  term_t *one = fuzz_some_index(g, 1);
+  term_t *rounds = fuzz_some_index(g, draw(g, 0, x->shape.at[0]));
   const char *rest =
       &", %c0, %c0, %c0, %c0"[strlen(", %c0") * (size_t)(MOST_RANK - x->shape.count)];
   int id = g->term_count;
-  emit(g,
-       "  %pair$d:2 = scf.for %i = %c0 to $v step $v iter_args(%a = $v, %b = $v) -> ($t, $t) {\n",
-       id, rounds, one, x, y, x, x);
-  emit(g, "    %old = tensor.extract %a[%c0$s] : $t\n    %other = tensor.extract %b[%i$s] : $t\n",
-       rest, x, rest, x);
-  emit(g, "    %sum = arith.$s %old, %other : $e\n", sum_op(x), x);
-  emit(g, "    %new = tensor.insert %sum into %$s[%i$s] : $t\n", DRAW_WORD(g, "a", "b"), rest, x);
-  emit(g, "    scf.yield $s : $t, $t\n  }\n",
-       DRAW_WORD(g, "%new, %b", "%b, %new", "%new, %a", "%a, %new", "%new, %new"), x, x);
-  define(g, *x, "arith.sub$s %pair$d#0, %pair$d#1 : $r", is_float(x->element) ? "f" : "i", id, id);
+  fuzz_emit(
+      g, "  %pair$d:2 = scf.for %i = %c0 to $v step $v iter_args(%a = $v, %b = $v) -> ($t, $t) {\n",
+      id, rounds, one, x, y, x, x);
+  fuzz_emit(g,
+            "    %old = tensor.extract %a[%c0$s] : $t\n    %other = tensor.extract %b[%i$s] : $t\n",
+            rest, x, rest, x);
+  fuzz_emit(g, "    %sum = arith.$s %old, %other : $e\n", sum_op(x), x);
+  fuzz_emit(g, "    %new = tensor.insert %sum into %$s[%i$s] : $t\n", DRAW_WORD(g, "a", "b"), rest,
+            x);
+  fuzz_emit(g, "    scf.yield $s : $t, $t\n  }\n",
+            DRAW_WORD(g, "%new, %b", "%b, %new", "%new, %a", "%a, %new", "%new, %new"), x, x);
+  fuzz_define(g, *x, "arith.sub$s %pair$d#0, %pair$d#1 : $r", is_float(x->element) ? "f" : "i", id,
+              id);
 }
 
 void step_on_tensors(generator_t *g, term_t *x) {

@@ -6,9 +6,9 @@ static term_t tensor_like(const term_t *x, list_t shape) {
 }
 
 static term_t *constant_of(generator_t *g, element_t element, int value) {
-  return define(g, shaped(TENSOR, element, LIST_OF(1)),
-                "\"tosa.const\"() {values = dense<$d$s> : $r} : () -> $r", value,
-                is_float(element) ? ".0" : "");
+  return fuzz_define(g, shaped(TENSOR, element, LIST_OF(1)),
+                     "\"tosa.const\"() {values = dense<$d$s> : $r} : () -> $r", value,
+                     is_float(element) ? ".0" : "");
 }
 
 /* Only 8-bit integers may have one that is not 0. */
@@ -18,26 +18,26 @@ static term_t *zero_point(generator_t *g, element_t element) {
 
 static term_t *tosa_operand(generator_t *g, term_t like) {
   if (chance(g, 2)) return operand_like(g, like);
-  term_t *constant = begin_op(g, like);
-  emit(g, "\"tosa.const\"() {values = ");
-  emit_dense(g, like);
-  emit(g, "} : () -> $r\n");
+  term_t *constant = fuzz_begin_op(g, like);
+  fuzz_emit(g, "\"tosa.const\"() {values = ");
+  fuzz_emit_dense(g, like);
+  fuzz_emit(g, "} : () -> $r\n");
   return constant;
 }
 
 /* Names it %shapeID_NUMBER, where ID is that of the next term. */
 static void emit_shape(generator_t *g, int number, list_t values) {
-  emit(g,
-       "  %shape$d_$d = tosa.const_shape {values = dense<[$l]> : tensor<$dxindex>} : () -> "
-       "!tosa.shape<$d>\n",
-       g->term_count, number, values, values.count, values.count);
+  fuzz_emit(g,
+            "  %shape$d_$d = tosa.const_shape {values = dense<[$l]> : tensor<$dxindex>} : () -> "
+            "!tosa.shape<$d>\n",
+            g->term_count, number, values, values.count, values.count);
 }
 
 static term_t *reshape_to(generator_t *g, term_t *x, list_t shape) {
   emit_shape(g, 0, shape);
-  return define(g, tensor_like(x, shape),
-                "tosa.reshape $v, %shape$d_0 : ($t, !tosa.shape<$d>) -> $r", x, g->term_count, x,
-                shape.count);
+  return fuzz_define(g, tensor_like(x, shape),
+                     "tosa.reshape $v, %shape$d_0 : ($t, !tosa.shape<$d>) -> $r", x, g->term_count,
+                     x, shape.count);
 }
 
 static list_t factors_of(generator_t *g, int count, int rank) {
@@ -61,7 +61,7 @@ static const char *nan_mode(generator_t *g, const term_t *x) {
 }
 
 static term_t *cast_to(generator_t *g, term_t *x, element_t to) {
-  return define(g, retyped(x, to), "tosa.cast $v : ($t) -> $r", x, x);
+  return fuzz_define(g, retyped(x, to), "tosa.cast $v : ($t) -> $r", x, x);
 }
 
 /* ---- Elementwise ---- */
@@ -81,21 +81,22 @@ static void binary(generator_t *g, term_t *x) {
   const char *op =
       DRAW_WORD(g, "add", "sub", "maximum", "minimum", "equal", "greater", "greater_equal");
   if (starts_with(op, "m")) {
-    define(g, like, "tosa.$s $v, $v {nan_mode = $s} : ($t, $t) -> $r", op, x, y, nan_mode(g, x), x,
-           y);
+    fuzz_define(g, like, "tosa.$s $v, $v {nan_mode = $s} : ($t, $t) -> $r", op, x, y,
+                nan_mode(g, x), x, y);
   } else if (strlen(op) == strlen("add")) {
-    define(g, like, "tosa.$s $v, $v : ($t, $t) -> $r", op, x, y, x, y);
+    fuzz_define(g, like, "tosa.$s $v, $v : ($t, $t) -> $r", op, x, y, x, y);
   } else {
-    term_t *holds = define(g, retyped(x, I1), "tosa.$s $v, $v : ($t, $t) -> $r", op, x, y, x, y);
-    define(g, like, "tosa.select $v, $v, $v : ($t, $t, $t) -> $r", holds, x, y, holds, x, y);
+    term_t *holds =
+        fuzz_define(g, retyped(x, I1), "tosa.$s $v, $v : ($t, $t) -> $r", op, x, y, x, y);
+    fuzz_define(g, like, "tosa.select $v, $v, $v : ($t, $t, $t) -> $r", holds, x, y, holds, x, y);
   }
 }
 
 static void multiply(generator_t *g, term_t *x) {
   term_t *y = broadcast_partner(g, x);
   term_t *shift = constant_of(g, I8, x->element == I32 && chance(g, 2) ? draw(g, 1, 40) : 0);
-  define(g, retyped(x, is_float(x->element) ? x->element : I32),
-         "tosa.mul $v, $v, $v : ($t, $t, $t) -> $r", x, y, shift, x, y, shift);
+  fuzz_define(g, retyped(x, is_float(x->element) ? x->element : I32),
+              "tosa.mul $v, $v, $v : ($t, $t, $t) -> $r", x, y, shift, x, y, shift);
 }
 
 static void bitwise(generator_t *g, term_t *x) {
@@ -103,39 +104,39 @@ static void bitwise(generator_t *g, term_t *x) {
   term_t *y = broadcast_partner(g, x);
   const char *op = DRAW_WORD(g, "bitwise_and", "bitwise_or", "bitwise_xor"), *rounding = "";
   if (chance(g, 2)) {
-    term_t *most = whole_number(g, *y, element_bits(x->element) - 1);
-    y = define(g, *y, "tosa.bitwise_and $v, $v : ($r, $r) -> $r", y, most);
+    term_t *most = fuzz_whole_number(g, *y, element_bits(x->element) - 1);
+    y = fuzz_define(g, *y, "tosa.bitwise_and $v, $v : ($r, $r) -> $r", y, most);
     op = DRAW_WORD(g, "logical_left_shift", "logical_right_shift", "arithmetic_right_shift");
     if (starts_with(op, "arithmetic"))
       rounding = DRAW_WORD(g, " {round = true}", " {round = false}");
   } else if (x->element == I32 && chance(g, 2)) {
-    y = whole_number(g, *y, DRAW_FROM(g, int, 1, 2, -2, 7));
+    y = fuzz_whole_number(g, *y, DRAW_FROM(g, int, 1, 2, -2, 7));
     op = "intdiv";
   }
-  define(g, *x, "tosa.$s $v, $v$s : ($t, $t) -> $r", op, x, y, rounding, x, y);
+  fuzz_define(g, *x, "tosa.$s $v, $v$s : ($t, $t) -> $r", op, x, y, rounding, x, y);
 }
 
 static void unary(generator_t *g, term_t *x) {
   if (chance(g, 3)) {
     term_t *from = zero_point(g, x->element);
     term_t *to = zero_point(g, x->element);
-    define(g, *x, "tosa.negate $v, $v, $v : ($r, $t, $t) -> $r", x, from, to, from, to);
+    fuzz_define(g, *x, "tosa.negate $v, $v, $v : ($r, $t, $t) -> $r", x, from, to, from, to);
     return;
   }
   const char *op = x->element == I32 ? DRAW_WORD(g, "abs", "clz", "bitwise_not") : "bitwise_not";
   if (is_float(x->element))
     op = DRAW_WORD(g, "abs", "ceil", "floor", "exp", "log", "reciprocal", "rsqrt", "sigmoid",
                    "tanh", "erf", "sin");
-  define(g, *x, "tosa.$s $v : ($r) -> $r", op, x);
+  fuzz_define(g, *x, "tosa.$s $v : ($r) -> $r", op, x);
 }
 
 static void clamp(generator_t *g, term_t *x) {
   int low = DRAW_FROM(g, int, -128, -2, 0, 1);
   int high = DRAW_FROM(g, int, 1, 6, 127);
   const char *point = is_float(x->element) ? ".0" : "";
-  define(g, *x,
-         "tosa.clamp $v {min_val = $d$s : $e, max_val = $d$s : $e, nan_mode = $s} : ($r) -> $r", x,
-         low, point, x, high, point, x, nan_mode(g, x));
+  fuzz_define(
+      g, *x, "tosa.clamp $v {min_val = $d$s : $e, max_val = $d$s : $e, nan_mode = $s} : ($r) -> $r",
+      x, low, point, x, high, point, x, nan_mode(g, x));
 }
 
 static void cast(generator_t *g, term_t *x) {
@@ -151,7 +152,7 @@ static void rescale(generator_t *g, term_t *x) {
   term_t *shift = constant_of(g, I8, draw(g, 31, 40));
   term_t *from = zero_point(g, x->element);
   term_t *onto = zero_point(g, to);
-  define(
+  fuzz_define(
       g, retyped(x, to),
       "tosa.rescale $v, $v, $v, $v, $v {scale32 = true, rounding_mode = $s, per_channel = false, "
       "input_unsigned = false, output_unsigned = false} : ($t, $t, $t, $t, $t) -> $r",
@@ -161,9 +162,9 @@ static void rescale(generator_t *g, term_t *x) {
 
 static void table(generator_t *g, term_t *x) {
   if (x->element != I8 && x->element != I16) return;
-  term_t *entries = new_argument(g, tensor_like(x, LIST_OF(x->element == I8 ? 256 : 513)));
-  define(g, retyped(x, x->element == I8 ? I8 : I32), "tosa.table $v, $v : ($t, $t) -> $r", x,
-         entries, x, entries);
+  term_t *entries = fuzz_new_argument(g, tensor_like(x, LIST_OF(x->element == I8 ? 256 : 513)));
+  fuzz_define(g, retyped(x, x->element == I8 ? I8 : I32), "tosa.table $v, $v : ($t, $t) -> $r", x,
+              entries, x, entries);
 }
 
 /* ---- Layout ---- */
@@ -176,10 +177,10 @@ static void reorder(generator_t *g, term_t *x) {
   list_t order = draw_permutation(g, x->shape.count), shape = {0};
   for (int d = 0; d < order.count; d++) list_append(&shape, x->shape.at[order.at[d]]);
   if (chance(g, 3))
-    define(g, *x, "tosa.reverse $v {axis = $d : i32} : ($r) -> $r", x, order.at[0]);
+    fuzz_define(g, *x, "tosa.reverse $v {axis = $d : i32} : ($r) -> $r", x, order.at[0]);
   else
-    define(g, tensor_like(x, shape), "tosa.transpose $v {perms = array<i32: $l>} : ($t) -> $r", x,
-           order, x);
+    fuzz_define(g, tensor_like(x, shape), "tosa.transpose $v {perms = array<i32: $l>} : ($t) -> $r",
+                x, order, x);
 }
 
 static void slice(generator_t *g, term_t *x) {
@@ -190,9 +191,10 @@ static void slice(generator_t *g, term_t *x) {
   }
   emit_shape(g, 0, start);
   emit_shape(g, 1, shape);
-  define(g, tensor_like(x, shape),
-         "tosa.slice $v, %shape$d_0, %shape$d_1 : ($t, !tosa.shape<$d>, !tosa.shape<$d>) -> $r", x,
-         g->term_count, g->term_count, x, shape.count, shape.count);
+  fuzz_define(
+      g, tensor_like(x, shape),
+      "tosa.slice $v, %shape$d_0, %shape$d_1 : ($t, !tosa.shape<$d>, !tosa.shape<$d>) -> $r", x,
+      g->term_count, g->term_count, x, shape.count, shape.count);
 }
 
 static void enlarge(generator_t *g, term_t *x) {
@@ -203,14 +205,14 @@ static void enlarge(generator_t *g, term_t *x) {
   if (way == 0) {
     term_t *y = tosa_operand(g, *x);
     shape.at[axis] *= 2;
-    define(g, tensor_like(x, shape), "tosa.concat $v, $v {axis = $d : i32} : ($t, $t) -> $r", x, y,
-           axis, x, y);
+    fuzz_define(g, tensor_like(x, shape), "tosa.concat $v, $v {axis = $d : i32} : ($t, $t) -> $r",
+                x, y, axis, x, y);
   } else if (way == 1) {
     for (int d = 0; d < shape.count; d++) list_append(&amounts, d == axis ? draw(g, 1, 3) : 1);
     shape.at[axis] *= amounts.at[axis];
     emit_shape(g, 0, amounts);
-    define(g, tensor_like(x, shape), "tosa.tile $v, %shape$d_0 : ($t, !tosa.shape<$d>) -> $r", x,
-           g->term_count, x, shape.count);
+    fuzz_define(g, tensor_like(x, shape), "tosa.tile $v, %shape$d_0 : ($t, !tosa.shape<$d>) -> $r",
+                x, g->term_count, x, shape.count);
   } else {
     term_t *filler = constant_of(g, x->element, draw(g, -1, 1));
     for (int side = 0; side < 2 * shape.count; side++) {
@@ -218,9 +220,9 @@ static void enlarge(generator_t *g, term_t *x) {
       shape.at[side / 2] += amounts.at[side];
     }
     emit_shape(g, 0, amounts);
-    define(g, tensor_like(x, shape),
-           "tosa.pad $v, %shape$d_0, $v : ($t, !tosa.shape<$d>, $t) -> $r", x, g->term_count,
-           filler, x, amounts.count, filler);
+    fuzz_define(g, tensor_like(x, shape),
+                "tosa.pad $v, %shape$d_0, $v : ($t, !tosa.shape<$d>, $t) -> $r", x, g->term_count,
+                filler, x, amounts.count, filler);
   }
 }
 
@@ -233,16 +235,16 @@ static void reduce(generator_t *g, term_t *x) {
   for (int d = 0; d < shape.count; d++)
     if (d != axis) list_append(&without, shape.at[d]);
   if (chance(g, 4) && without.count)
-    define(g, shaped(TENSOR, I32, without),
-           "tosa.argmax $v {axis = $d : i32, nan_mode = $s} : ($t) -> $r", x, axis, nan_mode(g, x),
-           x);
+    fuzz_define(g, shaped(TENSOR, I32, without),
+                "tosa.argmax $v {axis = $d : i32, nan_mode = $s} : ($t) -> $r", x, axis,
+                nan_mode(g, x), x);
   else if (chance(g, 2))
-    define(g, tensor_like(x, shape),
-           "tosa.reduce_$s $v {axis = $d : i32, nan_mode = $s} : ($t) -> $r",
-           DRAW_WORD(g, "max", "min"), x, axis, nan_mode(g, x), x);
+    fuzz_define(g, tensor_like(x, shape),
+                "tosa.reduce_$s $v {axis = $d : i32, nan_mode = $s} : ($t) -> $r",
+                DRAW_WORD(g, "max", "min"), x, axis, nan_mode(g, x), x);
   else
-    define(g, tensor_like(x, shape), "tosa.reduce_$s $v {axis = $d : i32} : ($t) -> $r",
-           is_float(x->element) && chance(g, 3) ? "product" : "sum", x, axis, x);
+    fuzz_define(g, tensor_like(x, shape), "tosa.reduce_$s $v {axis = $d : i32} : ($t) -> $r",
+                is_float(x->element) && chance(g, 3) ? "product" : "sum", x, axis, x);
 }
 
 static bool has_products(const term_t *x) { return x->element == I8 || x->element == F32; }
@@ -255,8 +257,8 @@ static void matmul(generator_t *g, term_t *x) {
   term_t *y = tosa_operand(g, tensor_like(x, LIST_OF(x->shape.at[0], x->shape.at[2], columns)));
   term_t *a = zero_point(g, x->element);
   term_t *b = zero_point(g, x->element);
-  define(g, shaped(TENSOR, sum_of(x), LIST_OF(x->shape.at[0], x->shape.at[1], columns)),
-         "tosa.matmul $v, $v, $v, $v : ($t, $t, $t, $t) -> $r", x, y, a, b, x, y, a, b);
+  fuzz_define(g, shaped(TENSOR, sum_of(x), LIST_OF(x->shape.at[0], x->shape.at[1], columns)),
+              "tosa.matmul $v, $v, $v, $v : ($t, $t, $t, $t) -> $r", x, y, a, b, x, y, a, b);
 }
 
 typedef struct {
@@ -304,14 +306,14 @@ static void convolve(generator_t *g, term_t *x) {
       tosa_operand(g, shaped(TENSOR, sum_of(x), LIST_OF(chance(g, 4) ? 1 : w.shape.at[3])));
   term_t *a = zero_point(g, x->element);
   term_t *b = zero_point(g, x->element);
-  begin_op(g, shaped(TENSOR, sum_of(x), w.shape));
-  emit(g, "tosa.$s $v, $v, $v, $v, $v {acc_type = $e, stride = array<i64: $l>, ", op, x, y, bias, a,
-       b, bias, w.stride);
-  emit(g,
-       op[0] == 't' ? "out_pad = array<i64: $l>"
-                    : "pad = array<i64: $l>, dilation = array<i64: $l>",
-       w.pad, w.dilation);
-  emit(g, "} : ($t, $t, $t, $t, $t) -> $r\n", x, y, bias, a, b);
+  fuzz_begin_op(g, shaped(TENSOR, sum_of(x), w.shape));
+  fuzz_emit(g, "tosa.$s $v, $v, $v, $v, $v {acc_type = $e, stride = array<i64: $l>, ", op, x, y,
+            bias, a, b, bias, w.stride);
+  fuzz_emit(g,
+            op[0] == 't' ? "out_pad = array<i64: $l>"
+                         : "pad = array<i64: $l>, dilation = array<i64: $l>",
+            w.pad, w.dilation);
+  fuzz_emit(g, "} : ($t, $t, $t, $t, $t) -> $r\n", x, y, bias, a, b);
 }
 
 static void pool(generator_t *g, term_t *x) {
@@ -323,14 +325,15 @@ static void pool(generator_t *g, term_t *x) {
   term_t sum = scalar_of(sum_of(x));
   bool averages = chance(g, 2);
   a->is_used = b->is_used = true;
-  begin_op(g, tensor_like(x, w.shape));
+  fuzz_begin_op(g, tensor_like(x, w.shape));
   if (averages)
-    emit(g, "tosa.avg_pool2d $v, $v, $v {acc_type = $e, ", x, a, b, &sum);
+    fuzz_emit(g, "tosa.avg_pool2d $v, $v, $v {acc_type = $e, ", x, a, b, &sum);
   else
-    emit(g, "tosa.max_pool2d $v {nan_mode = $s, ", x, nan_mode(g, x));
-  emit(g, "kernel = array<i64: $l>, stride = array<i64: $l>, pad = array<i64: $l>} : ", w.kernel,
-       w.stride, w.pad);
-  emit(g, averages ? "($t, $t, $t) -> $r\n" : "($t) -> $r\n", x, a, b);
+    fuzz_emit(g, "tosa.max_pool2d $v {nan_mode = $s, ", x, nan_mode(g, x));
+  fuzz_emit(g,
+            "kernel = array<i64: $l>, stride = array<i64: $l>, pad = array<i64: $l>} : ", w.kernel,
+            w.stride, w.pad);
+  fuzz_emit(g, averages ? "($t, $t, $t) -> $r\n" : "($t) -> $r\n", x, a, b);
 }
 
 static void resize(generator_t *g, term_t *x) {
@@ -353,10 +356,11 @@ static void resize(generator_t *g, term_t *x) {
   emit_shape(g, 0, scale);
   emit_shape(g, 1, offset);
   emit_shape(g, 2, border);
-  define(g, shaped(TENSOR, blends ? sum_of(x) : x->element, shape),
-         "tosa.resize $v, %shape$d_0, %shape$d_1, %shape$d_2 {mode = $s} : ($t, !tosa.shape<4>, "
-         "!tosa.shape<2>, !tosa.shape<2>) -> $r",
-         x, id, id, id, blends ? "BILINEAR" : "NEAREST_NEIGHBOR", x);
+  fuzz_define(
+      g, shaped(TENSOR, blends ? sum_of(x) : x->element, shape),
+      "tosa.resize $v, %shape$d_0, %shape$d_1, %shape$d_2 {mode = $s} : ($t, !tosa.shape<4>, "
+      "!tosa.shape<2>, !tosa.shape<2>) -> $r",
+      x, id, id, id, blends ? "BILINEAR" : "NEAREST_NEIGHBOR", x);
 }
 
 void step_in_tosa(generator_t *g, term_t *x) {

@@ -23,7 +23,7 @@ static const char *draw_kind(generator_t *g, const term_t *x) {
 }
 
 static void emit_indices(generator_t *g, term_t *const *indices, int count) {
-  for (int i = 0; i < count; i++) emit(g, i ? ", $v" : "$v", indices[i]);
+  for (int i = 0; i < count; i++) fuzz_emit(g, i ? ", $v" : "$v", indices[i]);
 }
 
 static term_t *draw_mask(generator_t *g, list_t shape) {
@@ -33,24 +33,25 @@ static term_t *draw_mask(generator_t *g, list_t shape) {
   bool is_empty = chance(g, 8);
   for (int d = 0; d < shape.count; d++)
     list_append(&constant, is_empty ? 0 : draw(g, 1, shape.at[d]));
-  if (chance(g, 3)) return define(g, like, "vector.constant_mask [$l] : $r", constant);
+  if (chance(g, 3)) return fuzz_define(g, like, "vector.constant_mask [$l] : $r", constant);
   if (chance(g, 3)) return operand_like(g, like);
-  for (int d = 0; d < shape.count; d++) bounds[d] = some_index(g, draw(g, -1, shape.at[d] + 2));
-  term_t *mask = begin_op(g, like);
-  emit(g, "vector.create_mask ");
+  for (int d = 0; d < shape.count; d++)
+    bounds[d] = fuzz_some_index(g, draw(g, -1, shape.at[d] + 2));
+  term_t *mask = fuzz_begin_op(g, like);
+  fuzz_emit(g, "vector.create_mask ");
   emit_indices(g, bounds, shape.count);
-  emit(g, " : $r\n");
+  fuzz_emit(g, " : $r\n");
   return mask;
 }
 
 /* An op that may stand in a vector.mask. */
 static void begin_masked(generator_t *g, term_t like, term_t *mask) {
-  begin_op(g, like);
-  if (mask) emit(g, "vector.mask $v { ", mask);
+  fuzz_begin_op(g, like);
+  if (mask) fuzz_emit(g, "vector.mask $v { ", mask);
 }
 
 static void end_masked(generator_t *g, term_t *mask) {
-  emit(g, mask ? " } : $t -> $r\n" : "\n", mask);
+  fuzz_emit(g, mask ? " } : $t -> $r\n" : "\n", mask);
 }
 
 static term_t *maybe_mask(generator_t *g, list_t shape) {
@@ -65,7 +66,7 @@ static void broadcast(generator_t *g, term_t *x) {
     list_append(&shape, x->shape.at[d] == 1 ? draw(g, 1, 3) : x->shape.at[d]);
   if (list_product(shape) > MOST_LANES) return;
   if (chance(g, 6)) x = operand_like(g, scalar_of(x->element));
-  define(g, vector_like(x, shape), "vector.broadcast $v : $t to $r", x, x);
+  fuzz_define(g, vector_like(x, shape), "vector.broadcast $v : $t to $r", x, x);
 }
 
 static void shape_cast(generator_t *g, term_t *x) {
@@ -78,13 +79,13 @@ static void shape_cast(generator_t *g, term_t *x) {
     rest /= size;
   }
   list_append(&shape, rest);
-  define(g, vector_like(x, shape), "vector.shape_cast $v : $t to $r", x, x);
+  fuzz_define(g, vector_like(x, shape), "vector.shape_cast $v : $t to $r", x, x);
 }
 
 static void transpose(generator_t *g, term_t *x) {
   list_t order = draw_permutation(g, x->shape.count), shape = {0};
   for (int d = 0; d < order.count; d++) list_append(&shape, x->shape.at[order.at[d]]);
-  define(g, vector_like(x, shape), "vector.transpose $v, [$l] : $t to $r", x, order, x);
+  fuzz_define(g, vector_like(x, shape), "vector.transpose $v, [$l] : $t to $r", x, order, x);
 }
 
 static void extract_or_insert(generator_t *g, term_t *x) {
@@ -94,12 +95,13 @@ static void extract_or_insert(generator_t *g, term_t *x) {
   while (position.count < depth)
     list_append(&position, draw(g, 0, x->shape.at[position.count] - 1));
   if (x->shape.count == 1 && chance(g, 2))
-    define(g, like, "vector.extract $v[$v] : $r from $t", x, some_index(g, position.at[0]), x);
+    fuzz_define(g, like, "vector.extract $v[$v] : $r from $t", x,
+                fuzz_some_index(g, position.at[0]), x);
   else if (chance(g, 2))
-    define(g, like, "vector.extract $v[$l] : $r from $t", x, position, x);
+    fuzz_define(g, like, "vector.extract $v[$l] : $r from $t", x, position, x);
   else
-    define(g, *x, "vector.insert $v, $v[$l] : $t into $r", operand_like(g, like), x, position,
-           &like);
+    fuzz_define(g, *x, "vector.insert $v, $v[$l] : $t into $r", operand_like(g, like), x, position,
+                &like);
 }
 
 static void strided_slice(generator_t *g, term_t *x) {
@@ -110,7 +112,7 @@ static void strided_slice(generator_t *g, term_t *x) {
     list_append(&ones, 1);
   }
   if (chance(g, 2)) {
-    define(
+    fuzz_define(
         g, vector_like(x, sizes),
         "vector.extract_strided_slice $v {offsets = [$l], sizes = [$l], strides = [$l]} : $t to $r",
         x, offsets, sizes, ones, x);
@@ -118,8 +120,9 @@ static void strided_slice(generator_t *g, term_t *x) {
   }
   int first = draw(g, 0, sizes.count - 1);
   term_t *part = operand_like(g, vector_like(x, tail_of(sizes, first)));
-  define(g, *x, "vector.insert_strided_slice $v, $v {offsets = [$l], strides = [$l]} : $t into $r",
-         part, x, offsets, tail_of(ones, first), part);
+  fuzz_define(g, *x,
+              "vector.insert_strided_slice $v, $v {offsets = [$l], strides = [$l]} : $t into $r",
+              part, x, offsets, tail_of(ones, first), part);
 }
 
 static void shuffle(generator_t *g, term_t *x) {
@@ -127,12 +130,12 @@ static void shuffle(generator_t *g, term_t *x) {
   list_t shape = x->shape, rows = {0};
   if (chance(g, 3) && list_product(shape) <= MOST_LANES / 2) {
     shape.at[shape.count - 1] *= 2;
-    define(g, vector_like(x, shape), "vector.interleave $v, $v : $t -> $r", x, y, x);
+    fuzz_define(g, vector_like(x, shape), "vector.interleave $v, $v : $t -> $r", x, y, x);
     return;
   }
   shape.at[0] = draw(g, 1, 4);
   while (rows.count < shape.at[0]) list_append(&rows, draw(g, 0, 2 * x->shape.at[0] - 1));
-  define(g, vector_like(x, shape), "vector.shuffle $v, $v [$l] : $t, $t", x, y, rows, x, x);
+  fuzz_define(g, vector_like(x, shape), "vector.shuffle $v, $v [$l] : $t, $t", x, y, rows, x, x);
 }
 
 static void bitcast(generator_t *g, term_t *x) {
@@ -142,7 +145,7 @@ static void bitcast(generator_t *g, term_t *x) {
   if (is_float(x->element) || x->element == INDEX || bits % element_bits(to)) return;
   shape.at[shape.count - 1] = bits / element_bits(to);
   if (list_product(shape) <= MOST_LANES)
-    define(g, shaped(VECTOR, to, shape), "vector.bitcast $v : $t to $r", x, x);
+    fuzz_define(g, shaped(VECTOR, to, shape), "vector.bitcast $v : $t to $r", x, x);
 }
 
 /* ---- Reducing ---- */
@@ -158,12 +161,12 @@ static void reduce(generator_t *g, term_t *x) {
   term_t *mask = maybe_mask(g, x->shape);
   begin_masked(g, *start, mask);
   if (x->shape.count > 1 || chance(g, 3))
-    emit(g, "vector.multi_reduction <$s>, $v, $v [$l] : $t to $r", draw_kind(g, x), x, start,
-         reduced, x);
+    fuzz_emit(g, "vector.multi_reduction <$s>, $v, $v [$l] : $t to $r", draw_kind(g, x), x, start,
+              reduced, x);
   else if (chance(g, 2))
-    emit(g, "vector.reduction <$s>, $v, $v : $t into $r", draw_kind(g, x), x, start, x);
+    fuzz_emit(g, "vector.reduction <$s>, $v, $v : $t into $r", draw_kind(g, x), x, start, x);
   else
-    emit(g, "vector.reduction <$s>, $v : $t into $r", draw_kind(g, x), x, x);
+    fuzz_emit(g, "vector.reduction <$s>, $v : $t into $r", draw_kind(g, x), x, x);
   end_masked(g, mask);
 }
 
@@ -175,11 +178,12 @@ static void scan(generator_t *g, term_t *x) {
   if (x->element == INDEX) return;
   term_t *start = operand_like(g, vector_like(x, rest));
   int id = g->term_count;
-  emit(g,
-       "  %scan$d:2 = vector.scan <$s>, $v, $v {inclusive = $s, reduction_dim = $d : i64} : $t, "
-       "$t\n",
-       id, draw_kind(g, x), x, start, DRAW_WORD(g, "true", "false"), axis, x, start);
-  define(g, *x, "vector.shape_cast %scan$d#0 : $r to $r", id);
+  fuzz_emit(
+      g,
+      "  %scan$d:2 = vector.scan <$s>, $v, $v {inclusive = $s, reduction_dim = $d : i64} : $t, "
+      "$t\n",
+      id, draw_kind(g, x), x, start, DRAW_WORD(g, "true", "false"), axis, x, start);
+  fuzz_define(g, *x, "vector.shape_cast %scan$d#0 : $r to $r", id);
 }
 
 static void contract(generator_t *g, term_t *x) {
@@ -194,14 +198,15 @@ static void contract(generator_t *g, term_t *x) {
   term_t *start = operand_like(g, shaped(VECTOR, wide, LIST_OF(rows, columns)));
   term_t *mask = maybe_mask(g, LIST_OF(rows, columns, depth));
   begin_masked(g, *start, mask);
-  emit(g,
-       "vector.contract {indexing_maps = [affine_map<(i, j, k) -> ($s)>, affine_map<(i, j, k) -> "
-       "($s)>, "
-       "affine_map<(i, j, k) -> (i, j)>], iterator_types = [\"parallel\", \"parallel\", "
-       "\"reduction\"], "
-       "kind = #vector.kind<$s>} $v, $v, $v : $t, $t into $r",
-       turns_left ? "k, i" : "i, k", turns_right ? "j, k" : "k, j", draw_kind(g, x), x, y, start, x,
-       y);
+  fuzz_emit(
+      g,
+      "vector.contract {indexing_maps = [affine_map<(i, j, k) -> ($s)>, affine_map<(i, j, k) -> "
+      "($s)>, "
+      "affine_map<(i, j, k) -> (i, j)>], iterator_types = [\"parallel\", \"parallel\", "
+      "\"reduction\"], "
+      "kind = #vector.kind<$s>} $v, $v, $v : $t, $t into $r",
+      turns_left ? "k, i" : "i, k", turns_right ? "j, k" : "k, j", draw_kind(g, x), x, y, start, x,
+      y);
   end_masked(g, mask);
 }
 
@@ -211,8 +216,8 @@ static void outer_product(generator_t *g, term_t *x) {
   term_t *start = operand_like(g, vector_like(x, LIST_OF(x->shape.at[0], y->shape.at[0])));
   term_t *mask = maybe_mask(g, start->shape);
   begin_masked(g, *start, mask);
-  emit(g, "vector.outerproduct $v, $v, $v {kind = #vector.kind<$s>} : $t, $t", x, y, start,
-       draw_kind(g, x), x, y);
+  fuzz_emit(g, "vector.outerproduct $v, $v, $v {kind = #vector.kind<$s>} : $t, $t", x, y, start,
+            draw_kind(g, x), x, y);
   end_masked(g, mask);
 }
 
@@ -229,7 +234,7 @@ static transfer_t draw_transfer(generator_t *g, const term_t *tensor, list_t sha
   list_t mask_shape = {0};
   for (int d = 0; d < tensor->shape.count; d++) {
     int start = chance(g, 2) ? 0 : draw(g, 0, tensor->shape.at[d] - 1);
-    transfer.indices[d] = some_index(g, start);
+    transfer.indices[d] = fuzz_some_index(g, start);
     for (int v = 0; v < order.count; v++) {
       if (order.at[v] != d) continue;
       transfer.is_inside[v] = start + shape.at[v] <= tensor->shape.at[d] && !chance(g, 4);
@@ -241,14 +246,14 @@ static transfer_t draw_transfer(generator_t *g, const term_t *tensor, list_t sha
 }
 
 static void emit_transfer_end(generator_t *g, const transfer_t *transfer, int rank) {
-  if (transfer->mask && !transfer->masks_outside) emit(g, ", $v", transfer->mask);
+  if (transfer->mask && !transfer->masks_outside) fuzz_emit(g, ", $v", transfer->mask);
   for (int v = 0; v < transfer->order.count; v++)
-    emit(g, "$s$s", v ? ", " : " {in_bounds = [", transfer->is_inside[v] ? "true" : "false");
+    fuzz_emit(g, "$s$s", v ? ", " : " {in_bounds = [", transfer->is_inside[v] ? "true" : "false");
   for (int d = 0; d < rank; d++)
-    emit(g, "$sd$d", d ? ", " : "], permutation_map = affine_map<(", d);
+    fuzz_emit(g, "$sd$d", d ? ", " : "], permutation_map = affine_map<(", d);
   for (int v = 0; v < transfer->order.count; v++)
-    emit(g, "$sd$d", v ? ", " : ") -> (", transfer->order.at[v]);
-  emit(g, ")>}");
+    fuzz_emit(g, "$sd$d", v ? ", " : ") -> (", transfer->order.at[v]);
+  fuzz_emit(g, ")>}");
 }
 
 static void write_and_read(generator_t *g, term_t *x) {
@@ -262,11 +267,11 @@ static void write_and_read(generator_t *g, term_t *x) {
   transfer_t transfer = draw_transfer(g, tensor, x->shape, order);
   term_t *outer = transfer.masks_outside ? transfer.mask : NULL;
   begin_masked(g, *tensor, outer);
-  emit(g, "vector.transfer_write $v, $v[", x, tensor);
+  fuzz_emit(g, "vector.transfer_write $v, $v[", x, tensor);
   emit_indices(g, transfer.indices, rank);
-  emit(g, "]");
+  fuzz_emit(g, "]");
   emit_transfer_end(g, &transfer, rank);
-  emit(g, " : $t, $r", x);
+  fuzz_emit(g, " : $t, $r", x);
   end_masked(g, outer);
   tensor = &g->terms[g->term_count - 1];
   if (chance(g, 4)) return;
@@ -275,11 +280,11 @@ static void write_and_read(generator_t *g, term_t *x) {
   term_t *padding = operand_like(g, scalar_of(x->element));
   outer = transfer.masks_outside ? transfer.mask : NULL;
   begin_masked(g, *x, outer);
-  emit(g, "vector.transfer_read $v[", tensor);
+  fuzz_emit(g, "vector.transfer_read $v[", tensor);
   emit_indices(g, transfer.indices, rank);
-  emit(g, "], $v", padding);
+  fuzz_emit(g, "], $v", padding);
   emit_transfer_end(g, &transfer, rank);
-  emit(g, " : $t, $r", tensor);
+  fuzz_emit(g, " : $t, $r", tensor);
   end_masked(g, outer);
 }
 
@@ -289,11 +294,11 @@ static void gather(generator_t *g, term_t *x) {
   term_t like = retyped(x, I32);
   term_t *any = operand_like(g, like);
   term_t *offsets =
-      define(g, like, "arith.andi $v, $v : $r", any, whole_number(g, like, COLUMNS - 1));
+      fuzz_define(g, like, "arith.andi $v, $v : $r", any, fuzz_whole_number(g, like, COLUMNS - 1));
   term_t *mask = draw_mask(g, x->shape);
-  term_t *row = some_index(g, draw(g, 0, 1));
-  define(g, *x, "vector.gather $v[$v, %c0] [$v], $v, $v : $t, $t, $t, $r into $r", table, row,
-         offsets, mask, x, table, offsets, mask);
+  term_t *row = fuzz_some_index(g, draw(g, 0, 1));
+  fuzz_define(g, *x, "vector.gather $v[$v, %c0] [$v], $v, $v : $t, $t, $t, $r into $r", table, row,
+              offsets, mask, x, table, offsets, mask);
 }
 
 void step_on_vectors(generator_t *g, term_t *x) {

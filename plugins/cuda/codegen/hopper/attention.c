@@ -30,7 +30,7 @@ static int depth_of(builder_t *b, const nest_t *nest, loop_set_t loops) {
 static bool is_half_operand(const nest_t *nest, const contraction_t *contraction, int side,
                             operand_t *operand) {
   return operand_match(nest, contraction, side, false, operand) &&
-         bit_width(operand->format.type) == 16 && !operand->is_gathered;
+         ir_bit_width(operand->format.type) == 16 && !operand->is_gathered;
 }
 
 /* Whether the values vary along the same loops as the keys do, beside their own. */
@@ -58,7 +58,7 @@ static bool match(builder_t *b, attention_t *a, const nest_t *nest, const contra
                   nest_t *scores) {
   contraction_t inner;
   nest_prepare(b, scores);
-  if (!match_product(scores, &inner)) return false;
+  if (!nest_match_product(scores, &inner)) return false;
   softmax_take_scale(a->softmax,
                      strip_scale(&inner.sides[ROWS]) * strip_scale(&inner.sides[COLUMNS]));
   if (!is_half_operand(scores, &inner, ROWS, &a->query) ||
@@ -91,7 +91,7 @@ static void cut_work(builder_t *b, attention_t *a) {
   a->tiles = ix_ceil_div(b, a->query.size, ix(b, queries_per_block(a)));
   MlirValue room =
       ix_div(b, ix(b, MULTIPROCESSORS), ix_max(b, ix_mul(b, a->batches, a->tiles), one));
-  if (!is_constant(ix_less(b, one, room), 0)) {
+  if (!ir_is_constant(ix_less(b, one, room), 0)) {
     splits =
         ix_min(b, ix_min(b, room, ix(b, MOST_SPLITS)), ix_div(b, steps, ix(b, STEPS_PER_SPLIT)));
     splits =
@@ -127,18 +127,18 @@ static void load_stage(builder_t *b, const attention_t *a, const operand_t *oper
 
 static void produce(builder_t *b, const attention_t *a) {
   MlirValue zero = ix(b, 0);
-  branch_t any = begin_if(b, ix_less(b, zero, a->steps));
+  branch_t any = ir_begin_if(b, ix_less(b, zero, a->steps));
   load_stage(b, a, &a->query, &a->query_ring, zero, 0, (int[]){a->consumers, a->key_depth},
              (MlirValue[]){a->first_query, zero});
-  end_if(b, &any, NULL, 0);
+  ir_end_if(b, &any, NULL, 0);
   loop_t step = begin_range(b, zero, a->steps, 1);
   MlirValue key = first_key_of(b, a, step.index);
   load_stage(b, a, &a->key, &a->key_ring, step.index, a->keys_at, (int[]){KEY_PANELS, a->key_depth},
              (MlirValue[]){key, zero});
   load_stage(b, a, &a->value, &a->value_ring, step.index, a->values_at,
              (int[]){a->value_depth, KEY_PANELS}, (MlirValue[]){zero, key});
-  keep_loop_as_is(step.op);
-  end_for(b, &step, NULL);
+  ir_keep_loop_as_is(step.op);
+  ir_end_for(b, &step, NULL);
 }
 
 /* ---- Emit: the kernels ---- */
@@ -162,7 +162,7 @@ static void find_work(builder_t *b, attention_t *a, MlirValue block) {
 
 static void emit(builder_t *b, attention_t *a) {
   MlirValue blocks = ix_mul(b, ix_mul(b, a->batches, a->tiles), a->epilogue.splits);
-  launch_t launch = begin_kernel(b, "attention", blocks, WARPGROUP * (1 + a->consumers));
+  launch_t launch = kernel_begin(b, "attention", blocks, WARPGROUP * (1 + a->consumers));
   launch.shared_bytes =
       ix(&launch.outside, SHARED_PADDING + a->staging_at + (int64_t)a->consumers * STAGING_BYTES);
   a->shared = shared_open(b);
@@ -173,18 +173,18 @@ static void emit(builder_t *b, attention_t *a) {
   a->key_ring = ring_create(b, STAGES, is_first, 1, a->consumers);
   a->value_ring = ring_create(b, STAGES, is_first, 1, a->consumers);
   ring_publish(b, false);
-  branch_t role = begin_if(b, ix_equals(b, group, 0));
+  branch_t role = ir_begin_if(b, ix_equals(b, group, 0));
   bool trades_registers = a->consumers == MOST_CONSUMERS;
   if (trades_registers) build_register_claim(b, false);
-  branch_t first = begin_if(b, is_first);
+  branch_t first = ir_begin_if(b, is_first);
   produce(b, a);
-  end_if(b, &first, NULL, 0);
-  begin_else(b, &role, NO_VALUES);
+  ir_end_if(b, &first, NULL, 0);
+  ir_begin_else(b, &role, NO_VALUES);
   if (trades_registers) build_register_claim(b, true);
   attention_consume(
-      b, a, (consumer_t){ix_plus(b, group, -1), ix_rem(b, launch.thread, ix(b, WARPGROUP))});
-  end_if(b, &role, NULL, 0);
-  end_kernel(b, &launch);
+      b, a, (consumer_thread_t){ix_plus(b, group, -1), ix_rem(b, launch.thread, ix(b, WARPGROUP))});
+  ir_end_if(b, &role, NULL, 0);
+  kernel_end(b, &launch);
   epilogue_emit_finish(b, &a->epilogue, attention_join_splits, a);
 }
 
@@ -211,7 +211,7 @@ bool generate_attention(builder_t *b, const nest_t *nest, const MlirOperation *o
   contraction_t outer;
   softmax_t softmax;
   attention_t a = {.softmax = &softmax};
-  if (!match_product(nest, &outer) || !outer.loops[COLUMNS] ||
+  if (!nest_match_product(nest, &outer) || !outer.loops[COLUMNS] ||
       !is_half_operand(nest, &outer, COLUMNS, &a.value) ||
       !softmax_match(ops, anchor, end, outer.sides[ROWS], &softmax))
     return false;
@@ -223,11 +223,11 @@ bool generate_attention(builder_t *b, const nest_t *nest, const MlirOperation *o
     operand_prepare(b, &a.key);
     operand_prepare(b, &a.value);
     a.epilogue = epilogue_plan(b, nest, &outer);
-    build_loop_extents(b, nest_anchor(nest)->op, a.extents);
+    nest_build_loop_extents(b, nest_anchor(nest)->op, a.extents);
     a.batches = nest_size(b, nest, outer.batch);
     choose_layout(&a);
     cut_work(b, &a);
-    announce_costs(b, attention_costs(b, &a, a.batches));
+    costs_announce(b, attention_costs(b, &a, a.batches));
     emit(b, &a);
   }
   nest_free(&scores);

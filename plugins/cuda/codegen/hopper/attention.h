@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
   MlirValue group, thread; /* which consumer, and which thread in it */
-} consumer_t;
+} consumer_thread_t;
 
 /* Of one slot in the ring of keys or of values. */
 static inline int64_t stage_bytes(int depth) { return (int64_t)depth * KEY_PANELS * PANEL_BYTES; }
@@ -45,7 +45,7 @@ typedef struct {
 places_t attention_find_places(builder_t *b, const attention_t *a, MlirValue first, int count);
 
 /* All that a consumer does, to the store of its rows. */
-void attention_consume(builder_t *b, const attention_t *a, consumer_t consumer);
+void attention_consume(builder_t *b, const attention_t *a, consumer_thread_t consumer);
 
 /* One output of the second kernel, from the parts that the splits left. `user` is the attention. */
 MlirValue attention_join_splits(builder_t *b, const void *user, MlirValue output, MlirValue line);

@@ -52,7 +52,7 @@ static void build_scores(builder_t *b, const attention_t *a, MlirValue row, Mlir
   }
   for (int i = 0; i < SCORES; i++) {
     MlirValue key = ix_plus(b, column, i / 4 * 8 + i % 2), *at = coordinates[half_of(i)];
-    bool may_be_past = !is_inside && !is_constant(ix_divisible(b, a->key.size, KEYS), 1);
+    bool may_be_past = !is_inside && !ir_is_constant(ix_divisible(b, a->key.size, KEYS), 1);
     at[a->softmax->key_loop] = may_be_past ? ix_min(b, key, ix_plus(b, a->key.size, -1)) : key;
     scores[i] = softmax_build_score(b, a->softmax, at, scores[i], is_inside);
     if (may_be_past)
@@ -73,7 +73,7 @@ places_t attention_find_places(builder_t *b, const attention_t *a, MlirValue fir
 static void score_step(builder_t *b, const attention_t *a, MlirValue top_row, MlirValue row,
                        MlirValue first_key, MlirValue column, MlirValue *scores) {
   MlirValue end = ix_plus(b, first_key, KEYS), inside = build_bool(b, true), edge[SCORES];
-  if (!is_constant(ix_divisible(b, a->key.size, KEYS), 1))
+  if (!ir_is_constant(ix_divisible(b, a->key.size, KEYS), 1))
     inside = build_cmpi(b, "sle", end, a->key.size);
   if (a->softmax->mask >= 0) {
     MlirValue least = attention_find_places(b, a, top_row, PANEL).least;
@@ -81,11 +81,11 @@ static void score_step(builder_t *b, const attention_t *a, MlirValue top_row, Ml
         build_and(b, inside, build_cmpi(b, "sle", end, ix_plus(b, least, a->softmax->reach + 1)));
   }
   memcpy(edge, scores, sizeof edge);
-  branch_t branch = begin_if(b, inside);
+  branch_t branch = ir_begin_if(b, inside);
   build_scores(b, a, row, column, scores, true);
-  begin_else(b, &branch, (values_t){scores, SCORES});
-  if (!is_constant(inside, 1)) build_scores(b, a, row, column, edge, false);
-  end_if(b, &branch, edge, SCORES);
+  ir_begin_else(b, &branch, (values_t){scores, SCORES});
+  if (!ir_is_constant(inside, 1)) build_scores(b, a, row, column, edge, false);
+  ir_end_if(b, &branch, edge, SCORES);
   memcpy(scores, edge, sizeof edge);
 }
 
@@ -100,7 +100,7 @@ static MlirValue across_row(builder_t *b, const char *combiner, MlirValue value)
 
 static MlirValue fast_exp2(builder_t *b, MlirValue x) {
   return build_value(b, "math.exp2", VALUES(x), type_of(x),
-                     ATTRS({"fastmath", parse_attr(b, "#arith.fastmath<afn>")}));
+                     ATTRS({"fastmath", ir_parse_attr(b, "#arith.fastmath<afn>")}));
 }
 
 /* Taking the maximum out before the multiplication costs an instruction over one FMA, but then the
@@ -145,7 +145,7 @@ static void weigh(builder_t *b, const attention_t *a, MlirValue *scores, state_t
 }
 
 static value_list_t scale_rows(builder_t *b, MlirValue accumulator, const MlirValue *scale) {
-  value_list_t values = accumulator_values(b, accumulator);
+  value_list_t values = hopper_accumulator_values(b, accumulator);
   for (size_t i = 0; i < values.count; i++)
     values.items[i] = build_binary(b, "arith.mulf", values.items[i], scale[half_of((int)i)]);
   return values;
@@ -169,17 +169,18 @@ static MlirValue await_stage(builder_t *b, const attention_t *a, const ring_t *r
   return ix_add(b, ix_plus(b, a->shared.address, at), ix_times(b, slot, stage_bytes(depth)));
 }
 
-static void free_stage(builder_t *b, const ring_t *ring, MlirValue turn, consumer_t consumer) {
-  branch_t frees = begin_if(b, ix_equals(b, consumer.thread, 0));
+static void free_stage(builder_t *b, const ring_t *ring, MlirValue turn,
+                       consumer_thread_t consumer) {
+  branch_t frees = ir_begin_if(b, ix_equals(b, consumer.thread, 0));
   ring_arrive_empty(b, ring, turn, NO_VALUE);
-  end_if(b, &frees, NULL, 0);
+  ir_end_if(b, &frees, NULL, 0);
 }
 
-static MlirValue start_scores(builder_t *b, const attention_t *a, consumer_t consumer,
+static MlirValue start_scores(builder_t *b, const attention_t *a, consumer_thread_t consumer,
                               MlirValue step) {
   MlirValue keys = await_stage(b, a, &a->key_ring, step, a->keys_at, a->key_depth);
   MlirValue queries = ix_add(b, a->shared.address, ix_times(b, consumer.group, PANEL_BYTES));
-  MlirType type = type_of(accumulator_zero(b, mlirF32TypeGet(b->context), KEYS));
+  MlirType type = type_of(hopper_accumulator_zero(b, mlirF32TypeGet(b->context), KEYS));
   MlirValue products = build_value(b, "llvm.mlir.undef", NO_VALUES, type, NO_ATTRS);
   const tile_format_t formats[] = {a->query.format, a->key.format};
   wgmma_begin(b);
@@ -202,12 +203,12 @@ static void start_output(builder_t *b, const attention_t *a, MlirValue step, sta
   wgmma_commit(b);
 }
 
-static MlirValue top_row_of(builder_t *b, const attention_t *a, consumer_t consumer) {
+static MlirValue top_row_of(builder_t *b, const attention_t *a, consumer_thread_t consumer) {
   return ix_add(b, a->first_query, ix_times(b, consumer.group, PANEL));
 }
 
 /* The first of the thread's two; the other is 8 further down. */
-static MlirValue row_of(builder_t *b, const attention_t *a, consumer_t consumer) {
+static MlirValue row_of(builder_t *b, const attention_t *a, consumer_thread_t consumer) {
   MlirValue warp = ix_div(b, consumer.thread, ix(b, WARP_SIZE));
   MlirValue lane = ix_rem(b, consumer.thread, ix(b, WARP_SIZE));
   return ix_add(b, top_row_of(b, a, consumer),
@@ -215,19 +216,19 @@ static MlirValue row_of(builder_t *b, const attention_t *a, consumer_t consumer)
 }
 
 /* From a step's products, once they are done, to its weights in f32. */
-static value_list_t build_weights(builder_t *b, const attention_t *a, consumer_t consumer,
+static value_list_t build_weights(builder_t *b, const attention_t *a, consumer_thread_t consumer,
                                   MlirValue step, MlirValue products, state_t *state,
                                   MlirValue *scale) {
   MlirValue first_key = first_key_of(b, a, step);
   MlirValue column = ix_add(b, first_key, ix_times(b, ix_rem(b, consumer.thread, ix(b, 4)), 2));
-  value_list_t scores = accumulator_values(b, products);
+  value_list_t scores = hopper_accumulator_values(b, products);
   score_step(b, a, top_row_of(b, a, consumer), row_of(b, a, consumer), first_key, column,
              scores.items);
   weigh(b, a, scores.items, state, scale);
   return scores;
 }
 
-static void take_first_step(builder_t *b, const attention_t *a, consumer_t consumer,
+static void take_first_step(builder_t *b, const attention_t *a, consumer_thread_t consumer,
                             state_t *state) {
   MlirValue zero = ix(b, 0), scale[2];
   ring_await_full(b, &a->query_ring, zero);
@@ -238,8 +239,8 @@ static void take_first_step(builder_t *b, const attention_t *a, consumer_t consu
   LIST_FREE(&weights);
 }
 
-static void take_step(builder_t *b, const attention_t *a, consumer_t consumer, MlirValue step,
-                      state_t *state) {
+static void take_step(builder_t *b, const attention_t *a, consumer_thread_t consumer,
+                      MlirValue step, state_t *state) {
   MlirValue previous = ix_plus(b, step, -1), scale[2];
   MlirValue products = start_scores(b, a, consumer, step);
   start_output(b, a, previous, state);
@@ -250,7 +251,7 @@ static void take_step(builder_t *b, const attention_t *a, consumer_t consumer, M
   state->output = wgmma_await_accumulator(b, state->output, 0);
   free_stage(b, &a->value_ring, previous, consumer);
   value_list_t output = scale_rows(b, state->output, scale);
-  state->output = accumulator_of(b, VALUES_OF(output));
+  state->output = hopper_accumulator_of(b, VALUES_OF(output));
   pack_weights(b, a, weights.items, state);
   LIST_FREE(&output);
   LIST_FREE(&weights);
@@ -262,41 +263,41 @@ static MlirValue index_of_line(builder_t *b, const attention_t *a, MlirValue spl
 }
 
 /* Returns what the row's sums are to be multiplied by. A split leaves that to the second kernel. */
-static MlirValue finish_row(builder_t *b, const attention_t *a, consumer_t consumer, int half,
-                            MlirValue top, MlirValue own_total) {
+static MlirValue finish_row(builder_t *b, const attention_t *a, consumer_thread_t consumer,
+                            int half, MlirValue top, MlirValue own_total) {
   MlirValue total = across_row(b, "arith.addf", own_total);
   if (!a->epilogue.parts.ptr) return build_inverse(b, a, total);
   MlirValue row = ix_plus(b, row_of(b, a, consumer), (int64_t)8 * half);
   MlirValue index =
       index_of_line(b, a, a->split, ix_add(b, ix_mul(b, a->batch, a->query.size), row));
-  branch_t saves = begin_if(
+  branch_t saves = ir_begin_if(
       b, build_and(b, ix_less(b, row, a->query.size), ix_divisible(b, consumer.thread, 4)));
   build_store(b, top, a->tops, VALUES(index));
   build_store(b, total, a->totals, VALUES(index));
-  end_if(b, &saves, NULL, 0);
+  ir_end_if(b, &saves, NULL, 0);
   return build_select(b, ix_equals(b, a->epilogue.splits, 1), build_inverse(b, a, total),
                       f32(b, 1));
 }
 
-void attention_consume(builder_t *b, const attention_t *a, consumer_t consumer) {
-  carried_t carried = {
-      .state = {.output = accumulator_zero(b, mlirF32TypeGet(b->context), a->value_depth * PANEL),
-                .top = {f32(b, -INFINITY), f32(b, -INFINITY)},
-                .total = {f32(b, 0), f32(b, 0)}}};
+void attention_consume(builder_t *b, const attention_t *a, consumer_thread_t consumer) {
+  carried_t carried = {.state = {.output = hopper_accumulator_zero(b, mlirF32TypeGet(b->context),
+                                                                   a->value_depth * PANEL),
+                                 .top = {f32(b, -INFINITY), f32(b, -INFINITY)},
+                                 .total = {f32(b, 0), f32(b, 0)}}};
   state_t *state = &carried.state;
   MlirValue sums[] = {state->output, state->total[0], state->total[1], state->top[0],
                       state->top[1]};
-  branch_t any = begin_if(b, ix_less(b, ix(b, 0), a->steps));
+  branch_t any = ir_begin_if(b, ix_less(b, ix(b, 0), a->steps));
   take_first_step(b, a, consumer, state);
-  loop_t step = begin_for(b, ix(b, 1), a->steps, ix(b, 1), carried.values, STATE_VALUES);
+  loop_t step = ir_begin_for(b, ix(b, 1), a->steps, ix(b, 1), carried.values, STATE_VALUES);
   take_step(b, a, consumer, step.index, state);
-  keep_loop_as_is(step.op);
-  end_for(b, &step, carried.values);
+  ir_keep_loop_as_is(step.op);
+  ir_end_for(b, &step, carried.values);
   start_output(b, a, ix_plus(b, a->steps, -1), state);
-  begin_else(b, &any,
-             VALUES(wgmma_await_accumulator(b, state->output, 0), state->total[0], state->total[1],
-                    state->top[0], state->top[1]));
-  end_if(b, &any, sums, COUNT_OF(sums));
+  ir_begin_else(b, &any,
+                VALUES(wgmma_await_accumulator(b, state->output, 0), state->total[0],
+                       state->total[1], state->top[0], state->top[1]));
+  ir_end_if(b, &any, sums, COUNT_OF(sums));
 
   MlirValue inverse[2];
   for (int half = 0; half < 2; half++)
@@ -314,17 +315,17 @@ void attention_consume(builder_t *b, const attention_t *a, consumer_t consumer) 
 MlirValue attention_join_splits(builder_t *b, const void *user, MlirValue output, MlirValue line) {
   const attention_t *a = user;
   MlirValue top = f32(b, -INFINITY), sums[] = {f32(b, 0), f32(b, 0)};
-  loop_t split = begin_for(b, ix(b, 0), a->epilogue.splits, ix(b, 1), &top, 1);
+  loop_t split = ir_begin_for(b, ix(b, 0), a->epilogue.splits, ix(b, 1), &top, 1);
   top = build_binary(b, "arith.maxnumf", top,
                      build_load(b, a->tops, VALUES(index_of_line(b, a, split.index, line))));
-  end_for(b, &split, &top);
+  ir_end_for(b, &split, &top);
   MlirValue shift = build_shift(b, top);
-  split = begin_for(b, ix(b, 0), a->epilogue.splits, ix(b, 1), sums, 2);
+  split = ir_begin_for(b, ix(b, 0), a->epilogue.splits, ix(b, 1), sums, 2);
   MlirValue index = index_of_line(b, a, split.index, line);
   MlirValue scale = build_power(b, a, build_load(b, a->tops, VALUES(index)), shift);
   MlirValue parts[] = {epilogue_load_part(b, &a->epilogue, split.index, output),
                        build_load(b, a->totals, VALUES(index))};
-  for (int i = 0; i < 2; i++) sums[i] = build_multiply_add(b, parts[i], scale, sums[i], true);
-  end_for(b, &split, sums);
+  for (int i = 0; i < 2; i++) sums[i] = nest_build_multiply_add(b, parts[i], scale, sums[i], true);
+  ir_end_for(b, &split, sums);
   return build_binary(b, "arith.mulf", sums[0], build_inverse(b, a, sums[1]));
 }

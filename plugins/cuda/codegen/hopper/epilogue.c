@@ -7,7 +7,8 @@ enum { IN_FLIGHT = 4 }; /* a thread's rows that load their other inputs together
 
 epilogue_t epilogue_plan(builder_t *b, const nest_t *nest, const contraction_t *contraction) {
   epilogue_t epilogue = {nest, contraction, .terms = nest_size(b, nest, reduction_loops(nest)),
-                         .lanes = widest_lanes(b, nest, last_loop(contraction->loops[COLUMNS])),
+                         .lanes =
+                             codegen_widest_lanes(b, nest, last_loop(contraction->loops[COLUMNS])),
                          .splits = ix(b, 1)};
   for (int side = 0; side < 2; side++)
     epilogue.sizes[side] = nest_size(b, nest, contraction->loops[side]);
@@ -54,7 +55,7 @@ static void finish_strip(builder_t *b, const void *user, bool wide) {
   MlirValue lane = ix_rem(b, s->tile.thread, ix(b, WARP_SIZE)), across = ix(b, STRIP / lanes),
             column = ix_times(b, ix_rem(b, lane, across), lanes);
   loop_t top = begin_range(b, ix(b, 0), ix(b, WARP_ROWS), (int64_t)IN_FLIGHT * lanes);
-  keep_loop_as_is(top.op);
+  ir_keep_loop_as_is(top.op);
   sample_t samples[IN_FLIGHT];
   for (int i = 0; i < IN_FLIGHT; i++) {
     MlirValue row = ix_add(b, ix_plus(b, top.index, (int64_t)i * lanes), ix_div(b, lane, across));
@@ -73,7 +74,7 @@ static void finish_strip(builder_t *b, const void *user, bool wide) {
     sample_store_all(b, &samples[i], true, build_bool(b, true));
     sample_free(&samples[i]);
   }
-  end_for(b, &top, NULL);
+  ir_end_for(b, &top, NULL);
 }
 
 static MlirValue output_count(builder_t *b, const epilogue_t *epilogue) {
@@ -96,7 +97,7 @@ static void save_strip(builder_t *b, const strip_t *s) {
   build_store(b,
               build_load(b, s->strip, VALUES(ix_add(b, ix_times(b, row.index, STRIP_PITCH), lane))),
               epilogue->parts, VALUES(index));
-  end_for(b, &row, NULL);
+  ir_end_for(b, &row, NULL);
 }
 
 void epilogue_store_tile(builder_t *b, const epilogue_t *epilogue, const shared_t *shared,
@@ -118,29 +119,29 @@ void epilogue_store_tile(builder_t *b, const epilogue_t *epilogue, const shared_
       b, ix(b, 0),
       build_select(b, ix_less(b, s.tile.first[ROWS], epilogue->sizes[ROWS]), width, ix(b, 0)),
       STRIP);
-  keep_loop_as_is(left.op);
+  ir_keep_loop_as_is(left.op);
   /* Registers cannot be indexed, so each strip has a branch of its own. */
   for (size_t first = 0; first < sums.count; first += PER_STRIP) {
-    branch_t its_turn = begin_if(b, ix_equals(b, left.index, 2 * (int64_t)first));
+    branch_t its_turn = ir_begin_if(b, ix_equals(b, left.index, 2 * (int64_t)first));
     for (int64_t pair = 0; pair < PER_STRIP / 2; pair++)
       build_vector_store(b, build_vector(b, sums.items + first + 2 * pair, 2), s.strip,
                          ix_plus(b, mine, pair % 2 * 8 * STRIP_PITCH + pair / 2 * 8), 8);
-    end_if(b, &its_turn, NULL, 0);
+    ir_end_if(b, &its_turn, NULL, 0);
   }
   build_warp_sync(b);
   s.tile.first[COLUMNS] = ix_add(b, tile.first[COLUMNS], left.index);
-  branch_t is_whole = begin_if(b, ix_equals(b, epilogue->splits, 1));
-  emit_variants(b, epilogue->is_wide, finish_strip, &s);
-  begin_else(b, &is_whole, NO_VALUES);
+  branch_t is_whole = ir_begin_if(b, ix_equals(b, epilogue->splits, 1));
+  codegen_emit_variants(b, epilogue->is_wide, finish_strip, &s);
+  ir_begin_else(b, &is_whole, NO_VALUES);
   if (epilogue->parts.ptr) save_strip(b, &s);
-  end_if(b, &is_whole, NULL, 0);
+  ir_end_if(b, &is_whole, NULL, 0);
   build_warp_sync(b);
-  end_for(b, &left, NULL);
+  ir_end_for(b, &left, NULL);
 }
 
 void epilogue_split(builder_t *b, epilogue_t *epilogue, MlirValue splits, MlirType sum_type) {
   epilogue->splits = splits;
-  if (is_constant(splits, 1)) return;
+  if (ir_is_constant(splits, 1)) return;
   MlirValue count = ix_mul(b, splits, output_count(b, epilogue));
   epilogue->parts =
       build_alloc(b, sum_type, VALUES(build_select(b, ix_equals(b, splits, 1), ix(b, 0), count)));
@@ -157,13 +158,13 @@ void epilogue_emit_finish(builder_t *b, const epilogue_t *epilogue, join_t join,
   MlirValue count = output_count(b, epilogue), one = ix(b, 1);
   MlirValue sizes[] = {ix_max(b, epilogue->sizes[ROWS], one),
                        ix_max(b, epilogue->sizes[COLUMNS], one)};
-  launch_t launch = begin_kernel(b, "split-k-finish",
+  launch_t launch = kernel_begin(b, "split-k-finish",
                                  build_select(b, ix_equals(b, epilogue->splits, 1), ix(b, 0),
                                               ix_ceil_div(b, count, ix(b, BLOCK_THREADS))),
                                  BLOCK_THREADS);
   MlirValue index = ix_add(b, ix_times(b, launch.block, BLOCK_THREADS), launch.thread),
             line = ix_div(b, index, sizes[COLUMNS]);
-  branch_t inside = begin_if(b, ix_less(b, index, count));
+  branch_t inside = ir_begin_if(b, ix_less(b, index, count));
   MlirValue sum = join(b, user, index, line);
   sample_t sample = output_sample(
       b, epilogue, ix_div(b, line, sizes[ROWS]),
@@ -171,6 +172,6 @@ void epilogue_emit_finish(builder_t *b, const epilogue_t *epilogue, join_t join,
   take_sum(b, epilogue, &sample, 0, sum);
   sample_store_all(b, &sample, true, build_bool(b, true));
   sample_free(&sample);
-  end_if(b, &inside, NULL, 0);
-  end_kernel(b, &launch);
+  ir_end_if(b, &inside, NULL, 0);
+  kernel_end(b, &launch);
 }

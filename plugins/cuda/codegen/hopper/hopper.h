@@ -68,11 +68,11 @@ static inline int terms_per_panel(const tile_format_t *format) {
   return ROW_BYTES / (int)type_bytes(format->type);
 }
 
-MlirValue accumulator_zero(builder_t *b, MlirType element, int columns);
-value_list_t accumulator_values(builder_t *b, MlirValue accumulator);
-MlirValue accumulator_of(builder_t *b, values_t values);
+MlirValue hopper_accumulator_zero(builder_t *b, MlirType element, int columns);
+value_list_t hopper_accumulator_values(builder_t *b, MlirValue accumulator);
+MlirValue hopper_accumulator_of(builder_t *b, values_t values);
 /* The same values, which LLVM must have in their registers at this point. */
-MlirValue accumulator_pin(builder_t *b, MlirValue accumulator);
+MlirValue hopper_accumulator_pin(builder_t *b, MlirValue accumulator);
 void wgmma_begin(builder_t *b);
 /* Adds the product of one panel's worth of terms, at these addresses. The panels of the columns are
  * `panel_stride` bytes apart if their rows run along them, and else follow each other. */

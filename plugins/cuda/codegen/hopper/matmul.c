@@ -99,8 +99,8 @@ static MlirValue choose_shapes(builder_t *b, matmul_t *m) {
       build_and(b, ix_less(b, ix(b, PANEL), rows), has_tiles(b, m, m->large, ENOUGH_TILES));
   MlirValue takes_laps = build_and(b, has_tiles(b, m, m->large, MULTIPROCESSORS + 1),
                                    ix_less(b, ix(b, LEAST_CLUSTERED_ROWS), rows));
-  if (widest == MOST_COLUMN_PANELS && is_constant(takes_laps, 1)) m->large.cluster = 2;
-  if (is_constant(has_tiles(b, m, m->small, ENOUGH_TILES), 0)) m->small.panels[COLUMNS] = 1;
+  if (widest == MOST_COLUMN_PANELS && ir_is_constant(takes_laps, 1)) m->large.cluster = 2;
+  if (ir_is_constant(has_tiles(b, m, m->small, ENOUGH_TILES), 0)) m->small.panels[COLUMNS] = 1;
   return is_large;
 }
 
@@ -125,7 +125,7 @@ static item_t find_item(builder_t *b, const matmul_t *m, MlirValue number) {
             per_band = ix_times(b, m->tiles[COLUMNS], BAND);
   item_t item = {.split = ix_rem(b, number, splits)};
   number = ix_div(b, number, splits);
-  item.batch = is_constant(m->batches, 1) ? ix(b, 0) : ix_div(b, number, per_batch);
+  item.batch = ir_is_constant(m->batches, 1) ? ix(b, 0) : ix_div(b, number, per_batch);
   number = ix_sub(b, number, ix_mul(b, item.batch, per_batch));
   MlirValue top = ix_times(b, ix_div(b, number, per_band), BAND),
             within = ix_rem(b, number, per_band);
@@ -176,14 +176,14 @@ static void request_stage(builder_t *b, const matmul_t *m, const item_t *item, M
 
 static void produce(builder_t *b, const matmul_t *m, MlirValue thread) {
   MlirValue turn = ix(b, 0), is_first = ix_equals(b, thread, 0);
-  branch_t takes_part = begin_if(b, gathers(m) ? build_bool(b, true) : is_first);
-  loop_t number = begin_for(b, m->worker, m->items, m->workers, &turn, 1);
+  branch_t takes_part = ir_begin_if(b, gathers(m) ? build_bool(b, true) : is_first);
+  loop_t number = ir_begin_for(b, m->worker, m->items, m->workers, &turn, 1);
   item_t item = find_item(b, m, number.index);
   loop_t step = begin_range(b, ix(b, 0), item.steps, 1);
   MlirValue slot = ring_await_empty(b, &m->ring, ix_add(b, turn, step.index));
-  branch_t requests = begin_if(b, gathers(m) ? is_first : build_bool(b, true));
+  branch_t requests = ir_begin_if(b, gathers(m) ? is_first : build_bool(b, true));
   request_stage(b, m, &item, step.index, slot);
-  end_if(b, &requests, NULL, 0);
+  ir_end_if(b, &requests, NULL, 0);
   for (int side = 0; side < 2; side++)
     if (m->operands[side].is_gathered)
       operand_gather_panels(b, &m->operands[side], &m->shared,
@@ -193,12 +193,12 @@ static void produce(builder_t *b, const matmul_t *m, MlirValue thread) {
     build_proxy_fence(b);
     ring_arrive_full(b, &m->ring, slot);
   }
-  keep_loop_as_is(step.op);
-  end_for(b, &step, NULL);
+  ir_keep_loop_as_is(step.op);
+  ir_end_for(b, &step, NULL);
   turn = ix_add(b, turn, item.steps);
-  keep_loop_as_is(number.op);
-  end_for(b, &number, &turn);
-  end_if(b, &takes_part, NULL, 0);
+  ir_keep_loop_as_is(number.op);
+  ir_end_for(b, &number, &turn);
+  ir_end_if(b, &takes_part, NULL, 0);
 }
 
 /* ---- Emit: the consumers ---- */
@@ -206,23 +206,23 @@ static void produce(builder_t *b, const matmul_t *m, MlirValue thread) {
 /* One thread for each block of the cluster frees the stage before `turn`, if there was one. */
 static void free_stage(builder_t *b, const matmul_t *m, MlirValue thread, MlirValue turn,
                        MlirValue steps_done) {
-  branch_t frees = begin_if(b, build_and(b, ix_less(b, ix(b, 0), steps_done),
-                                         ix_less(b, thread, ix(b, m->shape.cluster))));
+  branch_t frees = ir_begin_if(b, build_and(b, ix_less(b, ix(b, 0), steps_done),
+                                            ix_less(b, thread, ix(b, m->shape.cluster))));
   ring_arrive_empty(b, &m->ring, ix_plus(b, ix_add(b, turn, steps_done), -1),
                     m->shape.cluster > 1 ? thread : NO_VALUE);
-  end_if(b, &frees, NULL, 0);
+  ir_end_if(b, &frees, NULL, 0);
 }
 
 static void consume(builder_t *b, const matmul_t *m, MlirValue group, MlirValue thread) {
   tile_format_t formats[] = {m->operands[ROWS].format, m->operands[COLUMNS].format};
   MlirValue turn = ix(b, 0);
-  loop_t number = begin_for(b, m->worker, m->items, m->workers, &turn, 1);
+  loop_t number = ir_begin_for(b, m->worker, m->items, m->workers, &turn, 1);
   item_t item = find_item(b, m, number.index);
-  MlirValue sums = accumulator_zero(b, sum_type(b, m), PANEL * m->shape.panels[COLUMNS]);
+  MlirValue sums = hopper_accumulator_zero(b, sum_type(b, m), PANEL * m->shape.panels[COLUMNS]);
   /* With one step there is no loop, and zeros written after the fence make ptxas serialise wgmma.
    */
-  sums = accumulator_pin(b, sums);
-  loop_t step = begin_for(b, ix(b, 0), item.steps, ix(b, 1), &sums, 1);
+  sums = hopper_accumulator_pin(b, sums);
+  loop_t step = ir_begin_for(b, ix(b, 0), item.steps, ix(b, 1), &sums, 1);
   MlirValue slot = ring_await_full(b, &m->ring, ix_add(b, turn, step.index)), addresses[2];
   for (int side = 0; side < 2; side++)
     addresses[side] = ix_add(b, m->shared.address, side_offset(b, m, slot, side));
@@ -232,11 +232,11 @@ static void consume(builder_t *b, const matmul_t *m, MlirValue group, MlirValue 
   wgmma_commit(b);
   wgmma_await(b, 1);
   free_stage(b, m, thread, turn, step.index);
-  keep_loop_as_is(step.op);
-  end_for(b, &step, &sums);
+  ir_keep_loop_as_is(step.op);
+  ir_end_for(b, &step, &sums);
   wgmma_await(b, 0);
   free_stage(b, m, thread, turn, item.steps);
-  value_list_t values = accumulator_values(b, sums);
+  value_list_t values = hopper_accumulator_values(b, sums);
   MlirValue staging =
       ix_plus(b, ix_times(b, group, STAGING_BYTES), m->ring.stages * m->stage_bytes);
   epilogue_store_tile(
@@ -249,8 +249,8 @@ static void consume(builder_t *b, const matmul_t *m, MlirValue group, MlirValue 
       VALUES_OF(values));
   LIST_FREE(&values);
   turn = ix_add(b, turn, item.steps);
-  keep_loop_as_is(number.op);
-  end_for(b, &number, &turn);
+  ir_keep_loop_as_is(number.op);
+  ir_end_for(b, &number, &turn);
 }
 
 /* ---- Emit: the kernels ---- */
@@ -259,10 +259,10 @@ static MlirValue add_parts(builder_t *b, const void *user, MlirValue output, Mli
   (void)line;
   const epilogue_t *epilogue = user;
   MlirValue sum = epilogue_load_part(b, epilogue, ix(b, 0), output);
-  loop_t split = begin_for(b, ix(b, 1), epilogue->splits, ix(b, 1), &sum, 1);
+  loop_t split = ir_begin_for(b, ix(b, 1), epilogue->splits, ix(b, 1), &sum, 1);
   sum = build_binary(b, nest_anchor(epilogue->nest)->outputs.items[0].combiner, sum,
                      epilogue_load_part(b, epilogue, split.index, output));
-  end_for(b, &split, &sum);
+  ir_end_for(b, &split, &sum);
   return sum;
 }
 
@@ -272,7 +272,7 @@ static void emit(builder_t *b, matmul_t m) {
   int stages = (int)min_i64(RING_BYTES / m.stage_bytes, MOST_STAGES),
       consumers = shape.panels[ROWS];
   launch_t launch =
-      begin_kernel(b, has_windows ? "tensor-core-convolution" : "tensor-core",
+      kernel_begin(b, has_windows ? "tensor-core-convolution" : "tensor-core",
                    ix_times(b, m.workers, shape.cluster), WARPGROUP * (1 + consumers));
   launch.cluster = shape.cluster;
   launch.shared_bytes = ix(&launch.outside, SHARED_PADDING + stages * m.stage_bytes +
@@ -285,17 +285,17 @@ static void emit(builder_t *b, matmul_t m) {
   ring_publish(b, shape.cluster > 1);
   MlirValue group = ix_div(b, launch.thread, ix(b, WARPGROUP)),
             thread = ix_rem(b, launch.thread, ix(b, WARPGROUP));
-  branch_t role = begin_if(b, ix_equals(b, group, 0));
+  branch_t role = ir_begin_if(b, ix_equals(b, group, 0));
   bool trades_registers = shape.panels[COLUMNS] == MOST_COLUMN_PANELS && consumers > 1;
   if (trades_registers) build_register_claim(b, false);
   produce(b, &m, thread);
-  begin_else(b, &role, NO_VALUES);
+  ir_begin_else(b, &role, NO_VALUES);
   if (trades_registers) build_register_claim(b, true);
   consume(b, &m, ix_plus(b, group, -1), thread);
-  end_if(b, &role, NULL, 0);
+  ir_end_if(b, &role, NULL, 0);
   /* Neither block may leave while its peer can still arrive on its barriers. */
   if (shape.cluster > 1) build_cluster_barrier(b);
-  end_kernel(b, &launch);
+  kernel_end(b, &launch);
   epilogue_emit_finish(b, &m.epilogue, add_parts, &m.epilogue);
 }
 
@@ -303,13 +303,13 @@ static void cut_and_emit(builder_t *b, const void *chosen, bool is_large) {
   matmul_t m = *(const matmul_t *)chosen;
   m.shape = is_large ? m.large : m.small;
   cut_work(b, &m);
-  if (!is_constant(m.items, 0)) emit(b, m);
+  if (!ir_is_constant(m.items, 0)) emit(b, m);
 }
 
 bool generate_tensor_cores(builder_t *b, const nest_t *nest, const target_t *target) {
   contraction_t contraction;
   matmul_t m = {.multiprocessors = target->multiprocessors};
-  if (!uses_tensor_cores(target) || !match_contraction(nest, &contraction) ||
+  if (!uses_tensor_cores(target) || !nest_match_contraction(nest, &contraction) ||
       !match(&m, nest, &contraction, target))
     return false;
   choose_gathering(b, &m, &contraction);
@@ -318,6 +318,6 @@ bool generate_tensor_cores(builder_t *b, const nest_t *nest, const target_t *tar
   m.batches = nest_size(b, nest, contraction.batch);
   m.steps = ix_ceil_div(b, m.epilogue.terms, ix(b, terms_per_panel(&m.operands[ROWS].format)));
   MlirValue is_large = choose_shapes(b, &m);
-  emit_variants(b, is_large, cut_and_emit, &m);
+  codegen_emit_variants(b, is_large, cut_and_emit, &m);
   return true;
 }

@@ -34,7 +34,7 @@ static const char *ptx_type_of(MlirType type, MlirOperation cast, bool allows_tf
   if (mlirTypeIsAF16(type)) return "f16";
   if (mlirTypeIsABF16(type)) return "bf16";
   if (mlirTypeIsAF32(type)) return allows_tf32 ? "tf32" : NULL;
-  if (bit_width(type) != 8 || !is_lane_type(type) || !mlirTypeIsAInteger(type)) return NULL;
+  if (ir_bit_width(type) != 8 || !nest_is_lane_type(type) || !mlirTypeIsAInteger(type)) return NULL;
   return op_is(cast, "arith.extui") ? "u8" : "s8";
 }
 
@@ -46,14 +46,14 @@ bool operand_match(const nest_t *nest, const contraction_t *contraction, int sid
   if (op_is_any(cast, "arith.extf arith.extsi arith.extui")) *value = op_operand(cast, 0);
   operand->format =
       (tile_format_t){type_of(*value), ptx_type_of(type_of(*value), cast, allows_tf32), true};
-  if (!operand->format.ptx_type || bit_width(contraction->type) > 32 ||
+  if (!operand->format.ptx_type || ir_bit_width(contraction->type) > 32 ||
       __builtin_popcount(contraction->batch) > MOST_BATCH_LOOPS)
     return false;
   LIST_EACH (input, nest_anchor(nest)->inputs)
     operand->has_windows |= access_of(operand, input) && has_windows(access_of(operand, input));
   operand->is_gathered = operand->has_windows;
   /* Only 16-bit types can be transposed on their way into a wgmma. */
-  if (!operand->is_gathered && bit_width(operand->format.type) == 16)
+  if (!operand->is_gathered && ir_bit_width(operand->format.type) == 16)
     operand->format.along_terms = !is_contiguous_along(operand, own_loops(operand));
   return true;
 }
@@ -123,11 +123,11 @@ static MlirValue find_in_place(builder_t *b, const operand_t *operand, array_t *
   array->offset = access->offset;
   int64_t aligned = VECTOR_BYTES / type_bytes(operand->format.type);
   MlirValue fits = build_and(b, ix_divisible(b, access->offset, aligned),
-                             base_is_aligned(b, access, VECTOR_BYTES));
+                             codegen_base_is_aligned(b, access, VECTOR_BYTES));
   for (int d = 0; d + 1 < array->rank; d++) {
     fits = build_and(b, fits, ix_divisible(b, array->strides[d], aligned));
     /* A dense array has a stride of 0 only if it is empty, and then nothing is loaded. */
-    if (has_identity_layout(type_of(access->memref)) && !is_constant(array->strides[d], 0))
+    if (ir_has_identity_layout(type_of(access->memref)) && !ir_is_constant(array->strides[d], 0))
       array->strides[d] = ix_max(b, array->strides[d], ix(b, aligned));
     else
       fits = build_and(b, fits, ix_less(b, ix(b, 0), array->strides[d]));
@@ -158,16 +158,16 @@ static void move_square(builder_t *b, const square_t *square, bool writes, bool 
   sample_t sample = locate_sample(b, operand, square->batch, at[!along_terms], at[along_terms], 1);
   if (writes) {
     int rows = square->packed->rank - 2;
-    branch_t inside = begin_if(b, sample.valid);
+    branch_t inside = ir_begin_if(b, sample.valid);
     MlirValue row = ix_add(b, ix_mul(b, square->batch, square->packed->sizes[rows]), at[0]);
     build_store(b, build_load(b, square->shared, VALUES(cell)), square->packed->flat,
                 VALUES(ix_add(b, ix_mul(b, row, square->packed->strides[rows]), at[1])));
-    end_if(b, &inside, NULL, 0);
+    ir_end_if(b, &inside, NULL, 0);
   } else {
     build_store(b, sample_at(b, operand, &sample, 0), square->shared, VALUES(cell));
   }
   sample_free(&sample);
-  end_for(b, &lines, NULL);
+  ir_end_for(b, &lines, NULL);
 }
 
 static void emit_packing(builder_t *b, const operand_t *operand, const array_t *packed,
@@ -179,9 +179,9 @@ static void emit_packing(builder_t *b, const operand_t *operand, const array_t *
                             ix_mul(b, squares[0], squares[1]));
   for (int d = 0; d < 2; d++) squares[d] = ix_max(b, squares[d], ix(b, 1));
   launch_t launch =
-      begin_kernel(b, "pack", build_select(b, needed, blocks, ix(b, 0)), BLOCK_THREADS);
+      kernel_begin(b, "pack", build_select(b, needed, blocks, ix(b, 0)), BLOCK_THREADS);
   square_t square = {.operand = operand, .packed = packed, .thread = launch.thread};
-  square.shared = add_workgroup_buffer(b, operand->format.type, (int64_t)PANEL * PITCH);
+  square.shared = ir_add_workgroup_buffer(b, operand->format.type, (int64_t)PANEL * PITCH);
   MlirValue rest = ix_div(b, launch.block, squares[1]);
   square.corner[0] = ix_times(b, ix_rem(b, rest, squares[0]), PANEL);
   square.corner[1] = ix_times(b, ix_rem(b, launch.block, squares[1]), PANEL);
@@ -190,7 +190,7 @@ static void emit_packing(builder_t *b, const operand_t *operand, const array_t *
   move_square(b, &square, false, transposes);
   build_barrier(b);
   move_square(b, &square, true, false);
-  end_kernel(b, &launch);
+  kernel_end(b, &launch);
 }
 
 static array_t pack(builder_t *b, const operand_t *operand, MlirValue needed) {
@@ -210,12 +210,12 @@ static array_t pack(builder_t *b, const operand_t *operand, MlirValue needed) {
 static MlirValue build_array_view(builder_t *b, const array_t *array) {
   int64_t dynamic[MOST_MAP_RANK];
   value_list_t operands = {0};
-  push_values(&operands, VALUES(array->flat, array->offset));
+  ir_push_values(&operands, VALUES(array->flat, array->offset));
   for (int d = 0; d < array->rank; d++) {
     dynamic[d] = mlirShapedTypeGetDynamicSize();
     LIST_PUSH(&operands, ix_max(b, array->sizes[d], ix(b, 1)));
   }
-  push_values(&operands, (values_t){array->strides, (size_t)array->rank});
+  ir_push_values(&operands, (values_t){array->strides, (size_t)array->rank});
   MlirType element = element_type(type_of(array->flat));
   MlirType type = mlirMemRefTypeGet(
       element, array->rank, dynamic,
@@ -229,14 +229,14 @@ static MlirValue build_array_view(builder_t *b, const array_t *array) {
                         {"static_offsets", mlirDenseI64ArrayGet(b->context, 1, dynamic)},
                         {"static_sizes", open}, {"static_strides", open}));
   LIST_FREE(&operands);
-  return build_cast(b, "memref.memory_space_cast", view, in_default_space(type));
+  return build_cast(b, "memref.memory_space_cast", view, ir_in_default_space(type));
 }
 
 static MlirType box_type(const builder_t *b, const operand_t *operand) {
   int rank = __builtin_popcount(operand->narrow.batch) + 2;
   int64_t box[MOST_MAP_RANK] = {1, 1, 1, PANEL, terms_per_panel(&operand->format)};
   return mlirMemRefTypeContiguousGet(operand->format.type, rank, box + MOST_MAP_RANK - rank,
-                                     parse_attr(b, WORKGROUP_SPACE));
+                                     ir_parse_attr(b, WORKGROUP_SPACE));
 }
 
 void operand_prepare(builder_t *b, operand_t *operand) {
@@ -245,8 +245,8 @@ void operand_prepare(builder_t *b, operand_t *operand) {
   if (operand->is_gathered) return;
   array_t in_place = shape_array(b, operand);
   MlirValue fits = find_in_place(b, operand, &in_place),
-            view = is_constant(fits, 0) ? NO_VALUE : build_array_view(b, &in_place);
-  if (!is_constant(fits, 1)) {
+            view = ir_is_constant(fits, 0) ? NO_VALUE : build_array_view(b, &in_place);
+  if (!ir_is_constant(fits, 1)) {
     array_t packed = pack(b, operand, build_not(b, fits));
     view = build_select(b, fits, view, build_array_view(b, &packed));
   }
@@ -260,10 +260,10 @@ void operand_prepare(builder_t *b, operand_t *operand) {
   mlirContextGetOrLoadDialect(b->context, string_ref("nvgpu"));
   operand->map =
       build_value(b, "nvgpu.tma.create.descriptor", VALUES_OF(operands),
-                  parse_type(b,
-                             "!nvgpu.tensormap.descriptor<tensor = %s, swizzle = swizzle_128b, "
-                             "l2promo = l2promo_128b, oob = zero, interleave = none>",
-                             type_string(box)),
+                  ir_parse_type(b,
+                                "!nvgpu.tensormap.descriptor<tensor = %s, swizzle = swizzle_128b, "
+                                "l2promo = l2promo_128b, oob = zero, interleave = none>",
+                                type_string(box)),
                   NO_ATTRS);
   LIST_FREE(&operands);
 }
@@ -277,9 +277,9 @@ void operand_load_panel(builder_t *b, const operand_t *operand, const shared_t *
   nest_locate(b, operand->nest, operand->narrow.batch, panel.batch, &point);
   bool along_terms = operand->format.along_terms;
   value_list_t operands = {0};
-  push_values(&operands, VALUES(shared_view(b, shared, panel.offset, box), ring->full, operand->map,
-                                along_terms ? panel.term : panel.position,
-                                along_terms ? panel.position : panel.term));
+  ir_push_values(&operands, VALUES(shared_view(b, shared, panel.offset, box), ring->full,
+                                   operand->map, along_terms ? panel.term : panel.position,
+                                   along_terms ? panel.position : panel.term));
   for (int loop = operand->nest->parallel_rank - 1; loop >= 0; loop--)
     if (point.at[loop].ptr) LIST_PUSH(&operands, point.at[loop]);
   LIST_PUSH(&operands, slot);
@@ -321,17 +321,17 @@ void operand_gather_panels(builder_t *b, const operand_t *operand, const shared_
   enum { PIECES = PANEL_BYTES / VECTOR_BYTES / WARPGROUP, MOST_IN_FLIGHT = 8 };
   const nest_t *nest = operand->nest;
   int64_t bytes = type_bytes(operand->format.type);
-  lanes_t lanes = static_lanes(b, nest, nest->rank - 1, VECTOR_BYTES / bytes);
+  lanes_t lanes = codegen_static_lanes(b, nest, nest->rank - 1, VECTOR_BYTES / bytes);
   int together = lanes.count > 1 ? (int)min_i64(MOST_IN_FLIGHT, (int64_t)count * PIECES) : 1;
   MlirValue panels = shared_array(b, shared, first.offset, operand->format.type,
                                   (int64_t)count * PANEL_BYTES / bytes);
   loop_t piece = begin_range(b, ix(b, 0), ix(b, (int64_t)count * PIECES), together);
-  keep_loop_as_is(piece.op);
+  ir_keep_loop_as_is(piece.op);
   MlirValue chunks[MOST_IN_FLIGHT], cells[MOST_IN_FLIGHT];
   for (int i = 0; i < together; i++)
     chunks[i] =
         gather_chunk(b, operand, first, ix_plus(b, piece.index, i), thread, lanes.count, &cells[i]);
   for (int i = 0; i < together; i++)
     build_vector_store(b, chunks[i], panels, cells[i], VECTOR_BYTES);
-  end_for(b, &piece, NULL);
+  ir_end_for(b, &piece, NULL);
 }

@@ -17,9 +17,9 @@ shared_t shared_open(builder_t *b) {
   static const char *const dialects[] = {"llvm", "nvgpu", "nvvm"};
   for (size_t i = 0; i < COUNT_OF(dialects); i++)
     mlirContextGetOrLoadDialect(b->context, string_ref(dialects[i]));
-  shared_t shared = {.bytes =
-                         build_value(b, "gpu.dynamic_shared_memory", NO_VALUES,
-                                     parse_type(b, "memref<?xi8, " WORKGROUP_SPACE ">"), NO_ATTRS)};
+  shared_t shared = {.bytes = build_value(b, "gpu.dynamic_shared_memory", NO_VALUES,
+                                          ir_parse_type(b, "memref<?xi8, " WORKGROUP_SPACE ">"),
+                                          NO_ATTRS)};
   MlirValue start = build_base_address(b, shared.bytes);
   shared.padding = ix_and(b, ix_sub(b, ix(b, 0), start), SHARED_PADDING - 1);
   shared.address = ix_add(b, start, shared.padding);
@@ -35,7 +35,7 @@ MlirValue shared_array(builder_t *b, const shared_t *shared, MlirValue offset, M
                        int64_t count) {
   return shared_view(
       b, shared, offset,
-      mlirMemRefTypeContiguousGet(element, 1, &count, parse_attr(b, WORKGROUP_SPACE)));
+      mlirMemRefTypeContiguousGet(element, 1, &count, ir_parse_attr(b, WORKGROUP_SPACE)));
 }
 
 MlirValue panel_offset(builder_t *b, MlirValue row, MlirValue chunk) {
@@ -46,20 +46,20 @@ MlirValue panel_offset(builder_t *b, MlirValue row, MlirValue chunk) {
 /* ---- Rings ---- */
 
 ring_t ring_create(builder_t *b, int stages, MlirValue is_first_thread, int fillers, int users) {
-  MlirType type = parse_type(
+  MlirType type = ir_parse_type(
       b, "!nvgpu.mbarrier.group<memorySpace = " WORKGROUP_SPACE ", num_barriers = %d>", stages);
   ring_t ring = {.stages = stages};
   ring.full = build_value(b, "nvgpu.mbarrier.create", NO_VALUES, type, NO_ATTRS);
   ring.empty = build_value(b, "nvgpu.mbarrier.create", NO_VALUES, type, NO_ATTRS);
-  branch_t first = begin_if(b, is_first_thread);
+  branch_t first = ir_begin_if(b, is_first_thread);
   loop_t slot = begin_range(b, ix(b, 0), ix(b, stages), 1);
   build_op(b, "nvgpu.mbarrier.init", VALUES(ring.full, ix(b, fillers), slot.index), NO_TYPES,
            NO_ATTRS);
   build_op(b, "nvgpu.mbarrier.init", VALUES(ring.empty, ix(b, users), slot.index), NO_TYPES,
            NO_ATTRS);
-  end_for(b, &slot, NULL);
+  ir_end_for(b, &slot, NULL);
   build_bare(b, "nvvm.fence.mbarrier.init");
-  end_if(b, &first, NULL, 0);
+  ir_end_if(b, &first, NULL, 0);
   return ring;
 }
 
@@ -100,7 +100,7 @@ void ring_expect_bytes(builder_t *b, const ring_t *ring, MlirValue slot, int64_t
 
 static void arrive(builder_t *b, MlirValue group, MlirValue slot) {
   build_value(b, "nvgpu.mbarrier.arrive", VALUES(group, slot),
-              parse_type(b, "!nvgpu.mbarrier.token"), NO_ATTRS);
+              ir_parse_type(b, "!nvgpu.mbarrier.token"), NO_ATTRS);
 }
 
 void ring_arrive_full(builder_t *b, const ring_t *ring, MlirValue slot) {
@@ -115,25 +115,25 @@ void ring_arrive_empty(builder_t *b, const ring_t *ring, MlirValue turn, MlirVal
   }
   MlirValue address =
       build_value(b, "nvgpu.mbarrier.get", VALUES(ring->empty, slot), int_type(b, 32), NO_ATTRS);
-  MlirValue local = build_cast(b, "llvm.inttoptr", address, parse_type(b, "!llvm.ptr<3>"));
+  MlirValue local = build_cast(b, "llvm.inttoptr", address, ir_parse_type(b, "!llvm.ptr<3>"));
   MlirValue remote =
       build_value(b, "nvvm.mapa", VALUES(local, build_resize(b, peer, int_type(b, 32))),
-                  parse_type(b, "!llvm.ptr<7>"), NO_ATTRS);
+                  ir_parse_type(b, "!llvm.ptr<7>"), NO_ATTRS);
   build_op(b, "nvvm.mbarrier.arrive", VALUES(remote), NO_TYPES, NO_ATTRS);
 }
 
 void build_proxy_fence(builder_t *b) {
   build_op(b, "nvvm.fence.proxy", NO_VALUES, NO_TYPES,
-           ATTRS({"kind", parse_attr(b, "#nvvm.proxy_kind<async.shared>")},
-                 {"space", parse_attr(b, "#nvvm.shared_space<cta>")}));
+           ATTRS({"kind", ir_parse_attr(b, "#nvvm.proxy_kind<async.shared>")},
+                 {"space", ir_parse_attr(b, "#nvvm.shared_space<cta>")}));
 }
 
 void build_register_claim(builder_t *b, bool is_consumer) {
   enum { PRODUCER = 40, CONSUMER = 232 }; /* 40 + 2 * 232 = 3 * 168 */
-  build_op(
-      b, "nvvm.setmaxregister", NO_VALUES, NO_TYPES,
-      ATTRS({"regCount", int_attr(b, 32, is_consumer ? CONSUMER : PRODUCER)},
-            {"action", parse_attr(b, "#nvvm<action %s>", is_consumer ? "increase" : "decrease")}));
+  build_op(b, "nvvm.setmaxregister", NO_VALUES, NO_TYPES,
+           ATTRS({"regCount", int_attr(b, 32, is_consumer ? CONSUMER : PRODUCER)},
+                 {"action",
+                  ir_parse_attr(b, "#nvvm<action %s>", is_consumer ? "increase" : "decrease")}));
 }
 
 void build_warp_sync(builder_t *b) {
@@ -147,7 +147,7 @@ static attr_t field(const builder_t *b, int64_t position) {
   return (attr_t){"position", mlirDenseI64ArrayGet(b->context, 1, &position)};
 }
 
-MlirValue accumulator_zero(builder_t *b, MlirType element, int columns) {
+MlirValue hopper_accumulator_zero(builder_t *b, MlirType element, int columns) {
   type_list_t fields = {0};
   for (int i = 0; i < columns / 2; i++) LIST_PUSH(&fields, element);
   MlirType type = mlirLLVMStructTypeLiteralGet(b->context, columns / 2, fields.items, false);
@@ -155,7 +155,7 @@ MlirValue accumulator_zero(builder_t *b, MlirType element, int columns) {
   return build_value(b, "llvm.mlir.zero", NO_VALUES, type, NO_ATTRS);
 }
 
-value_list_t accumulator_values(builder_t *b, MlirValue accumulator) {
+value_list_t hopper_accumulator_values(builder_t *b, MlirValue accumulator) {
   MlirType type = type_of(accumulator);
   value_list_t values = {0};
   for (intptr_t i = 0; i < mlirLLVMStructTypeGetNumElementTypes(type); i++)
@@ -164,8 +164,9 @@ value_list_t accumulator_values(builder_t *b, MlirValue accumulator) {
   return values;
 }
 
-MlirValue accumulator_of(builder_t *b, values_t values) {
-  MlirValue accumulator = accumulator_zero(b, type_of(values.items[0]), 2 * (int)values.count);
+MlirValue hopper_accumulator_of(builder_t *b, values_t values) {
+  MlirValue accumulator =
+      hopper_accumulator_zero(b, type_of(values.items[0]), 2 * (int)values.count);
   for (size_t i = 0; i < values.count; i++)
     accumulator = build_value(b, "llvm.insertvalue", VALUES(accumulator, values.items[i]),
                               type_of(accumulator), ATTRS(field(b, (int64_t)i)));
@@ -197,7 +198,7 @@ MlirValue wgmma_from_panels(builder_t *b, MlirValue accumulator, const tile_form
   MlirType type = type_of(accumulator);
   int terms = STEP_BYTES / (int)type_bytes(formats[ROWS].type),
       columns = 2 * (int)mlirLLVMStructTypeGetNumElementTypes(type);
-  MlirAttribute one = parse_attr(b, "#nvvm.wgmma_scale_in<one>");
+  MlirAttribute one = ir_parse_attr(b, "#nvvm.wgmma_scale_in<one>");
   MlirValue first[2], at[2];
   for (int side = 0; side < 2; side++)
     first[side] = build_descriptor(b, &formats[side], addresses[side], panel_stride);
@@ -206,18 +207,18 @@ MlirValue wgmma_from_panels(builder_t *b, MlirValue accumulator, const tile_form
       at[side] = advance_descriptor(b, &formats[side], first[side], step);
     accumulator = build_value(
         b, "nvvm.wgmma.mma_async", VALUES(accumulator, at[ROWS], at[COLUMNS]), type,
-        ATTRS({"shape", parse_attr(b, "#nvvm.shape<m = 64, n = %d, k = %d>", columns, terms)},
-              {"typeA", parse_attr(b, "#nvvm.wgmma_type<%s>", formats[ROWS].ptx_type)},
-              {"typeB", parse_attr(b, "#nvvm.wgmma_type<%s>", formats[COLUMNS].ptx_type)},
-              {"typeD", parse_attr(b, "#nvvm.wgmma_type<%s>",
-                                   mlirTypeIsAFloat(formats[ROWS].type) ? "f32" : "s32")},
+        ATTRS({"shape", ir_parse_attr(b, "#nvvm.shape<m = 64, n = %d, k = %d>", columns, terms)},
+              {"typeA", ir_parse_attr(b, "#nvvm.wgmma_type<%s>", formats[ROWS].ptx_type)},
+              {"typeB", ir_parse_attr(b, "#nvvm.wgmma_type<%s>", formats[COLUMNS].ptx_type)},
+              {"typeD", ir_parse_attr(b, "#nvvm.wgmma_type<%s>",
+                                      mlirTypeIsAFloat(formats[ROWS].type) ? "f32" : "s32")},
               {"scaleD",
-               parse_attr(b, "#nvvm.wgmma_scale_out<%s>", overwrites && !step ? "zero" : "one")},
+               ir_parse_attr(b, "#nvvm.wgmma_scale_out<%s>", overwrites && !step ? "zero" : "one")},
               {"scaleA", one}, {"scaleB", one},
               {"layoutA",
-               parse_attr(b, "#nvvm.mma_layout<%s>", formats[ROWS].along_terms ? "row" : "col")},
-              {"layoutB", parse_attr(b, "#nvvm.mma_layout<%s>",
-                                     formats[COLUMNS].along_terms ? "col" : "row")}));
+               ir_parse_attr(b, "#nvvm.mma_layout<%s>", formats[ROWS].along_terms ? "row" : "col")},
+              {"layoutB", ir_parse_attr(b, "#nvvm.mma_layout<%s>",
+                                        formats[COLUMNS].along_terms ? "col" : "row")}));
   }
   return accumulator;
 }
@@ -225,13 +226,13 @@ MlirValue wgmma_from_panels(builder_t *b, MlirValue accumulator, const tile_form
 /* Inline PTX that reads and writes the accumulator, as $0 and up, and reads `more` after it. */
 static MlirValue build_in_place(builder_t *b, const char *ptx, MlirValue accumulator, values_t more,
                                 const char *their_constraints) {
-  value_list_t operands = accumulator_values(b, accumulator);
+  value_list_t operands = hopper_accumulator_values(b, accumulator);
   text_t constraints = {0};
   const char *result_kind = mlirTypeIsAFloat(type_of(operands.items[0])) ? "=f," : "=r,";
   for (size_t i = 0; i < operands.count; i++) text_printf(&constraints, "%s", result_kind);
   for (size_t i = 0; i < operands.count; i++) text_printf(&constraints, "%zu,", i);
   text_printf(&constraints, "%s~{memory}", their_constraints);
-  push_values(&operands, more);
+  ir_push_values(&operands, more);
   MlirValue result = build_value(b, "llvm.inline_asm", VALUES_OF(operands), type_of(accumulator),
                                  ATTRS({"asm_string", string_attr(b, ptx)},
                                        {"constraints", string_attr(b, constraints.data)},
@@ -264,19 +265,19 @@ MlirValue wgmma_from_registers(builder_t *b, MlirValue accumulator, const MlirVa
   return accumulator;
 }
 
-MlirValue accumulator_pin(builder_t *b, MlirValue accumulator) {
+MlirValue hopper_accumulator_pin(builder_t *b, MlirValue accumulator) {
   return build_in_place(b, "", accumulator, NO_VALUES, "");
 }
 
 MlirValue wgmma_await_accumulator(builder_t *b, MlirValue accumulator, int pending) {
   wgmma_await(b, pending);
-  return accumulator_pin(b, accumulator);
+  return hopper_accumulator_pin(b, accumulator);
 }
 
 void build_hold(builder_t *b, value_list_t *values) {
-  MlirValue held = accumulator_pin(b, accumulator_of(b, VALUES_OF(*values)));
+  MlirValue held = hopper_accumulator_pin(b, hopper_accumulator_of(b, VALUES_OF(*values)));
   LIST_FREE(values);
-  *values = accumulator_values(b, held);
+  *values = hopper_accumulator_values(b, held);
 }
 
 void wgmma_begin(builder_t *b) { build_bare(b, "nvvm.wgmma.fence.aligned"); }

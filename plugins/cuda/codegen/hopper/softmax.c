@@ -21,8 +21,8 @@ typedef struct {
   int loops[NEST_MAX_RANK];
 } scope_t;
 
-static node_t blank(int kind) {
-  node_t node;
+static softmax_node_t blank(int kind) {
+  softmax_node_t node;
   memset(&node, NONE, sizeof node);
   node.kind = kind;
   node.value = NO_VALUE;
@@ -30,7 +30,7 @@ static node_t blank(int kind) {
   return node;
 }
 
-static bool same_node(const node_t *a, const node_t *b) {
+static bool same_node(const softmax_node_t *a, const softmax_node_t *b) {
   bool same_op = a->op.ptr == b->op.ptr ||
                  (a->kind == COMPUTE && b->kind == COMPUTE && op_is(a->op, op_name(b->op)) &&
                   mlirTypeEqual(type_of(op_result(a->op, 0)), type_of(op_result(b->op, 0))) &&
@@ -41,7 +41,7 @@ static bool same_node(const node_t *a, const node_t *b) {
          memcmp(a->loops, b->loops, sizeof a->loops) == 0;
 }
 
-static int intern(softmax_t *softmax, node_t node) {
+static int intern(softmax_t *softmax, softmax_node_t node) {
   LIST_EACH (known, softmax->nodes)
     if (same_node(known, &node)) return (int)(known - softmax->nodes.items);
   LIST_PUSH(&softmax->nodes, node);
@@ -68,7 +68,7 @@ static MlirValue squeezed(MlirValue memref) {
 
 static int written_operand(MlirOperation generic, MlirValue memref, bool or_alias) {
   for (int i = op_segment(generic, 1).first; i < operand_count(generic); i++)
-    if (or_alias ? may_alias(op_operand(generic, i), memref)
+    if (or_alias ? ir_may_alias(op_operand(generic, i), memref)
                  : same_value(squeezed(op_operand(generic, i)), memref))
       return i;
   return NONE;
@@ -115,12 +115,12 @@ static loop_set_t reduced_loops(MlirOperation generic, int output) {
 
 static int read_value(reader_t *r, const scope_t *scope, MlirValue value);
 
-static int read_written(reader_t *r, size_t position, const node_t *load) {
+static int read_written(reader_t *r, size_t position, const softmax_node_t *load) {
   MlirOperation writer = r->ops[position];
   int output = written_operand(writer, load->value, false), dims[NEST_MAX_RANK];
   if (output == NONE || !read_map(writer, output, dims) || op_has_attr(writer, INDEPENDENT_ATTR))
     return NONE;
-  node_t reduce = blank(REDUCE);
+  softmax_node_t reduce = blank(REDUCE);
   for (int d = 0; d < real_rank(load->value); d++) {
     if (load->loops[d] == NONE || reduce.loops[dims[d]] != NONE) return NONE;
     reduce.loops[dims[d]] = load->loops[d];
@@ -138,7 +138,7 @@ static int read_written(reader_t *r, size_t position, const node_t *load) {
 
 static int read_operand(reader_t *r, const scope_t *scope, int operand) {
   MlirOperation generic = r->ops[scope->position];
-  node_t node = blank(is_memref(type_of(op_operand(generic, operand))) ? LOAD : OUTSIDE);
+  softmax_node_t node = blank(is_memref(type_of(op_operand(generic, operand))) ? LOAD : OUTSIDE);
   node.value = squeezed(op_operand(generic, operand));
   if (!read_map(generic, operand, node.loops)) return NONE;
   for (int d = 0; d < NEST_MAX_RANK; d++)
@@ -154,9 +154,9 @@ static int read_operand(reader_t *r, const scope_t *scope, int operand) {
 
 static int read_value(reader_t *r, const scope_t *scope, MlirValue value) {
   MlirOperation op = defining_op(value);
-  node_t node = blank(COMPUTE);
+  softmax_node_t node = blank(COMPUTE);
   if (++r->visits > MOST_VISITS) return NONE;
-  if (!defined_inside(value, r->ops[scope->position])) {
+  if (!ir_defined_inside(value, r->ops[scope->position])) {
     node.kind = OUTSIDE;
     node.value = value;
   } else if (!op.ptr) {
@@ -205,7 +205,7 @@ static double constant_of(const softmax_t *s, int node) {
   return constant;
 }
 
-static scope_t scope_of(const reader_t *r, const node_t *reduce, int reduced) {
+static scope_t scope_of(const reader_t *r, const softmax_node_t *reduce, int reduced) {
   scope_t scope = {0};
   while (r->ops[scope.position].ptr != reduce->op.ptr) scope.position++;
   for (int loop = 0; loop < NEST_MAX_RANK; loop++)
@@ -221,7 +221,7 @@ static int reduced_term(reader_t *r, int node, const char *combiners, int *out_i
   MlirOperation generic = r->ops[scope.position],
                 combine = defining_op(op_operand(mlirBlockGetTerminator(op_body(generic)), 0));
   MlirValue accumulator = block_argument(op_body(generic), operand_count(generic) - 1);
-  if (!op_is_any(combine, combiners) || !has_one_use(accumulator) ||
+  if (!op_is_any(combine, combiners) || !ir_has_one_use(accumulator) ||
       mlirOpOperandGetOwner(mlirValueGetFirstUse(accumulator)).ptr != combine.ptr)
     return NONE;
   *out_initial = read_operand(r, &scope, operand_count(generic) - 1);
@@ -231,7 +231,7 @@ static int reduced_term(reader_t *r, int node, const char *combiners, int *out_i
 
 /* Finds the one reduction that the score may hold. False if it has others. */
 static bool find_product(softmax_t *s, int node) {
-  const node_t *n = &s->nodes.items[node];
+  const softmax_node_t *n = &s->nodes.items[node];
   if (n->kind == REDUCE && s->product == NONE) s->product = node;
   for (int i = 0; i < 3; i++)
     if (n->operands[i] != NONE && !find_product(s, n->operands[i])) return false;
@@ -246,10 +246,10 @@ typedef struct {
 /* Adds sign * node. */
 static bool add_linear(const softmax_t *s, int node, int64_t sign, linear_t *sum) {
   enum { LARGEST_CONSTANT = 1 << 30 }; /* so that nothing wraps in 32 bits */
-  const node_t *n = &s->nodes.items[node];
+  const softmax_node_t *n = &s->nodes.items[node];
   int64_t constant = 0;
   if (is_op(s, node, "arith.index_cast arith.trunci arith.extsi"))
-    return bit_width(type_of(op_result(n->op, 0))) >= 32 &&
+    return ir_bit_width(type_of(op_result(n->op, 0))) >= 32 &&
            add_linear(s, n->operands[0], sign, sum);
   if (is_op(s, node, "arith.addi"))
     return add_linear(s, n->operands[0], sign, sum) && add_linear(s, n->operands[1], sign, sum);
@@ -279,7 +279,7 @@ static bool has_differences(const softmax_t *s) {
 static void read_mask(softmax_t *s, int condition, bool keeps) {
   enum { SLT = 2, SLE, SGT, SGE, ULT, ULE, UGT, UGE }; /* arith.cmpi's */
   if (!is_op(s, condition, "arith.cmpi") || !s->loops[QUERY_LOOPS].count) return;
-  const node_t *n = &s->nodes.items[condition];
+  const softmax_node_t *n = &s->nodes.items[condition];
   int64_t predicate = op_int_attr(n->op, "predicate", 0);
   /* A difference may be negative, which an unsigned comparison takes for huge. */
   if (predicate < SLT || (predicate >= ULT && has_differences(s))) return;
@@ -331,7 +331,7 @@ static double factor_of(const softmax_t *s, int node) {
 
 /* The constant that the node is the product times, wherever no mask makes it -inf; else NaN. */
 static double find_proportion(const softmax_t *s, int node) {
-  const node_t *n = &s->nodes.items[node];
+  const softmax_node_t *n = &s->nodes.items[node];
   if (node == s->product) {
     MlirType type = element_type(type_of(op_operand(n->op, operand_count(n->op) - 1)));
     return s->offset == NONE && mlirTypeIsAF32(type) ? 1 : NAN;
@@ -369,7 +369,7 @@ static bool says_row_is_masked(reader_t *r, int node) {
  */
 static bool match_loops(reader_t *r, MlirOperation anchor) {
   softmax_t *s = r->softmax;
-  const node_t product = s->nodes.items[s->product];
+  const softmax_node_t product = s->nodes.items[s->product];
   int ours[NEST_MAX_RANK], theirs[NEST_MAX_RANK], output = operand_count(product.op) - 1,
                                                   rank = real_rank(op_operand(product.op, output));
   if (!read_map(anchor, operand_count(anchor) - 1, ours) || !read_map(product.op, output, theirs) ||
@@ -471,7 +471,7 @@ void softmax_free(softmax_t *softmax) {
 
 static MlirValue evaluate(builder_t *b, const softmax_t *s, int node, const MlirValue *coordinates,
                           MlirValue product, MlirValue *known) {
-  const node_t *n = &s->nodes.items[node];
+  const softmax_node_t *n = &s->nodes.items[node];
   if (known[node].ptr) return known[node];
   if (n->kind == OUTSIDE) return n->value;
   if (n->kind == INDEX) return coordinates[n->loops[0]];
@@ -508,7 +508,8 @@ static MlirValue evaluate(builder_t *b, const softmax_t *s, int node, const Mlir
     if (!op_is(n->op, "arith.addf") || other == 0) return known[node] = operands[side];
   }
   return known[node] = op_result(
-             rebuild_op(b, n->op, (values_t){operands, (size_t)operand_count(n->op)}, NO_TYPES), 0);
+             ir_rebuild_op(b, n->op, (values_t){operands, (size_t)operand_count(n->op)}, NO_TYPES),
+             0);
 }
 
 MlirValue softmax_build_score(builder_t *b, const softmax_t *softmax, const MlirValue *coordinates,
@@ -517,6 +518,6 @@ MlirValue softmax_build_score(builder_t *b, const softmax_t *softmax, const Mlir
   if (is_kept && softmax->mask != NONE) known[softmax->mask] = build_bool(b, softmax->mask_keeps);
   MlirValue score = evaluate(b, softmax, softmax->score, coordinates, product, known);
   free(known);
-  return build_cast(b, bit_width(type_of(score)) > 32 ? "arith.truncf" : "arith.extf", score,
+  return build_cast(b, ir_bit_width(type_of(score)) > 32 ? "arith.truncf" : "arith.extf", score,
                     type_of(product));
 }

@@ -15,10 +15,10 @@ typedef struct {
   int operands[3];          /* of a COMPUTE */
   int loops[NEST_MAX_RANK]; /* of an INDEX, of each dimension of a LOAD, or of each loop of a
                                REDUCE; else -1 */
-} node_t;
+} softmax_node_t;
 
 typedef struct {
-  LIST(node_t) nodes;
+  LIST(softmax_node_t) nodes;
   int score;           /* what the softmax is of */
   int product, offset; /* in it, the REDUCE of queries and keys, and its initial value or -1 */
   /* Above zero, and left out of what softmax_build_score gives, so that it costs no instruction. */

@@ -27,14 +27,14 @@ static bool may_observe_updates(MlirOperation op) {
 }
 
 void ptx_relax_atomics(MlirOperation module) {
-  if (find_op(module, may_observe_updates).ptr) return;
+  if (ir_find_op(module, may_observe_updates).ptr) return;
   FOR_EACH_OP (op, op_body(module))
-    if (op_is(op, "gpu.module") && contains_op(op, "memref.atomic_rmw"))
+    if (op_is(op, "gpu.module") && ir_contains_op(op, "memref.atomic_rmw"))
       op_set_attr(op, RELAXED_ATTR, mlirUnitAttrGet(mlirOperationGetContext(op)));
 }
 
 void ptx_pin_scopes(MlirOperation kernels) {
-  op_list_t updates = collect_ops(kernels, "llvm.atomicrmw llvm.cmpxchg");
+  op_list_t updates = ir_collect_ops(kernels, "llvm.atomicrmw llvm.cmpxchg");
   LIST_EACH (update, updates) {
     builder_t b = builder_before(*update);
     if (!op_has_attr(*update, "syncscope")) op_set_attr(*update, "syncscope", string_attr(&b, ""));
@@ -65,7 +65,7 @@ static bool append_operation(text_t *text, int64_t operation, MlirType type) {
   } on_integers[] = {{XCHG, "exch.b"}, {ADD, "add.u"},  {SUB, "add.u"},  {AND, "and.b"},
                      {OR, "or.b"},     {XOR, "xor.b"},  {MAX, "max.s"},  {MIN, "min.s"},
                      {UMAX, "max.u"},  {UMIN, "min.u"}, {UINC, "inc.u"}, {UDEC, "dec.u"}};
-  int bits = mlirTypeIsALLVMPointerType(type) ? 64 : bit_width(type);
+  int bits = mlirTypeIsALLVMPointerType(type) ? 64 : ir_bit_width(type);
   if (operation == FADD && bits) {
     text_printf(text, "add.%s%s", bits == 16 ? "noftz." : "", type_string(type));
     return true;
@@ -79,7 +79,7 @@ static bool append_operation(text_t *text, int64_t operation, MlirType type) {
 
 static const char *scope_of(MlirOperation update) {
   const char *scope = op_string_attr(update, "syncscope");
-  if (is_one_of(scope, "block singlethread")) return "cta";
+  if (string_is_one_of(scope, "block singlethread")) return "cta";
   if (same_string(scope, "cluster")) return "cluster";
   return same_string(scope, "device") ? "gpu" : "sys";
 }
@@ -120,8 +120,8 @@ static MlirValue build_atom(builder_t *b, MlirOperation update, const char *oper
   }
   if (ordering == SEQ_CST) build_fence(b, update, SEQ_CST);
   const char *constraints = "=l,l,l,~{memory}";
-  if (bit_width(type) == 32) constraints = "=r,l,r,~{memory}";
-  if (bit_width(type) == 16) constraints = "=h,l,h,~{memory}";
+  if (ir_bit_width(type) == 32) constraints = "=r,l,r,~{memory}";
+  if (ir_bit_width(type) == 16) constraints = "=h,l,h,~{memory}";
   text_t instruction = {0};
   text_printf(&instruction, "atom.%s.%s%s.%s $0, [$1], $2;", semantics_of(ordering),
               scope_of(update), space_suffix(space_of(update)), operation);
@@ -148,7 +148,7 @@ static MlirValue write_out(builder_t *b, MlirOperation update) {
 }
 
 void ptx_keep_orderings(MlirOperation kernels) {
-  op_list_t updates = collect_ops(kernels, "llvm.atomicrmw llvm.cmpxchg");
+  op_list_t updates = ir_collect_ops(kernels, "llvm.atomicrmw llvm.cmpxchg");
   LIST_EACH (update, updates)
     if (!op_has_attr(*update, "syncscope"))
       narrow_memref_atomic(*update, op_has_attr(kernels, RELAXED_ATTR));

@@ -9,7 +9,7 @@ static int64_t threads_of(MlirOperation launch) {
   for (int d = 0; d < 3; d++) {
     int64_t size = 0;
     if (!constant_int(op_operand(launch, op_segment(launch, LAUNCH_BLOCK + d).first), &size) ||
-        size < 1 || size > hopper_limits.threads)
+        size < 1 || size > ir_hopper_limits.threads)
       return NOT_CONSTANT;
     threads *= size;
   }
@@ -19,7 +19,8 @@ static int64_t threads_of(MlirOperation launch) {
 static int64_t most_threads(MlirOperation module, MlirOperation kernel, const op_list_t *launches) {
   int64_t most = 1;
   LIST_EACH (launch, *launches)
-    if (find_kernel(module, *launch).ptr == kernel.ptr) most = max_i64(most, threads_of(*launch));
+    if (ir_find_kernel(module, *launch).ptr == kernel.ptr)
+      most = max_i64(most, threads_of(*launch));
   return most;
 }
 
@@ -31,22 +32,22 @@ static bool has_bound(MlirOperation kernel) {
 static void bound_kernel(MlirOperation kernel, int64_t threads) {
   /* These need more than the 64 registers that the largest block leaves a thread. */
   bool is_greedy =
-      contains_op(kernel, "nvvm.setmaxregister nvvm.wgmma.mma_async nvgpu.warpgroup.mma");
+      ir_contains_op(kernel, "nvvm.setmaxregister nvvm.wgmma.mma_async nvgpu.warpgroup.mma");
   if (threads == NOT_CONSTANT && is_greedy) return;
-  int32_t sizes[] = {(int32_t)min_i64(threads, hopper_limits.threads), 1, 1};
+  int32_t sizes[] = {(int32_t)min_i64(threads, ir_hopper_limits.threads), 1, 1};
   op_set_attr(kernel, "nvvm.maxntid",
               mlirDenseI32ArrayGet(mlirOperationGetContext(kernel), 3, sizes));
 }
 
 void ptx_bound_blocks(MlirOperation module) {
-  op_list_t launches = collect_ops(module, "gpu.launch_func");
-  op_list_t functions = collect_ops(module, "gpu.func");
+  op_list_t launches = ir_collect_ops(module, "gpu.launch_func");
+  op_list_t functions = ir_collect_ops(module, "gpu.func");
   LIST_EACH (kernel, functions) {
     if (!op_has_attr(*kernel, "gpu.kernel") || op_has_attr(*kernel, "nvvm.maxnreg")) continue;
     if (!has_bound(*kernel)) bound_kernel(*kernel, most_threads(module, *kernel, &launches));
     /* ptxas drops setmaxnreg unless it can tell how many registers the block starts with. */
     builder_t b = builder_before(*kernel);
-    if (has_bound(*kernel) && contains_op(*kernel, "nvvm.setmaxregister") &&
+    if (has_bound(*kernel) && ir_contains_op(*kernel, "nvvm.setmaxregister") &&
         !op_has_attr(*kernel, "nvvm.minctasm"))
       op_set_attr(*kernel, "nvvm.minctasm", int_attr(&b, 32, 1));
   }

@@ -11,7 +11,7 @@
 
 bool libdevice_find(text_t *path) {
   const char *chosen = getenv("LOCKSTEP_LIBDEVICE");
-  if (!chosen || !*chosen) return find_in_cuda_toolkit("{,nvvm/}libdevice/libdevice.10.bc", path);
+  if (!chosen || !*chosen) return cuda_toolkit_find("{,nvvm/}libdevice/libdevice.10.bc", path);
   if (access(chosen, F_OK)) return false;
   text_printf(path, "%s", chosen);
   return true;
@@ -22,7 +22,7 @@ bool libdevice_find(text_t *path) {
 static bool is_missing(LLVMValueRef function) {
   return LLVMIsDeclaration(function) && LLVMGetFirstUse(function) &&
          !LLVMGetIntrinsicID(function) &&
-         !is_one_of(llvm_name(function), "vprintf __assertfail malloc free __nvvm_reflect");
+         !string_is_one_of(llvm_name(function), "vprintf __assertfail malloc free __nvvm_reflect");
 }
 
 static LLVMValueRef first_missing(LLVMModuleRef module) {
@@ -96,7 +96,7 @@ static lockstep_status_t link_file(LLVMModuleRef module, const char *path,
 
 static lockstep_status_t refuse_call(LLVMValueRef function, MlirOperation kernels,
                                      lockstep_error_t *error) {
-  MlirOperation declaration = find_symbol(kernels, declared_name(function));
+  MlirOperation declaration = ir_find_symbol(kernels, declared_name(function));
   return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, declaration.ptr ? declaration : kernels,
                  "a kernel calls the external function '%s', which the GPU lacks",
                  declared_name(function));
@@ -113,7 +113,7 @@ static lockstep_status_t leave_external(LLVMModuleRef module, MlirOperation kern
 }
 
 lockstep_status_t libdevice_link(LLVMModuleRef module, MlirOperation kernels,
-                                 const ptx_options_t *options, lockstep_error_t *error) {
+                                 const codegen_options_t *options, lockstep_error_t *error) {
   if (!first_missing(module)) return LOCKSTEP_OK;
   if (!options->libdevice && options->may_lack_libdevice)
     return leave_external(module, kernels, error);

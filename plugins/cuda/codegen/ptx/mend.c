@@ -14,7 +14,7 @@ static void use_instructions(LLVMModuleRef module) {
     text_t name = {0};
     text_printf(&name, "__nv_%s%s", names[i / 2][0], i % 2 ? "f" : "");
     LLVMValueRef function = LLVMGetNamedFunction(module, name.data);
-    if (function) replace_with_intrinsic(function, names[i / 2][1]);
+    if (function) ir_replace_with_intrinsic(function, names[i / 2][1]);
     text_free(&name);
   }
 }
@@ -58,7 +58,7 @@ static void mend_shared_memory(LLVMModuleRef module, bool with_nvidia_ops) {
     else
       declare_as_dynamic(global);
   }
-  sort_shared_buffers(&buffers);
+  ir_sort_shared_buffers(&buffers);
   LIST_EACH (buffer, buffers) declare_last(buffer->owner, buffer->alignment);
   LIST_FREE(&buffers);
 }
@@ -73,12 +73,12 @@ static void pass_maps_by_value(LLVMModuleRef module, MlirOperation kernel) {
                               LLVMArrayType2(LLVMInt8TypeInContext(context), 128)),
       LLVMCreateEnumAttribute(context, attribute_kind("align"), 64),
       LLVMCreateStringAttribute(context, in_place, sizeof in_place - 1, "", 0)};
-  for (int i = 0, position = 1; i < workgroup_arguments(kernel).first; i++) {
+  for (int i = 0, position = 1; i < ir_workgroup_arguments(kernel).first; i++) {
     MlirType type = type_of(block_argument(op_body(kernel), i));
-    for (size_t a = 0; is_tensor_map(type) && a < COUNT_OF(attributes); a++)
+    for (size_t a = 0; ir_is_tensor_map(type) && a < COUNT_OF(attributes); a++)
       LLVMAddAttributeAtIndex(LLVMGetNamedFunction(module, symbol_name(kernel)), (unsigned)position,
                               attributes[a]);
-    position += parameter_count(type);
+    position += ir_parameter_count(type);
   }
 }
 
@@ -96,9 +96,9 @@ void ptx_mend_translation(LLVMModuleRef module, MlirOperation kernels) {
   FOR_EACH_OP (op, op_body(kernels))
     if (op_is(op, "gpu.func") && op_has_attr(op, "gpu.kernel")) pass_maps_by_value(module, op);
   use_instructions(module);
-  if (has_lowered_kernels(kernels)) return;
+  if (ir_has_lowered_kernels(kernels)) return;
   end_at_failed_assertions(module);
-  mend_shared_memory(module, uses_nvidia_ops(kernels));
+  mend_shared_memory(module, ir_uses_nvidia_ops(kernels));
 }
 
 static bool converts_a_signed_bit(LLVMValueRef instruction) {
@@ -120,7 +120,7 @@ static void select_instead_of_converting(LLVMBuilderRef builder, LLVMValueRef co
 
 /* This comes after the optimiser, which makes such conversions out of wider ones. */
 void ptx_mend_optimized(LLVMModuleRef module, MlirOperation kernels) {
-  if (has_lowered_kernels(kernels)) return;
+  if (ir_has_lowered_kernels(kernels)) return;
   LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function))

@@ -32,26 +32,26 @@ static void build_assertion(builder_t *b, MlirOperation check) {
 }
 
 static void build_trap(builder_t *b, MlirOperation check) {
-  branch_t failed = begin_if(b, build_not(b, op_operand(check, 0)));
+  branch_t failed = ir_begin_if(b, build_not(b, op_operand(check, 0)));
   build_op(b, "llvm.intr.trap", NO_VALUES, NO_TYPES, NO_ATTRS);
-  end_if(b, &failed, NULL, 0);
+  ir_end_if(b, &failed, NULL, 0);
 }
 
 static void convert_checks(MlirOperation kernels) {
-  op_list_t calls = collect_ops(kernels, "func.call");
+  op_list_t calls = ir_collect_ops(kernels, "func.call");
   LIST_EACH (call, calls) {
     if (!op_is_check(*call)) continue;
     builder_t b = builder_before(*call);
     /* An assertion is a call, and ptxas serialises the wgmma of any function that has one. */
-    if (contains_op(b.function, "nvvm.wgmma.mma_async nvgpu.warpgroup.mma"))
+    if (ir_contains_op(b.function, "nvvm.wgmma.mma_async nvgpu.warpgroup.mma"))
       build_trap(&b, *call);
     else
       build_assertion(&b, *call);
     mlirOperationDestroy(*call);
   }
   LIST_FREE(&calls);
-  if (find_symbol(kernels, CHECK_FUNCTION).ptr)
-    mlirOperationDestroy(find_symbol(kernels, CHECK_FUNCTION));
+  if (ir_find_symbol(kernels, CHECK_FUNCTION).ptr)
+    mlirOperationDestroy(ir_find_symbol(kernels, CHECK_FUNCTION));
 }
 
 /* Only generated code has this flag. libdevice's exp2f spends three instructions on subnormals. */
@@ -116,20 +116,20 @@ static lockstep_status_t add_line_information(MlirOperation module, lockstep_err
 
 lockstep_status_t ptx_lower_to_nvvm(MlirOperation module, MlirOperation kernels,
                                     lockstep_error_t *error) {
-  MlirOperation refused = find_op(kernels, needs_later_gpu);
+  MlirOperation refused = ir_find_op(kernels, needs_later_gpu);
   if (refused.ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused, "sm_90 lacks '%s'", op_name(refused));
-  bool is_users = has_lowered_kernels(kernels);
+  bool is_users = ir_has_lowered_kernels(kernels);
   simplify_locations(module, (place_t){.file = "-"});
   convert_checks(kernels);
   ptx_pin_scopes(kernels);
   rewrite_values(kernels, "math.exp2", use_fast_exp2);
   TRY(run_passes(module, "convert-linalg-to-loops,convert-complex-to-standard", error));
-  if (find_op(kernels, needs_unrolling).ptr)
+  if (ir_find_op(kernels, needs_unrolling).ptr)
     TRY(run_transform(kernels, unroll_vectors_mlir, "unroll_vectors", error));
 
-  TRY(lower_nvgpu(kernels, error));
-  TRY(expand_memref_ops(module, error));
+  TRY(ir_lower_nvgpu(kernels, error));
+  TRY(ir_expand_memref_ops(module, error));
   TRY(run_passes(
       module,
       "expand-strided-metadata,lower-affine," CANONICALIZE ",convert-scf-to-"
@@ -139,6 +139,6 @@ lockstep_status_t ptx_lower_to_nvvm(MlirOperation module, MlirOperation kernels,
       error));
   rewrite_values(kernels, "llvm.mlir.constant", splat_scalar_constant);
   if (!is_users) ptx_keep_orderings(kernels);
-  TRY(require_dialects(kernels, "llvm nvvm", "the GPU", error));
+  TRY(ir_require_dialects(kernels, "llvm nvvm", "the GPU", error));
   return add_line_information(module, error);
 }

@@ -7,10 +7,11 @@
 /* The type itself, if it needs no widening. A lone i1 is a byte to LLVM. */
 static MlirType unpacked(const builder_t *b, MlirType type) {
   MlirType element = mlirTypeIsAVector(type) ? element_type(type) : type;
-  if (!mlirTypeIsAInteger(element) || !mlirIntegerTypeIsSignless(element) || bit_width(type) == 1)
+  if (!mlirTypeIsAInteger(element) || !mlirIntegerTypeIsSignless(element) ||
+      ir_bit_width(type) == 1)
     return type;
-  int bits = (int)power_of_two_above(max_i64(bit_width(element), 8));
-  return with_element_type(type, int_type(b, bits));
+  int bits = (int)power_of_two_above(max_i64(ir_bit_width(element), 8));
+  return ir_with_element_type(type, int_type(b, bits));
 }
 
 static void widen_operands(MlirOperation launch) {
@@ -25,7 +26,7 @@ static void widen_operands(MlirOperation launch) {
 
 static void narrow_arguments(MlirOperation kernel) {
   builder_t b = builder_at_start(kernel);
-  int count = workgroup_arguments(kernel).first;
+  int count = ir_workgroup_arguments(kernel).first;
   for (int i = 0; i < count; i++) {
     MlirValue argument = block_argument(op_body(kernel), i);
     MlirType packed = type_of(argument);
@@ -35,14 +36,14 @@ static void narrow_arguments(MlirOperation kernel) {
     MlirOperation cut = defining_op(build_cast(&b, "arith.trunci", argument, packed));
     mlirValueReplaceAllUsesExcept(argument, op_result(cut, 0), 1, &cut);
   }
-  derive_function_type(kernel, count, NO_VALUES);
+  ir_derive_function_type(kernel, count, NO_VALUES);
 }
 
 void ptx_unpack_parameters(MlirOperation module) {
-  op_list_t ops = collect_ops(module, "gpu.launch_func gpu.func");
+  op_list_t ops = ir_collect_ops(module, "gpu.launch_func gpu.func");
   LIST_EACH (op, ops) {
     if (op_is(*op, "gpu.func") && op_has_attr(*op, "gpu.kernel")) narrow_arguments(*op);
-    if (op_is(*op, "gpu.launch_func") && op_is(find_kernel(module, *op), "gpu.func"))
+    if (op_is(*op, "gpu.launch_func") && op_is(ir_find_kernel(module, *op), "gpu.func"))
       widen_operands(*op);
   }
   LIST_FREE(&ops);

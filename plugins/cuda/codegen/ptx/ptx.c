@@ -56,21 +56,21 @@ enum { PARAMETER_BYTES_IN_PTX_80 = 4096, MOST_PARAMETER_BYTES = 32764 };
 
 /* The oldest that will do. PTX 8.0 is what a driver for CUDA 12.0 takes. */
 static const char *choose_version(MlirOperation kernels, int64_t parameter_bytes) {
-  if (find_op(kernels, needs_later_ptx).ptr) return "+ptx86";
+  if (ir_find_op(kernels, needs_later_ptx).ptr) return "+ptx86";
   return parameter_bytes > PARAMETER_BYTES_IN_PTX_80 ? "+ptx81" : "+ptx80";
 }
 
 /* Code for sm_90a runs on no later GPU. */
 static const char *choose_chip(MlirOperation kernels) {
-  return find_op(kernels, needs_hopper).ptr ? "sm_90a" : "sm_90";
+  return ir_find_op(kernels, needs_hopper).ptr ? "sm_90a" : "sm_90";
 }
 
 static lockstep_status_t create_machine(MlirOperation kernels, int64_t parameter_bytes,
                                         LLVMTargetMachineRef *machine, lockstep_error_t *error) {
   if (*machine) LLVMDisposeTargetMachine(*machine);
-  return create_target_machine("nvptx64-nvidia-cuda", choose_chip(kernels),
-                               choose_version(kernels, parameter_bytes), LLVMCodeGenLevelAggressive,
-                               machine, error);
+  return ir_create_target_machine("nvptx64-nvidia-cuda", choose_chip(kernels),
+                                  choose_version(kernels, parameter_bytes),
+                                  LLVMCodeGenLevelAggressive, machine, error);
 }
 
 static int64_t parameter_bytes_of(LLVMValueRef kernel) {
@@ -106,7 +106,7 @@ static lockstep_status_t measure_parameters(LLVMModuleRef module, MlirOperation 
 
 /* ---- The steps ---- */
 
-lockstep_status_t ptx_generate(MlirOperation kernels, const ptx_options_t *options, text_t *ptx,
+lockstep_status_t ptx_generate(MlirOperation kernels, const codegen_options_t *options, text_t *ptx,
                                lockstep_error_t *error) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, initialize_target);
@@ -114,7 +114,7 @@ lockstep_status_t ptx_generate(MlirOperation kernels, const ptx_options_t *optio
       mlirModuleGetOperation(mlirModuleCreateEmpty(mlirOperationGetLocation(kernels)));
   builder_t b = builder_at_end(module);
   MlirOperation copy = mlirOperationClone(kernels);
-  insert_op(&b, copy);
+  ir_insert_op(&b, copy);
   LLVMContextRef context = LLVMContextCreate();
   LLVMContextSetDiagnosticHandler(context, ignore_diagnostic, NULL); /* the default one exits */
   LLVMTargetMachineRef machine = NULL;
@@ -124,7 +124,8 @@ lockstep_status_t ptx_generate(MlirOperation kernels, const ptx_options_t *optio
 
   lockstep_status_t status = create_machine(kernels, parameter_bytes, &machine, error);
   if (status == LOCKSTEP_OK) status = ptx_lower_to_nvvm(module, copy, error);
-  if (status == LOCKSTEP_OK) status = translate_module(copy, context, machine, &translated, error);
+  if (status == LOCKSTEP_OK)
+    status = ir_translate_module(copy, context, machine, &translated, error);
   if (status != LOCKSTEP_OK) goto done;
   ptx_mend_translation(translated, kernels);
   status = measure_parameters(translated, kernels, &parameter_bytes, error);
@@ -133,11 +134,11 @@ lockstep_status_t ptx_generate(MlirOperation kernels, const ptx_options_t *optio
   if (status == LOCKSTEP_OK) status = libdevice_link(translated, copy, options, error);
   if (status != LOCKSTEP_OK) goto done;
   ptx_export_only_kernels(translated);
-  status = optimize_module(translated, machine, options->opt_level ? "default<O3>" : "default<O1>",
-                           error);
+  status = ir_optimize_module(translated, machine,
+                              options->opt_level ? "default<O3>" : "default<O1>", error);
   if (status != LOCKSTEP_OK) goto done;
   ptx_mend_optimized(translated, kernels);
-  status = generate_code(translated, machine, LLVMAssemblyFile, &assembly, error);
+  status = ir_generate_code(translated, machine, LLVMAssemblyFile, &assembly, error);
   if (status == LOCKSTEP_OK)
     text_append(ptx, LLVMGetBufferStart(assembly), LLVMGetBufferSize(assembly));
 done:

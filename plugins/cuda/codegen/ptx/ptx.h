@@ -34,6 +34,6 @@ void ptx_mend_optimized(LLVMModuleRef module, MlirOperation kernels);
 void ptx_export_only_kernels(LLVMModuleRef module);
 
 lockstep_status_t libdevice_link(LLVMModuleRef module, MlirOperation kernels,
-                                 const ptx_options_t *options, lockstep_error_t *error);
+                                 const codegen_options_t *options, lockstep_error_t *error);
 
 #endif

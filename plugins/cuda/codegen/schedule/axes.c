@@ -12,11 +12,11 @@ typedef struct {
   builder_t *b;
   domain_t *d;
   const schedule_t *schedule;
-  const step_t *step;
+  const schedule_step_t *step;
   lockstep_error_t *error;
 } scheduler_t;
 
-#define REFUSE(s, ...) refuse_step((s)->schedule, (s)->step, (s)->error, __VA_ARGS__)
+#define REFUSE(s, ...) schedule_refuse_step((s)->schedule, (s)->step, (s)->error, __VA_ARGS__)
 
 static axis_t *axis_at(domain_t *d, int position) { return &d->axes[d->order[position]]; }
 
@@ -29,7 +29,7 @@ static lockstep_status_t find_position(const scheduler_t *s, int64_t number, int
 static lockstep_status_t require_unbound(const scheduler_t *s, int position) {
   binding_kind_t kind = axis_at(s->d, position)->kind;
   if (kind == SERIAL) return LOCKSTEP_OK;
-  return REFUSE(s, "axis %d is already bound to %s", position, binding_names[kind]);
+  return REFUSE(s, "axis %d is already bound to %s", position, schedule_binding_names[kind]);
 }
 
 static int add_axis(domain_t *d, MlirValue extent, bool reduces) {
@@ -142,7 +142,7 @@ static lockstep_status_t parallelize(scheduler_t *s, int at) {
   TRY(require_unbound(s, at));
   for (int i = 0; kind < UNROLL && i < d->rank; i++)
     if (axis_at(d, i)->kind == kind)
-      return REFUSE(s, "axis %d is already bound to %s", i, binding_names[kind]);
+      return REFUSE(s, "axis %d is already bound to %s", i, schedule_binding_names[kind]);
   if (axis->reduces && kind < THREAD_X)
     return REFUSE(s,
                   "axis %d is a reduction, and blocks cannot add up each other's parts; bind it to "
@@ -154,17 +154,17 @@ static lockstep_status_t parallelize(scheduler_t *s, int at) {
     return REFUSE(s, "the extent of axis %d is not known when compiling; split it first", at);
   if (kind < UNROLL) {
     int64_t most =
-        kind < THREAD_X ? hopper_limits.grid[kind] : hopper_limits.block[kind - THREAD_X];
+        kind < THREAD_X ? ir_hopper_limits.grid[kind] : ir_hopper_limits.block[kind - THREAD_X];
     if (extent > most)
       return REFUSE(s, "the extent is %" PRId64 ", and the limit for %s is %" PRId64, extent,
-                    binding_names[kind], most);
+                    schedule_binding_names[kind], most);
   }
   if (axis->reduces && kind < UNROLL) TRY(allow_other_order(s));
   if (kind == VECTORIZE) TRY(vectorize(s, at, max_i64(extent, 1)));
   axis->kind = kind;
-  if (bound_product(d, THREAD_X, THREAD_Z) > hopper_limits.threads)
+  if (bound_product(d, THREAD_X, THREAD_Z) > ir_hopper_limits.threads)
     return REFUSE(s, "that makes %" PRId64 " threads in a block, and the limit is %" PRId64,
-                  bound_product(d, THREAD_X, THREAD_Z), hopper_limits.threads);
+                  bound_product(d, THREAD_X, THREAD_Z), ir_hopper_limits.threads);
   if (bound_product(d, UNROLL, VECTORIZE) <= MOST_COPIES) return LOCKSTEP_OK;
   return REFUSE(s, "that makes more than %d copies of the body", MOST_COPIES);
 }

@@ -37,10 +37,11 @@ static void walk(builder_t *b, walker_t *w, walk_t how, int position) {
   const axis_t *axis = axis_at(w, position);
   MlirValue *at = &w->at[w->d->order[position]];
   if (axis->kind == SERIAL) {
-    loop_t loop = begin_for(b, ix(b, 0), axis->extent, ix(b, 1), w->sums.items, (int)w->sums.count);
+    loop_t loop =
+        ir_begin_for(b, ix(b, 0), axis->extent, ix(b, 1), w->sums.items, (int)w->sums.count);
     *at = loop.index;
     walk(b, w, how, position + 1);
-    end_for(b, &loop, w->sums.items);
+    ir_end_for(b, &loop, w->sums.items);
     return;
   }
   int64_t copies = 0;
@@ -131,7 +132,7 @@ static void take_term(builder_t *b, walker_t *w) {
       sample_accumulate(b, &term, member, lane + along, sums);
     sums += member->outputs.count;
   }
-  if (w->pass + 1 == count_passes(w->d->nest))
+  if (w->pass + 1 == codegen_count_passes(w->d->nest))
     sample_store_all(b, &term, false, build_bool(b, true));
   sample_free(&term);
 }
@@ -139,7 +140,7 @@ static void take_term(builder_t *b, walker_t *w) {
 /* A tree in shared memory, since a team may have any size and shape. */
 static MlirValue combine_over_team(builder_t *b, const walker_t *w, const char *combiner,
                                    MlirValue part) {
-  MlirValue slots = add_workgroup_buffer(b, type_of(part), w->most_threads);
+  MlirValue slots = ir_add_workgroup_buffer(b, type_of(part), w->most_threads);
   MlirValue mine = ix_add(b, w->first_slot, w->rank_in_team);
   int64_t size = w->most_threads;
   constant_int(w->team_size, &size);
@@ -147,13 +148,13 @@ static MlirValue combine_over_team(builder_t *b, const walker_t *w, const char *
   build_barrier(b);
   for (int64_t gap = power_of_two_above(size) / 2; gap; gap /= 2) {
     branch_t guard =
-        begin_if(b, build_and(b, ix_less(b, w->rank_in_team, ix(b, gap)),
-                              ix_less(b, ix_plus(b, w->rank_in_team, gap), w->team_size)));
+        ir_begin_if(b, build_and(b, ix_less(b, w->rank_in_team, ix(b, gap)),
+                                 ix_less(b, ix_plus(b, w->rank_in_team, gap), w->team_size)));
     MlirValue own = build_load(b, slots, VALUES(mine));
     build_store(b,
                 build_binary(b, combiner, own, build_load(b, slots, VALUES(ix_plus(b, mine, gap)))),
                 slots, VALUES(mine));
-    end_if(b, &guard, NULL, 0);
+    ir_end_if(b, &guard, NULL, 0);
     build_barrier(b);
   }
   MlirValue total = build_load(b, slots, VALUES(w->first_slot));
@@ -168,14 +169,15 @@ static void emit_pass(builder_t *b, walker_t *w) {
       sample_evaluate(b, &w->outer, member);
   FOR_EACH_SUM(w, member, lane)
   LIST_EACH (output, member->outputs)
-    LIST_PUSH(&w->sums, reorders ? build_identity(b, output->combiner, type_of(output->yielded))
-                                 : sample_input(b, &w->outer, &output->initial, lane));
+    LIST_PUSH(&w->sums, reorders
+                            ? nest_build_identity(b, output->combiner, type_of(output->yielded))
+                            : sample_input(b, &w->outer, &output->initial, lane));
   walk(b, w, (walk_t){reduces, take_term}, 0);
   size_t next = 0;
   FOR_EACH_SUM(w, member, lane)
   LIST_EACH (output, member->outputs) {
     MlirValue sum = w->sums.items[next++];
-    if (!is_constant(w->team_size, 1)) sum = combine_over_team(b, w, output->combiner, sum);
+    if (!ir_is_constant(w->team_size, 1)) sum = combine_over_team(b, w, output->combiner, sum);
     if (reorders)
       sum = build_binary(b, output->combiner, sample_input(b, &w->outer, &output->initial, lane),
                          sum);
@@ -186,9 +188,9 @@ static void emit_pass(builder_t *b, walker_t *w) {
 
 static void emit_output(builder_t *b, walker_t *w) {
   w->outer = parallel_sample(b, w);
-  for (w->pass = 0; w->pass < count_passes(w->d->nest); w->pass++) emit_pass(b, w);
+  for (w->pass = 0; w->pass < codegen_count_passes(w->d->nest); w->pass++) emit_pass(b, w);
   sample_evaluate_all(b, &w->outer, true);
-  if (!is_constant(w->team_size, 1))
+  if (!ir_is_constant(w->team_size, 1))
     build_barrier(b); /* the team has read what its first will write */
   sample_store_all(b, &w->outer, true, ix_equals(b, w->rank_in_team, 0));
   sample_free(&w->outer);
@@ -223,10 +225,10 @@ static void declare_block_size(walker_t *w, MlirOperation function) {
   bool known = true;
   w->most_threads = 1;
   for (int d = 0; d < 3; d++) {
-    int64_t size = hopper_limits.threads;
+    int64_t size = ir_hopper_limits.threads;
     known &= constant_int(w->sizes[THREAD_X + d], &size) && size;
     sizes[d] = (int32_t)size;
-    w->most_threads = min_i64(w->most_threads * max_i64(size, 1), hopper_limits.threads);
+    w->most_threads = min_i64(w->most_threads * max_i64(size, 1), ir_hopper_limits.threads);
   }
   mlirOperationRemoveAttributeByName(function, string_ref("known_block_size"));
   if (known)
@@ -248,8 +250,8 @@ static void emit_variant(builder_t *b, const void *domain, bool wide) {
     if (axis->kind >= THREAD_X && !axis->reduces)
       has_threads = build_and(b, has_threads, ix_less(b, ix(b, 0), axis->extent));
   }
-  branch_t guard = begin_if(b, has_threads);
-  launch_t launch = begin_kernel(b, "scheduled", NO_VALUE, 1);
+  branch_t guard = ir_begin_if(b, has_threads);
+  launch_t launch = kernel_begin(b, "scheduled", NO_VALUE, 1);
   memcpy(launch.sizes, w->sizes, sizeof launch.sizes);
   declare_block_size(w, launch.function);
   bind_threads(b, w);
@@ -257,8 +259,8 @@ static void emit_variant(builder_t *b, const void *domain, bool wide) {
     walk(b, w, (walk_t){is_parallel, emit_output}, 0);
   else
     walk(b, w, (walk_t){is_not_batched, emit_batch}, 0);
-  end_kernel(b, &launch);
-  end_if(b, &guard, NULL, 0);
+  kernel_end(b, &launch);
+  ir_end_if(b, &guard, NULL, 0);
   free(w);
 }
 
@@ -266,10 +268,10 @@ static void emit_variant(builder_t *b, const void *domain, bool wide) {
 static MlirOperation find_main_op(MlirOperation function) {
   MlirOperation main = NO_OP;
   int best = 1;
-  op_list_t ops = collect_ops(function, "linalg.generic");
+  op_list_t ops = ir_collect_ops(function, "linalg.generic");
   LIST_EACH (op, ops) {
     nest_t nest;
-    if (enclosing_op(*op, "scf.for scf.parallel scf.while").ptr || !nest_analyze(op, 1, &nest))
+    if (ir_enclosing_op(*op, "scf.for scf.parallel scf.while").ptr || !nest_analyze(op, 1, &nest))
       continue;
     int weight = 2 * nest.rank + nest_reduces(&nest);
     if (weight >= best) {
@@ -284,7 +286,7 @@ static MlirOperation find_main_op(MlirOperation function) {
 
 static lockstep_status_t emit_scheduled(MlirOperation main, const schedule_t *schedule,
                                         lockstep_error_t *error) {
-  op_list_t ops = find_nest_around(main);
+  op_list_t ops = codegen_find_nest_around(main);
   nest_t nest;
   nest_analyze(ops.items, ops.count, &nest);
   builder_t b = builder_before(ops.items[ops.count - 1]);
@@ -297,8 +299,8 @@ static lockstep_status_t emit_scheduled(MlirOperation main, const schedule_t *sc
   if (status == LOCKSTEP_OK) {
     MlirValue extents[MOST_AXES];
     for (int i = 0; i < domain->rank; i++) extents[i] = domain->axes[domain->order[i]].extent;
-    announce_extents(&b, extents, domain->rank);
-    emit_variants(&b, lanes_fit(&b, &nest, domain->lanes), emit_variant, domain);
+    costs_announce_extents(&b, extents, domain->rank);
+    codegen_emit_variants(&b, lanes_fit(&b, &nest, domain->lanes), emit_variant, domain);
   }
   free(domain);
   nest_free(&nest);
@@ -307,7 +309,7 @@ static lockstep_status_t emit_scheduled(MlirOperation main, const schedule_t *sc
   return status;
 }
 
-lockstep_status_t apply_schedule(MlirOperation function, const char *text,
+lockstep_status_t schedule_apply(MlirOperation function, const char *text,
                                  lockstep_error_t *error) {
   MlirOperation main = find_main_op(function);
   if (!main.ptr)
@@ -315,7 +317,7 @@ lockstep_status_t apply_schedule(MlirOperation function, const char *text,
                    "a schedule is for linalg ops outside any loop, and @%s has none",
                    symbol_name(function));
   schedule_t *schedule = NEW(schedule_t);
-  lockstep_status_t status = parse_schedule(text, schedule, error);
+  lockstep_status_t status = schedule_parse(text, schedule, error);
   if (status == LOCKSTEP_OK) status = emit_scheduled(main, schedule, error);
   free(schedule);
   return status;

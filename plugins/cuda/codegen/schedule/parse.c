@@ -1,7 +1,7 @@
 #include "codegen/schedule/schedule.h"
 
-const char *const binding_names[] = {"block_x",  "block_y",  "block_z", "thread_x",
-                                     "thread_y", "thread_z", "unroll",  "vectorize"};
+const char *const schedule_binding_names[] = {"block_x",  "block_y",  "block_z", "thread_x",
+                                              "thread_y", "thread_z", "unroll",  "vectorize"};
 
 static const struct {
   const char *name, *form;
@@ -14,8 +14,8 @@ static const struct {
 
 static const char blanks[] = " \t\r\n", letters[] = "abcdefghijklmnopqrstuvwxyz_";
 
-lockstep_status_t refuse_step(const schedule_t *schedule, const step_t *step,
-                              lockstep_error_t *error, const char *format, ...) {
+lockstep_status_t schedule_refuse_step(const schedule_t *schedule, const schedule_step_t *step,
+                                       lockstep_error_t *error, const char *format, ...) {
   text_t reason = {0};
   va_list arguments;
   va_start(arguments, format);
@@ -48,38 +48,38 @@ static bool take_number(const char **at, int64_t *out) {
   return true;
 }
 
-static lockstep_status_t parse_step(const schedule_t *schedule, step_t *step,
+static lockstep_status_t parse_step(const schedule_t *schedule, schedule_step_t *step,
                                     lockstep_error_t *error) {
   const char *at = step->text;
   size_t verb = 0, kind = 0;
   while (verb < COUNT_OF(verbs) && !take_word(&at, verbs[verb].name)) verb++;
   if (verb == COUNT_OF(verbs))
-    return refuse_step(schedule, step, error,
-                       "the steps are split, merge, reorder, compute_at and parallelize");
-  step->verb = (verb_t)verb;
+    return schedule_refuse_step(schedule, step, error,
+                                "the steps are split, merge, reorder, compute_at and parallelize");
+  step->verb = (schedule_verb_t)verb;
   bool formed = take_mark(&at, '(');
   while (formed && step->count < verbs[verb].most && (!step->count || take_mark(&at, ',')))
     formed = take_number(&at, &step->numbers[step->count++]);
   if (formed && step->verb == PARALLELIZE && (formed = take_mark(&at, ','))) {
-    while (kind < SERIAL && !take_word(&at, binding_names[kind])) kind++;
+    while (kind < SERIAL && !take_word(&at, schedule_binding_names[kind])) kind++;
     if (kind == SERIAL)
-      return refuse_step(
+      return schedule_refuse_step(
           schedule, step, error,
           "the kinds are block_x, _y and _z, thread_x, _y and _z, unroll and vectorize");
     step->kind = (binding_kind_t)kind;
   }
   if (formed && step->count >= verbs[verb].least && *at == ')') return LOCKSTEP_OK;
-  return refuse_step(schedule, step, error, "it is written %s", verbs[verb].form);
+  return schedule_refuse_step(schedule, step, error, "it is written %s", verbs[verb].form);
 }
 
-lockstep_status_t parse_schedule(const char *text, schedule_t *schedule, lockstep_error_t *error) {
+lockstep_status_t schedule_parse(const char *text, schedule_t *schedule, lockstep_error_t *error) {
   for (schedule->count = 0; *(text += strspn(text, " \t\r\n;,")); schedule->count++) {
     if (schedule->count == MOST_STEPS)
       return FAIL(error, LOCKSTEP_INVALID_ARGUMENT, "a schedule has at most %d steps", MOST_STEPS);
     size_t length = strcspn(text, ")");
     length += text[length] == ')';
-    step_t *step = &schedule->steps[schedule->count];
-    *step = (step_t){.text = text, .length = (int)min_i64((int64_t)length, 200)};
+    schedule_step_t *step = &schedule->steps[schedule->count];
+    *step = (schedule_step_t){.text = text, .length = (int)min_i64((int64_t)length, 200)};
     TRY(parse_step(schedule, step, error));
     text += length;
   }

@@ -7,7 +7,7 @@
 
 enum { MOST_AXES = LOCKSTEP_MAX_RANK, MOST_STEPS = 64 };
 
-typedef enum { SPLIT, MERGE, REORDER, COMPUTE_AT, PARALLELIZE } verb_t;
+typedef enum { SPLIT, MERGE, REORDER, COMPUTE_AT, PARALLELIZE } schedule_verb_t;
 /* The first six are in the order of a launch's sizes. */
 typedef enum {
   BLOCK_X,
@@ -20,24 +20,25 @@ typedef enum {
   VECTORIZE,
   SERIAL
 } binding_kind_t;
-extern const char *const binding_names[SERIAL];
+extern const char *const schedule_binding_names[SERIAL];
 
 typedef struct {
-  verb_t verb;
+  schedule_verb_t verb;
   const char *text;
   int length;
   int count;
   int64_t numbers[MOST_AXES];
   binding_kind_t kind;
-} step_t;
+} schedule_step_t;
 
 typedef struct {
-  step_t steps[MOST_STEPS];
+  schedule_step_t steps[MOST_STEPS];
   int count;
 } schedule_t;
-lockstep_status_t parse_schedule(const char *text, schedule_t *schedule, lockstep_error_t *error);
-lockstep_status_t refuse_step(const schedule_t *schedule, const step_t *step,
-                              lockstep_error_t *error, const char *format, ...) PRINTF_LIKE(4);
+lockstep_status_t schedule_parse(const char *text, schedule_t *schedule, lockstep_error_t *error);
+lockstep_status_t schedule_refuse_step(const schedule_t *schedule, const schedule_step_t *step,
+                                       lockstep_error_t *error, const char *format, ...)
+    PRINTF_LIKE(4);
 
 typedef struct {
   MlirValue extent;

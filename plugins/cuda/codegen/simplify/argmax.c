@@ -24,7 +24,7 @@ typedef struct {
 } search_t;
 
 static bool needs_accumulators(const search_t *s, MlirValue value) {
-  return body_value_needs(value, s->best) || body_value_needs(value, s->place);
+  return statement_body_value_needs(value, s->best) || statement_body_value_needs(value, s->place);
 }
 
 static symbol_t truth(bool holds) { return holds ? YES : NO; }
@@ -45,8 +45,8 @@ static int outcomes_of(search_t *s, MlirOperation comparison) {
 
 /* The first value of each type that needs no accumulator is taken for the term, or its place. */
 static symbol_t name_input(search_t *s, MlirValue value, bool is_compared) {
-  if (is_constant(value, 0) && bit_width(type_of(value)) == 1) return NO;
-  if (is_constant(value, 1) && bit_width(type_of(value)) == 1) return YES;
+  if (ir_is_constant(value, 0) && ir_bit_width(type_of(value)) == 1) return NO;
+  if (ir_is_constant(value, 1) && ir_bit_width(type_of(value)) == 1) return YES;
   if (is_compared && !s->term.ptr) s->term = value;
   if (same_value(value, s->term)) return TERM;
   if (!is_compared && !s->new_place.ptr) s->new_place = value;
@@ -62,8 +62,8 @@ static symbol_t evaluate_comparison(search_t *s, MlirOperation op, order_t order
   order_t first = x == TERM ? order : ABOVE - order; /* the first operand, to the second */
   if (x == y) first = EQUAL;
   if (op_is_any(op, "arith.cmpf arith.cmpi")) return truth(outcomes_of(s, op) >> first & 1);
-  s->is_signed |= ends_with(op_name(op), "si");
-  s->is_unsigned |= ends_with(op_name(op), "ui");
+  s->is_signed |= string_ends_with(op_name(op), "si");
+  s->is_unsigned |= string_ends_with(op_name(op), "ui");
   return starts_with(op_name(op), "arith.max") == (first == ABOVE) ? x : y;
 }
 
@@ -99,7 +99,8 @@ static bool match_with(search_t *s, int best) {
   return values[wins] == TERM && places[wins] == NEW_PLACE && values[loses] == BEST &&
          places[loses] == OLD_PLACE && (values[EQUAL] == TERM || values[EQUAL] == BEST) &&
          (s->takes_last || places[EQUAL] == OLD_PLACE) && !(s->is_signed && s->is_unsigned) &&
-         is_lane_type(type_of(s->best)) && bit_width(type_of(s->best)) <= 64 - POSITION_BITS;
+         nest_is_lane_type(type_of(s->best)) &&
+         ir_bit_width(type_of(s->best)) <= 64 - POSITION_BITS;
 }
 
 static bool match_search(const statement_t *statement, search_t *search) {
@@ -145,7 +146,7 @@ static MlirValue build_rank(builder_t *b, const search_t *s, MlirValue value) {
 static MlirValue build_flags(builder_t *b, MlirValue value) {
   MlirValue none = build_i32(b, 0);
   if (!mlirTypeIsAFloat(type_of(value))) return none;
-  int width = bit_width(type_of(value));
+  int width = ir_bit_width(type_of(value));
   MlirValue is_negative_zero =
       build_cmpi(b, "eq", build_bitcast(b, value, int_type(b, width)),
                  build_int(b, int_type(b, width), -(INT64_C(1) << (width - 1))));
@@ -171,13 +172,13 @@ static reference_t count_over(const statement_t *statement, loop_set_t loops) {
 static statement_t build_search(const sequence_t *sequence, const search_t *s, reference_t keys,
                                 reference_t flags) {
   statement_t search = statement_create_over(sequence, s->statement, UINT32_MAX);
-  builder_t b = body_builder(sequence, yield_of(&search));
+  builder_t b = statement_body_builder(sequence, yield_of(&search));
   map_t values = {0};
   LIST_EACH (input, s->statement->references)
-    if (body_value_needs(s->term, input->inner))
+    if (statement_body_value_needs(s->term, input->inner))
       bind_value(&values, input->inner,
                  statement_add_reference(&search, *input, type_of(input->inner)));
-  MlirValue term = body_clone_slice(&b, s->term, &values);
+  MlirValue term = statement_body_clone_slice(&b, s->term, &values);
   map_free(&values);
   MlirType i64 = int_type(&b, 64);
   MlirType i32 = int_type(&b, 32);
@@ -203,7 +204,7 @@ static statement_t build_zeros(const sequence_t *sequence, const statement_t *or
                                reference_t zeros) {
   loop_set_t parallel = ~statement_reductions(original);
   statement_t fill = statement_create_over(sequence, original, parallel);
-  builder_t b = body_builder(sequence, yield_of(&fill));
+  builder_t b = statement_body_builder(sequence, yield_of(&fill));
   zeros.is_output = true;
   MlirType type = element_type(type_of(zeros.buffer));
   statement_add_reference(&fill, reference_on(original, zeros, parallel), type);
@@ -251,7 +252,7 @@ static statement_t build_finish(sequence_t *sequence, const search_t *s, referen
   const statement_t *original = s->statement;
   loop_set_t parallel = ~statement_reductions(original);
   statement_t finish = statement_create_over(sequence, original, parallel);
-  builder_t b = body_builder(sequence, yield_of(&finish));
+  builder_t b = statement_body_builder(sequence, yield_of(&finish));
   MlirValue key =
       statement_add_reference(&finish, reference_on(original, keys, parallel), int_type(&b, 64));
   MlirValue seen =
@@ -269,10 +270,10 @@ static statement_t build_finish(sequence_t *sequence, const search_t *s, referen
   MlirValue winner = build_resize(
       &b, flip_if(&b, !s->takes_last, build_resize(&b, key, int_type(&b, 32))), index_type(&b));
   MlirValue terms = ix(&b, statement_points(original, ~parallel));
-  loop_t term =
-      begin_for(&b, build_select(&b, needs_all, ix(&b, 0), winner),
-                build_select(&b, needs_all, terms, ix_plus(&b, winner, 1)), ix(&b, 1), results, 2);
-  keep_loop_as_is(term.op);
+  loop_t term = ir_begin_for(&b, build_select(&b, needs_all, ix(&b, 0), winner),
+                             build_select(&b, needs_all, terms, ix_plus(&b, winner, 1)), ix(&b, 1),
+                             results, 2);
+  ir_keep_loop_as_is(term.op);
   map_t values = {0};
   count = 0;
   LIST_EACH (reference, original->references) {
@@ -283,8 +284,8 @@ static statement_t build_finish(sequence_t *sequence, const search_t *s, referen
                  build_input(&b, sequence, original, &finish, reference, term.index));
   }
   for (int i = 0; i < 2; i++)
-    results[i] = body_clone_slice(&b, op_operand(yield_of(original), i), &values);
-  end_for(&b, &term, results);
+    results[i] = statement_body_clone_slice(&b, op_operand(yield_of(original), i), &values);
+  ir_end_for(&b, &term, results);
   mlirOperationSetOperands(yield_of(&finish), 2, results);
   map_free(&values);
   return finish;

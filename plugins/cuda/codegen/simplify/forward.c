@@ -25,8 +25,8 @@ typedef struct {
 
 static bool is_cheap(const statement_t *statement) {
   return statement_op_count(statement) <= MOST_CHEAP_OPS &&
-         !contains_dialect(statement->holder, "math complex") &&
-         !contains_op(statement->holder, "arith.divf arith.remf");
+         !ir_contains_dialect(statement->holder, "math complex") &&
+         !ir_contains_op(statement->holder, "arith.divf arith.remf");
 }
 
 /* Such a statement costs nothing where it is, since it joins the reduction's kernel. */
@@ -217,7 +217,7 @@ static MlirValue build_piece(site_t *site, const statement_t *piece, const box_t
       bind_value(
           &values, theirs->inner,
           statement_add_reference(site->reader, rebase(site, box, theirs), type_of(theirs->inner)));
-  MlirValue value = body_clone_slice(&site->b, op_operand(yield_of(piece), 0), &values);
+  MlirValue value = statement_body_clone_slice(&site->b, op_operand(yield_of(piece), 0), &values);
   map_free(&values);
   return value;
 }
@@ -241,7 +241,7 @@ static bool take_over(const sequence_t *sequence, statement_t *reader, size_t in
                       const pieces_t *pieces) {
   reference_t input = reader->references.items[index];
   MlirOperation start = mlirBlockGetFirstOperation(op_body(reader->holder));
-  site_t site = {.reader = reader, .b = body_builder(sequence, start)};
+  site_t site = {.reader = reader, .b = statement_body_builder(sequence, start)};
   if (!find_grid(pieces, buffer_size(&input), &site.grid)) return false;
   box_t boxes[MOST_PIECES] = {0};
   for (int i = is_background(pieces); i < pieces->count; i++)

@@ -12,7 +12,7 @@ static MlirValue find_narrow(const statement_t *writer) {
   strip_scale(&value);
   if (!op_is(defining_op(value), "arith.extf")) return NO_VALUE;
   value = op_operand(defining_op(value), 0);
-  if (bit_width(type_of(value)) == 16 && defined_inside(value, writer->holder)) return value;
+  if (ir_bit_width(type_of(value)) == 16 && ir_defined_inside(value, writer->holder)) return value;
   return NO_VALUE;
 }
 
@@ -32,9 +32,10 @@ static void widen_in_reader(const sequence_t *sequence, statement_t *reader, siz
   reference.buffer = stored;
   map_t values = {0};
   bind_value(&values, narrow, statement_add_reference(reader, reference, type_of(narrow)));
-  builder_t b = body_builder(sequence, mlirBlockGetFirstOperation(op_body(reader->holder)));
-  mlirValueReplaceAllUsesOfWith(wide.inner,
-                                body_clone_slice(&b, op_operand(yield_of(writer), 0), &values));
+  builder_t b =
+      statement_body_builder(sequence, mlirBlockGetFirstOperation(op_body(reader->holder)));
+  mlirValueReplaceAllUsesOfWith(
+      wide.inner, statement_body_clone_slice(&b, op_operand(yield_of(writer), 0), &values));
   map_free(&values);
 }
 
@@ -64,10 +65,10 @@ static void narrow_output(sequence_t *sequence, size_t position) {
 
 /* The one op that uses this input, if that rounds it to 16 bits. */
 static MlirOperation find_rounding(const reference_t *input) {
-  if (!has_one_use(input->inner)) return NO_OP;
+  if (!ir_has_one_use(input->inner)) return NO_OP;
   MlirOperation user = mlirOpOperandGetOwner(mlirValueGetFirstUse(input->inner));
   bool rounds = op_is(user, "arith.truncf") && !op_has_attr(user, "roundingmode") &&
-                bit_width(type_of(op_result(user, 0))) == 16;
+                ir_bit_width(type_of(op_result(user, 0))) == 16;
   return rounds ? user : NO_OP;
 }
 
@@ -97,7 +98,7 @@ static statement_t build_rounding(const sequence_t *sequence, const statement_t 
   reference.buffer = stored;
   reference.is_output = true;
   MlirValue old = statement_add_reference(&rounding, reference, element_type(type_of(stored)));
-  builder_t b = body_builder(sequence, yield_of(&rounding));
+  builder_t b = statement_body_builder(sequence, yield_of(&rounding));
   value = build_cast(&b, "arith.truncf", value, type_of(old));
   mlirOperationSetOperands(yield_of(&rounding), 1, &value);
   return rounding;
@@ -123,7 +124,7 @@ static void round_sums(sequence_t *sequence, size_t position) {
       reference_t input = reader->references.items[i];
       if (!same_value(input.buffer, buffer)) continue;
       input.buffer = stored;
-      replace_op(find_rounding(&input), VALUES(statement_add_reference(reader, input, type)));
+      ir_replace_op(find_rounding(&input), VALUES(statement_add_reference(reader, input, type)));
     }
     statement_drop_unused(reader);
   }

@@ -45,7 +45,7 @@ static MlirValue whole_buffer(MlirValue memref) {
     memref = op_operand(defining_op(memref), 0);
   MlirType type = type_of(memref);
   bool is_whole = !op_is_view(defining_op(memref)) && mlirTypeIsAMemRef(type) &&
-                  mlirShapedTypeHasStaticShape(type) && has_identity_layout(type);
+                  mlirShapedTypeHasStaticShape(type) && ir_has_identity_layout(type);
   return is_whole ? memref : NO_VALUE;
 }
 
@@ -68,7 +68,7 @@ static bool read_reference(MlirOperation generic, int operand, reference_t *refe
 
 static bool only_computes(MlirOperation generic) {
   effect_list_t effects = {0};
-  bool computes = collect_effects(generic, &effects) && !effects.count;
+  bool computes = ir_collect_effects(generic, &effects) && !effects.count;
   LIST_FREE(&effects);
   FOR_EACH_OP (op, op_body(generic)) computes &= !region_count(op);
   return computes && !op_has_attr(generic, INDEPENDENT_ATTR) &&
@@ -110,7 +110,7 @@ static statement_t read_statement(const sequence_t *sequence, MlirOperation gene
     bind_value(&values, inner, outer);
   }
   MlirOperation placeholder = yield_of(&statement);
-  builder_t b = body_builder(sequence, placeholder);
+  builder_t b = statement_body_builder(sequence, placeholder);
   FOR_EACH_OP (op, op_body(generic)) {
     if (op_is(op, "linalg.index")) {
       reference_t position = {0};
@@ -118,7 +118,7 @@ static statement_t read_statement(const sequence_t *sequence, MlirOperation gene
       bind_value(&values, op_result(op, 0),
                  add_without_unit_loops(&statement, &space, position, index_type(&b)));
     } else {
-      clone_op(&b, op, &values);
+      ir_clone_op(&b, op, &values);
     }
   }
   mlirOperationDestroy(placeholder);
@@ -149,7 +149,8 @@ sequence_t sequence_read(const MlirOperation *generics, size_t count) {
     LIST_EACH (reference, statement->references) {
       MlirValue buffer = reference->buffer;
       if (reference->is_output && op_is(defining_op(buffer), "memref.alloc") &&
-          defining_block(buffer).ptr == sequence.b.block.ptr && is_used_only_by(buffer, &members))
+          ir_defining_block(buffer).ptr == sequence.b.block.ptr &&
+          is_used_only_by(buffer, &members))
         bind_value(&sequence.temporaries, buffer, buffer);
     }
   map_free(&members);

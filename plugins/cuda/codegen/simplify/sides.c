@@ -17,7 +17,7 @@ static factor_t find_factor(const statement_t *statement, MlirValue side) {
   factor_t factor = {side, 0};
   if (op_is(defining_op(side), "arith.extf")) factor.narrow = op_operand(defining_op(side), 0);
   LIST_EACH (reference, statement->references)
-    if (body_value_needs(side, reference->inner))
+    if (statement_body_value_needs(side, reference->inner))
       factor.loops |= reference_loops(statement, reference);
   return factor;
 }
@@ -26,19 +26,19 @@ static bool match_factors(const statement_t *statement, factor_t *factors) {
   const reference_t *output = statement_output(statement);
   MlirOperation sum = defining_op(op_operand(yield_of(statement), 0));
   if (!output || !statement_reductions(statement) || !op_is(sum, "arith.addf") ||
-      !has_one_use(output->inner) || !body_is_speculatable(op_body(statement->holder)))
+      !ir_has_one_use(output->inner) || !body_is_speculatable(op_body(statement->holder)))
     return false;
   int accumulator = same_value(op_operand(sum, 1), output->inner);
   MlirOperation product = defining_op(op_operand(sum, !accumulator));
   if (!same_value(op_operand(sum, accumulator), output->inner) || !op_is(product, "arith.mulf") ||
-      bit_width(type_of(output->inner)) > 32)
+      ir_bit_width(type_of(output->inner)) > 32)
     return false;
   for (int side = 0; side < 2; side++)
     factors[side] = find_factor(statement, op_operand(product, side));
   return true;
 }
 
-static bool is_half(const factor_t *factor) { return bit_width(type_of(factor->narrow)) == 16; }
+static bool is_half(const factor_t *factor) { return ir_bit_width(type_of(factor->narrow)) == 16; }
 
 /* Fused attention takes two more kinds of product than a matmul does: one whose weights are still
  * wide, and one with a single query in each batch. */
@@ -60,7 +60,7 @@ static bool is_reused_result(const sequence_t *sequence, size_t position, const 
   if (statement_points(product, ~factor->loops) < LEAST_REUSE) return false;
   ptrdiff_t last = -1;
   LIST_EACH (reference, product->references)
-    if (reference->buffer.ptr && body_value_needs(factor->narrow, reference->inner))
+    if (reference->buffer.ptr && statement_body_value_needs(factor->narrow, reference->inner))
       last = max_i64(last, sequence_last_writer(sequence, position, reference->buffer));
   if (last < 0) return false;
   const statement_t *writer = &sequence->statements.items[last];
@@ -74,7 +74,8 @@ static bool is_better_gathered(const statement_t *statement, const factor_t *fac
   bool overlaps = false;
   int64_t elements = 0;
   LIST_EACH (reference, statement->references) {
-    if (!reference->buffer.ptr || !body_value_needs(factor->narrow, reference->inner)) continue;
+    if (!reference->buffer.ptr || !statement_body_value_needs(factor->narrow, reference->inner))
+      continue;
     if (is_quantised(type_of(reference->inner))) return true;
     overlaps |= reference_overlaps(statement, reference);
     elements += buffer_size(reference);
@@ -85,7 +86,7 @@ static bool is_better_gathered(const statement_t *statement, const factor_t *fac
 static bool is_contiguous_along(const statement_t *statement, const factor_t *factor, int loop) {
   LIST_EACH (reference, statement->references)
     if (reference->buffer.ptr && reference->strides[loop] == 1 &&
-        body_value_needs(factor->narrow, reference->inner))
+        statement_body_value_needs(factor->narrow, reference->inner))
       return true;
   return false;
 }
@@ -124,15 +125,15 @@ static statement_t build_writer(const sequence_t *sequence, const statement_t *p
   statement_t writer = statement_create_over(sequence, product, factor->loops);
   map_t values = {0};
   LIST_EACH (reference, product->references)
-    if (body_value_needs(factor->narrow, reference->inner))
+    if (statement_body_value_needs(factor->narrow, reference->inner))
       bind_value(&values, reference->inner,
                  statement_add_reference(&writer, reference_on(product, *reference, factor->loops),
                                          type_of(reference->inner)));
   written.is_output = true;
   statement_add_reference(&writer, reference_on(product, written, factor->loops),
                           type_of(factor->narrow));
-  builder_t b = body_builder(sequence, yield_of(&writer));
-  MlirValue value = body_clone_slice(&b, factor->narrow, &values);
+  builder_t b = statement_body_builder(sequence, yield_of(&writer));
+  MlirValue value = statement_body_clone_slice(&b, factor->narrow, &values);
   mlirOperationSetOperands(yield_of(&writer), 1, &value);
   map_free(&values);
   return writer;
@@ -174,7 +175,8 @@ static bool split_off_side(sequence_t *sequence, size_t position, int side, bool
 
 void sequence_split_sides(sequence_t *sequence) {
   bool has_exp = false;
-  LIST_EACH (statement, sequence->statements) has_exp |= contains_op(statement->holder, "math.exp");
+  LIST_EACH (statement, sequence->statements)
+    has_exp |= ir_contains_op(statement->holder, "math.exp");
   for (size_t position = 0; position < sequence->statements.count; position++)
     for (int side = 0; side < 2; side++)
       position += split_off_side(sequence, position, side, has_exp);

@@ -5,7 +5,7 @@
 statement_t statement_create(const sequence_t *sequence, MlirLocation location) {
   builder_t b = sequence->b;
   b.location = location;
-  MlirBlock body = create_block(&b, NO_TYPES);
+  MlirBlock body = ir_create_block(&b, NO_TYPES);
   MlirOperation holder =
       build_with_regions(&b, "scf.execute_region", NO_VALUES, NO_TYPES, NO_ATTRS, &body, 1);
   b = builder_at_end(holder);
@@ -54,7 +54,7 @@ void sequence_insert(sequence_t *sequence, size_t position, statement_t statemen
   *at = statement;
 }
 
-builder_t body_builder(const sequence_t *sequence, MlirOperation op) {
+builder_t statement_body_builder(const sequence_t *sequence, MlirOperation op) {
   builder_t b = sequence->b;
   b.block = mlirOperationGetBlock(op);
   b.before = op;
@@ -77,20 +77,21 @@ MlirValue sequence_allocate(sequence_t *sequence, MlirType element, int64_t coun
 
 static bool is_in_body(MlirOperation op) { return op.ptr && !op_parent(op_parent(op)).ptr; }
 
-MlirValue body_clone_slice(builder_t *b, MlirValue value, map_t *values) {
+MlirValue statement_body_clone_slice(builder_t *b, MlirValue value, map_t *values) {
   MlirOperation op = defining_op(value);
   if (is_in_body(op) && !map_get(values, value.ptr)) {
-    for (int i = 0; i < operand_count(op); i++) body_clone_slice(b, op_operand(op, i), values);
-    clone_op(b, op, values);
+    for (int i = 0; i < operand_count(op); i++)
+      statement_body_clone_slice(b, op_operand(op, i), values);
+    ir_clone_op(b, op, values);
   }
   return bound_value(values, value);
 }
 
 /* Forward, so that each op is visited once. */
-bool body_value_needs(MlirValue value, MlirValue argument) {
+bool statement_body_value_needs(MlirValue value, MlirValue argument) {
   map_t reached = {0};
   bind_value(&reached, argument, argument);
-  FOR_EACH_OP (op, defining_block(argument)) {
+  FOR_EACH_OP (op, ir_defining_block(argument)) {
     bool follows = false;
     for (int i = 0; i < operand_count(op); i++)
       follows |= map_get(&reached, op_operand(op, i).ptr) != NULL;
@@ -103,7 +104,7 @@ bool body_value_needs(MlirValue value, MlirValue argument) {
 }
 
 void statement_drop_unused(statement_t *statement) {
-  erase_dead_ops(statement->holder);
+  ir_erase_dead_ops(statement->holder);
   size_t kept = 0;
   LIST_EACH (reference, statement->references)
     if (reference->is_output || value_is_used(reference->inner))
@@ -193,14 +194,14 @@ loop_set_t statement_reductions(const statement_t *statement) {
 bool statement_reads(const statement_t *statement, MlirValue buffer) {
   LIST_EACH (reference, statement->references)
     if (reference->buffer.ptr && value_is_used(reference->inner) &&
-        may_alias(reference->buffer, buffer))
+        ir_may_alias(reference->buffer, buffer))
       return true;
   return false;
 }
 
 bool statement_writes(const statement_t *statement, MlirValue buffer) {
   LIST_EACH (reference, statement->references)
-    if (reference->is_output && may_alias(reference->buffer, buffer)) return true;
+    if (reference->is_output && ir_may_alias(reference->buffer, buffer)) return true;
   return false;
 }
 
@@ -264,7 +265,7 @@ static void simplify_sequence(const MlirOperation *generics, size_t count, const
   for (size_t i = 0; i < count; i++) mlirOperationDestroy(generics[i]);
 }
 
-void simplify_run(op_list_t *run, const target_t *target) {
+void sequence_simplify(op_list_t *run, const target_t *target) {
   op_list_t simplified = {0};
   for (size_t first = 0; first < run->count;) {
     size_t end = first;

@@ -62,13 +62,13 @@ static inline MlirOperation yield_of(const statement_t *statement) {
   return mlirBlockGetTerminator(op_body(statement->holder));
 }
 /* Writes into the body, before `op`. */
-builder_t body_builder(const sequence_t *sequence, MlirOperation op);
+builder_t statement_body_builder(const sequence_t *sequence, MlirOperation op);
 /* Gives the reference an argument of the body, and returns that. */
 MlirValue statement_add_reference(statement_t *statement, reference_t reference, MlirType type);
 MlirValue sequence_allocate(sequence_t *sequence, MlirType element, int64_t count);
 /* Clones what `value` needs of the body that it is in. `values` binds that body's arguments. */
-MlirValue body_clone_slice(builder_t *b, MlirValue value, map_t *values);
-bool body_value_needs(MlirValue value, MlirValue argument);
+MlirValue statement_body_clone_slice(builder_t *b, MlirValue value, map_t *values);
+bool statement_body_value_needs(MlirValue value, MlirValue argument);
 void statement_drop_unused(statement_t *statement);
 
 static inline int64_t buffer_size(const reference_t *reference) {

@@ -153,7 +153,7 @@ static MlirValue build_position(builder_t *b, const statement_t *statement,
 static MlirOperation write_statement(builder_t b, const statement_t *statement,
                                      const view_list_t *views) {
   b.location = mlirOperationGetLocation(statement->holder);
-  generic_t generic = {.body = create_block(&b, NO_TYPES)};
+  generic_t generic = {.body = ir_create_block(&b, NO_TYPES)};
   loop_set_t reduced = statement_reductions(statement);
   add_operands(&b, &generic, statement, views, false);
   if (reduced & ~generic.sized)
@@ -162,8 +162,8 @@ static MlirOperation write_statement(builder_t b, const statement_t *statement,
   add_operands(&b, &generic, statement, views, true);
   MlirAttribute iterators[MOST_LOOPS];
   for (int loop = 0; loop < statement->rank; loop++)
-    iterators[loop] = parse_attr(&b, "#linalg.iterator_type<%s>",
-                                 reduced & loop_bit(loop) ? "reduction" : "parallel");
+    iterators[loop] = ir_parse_attr(&b, "#linalg.iterator_type<%s>",
+                                    reduced & loop_bit(loop) ? "reduction" : "parallel");
   MlirAttribute maps =
       mlirArrayAttrGet(b.context, (intptr_t)generic.maps.count, generic.maps.items);
   MlirOperation op = build_with_regions(
@@ -175,7 +175,7 @@ static MlirOperation write_statement(builder_t b, const statement_t *statement,
   LIST_EACH (reference, statement->references)
     if (!reference->buffer.ptr)
       bind_value(&generic.values, reference->inner, build_position(&b, statement, reference));
-  FOR_EACH_OP (inner, op_body(statement->holder)) clone_op(&b, inner, &generic.values);
+  FOR_EACH_OP (inner, op_body(statement->holder)) ir_clone_op(&b, inner, &generic.values);
   LIST_FREE(&generic.operands);
   LIST_FREE(&generic.maps);
   map_free(&generic.values);
