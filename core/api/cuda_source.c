@@ -135,18 +135,19 @@ static void take_output(void *program, int (*size_of)(void *, size_t *),
 }
 
 /* NVRTC has no C library's headers. It declares printf, assert and the math functions by itself. */
-#define INTEGERS                                                                                   \
-  "typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t;"  \
-  "typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;"     \
-  "typedef unsigned long uint64_t; typedef long intptr_t; typedef unsigned long uintptr_t;\n"
-#define MATH "#ifndef INFINITY\n#define INFINITY __int_as_float(0x7f800000)\n#endif\n"
-#define FLOATS "#include <cuda/std/cfloat>\n"
-#define LIMITS "#include <cuda/std/climits>\n"
+static const char integers[] =
+    "typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t;"
+    "typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;"
+    "typedef unsigned long uint64_t; typedef long intptr_t; typedef unsigned long uintptr_t;\n";
+static const char math[] =
+    "#ifndef INFINITY\n#define INFINITY __int_as_float(0x7f800000)\n#endif\n";
+static const char floats[] = "#include <cuda/std/cfloat>\n";
+static const char limits[] = "#include <cuda/std/climits>\n";
 static const char *const header_names[] = {"stdint.h", "cstdint", "math.h",   "cmath",
                                            "float.h",  "cfloat",  "limits.h", "climits",
                                            "stdio.h",  "cstdio",  "assert.h", "cassert"};
-static const char *const headers[] = {INTEGERS, INTEGERS, MATH, MATH, FLOATS, FLOATS,
-                                      LIMITS,   LIMITS,   "",   "",   "",     ""};
+static const char *const headers[] = {integers, integers, math, math, floats, floats,
+                                      limits,   limits,   "",   "",   "",     ""};
 
 static lockstep_status_t run_nvrtc(compilation_t *c, const char *flags, lockstep_error_t *error) {
   nvrtc_t nvrtc;

@@ -40,7 +40,7 @@ double huge_angle_reduce(double x, int64_t quarters, int64_t part) {
   turn[0] += (uint64_t)quarters << 62;
   /* Without its first bit, and read with a sign, that is the distance to the nearest half turn. */
   bool is_odd = (turn[0] + (1ULL << 62)) >> 63;
-  __float128 half_turns = (int64_t)(turn[0] << 1) / 2;
+  __float128 half_turns = (__float128)(int64_t)(turn[0] << 1) / 2;
   half_turns = (half_turns + (turn[1] + turn[2] * 0x1p-64Q) * 0x1p-64Q) * 0x1p-63Q;
   __float128 reduced = half_turns * 3.14159265358979323846264338327950288Q;
   if (is_odd != (x < 0 && !quarters)) reduced = -reduced;

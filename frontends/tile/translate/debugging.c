@@ -129,7 +129,8 @@ static void print_text(builder_t *b, const char *format) {
 /* Every number goes to printf as a double or a long long. */
 static void print_number(builder_t *b, MlirValue x, const tile_type_t *tile,
                          const char *conversion) {
-  int size = (int)strlen(conversion) - 1, letter = conversion[size];
+  int size = (int)strlen(conversion) - 1;
+  char letter = conversion[size];
   bool as_float = strchr("eEfFgGaA", letter);
   bool is_float = !tile->has_pointers && tile->number->kind != NUMBER_INTEGER;
   text_t format = {0};

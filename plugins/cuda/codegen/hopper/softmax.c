@@ -475,7 +475,7 @@ static MlirValue evaluate(builder_t *b, const softmax_t *s, int node, const Mlir
   if (known[node].ptr) return known[node];
   if (n->kind == OUTSIDE) return n->value;
   if (n->kind == INDEX) return coordinates[n->loops[0]];
-  MlirValue operands[NEST_MAX_RANK];
+  MlirValue operands[NEST_MAX_RANK] = {0};
   if (n->kind == LOAD) {
     for (int d = 0, real = 0; d < rank_of(type_of(n->value)); d++)
       operands[d] = mlirShapedTypeGetDimSize(type_of(n->value), d) == 1
