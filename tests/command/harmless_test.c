@@ -80,10 +80,10 @@ static void bisect_keeps_its_input(void **state UNUSED) {
   assert_says(1, "lockstep-bisect/before.mlir", "bisect spec.mlir --pipeline give-up %s",
               with_test_passes());
   const char *saved = read_text("lockstep-bisect/before.mlir");
-  assert_says(0, "none of the 1", "bisect lockstep-bisect/before.mlir --pipeline cse");
+  assert_says(0, "does not change", "bisect lockstep-bisect/before.mlir --pipeline cse");
   assert_says(2, "this file is an input",
               "bisect lockstep-bisect/before.mlir --pipeline cse --out lockstep-bisect");
-  assert_says(0, "none of the 1", "bisect kernel.mlir --pipeline cse");
+  assert_says(0, "does not change", "bisect kernel.mlir --pipeline cse");
   assert_string_equal(read_text("lockstep-bisect/before.mlir"), saved);
   assert_false(exists("lockstep-bisect-2"));
 }
