@@ -142,8 +142,9 @@ double *spread_of_runs(const trial_t *trial, compared_output_t output) {
 /* ---- As a whole ---- */
 
 static void tally(tally_t *t, double error, double value, double scale) {
-  double z = error / (value == 0 ? scale : copysign(scale, value));
-  t->sum += z;
+  double z = error / copysign(scale, value);
+  /* Where a value cancels to 0, every error is away from zero, so that shows no lean. */
+  if (value != 0) t->sum += z;
   t->squares += z * z;
   t->largest = max_f64(t->largest, fabs(z));
   t->count++;
