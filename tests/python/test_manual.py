@@ -83,7 +83,7 @@ def test_no_command_hides_in_a_block_that_is_not_run():
 
 def test_each_strategy_is_in_the_manual():
     source = "".join(path.read_text() for path in (ROOT / "plugins/cuda/codegen").rglob("*.c"))
-    naming = "".join(re.findall(r"(?:begin_kernel\(|strategy\w* =)[^;]*", source))
+    naming = "".join(re.findall(r"(?:kernel_begin\(|strategy\w* =)[^;]*", source))
     strategies = set(re.findall(r'"([a-z-]+)"', naming))
     assert "elementwise" in strategies
     manual = (ROOT / "docs/cuda.md").read_text()
