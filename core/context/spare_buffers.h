@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-/* As allocate_host_buffer. The block may also be released with free. */
+/* As alloc_host_buffer. The block may also be released with free. */
 void *context_take_host_buffer(size_t bytes);
 /* Takes a block from malloc or its kin, or NULL. */
 void context_release_host_buffer(void *address);

@@ -2,7 +2,7 @@
  *
  *   source --lower_to_buffers--> memrefs, linalg, loops, outlined kernels
  *          --(a backend's own code generation)-->
- *          --lower_launches, lower_memory, lower_to_llvm--> the host's JIT */
+ *          --lower_launches, lower_allocations, lower_to_llvm--> the host's JIT */
 #ifndef LOCKSTEP_LOWER_LOWER_H
 #define LOCKSTEP_LOWER_LOWER_H
 
