@@ -51,7 +51,7 @@ void sequence_write(sequence_t *sequence, op_list_t *out);
 /* ---- statement.c ---- */
 
 statement_t statement_create(const sequence_t *sequence, MlirLocation location);
-/* With some of another's loops. `only_on` gives a reference of that other its strides here. */
+/* With some of another's loops. `reference_on` gives one of its references the strides here. */
 statement_t statement_create_over(const sequence_t *sequence, const statement_t *other,
                                   loop_set_t loops);
 reference_t reference_on(const statement_t *statement, reference_t reference, loop_set_t loops);
