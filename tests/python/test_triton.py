@@ -2,6 +2,8 @@ import copy
 import functools
 import gc
 import math
+import runpy
+import shutil
 import subprocess
 import sys
 import weakref
@@ -40,6 +42,13 @@ def test_a_fault_names_the_line_the_program_and_the_tensor():
             ops.add(x[1000:], x[:1000], "no load mask")
     for part in ("program id (3, 0, 0)", "[1000] of y", "| b = tl.load(y + at)"):
         assert part in str(raised.value)
+
+
+def test_a_copied_kernel_is_reported_in_its_own_file(tmp_path):
+    for name in "first.py", "second.py":
+        copied = runpy.run_path(str(shutil.copy(ops.__file__, tmp_path / name)))
+        with lockstep.triton.simulate(), pytest.raises(lockstep.KernelFault, match=f"{name}:"):
+            copied["add"](torch.ones(1000), torch.ones(1000), "no load mask")
 
 
 def test_all_is_as_before_afterwards():

@@ -4,6 +4,7 @@ This stands in for Triton's driver, whose interface is not stable; docs/triton.m
 """
 
 import contextlib
+import hashlib
 import math
 import os
 import re
@@ -19,7 +20,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import get_ptxas
-from triton.compiler import CompiledKernel
+from triton.compiler import ASTSource, CompiledKernel
 from triton.runtime import _allocation
 
 from lockstep import cuda_stand_in, ptx
@@ -276,6 +277,20 @@ def _owning_loaded_kernels() -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def _caching_by_file() -> Iterator[None]:
+    """Triton's cache knows a kernel by its text, yet the PTX names its file. A kernel that was
+    moved or copied would be reported with the old path, and with whatever line stands there now."""
+    hash_text = ASTSource.hash
+
+    def hash_with_file(source: Any) -> str:
+        file = os.fsencode(source.fn.fn.__code__.co_filename)
+        return hashlib.sha256(hash_text(source).encode() + file).hexdigest()
+
+    with cuda_stand_in.replaced(ASTSource, "hash", hash_with_file):
+        yield
+
+
+@contextlib.contextmanager
 def _as_triton_driver() -> Iterator[None]:
     if triton.knobs.runtime.interpret:
         raise Unavailable("simulate() needs Triton's compiler, so unset TRITON_INTERPRET")
@@ -286,6 +301,7 @@ def _as_triton_driver() -> Iterator[None]:
         steered_autotuners(lambda: _simulations[-1]),
         replaced(triton.testing, "do_bench", _untimed),
         _owning_loaded_kernels(),
+        _caching_by_file(),
     ):
         yield
 
