@@ -54,6 +54,18 @@ static void our_own_files_are_replaced_until_they_are_changed(void **state UNUSE
   assert_contains(read_text("bug/kernel.mlir"), "// mine");
 }
 
+static void an_edited_report_is_moved_aside(void **state UNUSED) {
+  enter_folder();
+  const char *check = "check spec.mlir --backend ref --junit r.xml --html r.html";
+  for (int round = 0; round < 2; round++) assert_says(0, "agree", "%s", check);
+  assert_false(exists("r.xml.~1~") || exists("r.html.~1~"));
+  assert_exit(run_shell("echo '<!-- mine -->' | tee -a r.xml >>r.html"), 0);
+  assert_says(0, "agree", "%s", check);
+  assert_contains(read_text("r.xml.~1~"), "<!-- mine -->");
+  assert_contains(read_text("r.html.~1~"), "<!-- mine -->");
+  assert_false(exists("r.xml.~2~") || exists("r.html.~2~"));
+}
+
 static void a_result_does_not_replace_an_input(void **state UNUSED) {
   enter_folder();
   assert_says(0, "out0.npy", "run spec.mlir --backend ref --out .");
@@ -138,7 +150,8 @@ static void a_null_handle_is_empty(void **state UNUSED) {
 
 RUN_TESTS(TEST(a_null_handle_is_empty), TEST(a_verdict_outlives_its_files),
           TEST(our_own_files_are_replaced_until_they_are_changed),
-          TEST(a_result_does_not_replace_an_input), TEST(links_and_modes_stay),
-          TEST(bisect_keeps_its_input), TEST(parts_have_folders_of_their_own),
-          TEST(a_killed_check_leaves_no_green_report), TEST(a_folders_reproducers_are_no_input),
-          TEST(a_copy_may_overlap), TEST(a_check_refuses_missing_lists))
+          TEST(an_edited_report_is_moved_aside), TEST(a_result_does_not_replace_an_input),
+          TEST(links_and_modes_stay), TEST(bisect_keeps_its_input),
+          TEST(parts_have_folders_of_their_own), TEST(a_killed_check_leaves_no_green_report),
+          TEST(a_folders_reproducers_are_no_input), TEST(a_copy_may_overlap),
+          TEST(a_check_refuses_missing_lists))

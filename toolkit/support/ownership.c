@@ -8,7 +8,8 @@
  *
  * A stamp is lost in an archive or on a file system with a coarse clock, and release 0.1 gave none.
  * Such a file is judged by its name and its first bytes, which proves less, so it is never
- * destroyed: see PROBABLY_OWNED_BY_US. */
+ * destroyed: see PROBABLY_OWNED_BY_US. A report with a coarse time is the exception. It is written
+ * before the work and after it, so each command would leave two copies behind. */
 #include "support/ownership.h"
 
 #include "support/files.h"
@@ -91,11 +92,12 @@ static bool has_our_name_and_form(const char *name, const char *opening) {
 owner_t ownership_find(const char *path, const struct stat *status) {
   if (file_has_stamp(path, status)) return OWNED_BY_US;
   char *opening = read_opening(path);
+  bool can_have_stamp = !is_coarse(status->st_mtim.tv_nsec);
   owner_t owner = OWNED_BY_USER;
   if (is_report(opening))
-    owner = OWNED_BY_US;
+    owner = can_have_stamp ? PROBABLY_OWNED_BY_US : OWNED_BY_US;
   else if (is_part_of_unstamped_reproducer(path) ||
-           (is_coarse(status->st_mtim.tv_nsec) && has_our_name_and_form(basename(path), opening)))
+           (!can_have_stamp && has_our_name_and_form(basename(path), opening)))
     owner = PROBABLY_OWNED_BY_US;
   free(opening);
   return owner;
