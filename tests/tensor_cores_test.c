@@ -160,6 +160,43 @@ static void attention_as_pytorch_exports_it(void **state UNUSED) {
   assert_agrees_by("split-k-finish", exported_attention("f16", 1, 4, 1024, padded), "");
 }
 
-RUN_TESTS(TEST(attention_as_pytorch_exports_it), TEST(products_of_each_type_and_layout),
-          TEST(skinny_and_empty_products), TEST(subnormal_factors_raise_no_alarm),
-          TEST(convolutions), TEST(attention_by_other_spellings))
+/* The option for a 16x16 input: `first` in its first element, 0 in the rest of that row, and then
+ * `rest`. */
+static const char *square_input(const char *name, double first, double rest) {
+  enum { SIDE = 16 };
+  double values[SIDE * SIDE] = {first};
+  for (size_t i = SIDE; i < COUNT_OF(values); i++) values[i] = rest;
+  DLTensor array = array_of(BF16, "16x16", values);
+  assert_ok(npy_write(temporary_path(name), &array, &error));
+  return format(" --input '%s'", temporary_path(name));
+}
+
+/* All keys but the first score -88, so their weights are subnormal, and nothing else adds to most
+ * columns. */
+static void subnormal_weights_raise_no_alarm(void **state UNUSED) {
+  static const char *const endings[] = {
+      "%y = linalg.matmul ins(%weights, %v : !s, !h) outs(%zeros : !s) -> !s",
+      "%narrow = arith.truncf %weights : !s to !h\n"
+      "%y = linalg.matmul ins(%narrow, %v : !h, !h) outs(%zeros : !s) -> !s"};
+  const char *inputs = format("%s%s%s", square_input("q.npy", 0, 1), square_input("k.npy", 0, -5.5),
+                              square_input("v.npy", 1, 1));
+  for (size_t i = 0; i < COUNT_OF(endings); i++)
+    assert_agrees_by(
+        "attention",
+        format("!h = tensor<16x16xbf16> !s = tensor<16x16xf32>\n"
+               "func.func @f(%%q: !h, %%k: !h, %%v: !h) -> !s {\n"
+               "  %%zeros = arith.constant dense<0.0> : !s\n"
+               "  %%dots = linalg.matmul indexing_maps = [affine_map<(i, j, k) -> (i, k)>,\n"
+               "    affine_map<(i, j, k) -> (j, k)>, affine_map<(i, j, k) -> (i, j)>]\n"
+               "    ins(%%q, %%k : !h, !h) outs(%%zeros : !s) -> !s\n"
+               "  %%weights = linalg.softmax dimension(1) ins(%%dots : !s) outs(%%zeros : !s)\n"
+               "    -> !s\n"
+               "  %s\n  return %%y : !s }",
+               endings[i]),
+        inputs);
+}
+
+RUN_TESTS(TEST(attention_as_pytorch_exports_it), TEST(subnormal_weights_raise_no_alarm),
+          TEST(products_of_each_type_and_layout), TEST(skinny_and_empty_products),
+          TEST(subnormal_factors_raise_no_alarm), TEST(convolutions),
+          TEST(attention_by_other_spellings))

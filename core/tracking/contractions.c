@@ -8,6 +8,7 @@
 #include "nest/nest.h"
 #include "tracking/instrument.h"
 
+#include <float.h>
 #include <math.h>
 
 static MlirValue unwidened(MlirValue value) {
@@ -75,6 +76,35 @@ static MlirType original_type(MlirValue value, MlirOperation generic) {
   return original_type(op_operand(mlirBlockGetTerminator(op_body(writer)), 0), writer);
 }
 
+/* Whether a value in a linalg op comes from an exponential by at most `steps` elementwise ops. */
+static bool follows_exp(MlirValue value, MlirOperation generic, int steps) {
+  if (!steps || !ir_defined_inside(value, generic)) return false;
+  MlirOperation op = defining_op(value);
+  if (op.ptr) {
+    bool follows = op_is(op, "math.exp");
+    for (int i = 0; !follows && i < operand_count(op); i++)
+      follows = follows_exp(op_operand(op, i), generic, steps - 1);
+    return follows;
+  }
+  if (ir_defining_block(value).ptr != op_body(generic).ptr) return false;
+  MlirValue buffer = op_operand(generic, (int)mlirBlockArgumentGetArgNumber(value));
+  MlirOperation writer = last_writer(buffer, generic);
+  return writer.ptr && !reduces(writer) &&
+         follows_exp(op_operand(mlirBlockGetTerminator(op_body(writer)), 0), writer, steps - 1);
+}
+
+/* A GPU's exp2 gives 0 for less than the least normal f32. Weights in f16 lose far more anyway. */
+static void allow_for_flushed_weights(dot_t *dot, const MlirType types[2]) {
+  enum { STEPS_FROM_EXP = 12 }; /* a division, a select and a cast, each in an op of its own */
+  for (int side = 0; side < 2; side++) {
+    if (!mlirTypeIsABF16(types[!side]) ||
+        !follows_exp(op_operand(dot->product, side), dot->generic, STEPS_FROM_EXP))
+      continue;
+    dot->is_changed[side] = true;
+    dot->floor[side] += FLT_MIN;
+  }
+}
+
 static void allow_for_backends(dot_t *dot, const lockstep_allowances_t *allowances,
                                bool has_softmax) {
   MlirType types[] = {original_type(op_operand(dot->product, 0), dot->generic),
@@ -90,7 +120,9 @@ static void allow_for_backends(dot_t *dot, const lockstep_allowances_t *allowanc
       dot->lost[side] = 0x1p-10;
       dot->floor[side] = 0x1p-136; /* a subnormal loses the same low bits, and has fewer others */
     }
+    dot->is_changed[side] = dot->lost[side] > 0;
   }
+  if (allowances->attention) allow_for_flushed_weights(dot, types);
   bool is_narrow = (ir_bit_width(types[0]) == 16 && ir_bit_width(types[1]) == 16) ||
                    dot->lost[0] + dot->lost[1] > 0;
   dot->is_cut =
@@ -161,7 +193,8 @@ static MlirValue build_factor(builder_t *b, const dot_t *dot, int side, MlirValu
   MlirValue is_exact = build_cmpf(b, "ole", tracked_build_field(b, tracked, 3), f64(b, 0));
   MlirValue upper = build_binary(b, "arith.mulf", magnitude, f64(b, 1 + 0x1p-40));
   upper = build_binary(b, "arith.addf", upper, tracked_build_field(b, tracked, 1));
-  if (dot->lost[side] == 0) upper = build_binary(b, "arith.addf", upper, f64(b, dot->floor[side]));
+  if (!dot->is_changed[side])
+    upper = build_binary(b, "arith.addf", upper, f64(b, dot->floor[side]));
   return build_select(b, is_exact, magnitude, upper);
 }
 
@@ -225,7 +258,7 @@ static void track_plain_dot(const dot_t *dot) {
   MlirValue output = op_operand(dot->generic, operand_count(dot->generic) - 1);
   MlirValue fields[SUMS + 1];
   for (int side = 0; side < 2; side++)
-    if (dot->lost[side] > 0) lose_from_factor(&b, dot, side);
+    if (dot->is_changed[side]) lose_from_factor(&b, dot, side);
   for (int sum = 0; sum < SUMS; sum++) sums[sum] = build_sum(&b, dot, sum);
   fields[SUMS] = count_terms(&b, dot->generic);
   MlirOperation finish =

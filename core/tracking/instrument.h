@@ -25,6 +25,7 @@ typedef struct {
   MlirType format;
   int inputs[2];            /* the operands that are its factors, or -1 if they are computed */
   double lost[2], floor[2]; /* what a backend may take from each factor, relative and absolute */
+  bool is_changed[2];       /* before the product, and so in a perturbed run too */
   bool factors_are_cut;     /* toward zero, as for tf32 */
   bool is_cut;              /* and so is the sum */
 } dot_t;

@@ -28,7 +28,7 @@ typedef struct {
   double math_ulps;  /* the error of a math function */
   bool tensor_cores; /* sums of 16-bit products are cut toward zero */
   bool tf32;         /* so are those of f32 ones, and their operands too */
-  bool attention;    /* weights are rounded to the type of the values that they multiply */
+  bool attention;    /* weights are rounded to the type of what they multiply, or flushed */
   bool rewrites;     /* what overflows here need not overflow there */
   /* The entry takes one more argument, a tracked scalar whose bytes are a lockstep_run_t. It is
    * wide so as to lie past the first release's padding. */
