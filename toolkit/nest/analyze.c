@@ -11,6 +11,7 @@
 #include "ir/effects.h"
 #include "ir/operand_groups.h"
 #include "nest/body.h"
+#include "nest/dependence.h"
 
 #include <mlir-c/Dialect/Linalg.h>
 
@@ -54,8 +55,15 @@ static bool operand_is_strided(MlirOperation op, int operand, loop_set_t *sized)
   return true;
 }
 
-/* The loops that index the outputs are the parallel ones, whatever the iterator types say. They go
- * to `order` as the first output has them. -1 if the op is not of a form that a nest can hold. */
+static bool is_declared_parallel(MlirOperation op, int loop) {
+  builder_t b = builder_before(op);
+  return mlirAttributeEqual(mlirArrayAttrGetElement(op_attr(op, "iterator_types"), loop),
+                            ir_parse_attr(&b, "#linalg.iterator_type<parallel>"));
+}
+
+/* The loops that index the outputs are the parallel ones, whatever the iterator types say, unless
+ * an output overlaps itself. They go to `order` as the first output has them. -1 if the op is not
+ * of a form that a nest can hold. */
 static int find_parallel_loops(MlirOperation op, int *order) {
   if (!op_is(op, "linalg.generic") || !operand_count(op) || loop_count(op) >= NEST_MAX_RANK)
     return -1;
@@ -75,6 +83,8 @@ static int find_parallel_loops(MlirOperation op, int *order) {
       int loop = result_loop(map, r);
       if (loop < 0 && !mlirAffineExprIsAConstant(mlirAffineMapGetResult(map, r))) return -1;
       if (loop < 0 || loops & loop_bit(loop)) continue;
+      MlirValue output = op_operand(op, outputs.first + i);
+      if (nest_may_overlap_itself(output) && !is_declared_parallel(op, loop)) return -1;
       loops |= loop_bit(loop);
       if (i == 0) order[count++] = loop;
     }

@@ -161,10 +161,14 @@ static bool never_meet(MlirOperation loop, const effect_t *a, const effect_t *b)
 bool nest_iterations_are_independent(MlirOperation loop) {
   effect_list_t effects = {0};
   bool independent = ir_collect_effects(loop, &effects);
-  LIST_EACH (write, effects)
+  LIST_EACH (write, effects) {
+    if (!write->writes) continue;
     LIST_EACH (other, effects)
-      independent = independent && (!write->writes || !ir_may_alias(write->memref, other->memref) ||
-                                    never_meet(loop, write, other));
+      independent = independent &&
+                    (!ir_may_alias(write->memref, other->memref) || never_meet(loop, write, other));
+    MlirOperation subview;
+    independent = independent && !nest_may_overlap_itself(outer_memref(loop, write, &subview));
+  }
   LIST_FREE(&effects);
   return independent;
 }

@@ -5,5 +5,6 @@
 #include "ir/query.h"
 
 bool nest_iterations_are_independent(MlirOperation scf_for);
+bool nest_may_overlap_itself(MlirValue memref); /* overlap.c */
 
 #endif
