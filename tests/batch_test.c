@@ -63,6 +63,16 @@ static void fuzzed_programs_agree(void **state UNUSED) {
               temporary_path("failures"));
 }
 
+/* With no time, nothing can be said about any program. */
+static void the_fuzzer_names_and_keeps_inconclusive_programs(void **state UNUSED) {
+  const char *out = temporary_path("failures"), *program = format("%s/5-1.mlir", out);
+  const char *words = format("fuzz --backend ref --count 2 --seed 5 --budget 1e-9 --out '%s'", out);
+  assert_contains(run_lockstep("%s", words).out, format("inconclusive  %s", program));
+  assert_contains(read_text(program), "func.func @fuzzed");
+  const json_t *names = json_object_get(json_of(run_lockstep("%s --json", words)), "inconclusive");
+  assert_string_equal(json_string_value(json_array_get(names, 1)), program);
+}
+
 static void the_fuzzer_finds_and_shrinks_a_bug(void **state UNUSED) {
   const char *out = temporary_path("failures");
   assert_says(1, "the first op that diverges",
@@ -77,4 +87,5 @@ static void the_fuzzer_finds_and_shrinks_a_bug(void **state UNUSED) {
 
 RUN_TESTS(TEST(one_crash_does_not_stop_the_rest), TEST(shards_take_each_file_once),
           TEST(a_page_has_the_heat_map), TEST(fuzzed_programs_agree),
+          TEST(the_fuzzer_names_and_keeps_inconclusive_programs),
           TEST(the_fuzzer_finds_and_shrinks_a_bug))

@@ -37,8 +37,13 @@ static lockstep_status_t write_fuzzed(const unit_t *unit, lockstep_error_t *erro
   return status;
 }
 
+/* Of random programs, those that agree are only counted. */
+static bool is_only_counted(const batch_t *batch, const unit_t *unit) {
+  return is_fuzzing(batch) && unit->status == EXIT_DONE;
+}
+
 static void show_unit(const batch_t *batch, const unit_t *unit) {
-  if (is_fuzzing(batch) && !has_failed(batch, unit)) return;
+  if (is_only_counted(batch, unit)) return;
   text_t shown = {0};
   text_printf(&shown, "%-12s  %s\n", unit_outcome(unit), unit->name);
   if (unit->status != EXIT_DONE) text_append_indented(&shown, unit_text(unit));
@@ -69,7 +74,7 @@ static void take_result(batch_t *batch, unit_t *unit) {
   }
   batch->finished++;
   batch->failed += has_failed(batch, unit);
-  if (!is_fuzzing(batch) || has_failed(batch, unit)) return;
+  if (!is_only_counted(batch, unit)) return;
   file_remove_own(NULL, unit->path);
   json_object_del(unit->report, "closest"); /* ten thousand heat maps would add up */
 }
@@ -182,6 +187,15 @@ static void append_groups(text_t *text, json_t *groups) {
   }
 }
 
+/* The random programs that `files` leaves out, since they are no one's bug. */
+static json_t *list_inconclusive(const batch_t *batch) {
+  json_t *names = json_array();
+  LIST_EACH (unit, *batch->units)
+    if ((*unit)->status == EXIT_INCONCLUSIVE)
+      json_array_append_new(names, json_text((*unit)->name));
+  return names;
+}
+
 static json_t *list_reports(const batch_t *batch) {
   json_t *files = json_array();
   for (size_t i = 0; i < batch->units->count; i++) {
@@ -223,6 +237,7 @@ static json_t *summarize(const batch_t *batch) {
       json_pack("{s:s?, s:s, s:s?, s:o, s:o, s:o, s:o}", "verdict", gravest_outcome(batch),
                 "reference", "ref", "candidate", candidate, "counts", counts, "files",
                 list_reports(batch), "distinct", groups, "text", json_text(text.data));
+  if (is_fuzzing(batch)) json_object_set_new(summary, "inconclusive", list_inconclusive(batch));
   text_free(&text);
   return summary;
 }
