@@ -67,6 +67,7 @@ static void print_thread(builder_t *b, MlirOperation call) {
 
 lockstep_status_t lower_async(MlirOperation module, lockstep_error_t *error) {
   if (!ir_contains_dialect(module, "async")) return LOCKSTEP_OK;
+  lower_async_promises(module);
   TRY(lower_carry_async_errors(module, error));
   lower_rewrite_ops(module, "func.call", print_thread);
   op_list_t ops = ir_collect_ops(module, NULL);
