@@ -28,7 +28,9 @@ static bool is_host_only(MlirOperation op) {
   return (region_count(op) && ir_returns_memref(op)) ||
          op_in_dialects(op, "async llvm ml_program") ||
          op_is_any(op, "memref.alloc memref.dealloc memref.reshape memref.copy vector.print "
-                       "gpu.launch_func gpu.memcpy nvgpu.tma.create.descriptor");
+                       "gpu.launch_func gpu.alloc gpu.dealloc gpu.memcpy gpu.memset gpu.wait "
+                       "gpu.host_register gpu.host_unregister gpu.set_default_device "
+                       "nvgpu.tma.create.descriptor");
 }
 
 static bool is_for_host(MlirOperation op) {
