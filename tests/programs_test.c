@@ -45,10 +45,49 @@ static void takes_the_runners_flags(void **state UNUSED) {
   assert_says(2, "and @main returns f32", "run '%s' -e main --entry-point-result i32", file);
 }
 
+static void says_what_it_cannot_run(void **state UNUSED) {
+  const char *name = lockstep_backend_name(backend);
+  assert_says(
+      2, "early.mlir:3:3: a token or a value is used before it is set", "run '%s' --backend %s",
+      write_file("early.mlir", "func.func @main() {\n  %t = async.runtime.create : !async.token\n"
+                               "  async.await %t : !async.token\n"
+                               "  async.runtime.set_available %t : !async.token\n  return\n}"),
+      name);
+  assert_says(
+      2, "it can only be given to memref.load and memref.store", "run '%s' --backend %s",
+      write_file("cast.mlir",
+                 "!v = memref<vector<2x3xf32>>\nfunc.func @f(%m: memref<2x3xf32>) {\n"
+                 "  %v = vector.type_cast %m : memref<2x3xf32> to !v\n"
+                 "  %c = memref.alloc() : !v\n  memref.copy %v, %c : !v to !v\n  return\n}"),
+      name);
+  if (same_string(name, "ref")) return;
+  assert_says(2, "a GPU has no 'arith.extf' on floats of more than 64 bits",
+              "run '%s' --backend %s",
+              write_file("wide.mlir",
+                         "func.func @f(%x: f64) -> f64 {\n  %w = arith.extf %x : f64 to f128\n"
+                         "  %s = arith.mulf %w, %w : f128\n  %r = arith.truncf %s : f128 to f64\n"
+                         "  return %r : f64\n}"),
+              name);
+}
+
+static void interp_lays_out_a_memref_as_the_runner_does(void **state UNUSED) {
+  const char *file = write_file(
+      "print.mlir", "func.func private @printMemrefI32(tensor<*xi32>)\nfunc.func @main() {\n"
+                    "  %t = arith.constant dense<7> : tensor<2x2x2xi32>\n"
+                    "  %u = tensor.cast %t : tensor<2x2x2xi32> to tensor<*xi32>\n"
+                    "  call @printMemrefI32(%u) : (tensor<*xi32>) -> ()\n  return\n}");
+  process_t compiled = run_lockstep("run '%s' --backend %s", file, lockstep_backend_name(backend));
+  assert_contains(compiled.out, "rank = 3");
+  assert_contains(run_lockstep("run '%s' --backend interp", file).out,
+                  strstr(compiled.out, "rank = 3"));
+}
+
 int main(int argc, char **argv) {
   test_list_t tests = {0};
   add_file_tests(&tests, "share/programs/*.mlir", prints_and_agrees);
   LIST_PUSH(&tests, (struct CMUnitTest)TEST(a_wrong_printed_value_is_found));
   LIST_PUSH(&tests, (struct CMUnitTest)TEST(takes_the_runners_flags));
+  LIST_PUSH(&tests, (struct CMUnitTest)TEST(says_what_it_cannot_run));
+  LIST_PUSH(&tests, (struct CMUnitTest)TEST(interp_lays_out_a_memref_as_the_runner_does));
   return run_file_tests(argc, argv, &tests);
 }

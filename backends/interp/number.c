@@ -11,6 +11,7 @@ static const struct {
     {"f64", 11, 52, 1023, SPECIALS_IEEE},
     {"f16", 5, 10, 15, SPECIALS_IEEE},
     {"bf16", 8, 7, 127, SPECIALS_IEEE},
+    {"tf32", 8, 10, 127, SPECIALS_IEEE},
     {"f8E5M2", 5, 2, 15, SPECIALS_IEEE},
     {"f8E4M3", 4, 3, 7, SPECIALS_IEEE},
     {"f8E3M4", 3, 4, 3, SPECIALS_IEEE},

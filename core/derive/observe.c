@@ -28,28 +28,62 @@ static print_site_t begin_site(MlirOperation op, int64_t index, MlirType element
   return site;
 }
 
+static MlirType widest_like(const builder_t *b, MlirType element) {
+  return mlirTypeIsAFloat(element) ? mlirF64TypeGet(b->context) : int_type(b, 64);
+}
+
+static void observe_number(builder_t *b, const print_site_t *site, MlirValue x) {
+  MlirType type = type_of(x), wide = widest_like(b, type);
+  bool is_float = mlirTypeIsAFloat(type);
+  if (mlirTypeIsAInteger(type) && !mlirIntegerTypeIsSignless(type))
+    x = build_cast(b, "builtin.unrealized_conversion_cast", x, int_type(b, ir_bit_width(type)));
+  if (is_float)
+    x = build_cast(b, "arith.extf", x, wide);
+  else if (mlirTypeIsAIndex(type) || ir_bit_width(type) == 1 || ir_bit_width(type) > 64)
+    x = build_resize(b, x, wide);
+  else
+    x = build_cast(b, "arith.extsi", x, wide);
+  build_call(b, is_float ? RUNTIME_OBSERVE_FLOAT : RUNTIME_OBSERVE_INTEGER,
+             VALUES(site->site, site->dtype, x), NO_TYPES);
+}
+
+/* Its lanes are not counted before it is compiled, so loops go over them. */
+static void observe_scalable(builder_t *b, const print_site_t *site, MlirValue vector) {
+  MlirType type = type_of(vector);
+  int rank = rank_of(type);
+  MlirValue vscale = build_value(b, "vector.vscale", NO_VALUES, index_type(b), NO_ATTRS);
+  loop_t *loops = NEW_ARRAY(loop_t, rank);
+  int64_t *position = NEW_ARRAY(int64_t, rank);
+  value_list_t operands = {0};
+  LIST_PUSH(&operands, vector);
+  for (int d = 0; d < rank; d++) {
+    MlirValue size = ix(b, mlirShapedTypeGetDimSize(type, d));
+    if (mlirVectorTypeIsDimScalable(type, d)) size = ix_mul(b, vscale, size);
+    loops[d] = begin_range(b, ix(b, 0), size, 1);
+    position[d] = mlirShapedTypeGetDynamicSize();
+    LIST_PUSH(&operands, loops[d].index);
+  }
+  observe_number(
+      b, site,
+      build_value(b, "vector.extract", VALUES_OF(operands), element_type(type),
+                  ATTRS({"static_position", mlirDenseI64ArrayGet(b->context, rank, position)})));
+  for (int d = rank - 1; d >= 0; d--) ir_end_for(b, &loops[d], NULL);
+  LIST_FREE(&operands);
+  free(position);
+  free(loops);
+}
+
 static void observe_numbers(MlirOperation op, MlirValue printed, int64_t index) {
   MlirType element = element_type(type_of(printed));
   builder_t b = builder_before(op);
-  bool is_float = mlirTypeIsAFloat(element);
-  MlirType wide = is_float ? mlirF64TypeGet(b.context) : int_type(&b, 64);
-  print_site_t site =
-      begin_site(op, index, is_float && ir_bit_width(element) >= 16 ? element : wide);
-  value_list_t numbers = build_scalars(&b, printed);
-  LIST_EACH (number, numbers) {
-    MlirValue x = *number;
-    if (mlirTypeIsAInteger(element) && !mlirIntegerTypeIsSignless(element))
-      x = build_cast(&b, "builtin.unrealized_conversion_cast", x,
-                     int_type(&b, ir_bit_width(element)));
-    if (is_float)
-      x = build_cast(&b, "arith.extf", x, wide);
-    else if (mlirTypeIsAIndex(element) || ir_bit_width(element) == 1 || ir_bit_width(element) > 64)
-      x = build_resize(&b, x, wide);
-    else
-      x = build_cast(&b, "arith.extsi", x, wide);
-    build_call(&b, is_float ? RUNTIME_OBSERVE_FLOAT : RUNTIME_OBSERVE_INTEGER,
-               VALUES(site.site, site.dtype, x), NO_TYPES);
+  bool keeps_type = mlirTypeIsAFloat(element) && ir_bit_width(element) >= 16;
+  print_site_t site = begin_site(op, index, keeps_type ? element : widest_like(&b, element));
+  if (mlirTypeIsAVector(type_of(printed)) && mlirVectorTypeIsScalable(type_of(printed))) {
+    observe_scalable(&b, &site, printed);
+    return;
   }
+  value_list_t numbers = build_scalars(&b, printed);
+  LIST_EACH (number, numbers) observe_number(&b, &site, *number);
   LIST_FREE(&numbers);
 }
 

@@ -1,7 +1,7 @@
-/* Neither LLVM nor sm_90's plain instructions compute on floats of 8 bits or fewer. Conversions are
- * spelled out on the bits, round to nearest even and saturate only in a format with no NaN, as
- * MLIR's own constants do. */
-#include "lower/lower.h"
+/* Neither LLVM nor sm_90's plain instructions compute on tf32, or on floats of 8 bits or fewer.
+ * Conversions are spelled out on the bits, round to nearest even and saturate only in a format with
+ * no NaN, as MLIR's own constants do. */
+#include "lower/guards.h"
 
 #include <math.h>
 
@@ -19,11 +19,12 @@ static const format_t formats[] = {
     {"f8E8M0FNU", 0, 127, NAN_IS_ALL_ONES, 8},  {"f8E5M2FNUZ", 2, 16, NAN_IS_MINUS_ZERO, 8},
     {"f8E4M3FNUZ", 3, 8, NAN_IS_MINUS_ZERO, 8}, {"f8E4M3B11FNUZ", 3, 11, NAN_IS_MINUS_ZERO, 8},
     {"f6E3M2FN", 2, 3, NO_SPECIALS, 6},         {"f6E2M3FN", 3, 1, NO_SPECIALS, 6},
-    {"f4E2M1FN", 1, 1, NO_SPECIALS, 4}};
+    {"f4E2M1FN", 1, 1, NO_SPECIALS, 4},         {"tf32", 10, 127, HAS_INFINITY, 19}};
 
 static const format_t *format_of(MlirType type) {
   MlirType element = element_type(type);
-  if (!mlirTypeIsAFloat(element) || ir_bit_width(element) > 8) return NULL;
+  if (!mlirTypeIsAFloat(element) || (ir_bit_width(element) > 8 && !mlirTypeIsATF32(element)))
+    return NULL;
   for (size_t i = 0; i < COUNT_OF(formats); i++)
     if (same_string(type_string(element), formats[i].name)) return &formats[i];
   return NULL;
@@ -171,17 +172,19 @@ static void keep_bits_of(MlirOperation op, const char *name) {
   if (!value.ptr || !(mlirAttributeIsAElements(value) || mlirAttributeIsAFloat(value))) return;
   MlirType type = mlirAttributeGetType(value);
   if (!format_of(type)) return;
+  size_t element_bytes = (size_t)ceil_div(format_of(type)->bits, 8); /* in an attribute */
   if (mlirAttributeIsAFloat(value)) {
     MlirAttribute one = mlirDenseElementsAttrSplatGet(vector_type(1, type), value);
-    value =
-        mlirIntegerAttrGet(as_bits(type), *(const int8_t *)mlirDenseElementsAttrGetRawData(one));
+    value = mlirDenseElementsAttrGetSplatValue(mlirDenseElementsAttrRawBufferGet(
+        vector_type(1, as_bits(type)), element_bytes, mlirDenseElementsAttrGetRawData(one)));
   } else {
     bytes_t bytes = {0};
     if (mlirAttributeIsADenseResourceElements(value)) {
       bytes = ir_resource_bytes(value);
     } else {
       bytes.data = mlirDenseElementsAttrGetRawData(value);
-      bytes.size = mlirDenseElementsAttrIsSplat(value) ? 1 : (size_t)element_count(type);
+      bytes.size =
+          element_bytes * (mlirDenseElementsAttrIsSplat(value) ? 1 : (size_t)element_count(type));
     }
     value = mlirDenseElementsAttrRawBufferGet(as_bits(type), bytes.size, bytes.data);
   }
@@ -205,6 +208,10 @@ static bool hides_arithmetic(MlirOperation op) {
          touches_f8(op);
 }
 
+static MlirValue expand_fma(builder_t *b, MlirOperation op) {
+  return touches_f8(op) ? build_narrow_fma(b, op) : NO_VALUE;
+}
+
 lockstep_status_t lower_f8(MlirOperation module, lockstep_error_t *error) {
   if (!ir_find_op(module, touches_f8).ptr || ir_contains_dialect(module, "nvgpu nvvm"))
     return LOCKSTEP_OK;
@@ -212,12 +219,14 @@ lockstep_status_t lower_f8(MlirOperation module, lockstep_error_t *error) {
   MlirOperation refused = ir_find_op(module, hides_arithmetic);
   if (refused.ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
-                   "'%s' is not supported on 8-bit floats; extend them first", op_name(refused));
+                   "'%s' is not supported on 8-bit floats or tf32; extend them first",
+                   op_name(refused));
+  rewrite_values(module, "math.fma vector.fma", expand_fma);
   op_list_t ops = ir_collect_ops(module, NULL);
   LIST_EACH (op, ops) {
     if (op_is_any(*op, "arith.constant memref.global"))
       keep_bits_of(*op, op_is(*op, "arith.constant") ? "value" : "initial_value");
-    else if ((op_in_dialects(*op, "arith math") || op_is_any(*op, "vector.fma vector.print")) &&
+    else if ((op_in_dialects(*op, "arith math") || op_is(*op, "vector.print")) &&
              !op_is_any(*op, "arith.select arith.bitcast") && touches_f8(*op))
       compute_in_f32(*op);
   }

@@ -34,14 +34,18 @@ void guard_complex_functions(MlirOperation module);       /* complex.c */
 void lower_expand_wide_conversions(MlirOperation module); /* wide_integers.c */
 void guard_vector_ops(MlirOperation module);              /* vectors.c */
 void guard_transfers(MlirOperation module);               /* transfers.c */
-lockstep_status_t lower_tosa(MlirOperation module, lockstep_error_t *error);    /* tosa.c */
-lockstep_status_t lower_packing(MlirOperation module, lockstep_error_t *error); /* packing.c */
+lockstep_status_t guard_type_casts(MlirOperation module, lockstep_error_t *error); /* there too */
+lockstep_status_t lower_tosa(MlirOperation module, lockstep_error_t *error);       /* tosa.c */
+lockstep_status_t lower_packing(MlirOperation module, lockstep_error_t *error);    /* packing.c */
 
 lockstep_status_t lower_affine(MlirOperation module, lockstep_error_t *error); /* affine.c */
 void lower_dma(MlirOperation module);                                          /* dma.c */
 void lower_libdevice_calls(MlirOperation module);                              /* libdevice.c */
 /* warp_regions.c */
 lockstep_status_t lower_warp_regions(MlirOperation module, lockstep_error_t *error);
+
+/* numerics.c: a math.fma or vector.fma on floats narrower than f32, rounded once */
+MlirValue build_narrow_fma(builder_t *b, MlirOperation fma);
 
 /* These come after all folds, which would bring equal values together. */
 void guard_branches(MlirOperation module); /* branches.c: before any analysis of buffers */

@@ -63,6 +63,7 @@ static lockstep_status_t open_elementwise_ops(MlirOperation module, lockstep_err
 static lockstep_status_t put_up_guards(MlirOperation module, lockstep_error_t *error) {
   TRY(lower_fix_vscale(module, 0, error));
   if (ir_contains_dialect(module, "vector")) {
+    TRY(guard_type_casts(module, error));
     guard_vector_ops(module);
     guard_transfers(module);
   }

@@ -51,10 +51,14 @@ static MlirValue define_conversion(builder_t *b, MlirOperation op) {
   MlirValue x = op_operand(op, 0);
   MlirType to = type_of(op_result(op, 0));
   int bits = ir_bit_width(element_type(to));
-  if (bits > 64 || bits == 1) return NO_VALUE;
+  if (bits > 64) return NO_VALUE;
   if (ir_bit_width(element_type(type_of(x))) < 32)
     x = build_cast(b, "arith.extf", x, ir_with_element_type(to, mlirF32TypeGet(b->context)));
   bool is_signed = op_is(op, "arith.fptosi");
+  /* [float-to-bit] NVPTX converts to an i1 by comparing with 0 the wrong way round. */
+  if (bits == 1)
+    return build_cmpf(b, is_signed ? "ole" : "oge", x,
+                      build_float(b, type_of(x), is_signed ? -1 : 1));
   double limit = ldexp(1, bits - is_signed);
   int64_t highest = is_signed ? INT64_MAX >> (64 - bits) : -1;
   MlirValue above = build_cmpf(b, "oge", x, build_float(b, type_of(x), limit));
@@ -124,9 +128,41 @@ static MlirValue round_integer_once(builder_t *b, MlirOperation op) {
   return NO_VALUE;
 }
 
+/* [fma-rounds-twice] In f64 the product is exact. The sum is rounded to odd: if it is inexact, its
+ * last bit is set, so that it is no false tie when it is narrowed (Boldo and Melquiond, 2008). */
+MlirValue build_narrow_fma(builder_t *b, MlirOperation fma) {
+  MlirType wide = ir_with_element_type(result_type_of(fma), mlirF64TypeGet(b->context));
+  MlirValue x[3];
+  for (int i = 0; i < 3; i++) x[i] = build_cast(b, "arith.extf", op_operand(fma, i), wide);
+  MlirValue product = build_binary(b, "arith.mulf", x[0], x[1]);
+  MlirValue sum = build_binary(b, "arith.addf", product, x[2]);
+  /* Knuth's TwoSum gives what the sum has lost. */
+  MlirValue of_addend = build_binary(b, "arith.subf", sum, product);
+  MlirValue of_product = build_binary(b, "arith.subf", sum, of_addend);
+  MlirValue lost = build_binary(b, "arith.addf", build_binary(b, "arith.subf", product, of_product),
+                                build_binary(b, "arith.subf", x[2], of_addend));
+  MlirType words = ir_with_element_type(wide, int_type(b, 64));
+  MlirValue bits = build_bitcast(b, sum, words);
+  MlirValue signs = build_binary(b, "arith.xori", bits, build_bitcast(b, lost, words));
+  MlirValue toward_zero =
+      build_binary(b, "arith.subi", bits, build_with_int(b, "arith.shrui", signs, 63));
+  MlirValue odd = build_bitcast(b, build_with_int(b, "arith.ori", toward_zero, 1), wide);
+  sum = build_select(b, build_cmpf(b, "one", lost, build_zero(b, wide)), odd, sum);
+  return build_cast(b, "arith.truncf", sum, result_type_of(fma));
+}
+
+/* A vector.fma would be fused only on a processor that has the instruction. */
+static MlirValue round_fma_once(builder_t *b, MlirOperation op) {
+  if (mlirTypeIsABF16(element_type(result_type_of(op)))) return build_narrow_fma(b, op);
+  if (op_is(op, "math.fma")) return NO_VALUE;
+  return build_value(b, "math.fma", VALUES(op_operand(op, 0), op_operand(op, 1), op_operand(op, 2)),
+                     result_type_of(op), NO_ATTRS);
+}
+
 /* The exact functions are left, and become instructions later. */
 void lower_math_for_host(MlirOperation module) {
   rewrite_values(module, "arith.sitofp arith.uitofp", round_integer_once);
+  rewrite_values(module, "math.fma vector.fma", round_fma_once);
   rewrite_values(module, "math.rsqrt arith.maxnumf arith.minnumf", expand_math);
   call_math_library(module);
 }

@@ -173,6 +173,46 @@ static MlirValue round_as_told(builder_t *b, MlirOperation op) {
   return build_select(b, goes_out, outward, inward);
 }
 
+static bool constant_or_splat(MlirValue x, int64_t *out) {
+  if (constant_int(x, out)) return true;
+  MlirOperation op = defining_op(x);
+  if (!op_is(op, "arith.constant") || ir_bit_width(element_type(type_of(x))) > 64) return false;
+  MlirAttribute values = op_attr(op, "value");
+  if (!mlirAttributeIsADenseElements(values) || !mlirDenseElementsAttrIsSplat(values)) return false;
+  *out = mlirIntegerAttrGetValueInt(mlirDenseElementsAttrGetSplatValue(values));
+  return true;
+}
+
+/* Whether a math.fpowi takes so few products that their roundings do not add up. */
+static bool is_low_power(MlirOperation op) {
+  enum { LOWEST = -1, HIGHEST = 4 };
+  int64_t exponent = 0;
+  return constant_or_splat(op_operand(op, 1), &exponent) && exponent >= LOWEST &&
+         exponent <= HIGHEST;
+}
+
+/* [fpowi-by-squaring] Each squaring doubles the error so far, and may overflow where the reciprocal
+ * would not. So it is a powf, in a type that holds the exponent as far as that matters. */
+static MlirValue raise_as_real(builder_t *b, MlirOperation op) {
+  enum { EXACT_IN_F32 = 1 << 24 };
+  MlirValue x = op_operand(op, 0);
+  MlirValue exponent = op_operand(op, 1);
+  MlirType type = type_of(x);
+  int width = ir_bit_width(element_type(type));
+  if (mlirTypeIsATensor(type) || width > 64 || is_low_power(op)) return NO_VALUE;
+  int64_t known = 0;
+  bool fits_f32 = width <= 32 && constant_or_splat(exponent, &known) && known >= -EXACT_IN_F32 &&
+                  known <= EXACT_IN_F32;
+  MlirType wide = ir_with_element_type(type, fits_f32 ? mlirF32TypeGet(b->context)
+                                                      : mlirF64TypeGet(b->context));
+  x = build_cast(b, "arith.extf", x, wide);
+  MlirValue power = build_binary(b, "math.powf", x, build_cast(b, "arith.sitofp", exponent, wide));
+  /* An exponent above 2^53 turns even as a float. */
+  MlirValue is_odd = build_resize(b, exponent, ir_with_element_type(type, int_type(b, 1)));
+  power = build_select(b, is_odd, build_binary(b, "math.copysign", power, x), power);
+  return build_cast(b, "arith.truncf", power, type);
+}
+
 /* [complex-sin-small] Upstream makes sinh a difference of exponentials, which cancels near 0. */
 static MlirValue complex_sine(builder_t *b, MlirOperation op) {
   MlirValue z = op_operand(op, 0);
@@ -242,7 +282,7 @@ static MlirValue bitcast_complex(builder_t *b, MlirOperation op) {
 
 bool lower_needs_guard_on_elements(MlirOperation op) {
   return (op_is_any(op, "math.atan2 " SCALING_OPS " " CLASSIFYING_OPS) ||
-          op_has_attr(op, "roundingmode")) &&
+          op_has_attr(op, "roundingmode") || (op_is(op, "math.fpowi") && !is_low_power(op))) &&
          mlirTypeIsATensor(result_type_of(op));
 }
 
@@ -256,6 +296,7 @@ void guard_scalar_ops(MlirOperation module) {
   rewrite_values(module, "complex.bitcast", bitcast_complex);
   lower_rewrite_ops(module, "math.sincos", split_sincos);
   rewrite_values(module, "math.clampf", clamp);
+  rewrite_values(module, "math.fpowi", raise_as_real);
   rewrite_values(module, "math.atan2", keep_angle_from_zeros);
   rewrite_values(module, "arith.truncf", round_as_told);
   rewrite_values(module, "complex.sin complex.cos", complex_sine);

@@ -211,6 +211,45 @@ static void expand_access(builder_t *b, MlirOperation op) {
   ir_replace_op(op, (values_t){carried, (size_t)result_count(op)});
 }
 
+/* ---- vector.type_cast ---- */
+
+/* [type-cast-padded-rows] In memory a vector's rows are padded to a power of two, so the cast's
+ * result does not lie as its source does. Its loads and stores go to the source. */
+static void access_source_of_cast(builder_t *b, MlirOperation op) {
+  int position = op_is(op, "memref.store");
+  MlirOperation cast = defining_op(op_operand(op, position));
+  if (!op_is(cast, "vector.type_cast")) return;
+  MlirValue source = op_operand(cast, 0);
+  MlirType vector = element_type(result_type_of(cast));
+  if (mlirTypeIsAVector(element_type(type_of(source))) || !mlirTypeIsAVector(vector)) return;
+  value_list_t operands = op_operands(op);
+  operands.items[position] = source;
+  for (int d = 0; d < rank_of(vector); d++) LIST_PUSH(&operands, ix(b, 0));
+  if (op_is(op, "memref.store")) {
+    build_op(b, "vector.store", VALUES_OF(operands), NO_TYPES, NO_ATTRS);
+    mlirOperationDestroy(op);
+  } else {
+    ir_replace_op(op, VALUES(build_value(b, "vector.load", VALUES_OF(operands), vector, NO_ATTRS)));
+  }
+  LIST_FREE(&operands);
+}
+
+static bool changes_layout(MlirOperation op) {
+  return op_is(op, "vector.type_cast") && value_is_used(op_result(op, 0)) &&
+         type_bytes(result_type_of(op)) != type_bytes(type_of(op_operand(op, 0)));
+}
+
+lockstep_status_t guard_type_casts(MlirOperation module, lockstep_error_t *error) {
+  if (!ir_contains_op(module, "vector.type_cast")) return LOCKSTEP_OK;
+  lower_rewrite_ops(module, "memref.load memref.store", access_source_of_cast);
+  MlirOperation refused = ir_find_op(module, changes_layout);
+  if (!refused.ptr) return LOCKSTEP_OK;
+  return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
+                 "%s lies otherwise in memory than the source of this cast, so it can only be "
+                 "given to memref.load and memref.store",
+                 type_string(result_type_of(refused)));
+}
+
 void guard_transfers(MlirOperation module) {
   lower_rewrite_ops(module,
                     "vector.transfer_read vector.transfer_write vector.load vector.store "

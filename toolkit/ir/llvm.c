@@ -34,17 +34,24 @@ static void update_as_bits(MlirOperation update) {
   hold_as_bits(builder_after(update), result, bits);
 }
 
-/* LLVM has no atomic product, and upstream's expansion leaves it out. */
-static MlirValue multiply_in_a_loop(builder_t *b, MlirOperation update) {
-  if (!string_is_one_of(ir_atomic_kind(update), "mulf muli")) return NO_VALUE;
-  MlirValue factor = op_operand(update, 0);
-  MlirType type = type_of(factor);
+static MlirValue build_updated(builder_t *b, const char *kind, MlirValue old, MlirValue operand) {
+  if (same_string(kind, "assign")) return operand;
+  text_t name = {0};
+  text_printf(&name, "arith.%s%s", kind, string_is_one_of(kind, "maxs maxu mins minu") ? "i" : "");
+  MlirValue updated = build_binary(b, name.data, old, operand);
+  text_free(&name);
+  return updated;
+}
+
+MlirValue ir_build_atomic_loop(builder_t *b, MlirOperation update) {
+  MlirValue operand = op_operand(update, 0);
+  MlirType type = type_of(operand);
   builder_t inside = *b;
   inside.block = ir_create_block(b, TYPES(type));
   inside.before = NO_OP;
-  MlirValue product = build_binary(&inside, mlirTypeIsAFloat(type) ? "arith.mulf" : "arith.muli",
-                                   block_argument(inside.block, 0), factor);
-  build_op(&inside, "memref.atomic_yield", VALUES(product), NO_TYPES, NO_ATTRS);
+  MlirValue updated =
+      build_updated(&inside, ir_atomic_kind(update), block_argument(inside.block, 0), operand);
+  build_op(&inside, "memref.atomic_yield", VALUES(updated), NO_TYPES, NO_ATTRS);
   value_list_t operands = op_operands(update);
   MlirOperation loop = build_with_regions(b, "memref.generic_atomic_rmw",
                                           (values_t){operands.items + 1, operands.count - 1},
@@ -53,7 +60,44 @@ static MlirValue multiply_in_a_loop(builder_t *b, MlirOperation update) {
   return op_result(loop, 0);
 }
 
+/* LLVM has no atomic product, and upstream's expansion leaves it out. */
+static MlirValue multiply_in_a_loop(builder_t *b, MlirOperation update) {
+  if (!string_is_one_of(ir_atomic_kind(update), "mulf muli")) return NO_VALUE;
+  return ir_build_atomic_loop(b, update);
+}
+
+/* Upstream's lowering does not convert the types of a scope's results, and the loops inside would
+ * become blocks, of which a scope may have only one. */
+static void open_alloca_scope(MlirOperation scope) {
+  builder_t b = builder_before(scope);
+  MlirValue top = build_value(&b, "llvm.intr.stacksave", NO_VALUES, pointer_type(&b), NO_ATTRS);
+  ir_move_body(&b, op_body(scope));
+  build_op(&b, "llvm.intr.stackrestore", VALUES(top), NO_TYPES, NO_ATTRS);
+  value_list_t results = op_operands(mlirBlockGetTerminator(op_body(scope)));
+  ir_replace_op(scope, VALUES_OF(results));
+  LIST_FREE(&results);
+}
+
+/* [reshape-narrow-sizes] A shape of unknown length is read as indices, whatever its type. */
+static MlirValue widen_shape(builder_t *b, MlirOperation reshape) {
+  MlirValue shape = op_operand(reshape, 1);
+  if (mlirShapedTypeHasStaticShape(type_of(shape))) return NO_VALUE;
+  MlirValue rank = build_dim(b, shape, 0);
+  MlirValue sizes = build_value(b, "memref.alloca", VALUES(rank),
+                                ir_parse_type(b, "memref<?xindex>"), ATTRS(SEGMENTS(b, 1, 0)));
+  loop_t loop = begin_range(b, ix(b, 0), rank, 1);
+  build_store(b, build_resize(b, build_load(b, shape, VALUES(loop.index)), index_type(b)), sizes,
+              VALUES(loop.index));
+  ir_end_for(b, &loop, NULL);
+  mlirOperationSetOperand(reshape, 1, sizes);
+  return NO_VALUE;
+}
+
 lockstep_status_t ir_expand_memref_ops(MlirOperation module, lockstep_error_t *error) {
+  op_list_t scopes = ir_collect_ops(module, "memref.alloca_scope");
+  LIST_EACH (scope, scopes) open_alloca_scope(*scope);
+  LIST_FREE(&scopes);
+  rewrite_values(module, "memref.reshape", widen_shape);
   rewrite_values(module, "memref.atomic_rmw", multiply_in_a_loop);
   if (ir_contains_op(module, "memref.atomic_rmw memref.reshape"))
     TRY(run_passes(module, "memref-expand", error));

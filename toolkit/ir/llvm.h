@@ -2,6 +2,7 @@
 #ifndef LOCKSTEP_IR_LLVM_H
 #define LOCKSTEP_IR_LLVM_H
 
+#include "ir/build.h"
 #include "ir/passes.h"
 
 #include <llvm-c/Core.h>
@@ -10,6 +11,8 @@
 
 /* Upstream's memref-expand, and what its conversion to the llvm dialect needs besides. */
 lockstep_status_t ir_expand_memref_ops(MlirOperation module, lockstep_error_t *error);
+/* A memref.generic_atomic_rmw that does what a memref.atomic_rmw does. */
+MlirValue ir_build_atomic_loop(builder_t *b, MlirOperation update);
 
 /* Consumes `failure`, which may be NULL. */
 lockstep_status_t llvm_status(LLVMErrorRef failure, lockstep_error_t *error);

@@ -30,7 +30,8 @@ static void emit_number(const step_t *s, const format_t *format, number_t x) {
 }
 
 typedef struct {
-  const char *open, *between_numbers, *between_rows, *close;
+  const char *open, *close;
+  bool lines_up; /* as the runner's printMemref: a line for each row, and spaces by the rank */
 } brackets_t;
 
 static void emit_nested(const step_t *s, const array_t *array, const format_t *format,
@@ -39,11 +40,11 @@ static void emit_nested(const step_t *s, const array_t *array, const format_t *f
     emit_number(s, format, array_read(s, array, position->at));
     return;
   }
-  const char *between =
-      d + 1 < array->shape.rank ? brackets->between_rows : brackets->between_numbers;
+  bool breaks_line = brackets->lines_up && d + 1 < array->shape.rank;
   emit(s, "%s", brackets->open);
   for (position->at[d] = 0; position->at[d] < array->shape.sizes[d]; position->at[d]++) {
-    if (position->at[d]) emit(s, "%s", between);
+    if (position->at[d])
+      emit(s, ", %s%*s", breaks_line ? "\n" : "", brackets->lines_up ? d + 1 : 0, "");
     emit_nested(s, array, format, brackets, position, d + 1);
   }
   emit(s, "%s", brackets->close);
@@ -75,7 +76,7 @@ void interp_vector_print(const step_t *s) {
     format_t format = *operand_format(s, 0);
     format.is_unsigned |= mlirTypeIsAIndex(element_type(operand_type(s, 0)->mlir));
     if (operand_array(s, 0))
-      emit_array(s, &format, &(brackets_t){"( ", ", ", ", ", " )"});
+      emit_array(s, &format, &(brackets_t){"( ", " )", false});
     else
       emit_number(s, &format, operand_number(s, 0));
   }
@@ -95,7 +96,7 @@ static void print_memref(const step_t *s) {
   emit_list(s, "sizes", array->shape.sizes, array->shape.rank);
   emit_list(s, "strides", array->strides, array->shape.rank);
   emit(s, " data = \n");
-  emit_array(s, array->format, &(brackets_t){"[", ",  ", ", \n ", "]"});
+  emit_array(s, array->format, &(brackets_t){"[", "]", true});
   emit(s, "\n");
 }
 

@@ -9,7 +9,7 @@
 /* A box of elements that an op touches if `active` holds. */
 typedef struct {
   MlirValue memref, active;
-  MlirValue stored; /* the value of a plain store of one element, or null */
+  MlirValue stored; /* the value of a plain store of one run, or null */
   MlirValue index[LOCKSTEP_MAX_RANK], reach[LOCKSTEP_MAX_RANK]; /* a null reach is 1 */
 } box_t;
 
@@ -169,11 +169,26 @@ static MlirValue needs_watching(builder_t *b, converter_t *c, MlirValue memref) 
                     ix(b, 0));
 }
 
+/* The address of a copy of a value that does not fit a word. Null if the copy would have other
+ * bytes than the store writes. */
+static MlirValue build_spilled(builder_t *b, MlirValue value, int64_t bytes) {
+  MlirType type = type_of(value), element = element_type(type);
+  bool is_dense = mlirTypeIsAComplex(type) || ir_bit_width(element) == 8 * type_bytes(element);
+  if (is_memref(type) || !is_dense || rank_of(type) > 1 ||
+      element_count(type) * type_bytes(element) != bytes)
+    return NO_VALUE;
+  MlirValue copy = build_entry_alloca(b, memref_type_for(type, NO_VALUES, mlirAttributeGetNull()));
+  build_store(b, value, copy, NO_VALUES);
+  return build_base_address(b, copy);
+}
+
 /* `allowed` where the access need not be watched. */
 static MlirValue build_watch(builder_t *b, converter_t *c, step_site_t site, MlirValue address,
                              MlirValue stored, MlirValue needed, MlirValue allowed) {
   branch_t branch = ir_begin_if(b, build_and(b, needed, allowed));
   MlirValue bits = stored.ptr ? modelled_build_scalar_bits(b, stored) : NO_VALUE;
+  site.value_is_spilled = stored.ptr && !bits.ptr;
+  if (site.value_is_spilled) bits = build_spilled(b, stored, site.described.bytes);
   site.has_value = bits.ptr;
   if (!bits.ptr) bits = ix(b, 0);
   MlirValue answer =
@@ -389,11 +404,11 @@ static void instrument_memref_access(converter_t *c, MlirOperation op,
   MlirType type = type_of(access->memref);
   step_site_t site = describe_access(op, access->writes);
   box_t box = box_at(&b, op, access->indices.first - 1);
-  if (op_is(op, "memref.store")) box.stored = op_operand(op, 0);
   bool is_single = !access->vector.ptr || mlirTypeIsAVector(element_type(type));
   int64_t count = is_single ? 1 : element_count(access->vector);
   bool is_run = is_single || (op_is_any(op, "vector.load vector.store") &&
                               rank_of(access->vector) == 1 && rank_of(type));
+  if (is_run && op_is_any(op, "memref.store vector.store")) box.stored = op_operand(op, 0);
   if (is_run && count > 1) box.reach[rank_of(type) - 1] = ix(&b, count);
   MlirValue allowed = is_run ? check_box(&b, c, site, &box, count, op_int_attr(op, "alignment", 0))
                              : check_lanes(&b, c, site, op, &box, access->vector);

@@ -139,12 +139,13 @@ static void step(int64_t index) {
 static int64_t watch(int64_t index, uintptr_t address, uint64_t value) {
   fiber_thread_t *thread = running.thread;
   const step_site_t *site = &running.launch->sites[index];
+  const uint8_t *stored = site->value_is_spilled ? (const uint8_t *)value : (const uint8_t *)&value;
   bool is_allowed = true;
   if (address < thread->stack_top && address > (uintptr_t)__builtin_frame_address(0))
     fiber_watch_private(thread, site, address);
   else
-    is_allowed = model_access_one(thread->model, site->model, address,
-                                  site->has_value ? (const uint8_t *)&value : NULL);
+    is_allowed =
+        model_access_one(thread->model, site->model, address, site->has_value ? stored : NULL);
   if (is_allowed && site->model->order != MODEL_WEAK)
     model_order_access(thread->model, site->model, address, site->model->role != MODEL_READS);
   if (thread->warp->cluster->is_abandoned) fiber_pause(thread);

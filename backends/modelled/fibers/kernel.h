@@ -53,7 +53,8 @@ struct step_site {
   const char *text;
   const char *function; /* that an assertion is in */
   model_product_t product;
-  bool has_value; /* of a store: FIBER_WATCH gets it */
+  bool has_value;        /* of a store: FIBER_WATCH gets it */
+  bool value_is_spilled; /* by its address */
 };
 
 /* A memref.global of a gpu.module, in global memory. */

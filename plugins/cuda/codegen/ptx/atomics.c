@@ -147,6 +147,52 @@ static MlirValue write_out(builder_t *b, MlirOperation update) {
   return old;
 }
 
+/* ---- Elements of 16 bits ----
+ *
+ * LLVM would swap the whole word around one. That races with plain accesses to its neighbour, which
+ * may also be unwritten, or past the buffer's end. */
+
+static MlirValue loop_on_half_word(builder_t *b, MlirOperation update) {
+  if (ir_bit_width(type_of(op_result(update, 0))) != 16) return NO_VALUE;
+  return same_string(ir_atomic_kind(update), "addf") ? NO_VALUE : ir_build_atomic_loop(b, update);
+}
+
+void ptx_loop_on_half_words(MlirOperation kernels) {
+  rewrite_values(kernels, "memref.atomic_rmw", loop_on_half_word);
+}
+
+static MlirValue build_with_field(builder_t *b, MlirValue pair, int64_t field, MlirValue value) {
+  return build_value(b, "llvm.insertvalue", VALUES(pair, value), type_of(pair),
+                     ATTRS({"position", mlirDenseI64ArrayGet(b->context, 1, &field)}));
+}
+
+static MlirValue swap_half_word(builder_t *b, MlirOperation swap) {
+  enum { EQUAL = 0 }; /* llvm.icmp's predicate */
+  MlirValue expected = op_operand(swap, 1);
+  if (ir_bit_width(type_of(expected)) != 16) return NO_VALUE;
+  int64_t ordering = op_int_attr(swap, "success_ordering", MONOTONIC);
+  int64_t on_failure = op_int_attr(swap, "failure_ordering", MONOTONIC);
+  if (on_failure == SEQ_CST) ordering = SEQ_CST;
+  if (on_failure == ACQUIRE && ordering == RELEASE) ordering = ACQ_REL;
+  if (on_failure == ACQUIRE && ordering == MONOTONIC) ordering = ACQUIRE;
+  if (ordering == SEQ_CST) build_fence(b, swap, SEQ_CST);
+  text_t instruction = {0};
+  text_printf(&instruction, "atom.%s.%s%s.cas.b16 $0, [$1], $2, $3;", semantics_of(ordering),
+              scope_of(swap), space_suffix(space_of(swap)));
+  MlirValue old =
+      build_value(b, "llvm.inline_asm", VALUES(op_operand(swap, 0), expected, op_operand(swap, 2)),
+                  type_of(expected),
+                  ATTRS({"asm_string", string_attr(b, instruction.data)},
+                        {"constraints", string_attr(b, "=h,l,h,h,~{memory}")},
+                        {"has_side_effects", unit_attr(b)}));
+  text_free(&instruction);
+  MlirValue swapped = build_value(b, "llvm.icmp", VALUES(old, expected), int_type(b, 1),
+                                  ATTRS({"predicate", int_attr(b, 64, EQUAL)}));
+  MlirValue pair =
+      build_value(b, "llvm.mlir.poison", NO_VALUES, type_of(op_result(swap, 0)), NO_ATTRS);
+  return build_with_field(b, build_with_field(b, pair, 0, old), 1, swapped);
+}
+
 void ptx_keep_orderings(MlirOperation kernels) {
   op_list_t updates = ir_collect_ops(kernels, "llvm.atomicrmw llvm.cmpxchg");
   LIST_EACH (update, updates)
@@ -154,4 +200,5 @@ void ptx_keep_orderings(MlirOperation kernels) {
       narrow_memref_atomic(*update, op_has_attr(kernels, RELAXED_ATTR));
   LIST_FREE(&updates);
   rewrite_values(kernels, "llvm.atomicrmw", write_out);
+  rewrite_values(kernels, "llvm.cmpxchg", swap_half_word);
 }

@@ -65,6 +65,18 @@ static MlirValue use_fast_exp2(builder_t *b, MlirOperation op) {
                            {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)}));
 }
 
+/* [fma-rounds-twice] Upstream would compute it in f32. */
+static MlirValue use_half_fma(builder_t *b, MlirOperation op) {
+  MlirType type = type_of(op_result(op, 0));
+  if (ir_bit_width(element_type(type)) != 16) return NO_VALUE;
+  bool has_lanes = mlirTypeIsAVector(type);
+  MlirType flat = has_lanes ? vector_type(element_count(type), element_type(type)) : type;
+  MlirValue x[3];
+  for (int i = 0; i < 3; i++) x[i] = build_cast(b, "vector.shape_cast", op_operand(op, i), flat);
+  MlirValue fused = build_value(b, "llvm.intr.fma", (values_t){x, 3}, flat, NO_ATTRS);
+  return build_cast(b, "vector.shape_cast", fused, type);
+}
+
 static bool needs_unrolling(MlirOperation op) {
   if (!op_in_dialects(op, "vector") || op_is_any(op, "vector.extract vector.insert")) return false;
   bool flat =
@@ -81,6 +93,20 @@ static bool needs_later_gpu(MlirOperation op) {
   for (size_t i = 0; i < COUNT_OF(prefixes); i++)
     if (starts_with(op_name(op), prefixes[i])) return true;
   return op_is(op, "nvvm.redux.sync") && mlirTypeIsAFloat(type_of(op_result(op, 0)));
+}
+
+static bool is_wide_float(MlirValue value) {
+  MlirType type = type_of(value);
+  return !is_buffer(type) && mlirTypeIsAFloat(element_type(type)) &&
+         ir_bit_width(element_type(type)) > 64;
+}
+
+/* LLVM ends the process at these too, for want of a library. */
+static bool computes_on_wide_floats(MlirOperation op) {
+  if (!op_in_dialects(op, "arith math") ||
+      op_is_any(op, "arith.constant arith.select arith.bitcast"))
+    return false;
+  return is_wide_float(op_operand(op, 0)) || is_wide_float(op_result(op, 0));
 }
 
 /* For maxf and minf on matrices of f16, upstream gives a vector a scalar NaN, and LLVM crashes. */
@@ -119,16 +145,22 @@ lockstep_status_t ptx_lower_to_nvvm(MlirOperation module, MlirOperation kernels,
   MlirOperation refused = ir_find_op(kernels, needs_later_gpu);
   if (refused.ptr)
     return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused, "sm_90 lacks '%s'", op_name(refused));
+  refused = ir_find_op(kernels, computes_on_wide_floats);
+  if (refused.ptr)
+    return FAIL_AT(error, LOCKSTEP_UNSUPPORTED, refused,
+                   "a GPU has no '%s' on floats of more than 64 bits", op_name(refused));
   bool is_users = ir_has_lowered_kernels(kernels);
   simplify_locations(module, (place_t){.file = "-"});
   convert_checks(kernels);
   ptx_pin_scopes(kernels);
   rewrite_values(kernels, "math.exp2", use_fast_exp2);
   TRY(run_passes(module, "convert-linalg-to-loops,convert-complex-to-standard", error));
+  rewrite_values(kernels, "math.fma", use_half_fma);
   if (ir_find_op(kernels, needs_unrolling).ptr)
     TRY(run_transform(kernels, unroll_vectors_mlir, "unroll_vectors", error));
 
   TRY(ir_lower_nvgpu(kernels, error));
+  ptx_loop_on_half_words(kernels);
   TRY(ir_expand_memref_ops(module, error));
   TRY(run_passes(
       module,

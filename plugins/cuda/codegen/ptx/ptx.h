@@ -26,6 +26,8 @@ lockstep_status_t ptx_lower_to_nvvm(MlirOperation module, MlirOperation kernels,
 
 /* Before the conversion, so that afterwards only memref's atomics have no scope. */
 void ptx_pin_scopes(MlirOperation kernels);
+/* Also before it: an update of 16 bits becomes a loop, which then swaps just those. */
+void ptx_loop_on_half_words(MlirOperation kernels);
 void ptx_keep_orderings(MlirOperation kernels);
 
 /* `kernels` is the gpu.module as it was before any conversion. */
