@@ -20,13 +20,6 @@ attention = torch.nn.functional.scaled_dot_product_attention
 MASK = torch.arange(50) > 10
 
 
-@pytest.fixture(autouse=True, scope="module")
-def own_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TRITON_CACHE_DIR", str(tmp_path_factory.mktemp("triton")))
-        yield
-
-
 @pytest.fixture(params=["sampled", "derived"])
 def bounds(request):
     if request.param == "derived":
