@@ -75,6 +75,27 @@ def test_a_wrong_launch_is_refused(arguments, geometry, complaint):
         lockstep.ptx.Kernel(SCALE).launch(*arguments, **geometry)
 
 
+@pytest.mark.parametrize(
+    ("count", "verdict"), [("N", "agree"), ("N-1", "disagree"), ("N+1", "fault")]
+)
+def test_a_check_takes_a_file_of_ptx_and_a_spec(root, count, verdict):
+    launch = {"params": f"arg0,arg1,out0,{count}", "grid": "ceildiv(N,128)", "shapes": ["N"]}
+    spec = root / "examples/scale.mlir"
+    report = lockstep.check(root / "examples/scale.ptx", against=spec, trials=3, **launch)
+    assert report.verdict == verdict, report.text
+
+
+def test_a_check_takes_ptx_as_text_with_inputs():
+    x = np.ones(4, np.float32)
+    assert lockstep.check(SCALE, inputs=[x, 2.5, 4], grid=1, block=4)
+    assert "race" in lockstep.check(SCALE, inputs=[x, 2.5, 4], grid=(2, 1), block=4).text
+    assert "null pointer" in lockstep.check(SCALE, inputs=[None, 2.5, 4], grid=1, block=4).text
+    with pytest.raises(lockstep.ArgumentError, match="needs a grid"):
+        lockstep.check(SCALE, inputs=[x, 2.5, 4], block=4)
+    with pytest.raises(lockstep.ArgumentError, match="goes with a spec"):
+        lockstep.check(SCALE, params="arg0", grid=1)
+
+
 def test_a_signal_ends_an_endless_kernel():
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     kernel = lockstep.ptx.Kernel(ENDLESS)

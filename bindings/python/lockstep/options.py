@@ -26,7 +26,7 @@ class Options(TypedDict, total=False):
     dump_ir: PathLike | None
     verify: bool
     find_faults: bool
-    grid: Sizes
+    grid: Sizes | str  # to check PTX, it may be expressions, such as "ceildiv(N,16),M"
     block: Sizes
     cluster: Sizes
     shared_bytes: int
@@ -40,7 +40,9 @@ class Options(TypedDict, total=False):
 
 
 def _names_a_file(text: str) -> bool:
-    return "\n" not in text and (text.endswith((".mlir", ".mlirbc")) or os.path.exists(text))
+    return "\n" not in text and (
+        text.endswith((".mlir", ".mlirbc", ".ptx", ".cu")) or os.path.exists(text)
+    )
 
 
 def read_source(module: Source) -> tuple[bytes, bytes]:
@@ -59,7 +61,9 @@ def read_source(module: Source) -> tuple[bytes, bytes]:
     )
 
 
-def _triple(sizes: Sizes) -> tuple[int, ...]:
+def _triple(sizes: Sizes | str) -> tuple[int, ...]:
+    if isinstance(sizes, str):
+        raise ValueError(f"only the grid of a check of PTX may be an expression, such as {sizes!r}")
     given = (sizes,) if isinstance(sizes, int) else tuple(sizes)
     if not 1 <= len(given) <= 3 or min(given) < 1:
         raise ValueError(f"a grid, a block or a cluster has 1 to 3 sizes above 0, not {sizes}")

@@ -25,6 +25,7 @@ typedef struct {
   LIST(lockstep_module_t *) modules;
   LIST(char *) strings;
   const lockstep_entry_t *written, *entry; /* before the user's passes (may be NULL), and after */
+  const lockstep_entry_t *spec;            /* if the entry was made for one */
   lockstep_executable_t *executable;       /* made at the first call */
   PyObject *callbacks;                     /* keeps them alive */
 } program_t;
@@ -56,9 +57,16 @@ bool native_succeeded(lockstep_status_t status, const lockstep_error_t *error);
 extern PyType_Spec program_spec;
 lockstep_status_t program_parse(program_t *program, const char *source, size_t size,
                                 const char *name, lockstep_module_t **out, lockstep_error_t *error);
+/* Parses a module, and takes its function of this name (may be NULL), or else its only one. */
+lockstep_status_t program_find_spec(program_t *program, const char *source, size_t size,
+                                    const char *file, const char *name,
+                                    const lockstep_entry_t **out, lockstep_error_t *error);
 bool program_compile(program_t *program);
 /* For "O&". A path comes as bytes, since it need not be UTF-8. None leaves the string as it is. */
 int native_read_path(PyObject *path, void *out_string);
+/* For "O&", from a tuple. The strings are borrowed, and the list is to be freed in any case. */
+typedef LIST(const char *) strings_t;
+int native_read_strings(PyObject *tuple, void *out_strings);
 
 /* arguments.c: Python's values as views. */
 typedef struct exchange exchange_t;
@@ -126,6 +134,19 @@ bool native_hear_launch_pulse(void *user, bool advancing);
 /* ptx.c */
 extern PyMethodDef ptx_functions[];
 bool native_read_view(PyObject *fields, view_t *view);
+
+/* ptx_entry.c. The fields come from lockstep/checks.py. Release a request even after a failure. */
+typedef struct {
+  lockstep_ptx_entry_t entry;
+  const char *spec, *spec_file; /* the text is NULL without a spec */
+  Py_ssize_t spec_size;
+  strings_t shapes;
+  view_t *views;
+} ptx_request_t;
+bool native_read_ptx_request(PyObject *fields, ptx_request_t *request);
+void native_release_ptx_request(ptx_request_t *request);
+lockstep_status_t program_find_ptx_entry(program_t *program, lockstep_module_t *module,
+                                         ptx_request_t *request, lockstep_error_t *error);
 
 /* tile.c */
 PyObject *program_open_tile(PyObject *self, PyObject *words);

@@ -76,6 +76,12 @@ int native_read_path(PyObject *path, void *out_string) {
   return path == Py_None || PyBytes_AsStringAndSize(path, out_string, NULL) == 0;
 }
 
+int native_read_strings(PyObject *tuple, void *out_strings) {
+  for (Py_ssize_t i = 0; !PyErr_Occurred() && i < PyTuple_Size(tuple); i++)
+    LIST_PUSH((strings_t *)out_strings, PyUnicode_AsUTF8AndSize(PyTuple_GetItem(tuple, i), NULL));
+  return !PyErr_Occurred();
+}
+
 lockstep_status_t program_parse(program_t *program, const char *source, size_t size,
                                 const char *name, lockstep_module_t **out,
                                 lockstep_error_t *error) {
@@ -84,10 +90,20 @@ lockstep_status_t program_parse(program_t *program, const char *source, size_t s
   return LOCKSTEP_OK;
 }
 
+lockstep_status_t program_find_spec(program_t *program, const char *source, size_t size,
+                                    const char *file, const char *name,
+                                    const lockstep_entry_t **out, lockstep_error_t *error) {
+  lockstep_module_t *module = NULL;
+  TRY(program_parse(program, source, size, file, &module, error));
+  if (lockstep_module_find_entry(module, name, out, error) == LOCKSTEP_OK) return LOCKSTEP_OK;
+  return lockstep_module_find_entry(module, NULL, out, error);
+}
+
 typedef struct {
   const char *source, *name, *entry, *backend, *fallback, *script;
   Py_ssize_t source_size, script_size;
   lockstep_geometry_t geometry;
+  ptx_request_t *ptx; /* NULL for MLIR */
 } request_t;
 
 static lockstep_status_t find_entry(const request_t *request, lockstep_module_t *module,
@@ -108,6 +124,11 @@ static lockstep_status_t open_program(program_t *p, const request_t *request,
   lockstep_module_t *module = NULL, *script = NULL, *lowered = NULL;
   TRY(program_parse(p, request->source, (size_t)request->source_size, request->name, &module,
                     error));
+  if (request->ptx) {
+    request->ptx->entry.name = request->entry;
+    request->ptx->entry.geometry = request->geometry;
+    return program_find_ptx_entry(p, module, request->ptx, error);
+  }
   if (request->script)
     TRY(program_parse(p, request->script, (size_t)request->script_size, "<transform>", &script,
                       error));
@@ -164,6 +185,7 @@ static PyObject *program_open(PyObject *self, PyObject *words, PyObject *keyword
                           "shared_bytes",
                           "vscale",
                           "find_faults",
+                          "ptx",
                           NULL};
   program_t *p = (program_t *)self;
   request_t r = {.geometry = LOCKSTEP_GEOMETRY_INIT};
@@ -171,14 +193,15 @@ static PyObject *program_open(PyObject *self, PyObject *words, PyObject *keyword
   int64_t *grid = r.geometry.grid, *block = r.geometry.block, *cluster = r.geometry.cluster;
   int fuse_fma = 0, allow_tf32 = 0, verify = 0, find_faults = 0;
   const char *pipeline = NULL;
+  PyObject *ptx_fields = NULL;
   if (p->modules.count) return PyErr_Format(PyExc_RuntimeError, "this program is already open");
   if (!PyArg_ParseTupleAndKeywords(
-          words, keywords, "y#yzzsz#zzO&iippp(lll)(lll)(lll)lip", names, &r.source, &r.source_size,
-          &r.name, &r.entry, &r.backend, &r.fallback, &r.script, &r.script_size, &pipeline,
-          &o.schedule, native_read_path, &o.dump_folder, &o.opt_level, &o.loop_split_threshold,
-          &fuse_fma, &allow_tf32, &verify, &grid[0], &grid[1], &grid[2], &block[0], &block[1],
-          &block[2], &cluster[0], &cluster[1], &cluster[2], &r.geometry.shared_bytes, &o.vscale,
-          &find_faults))
+          words, keywords, "y#yzzsz#zzO&iippp(lll)(lll)(lll)lip|O", names, &r.source,
+          &r.source_size, &r.name, &r.entry, &r.backend, &r.fallback, &r.script, &r.script_size,
+          &pipeline, &o.schedule, native_read_path, &o.dump_folder, &o.opt_level,
+          &o.loop_split_threshold, &fuse_fma, &allow_tf32, &verify, &grid[0], &grid[1], &grid[2],
+          &block[0], &block[1], &block[2], &cluster[0], &cluster[1], &cluster[2],
+          &r.geometry.shared_bytes, &o.vscale, &find_faults, &ptx_fields))
     return NULL;
   o.fuse_fma = fuse_fma;
   o.allow_tf32 = allow_tf32;
@@ -189,8 +212,12 @@ static PyObject *program_open(PyObject *self, PyObject *words, PyObject *keyword
   p->options = o;
   p->lowering = (lockstep_lowering_t){sizeof p->lowering, NULL, keep_string(p, pipeline)};
   lockstep_error_t error;
-  lockstep_status_t status;
-  WITHOUT_GIL(p, status = open_program(p, &r, &error));
+  lockstep_status_t status = LOCKSTEP_INVALID_ARGUMENT;
+  ptx_request_t ptx = {0};
+  if (ptx_fields) r.ptx = &ptx;
+  if (!ptx_fields || native_read_ptx_request(ptx_fields, &ptx))
+    WITHOUT_GIL(p, status = open_program(p, &r, &error));
+  native_release_ptx_request(&ptx);
   if (!native_succeeded(status, &error)) return NULL;
   return Py_BuildValue("(ssNN)", lockstep_entry_name(p->entry), lockstep_backend_name(p->backend),
                        describe_all(p->entry, lockstep_entry_argument),

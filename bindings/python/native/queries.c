@@ -30,23 +30,6 @@ static PyObject *take_text(text_t *text, lockstep_status_t status, const lockste
   return string;
 }
 
-typedef LIST(const char *) strings_t;
-
-static int read_strings(PyObject *tuple, void *out) {
-  for (Py_ssize_t i = 0; !PyErr_Occurred() && i < PyTuple_Size(tuple); i++)
-    LIST_PUSH((strings_t *)out, PyUnicode_AsUTF8AndSize(PyTuple_GetItem(tuple, i), NULL));
-  return !PyErr_Occurred();
-}
-
-static lockstep_status_t find_spec(program_t *p, const char *source, size_t size, const char *name,
-                                   const lockstep_entry_t **out, lockstep_error_t *error) {
-  lockstep_module_t *module = NULL;
-  TRY(program_parse(p, source, size, name, &module, error));
-  if (lockstep_module_find_entry(module, lockstep_entry_name(p->entry), out, error) == LOCKSTEP_OK)
-    return LOCKSTEP_OK;
-  return lockstep_module_find_entry(module, NULL, out, error);
-}
-
 static PyObject *run_check(PyObject *self, lockstep_check_t *check, PyObject *given) {
   const lockstep_entry_t *reference = check->spec ? check->spec : check->entry;
   Py_ssize_t count =
@@ -91,9 +74,9 @@ PyObject *program_check(PyObject *self, PyObject *words, PyObject *keywords) {
   int special_values = 0, exact = 0, has_tolerance = 0, in_place = 0, poison_unread = 0;
   if (PyArg_ParseTupleAndKeywords(
           words, keywords, "z#yO!O&O&ki(dd)pppddO&dpp", names, &spec, &size, &name, &PyTuple_Type,
-          &inputs, read_strings, &shapes, read_strings, &assumptions, &c.seed, &c.trials, &c.low,
-          &c.high, &special_values, &exact, &has_tolerance, &c.atol, &c.rtol, native_read_path,
-          &c.repro_folder, &c.budget, &in_place, &poison_unread)) {
+          &inputs, native_read_strings, &shapes, native_read_strings, &assumptions, &c.seed,
+          &c.trials, &c.low, &c.high, &special_values, &exact, &has_tolerance, &c.atol, &c.rtol,
+          native_read_path, &c.repro_folder, &c.budget, &in_place, &poison_unread)) {
     c.shapes = shapes.items;
     c.shape_count = shapes.count;
     c.assumptions = assumptions.items;
@@ -105,7 +88,10 @@ PyObject *program_check(PyObject *self, PyObject *words, PyObject *keywords) {
     c.has_tolerance = has_tolerance;
     lockstep_error_t error;
     lockstep_status_t status = LOCKSTEP_OK;
-    if (spec) WITHOUT_GIL(p, status = find_spec(p, spec, (size_t)size, name, &c.spec, &error));
+    c.spec = p->spec;
+    if (spec && !c.spec)
+      WITHOUT_GIL(p, status = program_find_spec(p, spec, (size_t)size, name,
+                                                lockstep_entry_name(p->entry), &c.spec, &error));
     if (!spec && !p->written)
       status = FAIL(&error, LOCKSTEP_UNSUPPORTED,
                     "the reference cannot call it without your passes; give a spec");
