@@ -1,4 +1,6 @@
+import contextlib
 import copy
+import dataclasses
 import functools
 import gc
 import math
@@ -18,6 +20,7 @@ tl = pytest.importorskip("triton.language")
 ops = pytest.importorskip("triton_ops")
 attention = torch.nn.functional.scaled_dot_product_attention
 MASK = torch.arange(50) > 10
+Pair = dataclasses.make_dataclass("Pair", ["a", "b"])
 
 
 @pytest.fixture(params=["sampled", "derived"])
@@ -42,6 +45,42 @@ def test_a_copied_kernel_is_reported_in_its_own_file(tmp_path):
         copied = runpy.run_path(str(shutil.copy(ops.__file__, tmp_path / name)))
         with lockstep.triton.simulate(), pytest.raises(lockstep.KernelFault, match=f"{name}:"):
             copied["add"](torch.ones(1000), torch.ones(1000), "no load mask")
+
+
+HELPER = """import triton, triton.language as tl
+
+@triton.jit
+def inner(x):
+    return tl.sum(tl.load(x + tl.arange(0, 32)))
+
+@triton.jit
+def outer(x):
+    return inner(x)
+"""
+CALLER = """import triton, triton.language as tl
+
+@triton.jit
+def call(x):
+    return outer(x)
+
+@triton.jit
+def total(x, out):
+    tl.store(out, call(x))
+"""
+
+
+def test_a_fault_in_a_helper_shows_every_call_also_after_a_move(tmp_path):
+    (tmp_path / "kernel.py").write_text(CALLER)
+    for helpers in tmp_path / "first.py", tmp_path / "second.py":
+        helpers.write_text(HELPER)
+        outer = runpy.run_path(str(helpers))["outer"]
+        total = runpy.run_path(str(tmp_path / "kernel.py"), {"outer": outer})["total"]
+        with lockstep.triton.simulate(), pytest.raises(lockstep.KernelFault) as raised:
+            total[(1,)](torch.ones(31), torch.ones(1))
+        text = str(raised.value)
+        for place in "kernel.py:5:", f"in {helpers}:9:", f"in {helpers}:5:", "kernel.py:9:":
+            assert place in text
+        assert "5 | return tl.sum(tl.load(" in text and "standard.py" not in text
 
 
 def test_all_is_as_before_afterwards():
@@ -92,6 +131,92 @@ def test_the_gpus_seed_and_backends_of_attention():
             assert torch.equal(torch.randn_like(first), first)
         with backends.sdpa_kernel(backends.SDPBackend.CUDNN_ATTENTION):
             assert torch.equal(attention(first, first, first), first)
+
+
+def test_streams_run_in_order_and_nothing_is_measured():
+    with lockstep.triton.simulate():
+        x, side = torch.randn(1000, device="cuda"), torch.cuda.Stream()
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        side.wait_event(torch.cuda.current_stream().record_event(start))
+        with torch.cuda.stream(side):
+            assert torch.cuda.current_stream() == side != torch.cuda.default_stream()
+            y = ops.add(x, x)
+            x.record_stream(side)
+        with pytest.raises(ValueError, match="recorded"):
+            start.elapsed_time(end)
+        end.record(side)
+        torch.accelerator.synchronize()
+        assert torch.cuda.current_stream() == torch.cuda.default_stream()
+        assert end.query() and torch.equal(y, 2 * x) and y.get_device() == 0
+        assert math.isnan(start.elapsed_time(end)) and math.isnan(torch.cuda.max_memory_allocated())
+        with pytest.raises(lockstep.Unavailable, match="graph"):
+            torch.cuda.CUDAGraph()
+
+
+def test_a_report_says_that_streams_are_not_watched():
+    def on_a_side_stream(x):
+        with torch.cuda.Stream():
+            return -x
+
+    check = functools.partial(
+        lockstep.check, against=torch.neg, like=[MASK * 1.0], bounds="sampled"
+    )
+    assert "missing wait" in check(on_a_side_stream).text
+    assert "missing wait" not in check(torch.neg).text
+
+
+def types_under_autocast():
+    wide, narrow, double = (
+        torch.ones(4, 4, device="cuda", dtype=dtype)
+        for dtype in (torch.float32, torch.bfloat16, torch.float64)
+    )
+    functional = torch.nn.functional
+    results = [
+        *(wide @ narrow, double @ double, functional.linear(wide, wide), narrow + narrow),
+        *(narrow.softmax(1), narrow.softmax(1, dtype=torch.half), narrow.sum(), narrow**2),
+        *(functional.layer_norm(narrow, (4,)), torch.einsum("ij,jk", wide, wide)),
+        *(torch.atan2(narrow, narrow), torch.atan2(narrow, wide), narrow.long().sum()),
+        functional.cross_entropy(narrow, narrow),  # of which only the ops inside are cast
+    ]
+    return [result.dtype for result in results]
+
+
+def test_autocast_gives_the_types_that_it_gives_on_a_gpu():
+    with lockstep.triton.simulate():
+        with torch.autocast("cuda", dtype=torch.bfloat16):
+            got = types_under_autocast()
+            with torch.autocast("cuda", enabled=False):
+                assert torch.ones(2).half().sum().dtype == torch.half
+        assert torch.ones(2).half().sum().dtype == torch.half
+    bf16, f16, f32, f64 = torch.bfloat16, torch.float16, torch.float32, torch.float64
+    assert got == [bf16, f64, bf16, bf16, f32, f16, f32, f32, f32, bf16, bf16, f32, torch.long, f32]
+
+
+def test_autocast_casts_the_inputs_of_a_custom_function():
+    class Widened(torch.autograd.Function):
+        @staticmethod
+        @torch.amp.custom_fwd(device_type="cuda", cast_inputs=torch.float32)
+        def forward(ctx, x):
+            return x @ x
+
+    with lockstep.triton.simulate(), torch.autocast("cuda"):
+        assert Widened.apply(torch.ones(2, 2).half()).dtype == torch.float32
+
+
+def test_autocast_counts_on_both_sides_of_a_check(bounds):
+    def under_autocast(function):
+        def call(*tensors):
+            with torch.autocast("cuda", dtype=torch.bfloat16):
+                return function(*tensors).float()
+
+        return call
+
+    def in_bf16(q, k, v):
+        return attention(q.bfloat16(), k.bfloat16(), v.bfloat16()).float()
+
+    check = functools.partial(lockstep.check, like=list(torch.randn(3, 1, 8, 8)), bounds=bounds)
+    assert check(under_autocast(attention), against=attention).verdict == "disagree"
+    assert check(in_bf16, against=under_autocast(attention))
 
 
 def test_a_launcher_may_divide_by_the_count_of_registers():
@@ -271,6 +396,11 @@ def test_a_missing_atomic_is_a_race():
         (lambda x: x + (not x.is_cpu), torch.clone, "inconclusive"),
         (lambda x: (-x).masked_fill(MASK, -1e30), lambda x: x.masked_fill(MASK, -1e30), "disagree"),
         (lambda x: None, lambda x: None, "inconclusive"),
+        (lambda x: {"a": x, "b": -x}, lambda x: {"b": -x, "a": x}, "agree"),
+        (lambda x: {"a": x, "b": -x}, lambda x: {"b": x, "a": -x}, "disagree"),
+        (lambda x: Pair(x, -x), lambda x: {"b": -x, "a": x}, "agree"),
+        (lambda x: (None, x), lambda x: (x, None), "disagree"),
+        (lambda x: (x, None), torch.clone, "agree"),
     ],
 )
 def test_verdicts_on_plain_functions(candidate, spec, verdict):
@@ -293,6 +423,80 @@ def test_specs_that_export_to_loops_or_hold_constants(spec, wrong):
         lockstep.check, against=spec, like=(torch.randn(50),), bounds="derived"
     )
     assert (check(spec).verdict, check(wrong).verdict) == ("agree", "disagree")
+
+
+@pytest.mark.parametrize(
+    ("like", "complaint"),
+    [
+        ([Pair(torch.ones(3), 1)], "argument 0 is a Pair, whose floats"),
+        ([1, [torch.ones(3).numpy()]], r"argument 1\[0\] is a ndarray, whose floats"),
+        ([torch.ones(3, device="meta")], "meta device"),
+        ({"x": torch.ones(3)}, "cannot be a dict"),
+    ],
+)
+def test_arguments_that_cannot_be_drawn_are_refused(like, complaint):
+    with pytest.raises(lockstep.ArgumentError, match=complaint):
+        lockstep.check(torch.neg, against=torch.neg, like=like)
+
+
+def test_a_fault_counts_although_the_candidate_catches_it():
+    def with_a_fallback(x, y):
+        with contextlib.suppress(Exception):
+            return ops.add(x, y, "no load mask")
+        return x + y
+
+    like = torch.randn(1000), torch.randn(1000)
+    report = lockstep.check(with_a_fallback, against=torch.add, like=like, bounds="sampled")
+    assert report.verdict == "fault" and "add_kernel" in report.text
+
+
+@pytest.mark.parametrize("mask", [-math.inf, -1e9, torch.finfo(torch.float32).min])
+def test_the_mask_that_was_given_is_tried(mask):
+    def clips(x):
+        return x.clamp(min=-1e6)
+
+    like = [torch.randn(50).masked_fill(MASK, mask)]
+    check = functools.partial(lockstep.check, against=torch.clone, like=like, bounds="sampled")
+    assert check(torch.clone) and "the values of `like`" in check(clips).text
+    assert "were not tried" in check(clips, like=[like[0] * math.nan]).text
+
+
+class Scaling(torch.nn.Module):
+    def __init__(self, use=lambda weight: weight):
+        super().__init__()
+        self.weight, self.use = torch.nn.Parameter(torch.ones(50)), use
+
+    def forward(self, x):
+        return x * self.use(self.weight)
+
+
+def with_twice_the_gradient(weight):
+    return 2 * weight - weight.detach()
+
+
+def test_the_parameters_of_two_modules_are_drawn_and_their_gradients_compared(bounds):
+    like = [torch.randn(50).requires_grad_()]
+    check = functools.partial(lockstep.check, against=Scaling(), like=like, bounds=bounds)
+    assert check(Scaling())
+    assert check(Scaling(torch.square), like=[like[0].detach()]).verdict == "disagree"
+    assert "gradient of argument self.weight" in check(Scaling(with_twice_the_gradient)).text
+
+
+def test_what_lies_outside_the_arguments_is_not_taken_to_agree():
+    x, wrong = torch.randn(50), Scaling(with_twice_the_gradient)
+    check = functools.partial(lockstep.check, bounds="sampled")
+    assert check(wrong.forward, against=Scaling(), like=[x])
+    report = check(wrong.forward, against=Scaling(), like=[x.clone().requires_grad_()])
+    assert report.verdict == "inconclusive" and "shape [50] that is not in `like`" in report.text
+    counting = Scaling(lambda weight: weight + 0 * counting.calls.add_(1))
+    counting.register_buffer("calls", torch.zeros(()))
+    report = check(Scaling(), against=counting, like=[x])
+    assert report.verdict == "inconclusive" and "its buffer calls" in report.text, report.text
+
+
+def test_a_spec_that_crashes_torch_mlir_gets_sampled_bounds():
+    like = [torch.arange(50, dtype=torch.uint8)]
+    assert lockstep.check(lambda x: x + x, against=lambda x: 2 * x, like=like)
 
 
 def one_pass_variance(x):
@@ -473,20 +677,36 @@ def test_a_dependent_launch_must_wait_before_it_reads():
 
 
 GPU_TESTS = """
-import pytest, torch, triton_ops
+import contextlib, pytest, torch, triton_ops, cuda.tile as ct
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("bug", ["", "no load mask"])
 def test_add(bug):
     x, y = torch.randn(1000, device="cuda"), torch.randn(1000).cuda()
     torch.testing.assert_close(triton_ops.add(x, y, bug), x + y)
+
+def test_fallback():
+    with torch.cuda.Stream(), contextlib.suppress(Exception):
+        triton_ops.add(torch.ones(1000), torch.ones(1000), "no load mask")
+
+def test_tile():
+    @ct.kernel
+    def fill(x):
+        ct.store(x, 0, ct.ones(4, ct.float32))
+
+    x = torch.zeros(4, device="cuda")
+    ct.launch(torch.cuda.current_stream(), (1,), fill, (x,))
+    assert x.sum() == 4
 """
 
 
 def test_pytest_runs_tests_that_want_a_gpu(tmp_path, root):
+    pytest.importorskip("cuda.tile")
     (tmp_path / "test_gpu.py").write_text(GPU_TESTS)
     flags = ["-p", "lockstep.pytest_plugin", "--lockstep", "-o", f"pythonpath={root}/tests/python"]
     command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", *flags]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    assert "1 failed, 1 passed" in output and "out-of-bounds in add_kernel" in output
-    assert "2 launches on the GPU model; 0 of 2 tests made none" in output
+    assert "1 failed, 3 passed" in output and "out-of-bounds in add_kernel" in output
+    assert "4 launches on the GPU model; 0 of 4 tests made none" in output
+    assert "test_fallback: It passed in spite of a fault: out-of-bounds" in output
+    assert output.count("a missing wait") == 1

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch.utils._device import DeviceContext, _device_constructors
 
+from lockstep import cuda_autocast, cuda_streams
+
 # PyTorch lists its factories at the first need, and must list its own, not those from here.
 _device_constructors()
 
@@ -39,6 +41,14 @@ _FACTORIES = (
     *("randperm", "normal", "tril_indices", "triu_indices", "set_default_device", "load"),
 )
 _METHODS = ("new_empty", "new_zeros", "new_ones", "new_full", "new_tensor")
+_OF_ACCELERATOR = {
+    "is_available": True,
+    "device_count": 1,
+    "current_accelerator": torch.device("cuda"),
+    "current_device_index": 0,
+    "synchronize": None,
+    "empty_cache": None,
+}
 
 
 @contextlib.contextmanager
@@ -187,6 +197,16 @@ def answering(answer: Any) -> Callable[..., Any]:
     return lambda *arguments, **keywords: answer
 
 
+def _for_user(owner: Any, name: str, answer: Any) -> tuple[Any, str, Any]:
+    """A change by which the user's code gets this answer, and the libraries PyTorch's own."""
+    own = getattr(owner, name, None)
+
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        return answer if is_called_by_user() or not own else own(*arguments, **keywords)
+
+    return owner, name, function
+
+
 class _Device(contextlib.nullcontext[None]):
     def __init__(self, device: Any) -> None:
         super().__init__()
@@ -202,17 +222,11 @@ class _GeneratorMaker(type):
         return isinstance(instance, torch._C.Generator)
 
 
-# There is only the default stream, and a launch has ended when it returns.
-_STREAM = types.SimpleNamespace(cuda_stream=0, synchronize=answering(None), query=answering(True))
-
-
 @contextlib.contextmanager
 def cpu_as_cuda() -> Iterator[None]:
     answers = {
         "is_bf16_supported": True,
         "is_current_stream_capturing": False,
-        "current_stream": _STREAM,
-        "default_stream": _STREAM,
         "mem_get_info": (PROPERTIES.total_memory, PROPERTIES.total_memory),
         "reset_peak_memory_stats": None,
         "current_device": 0,
@@ -227,6 +241,8 @@ def cpu_as_cuda() -> Iterator[None]:
     allow_math_attention = torch._C._set_sdp_use_math
     changes: list[tuple[Any, str, Any]] = [
         *((torch.cuda, name, answering(answer)) for name, answer in answers.items()),
+        *((torch.cuda, name, each) for name, each in cuda_streams.stand_ins().items()),
+        (torch.Tensor, "record_stream", answering(None)),
         *((torch, name, _redirecting(getattr(torch, name))) for name in _FACTORIES),
         *((torch.Tensor, name, _redirecting(getattr(torch.Tensor, name))) for name in _METHODS),
         # PyTorch itself must know better, or it would start CUDA.
@@ -246,11 +262,14 @@ def cpu_as_cuda() -> Iterator[None]:
         (torch.Tensor, "cpu", _moved),
         (torch.Tensor, "to", _converted),
         (torch.Tensor, "is_cuda", property(lambda tensor: tensor.is_cpu and is_called_by_user())),
+        _for_user(torch.Tensor, "get_device", 0),
+        *(_for_user(torch.accelerator, *each) for each in _OF_ACCELERATOR.items()),
         (torch.Tensor, "device", property(lambda t: _device_of(t, for_user=is_called_by_user()))),
     ]
     with contextlib.ExitStack() as undo:
         _shown_cpu.append(_GPU)
         undo.callback(_shown_cpu.pop)
+        changes += undo.enter_context(cuda_autocast.stand_ins())
         for change in changes:
             undo.enter_context(replaced(*change))
         yield

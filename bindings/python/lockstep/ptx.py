@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lockstep import _native
+from lockstep import _native, inlining
 from lockstep.errors import ArgumentError, KernelFault
 from lockstep.options import PathLike, Sizes, _triple
 from lockstep.profile import Profile
@@ -171,13 +171,30 @@ class Listener:
         sys.stdout.write(text)
 
 
-def describe(fault: Fault) -> str:
+def _quoted(file: str, line: int, heading: str = "") -> str:
+    text = linecache.getline(file, line).strip()
+    return f"{heading}\n  {line:4} | {text}" if text else ""
+
+
+def _source_of(party: Party, ptx: str) -> str:
+    """Its line, the calls that led there, and the lines of the helpers that it calls."""
+    own = inlining.Place(party.file, party.line, party.column)
+    chain = inlining.calls_to(ptx, party.ptx_line)
+    if own not in chain:
+        return _quoted(own.file, own.line)
+    callers, helpers = chain[: chain.index(own)], chain[chain.index(own) + 1 :]
+    others = [("in", each) for each in helpers if "/triton/language/" not in each.file]
+    others += [("reached from", each) for each in reversed(callers)]
+    return _quoted(own.file, own.line) + "".join(
+        _quoted(file, line, f"\n  {words} {file}:{line}:{column}")
+        for words, (file, line, column) in others
+    )
+
+
+def describe(fault: Fault, ptx: str = "") -> str:
     """The message, and the lines of source that it speaks of."""
-    lines = [fault.message + (f" ({fault.times} times)" if fault.times > 1 else "")]
-    for file, line in dict.fromkeys((party.file, party.line) for party in fault.parties):
-        if text := linecache.getline(file, line).strip():
-            lines.append(f"  {line:4} | {text}")
-    return "\n".join(lines)
+    message = fault.message + (f" ({fault.times} times)" if fault.times > 1 else "")
+    return message + "".join(dict.fromkeys(_source_of(party, ptx) for party in fault.parties))
 
 
 class Kernel:
@@ -190,6 +207,7 @@ class Kernel:
         text = ptx.encode() if isinstance(ptx, str) else ptx
         self._handle, self.name, parameters = _native.ptx_load(text, os.fsencode(file), name)
         self.parameters = [Parameter(*fields) for fields in parameters]
+        self._text = text
         self._turn = threading.Lock()
 
     def launch(
@@ -243,7 +261,8 @@ class Kernel:
         except KernelFault as error:
             error.faults = tuple(listener.faults)
             if listener.faults:
-                error.args = ("\n".join(map(describe, listener.faults)),)
+                ptx = self._text.decode(errors="replace")
+                error.args = ("\n".join(describe(fault, ptx) for fault in listener.faults),)
             raise
         if profile and listener.profiles:
             profile(listener.profiles[0])

@@ -5,6 +5,7 @@ This stands in for Triton's driver, whose interface is not stable; docs/triton.m
 
 import contextlib
 import hashlib
+import inspect
 import math
 import os
 import re
@@ -22,6 +23,7 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import get_ptxas
 from triton.compiler import ASTSource, CompiledKernel
 from triton.runtime import _allocation
+from triton.runtime.jit import DependenciesFinder, JITCallable
 
 from lockstep import cuda_stand_in, ptx
 from lockstep.autotuning import Tuning, run_once, steered_autotuners
@@ -44,6 +46,7 @@ class Simulation(Tuning):
     profiles: list[Profile] = field(default_factory=list)  # with `profile`, of each launch
     launches: list[str] = field(default_factory=list)  # the kernels' names
     notes: list[str] = field(default_factory=list)
+    faults: list[KernelFault] = field(default_factory=list)  # also those that were caught
     uses_tile: bool = False  # a check has cuTile's launches share this
     uses_tf32: bool = False
     sums_in_13_bits: bool = False  # as wgmma does on 8-bit floats
@@ -179,6 +182,7 @@ class _Launcher:
             )
         except KernelFault as fault:
             fault.args = (self._explain(fault, (x, y, z)),)
+            simulation.faults.append(fault)
             raise fault.with_traceback(None) from None
         simulation.notes += [note for note in notes if note not in simulation.notes]
 
@@ -276,15 +280,31 @@ def _owning_loaded_kernels() -> Iterator[None]:
         yield
 
 
+def _files_of(functions: Sequence[Any]) -> list[str]:
+    """Of the functions under @triton.jit among these, and of all that they call."""
+    found = [each for each in functions if isinstance(each, JITCallable)]
+
+    def note(callee: Any) -> None:
+        if not any(callee is each for each in found):
+            found.append(callee)
+
+    for function in found:  # which grows
+        nonlocals = inspect.getclosurevars(function.fn).nonlocals
+        finder = DependenciesFinder(function.__name__, function.__globals__, nonlocals, "")
+        finder._update_hash = note
+        finder.visit(function.parse())
+    return [function.fn.__code__.co_filename for function in found]
+
+
 @contextlib.contextmanager
 def _caching_by_file() -> Iterator[None]:
-    """Triton's cache knows a kernel by its text, yet the PTX names its file. A kernel that was
-    moved or copied would be reported with the old path, and with whatever line stands there now."""
+    """Triton's cache knows a kernel and its helpers by their text, yet the PTX names their files.
+    One that was moved or copied would be reported with the old path, and whatever stands there."""
     hash_text = ASTSource.hash
 
     def hash_with_file(source: Any) -> str:
-        file = os.fsencode(source.fn.fn.__code__.co_filename)
-        return hashlib.sha256(hash_text(source).encode() + file).hexdigest()
+        files = _files_of([source.fn, *source.constants.values()])
+        return hashlib.sha256(ascii((hash_text(source), files)).encode()).hexdigest()
 
     with cuda_stand_in.replaced(ASTSource, "hash", hash_with_file):
         yield
@@ -300,6 +320,7 @@ def _as_triton_driver() -> Iterator[None]:
         replaced(triton.knobs.runtime, "add_stages_inspection_hook", _keep_ptx),
         steered_autotuners(lambda: _simulations[-1]),
         replaced(triton.testing, "do_bench", _untimed),
+        replaced(triton.testing, "do_bench_cudagraph", _untimed),
         _owning_loaded_kernels(),
         _caching_by_file(),
     ):

@@ -12,6 +12,8 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from lockstep import cuda_autocast
+
 
 class _WeightedSum(torch.autograd.Function):
     """softmax(scores) @ v. The backward pass takes each row's mean gradient from the rounded
@@ -81,8 +83,15 @@ class _WritingOut(TorchFunctionMode):
         self.attention = functools.partial(_attention, weighted_sum)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        is_attention = func is functional.scaled_dot_product_attention
-        return (self.attention if is_attention else func)(*args, **(kwargs or {}))
+        kwargs = kwargs or {}
+        if func is not functional.scaled_dot_product_attention:
+            return func(*args, **kwargs)
+        if not torch.is_autocast_enabled("cuda"):
+            return self.attention(*args, **kwargs)
+        # Autocast converts the op's operands, and not those of the steps inside.
+        args, kwargs = cuda_autocast.cast((args, kwargs), torch.get_autocast_dtype("cuda"))
+        with torch.autocast("cuda", enabled=False):
+            return self.attention(*args, **kwargs)
 
 
 def written_out(spec: Callable[..., Any], *, recomputes: bool = False) -> Callable[..., Any]:

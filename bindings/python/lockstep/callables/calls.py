@@ -3,17 +3,18 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 from torch.utils.dlpack import from_dlpack
 
-from lockstep import cuda_stand_in
+from lockstep import cuda_stand_in, cuda_streams
 from lockstep.autotuning import Tuning
-from lockstep.callables import trials
-from lockstep.errors import KernelFault
+from lockstep.callables import parameters, trials
+from lockstep.errors import ArgumentError, KernelFault
 
 Verdict = Literal["agree", "disagree", "fault", "inconclusive"]
 Tensors = Mapping[str, torch.Tensor]
@@ -40,17 +41,35 @@ def placed(place: str) -> Iterator[None]:
         raise
 
 
+def _hides_floats(leaf: Any) -> bool:
+    """Whether it holds arrays of floats that would keep their values in every trial."""
+    if isinstance(leaf, np.ndarray):
+        return bool(leaf.dtype.kind == "f")
+    parts = pytree.tree_leaves(_entries(leaf) or getattr(leaf, "__dict__", {}))
+    return any(isinstance(part, torch.Tensor) and part.is_floating_point() for part in parts)
+
+
 class Arguments:
     """The structure of `like`, and its tensors by name. One that is given twice has one name."""
 
-    def __init__(self, like: Sequence[Any]) -> None:
-        self.like = list(like)
+    def __init__(self, like: Sequence[Any], of_modules: Tensors) -> None:
+        self.like = [*like, of_modules] if of_modules else list(like)
         self.tensors: dict[str, torch.Tensor] = {}
         self._names: dict[int, str] = {}
+        own_names = {id(each): f"argument self.{name}" for name, each in of_modules.items()}
         for path, leaf in pytree.tree_leaves_with_path(self.like):
+            name = f"argument {pytree.keystr(path[:1]).strip('[]')}{pytree.keystr(path[1:])}"
+            name = own_names.get(id(leaf), name)
+            if isinstance(leaf, torch.Tensor) and leaf.is_meta:
+                raise ArgumentError(f"{name} is on the meta device; give `like` on the CPU")
             if isinstance(leaf, torch.Tensor) and id(leaf) not in self._names:
-                name = f"argument {pytree.keystr(path[:1]).strip('[]')}{pytree.keystr(path[1:])}"
                 self._names[id(leaf)], self.tensors[name] = name, leaf
+            elif not isinstance(leaf, torch.Tensor) and _hides_floats(leaf):
+                raise ArgumentError(
+                    f"{name} is a {type(leaf).__name__}, whose floats a check cannot draw. Give "
+                    "them as tensors, which may be in tuples, lists and dicts; or, to keep their "
+                    "values, bind it to both functions"
+                )
         self.floats = [name for name, each in self.tensors.items() if each.is_floating_point()]
         gpus = [each.device for each in self.tensors.values() if each.device.type == "cuda"]
         self.gpu = gpus[0] if gpus else None
@@ -79,14 +98,41 @@ def gradient_of(name: str) -> str:
     return f"the gradient of {name}"
 
 
-def _as_tensor(leaf: Any) -> torch.Tensor:
-    is_foreign = hasattr(leaf, "__dlpack__") and not isinstance(leaf, torch.Tensor)
-    return from_dlpack(leaf) if is_foreign else torch.as_tensor(leaf)
+def _as_tensor(name: str, leaf: Any) -> torch.Tensor:
+    if hasattr(leaf, "__dlpack__") and not isinstance(leaf, torch.Tensor):
+        return from_dlpack(leaf)
+    try:
+        return torch.as_tensor(leaf)
+    except (TypeError, RuntimeError):
+        raise ArgumentError(
+            f"{name} is a {type(leaf).__name__}, which a check cannot compare"
+        ) from None
+
+
+def _entries(value: Any) -> dict[Any, Any] | None:
+    """Of a mapping or a dataclass, whose parts go by name and not by place."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return {each.name: getattr(value, each.name) for each in fields(value)}
+    return dict(value) if isinstance(value, Mapping) else None
+
+
+def _named(name: str, value: Any) -> Iterator[tuple[str, torch.Tensor]]:
+    entries = _entries(value)
+    if entries is None and isinstance(value, list | tuple):
+        entries = dict(enumerate(value))
+    if entries is not None:
+        for key in sorted(entries, key=repr):  # both sides draw their gradients in this order
+            yield from _named(f"{name}[{key!r}]", entries[key])
+    elif value is not None:
+        yield name, _as_tensor(name, value)
 
 
 def named_results(returned: Any) -> dict[str, torch.Tensor]:
-    leaves = [leaf for leaf in pytree.tree_leaves(returned) if leaf is not None]
-    return {f"result {index}": _as_tensor(leaf) for index, leaf in enumerate(leaves)}
+    """The two sides' results are paired by these names. A None keeps its place in the count."""
+    leaves = pytree.tree_leaves(returned, is_leaf=lambda each: _entries(each) is not None)
+    return dict(
+        pair for index, leaf in enumerate(leaves) for pair in _named(f"result {index}", leaf)
+    )
 
 
 def differentiable(inputs: Tensors, results: Tensors) -> list[str]:
@@ -139,6 +185,7 @@ class Outcome:
     values: dict[str, Any] = field(default_factory=dict)
     incoming: list[str] = field(default_factory=list)  # the results that got a gradient
     overwritten: list[str] = field(default_factory=list)
+    other_leaves: list[torch.Tensor] = field(default_factory=list)  # whose gradients it leaves out
 
 
 def _copy(tensor: torch.Tensor) -> torch.Tensor:
@@ -164,6 +211,8 @@ def call(
         watch.require_gaps_kept(name)
     outcome.values = {name: keep(tensor) for name, tensor in (results | inputs).items()}
 
+    if outcome.incoming:
+        outcome.other_leaves = parameters.other_leaves(results.values(), inputs.values())
     gradients = {name: incoming(name, results[name]) for name in outcome.incoming}
     watch = _Watch(inputs | results | {gradient_of(name): each for name, each in gradients.items()})
     with mode:
@@ -198,6 +247,7 @@ class Outputs:
 
 def is_compiled(function: Any) -> bool:
     """By torch.compile."""
+    function = parameters.unwrapped(function)
     return hasattr(function, "_torchdynamo_orig_callable") or hasattr(function, "_orig_mod")
 
 
@@ -230,6 +280,8 @@ class Candidate:
     tuning: Tuning  # a Simulation, where the model runs Triton's kernels
     runs: int = 0
     asks_for_device: bool = False
+    uses_streams: bool = False
+    other_leaves: list[torch.Tensor] = field(default_factory=list)  # as in an Outcome
 
     def configurations(self) -> Iterator[str]:
         """Makes each configuration of the autotuners win in turn, and gives words for it."""
@@ -239,16 +291,24 @@ class Candidate:
             self.tuning.choice += 1
             yield f", and the autotuner's configuration {self.tuning.choice}"
 
+    def raise_caught_fault(self) -> None:
+        """A fault counts although the candidate fell back on other code, or had it in a thread."""
+        if faults := getattr(self.tuning, "faults", None):
+            raise faults[0]
+
     def run(self, values: Tensors, incoming: Incoming, expected: Outputs) -> dict[str, Any]:
         """Returns the outputs that the spec has, which have the spec's shapes and types."""
         if hasattr(self.tuning, "thread_order"):
             self.tuning.thread_order = self.runs
         self.runs += 1
-        gpu = self.arguments.gpu
+        gpu, switches = self.arguments.gpu, cuda_streams.Stream.switches
         asked = functools.partial(setattr, self, "asks_for_device", True)
         noting = cuda_stand_in.noting_device_questions(asked)
         with contextlib.nullcontext() if gpu or is_compiled(self.function) else noting:
             got = call(self.function, self.arguments, values, incoming, gpu and _Synchronized(gpu))
+        self.raise_caught_fault()
+        self.uses_streams |= switches != cuda_streams.Stream.switches
+        self.other_leaves = self.other_leaves or got.other_leaves
 
         for name in got.overwritten:
             if name not in expected.overwritten and not self.may_overwrite:

@@ -2,30 +2,26 @@
 
 import contextlib
 import functools
-import importlib.util
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import torch
 from torch.utils import _pytree as pytree
 
-from lockstep import cuda_stand_in
+from lockstep import cuda_stand_in, cuda_streams
 from lockstep.arrays import narrow_float_name
 from lockstep.autotuning import Tuning, steered_autotuners
-from lockstep.callables import calls, derived, export, hazards, trials
+from lockstep.callables import calls, derived, export, hazards, parameters, trials
 from lockstep.callables.calls import Finding
 from lockstep.callables.sampled import SampledCheck
 from lockstep.checks import Report
 from lockstep.errors import ArgumentError, CompileError
 from lockstep.kernel import Kernel, Parameter
+from lockstep.simulating import is_installed, simulate_both
 
 # ---- Where the candidate runs ----
-
-
-def _has(package: str) -> bool:
-    return importlib.util.find_spec(package) is not None
 
 
 @contextlib.contextmanager
@@ -37,7 +33,7 @@ def _on_the_gpu() -> Iterator[Tuning]:
     with contextlib.ExitStack() as undo:
         undo.callback(torch.use_deterministic_algorithms, before, warn_only=warns)
         torch.use_deterministic_algorithms(True, warn_only=True)
-        if _has("triton"):
+        if is_installed("triton"):
             undo.enter_context(steered_autotuners(lambda: tuning))
         yield tuning
 
@@ -45,19 +41,9 @@ def _on_the_gpu() -> Iterator[Tuning]:
 @contextlib.contextmanager
 def _without_a_gpu(is_compiled: bool) -> Iterator[Tuning]:
     uses_tile = "cuda.tile" in sys.modules
-    if uses_tile:
-        from lockstep.tile import launching as tile
-    if _has("triton"):
-        from lockstep.triton import simulate
-
-        with (
-            simulate(inductor=is_compiled) as simulation,
-            tile.redirected(simulation) if uses_tile else contextlib.nullcontext(),
-        ):
+    if uses_tile or is_installed("triton"):
+        with simulate_both(uses_tile=uses_tile, inductor=is_compiled) as simulation:
             yield simulation
-    elif uses_tile:
-        with tile.simulate() as tuning:
-            yield tuning
     else:
         with cuda_stand_in.poisoned_allocations():
             yield Tuning()
@@ -67,7 +53,7 @@ def _without_a_gpu(is_compiled: bool) -> Iterator[Tuning]:
 
 
 def _exported(spec: Callable[..., Any], arguments: calls.Arguments) -> derived.Spec:
-    if not _has("torch_mlir"):
+    if not is_installed("torch_mlir"):
         raise export.NotExported("torch-mlir is not installed")
     values = arguments.draw(trials.TRIALS[0], torch.Generator().manual_seed(0))
     if not all(trials.can_hold(like, values[name]) for name, like in arguments.tensors.items()):
@@ -130,6 +116,7 @@ _HINTS = {
 
 
 def _name_of(function: Any) -> str:
+    function = parameters.unwrapped(function)
     while isinstance(function, functools.partial):
         function = function.func
     if isinstance(function, Kernel):
@@ -192,6 +179,7 @@ class CallableCheck:
             raise
 
     def _find(self, candidate: calls.Candidate, spec: Any) -> Finding:
+        buffers = parameters.buffers_of(spec)
         try:
             try:
                 finding = Finding("agree", self._judge(candidate, spec))
@@ -211,6 +199,8 @@ class CallableCheck:
         if has_cpu_path and not candidate.arguments.gpu and not _kernels_of(candidate.tuning):
             text = "it goes by a tensor's device and launched no kernel, so only a CPU path ran"
             return Finding("inconclusive", text)
+        if finding.verdict == "agree" and (gap := _not_compared(candidate, spec, buffers)):
+            return Finding("inconclusive", f"all that was compared agrees, but {gap}")
         return finding
 
     def _report(self, candidate: calls.Candidate, spec: Any, finding: Finding) -> Report:
@@ -221,6 +211,9 @@ class CallableCheck:
             lines += [hint for cause, hint in _HINTS.items() if getattr(candidate.tuning, cause, 0)]
         if finding.verdict == "disagree" and getattr(candidate.tuning, "uses_tile", False):
             lines.append("A cuTile load without a padding mode pads with NaN or an extreme value")
+        tensors = candidate.arguments.tensors
+        if untried := [name for name in tensors if not trials.is_worth_trying(tensors[name])]:
+            lines.append(f"The values of `like` were not tried: {untried[0]} has NaNs or huge ones")
         kernels, gpu = _kernels_of(candidate.tuning), candidate.arguments.gpu
         if gpu:
             lines.append(f"It ran on {torch.cuda.get_device_name(gpu)}, where races go unseen")
@@ -228,6 +221,8 @@ class CallableCheck:
             lines.append(f"Kernels that ran with no GPU: {', '.join(kernels)}")
         elif not (isinstance(candidate.function, Kernel) or "lockstep.mosaic" in sys.modules):
             lines.append("It launched no Triton or cuTile kernel")
+        if candidate.uses_streams:
+            lines.append(cuda_streams.UNWATCHED)
         if self._tolerance:
             bounds, origin = "given", "as given"
         elif self._why_sampled:
@@ -240,7 +235,12 @@ class CallableCheck:
         return Report(finding.verdict, names["reference"], names["candidate"], True, text, details)
 
     def run(self, function: Callable[..., Any], spec: Any, like: Sequence[Any]) -> Report:
-        arguments = calls.Arguments((like,) if isinstance(like, torch.Tensor) else like)
+        if isinstance(like, Mapping):
+            raise ArgumentError("`like` lists the arguments in order, so it cannot be a dict")
+        like = (like,) if isinstance(like, torch.Tensor) else list(like)
+        if of_modules := parameters.shared_by(function, spec, like):
+            function, spec = map(parameters.TakingParameters, (function, spec))
+        arguments = calls.Arguments(like, of_modules)
         if spec is None:
             raise ArgumentError("with `like`, give the spec as against=")
         if self.bounds not in (None, "derived", "sampled"):
@@ -253,6 +253,20 @@ class CallableCheck:
         with device as tuning:
             candidate = calls.Candidate(function, arguments, self.may_overwrite, tuning)
             return self._report(candidate, spec, self._find(candidate, spec))
+
+
+def _not_compared(candidate: calls.Candidate, spec: Any, earlier_buffers: calls.Tensors) -> str:
+    """Words for an effect that lies outside the arguments and the results, if there is one."""
+    if candidate.other_leaves:
+        return (
+            f"a tensor of shape {list(candidate.other_leaves[0].shape)} that is not in `like` gets "
+            "a gradient too. Make it an argument, or have it require none"
+        )
+    buffers = parameters.buffers_of(spec)
+    for name, earlier in earlier_buffers.items():
+        if name in buffers and not torch.equal(buffers[name], earlier):
+            return f"the spec also updates its buffer {name}. Make that an argument"
+    return ""
 
 
 def _kernels_of(tuning: Tuning) -> list[str]:

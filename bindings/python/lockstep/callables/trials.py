@@ -62,9 +62,17 @@ def trials_within(low: float, high: float) -> tuple[Trial, ...]:
 
 
 def is_worth_trying(given: torch.Tensor) -> bool:
-    """False for what torch.empty leaves behind."""
+    """False for what torch.empty leaves behind: NaNs, or huge values that make no mask."""
+    if not given.is_floating_point():
+        return True
     largest_f16 = 65504
-    return not given.is_floating_point() or bool((given.double().abs() <= largest_f16).all())
+    values = given.detach().double()
+    if (values.abs() <= largest_f16).all():
+        return True
+    # A mask has infinities, or one huge negative value. Half of an old pointer is a subnormal.
+    huge = torch.unique(values[values.isfinite() & (values.abs() > largest_f16)])
+    has_subnormals = ((values != 0) & (values.abs() < torch.finfo(torch.float32).tiny)).any()
+    return len(huge) <= 1 and not (values.isnan().any() or (huge > 0).any() or has_subnormals)
 
 
 def whole_storage(tensor: torch.Tensor) -> torch.Tensor:

@@ -7,7 +7,6 @@ import os
 import shutil
 import sys
 import threading
-import types
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +17,7 @@ import cuda.tile as ct
 import numpy as np
 from cuda.tile import compilation
 
-from lockstep import _native
+from lockstep import _native, cuda_streams
 from lockstep.autotuning import Tuning
 from lockstep.errors import ArgumentError, KernelFault
 from lockstep.options import Sizes
@@ -37,6 +36,7 @@ class Simulation(Tuning):
     thread_order: int = 0  # any but 0 varies undetermined padding, and the order of blocks
     launches: list[str] = field(default_factory=list)  # the kernels' names
     notes: list[str] = field(default_factory=list)
+    faults: list[KernelFault] = field(default_factory=list)  # also those that were caught
     uses_tile: bool = False
 
 
@@ -153,12 +153,14 @@ def launch(
         program._launch_tile(views, settings.thread_order, listener)
     except KernelFault as error:
         _explain(error, listener.faults)
+        settings.faults.append(error)
         raise
     settings.notes += listener.notes
     return listener.notes
 
 
 def _launch_on_stream(stream: Any, grid: Sizes, kernel: Any, args: Any, **hints: Any) -> None:
+    cuda_streams.note_launch_on(stream)
     launch(grid, kernel, args)
 
 
@@ -172,10 +174,10 @@ def redirected(simulation: Any, backend: str = "ref") -> Iterator[None]:
         undo.callback(_simulations.pop)
         undo.enter_context(steered_searches(simulation, launch))
         if torch := sys.modules.get("torch"):
-            from lockstep.cuda_stand_in import answering, replaced
+            from lockstep.cuda_stand_in import replaced
 
-            stream = types.SimpleNamespace(cuda_stream=0, synchronize=answering(None))
-            undo.enter_context(replaced(torch.cuda, "current_stream", answering(stream)))
+            current_stream = cuda_streams.stand_ins()["current_stream"]
+            undo.enter_context(replaced(torch.cuda, "current_stream", current_stream))
         yield
 
 
