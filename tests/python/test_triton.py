@@ -121,6 +121,20 @@ def test_a_tensor_says_that_it_is_on_the_gpu(tmp_path):
     assert x.device.type == "cpu"
 
 
+def test_the_host_and_the_gpu_share_no_memory():
+    with lockstep.triton.simulate():
+        x, array = torch.ones(3, device="cuda"), torch.ones(3).numpy()
+        copies = [
+            *(x.cpu(), x.to("cpu"), x.to(device=torch.device("cpu"))),
+            *(torch.as_tensor(array, device="cuda"), torch.asarray(array, device=x.device)),
+            torch.from_numpy(array).to(x.device),
+        ]
+        x += 1
+        array += 1
+        assert [each.tolist() for each in copies] == [[1, 1, 1]] * 6
+        assert torch.as_tensor(x, device=x.device) is x is x.to(torch.float32)
+
+
 def test_the_gpus_seed_and_backends_of_attention():
     backends = torch.nn.attention
     with lockstep.triton.simulate():

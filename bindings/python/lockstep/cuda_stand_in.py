@@ -37,7 +37,7 @@ _FACTORIES = (
     *_UNINITIALIZED,
     *("zeros", "ones", "full", "rand", "randn", "randint"),
     *("zeros_like", "ones_like", "full_like", "rand_like", "randn_like", "randint_like"),
-    *("tensor", "as_tensor", "asarray", "scalar_tensor", "arange", "linspace", "logspace", "eye"),
+    *("tensor", "scalar_tensor", "arange", "linspace", "logspace", "eye"),
     *("randperm", "normal", "tril_indices", "triu_indices", "set_default_device", "load"),
 )
 _METHODS = ("new_empty", "new_zeros", "new_ones", "new_full", "new_tensor")
@@ -184,13 +184,35 @@ def _moved(tensor: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.Tens
     return tensor if tensor.requires_grad else tensor.clone()
 
 
+def _crosses_over(tensor: torch.Tensor, target: Any, *, for_user: bool) -> bool:
+    """Whether taking it to `target` may be a copy between the host and the GPU. If the two shared
+    memory here, a test of a kernel that works in place would compare its result with itself."""
+    if target is _GPU:  # as in x.to(y.device), where only NumPy's memory is known to be the host's
+        is_plain = type(tensor) is torch.Tensor and torch._C._has_storage(tensor)
+        return for_user and is_plain and not tensor.untyped_storage().resizable()
+    return _on_cpu(target) is not target or (for_user and isinstance(target, str | torch.device))
+
+
 def _converted(tensor: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.Tensor:
     if arguments and type(arguments[0]) is int:  # a GPU's number
         arguments = ("cuda", *arguments[1:])
     result: torch.Tensor = _redirecting(torch._C.TensorBase.to)(tensor, *arguments, **keywords)
     targets = (*arguments, keywords.get("device"))
-    moves = any(value is not _GPU and _on_cpu(value) is not value for value in targets)
-    return _moved(tensor) if moves and result is tensor else result
+    for_user = is_called_by_user()
+    moves = result is tensor and any(_crosses_over(tensor, to, for_user=for_user) for to in targets)
+    return _moved(tensor) if moves else result
+
+
+def _uploading(wrap: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+    """For the factories that may share the memory of their argument."""
+
+    @functools.wraps(wrap)
+    def uploaded(*arguments: Any, **keywords: Any) -> torch.Tensor:
+        made: torch.Tensor = _redirecting(wrap)(*arguments, **keywords)
+        moves = _crosses_over(made, keywords.get("device"), for_user=is_called_by_user())
+        return _moved(made) if moves else made
+
+    return uploaded
 
 
 def answering(answer: Any) -> Callable[..., Any]:
@@ -236,6 +258,7 @@ def cpu_as_cuda() -> Iterator[None]:
         "set_device": None,
         "synchronize": None,
         "empty_cache": None,
+        "_sleep": None,
     }
     generator = torch.default_generator  # draws for both devices
     allow_math_attention = torch._C._set_sdp_use_math
@@ -244,6 +267,7 @@ def cpu_as_cuda() -> Iterator[None]:
         *((torch.cuda, name, each) for name, each in cuda_streams.stand_ins().items()),
         (torch.Tensor, "record_stream", answering(None)),
         *((torch, name, _redirecting(getattr(torch, name))) for name in _FACTORIES),
+        *((torch, name, _uploading(getattr(torch, name))) for name in ("as_tensor", "asarray")),
         *((torch.Tensor, name, _redirecting(getattr(torch.Tensor, name))) for name in _METHODS),
         # PyTorch itself must know better, or it would start CUDA.
         (torch.cuda, "is_available", lambda: is_called_by_user()),

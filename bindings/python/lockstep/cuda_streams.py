@@ -34,6 +34,10 @@ class Stream:
 
         return torch.device("cuda", 0)
 
+    @staticmethod
+    def priority_range() -> tuple[int, int]:
+        return 0, 0
+
     def wait_stream(self, stream: "Stream") -> None:
         pass
 
@@ -58,6 +62,12 @@ class Stream:
 
     def __exit__(self, *_: object) -> None:
         _current.stream = _current.earlier.pop()
+
+
+class _ExternalStream(Stream):
+    def __init__(self, stream_ptr: int, device: Any = None) -> None:
+        super().__init__()
+        self.cuda_stream = stream_ptr
 
 
 class Event:
@@ -118,6 +128,7 @@ def stand_ins() -> dict[str, Callable[..., Any]]:
         "Stream": Stream,
         "Event": Event,
         "stream": lambda stream: stream or contextlib.nullcontext(),
+        "ExternalStream": _ExternalStream,
         "set_stream": _set_stream,
         "current_stream": lambda device=None: _current.stream,
         "default_stream": lambda device=None: _DEFAULT,
