@@ -71,6 +71,41 @@ static tracked_t multiply(tracked_t x, tracked_t y, const tracked_format_t *form
   return keep_terms(keep_terms(tracked_rounded(result, format), x, format), y, format);
 }
 
+/* ---- A product of many factors, in any order ----
+ *
+ * No partial product is above the peak, which is the product of the factors that exceed 1, or below
+ * the result over the peak. Until the last factor, `magnitude` holds the peak and `terms` counts.
+ */
+
+static tracked_t take_factor(tracked_t product, tracked_t factor, const tracked_format_t *format) {
+  tracked_format_t unlimited = *format;
+  unlimited.largest = INFINITY;
+  double peak = fmax(product.magnitude, 1), count = count_terms(product) + 1;
+  tracked_t so_far = single(product.value, product.error);
+  if (is_exact(product)) so_far = exact(product.value, peak);
+  tracked_t result = multiply(so_far, factor, &unlimited);
+  if (isinf(result.value) && isfinite(product.value) && isfinite(factor.value))
+    result.error = INFINITY;
+  result.magnitude = peak * fmax(is_exact(factor) ? factor.magnitude : fabs(factor.value), 1);
+  result.terms = is_exact(result) ? 1 - count : count;
+  return result;
+}
+
+static tracked_t end_product(tracked_t product, const tracked_format_t *format) {
+  double peak = product.magnitude;
+  if (is_exact(product)) return exact(product.value, product.value == 0 ? 0 : peak);
+  bool may_underflow = fabs(product.value) * format->unit <= peak * format->smallest;
+  if (peak + product.error > format->largest) {
+    if (may_underflow) product.error = INFINITY; /* and infinity times 0 is NaN */
+    return tracked_within_range((tracked_t){product.value, product.error, peak, 1}, format);
+  }
+  double lost = may_underflow ? count_terms(product) * format->smallest * peak : 0;
+  return single(product.value + lost * rounding_noise(format, product.value, peak),
+                product.error + lost);
+}
+
+/* ---- The rules ---- */
+
 static double divide(double x, double y) { return x / y; }
 static double rsqrt_of(double x) { return 1 / sqrt(x); }
 static double maximum(double x, double y) { return isnan(x) || isnan(y) ? NAN : fmax(x, y); }
@@ -94,6 +129,8 @@ typedef enum {
   ADD_FOR_BITS,
   SUBTRACT,
   MULTIPLY,
+  TAKE_FACTOR,
+  END_PRODUCT,
   FMA,
   CONVERT,
   CHOICE,      /* the result is an operand, but for its sign */
@@ -125,6 +162,8 @@ static const rule_t rules[] = {
     {"add_for_bits", ADD_FOR_BITS, NULL, NULL},
     {"arith.subf", SUBTRACT, NULL, NULL},
     {"arith.mulf", MULTIPLY, NULL, NULL},
+    {"take_factor", TAKE_FACTOR, NULL, NULL},
+    {"end_product", END_PRODUCT, NULL, NULL},
     {"math.fma vector.fma", FMA, NULL, NULL},
     {"arith.truncf", CONVERT, NULL, NULL},
     {"arith.extf", CHOICE, identity, NULL},
@@ -317,6 +356,8 @@ static tracked_t apply(const rule_t *rule, const tracked_t *values, const tracke
   case ADD: return tracked_add(x, y, format);
   case ADD_FOR_BITS: return single(x.value + y.value, x.error + y.error);
   case MULTIPLY: return multiply(x, y, format);
+  case TAKE_FACTOR: return take_factor(x, y, format);
+  case END_PRODUCT: return end_product(x, format);
   case FMA: return tracked_add(multiply(x, y, format), z, format);
   case CONVERT:
     if (is_exact(x) && fits_exactly(x.magnitude, format)) return x;

@@ -4,6 +4,7 @@
 
 #include "lower/lower.h"
 #include "lower/runtime_names.h"
+#include "nest/nest.h"
 
 #include "tracking/arithmetic.h"
 
@@ -18,12 +19,33 @@ typedef struct {
   MlirOperation op;
   MlirType operand, result;
   bool adds_for_bits;
+  int product; /* the operand of the linalg op around it that it multiplies into, or -1 */
 } tracked_site_t;
 
 /* Adding a large number and reading the bits is a way to round. */
 static bool adds_for_bits(MlirOperation op) {
   return op_is(op, "arith.addf") && ir_has_one_use(op_result(op, 0)) &&
          op_is(mlirOpOperandGetOwner(mlirValueGetFirstUse(op_result(op, 0))), "arith.bitcast");
+}
+
+/* A backend may take the factors of such a reduction in any order. */
+static int reduced_product(MlirOperation op) {
+  MlirOperation generic = op_parent(op);
+  if (!op_is(op, "arith.mulf") || !mlirTypeIsAFloat(type_of(op_result(op, 0))) ||
+      !op_is(generic, "linalg.generic"))
+    return -1;
+  MlirBlock body = op_body(generic);
+  MlirOperation yield = mlirBlockGetTerminator(body);
+  for (int i = 0; i < operand_count(yield); i++) {
+    int output = operand_count(generic) - operand_count(yield) + i;
+    MlirValue so_far = block_argument(body, output);
+    MlirAffineMap map = operand_map(generic, output);
+    if (same_value(op_operand(yield, i), op_result(op, 0)) && ir_has_one_use(op_result(op, 0)) &&
+        mlirAffineMapGetNumResults(map) < mlirAffineMapGetNumDims(map) && ir_has_one_use(so_far) &&
+        mlirOpOperandGetOwner(mlirValueGetFirstUse(so_far)).ptr == op.ptr)
+      return output;
+  }
+  return -1;
 }
 
 static bool holds_float(MlirType type) {
@@ -258,7 +280,27 @@ static MlirValue build_tracked_op(builder_t *b, const tracked_site_t *site) {
   return track_lanes(b, site);
 }
 
+static void track_product(const tracked_site_t *site) {
+  MlirOperation generic = op_parent(site->op);
+  MlirValue so_far = block_argument(op_body(generic), site->product);
+  MlirValue factor = op_operand(site->op, same_value(op_operand(site->op, 0), so_far));
+  builder_t b = builder_before(site->op);
+  ir_replace_op(site->op,
+                VALUES(tracked_build(&b, "take_factor", site->result, VALUES(so_far, factor))));
+  b = builder_after(generic);
+  MlirValue output = op_operand(generic, site->product);
+  MlirOperation finish =
+      ir_begin_generic(&b, rank_of(type_of(output)), NO_VALUES, VALUES(output), false);
+  MlirValue product = block_argument(op_body(finish), 0);
+  ir_end_generic(&b, finish,
+                 VALUES(tracked_build(&b, "end_product", site->result, VALUES(product))));
+}
+
 static void track_site(const tracked_site_t *site) {
+  if (site->product >= 0) {
+    track_product(site);
+    return;
+  }
   builder_t b = builder_before(site->op);
   MlirValue result = build_tracked_op(&b, site);
   ir_replace_op(site->op, VALUES(result));
@@ -480,7 +522,7 @@ lockstep_status_t track_rounding(MlirOperation module, const char *entry,
     LIST_PUSH(&sites,
               (tracked_site_t){
                   *op, operand_count(*op) ? element_type(type_of(op_operand(*op, 0))) : result,
-                  result, adds_for_bits(*op)});
+                  result, adds_for_bits(*op), reduced_product(*op)});
   }
   LIST_EACH (op, ops)
     if (op_is(*op, "memref.global") && is_state(*op)) lift_initial_state(*op);
