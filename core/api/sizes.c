@@ -18,6 +18,7 @@ typedef struct {
 } node_t;
 
 enum { FOR_UPPER_BOUND = 1, FOR_FIRST_CARRIED = 3 }; /* among an scf.for's operands */
+enum { EQ = 0, SLT = 2 };                            /* arith.cmpi's predicates */
 
 typedef struct {
   bool guesses;     /* the second run */
@@ -116,6 +117,70 @@ static void visit_certain(sizes_t *sizes, MlirOperation op) {
   }
 }
 
+/* Of a group of dimensions that are split or joined, the only one whose size is not 1; or -1. */
+static int lone_dimension(MlirValue expanded, MlirAttribute group) {
+  int lone = -1;
+  for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(group); i++) {
+    int dim = (int)mlirIntegerAttrGetValueInt(mlirArrayAttrGetElement(group, i));
+    if (static_size(expanded, dim) == 1) continue;
+    if (lone >= 0) return -1;
+    lone = dim;
+  }
+  return lone;
+}
+
+static void visit_groups(sizes_t *sizes, MlirOperation op, MlirValue joined, MlirValue expanded) {
+  MlirAttribute groups = op_attr(op, "reassociation");
+  for (int d = 0; d < mlirArrayAttrGetNumElements(groups); d++) {
+    int lone = lone_dimension(expanded, mlirArrayAttrGetElement(groups, d));
+    if (lone >= 0) unite(sizes, joined, d, expanded, lone);
+  }
+}
+
+/* Ops that change some dimensions pass the others on. */
+static void visit_reshaping(sizes_t *sizes, MlirOperation op) {
+  if (op_is(op, "tensor.pad")) {
+    for (int d = 0; d < known_rank(op_result(op, 0)); d++)
+      if (!mlirDenseI64ArrayGetElement(op_attr(op, "static_low"), d) &&
+          !mlirDenseI64ArrayGetElement(op_attr(op, "static_high"), d))
+        unite(sizes, op_result(op, 0), d, op_operand(op, 0), d);
+  } else if (op_is(op, "tensor.concat")) {
+    for (int d = 0; d < known_rank(op_result(op, 0)); d++)
+      for (int i = 0; d != op_int_attr(op, "dim", 0) && i < operand_count(op); i++)
+        unite(sizes, op_result(op, 0), d, op_operand(op, i), d);
+  } else if (op_is_any(op, "tensor.expand_shape memref.expand_shape")) {
+    visit_groups(sizes, op, op_operand(op, 0), op_result(op, 0));
+  } else if (op_is_any(op, "tensor.collapse_shape memref.collapse_shape")) {
+    visit_groups(sizes, op, op_result(op, 0), op_operand(op, 0));
+  } else if (op_is(op, "tensor.reshape")) {
+    MlirOperation shape = defining_op(op_operand(op, 1));
+    for (int d = 0; op_is(shape, "tensor.from_elements") && d < operand_count(shape); d++)
+      if (d < known_rank(op_result(op, 0)))
+        unite(sizes, op_result(op, 0), d, op_operand(shape, d), 0);
+  }
+}
+
+/* Whether the op is a select on `x predicate constant`. */
+static bool selects_on(MlirOperation op, int64_t predicate, int64_t constant) {
+  if (!op_is(op, "arith.select")) return false;
+  MlirOperation test = defining_op(op_operand(op, 0));
+  return op_is(test, "arith.cmpi") && op_int_attr(test, "predicate", 0) == predicate &&
+         ir_is_constant(op_operand(test, 1), constant);
+}
+
+/* PyTorch exports a dynamic broadcast as a read at `size == 1 ? 0 : index`, so any size but 1 must
+ * be the loop's. */
+static void visit_broadcast(sizes_t *sizes, MlirValue index, MlirValue buffer, int dim) {
+  MlirOperation select = defining_op(index);
+  if (!selects_on(select, EQ, 1) || !ir_is_constant(op_operand(select, 1), 0)) return;
+  MlirOperation loop = defining_op(op_operand(select, 2));
+  if (!op_is(loop, "linalg.index") || !op_is(op_parent(loop), "linalg.generic")) return;
+  MlirOperation generic = op_parent(loop);
+  int output = operand_count(generic) - 1;
+  if (mlirAffineMapIsIdentity(operand_map(generic, output)))
+    unite(sizes, buffer, dim, op_operand(generic, output), (int)op_int_attr(loop, "dim", 0));
+}
+
 /* An index shares a node with the size that it stays below. */
 static void stays_below(sizes_t *sizes, MlirValue index, MlirValue bound, int dim) {
   int64_t ignored = 0;
@@ -132,8 +197,10 @@ static void visit_likely(sizes_t *sizes, MlirOperation op) {
   int64_t ignored = 0;
   if (op_is_any(op, "tensor.extract tensor.insert")) {
     int buffer = op_is(op, "tensor.insert");
-    for (int i = buffer + 1; i < operand_count(op); i++)
+    for (int i = buffer + 1; i < operand_count(op); i++) {
       stays_below(sizes, op_operand(op, i), op_operand(op, buffer), i - buffer - 1);
+      visit_broadcast(sizes, op_operand(op, i), op_operand(op, buffer), i - buffer - 1);
+    }
     if (buffer) unite_all(sizes, op_result(op, 0), op_operand(op, 1));
   } else if (ir_match_access(op, &access)) {
     /* An argument that is too long for a kernel's shared memory is worth trying. */
@@ -167,6 +234,10 @@ static void visit_likely(sizes_t *sizes, MlirOperation op) {
     for (int i = 0; i < operand_count(op); i++)
       if (is_buffer(type_of(op_operand(op, i))))
         unite_all(sizes, op_result(op_parent(op), i), op_operand(op, i));
+  } else if (selects_on(op, SLT, 0)) {
+    /* As in a reshape, where -1 stands for a size to be worked out. */
+    if (same_value(op_operand(op, 2), op_operand(defining_op(op_operand(op, 0)), 0)))
+      unite_all(sizes, op_result(op, 0), op_operand(op, 2));
   } else if (casts_integer(op)) {
     unite_all(sizes, op_result(op, 0), op_operand(op, 0));
   } else if (op_is_any(op, "arith.cmpi arith.maxui") &&
@@ -236,7 +307,9 @@ void sizes_infer(MlirOperation module, const char *entry, param_t *arguments) {
     LIST_EACH (op, ops) {
       if (guesses || mlirOperationGetBlock(*op).ptr == op_body(function).ptr)
         visit_certain(&sizes, *op);
-      if (guesses) visit_likely(&sizes, *op);
+      if (!guesses) continue;
+      visit_reshaping(&sizes, *op);
+      visit_likely(&sizes, *op);
     }
     record(&sizes, op_body(function), arguments);
     for (int i = 0; guesses && i < argument_count(op_body(function)); i++) {

@@ -163,7 +163,10 @@ static bool draw_again(const wishes_t *wishes, const arrays_t *inputs, draw_t *d
     return repair_sizes(wishes, inputs, failure, draw) ||
            inputs_refit_sizes(wishes, status, failure, draw) ||
            draw_safer_integers(wishes, inputs, false, draw);
-  if (status == LOCKSTEP_OUT_OF_MEMORY) return draw_safer_integers(wishes, inputs, false, draw);
+  /* A size is negative where, say, a filter is larger than its image. */
+  if (status == LOCKSTEP_OUT_OF_MEMORY)
+    return draw_safer_integers(wishes, inputs, false, draw) ||
+           (strstr(failure->message, "size is negative") && sizes_fit_otherwise(wishes, draw));
   if (status != LOCKSTEP_KERNEL_FAULT) return inputs_refit_sizes(wishes, status, failure, draw);
   if (failure->fault == LOCKSTEP_FAULT_ASSERT) {
     if (draw_safer_integers(wishes, inputs, true, draw)) return true;
