@@ -308,8 +308,9 @@ static bool is_tie(tracked_t x, tracked_t y) {
 static tracked_t either(tracked_t x, tracked_t y, tracked_t tie) {
   if (tie.value == 0) return x;
   double gap = fabs(x.value - y.value);
+  bool are_opposite_zeros = gap == 0 && double_bits(x.value) != double_bits(y.value);
   /* The arms of a maximum, a clamp or a ReLU meet where the comparison turns. */
-  if (!(gap <= 2 * tie.magnitude)) tracked_note_jump();
+  if (!(gap <= 2 * tie.magnitude) || are_opposite_zeros) tracked_note_jump();
   return single(x.value, isfinite(gap) ? fmax(x.error, gap + y.error) : INFINITY);
 }
 

@@ -6,6 +6,7 @@
  * further than any careful kernel does. They are made only while a difference is unexplained. */
 #include "check/checker.h"
 
+#include <float.h>
 #include <math.h>
 
 enum {
@@ -64,6 +65,7 @@ static void add_moves(trial_t *trial, compared_output_t output, const answer_t *
     double to = value_at(moved, i);
     double move = same_float(from, to) ? 0 : to - from;
     if (isnan(move)) move = INFINITY;
+    if (move == 0 && !same_float(from, to)) move = DBL_TRUE_MIN; /* a zero changed its sign */
     moves->furthest[i] = max_f64(moves->furthest[i], fabs(move));
     if (i == sampled * step) sample[sampled++] = move / gain;
   }
