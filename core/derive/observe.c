@@ -76,7 +76,8 @@ static void observe_scalable(builder_t *b, const print_site_t *site, MlirValue v
 static void observe_numbers(MlirOperation op, MlirValue printed, int64_t index) {
   MlirType element = element_type(type_of(printed));
   builder_t b = builder_before(op);
-  bool keeps_type = mlirTypeIsAFloat(element) && ir_bit_width(element) >= 16;
+  bool keeps_type =
+      mlirTypeIsAFloat(element) && ir_bit_width(element) >= 16 && !mlirTypeIsATF32(element);
   print_site_t site = begin_site(op, index, keeps_type ? element : widest_like(&b, element));
   if (mlirTypeIsAVector(type_of(printed)) && mlirVectorTypeIsScalable(type_of(printed))) {
     observe_scalable(&b, &site, printed);

@@ -150,6 +150,7 @@ static void compute_in_f32(MlirOperation op) {
     ir_replace_op(op, VALUES(build_conversion(&b, op_operand(op, 0), type)));
     return;
   }
+  if (op_is_any(op, "arith.sitofp arith.uitofp")) lower_round_integer_once(&b, op);
   for (int i = 0; i < operand_count(op); i++)
     if (format_of(type_of(op_operand(op, i))))
       mlirOperationSetOperand(op, i, build_widening(&b, op_operand(op, i)));

@@ -46,6 +46,8 @@ lockstep_status_t lower_warp_regions(MlirOperation module, lockstep_error_t *err
 
 /* numerics.c: a math.fma or vector.fma on floats narrower than f32, rounded once */
 MlirValue build_narrow_fma(builder_t *b, MlirOperation fma);
+/* The same for a conversion of an integer that goes through f32. */
+void lower_round_integer_once(builder_t *b, MlirOperation op);
 
 /* These come after all folds, which would bring equal values together. */
 void guard_branches(MlirOperation module); /* branches.c: before any analysis of buffers */

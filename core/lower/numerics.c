@@ -106,14 +106,13 @@ static MlirValue expand_math(builder_t *b, MlirOperation op) {
   return build_select(b, build_cmpf(b, "uno", x, x), y, unless_y);
 }
 
-/* LLVM goes from an integer to bf16 through f32, and so rounds twice. The digits that f32 lacks
- * are first gathered into its last one, which makes that step exact. */
-static MlirValue round_integer_once(builder_t *b, MlirOperation op) {
+/* The digits that f32 lacks are first gathered into its last one, which makes that step exact. */
+void lower_round_integer_once(builder_t *b, MlirOperation op) {
   enum { F32_DIGITS = 24 };
   MlirValue x = op_operand(op, 0);
   MlirType type = type_of(x);
   int width = ir_bit_width(element_type(type));
-  if (!mlirTypeIsABF16(element_type(result_type_of(op))) || width <= F32_DIGITS) return NO_VALUE;
+  if (width <= F32_DIGITS) return;
   if (mlirTypeIsAVector(type)) x = build_flattened(b, x);
   MlirValue size = x, one = build_int(b, type_of(x), 1);
   if (op_is(op, "arith.sitofp"))
@@ -125,7 +124,11 @@ static MlirValue round_integer_once(builder_t *b, MlirOperation op) {
   MlirValue odd = build_binary(b, "arith.ori", build_binary(b, "arith.subi", x, lost), last);
   x = build_select(b, build_cmpi(b, "eq", lost, build_zero(b, type_of(x))), x, odd);
   mlirOperationSetOperand(op, 0, mlirTypeIsAVector(type) ? build_unflattened(b, x, type) : x);
-  return NO_VALUE;
+}
+
+/* LLVM goes from an integer to bf16 through f32. */
+static void round_to_bf16_once(builder_t *b, MlirOperation op) {
+  if (mlirTypeIsABF16(element_type(result_type_of(op)))) lower_round_integer_once(b, op);
 }
 
 /* [fma-rounds-twice] In f64 the product is exact. The sum is rounded to odd: if it is inexact, its
@@ -161,7 +164,7 @@ static MlirValue round_fma_once(builder_t *b, MlirOperation op) {
 
 /* The exact functions are left, and become instructions later. */
 void lower_math_for_host(MlirOperation module) {
-  rewrite_values(module, "arith.sitofp arith.uitofp", round_integer_once);
+  lower_rewrite_ops(module, "arith.sitofp arith.uitofp", round_to_bf16_once);
   rewrite_values(module, "math.fma vector.fma", round_fma_once);
   rewrite_values(module, "math.rsqrt arith.maxnumf arith.minnumf", expand_math);
   call_math_library(module);

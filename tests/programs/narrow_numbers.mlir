@@ -6,10 +6,12 @@
 // PRINTS: -1.25
 // PRINTS: ( 1, 1, 0 )
 // PRINTS: ( -1, 7.17465e-43 )
+// PRINTS: 1.07479e+09
 memref.global "private" @tiny : memref<2xbf16> = dense<[1.0e-30, -1.0e-30]>
 memref.global "private" @least : memref<f16> = dense<0x0001>
 memref.global "private" @ties : memref<2xf32> = dense<[1.00048828125, 1.00146484375]>
 memref.global "private" @exponents : memref<2xi64> = dense<[9007199254740993, -140]>
+memref.global "private" @past_a_tie : memref<i32> = dense<0x40080001>
 
 func.func @main() {
   %c0 = arith.constant 0 : index
@@ -58,5 +60,10 @@ func.func @main() {
   %bases = arith.constant dense<[-1.0, 2.0]> : vector<2xf32>
   %powers = math.fpowi %bases, %exponents : vector<2xf32>, vector<2xi64>
   vector.print %powers : vector<2xf32>
+
+  %integer_buffer = memref.get_global @past_a_tie : memref<i32>
+  %integer = memref.load %integer_buffer[] : memref<i32>
+  %converted = arith.sitofp %integer : i32 to tf32
+  vector.print %converted : tf32
   return
 }

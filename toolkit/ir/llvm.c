@@ -34,6 +34,14 @@ static void update_as_bits(MlirOperation update) {
   hold_as_bits(builder_after(update), result, bits);
 }
 
+/* Upstream lowers a body only if that defines what it yields. No fold removes a freeze. */
+static void yield_own_value(MlirOperation update) {
+  MlirOperation yield = mlirBlockGetTerminator(op_body(update));
+  builder_t b = builder_before(yield);
+  mlirContextGetOrLoadDialect(b.context, string_ref("llvm"));
+  mlirOperationSetOperand(yield, 0, build_unary(&b, "llvm.freeze", op_operand(yield, 0)));
+}
+
 static MlirValue build_updated(builder_t *b, const char *kind, MlirValue old, MlirValue operand) {
   if (same_string(kind, "assign")) return operand;
   text_t name = {0};
@@ -102,7 +110,10 @@ lockstep_status_t ir_expand_memref_ops(MlirOperation module, lockstep_error_t *e
   if (ir_contains_op(module, "memref.atomic_rmw memref.reshape"))
     TRY(run_passes(module, "memref-expand", error));
   op_list_t updates = ir_collect_ops(module, "memref.generic_atomic_rmw");
-  LIST_EACH (update, updates) update_as_bits(*update);
+  LIST_EACH (update, updates) {
+    update_as_bits(*update);
+    yield_own_value(*update);
+  }
   LIST_FREE(&updates);
   return LOCKSTEP_OK;
 }
