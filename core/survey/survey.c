@@ -134,6 +134,13 @@ static bool is_open_loop(MlirOperation op) {
   return caller.ptr && same_string(op_string_attr(op, "callee"), symbol_name(caller));
 }
 
+static bool calls_out(MlirOperation op) {
+  if (!op_is(op, "func.call")) return false;
+  MlirOperation callee = ir_find_symbol(ir_enclosing_op(op, "builtin.module gpu.module"),
+                                        op_string_attr(op, "callee"));
+  return !callee.ptr || !op_body(callee).ptr;
+}
+
 static bool writes_state(MlirOperation op) {
   if (!op_is(op, "memref.get_global"))
     return op_is_any(op, "ml_program.global_store tosa.variable_write");
@@ -190,11 +197,30 @@ static bool is_carried(MlirValue value) {
          (survey_is_structured(owner) && survey_reduced_extent(owner) != 1);
 }
 
+/* As `out[i]` is in `out[i] = max(out[i], x)`. */
+static bool is_carried_in_memory(MlirValue value) {
+  MlirOperation load = defining_op(value);
+  if (!op_is_any(load, "memref.load affine.load")) return false;
+  FOR_EACH_USE (use, op_operand(load, 0)) {
+    MlirOperation store = mlirOpOperandGetOwner(use);
+    if (op_is_any(store, "memref.store affine.store") &&
+        ir_ancestor_in_block(store, mlirOperationGetBlock(load)).ptr)
+      return ir_enclosing_op(load, "scf.for affine.for").ptr;
+  }
+  return false;
+}
+
 static bool selects_from_rows(MlirOperation op) {
   if (op_is_any(op, "tosa.reduce_max tosa.reduce_min tosa.reduce_any tosa.reduce_all tosa.argmax"))
     return true;
-  return (survey_compares_values(op) || op_is_any(op, "arith.andi arith.ori")) &&
-         operand_count(op) == 2 && (is_carried(op_operand(op, 0)) || is_carried(op_operand(op, 1)));
+  /* A flag that is kept or else set, as in `ok = bad ? 0 : ok`. */
+  if (op_is(op, "arith.select"))
+    return (is_carried(op_operand(op, 1)) && is_constant_number(op_operand(op, 2))) ||
+           (is_carried(op_operand(op, 2)) && is_constant_number(op_operand(op, 1)));
+  if (!survey_compares_values(op) && !op_is_any(op, "arith.andi arith.ori")) return false;
+  for (int i = 0; operand_count(op) == 2 && i < 2; i++)
+    if (is_carried(op_operand(op, i)) || is_carried_in_memory(op_operand(op, i))) return true;
+  return false;
 }
 
 static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
@@ -215,6 +241,7 @@ static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
   survey->multiplies_values |= multiplies_values(op);
   survey->selects_from_rows |= selects_from_rows(op);
   survey->has_open_loops |= is_open_loop(op);
+  survey->calls_out |= calls_out(op);
   survey->has_state |= writes_state(op);
 }
 

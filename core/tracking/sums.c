@@ -72,6 +72,11 @@ static double noise_of_add(tracked_t x, tracked_t y, tracked_t sum, double growt
     return format->unit * growth / 2 * rounding_noise(format, term, 0);
   }
   double reach = max_f64(size_without_noise(x, format), size_without_noise(y, format));
+  /* A scale that is folded into both terms is rounded once for all elements, so what is left where
+   * they cancel may follow their sign in part. Every other run stands for that. */
+  if (format->is_rewritten && sum.value == 0 && sum.terms <= 2 && format->run.seed % 2)
+    return format->unit * copysign(reach, x.value) *
+           (rounding_noise(format, 0, 0) + rounding_noise(format, x.value, y.value)) / 2;
   /* One add of two long sums stands for the many that a loop would spend on the shorter one. */
   if (sum.terms > 2)
     reach = typical_partial_sum(sum.value, sum.magnitude, sum.terms) *

@@ -47,6 +47,7 @@ typedef enum {
   VALUES_CLOSE,     /* a few ulps apart: a comparison that drops the last digits */
   VALUES_TINY,      /* a missing or wrong epsilon */
   VALUES_HUGE,      /* a square that overflows */
+  VALUES_PAST_F16,  /* one argument is too large for it: a kernel that goes by way of f16 */
   VALUES_CODES,     /* every value of an 8-bit type, and every length of a wider integer */
   VALUES_OUTSIDE,   /* indices past the end or below 0, which a function may clip or wrap */
   VALUES_FAR,       /* indices of any length in bits, such as positions in a ring */
@@ -143,8 +144,9 @@ typedef enum {
   LONE_INFINITY,
   LONE_FORMS
 } lone_form_t;
-/* One variant of VALUES_SPIKES, and one of VALUES_WIDE. */
-enum { SPIKE_AT_FIRST = 1, WIDE_ALL_ONES = 2 };
+/* One variant of VALUES_SPIKES, and some of VALUES_WIDE. */
+enum { SPIKE_AT_FIRST = 1 };
+enum { WIDE_ALL_ONES = 2, WIDE_NEAR_TOP = 5, WIDE_OPPOSED, WIDE_FORMS };
 /* How many variants of VALUES_SPARSE take in every position of a dimension. */
 int64_t pattern_sparse_passes(const wishes_t *wishes, int64_t size);
 

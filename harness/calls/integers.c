@@ -22,6 +22,11 @@ static int64_t draw_wide(const integers_t *n) {
   int64_t edges[] = {-n->most - 1, n->most, -1, 0};
   /* The later variants have only the ends, where products and sums are largest. */
   int variant = n->f->draw->variant;
+  /* Sums that are as large, but have all their digits, and products that are all negative. */
+  if (variant >= WIDE_NEAR_TOP) {
+    int64_t large = n->most - between(n, 0, n->most / 8);
+    return variant == WIDE_OPPOSED && n->f->argument % 2 ? -large : large;
+  }
   if (variant == 1) return edges[between(n, 0, 2)];
   if (variant > 1) return edges[(size_t)variant % 3];
   if (one_in(n->f, 16)) return edges[between(n, 0, 3)];

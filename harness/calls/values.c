@@ -29,6 +29,7 @@ const char *values_name(values_kind_t values) {
       [VALUES_CLOSE] = "values a few ulps apart",
       [VALUES_TINY] = "tiny values",
       [VALUES_HUGE] = "values whose squares overflow",
+      [VALUES_PAST_F16] = "one argument past the range of f16",
       [VALUES_CODES] = "every code and length of an integer",
       [VALUES_OUTSIDE] = "indices out of range",
       [VALUES_FAR] = "indices far out of range",
@@ -299,6 +300,8 @@ static void fill_floats(filler_t *f) {
     int reach = is_f16(f->param.dtype) ? 6 : 14;
     scale = ldexp(1, (int)random_between(&f->random, -reach, reach));
   }
+  if (f->draw->values == VALUES_PAST_F16 && (size_t)f->draw->variant == f->argument)
+    scale *= 0x1p17;
   targets_t targets =
       values == VALUES_CONSTANTS || values == VALUES_SCALARS ? find_targets(f) : (targets_t){0};
   bool is_whole = values == VALUES_INTEGERS || values == VALUES_SPARSE;

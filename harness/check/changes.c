@@ -71,19 +71,19 @@ void changes_locate(const failure_t *failure, report_t *report) {
   LIST_FREE(&changed);
 }
 
-/* A wider value may be as coarse as the rounding that follows it. And a gross difference that never
- * showed in the results is one that later steps undo, as a softmax undoes a shift. */
-static bool is_lost_precision(const report_t *part) {
+/* A wider value may be as coarse as the rounding that follows it, but as in a stage, not by way of
+ * f16. And a gross difference that never showed in the results is one that later steps undo, as a
+ * softmax undoes a shift. */
+static bool is_lost_precision(const checker_t *c, const report_t *part) {
   const mismatch_t *mismatch = part->mismatches.items;
-  return mismatch && mismatch->unit > 0x1p-24 && !mismatch->is_far;
+  return mismatch && (mismatch->unit > 0x1p-24 || brings_in_f16(c)) && !is_gross(c, mismatch);
 }
 
 /* The many roundings of a 16-bit model drown a fault in one of them. So the changed steps are also
  * run alone, on the values that the spec has there. */
 void changes_judge(const checker_t *c, const wishes_t *wishes, report_t *report) {
   enum { LONGEST_STRETCH = 8 };
-  const double coarse = 0x1p-14;
-  if (report->head.tightness < coarse || c->check.has_tolerance ||
+  if (!may_drown_a_fault(c, report) || c->check.has_tolerance ||
       !c->reference_survey->contractions || c->reference_survey->has_state ||
       budget_seconds_left(c->budget) < c->check.budget / 2)
     return;
@@ -99,7 +99,7 @@ void changes_judge(const checker_t *c, const wishes_t *wishes, report_t *report)
   if (inputs_make(wishes, &(draw_t){.scales_weights = true}, true, &spec.inputs, NULL) ==
           LOCKSTEP_OK &&
       locate_inputs_at(&spec, first, &values) == LOCKSTEP_OK &&
-      check_steps(c->check, first, end, &values, &part) && is_lost_precision(&part)) {
+      check_steps(c->check, first, end, &values, &part) && is_lost_precision(c, &part)) {
     mismatch_t mismatch = part.mismatches.items[0];
     part.mismatches.items[0] = (mismatch_t){0};
     free(mismatch.output);

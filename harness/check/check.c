@@ -201,7 +201,7 @@ static const char *name_trial(const wishes_t *wishes, const trial_plan_t *plan) 
   if (plan->layout != DENSE) return "an offset, and strides that leave gaps";
   if (plan->draw.aliases) return "an output in place of an input";
   if (plan->poisons_unread) return "NaN where the reference does not look";
-  if (inputs_makes_any(wishes)) return values_name(plan->draw.values);
+  if (plan->draw.values != VALUE_KINDS) return values_name(plan->draw.values);
   return wishes->given.count ? "the given inputs" : "no inputs";
 }
 
@@ -242,6 +242,20 @@ static lockstep_status_t run_planned(checker_t *c, const wishes_t *wishes, const
   }
   trial_free(&trial);
   return status;
+}
+
+lockstep_status_t run_trial_on(checker_t *c, const wishes_t *wishes, const arrays_t *inputs,
+                               draw_t draw, report_t *report, lockstep_error_t *error) {
+  wishes_t settled = {.entry = wishes->entry, .twin = wishes->twin, .given = *inputs};
+  TRY(run_planned(c, &settled, &(trial_plan_t){.draw = draw}, report, error));
+  if (!is_finding(report)) return LOCKSTEP_OK;
+  /* The trial only borrowed them, and the report outlives them. */
+  arrays_free(&report->failing_inputs);
+  report->failing_inputs = arrays_create(inputs->count);
+  for (size_t i = 0; i < inputs->count; i++)
+    TRY(arrays_copy_one(NULL, &inputs->items[i]->dl_tensor, &report->failing_inputs.items[i],
+                        error));
+  return LOCKSTEP_OK;
 }
 
 /* ---- All trials ---- */
@@ -317,6 +331,8 @@ lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *rep
   LIST_FREE(&plan);
   if (status == LOCKSTEP_OK && done == count && !is_frugal)
     status = explore(c, wishes, done, report, error);
+  if (status == LOCKSTEP_OK && done == count && !is_frugal)
+    status = sweep_peaks(c, wishes, report, error);
   if (is_out_of_time(c, status)) status = LOCKSTEP_OK;
   if (status != LOCKSTEP_OK || is_finding(report)) return status;
   if (done < count)

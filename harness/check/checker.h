@@ -7,6 +7,7 @@
  *   budget.c    keeps to the time allowed     verifier.c  the `verify` option
  *   rehearsal.c, slabs.c  a large batch, in less time and memory
  *   changes.c   a kernel's changed steps, alone
+ *   sweep.c     a peak at each place of a row
  *   stages.c    a deep model, stage by stage  cuts.c      where its stages end
  *   locate.c    the first op that diverges    shrink.c, repro.c  a small case that fails again
  *   coverage.c  the decisions they reached    report.c    text and JSON */
@@ -144,6 +145,7 @@ typedef struct {
   layout_kind_t layout;
   const char *name;
   uint32_t thread_order;
+  bool is_unwatched; /* for races */
   arrays_t inputs;
   answer_t reference, candidate, tracked;
   lockstep_run_t run; /* how the tracked answer was made */
@@ -231,6 +233,19 @@ typedef struct {
 static inline bool is_rewritten(const lockstep_check_t *check) {
   return check->spec || check->lowering;
 }
+/* Such a kernel has less range than its spec. */
+static inline bool brings_in_f16(const checker_t *c) {
+  return c->candidate_survey->handles_f16 && !c->reference_survey->handles_f16;
+}
+/* More than any loss of precision. That to f16 is far more than an f32 value could lose by itself.
+ */
+static inline bool is_gross(const checker_t *c, const mismatch_t *mismatch) {
+  return brings_in_f16(c) ? mismatch->gap > 0x1p-4 : mismatch->is_far;
+}
+/* Whether the results' bounds may have room for a 16-bit rounding on the way. */
+static inline bool may_drown_a_fault(const checker_t *c, const report_t *report) {
+  return report->head.tightness >= 0x1p-14 || brings_in_f16(c);
+}
 bool sides_models_own_kernels(const lockstep_check_t *check);
 /* Without `with_candidate`, the caller has the candidate's answers. Free it even after a failure.
  */
@@ -271,8 +286,13 @@ enum { DEEP_CONTRACTIONS = 3 }; /* make a model deep; attention alone has two */
 plan_t plan_trials(const checker_t *c, const wishes_t *wishes);
 /* How many of the first need the full size, after a rehearsal. */
 size_t plan_count_full_size(const checker_t *c);
+bool plan_is_within_reach(const checker_t *c, const wishes_t *wishes, int64_t size);
 /* One of many more, of which only those that reach something new are run. */
 trial_plan_t plan_exploration(const checker_t *c, const wishes_t *wishes, uint64_t serial);
+
+/* sweep.c. After the planned trials. */
+lockstep_status_t sweep_peaks(checker_t *c, const wishes_t *wishes, report_t *report,
+                              lockstep_error_t *error);
 
 /* coverage.c */
 void coverage_begin(checker_t *c, coverage_t *coverage);
@@ -289,7 +309,7 @@ lockstep_status_t bounds_run_tracked(checker_t *c, const trial_t *trial, lockste
 
 /* spread.c */
 /* Makes further perturbed runs; false once there are as many as are of use. */
-bool spread_perturb_more(checker_t *c, trial_t *trial, bool is_accused);
+bool spread_perturb_more(checker_t *c, trial_t *trial, bool is_accused, bool suspects_rare_ties);
 void moves_free(trial_t *trial);
 /* For each number, how far the runs so far let it be from the f64 value. The caller frees it. */
 double *spread_of_runs(const trial_t *trial, compared_output_t output);
@@ -336,6 +356,9 @@ lockstep_status_t run_trials(checker_t *c, const wishes_t *wishes, report_t *rep
 /* The same, and counts the decisions that they reach. */
 lockstep_status_t run_covered_trials(checker_t *c, const wishes_t *wishes, report_t *report,
                                      lockstep_error_t *error);
+/* One trial on inputs that stay the caller's. `draw` says what kind they are. */
+lockstep_status_t run_trial_on(checker_t *c, const wishes_t *wishes, const arrays_t *inputs,
+                               draw_t draw, report_t *report, lockstep_error_t *error);
 
 /* witness.c. After a trial was judged, which may have changed the verdict from `before`. */
 void witness_trial(checker_t *c, const wishes_t *wishes, trial_t *trial, lockstep_verdict_t before,

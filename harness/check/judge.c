@@ -179,12 +179,22 @@ static bool is_past_excuse(const trial_t *trial, compared_output_t output,
          comparison->wrong >= max_i64(MANY, elements / SHARE);
 }
 
+/* An element may need two ties to turn at once, which few runs do. So the last few are worth more
+ * runs, where those are cheap. Each is still excused only by a run that moves it. */
+static bool suspects_rare_ties(const checker_t *c, const trial_t *trial, compared_output_t output,
+                               const comparison_t *comparison) {
+  enum { ONE_IN = 64, MOST_ELEMENTS = 1 << 16 };
+  int64_t elements = tensor_count(output_in(trial, &trial->reference, output));
+  return comparison->wrong * ONE_IN <= elements && elements <= MOST_ELEMENTS &&
+         c->reference_survey->contractions < DEEP_CONTRACTIONS;
+}
+
 /* Adds perturbed runs until they explain the candidate, or until there are enough to accuse it. */
 static comparison_t compare_with_runs(checker_t *c, trial_t *trial, compared_output_t output,
                                       rule_t rule) {
   rule.may_jump = bounds_may_jump(trial);
   rule.reach_is_rough = trial->run.roundings_lean;
-  if (!trial->perturbed_runs) spread_perturb_more(c, trial, false);
+  if (!trial->perturbed_runs) spread_perturb_more(c, trial, false, false);
   for (;;) {
     comparison_t comparison = compare_within(trial, output, rule, spread_of_runs(trial, output));
     if (is_past_excuse(trial, output, &comparison)) return comparison;
@@ -193,7 +203,10 @@ static comparison_t compare_with_runs(checker_t *c, trial_t *trial, compared_out
     if (!is_accused && spread_find_systematic_error(trial, output, &how))
       mark_systematic(trial, output, &how, &comparison);
     text_free(&how);
-    if (!comparison.wrong || !spread_perturb_more(c, trial, is_accused)) return comparison;
+    if (!comparison.wrong ||
+        !spread_perturb_more(c, trial, is_accused,
+                             suspects_rare_ties(c, trial, output, &comparison)))
+      return comparison;
   }
 }
 

@@ -141,6 +141,18 @@ static void add_huge_values(planner_t *p) {
   }
 }
 
+/* One argument at a time, since all at once would overflow the spec as well. */
+static void add_values_past_f16(planner_t *p) {
+  enum { MOST = 16 };
+  if (!brings_in_f16(p->c) || p->c->check.has_tolerance || has_range(p->wishes)) return;
+  for (size_t i = 0, added = 0; i < p->wishes->given.count && added < MOST; i++) {
+    DLDataType dtype = lockstep_entry_argument(p->wishes->entry, i)->dtype;
+    if (p->wishes->given.items[i] || !holds_floats(dtype)) continue;
+    add(p, VALUES_PAST_F16, SIZES_MODEST)->draw.variant = (int)i;
+    added++;
+  }
+}
+
 /* A backend's generators treat all values alike, so a few of each kind will do for one. */
 static void add_aimed_values_for_backend(planner_t *p) {
   if (p->decides && !p->is_deep) add_variants(p, VALUES_CONSTANTS, 1);
@@ -204,7 +216,7 @@ static void add_aimed_values(planner_t *p) {
   if (p->has_floats) add_variants(p, VALUES_TINY, p->is_deep ? 1 : trials_for(16, p->rows, 1, 4));
   if (p->has_integers || p->has_scalars)
     add_variants(p, VALUES_CODES, trials_for(BYTE_CODES, p->elements, p->has_scalars ? 4 : 1, 16));
-  for (int variant = 1; p->has_integers && variant <= 1 + SORTS; variant++)
+  for (int variant = 1; p->has_integers && variant < WIDE_FORMS; variant++)
     add(p, VALUES_WIDE, SIZES_MODEST)->draw.variant = variant;
   if (p->has_indices) add_variants(p, VALUES_OUTSIDE, p->has_scalars ? SCALAR_DRAWS + 2 : 2);
   if (p->has_byte_indices)
@@ -212,6 +224,7 @@ static void add_aimed_values(planner_t *p) {
   else if (p->has_indices)
     add_variants(p, VALUES_FAR, p->has_scalars ? SCALAR_DRAWS : 1);
   add_huge_values(p);
+  add_values_past_f16(p);
   const lockstep_survey_t *spec = c->reference_survey;
   if (spec->exponentiates) add_variants(p, VALUES_SHIFTED, spec->contractions ? 2 : 1);
   if (!spec->contractions && !spec->exponentiates && !spec->has_open_loops &&
@@ -250,13 +263,13 @@ static void add_edge(edges_t *edges, int64_t edge) {
 }
 
 /* With more loops than open sizes, as in attention or a sort, the work is a power of the size. */
-static bool is_within_reach(const checker_t *c, const wishes_t *wishes, int64_t size) {
+bool plan_is_within_reach(const checker_t *c, const wishes_t *wishes, int64_t size) {
   int power = 1 + (int)max_i64(c->reference_survey->depth - sizes_count_open(wishes), 0);
   return pow((double)size, power) <= 0x1p23;
 }
 
 static void add_size(planner_t *p, values_kind_t values, sizes_kind_t sizes, int64_t target) {
-  if (is_within_reach(p->c, p->wishes, target)) add(p, values, sizes)->draw.target = target;
+  if (plan_is_within_reach(p->c, p->wishes, target)) add(p, values, sizes)->draw.target = target;
 }
 
 static void add_long_rows(planner_t *p, values_kind_t values, int variant, int64_t length) {
@@ -416,7 +429,7 @@ trial_plan_t plan_exploration(const checker_t *c, const wishes_t *wishes, uint64
                  .variant = (int)(serial / COUNT_OF(kinds))};
   random_t random = random_split((random_t){wishes->seed}, serial);
   int64_t size = has_open_sizes(wishes) ? explored_size(c->candidate_survey, &random) : 0;
-  if (size && is_within_reach(c, wishes, size)) {
+  if (size && plan_is_within_reach(c, wishes, size)) {
     /* A new branch is to show in the results, so the values must not be mostly zeros. */
     draw.values = VALUES_SCALED;
     draw.sizes = serial % 2 ? SIZES_TARGET_LAST : SIZES_TARGET_FIRST;

@@ -290,7 +290,7 @@ lockstep_status_t side_run(checker_t *c, const side_t *side, trial_t *trial, rep
   lockstep_call_t settings = call_with_listener(&listener, true);
   settings.thread_order = trial->thread_order;
   /* The rehearsal has watched other values and orders, so once will do at full size. */
-  settings.unwatched = c->is_rehearsed && trial->draw.serial > 0;
+  settings.unwatched = trial->is_unwatched || (c->is_rehearsed && trial->draw.serial > 0);
   arrays_t inputs = {0};
   sides_announce(c, true, side);
   lockstep_status_t status = sides_candidate_inputs(c, trial, &inputs, error);

@@ -13,6 +13,7 @@ enum {
   FIRST_RUNS = 4,
   PLAIN_RUNS = 16, /* at PLAIN_GAIN; only these go into the statistics */
   TIE_RUNS = 48,   /* the rest have TIE_GAIN, and look for ties that turn rarely */
+  RARE_TIE_RUNS = 384,
   PLAIN_GAIN = 4,
   TIE_GAIN = 8,
   MOST_SAMPLED = 1 << 14, /* numbers of one output, for the statistics */
@@ -92,8 +93,9 @@ static void perturb_once(checker_t *c, trial_t *trial) {
   answer_free(&answer);
 }
 
-bool spread_perturb_more(checker_t *c, trial_t *trial, bool is_accused) {
-  int most = is_accused && bounds_may_jump(trial) ? TIE_RUNS : PLAIN_RUNS;
+bool spread_perturb_more(checker_t *c, trial_t *trial, bool is_accused, bool suspects_rare_ties) {
+  int most = PLAIN_RUNS;
+  if (is_accused && bounds_may_jump(trial)) most = suspects_rare_ties ? RARE_TIE_RUNS : TIE_RUNS;
   int goal = (int)min_i64(max_i64(2 * (int64_t)trial->perturbed_runs, FIRST_RUNS), most);
   if (trial->perturbed_runs >= goal || c->is_interrupted) return false;
   while (trial->perturbed_runs < goal && !c->is_interrupted) perturb_once(c, trial);

@@ -77,10 +77,6 @@ static bool expose(const stager_t *s, text_side_t which, size_t count, arrays_t 
 
 /* ---- Choosing the cuts ---- */
 
-static bool brings_in_f16(const checker_t *c) {
-  return c->candidate_survey->handles_f16 && !c->reference_survey->handles_f16;
-}
-
 /* A value that is wider than the model's others may be as coarse as the rounding that follows it,
  * so only the narrowest are held to the spec's. But a kernel that brings in f16 also gives up
  * range, and gets no such leave. 0 stands for all widths. */
@@ -273,12 +269,6 @@ static size_t stage_of(const staging_t *staging, const mismatch_t *mismatch) {
       .items[min_i64((int64_t)mismatch->which.index, (int64_t)staging->ends.count - 1)];
 }
 
-/* More than any loss of precision. That to f16 is far more than an f32 value could lose by itself.
- */
-static bool is_gross(const stager_t *s, const mismatch_t *mismatch) {
-  return brings_in_f16(s->c) ? mismatch->gap > 0x1p-4 : mismatch->is_far;
-}
-
 /* A rewrite may differ on the way, and make up for it later. If it moves a scale past a cut, the
  * stage after that fails too. And a gross difference that did not show in the results is one that
  * later steps ignore, as a softmax ignores a shift. Such cuts go. Returns any other mismatch. */
@@ -292,7 +282,7 @@ static mismatch_t *join_doubtful_stages(stager_t *s, const staging_t *staging) {
   LIST_EACH (mismatch, staging->report.mismatches) {
     size_t end = stage_of(staging, mismatch);
     bool is_last = end + 1 == s->cuts.list.count;
-    is_removed[end] = !is_last && (is_doubtful[end] || is_gross(s, mismatch));
+    is_removed[end] = !is_last && (is_doubtful[end] || is_gross(s->c, mismatch));
     removes_any |= is_removed[end];
     if (!removes_any && !certain) certain = mismatch;
   }
@@ -390,11 +380,10 @@ static bool has_time_for_stages(const checker_t *c) {
 
 /* Three contractions make a model deep. In 16 bits, one can already drown a fault before it. */
 static bool is_worth_staging(const checker_t *c, const report_t *report) {
-  const double coarse = 0x1p-14;
   if (report->identical_trials == report->head.trials) return false;
   if (c->reference_survey->contractions >= DEEP_CONTRACTIONS) return true;
   return is_rewritten(&c->check) && c->reference_survey->contractions &&
-         report->head.tightness >= coarse;
+         may_drown_a_fault(c, report);
 }
 
 static stager_t begin_stager(checker_t *c, const wishes_t *wishes, const report_t *report) {

@@ -229,6 +229,43 @@ static void one_cut_among_many_roundings_is_found_and_named(void **state UNUSED)
   assert_int_equal(json_integer_value(json_object_get(op, "line")), 8);
 }
 
+/* The second step computes the f32 value %y from %p. */
+static const char *scaled_product(const char *body) {
+  return format(
+      "!x = tensor<16x64xbf16> !wide = tensor<16x64xf32> !w = tensor<64x64xbf16>\n"
+      "func.func @f(%%x: !x, %%w: !w) -> !x {\n"
+      "  %%zeros = arith.constant dense<0.0> : !wide\n"
+      "  %%wide = arith.extf %%x : !x to !wide\n"
+      "  %%gate = linalg.map ins(%%wide : !wide) outs(%%zeros : !wide) "
+      "(%%p: f32, %%old: f32) { %s linalg.yield %%y : f32 }\n"
+      "  %%narrow = arith.truncf %%gate : !wide to !x\n"
+      "  %%sum = linalg.matmul ins(%%narrow, %%w : !x, !w) outs(%%zeros : !wide) -> !wide\n"
+      "  %%out = arith.truncf %%sum : !wide to !x\n  return %%out : !x\n}",
+      body);
+}
+
+/* The cosine is in f16's range, and the rounding to bf16 that follows is coarser. */
+static void a_changed_op_may_not_go_by_way_of_f16(void **state UNUSED) {
+  const char *by_f16 = "%c = math.cos %p : f32 %h = arith.truncf %c : f32 to f16 "
+                       "%y = arith.extf %h : f16 to f32";
+  assert_says(1, "the changed ops alone", "%s --backend ref",
+              pair_of(scaled_product(by_f16), scaled_product("%y = math.cos %p : f32")));
+}
+
+/* The model adds in a tree, which is exact on equal terms. */
+static void a_sum_of_integers_in_f32_is_found(void **state UNUSED) {
+  const char *sum = "func.func @f(%%x: tensor<4x2000xi16>) -> tensor<4xi32> {\n"
+                    "  %%zeros = arith.constant dense<%2$s> : tensor<4x%1$s>\n"
+                    "  %%wide = arith.%3$s %%x : tensor<4x2000xi16> to tensor<4x2000x%1$s>\n"
+                    "  %%sum = linalg.reduce { arith.%4$s } ins(%%wide : tensor<4x2000x%1$s>) "
+                    "outs(%%zeros : tensor<4x%1$s>) dimensions = [1]\n"
+                    "  %%y = arith.%5$s %%sum : tensor<4x%1$s> to tensor<4xi32>\n"
+                    "  return %%y : tensor<4xi32>\n}";
+  assert_says(1, "over their whole range", "%s --backend sim",
+              pair_of(format(sum, "f32", "0.0", "sitofp", "addf", "fptosi"),
+                      format(sum, "i64", "0", "extsi", "addi", "trunci")));
+}
+
 /* Six residual layers in bf16. The fused form adds before it rounds. */
 static const char *deep_network(bool is_fused, const char *second_scale) {
   const char *text = "!x = tensor<16x64xbf16> !wide = tensor<16x64xf32> !w = tensor<64x64xbf16>\n"
@@ -282,6 +319,8 @@ int main(int argc, char **argv) {
                                       TEST(a_row_stride_is_tried_on_the_device),
                                       TEST(an_offset_in_32_bits_is_found),
                                       TEST(one_cut_among_many_roundings_is_found_and_named),
+                                      TEST(a_changed_op_may_not_go_by_way_of_f16),
+                                      TEST(a_sum_of_integers_in_f32_is_found),
                                       TEST(a_rewritten_model_is_judged_stage_by_stage)};
   for (size_t i = 0; i < COUNT_OF(others); i++) LIST_PUSH(&tests, others[i]);
   return run_file_tests(argc, argv, &tests);

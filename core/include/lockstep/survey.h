@@ -54,9 +54,9 @@ typedef struct {
   bool handles_f16;
   bool multiplies_values; /* floats by one another, and not only by constants */
   double repeats;         /* how often its mean op runs in a call; infinite if that is open */
-  bool
-      selects_from_rows; /* a loop or a reduction takes a maximum, a minimum, an `and` or an `or` */
-  bool narrows;          /* floats or integers, to floats of 16 bits or fewer */
+  bool selects_from_rows; /* a loop or a reduction takes a maximum or the like, or sets a flag */
+  bool narrows;           /* floats or integers, to floats of 16 bits or fewer */
+  bool calls_out;         /* to a function that the module only declares */
 } lockstep_survey_t;
 
 LOCKSTEP_API lockstep_survey_t *lockstep_survey_create(const lockstep_entry_t *entry);
