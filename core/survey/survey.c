@@ -223,6 +223,11 @@ static bool selects_from_rows(MlirOperation op) {
   return false;
 }
 
+static bool takes_product(MlirOperation op) {
+  if (!op_is(op, "arith.mulf")) return op_is(op, "tosa.reduce_product");
+  return is_carried(op_operand(op, 0)) || is_carried(op_operand(op, 1));
+}
+
 static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
   enum { TYPICAL_ROUNDS = 3 };
   if (survey_fan_in_of(op))
@@ -240,6 +245,7 @@ static void survey_op(MlirOperation op, lockstep_survey_t *survey) {
   survey->handles_f16 |= handles_f16(op);
   survey->multiplies_values |= multiplies_values(op);
   survey->selects_from_rows |= selects_from_rows(op);
+  survey->takes_products |= takes_product(op);
   survey->has_open_loops |= is_open_loop(op);
   survey->calls_out |= calls_out(op);
   survey->has_state |= writes_state(op);

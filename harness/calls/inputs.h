@@ -42,6 +42,7 @@ typedef enum {
   VALUES_NEAR_TIES, /* one step from a narrower format's midpoint: rounding twice */
   VALUES_TOP,       /* near the largest number: a sum before the widening */
   VALUES_SPARSE,    /* so few terms that even a 16-bit sum is exact */
+  VALUES_SIGNS,     /* 1 and -1, whose longest product is exact: a dropped factor */
   VALUES_SPIKES,    /* one term outweighs the rest: a dropped one, where nothing is exact */
   VALUES_LONE,      /* one in each row stands out, at each place in turn: a maximum that skips it */
   VALUES_CLOSE,     /* a few ulps apart: a comparison that drops the last digits */

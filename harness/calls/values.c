@@ -24,6 +24,7 @@ const char *values_name(values_kind_t values) {
       [VALUES_NEAR_TIES] = "values just beside a narrower format's midpoints",
       [VALUES_TOP] = "values near the largest",
       [VALUES_SPARSE] = "a few ones among zeros",
+      [VALUES_SIGNS] = "ones of either sign",
       [VALUES_SPIKES] = "one term that outweighs the rest",
       [VALUES_LONE] = "one element in each row that stands out",
       [VALUES_CLOSE] = "values a few ulps apart",
@@ -261,6 +262,7 @@ static double draw_float(filler_t *f, values_kind_t values, const row_t *row, in
   case VALUES_SHIFTED: return shift_of_row(f, index / f->row_length) + random_bell(random);
   case VALUES_CLOSE:
     return 1 + 2 * array_unit_roundoff(dtype) * (double)random_between(random, 0, 15);
+  case VALUES_SIGNS: return f->draw->variant ? random_sign(f) : -1;
   case VALUES_POWERS: return draw_beside_power(f);
   case VALUES_NEAR_TIES: return beside(f, draw_midpoint(f), one_in(f, 2) ? JUST_ABOVE : JUST_BELOW);
   case VALUES_TOP:
@@ -304,7 +306,7 @@ static void fill_floats(filler_t *f) {
     scale *= 0x1p17;
   targets_t targets =
       values == VALUES_CONSTANTS || values == VALUES_SCALARS ? find_targets(f) : (targets_t){0};
-  bool is_whole = values == VALUES_INTEGERS || values == VALUES_SPARSE;
+  bool is_whole = values == VALUES_INTEGERS || values == VALUES_SPARSE || values == VALUES_SIGNS;
   bool is_restless = changes_at_each_element(f, values);
   int64_t count = number_count(f->array);
   row_t row = {0};

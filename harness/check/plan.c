@@ -159,6 +159,7 @@ static void add_aimed_values_for_backend(planner_t *p) {
   if (p->decides && !p->is_deep) add_variants(p, VALUES_HALVES, 1);
   add_variants(p, VALUES_ROWS, 1);
   if (!p->is_deep) add_variants(p, VALUES_SPARSE, 1);
+  if (!p->is_deep && p->c->reference_survey->takes_products) add_variants(p, VALUES_SIGNS, 2);
   if (p->has_bytes) add_variants(p, VALUES_CODES, 1);
   /* But a kernel of the module's own may fault on some indices and lengths only. */
   if (p->has_kernels && (p->has_integers || p->has_scalars)) {
@@ -243,6 +244,7 @@ static void add_aimed_values(planner_t *p) {
   add_variants(p, VALUES_HALVES, repeats);
   add_variants(p, VALUES_SPARSE,
                min_i64(pattern_sparse_passes(p->wishes, p->longest), MOST_PASSES));
+  if (spec->takes_products) add_variants(p, VALUES_SIGNS, 2);
   add_variants(p, VALUES_SPIKES, SPIKE_FORMS + (p->has_masks ? MASK_FORMS : 0));
   if (has_like_arguments(p->wishes) && !spec->contractions)
     add_variants(p, VALUES_ALIKE, LIKENESSES);

@@ -57,6 +57,7 @@ typedef struct {
   bool selects_from_rows; /* a loop or a reduction takes a maximum or the like, or sets a flag */
   bool narrows;           /* floats or integers, to floats of 16 bits or fewer */
   bool calls_out;         /* to a function that the module only declares */
+  bool takes_products;    /* of floats, in a loop or a reduction */
 } lockstep_survey_t;
 
 LOCKSTEP_API lockstep_survey_t *lockstep_survey_create(const lockstep_entry_t *entry);
