@@ -96,6 +96,12 @@ def test_a_check_takes_ptx_as_text_with_inputs():
         lockstep.check(SCALE, params="arg0", grid=1)
 
 
+@pytest.mark.parametrize("opening", ["\ufeff", "// note\r", "/* a\n note */ "])
+def test_ptx_as_text_is_known_however_it_opens(opening):
+    text = opening + SCALE.lstrip()
+    assert lockstep.check(text, inputs=[np.ones(4, np.float32), 2.5, 4], grid=1, block=4)
+
+
 def test_a_signal_ends_an_endless_kernel():
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     kernel = lockstep.ptx.Kernel(ENDLESS)

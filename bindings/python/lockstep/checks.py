@@ -85,14 +85,16 @@ def _like(given: Any) -> Any:
     return view_of(given)
 
 
+# A byte order mark, blanks and comments may come first.
+_START_OF_PTX = re.compile(rb"(?s)(?:\xef\xbb\xbf|\s|//[^\r\n]*|/\*.*?\*/)*+\.version")
+
+
 def _is_ptx(module: Source) -> bool:
     """A file by its name, and text by its first directive."""
     if not isinstance(module, str | bytes | os.PathLike):
         return False
     text = os.fsencode(module)
-    return (
-        text.endswith((b".ptx", b".cu")) or re.search(rb"(?m)^[ \t]*\.version\s", text) is not None
-    )
+    return text[-4:].lower().endswith((b".ptx", b".cu")) or _START_OF_PTX.match(text) is not None
 
 
 _SWITCHES = ("special_values", "exact", "in_place", "poison_unread")
