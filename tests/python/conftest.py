@@ -33,3 +33,10 @@ def root():
 @pytest.fixture
 def build():
     return BUILD
+
+
+@pytest.fixture(params=["sampled", "derived"])
+def bounds(request):
+    if request.param == "derived":
+        pytest.importorskip("torch_mlir")
+    return request.param
