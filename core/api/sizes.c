@@ -6,6 +6,7 @@
 
 #include "ir/gpu.h"
 #include "ir/operand_groups.h"
+#include "ir/predicates.h"
 #include "lower/lower.h"
 #include "nest/nest.h"
 
@@ -18,7 +19,6 @@ typedef struct {
 } node_t;
 
 enum { FOR_UPPER_BOUND = 1, FOR_FIRST_CARRIED = 3 }; /* among an scf.for's operands */
-enum { EQ = 0, SLT = 2 };                            /* arith.cmpi's predicates */
 
 typedef struct {
   bool guesses;     /* the second run */
@@ -172,7 +172,7 @@ static bool selects_on(MlirOperation op, int64_t predicate, int64_t constant) {
  * be the loop's. */
 static void visit_broadcast(sizes_t *sizes, MlirValue index, MlirValue buffer, int dim) {
   MlirOperation select = defining_op(index);
-  if (!selects_on(select, EQ, 1) || !ir_is_constant(op_operand(select, 1), 0)) return;
+  if (!selects_on(select, CMPI_EQ, 1) || !ir_is_constant(op_operand(select, 1), 0)) return;
   MlirOperation loop = defining_op(op_operand(select, 2));
   if (!op_is(loop, "linalg.index") || !op_is(op_parent(loop), "linalg.generic")) return;
   MlirOperation generic = op_parent(loop);
@@ -234,7 +234,7 @@ static void visit_likely(sizes_t *sizes, MlirOperation op) {
     for (int i = 0; i < operand_count(op); i++)
       if (is_buffer(type_of(op_operand(op, i))))
         unite_all(sizes, op_result(op_parent(op), i), op_operand(op, i));
-  } else if (selects_on(op, SLT, 0)) {
+  } else if (selects_on(op, CMPI_SLT, 0)) {
     /* As in a reshape, where -1 stands for a size to be worked out. */
     if (same_value(op_operand(op, 2), op_operand(defining_op(op_operand(op, 0)), 0)))
       unite_all(sizes, op_result(op, 0), op_operand(op, 2));

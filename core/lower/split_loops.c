@@ -4,13 +4,13 @@
  * The condition compares values that are a constant multiple of the induction variable, plus
  * something that the loop leaves as it is. Their difference is then monotonic, so it crosses zero
  * at most once, and one division before the loop says where. */
+#include "ir/predicates.h"
 #include "lower/lower.h"
 
 #define THRESHOLD_ATTR "loop_split_threshold"
 
 enum { MOST_OPS = 4096 }; /* in all the pieces of one loop: each `if` doubles them */
-enum { EQ, NE, SLT, SLE, SGT, SGE, ULT, ULE, UGT, UGE }; /* arith.cmpi's predicates */
-enum { LOWER_BOUND, UPPER_BOUND, STEP, FIRST_CARRIED };  /* an scf.for's operands */
+enum { LOWER_BOUND, UPPER_BOUND, STEP, FIRST_CARRIED }; /* an scf.for's operands */
 
 /* False unless value = slope * variable + an invariant. */
 static bool find_slope(MlirValue value, MlirOperation loop, int64_t *slope) {
@@ -68,20 +68,20 @@ static bool find_flip(MlirOperation branch, MlirOperation loop, flip_t *flip) {
   if (!op_is(test, "arith.cmpi") || !find_slope(op_operand(test, 0), loop, &left) ||
       !find_slope(op_operand(test, 1), loop, &right) || left == right)
     return false;
-  int64_t predicate = op_int_attr(test, "predicate", EQ);
+  int64_t predicate = op_int_attr(test, "predicate", CMPI_EQ);
   bool swapped = left < right;
   *flip = (flip_t){op_operand(test, swapped), op_operand(test, !swapped), llabs(left - right),
-                   .is_unsigned = predicate >= ULT};
+                   .is_unsigned = predicate >= CMPI_ULT};
   bool is_bare =
       same_value(flip->rising, block_argument(op_body(loop), 0)) && !(swapped ? left : right);
-  if (predicate <= NE) { /* only a test for the first round flips just once */
+  if (predicate <= CMPI_NE) { /* only a test for the first round flips just once */
     flip->or_equal = true;
-    flip->holds_at_first = predicate == EQ;
+    flip->holds_at_first = predicate == CMPI_EQ;
     return is_bare && is_first_value(flip->other, loop);
   }
-  if (flip->is_unsigned) predicate -= ULT - SLT;
-  flip->holds_at_first = (predicate <= SLE) != swapped;
-  flip->or_equal = (predicate == SLE || predicate == SGE) == flip->holds_at_first;
+  if (flip->is_unsigned) predicate -= CMPI_ULT - CMPI_SLT;
+  flip->holds_at_first = (predicate <= CMPI_SLE) != swapped;
+  flip->or_equal = (predicate == CMPI_SLE || predicate == CMPI_SGE) == flip->holds_at_first;
   return !flip->is_unsigned || (is_bare && starts_at_or_above_zero(loop));
 }
 

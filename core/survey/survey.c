@@ -1,5 +1,6 @@
 #include "api/objects.h"
 #include "ir/effects.h"
+#include "ir/predicates.h"
 #include "nest/nest.h"
 #include "support/map.h"
 #include "survey/constants.h"
@@ -40,15 +41,14 @@ static int64_t largest_before_shift(MlirOperation shift) {
 
 /* A length may be the whole extent. A label or an inclusive end stays below it. */
 static int64_t largest_position(consumer_t consumer, bool may_shift) {
-  enum { SLT = 2, SLE, SGT, SGE, ULT, ULE, UGT, UGE };
   if (may_shift && op_is_any(consumer.op, "arith.addi arith.subi"))
     return largest_before_shift(consumer.op);
   if (!op_is(consumer.op, "arith.cmpi")) return 0;
   int64_t extent = extent_of_position(op_operand(consumer.op, !consumer.operand));
   int64_t predicate = op_int_attr(consumer.op, "predicate", 0);
-  if (predicate >= ULT) predicate -= ULT - SLT;
-  bool is_length = consumer.operand == 1 ? predicate == SLT || predicate == SGE
-                                         : predicate == SGT || predicate == SLE;
+  if (predicate >= CMPI_ULT) predicate -= CMPI_ULT - CMPI_SLT;
+  bool is_length = consumer.operand == 1 ? predicate == CMPI_SLT || predicate == CMPI_SGE
+                                         : predicate == CMPI_SGT || predicate == CMPI_SLE;
   return extent > 0 && !is_length ? extent - 1 : extent;
 }
 

@@ -65,13 +65,17 @@ static MlirOperation last_writer(MlirValue buffer, MlirOperation reader) {
   return last;
 }
 
+/* The linalg op whose result `generic` reads as `value`; null if that is no input of its body. */
+static MlirOperation writer_of(MlirValue value, MlirOperation generic) {
+  if (!mlirValueIsABlockArgument(value) || ir_defining_block(value).ptr != op_body(generic).ptr)
+    return NO_OP;
+  return last_writer(op_operand(generic, (int)mlirBlockArgumentGetArgNumber(value)), generic);
+}
+
 /* The type that a value in a linalg op had before it was widened, there or by earlier copies. */
 static MlirType original_type(MlirValue value, MlirOperation generic) {
   value = unwidened(value);
-  if (!mlirValueIsABlockArgument(value) || ir_defining_block(value).ptr != op_body(generic).ptr)
-    return type_of(value);
-  MlirValue buffer = op_operand(generic, (int)mlirBlockArgumentGetArgNumber(value));
-  MlirOperation writer = last_writer(buffer, generic);
+  MlirOperation writer = writer_of(value, generic);
   if (!writer.ptr || op_segment(writer, LINALG_OUTPUTS).count != 1) return type_of(value);
   return original_type(op_operand(mlirBlockGetTerminator(op_body(writer)), 0), writer);
 }
@@ -86,9 +90,7 @@ static bool follows_exp(MlirValue value, MlirOperation generic, int steps) {
       follows = follows_exp(op_operand(op, i), generic, steps - 1);
     return follows;
   }
-  if (ir_defining_block(value).ptr != op_body(generic).ptr) return false;
-  MlirValue buffer = op_operand(generic, (int)mlirBlockArgumentGetArgNumber(value));
-  MlirOperation writer = last_writer(buffer, generic);
+  MlirOperation writer = writer_of(value, generic);
   return writer.ptr && !reduces(writer) &&
          follows_exp(op_operand(mlirBlockGetTerminator(op_body(writer)), 0), writer, steps - 1);
 }

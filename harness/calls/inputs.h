@@ -148,6 +148,11 @@ typedef enum {
 /* One variant of VALUES_SPIKES, and some of VALUES_WIDE. */
 enum { SPIKE_AT_FIRST = 1 };
 enum { WIDE_ALL_ONES = 2, WIDE_NEAR_TOP = 5, WIDE_OPPOSED, WIDE_FORMS };
+/* The longest dimension, or the last of those. Its stride is in elements, for a dense array. */
+typedef struct {
+  int64_t size, stride;
+} longest_axis_t;
+longest_axis_t pattern_longest_axis(const DLTensor *array);
 /* How many variants of VALUES_SPARSE take in every position of a dimension. */
 int64_t pattern_sparse_passes(const wishes_t *wishes, int64_t size);
 

@@ -169,18 +169,21 @@ static int64_t place_of_turn(int64_t turn, int64_t size) {
   return turn * STEP % size;
 }
 
+longest_axis_t pattern_longest_axis(const DLTensor *array) {
+  longest_axis_t axis = {.size = 1, .stride = 1};
+  int64_t elements = 1;
+  for (int d = array->ndim - 1; d >= 0; elements *= array->shape[d--])
+    if (array->shape[d] > axis.size) axis = (longest_axis_t){array->shape[d], elements};
+  return axis;
+}
+
 /* There is one in each line along the longest dimension. Lines and then passes take turns. */
 static bool is_lone(const filler_t *f, int64_t index) {
-  int64_t size = 1, stride = 1, elements = 1;
-  for (int d = f->array->ndim - 1; d >= 0; elements *= f->array->shape[d--]) {
-    if (f->array->shape[d] <= size) continue;
-    size = f->array->shape[d];
-    stride = elements;
-  }
+  longest_axis_t axis = pattern_longest_axis(f->array);
   int64_t element = index / parts_of(f->array->dtype);
-  int64_t line = element / (stride * size) * stride + element % stride;
-  int64_t turn = f->draw->variant / LONE_FORMS * (elements / size) + line;
-  return element / stride % size == place_of_turn(turn, size);
+  int64_t line = element / (axis.stride * axis.size) * axis.stride + element % axis.stride;
+  int64_t turn = f->draw->variant / LONE_FORMS * (tensor_count(f->array) / axis.size) + line;
+  return element / axis.stride % axis.size == place_of_turn(turn, axis.size);
 }
 
 /* Of an exponential's arguments, it takes one far above the rest to show that a maximum missed it.

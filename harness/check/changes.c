@@ -85,7 +85,7 @@ void changes_judge(const checker_t *c, const wishes_t *wishes, report_t *report)
   enum { LONGEST_STRETCH = 8 };
   if (!may_drown_a_fault(c, report) || c->check.has_tolerance ||
       !c->reference_survey->contractions || c->reference_survey->has_state ||
-      budget_seconds_left(c->budget) < c->check.budget / 2)
+      !has_time_for_extras(c))
     return;
   step_list_t changed = find_changed_steps(&c->check);
   size_t first = changed.count ? changed.items[0] : 0;

@@ -300,9 +300,7 @@ static lockstep_status_t explore(checker_t *c, const wishes_t *wishes, uint64_t 
   bool is_cheap = is_rewritten(&c->check) && c->reference_survey->contractions <= 2;
   uint64_t end = first_serial + (is_cheap ? DRAWS : FEW_DRAWS);
   for (uint64_t serial = first_serial; serial < end; serial++) {
-    if (is_finding(report) || !coverage_wants_more(c->coverage) ||
-        budget_seconds_left(c->budget) < c->check.budget / 2)
-      break;
+    if (is_finding(report) || !coverage_wants_more(c->coverage) || !has_time_for_extras(c)) break;
     trial_plan_t plan = plan_exploration(c, wishes, serial);
     if (reaches_news(c, wishes, &plan)) TRY(run_planned(c, wishes, &plan, report, error));
   }

@@ -348,6 +348,10 @@ void evidence_require(const checker_t *c, report_t *report);
 void budget_begin(budget_t *budget, const lockstep_check_t *check);
 void budget_end(budget_t *budget);
 double budget_seconds_left(const budget_t *budget); /* infinite if it is NULL */
+/* What follows the planned trials goes on only while half of the budget is left. */
+static inline bool has_time_for_extras(const checker_t *c) {
+  return budget_seconds_left(c->budget) >= c->check.budget / 2;
+}
 void budget_allow(budget_t *budget, double seconds);
 
 /* check.c: all the trials for these wishes, until there is a finding. */

@@ -374,10 +374,6 @@ static bool can_be_staged(const checker_t *c) {
          !c->options.schedule;
 }
 
-static bool has_time_for_stages(const checker_t *c) {
-  return budget_seconds_left(c->budget) >= c->check.budget / 2;
-}
-
 /* Three contractions make a model deep. In 16 bits, one can already drown a fault before it. */
 static bool is_worth_staging(const checker_t *c, const report_t *report) {
   if (report->identical_trials == report->head.trials) return false;
@@ -396,7 +392,7 @@ static stager_t begin_stager(checker_t *c, const wishes_t *wishes, const report_
 void stages_judge(checker_t *c, const wishes_t *wishes, report_t *report) {
   enum { MOST_JOININGS = 6 };
   if (!can_be_staged(c) || !is_worth_staging(c, report)) return;
-  if (!has_time_for_stages(c)) {
+  if (!has_time_for_extras(c)) {
     report_add_note(report,
                     "the model was judged only as a whole, to fit the budget of %g s; a "
                     "fault in one layer can hide there",
@@ -417,7 +413,7 @@ void stages_judge(checker_t *c, const wishes_t *wishes, report_t *report) {
 }
 
 void stages_locate(checker_t *c, const wishes_t *wishes, report_t *report) {
-  if (!can_be_staged(c) || !has_time_for_stages(c) || !c->reference_survey->contractions ||
+  if (!can_be_staged(c) || !has_time_for_extras(c) || !c->reference_survey->contractions ||
       report->testimony.accuses_reference)
     return;
   budget_allow(c->budget, budget_seconds_left(c->budget));

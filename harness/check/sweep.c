@@ -72,11 +72,9 @@ static outputs_t list_outputs(const sweep_t *s) {
 /* Along the longest dimension. But where an output has fewer elements than there are such lines,
  * their peaks would hide one another, so a line is then all that may go into one element. */
 static lines_t find_lines(const sweep_t *s, const DLTensor *array) {
-  lines_t lines = {.length = 1};
-  int64_t elements = 1;
-  for (int d = array->ndim - 1; d >= 0; elements *= array->shape[d--])
-    if (array->shape[d] > lines.length) lines = (lines_t){0, array->shape[d], elements, false};
-  lines.count = elements / lines.length;
+  longest_axis_t axis = pattern_longest_axis(array);
+  int64_t elements = tensor_count(array);
+  lines_t lines = {elements / axis.size, axis.size, axis.stride, false};
   outputs_t outputs = list_outputs(s);
   LIST_EACH (output, outputs) {
     int64_t count = tensor_count(output_in(&s->trial, &s->trial.reference, *output));
@@ -240,7 +238,7 @@ static lockstep_status_t sweep_form(sweep_t *s, peak_form_t form, int64_t calls,
   enum { MOST_SUSPECTS = 4 }; /* that pass: then it is rounding that sets the two apart */
   flatten(s, form);
   for (int64_t call = 0; call < calls && s->suspects < MOST_SUSPECTS; call++) {
-    if (is_finding(report) || budget_seconds_left(s->c->budget) < s->c->check.budget / 2) break;
+    if (is_finding(report) || !has_time_for_extras(s->c)) break;
     set_peaks(s, form, call, true);
     if (is_suspect(s, form)) {
       draw_t draw = {.values = form == PEAK_NAN ? VALUES_SPECIAL : VALUES_LONE};

@@ -1,5 +1,6 @@
 /* softmax.h has the idea. Nodes are numbers, and NONE is the answer of whatever does not match. */
 #include "codegen/hopper/softmax.h"
+#include "ir/predicates.h"
 
 #include <math.h>
 
@@ -277,15 +278,14 @@ static bool has_differences(const softmax_t *s) {
 /* Notes the condition as the mask if it comes to: key <= query + reach. `keeps` is its value for a
  * key that counts. */
 static void read_mask(softmax_t *s, int condition, bool keeps) {
-  enum { SLT = 2, SLE, SGT, SGE, ULT, ULE, UGT, UGE }; /* arith.cmpi's */
   if (!is_op(s, condition, "arith.cmpi") || !s->loops[QUERY_LOOPS].count) return;
   const softmax_node_t *n = &s->nodes.items[condition];
   int64_t predicate = op_int_attr(n->op, "predicate", 0);
   /* A difference may be negative, which an unsigned comparison takes for huge. */
-  if (predicate < SLT || (predicate >= ULT && has_differences(s))) return;
-  if (predicate >= ULT) predicate -= ULT - SLT;
-  bool left_is_less = (predicate == SLT || predicate == SLE) == keeps;
-  bool is_strict = (predicate == SLT || predicate == SGT) == keeps;
+  if (predicate < CMPI_SLT || (predicate >= CMPI_ULT && has_differences(s))) return;
+  if (predicate >= CMPI_ULT) predicate -= CMPI_ULT - CMPI_SLT;
+  bool left_is_less = (predicate == CMPI_SLT || predicate == CMPI_SLE) == keeps;
+  bool is_strict = (predicate == CMPI_SLT || predicate == CMPI_SGT) == keeps;
   linear_t difference = {0}; /* the lesser side minus the greater */
   if (!add_linear(s, n->operands[!left_is_less], 1, &difference) ||
       !add_linear(s, n->operands[left_is_less], -1, &difference))
